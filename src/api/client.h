@@ -1,0 +1,49 @@
+/* client.h - a blocking connection to the daemon, which it starts when need be.
+ *
+ * docs/wire.md describes the requests. A refusal's code becomes err->code: see wire.h. */
+#pragma once
+
+#include "base/json.h"
+#include "base/paths.h"
+
+enum client_mode {
+    CLIENT_START_DAEMON,
+    CLIENT_EXISTING_DAEMON, /* fail with ECONNREFUSED if none runs, and create nothing */
+};
+
+struct client;
+
+int client_open(enum client_mode mode, struct client **ret, struct error *err);
+
+/* Sends a request and waits for its result. `params` is an object or NULL, and is consumed.
+ * Fails with ECONNRESET if the daemon goes away before it answers. */
+int client_call(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                struct error *err);
+
+/* The same, but reconnects and asks again if the daemon goes away. For requests that do no harm
+ * when repeated; a subscription does not survive it. */
+int client_call_retrying(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                         struct error *err);
+
+/* The next event, including those that arrived during calls. Returns 1, or 0 after `timeout_ms`
+ * (-1: never); fails with ECONNRESET once the daemon is gone. */
+int client_next_event(struct client *client, int timeout_ms, json_t **ret_event, struct error *err);
+
+/* After ECONNRESET. Restarts a daemon that died. One that was stopped on purpose is waited for,
+ * with a note on stderr. Fails only if the state folder is gone or the daemon cannot start. */
+int client_reconnect(struct client *client, struct error *err);
+
+/* Blocks until the daemon has closed the connection and let go of its state folder. */
+void client_await_exit(struct client *client);
+
+const struct paths *client_paths(const struct client *client);
+
+/* Takes NULL. */
+void client_close(struct client *client);
+
+static inline void client_closep(struct client **client)
+{
+    client_close(*client);
+}
+
+#define AUTO_CLIENT AUTO(client_closep)

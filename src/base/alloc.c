@@ -1,0 +1,73 @@
+#include "base/alloc.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("tessel: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void drop_fd(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(take_fd(fd));
+    errno = saved;
+}
+
+void *xmalloc(size_t size)
+{
+    return checked(malloc(MAX(size, 1)));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+    return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+}
+
+void *xmemdup(const void *data, size_t size)
+{
+    void *copy = xmalloc(size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    return checked(strndup(text, length));
+}
+
+char *xstrdup(const char *text)
+{
+    return text ? checked(strdup(text)) : NULL;
+}
+
+char *xasprintf(const char *fmt, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, fmt);
+    int length = vasprintf(&text, fmt, args);
+    va_end(args);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *grow_array(void *items, size_t count, size_t size)
+{
+    /* Doubles whenever the count reaches a power of two. */
+    if (items && (count & (count - 1)) != 0)
+        return items;
+    return xreallocarray(items, 2 * count, size);
+}

@@ -1,0 +1,54 @@
+#include "base/clock.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <time.h>
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+int64_t clock_wall_ms(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+int64_t clock_steady_ms(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int clock_timeout_until(int64_t deadline_ms)
+{
+    int64_t left = deadline_ms - clock_steady_ms();
+    return left < 0 ? 0 : (int)MIN(left, INT_MAX);
+}
+
+void clock_sleep_ms(int64_t ms)
+{
+    struct timespec span = { ms / SECOND_MS, ms % SECOND_MS * 1000000 };
+    nanosleep(&span, NULL);
+}
+
+struct short_text format_timestamp(int64_t wall_ms)
+{
+    struct short_text out;
+    struct tm parts;
+    time_t seconds = wall_ms / SECOND_MS;
+    size_t length = strftime(out.text, sizeof out.text, "%FT%T", gmtime_r(&seconds, &parts));
+    snprintf(out.text + length, sizeof out.text - length, ".%03dZ", (int)(wall_ms % SECOND_MS));
+    return out;
+}
+
+bool parse_timestamp(const char *text, int64_t *ret_wall_ms)
+{
+    struct tm parts = { 0 };
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts);
+    if (!rest)
+        return false;
+    *ret_wall_ms = timegm(&parts) * SECOND_MS + strtol(rest, NULL, 10);
+    return true;
+}

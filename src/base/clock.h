@@ -1,0 +1,22 @@
+/* clock.h - the two clocks, in milliseconds, and timestamps as text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/units.h"
+
+/* Since 1970; for records. It can step either way. */
+int64_t clock_wall_ms(void);
+
+/* Never steps; for limits and deadlines. */
+int64_t clock_steady_ms(void);
+
+/* A timeout for poll() that ends at a time on the steady clock. */
+int clock_timeout_until(int64_t deadline_ms);
+
+void clock_sleep_ms(int64_t ms);
+
+/* "2026-03-01T09:00:00.120Z" and back. */
+struct short_text format_timestamp(int64_t wall_ms);
+bool parse_timestamp(const char *text, int64_t *ret_wall_ms);

@@ -1,0 +1,31 @@
+#include "base/strv.h"
+
+#include <string.h>
+
+void strv_add_owned(struct strv *list, char *text)
+{
+    list->items = grow_array(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = text;
+    list->items[list->count] = NULL;
+}
+
+void strv_add(struct strv *list, const char *text)
+{
+    strv_add_owned(list, xstrdup(text));
+}
+
+bool strv_has(const struct strv *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+void strv_free(struct strv *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strv){ 0 };
+}

@@ -1,0 +1,96 @@
+#include "model/card.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/units.h"
+
+int64_t card_nominal_mem(const struct card *card)
+{
+    return (card->mem + GIB - 1) / GIB * GIB;
+}
+
+const char *card_short_name(const struct card *card)
+{
+    static const char vendor[] = "NVIDIA ";
+    size_t length = sizeof vendor - 1;
+    return strncasecmp(card->name, vendor, length) == 0 ? card->name + length : card->name;
+}
+
+bool card_same_model(const struct card *a, const struct card *b)
+{
+    return strcasecmp(card_short_name(a), card_short_name(b)) == 0;
+}
+
+void card_add_label(struct card *card, const char *name, const char *value)
+{
+    APPEND(card->labels, card->n_labels) = (struct label){ xstrdup(name), xstrdup(value) };
+}
+
+void card_copy(struct card *to, const struct card *from)
+{
+    *to = *from;
+    to->labels = NULL;
+    to->n_labels = 0;
+    for (size_t i = 0; i < from->n_labels; i++)
+        card_add_label(to, from->labels[i].name, from->labels[i].value);
+}
+
+void card_free(struct card *card)
+{
+    for (size_t i = 0; i < card->n_labels; i++) {
+        free(card->labels[i].name);
+        free(card->labels[i].value);
+    }
+    free(card->labels);
+    *card = (struct card){ 0 };
+}
+
+static json_t *capability_to_json(const struct card *card)
+{
+    if (!card->capability_major)
+        return json_null();
+    return json_real(card->capability_major + card->capability_minor / 10.0);
+}
+
+json_t *card_to_json(const struct card *card)
+{
+    json_t *labels = json_object();
+    for (size_t i = 0; i < card->n_labels; i++)
+        json_object_set_new(labels, card->labels[i].name, json_from_text(card->labels[i].value));
+    return json_pack("{si so so so so so so sb so}", "index", card->index, "uuid",
+                     json_from_text(card->uuid), "name", json_from_text(card->name), "capability",
+                     capability_to_json(card), "mem", json_from_figure(card->mem ? card->mem : -1),
+                     "minor", json_from_figure(card->minor), "pci",
+                     json_from_text(*card->pci ? card->pci : NULL), "stand_in", card->stand_in,
+                     "labels", labels);
+}
+
+static void copy_member(char *to, size_t size, const json_t *json, const char *key)
+{
+    AUTO_FREE char *text = json_get_text(json, key);
+    snprintf(to, size, "%s", text ? text : "");
+}
+
+void card_from_json(const json_t *json, struct card *ret)
+{
+    int tenths = (int)(json_number_value(json_object_get(json, "capability")) * 10 + 0.5);
+    *ret = (struct card){
+        .index = (int)json_get_int(json, "index"),
+        .capability_major = tenths / 10,
+        .capability_minor = tenths % 10,
+        .mem = json_get_int(json, "mem"),
+        .minor = (int)json_get_figure(json, "minor"),
+        .stand_in = json_get_bool(json, "stand_in"),
+    };
+    copy_member(ret->uuid, sizeof ret->uuid, json, "uuid");
+    copy_member(ret->name, sizeof ret->name, json, "name");
+    copy_member(ret->pci, sizeof ret->pci, json, "pci");
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(json, "labels"), name, value) {
+        AUTO_FREE char *text = json_to_text(value);
+        card_add_label(ret, name, text ? text : "");
+    }
+}

@@ -1,0 +1,50 @@
+/* card.h - one GPU and its properties. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/json.h"
+
+enum { CARD_UUID_SIZE = 96, CARD_NAME_SIZE = 96, CARD_PCI_SIZE = 32, CARDS_MAX = 1024 };
+
+/* A whole card, in the millionths that fractions of one are counted in. */
+#define WHOLE_CARD INT64_C(1000000)
+
+struct label {
+    char *name, *value; /* a value that reads as a number or a boolean is one in expressions */
+};
+
+struct card {
+    int index; /* as nvidia-smi numbers it; may change at a reboot, unlike the UUID */
+    char uuid[CARD_UUID_SIZE];
+    char name[CARD_NAME_SIZE];
+    int capability_major, capability_minor; /* 0.0 if unknown */
+    int64_t mem;                            /* bytes; 0 if unknown, as on unified-memory chips */
+    int minor;                              /* N of /dev/nvidiaN; -1 if unknown */
+    char pci[CARD_PCI_SIZE];                /* as sysfs spells it; empty if unknown */
+    bool stand_in;                          /* declared in the configuration, with no hardware */
+    struct label *labels;
+    size_t n_labels;
+};
+
+/* What a card is booked out of: its bytes, or WHOLE_CARD where they are unknown. */
+static inline int64_t card_capacity(const struct card *card)
+{
+    return card->mem ? card->mem : WHOLE_CARD;
+}
+
+/* Its memory as it is sold: rounded up to whole GiB. */
+int64_t card_nominal_mem(const struct card *card);
+
+/* Its name without a leading "NVIDIA ", which only some drivers give. */
+const char *card_short_name(const struct card *card);
+
+bool card_same_model(const struct card *a, const struct card *b);
+
+void card_add_label(struct card *card, const char *name, const char *value);
+void card_copy(struct card *to, const struct card *from);
+void card_free(struct card *card);
+
+json_t *card_to_json(const struct card *card);
+void card_from_json(const json_t *json, struct card *ret);

@@ -1,0 +1,90 @@
+/* job.h - a job's states, the reasons for them, and how an attempt ends. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/json.h"
+
+#define JOB_ID_MAX (INT64_C(1) << 53)
+
+/* Stored by name, so the order is free to change. */
+enum job_state {
+    JOB_PENDING,
+    JOB_HELD,
+    JOB_RUNNING,
+    JOB_PAUSED,
+    JOB_DONE,
+    JOB_FAILED,
+    JOB_CANCELLED,
+    JOB_STATE_COUNT,
+};
+
+const char *job_state_name(enum job_state state);
+/* Ignores letter case; fails with EINVAL and the valid names. */
+int job_state_parse(const char *name, enum job_state *ret, struct error *err);
+
+static inline bool job_state_is_final(enum job_state state)
+{
+    return state >= JOB_DONE;
+}
+
+static inline bool job_state_is_waiting(enum job_state state)
+{
+    return state == JOB_PENDING || state == JOB_HELD;
+}
+
+enum reason_code {
+    REASON_NONE,
+    /* Why a job waits. */
+    REASON_HELD,
+    REASON_CPUS,
+    REASON_MEM,
+    REASON_GPUS,
+    REASON_RESOURCE,
+    REASON_CANNOT_FIT,
+    REASON_CLIENT_AWAY,
+    REASON_STARTING,
+    /* Why a running job is still there. */
+    REASON_STOPPING,
+    /* Why it ended as it did. */
+    REASON_EXIT_CODE,
+    REASON_SIGNAL,
+    REASON_CANCELLED,
+    REASON_CLIENT_GONE,
+    REASON_TIME_LIMIT,
+    REASON_OUT_OF_MEMORY,
+    REASON_START_FAILED,
+    REASON_LOST,
+    REASON_CODE_COUNT,
+};
+
+struct reason {
+    enum reason_code code;
+    char text[512];
+};
+
+const char *reason_code_name(enum reason_code code);
+/* REASON_NONE for NULL, and for a name that this release does not know. */
+enum reason_code reason_code_parse(const char *name);
+PRINTF_LIKE(3, 4)
+void reason_set(struct reason *reason, enum reason_code code, const char *fmt, ...);
+/* {"code", "text"}, or null. */
+json_t *reason_to_json(const struct reason *reason);
+void reason_from_json(const json_t *json, struct reason *ret);
+
+/* How an attempt ended. Negative figures are unknown. */
+struct outcome {
+    int exit_code, signal; /* at most one is known */
+    struct reason reason;  /* set if the command did not simply end by itself */
+    int64_t ended_at;      /* wall clock, ms; 0 if unknown */
+    int64_t cpu_ms, mem_peak;
+};
+
+#define OUTCOME_UNKNOWN                                                                            \
+    ((struct outcome){ .exit_code = -1, .signal = -1, .cpu_ms = -1, .mem_peak = -1 })
+
+/* Takes the exit code or the signal from a status as wait() gives it. */
+void outcome_set_status(struct outcome *outcome, int wait_status);
+json_t *outcome_to_json(const struct outcome *outcome);
+void outcome_from_json(const json_t *json, struct outcome *ret);

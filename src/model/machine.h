@@ -1,0 +1,57 @@
+/* machine.h - everything that the scheduler may hand out. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/card.h"
+
+/* Resources are one vector of integers: millicores, bytes, then the configured counts. */
+enum { RESOURCE_CPU, RESOURCE_MEM, RESOURCE_FIRST_COUNTED };
+
+enum { COUNTED_MAX = 64, COUNTED_NAME_MAX = 64 };
+#define COUNTED_AMOUNT_MAX INT64_C(1000000000)
+
+/* So many of a named resource, such as a licence. */
+struct counted {
+    char *name;
+    int64_t amount;
+};
+
+/* A slice of the machine; a job runs within one. An unpartitioned machine is a single node. */
+struct node {
+    char *name; /* NULL if the machine is not partitioned */
+    int64_t cpu_milli, mem;
+    int *cpu_ids; /* the real CPUs that its jobs run on, ascending */
+    size_t n_cpu_ids;
+    size_t first_card, n_cards; /* its run of machine.cards */
+};
+
+struct machine {
+    struct node *nodes;
+    size_t n_nodes;
+    struct card *cards;
+    size_t n_cards;
+    struct counted *counted; /* shared by all nodes */
+    size_t n_counted;
+    char *gpu_problem; /* why cards may be missing; NULL if all is well */
+};
+
+static inline size_t machine_n_resources(const struct machine *machine)
+{
+    return RESOURCE_FIRST_COUNTED + machine->n_counted;
+}
+
+/* Positions in the machine's arrays, or -1. Counted names ignore letter case. */
+ssize_t machine_find_node(const struct machine *machine, const char *name);
+ssize_t machine_find_card(const struct machine *machine, const char *uuid);
+ssize_t machine_find_counted(const struct machine *machine, const char *name);
+
+/* Frees the machine itself too; takes NULL. */
+void machine_free(struct machine *machine);
+
+static inline void machine_freep(struct machine **machine)
+{
+    machine_free(*machine);
+}
+
+void counted_free(struct counted *list, size_t count);

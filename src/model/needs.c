@@ -1,0 +1,144 @@
+#include "model/needs.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/units.h"
+
+static int complete_gpus(struct needs *needs, const struct needs_defaults *defaults,
+                         struct error *err)
+{
+    if (needs->share_fraction && needs->share_mem)
+        return error_set(err, EINVAL, "a GPU share is a size or a fraction; give only one");
+    if (needs_share(needs) && needs->gpus > 1)
+        return error_set(err, EINVAL,
+                         "--gpu-share is part of one card, but -g asks for %" PRId64
+                         "; drop one of the two",
+                         needs->gpus);
+    if (!needs->gpus && (needs_share(needs) || card_filter_is_set(&needs->filter)))
+        needs->gpus = 1;
+    if (needs->share_fraction == WHOLE_CARD)
+        needs->share_fraction = 0;
+    if (needs->gpus && !card_filter_is_set(&needs->filter))
+        needs->filter.where = xstrdup(defaults->gpu_where);
+    return 0;
+}
+
+/* A default for each GPU, for this job's cards. A share by size counts as one card. */
+static int64_t for_each_gpu(const struct needs *needs, int64_t each, int64_t limit)
+{
+    if (each && needs->share_fraction)
+        return MAX(1, (int64_t)((__int128)each * needs->share_fraction / WHOLE_CARD));
+    return MIN(each * needs->gpus, limit);
+}
+
+static int complete_mem(struct needs *needs, const struct needs_defaults *defaults,
+                        struct error *err)
+{
+    if (needs->mem_limit && needs->mem_limit < needs->mem)
+        return error_set(err, EINVAL, "--mem-limit %s is below --mem %s; raise it or leave it out",
+                         format_size_exact(needs->mem_limit).text,
+                         format_size_exact(needs->mem).text);
+    if (needs->mem) {
+        needs->mem_limit = MAX(needs->mem_limit, needs->mem);
+        return 0;
+    }
+    needs->mem = for_each_gpu(needs, defaults->mem_per_gpu, SIZE_LIMIT) ?: defaults->mem;
+    if (needs->mem_limit)
+        needs->mem = MIN(needs->mem, needs->mem_limit);
+    return 0;
+}
+
+static int compare_uses(const void *a, const void *b)
+{
+    return strcasecmp(((const struct counted *)a)->name, ((const struct counted *)b)->name);
+}
+
+static int complete_uses(struct needs *needs, struct error *err)
+{
+    if (needs->n_uses > 1)
+        qsort(needs->uses, needs->n_uses, sizeof *needs->uses, compare_uses);
+    for (size_t i = 1; i < needs->n_uses; i++)
+        if (compare_uses(&needs->uses[i - 1], &needs->uses[i]) == 0)
+            return error_set(err, EINVAL, "--use names '%s' twice; give it once, with the total",
+                             needs->uses[i].name);
+    return 0;
+}
+
+int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err)
+{
+    if (complete_gpus(needs, defaults, err) < 0 || complete_mem(needs, defaults, err) < 0 ||
+        complete_uses(needs, err) < 0)
+        return error_result(err);
+    needs->cpus_given = needs->cpu_milli != 0;
+    if (!needs->cpus_given)
+        needs->cpu_milli =
+            for_each_gpu(needs, defaults->cpu_milli_per_gpu, CPU_LIMIT_MILLI) ?: 1000;
+    if (!needs->time_ms)
+        needs->time_ms = defaults->time_ms;
+    return 0;
+}
+
+void card_filter_describe(const struct card_filter *filter, struct strbuf *out)
+{
+    AUTO_STRBUF struct strbuf tests = { 0 };
+    if (filter->model)
+        strbuf_printf(&tests, "model %s", filter->model);
+    if (filter->mem) {
+        strbuf_separate(&tests, ", ");
+        strbuf_printf(&tests, "at least %s", format_size(filter->mem).text);
+    }
+    if (filter->where) {
+        strbuf_separate(&tests, ", ");
+        strbuf_puts(&tests, filter->where);
+    }
+    strbuf_puts(out, strbuf_text(&tests));
+}
+
+static void describe_gpus(const struct needs *needs, struct strbuf *out)
+{
+    if (needs->share_mem)
+        strbuf_printf(out, ", %s of a GPU", format_size(needs->share_mem).text);
+    else if (needs->share_fraction)
+        strbuf_printf(out, ", %g GPU", (double)needs->share_fraction / WHOLE_CARD);
+    else if (needs->gpus)
+        strbuf_printf(out, ", %" PRId64 " GPU%s", needs->gpus, plural(needs->gpus));
+    if (card_filter_is_set(&needs->filter)) {
+        strbuf_puts(out, " (");
+        card_filter_describe(&needs->filter, out);
+        strbuf_puts(out, ")");
+    }
+}
+
+void needs_describe(const struct needs *needs, struct strbuf *out)
+{
+    strbuf_printf(out, "%s CPU%s", format_milli(needs->cpu_milli).text,
+                  needs->cpu_milli > 1000 ? "s" : "");
+    if (needs->mem)
+        strbuf_printf(out, ", %s", format_size(needs->mem).text);
+    describe_gpus(needs, out);
+    for (size_t i = 0; i < needs->n_uses; i++)
+        strbuf_printf(out, ", %s=%" PRId64, needs->uses[i].name, needs->uses[i].amount);
+    if (needs->time_ms)
+        strbuf_printf(out, ", %s", format_span(needs->time_ms).text);
+}
+
+void needs_copy(struct needs *to, const struct needs *from)
+{
+    *to = *from;
+    to->filter.model = xstrdup(from->filter.model);
+    to->filter.where = xstrdup(from->filter.where);
+    to->uses = NULL;
+    to->n_uses = 0;
+    for (size_t i = 0; i < from->n_uses; i++)
+        APPEND(to->uses, to->n_uses) =
+            (struct counted){ xstrdup(from->uses[i].name), from->uses[i].amount };
+}
+
+void needs_free(struct needs *needs)
+{
+    free(needs->filter.model);
+    free(needs->filter.where);
+    counted_free(needs->uses, needs->n_uses);
+    *needs = (struct needs){ 0 };
+}

@@ -1,0 +1,61 @@
+/* needs.h - what a job asks for. Throughout, 0 and NULL mean "not given". */
+#pragma once
+
+#include "model/machine.h"
+
+enum { GPU_MODEL_MAX_BYTES = 1024, GPU_WHERE_MAX_BYTES = 16384 };
+
+/* Which cards will do. A card must pass every test that is given. */
+struct card_filter {
+    int64_t mem;
+    char *model;
+    char *where;
+};
+
+struct needs {
+    int64_t cpu_milli;
+    bool cpus_given; /* by the user, not by a default */
+    int64_t mem;     /* reserved */
+    int64_t mem_limit;
+    int64_t gpus;           /* cards; 1 for a share */
+    int64_t share_fraction; /* of WHOLE_CARD */
+    int64_t share_mem;      /* or in bytes */
+    bool gpu_mix;
+    struct card_filter filter;
+    struct counted *uses;
+    size_t n_uses;
+    int64_t time_ms;
+};
+
+/* The configuration's `defaults`. */
+struct needs_defaults {
+    int64_t mem, cpu_milli_per_gpu, mem_per_gpu, time_ms;
+    char *gpu_where;
+};
+
+static inline bool needs_share(const struct needs *needs)
+{
+    return needs->share_fraction || needs->share_mem;
+}
+
+static inline bool card_filter_is_set(const struct card_filter *filter)
+{
+    return filter->mem || filter->model || filter->where;
+}
+
+/* Turns a request into a job's needs: refuses contradictions, in the words of the command line,
+ * and fills in what is implied and what has a default. */
+int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err);
+
+/* "4 CPUs, 16G, 2 GPUs (3090), matlab=1, 1h30m". */
+void needs_describe(const struct needs *needs, struct strbuf *out);
+/* "model 3090, capability >= 8"; nothing if the filter is not set. */
+void card_filter_describe(const struct card_filter *filter, struct strbuf *out);
+
+/* One form serves the wire, the store and --json. Equal needs give equal text. */
+json_t *needs_to_json(const struct needs *needs);
+/* *ret starts as { 0 }, and is the caller's to free even on failure. */
+int needs_from_json(const json_t *json, struct needs *ret, struct error *err);
+
+void needs_copy(struct needs *to, const struct needs *from);
+void needs_free(struct needs *needs);

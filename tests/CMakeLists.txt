@@ -1,0 +1,21 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# unit/LIBRARY/test_TOPIC.c becomes the program test_LIBRARY_TOPIC, linked with that library
+# and with the other C files of its folder.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(library ${folder} NAME)
+  get_filename_component(stem ${source} NAME_WE)
+  string(REGEX REPLACE "^test_" "test_${library}_" name ${stem})
+  file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+  add_executable(${name} ${source} ${helpers})
+  target_include_directories(${name} PRIVATE unit)
+  target_link_libraries(${name} PRIVATE ${library} PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fakes/CMakeLists.txt)
+  add_subdirectory(fakes)
+endif()
