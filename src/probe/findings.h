@@ -1,0 +1,38 @@
+/* findings.h - the JSON lines from tessel-probe to its caller: both ends.
+ *
+ *     {"host": {"cpus": [[ID, CORE, NUMA], ...], "cpu_milli": N, "mem": BYTES}}   always first
+ *     {"step": "reading GPU 1"}          what comes next, to name it if it hangs or crashes
+ *     {"card": {...}}                    as card_to_json() gives it
+ *     {"problem": TEXT, "index": N}      with an index, why that card is left out
+ *     {"done": true}                     always last
+ *
+ * Each line is written at once and stands alone, so a probe that stops loses only the rest. */
+#pragma once
+
+#include "model/hardware.h"
+
+/* Writing. A problem gives the cause, then the fix, with no full stop. Write errors are ignored:
+ * they mean that nobody is listening. */
+void findings_send_host(int fd, const struct hardware *host);
+PRINTF_LIKE(2, 3) void findings_send_step(int fd, const char *fmt, ...);
+void findings_send_card(int fd, const struct card *card);
+void findings_send_card_problem(int fd, int index, const char *text);
+void findings_send_problem(int fd, const char *text);
+void findings_send_done(int fd);
+
+/* Reading. Starts as { 0 }. */
+struct findings {
+    struct hardware hardware; /* has no CPUs until the host's line has come */
+    struct problem *problems;
+    size_t n_problems;
+    char *step; /* the latest; NULL before the first */
+    bool done;
+};
+
+/* Takes in the complete lines at the start of `input`, and removes them. */
+void findings_read(struct findings *findings, struct strbuf *input);
+void findings_add_problem(struct findings *findings, const char *text);
+
+/* Moves the hardware out, with all the problems in its gpu_problem. */
+struct hardware findings_take_hardware(struct findings *findings);
+void findings_free(struct findings *findings);

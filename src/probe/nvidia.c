@@ -1,0 +1,141 @@
+#include "probe/nvidia.h"
+
+#include <stdio.h>
+
+#include "probe/findings.h"
+#include "probe/nvml.h"
+
+/* Returns an NVML code, and leaves the property as it was unless that is success. */
+typedef int property_reader(const struct nvml *nvml, struct nvml_device *device, struct card *card);
+
+static int read_name(const struct nvml *nvml, struct nvml_device *device, struct card *card)
+{
+    char name[CARD_NAME_SIZE] = "";
+    int code = nvml->get_name(device, name, sizeof name);
+    if (code == NVML_SUCCESS)
+        snprintf(card->name, sizeof card->name, "%s", name);
+    return code;
+}
+
+static int read_capability(const struct nvml *nvml, struct nvml_device *device, struct card *card)
+{
+    int major = 0, minor = 0;
+    int code = NVML_TRY(nvml->get_capability, device, &major, &minor);
+    if (code == NVML_SUCCESS) {
+        card->capability_major = major;
+        card->capability_minor = minor;
+    }
+    return code;
+}
+
+static int read_memory(const struct nvml *nvml, struct nvml_device *device, struct card *card)
+{
+    struct nvml_memory memory = { 0 };
+    int code = NVML_TRY(nvml->get_memory, device, &memory);
+    if (code == NVML_SUCCESS)
+        card->mem = (int64_t)memory.total;
+    return code;
+}
+
+static int read_minor(const struct nvml *nvml, struct nvml_device *device, struct card *card)
+{
+    uint32_t minor = 0;
+    int code = NVML_TRY(nvml->get_minor, device, &minor);
+    if (code == NVML_SUCCESS)
+        card->minor = (int)minor;
+    return code;
+}
+
+/* NVML's 00000000:3B:00.0 is 0000:3b:00.0 in sysfs. Only the text has the function number. */
+static int read_pci(const struct nvml *nvml, struct nvml_device *device, struct card *card)
+{
+    struct nvml_pci pci = { 0 };
+    unsigned domain, bus, slot, function;
+    int code = NVML_TRY(nvml->get_pci, device, &pci);
+    if (code == NVML_SUCCESS &&
+        sscanf(pci.bus_id, "%8x:%2x:%2x.%1x", &domain, &bus, &slot, &function) == 4)
+        snprintf(card->pci, sizeof card->pci, "%04x:%02x:%02x.%x", domain, bus, slot, function);
+    return code;
+}
+
+/* A property that the card or the driver does not have stays unknown. Any other failure means that
+ * the card is not fit for jobs. */
+static int read_properties(const struct nvml *nvml, struct nvml_device *device, struct card *card)
+{
+    static property_reader *const readers[] = {
+        read_name, read_capability, read_memory, read_minor, read_pci,
+    };
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        int code = readers[i](nvml, device, card);
+        if (code != NVML_SUCCESS && code != NVML_NOT_SUPPORTED && code != NVML_FUNCTION_NOT_FOUND)
+            return code;
+    }
+    return NVML_SUCCESS;
+}
+
+static void discover_card(int fd, const struct nvml *nvml, int index)
+{
+    findings_send_step(fd, "reading GPU %d", index);
+    struct card card = { .index = index, .name = "unknown", .minor = -1 };
+    struct nvml_device *device = NULL;
+    int code = nvml->get_device((uint32_t)index, &device);
+    if (code == NVML_SUCCESS)
+        code = nvml->get_uuid(device, card.uuid, sizeof card.uuid);
+    if (code == NVML_SUCCESS)
+        code = read_properties(nvml, device, &card);
+    if (code == NVML_SUCCESS) {
+        findings_send_card(fd, &card);
+        return;
+    }
+    AUTO_FREE char *problem = nvml_explain(nvml, code);
+    findings_send_card_problem(fd, index, problem);
+}
+
+static int discover_cards(int fd, const struct nvml *nvml)
+{
+    findings_send_step(fd, "opening the NVIDIA driver");
+    int code = nvml->init();
+    if (code != NVML_SUCCESS)
+        return code;
+    uint32_t count = 0;
+    code = nvml->get_count(&count);
+    for (uint32_t i = 0; code == NVML_SUCCESS && i < MIN(count, CARDS_MAX); i++)
+        discover_card(fd, nvml, (int)i);
+    findings_send_step(fd, "closing the NVIDIA driver");
+    nvml->shutdown();
+    return code;
+}
+
+static void send_lacking(int fd, const struct strv *lacking)
+{
+    AUTO_STRBUF struct strbuf names = { 0 };
+    for (size_t i = 0; i < lacking->count; i++) {
+        strbuf_separate(&names, ", ");
+        strbuf_puts(&names, lacking->items[i]);
+    }
+    AUTO_FREE char *problem =
+        xasprintf("the NVIDIA library lacks %s, so some properties of the cards are unknown; "
+                  "upgrade the driver, then restart tessel's daemon",
+                  strbuf_text(&names));
+    findings_send_problem(fd, problem);
+}
+
+void nvidia_discover(int fd)
+{
+    findings_send_step(fd, "loading the NVIDIA library");
+    struct nvml nvml;
+    struct error err;
+    AUTO_STRV struct strv lacking = { 0 };
+    if (nvml_load(&nvml, &lacking, &err) < 0) {
+        if (err.code != ENOENT)
+            findings_send_problem(fd, err.text);
+        return;
+    }
+    if (lacking.count)
+        send_lacking(fd, &lacking);
+    int code = discover_cards(fd, &nvml);
+    if (code != NVML_SUCCESS) {
+        AUTO_FREE char *problem = nvml_explain(&nvml, code);
+        findings_send_problem(fd, problem);
+    }
+}

@@ -1,0 +1,6 @@
+/* nvidia.h - find NVIDIA's cards. For tessel-probe only: it can hang or crash in the driver. */
+#pragma once
+
+/* Sends each card or problem to `fd` as it is found (see findings.h). A machine without the
+ * driver's library has neither. */
+void nvidia_discover(int fd);

@@ -1,0 +1,140 @@
+/* The caller's side. It must call nothing in topology.c, or every caller would load hwloc. */
+#include "probe/probe.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/paths.h"
+#include "base/signame.h"
+#include "probe/findings.h"
+
+enum { EXIT_GRACE_MS = 1000, STATUS_UNKNOWN = -1 };
+
+/* Returns 0 or an errno value, as posix_spawn() does. */
+static int spawn_with_output(char *path, int output, pid_t *ret_pid)
+{
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    AUTO(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    /* Output first: it is descriptor 0 if the caller has that closed. */
+    AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int code = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!code)
+        code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!code)
+        code = posix_spawn(ret_pid, path, &actions, &attributes, (char *[]){ path, NULL }, environ);
+    return code;
+}
+
+static int start_probe(char *path, pid_t *ret_pid, int *ret_fd, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, errno, "cannot make a pipe for %s: %m; raise `ulimit -n`", path);
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    errno = spawn_with_output(path, writer, ret_pid);
+    if (errno)
+        return error_set(err, errno, "cannot start %s: %m; check that it runs by hand", path);
+    *ret_fd = take_fd(&reader);
+    return 0;
+}
+
+static bool wait_readable(int fd, int64_t deadline_ms)
+{
+    struct pollfd watch = { .fd = fd, .events = POLLIN };
+    return TEMP_FAILURE_RETRY(poll(&watch, 1, clock_timeout_until(deadline_ms))) > 0;
+}
+
+/* False if the probe fell silent before the end of its output. */
+static bool read_to_end(int fd, int64_t timeout_ms, struct findings *findings)
+{
+    AUTO_STRBUF struct strbuf input = { 0 };
+    while (wait_readable(fd, clock_steady_ms() + timeout_ms)) {
+        char chunk[4096];
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got <= 0)
+            return true;
+        strbuf_add(&input, chunk, (size_t)got);
+        findings_read(findings, &input);
+    }
+    return false;
+}
+
+/* False if it is still there. If the caller ignores SIGCHLD there is no status to be had. */
+static bool reap_within(pid_t pid, int64_t patience_ms, int *ret_status)
+{
+    int64_t deadline_ms = clock_steady_ms() + patience_ms;
+    while (waitpid(pid, ret_status, WNOHANG) == 0) {
+        if (clock_steady_ms() >= deadline_ms)
+            return false;
+        clock_sleep_ms(1);
+    }
+    return true;
+}
+
+/* Returns its wait status. Even SIGKILL does not end a process that is stuck in a driver, so such
+ * a one is left behind. */
+static int end_probe(pid_t pid, int64_t patience_ms)
+{
+    int status = STATUS_UNKNOWN;
+    if (!reap_within(pid, patience_ms, &status)) {
+        kill(pid, SIGKILL);
+        reap_within(pid, EXIT_GRACE_MS, &status);
+    }
+    return status;
+}
+
+static char *describe_status(int status)
+{
+    if (status == STATUS_UNKNOWN)
+        return xstrdup("ended early");
+    if (WIFSIGNALED(status))
+        return xasprintf("died of %s", format_signal(WTERMSIG(status)).text);
+    return xasprintf("exited with status %d", WEXITSTATUS(status));
+}
+
+static void add_early_end(struct findings *findings, const char *ending)
+{
+    AUTO_FREE char *text =
+        xasprintf("GPU discovery %s while %s, so cards may be missing; check `nvidia-smi` and "
+                  "`dmesg`, reset the card or reboot, then restart tessel's daemon",
+                  ending, findings->step ? findings->step : "starting");
+    findings_add_problem(findings, text);
+}
+
+int probe_hardware(int64_t timeout_ms, struct hardware *ret, struct error *err)
+{
+    AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int fd = -1;
+    pid_t pid = 0;
+    if (program_find("tessel-probe", &path, err) < 0 || start_probe(path, &pid, &fd, err) < 0)
+        return error_result(err);
+
+    AUTO(findings_free) struct findings findings = { 0 };
+    bool hung = !read_to_end(fd, timeout_ms, &findings);
+    int status = end_probe(pid, hung ? 0 : timeout_ms);
+    AUTO_FREE char *ending =
+        hung ? xasprintf("made no progress for %s", format_span(timeout_ms).text)
+             : describe_status(status);
+    if (!findings.hardware.n_cpus)
+        return error_set(err, hung ? ETIMEDOUT : EIO,
+                         "cannot discover this machine's CPUs: %s %s; run it by hand to see why",
+                         path, ending);
+    if (!findings.done)
+        add_early_end(&findings, ending);
+    *ret = findings_take_hardware(&findings);
+    return 0;
+}
