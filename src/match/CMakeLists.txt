@@ -1,0 +1,1 @@
+tessel_library(match model PkgConfig::pcre2)

@@ -1,0 +1,145 @@
+#include "match/properties.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/units.h"
+
+static const char uuid_prefix[] = "GPU-";
+enum { UUID_PREFIX_LENGTH = sizeof uuid_prefix - 1, SHORT_ID_DIGITS = 8 };
+
+static struct value text_if_known(const char *text)
+{
+    return *text ? value_string(slice_of(text)) : value_undefined();
+}
+
+static struct value read_name(const struct card *card)
+{
+    return text_if_known(card->name);
+}
+
+static struct value read_capability(const struct card *card)
+{
+    if (!card->capability_major)
+        return value_undefined();
+    /* One division rounds just as reading "8.6" does, so == holds; a sum would round twice. */
+    return value_real((card->capability_major * 10.0 + card->capability_minor) / 10);
+}
+
+static struct value read_mem(const struct card *card)
+{
+    return card->mem ? value_integer(card_nominal_mem(card)) : value_undefined();
+}
+
+static struct value read_mem_mib(const struct card *card)
+{
+    return card->mem ? value_integer(card->mem / MIB) : value_undefined();
+}
+
+static struct value read_index(const struct card *card)
+{
+    return value_integer(card->index);
+}
+
+static struct value read_uuid(const struct card *card)
+{
+    return text_if_known(card->uuid);
+}
+
+static bool has_uuid_prefix(const struct card *card)
+{
+    return strncmp(card->uuid, uuid_prefix, UUID_PREFIX_LENGTH) == 0;
+}
+
+/* HTCondor's DeviceUuid lacks the prefix. */
+static struct value read_bare_uuid(const struct card *card)
+{
+    return text_if_known(card->uuid + (has_uuid_prefix(card) ? UUID_PREFIX_LENGTH : 0));
+}
+
+/* HTCondor's Id is the prefix and the first group of digits. */
+static struct value read_short_id(const struct card *card)
+{
+    if (!has_uuid_prefix(card))
+        return read_uuid(card);
+    size_t length = strnlen(card->uuid, UUID_PREFIX_LENGTH + SHORT_ID_DIGITS);
+    return value_string((struct slice){ card->uuid, length });
+}
+
+static struct value read_pci(const struct card *card)
+{
+    return text_if_known(card->pci);
+}
+
+static const struct property {
+    const char *name;
+    struct value (*read)(const struct card *card);
+    enum property_unit unit;
+} properties[] = {
+    { "name", read_name, UNIT_NONE },
+    { "capability", read_capability, UNIT_NONE },
+    { "mem", read_mem, UNIT_BYTES },
+    { "index", read_index, UNIT_NONE },
+    { "uuid", read_uuid, UNIT_NONE },
+    { "CUDACapability", read_capability, UNIT_NONE },
+    { "DeviceName", read_name, UNIT_NONE },
+    { "CUDADeviceName", read_name, UNIT_NONE },
+    { "GlobalMemoryMb", read_mem_mib, UNIT_MIB },
+    { "CUDAGlobalMemoryMb", read_mem_mib, UNIT_MIB },
+    { "DeviceUuid", read_bare_uuid, UNIT_NONE },
+    { "DevicePciBusId", read_pci, UNIT_NONE },
+    { "Id", read_short_id, UNIT_NONE },
+};
+
+static const struct property *property_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(properties); i++)
+        if (strcasecmp(properties[i].name, name) == 0)
+            return &properties[i];
+    return NULL;
+}
+
+static struct value label_value(const char *text)
+{
+    struct slice whole = slice_of(text);
+    if (slice_is(whole, "true") || slice_is(whole, "false"))
+        return value_boolean(slice_is(whole, "true"));
+    const char *digits = text + (*text == '-' || *text == '+');
+    if (*digits && !digits[number_length(digits)]) {
+        struct value number = number_read(whole);
+        if (number.type != VALUE_ERROR)
+            return number;
+    }
+    return value_string(whole);
+}
+
+struct value property_read(const struct card *card, const char *name)
+{
+    const struct property *property = property_find(name);
+    if (property)
+        return property->read(card);
+    for (size_t i = 0; i < card->n_labels; i++)
+        if (strcasecmp(card->labels[i].name, name) == 0)
+            return label_value(card->labels[i].value);
+    return value_undefined();
+}
+
+bool property_is_built_in(const char *name)
+{
+    return property_find(name);
+}
+
+enum property_unit property_unit(const char *name)
+{
+    const struct property *property = property_find(name);
+    return property ? property->unit : UNIT_NONE;
+}
+
+void property_suggest(struct suggestion *suggestion, const struct card *cards, size_t n_cards)
+{
+    for (size_t i = 0; i < COUNT_OF(properties); i++)
+        suggestion_consider(suggestion, properties[i].name);
+    for (size_t i = 0; i < n_cards; i++)
+        for (size_t j = 0; j < cards[i].n_labels; j++)
+            suggestion_consider(suggestion, cards[i].labels[j].name);
+}

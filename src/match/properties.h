@@ -1,0 +1,19 @@
+/* properties.h - a card as expressions see it: built-in properties, then labels.
+ *
+ * Names ignore letter case. Values point into the card. */
+#pragma once
+
+#include "base/suggest.h"
+#include "match/value.h"
+#include "model/card.h"
+
+enum property_unit { UNIT_NONE, UNIT_BYTES, UNIT_MIB };
+
+/* Undefined if the card has no such property, or its value is not known. */
+struct value property_read(const struct card *card, const char *name);
+
+bool property_is_built_in(const char *name);
+enum property_unit property_unit(const char *name);
+
+/* Offers every built-in name, and those of the labels on `cards`. */
+void property_suggest(struct suggestion *suggestion, const struct card *cards, size_t n_cards);
