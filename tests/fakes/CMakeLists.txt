@@ -13,3 +13,8 @@ endfunction()
 fake_nvml(nvml)
 fake_nvml(nvml-without-pci WITHOUT_PCI)
 fake_nvml(nvml-without-uuid WITHOUT_UUID)
+
+if(TARGET test_probe_hardware)
+  add_dependencies(test_probe_hardware
+    tessel-probe fake-nvml fake-nvml-without-pci fake-nvml-without-uuid)
+endif()
