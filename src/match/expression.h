@@ -33,13 +33,13 @@ struct ast_node {
     const struct function *function; /* of a call */
     struct operand *operands;
     size_t n_operands;
+    struct ast_node *older;
 };
 
 struct expression {
     char *source;
     const struct ast_node *root;
-    struct ast_node **nodes; /* all of them */
-    size_t n_nodes;
+    struct ast_node *newest; /* leads to all the nodes, even those of a failed parse */
 };
 
 /* Fails with EINVAL, naming the position, the cause and the fix. */

@@ -137,8 +137,10 @@ static int lex_size(const struct lexer *lexer, struct token *token)
 {
     AUTO_FREE char *text = xstrndup(token->source.data, token->source.length);
     int64_t bytes;
+    /* The model 2080ti reads as that many TiB. */
     if (parse_size(text, &bytes, lexer->err) < 0)
-        return lex_fail(lexer, "%s", lexer->err->text);
+        return lex_fail(lexer, "as a size, %s; if it is text, write \"%s\"", lexer->err->text,
+                        excerpt(token->source).text);
     token->kind = TOKEN_SIZE;
     token->value = value_integer(bytes);
     return 0;

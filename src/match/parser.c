@@ -73,7 +73,8 @@ static struct ast_node *node_new(struct parser *parser, enum ast_kind kind, stru
     struct ast_node *node = xcalloc(1, sizeof *node);
     node->kind = kind;
     node->source = source;
-    APPEND(parser->expression->nodes, parser->expression->n_nodes) = node;
+    node->older = parser->expression->newest;
+    parser->expression->newest = node;
     return node;
 }
 
@@ -341,12 +342,13 @@ void expression_free(struct expression *expression)
 {
     if (!expression)
         return;
-    for (size_t i = 0; i < expression->n_nodes; i++) {
-        free(expression->nodes[i]->text);
-        free(expression->nodes[i]->operands);
-        free(expression->nodes[i]);
+    while (expression->newest) {
+        struct ast_node *node = expression->newest;
+        expression->newest = node->older;
+        free(node->text);
+        free(node->operands);
+        free(node);
     }
-    free(expression->nodes);
     free(expression->source);
     free(expression);
 }

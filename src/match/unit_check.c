@@ -41,9 +41,8 @@ static int check_pair(const char *source, const struct ast_node *property,
 
 int expression_check_units(const struct expression *expression, struct error *err)
 {
-    for (size_t i = 0; i < expression->n_nodes; i++) {
+    for (const struct ast_node *node = expression->newest; node; node = node->older) {
         /* Further along a chain, the left side is a result and not a property or a constant. */
-        const struct ast_node *node = expression->nodes[i];
         if (node->kind != AST_CHAIN || !op_is_comparison(node->operands[1].op))
             continue;
         const struct ast_node *first = node->operands[0].node, *second = node->operands[1].node;
