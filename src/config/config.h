@@ -1,4 +1,7 @@
-/* config.h - the configuration file, checked, and the machine that it describes. */
+/* config.h - the configuration file, checked, and the machine that it describes.
+ *
+ * Only config_load() reads anything; hardware arrives as data. Results keep no pointer to their
+ * arguments. To add a key, give it a field here and a row in schema.c. */
 #pragma once
 
 #include <stdio.h>
@@ -9,9 +12,39 @@
 enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };
 
+/* A list or a map of names, in the order written. */
+struct config_list {
+    void *items;
+    size_t count;
+    bool given; /* tells [] from a key that was left out */
+};
+
+/* An entry of machine.gpus: a real card if it has a uuid, else stand-ins. 0 and NULL mean "not
+ * given". */
+struct gpu_entry {
+    char *uuid, *name;
+    int64_t capability_tenths, mem, count;
+    struct config_list labels; /* of struct label */
+    int line;
+};
+
+struct reserve {
+    int64_t cpu_milli, mem;
+    int line;
+};
+
+/* The machine as written. Outside this folder, use config_build_machine(). */
+struct declared_machine {
+    int64_t cpu_milli, mem; /* 0 leaves them to discovery */
+    struct reserve reserve;
+    struct config_list gpus; /* of struct gpu_entry */
+};
+
 struct config {
     char *path;
     bool found; /* whether the file exists */
+    struct declared_machine machine;
+    struct config_list resources; /* of struct counted */
     struct needs_defaults defaults;
     enum enforcement enforcement;
     enum gpu_ids gpu_ids;
@@ -21,7 +54,8 @@ struct config {
 /* A missing file gives the defaults. A mistake is EINVAL, as "PATH:LINE: cause; fix". */
 int config_load(const char *path, struct config **ret, struct error *err);
 
-/* What was discovered, overridden by what the configuration declares, less the reserve. */
+/* What was discovered, overridden by what the configuration declares, less the reserve. Finds
+ * the mistakes that only show beside the hardware, and reports them as config_load() does. */
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err);
 

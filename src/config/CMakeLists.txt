@@ -1,0 +1,1 @@
+tessel_library(config model match PkgConfig::yaml)

@@ -1,0 +1,242 @@
+#include "config/document.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config/mistake.h"
+#include "config/source.h"
+
+/* Room for a whole file of text that grows in decoding, but not for aliases that multiply it. */
+#define TEXT_MAX_BYTES (4 * DOCUMENT_MAX_BYTES)
+
+struct anchor {
+    char *name;
+    const struct doc_value *value;
+};
+
+struct builder {
+    const char *path;
+    struct strbuf source;
+    yaml_parser_t parser;
+    yaml_event_t event; /* the latest */
+    struct anchor anchors[DOCUMENT_MAX_ANCHORS];
+    size_t n_anchors, n_values, text_bytes;
+    struct error *err;
+};
+
+#define refuse(builder, ...)                                                                       \
+    mistake_at((builder)->err, (builder)->path, event_line(builder), __VA_ARGS__)
+
+static int event_line(const struct builder *builder)
+{
+    return line_of_mark(builder->event.start_mark);
+}
+
+static void builder_free(struct builder *builder)
+{
+    for (size_t i = 0; i < builder->n_anchors; i++)
+        free(builder->anchors[i].name);
+    yaml_event_delete(&builder->event);
+    yaml_parser_delete(&builder->parser);
+    strbuf_free(&builder->source);
+}
+
+static int advance(struct builder *builder)
+{
+    yaml_event_delete(&builder->event);
+    if (yaml_parser_parse(&builder->parser, &builder->event))
+        return 0;
+    return mistake_in_syntax(&builder->parser, &builder->source, builder->path, builder->err);
+}
+
+static int check_limits(struct builder *builder, int depth)
+{
+    if (depth > DOCUMENT_MAX_DEPTH)
+        return refuse(builder, "this is nested over %d levels deep; no setting is, so flatten it",
+                      DOCUMENT_MAX_DEPTH);
+    if (++builder->n_values > DOCUMENT_MAX_VALUES || builder->text_bytes > TEXT_MAX_BYTES)
+        return refuse(builder,
+                      "with aliases written out, the file has over %d keys and values or over %s "
+                      "of text; shorten it",
+                      DOCUMENT_MAX_VALUES, format_size(TEXT_MAX_BYTES).text);
+    return 0;
+}
+
+static struct doc_value *add_item(struct doc_value *parent)
+{
+    struct doc_value *item = xcalloc(1, sizeof *item);
+    APPEND(parent->items, parent->n_items) = item;
+    return item;
+}
+
+static int copy_value(struct builder *builder, const struct doc_value *from, int depth,
+                      struct doc_value *to)
+{
+    *to = (struct doc_value){ .kind = from->kind, .line = from->line, .text = xstrdup(from->text) };
+    builder->text_bytes += to->text ? strlen(to->text) : 0;
+    int result = check_limits(builder, depth);
+    for (size_t i = 0; i < from->n_items && result == 0; i++)
+        result = copy_value(builder, from->items[i], depth + 1, add_item(to));
+    return result;
+}
+
+static int build_alias(struct builder *builder, int depth, struct doc_value *value)
+{
+    const char *name = (const char *)builder->event.data.alias.anchor;
+    for (size_t i = builder->n_anchors; i-- > 0;) {
+        if (strcmp(builder->anchors[i].name, name) != 0)
+            continue;
+        int result = copy_value(builder, builder->anchors[i].value, depth, value);
+        value->line = event_line(builder);
+        return result;
+    }
+    return refuse(builder,
+                  "the alias *%.60s has no anchor that ends before it; define &%.60s above, or "
+                  "quote the text",
+                  name, name);
+}
+
+/* Called once the value is complete, so that no alias within it can make a cycle. */
+static int add_anchor(struct builder *builder, const char *name, const struct doc_value *value)
+{
+    if (builder->n_anchors == DOCUMENT_MAX_ANCHORS)
+        return mistake_at(builder->err, builder->path, value->line,
+                          "the file has over %d anchors; write some values out",
+                          DOCUMENT_MAX_ANCHORS);
+    builder->anchors[builder->n_anchors++] = (struct anchor){ xstrdup(name), value };
+    return 0;
+}
+
+bool text_spells_null(const char *text)
+{
+    return strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0;
+}
+
+static int build_text(struct builder *builder, struct doc_value *value)
+{
+    const unsigned char *start = builder->event.data.scalar.value;
+    const unsigned char *end = start + builder->event.data.scalar.length;
+    for (const unsigned char *at = start; at < end; at++)
+        if (iscntrl(*at) && *at != '\t' && *at != '\n')
+            return refuse(builder, "the text holds a control character; remove it, or use single "
+                                   "quotes, within which a backslash is ordinary");
+    while (start < end && isspace(*start))
+        start++;
+    while (start < end && isspace(end[-1]))
+        end--;
+    value->text = xstrndup((const char *)start, (size_t)(end - start));
+    bool plain = builder->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    value->kind = start == end || (plain && text_spells_null(value->text)) ? DOC_NONE : DOC_TEXT;
+    return 0;
+}
+
+static int check_key(struct builder *builder, const struct doc_value *key)
+{
+    if (!key->text)
+        return mistake_at(builder->err, builder->path, key->line,
+                          "a key must be a word; remove the extra brackets or braces");
+    if (strcmp(key->text, "<<") == 0)
+        return refuse(builder, "merging with << is not supported; write the keys out, or use an "
+                               "alias for the whole value");
+    return 0;
+}
+
+static int build_value(struct builder *builder, int depth, struct doc_value *value);
+
+static int build_items(struct builder *builder, int depth, struct doc_value *parent)
+{
+    parent->kind = builder->event.type == YAML_MAPPING_START_EVENT ? DOC_MAPPING : DOC_LIST;
+    while (advance(builder) == 0) {
+        yaml_event_type_t type = builder->event.type;
+        if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT)
+            return 0;
+        bool is_key = parent->kind == DOC_MAPPING && parent->n_items % 2 == 0;
+        struct doc_value *item = add_item(parent);
+        if (build_value(builder, depth + 1, item) < 0 || (is_key && check_key(builder, item) < 0))
+            break;
+    }
+    return -EINVAL;
+}
+
+struct properties {
+    const yaml_char_t *anchor, *tag;
+};
+
+static struct properties properties_of(const yaml_event_t *event)
+{
+    if (event->type == YAML_SCALAR_EVENT)
+        return (struct properties){ event->data.scalar.anchor, event->data.scalar.tag };
+    if (event->type == YAML_SEQUENCE_START_EVENT)
+        return (struct properties){ event->data.sequence_start.anchor,
+                                    event->data.sequence_start.tag };
+    return (struct properties){ event->data.mapping_start.anchor, event->data.mapping_start.tag };
+}
+
+/* Starts at the value's first event and ends at its last. */
+static int build_value(struct builder *builder, int depth, struct doc_value *value)
+{
+    if (builder->event.type == YAML_ALIAS_EVENT)
+        return build_alias(builder, depth, value);
+    if (check_limits(builder, depth) < 0)
+        return -EINVAL;
+    struct properties properties = properties_of(&builder->event);
+    if (properties.tag)
+        return refuse(builder, "a value that starts with ! is a YAML tag, and those are not "
+                               "supported; remove it, or put the value in single quotes");
+
+    AUTO_FREE char *anchor = xstrdup((const char *)properties.anchor);
+    value->line = event_line(builder);
+    int result = builder->event.type == YAML_SCALAR_EVENT ? build_text(builder, value)
+                                                          : build_items(builder, depth, value);
+    return result == 0 && anchor ? add_anchor(builder, anchor, value) : result;
+}
+
+static int build_stream(struct builder *builder, struct doc_value *root)
+{
+    for (bool built = false; advance(builder) == 0;) {
+        if (builder->event.type == YAML_STREAM_END_EVENT)
+            return 0;
+        if (builder->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        if (built)
+            return refuse(builder, "a second YAML document starts here; remove the `---` line");
+        if (advance(builder) < 0 || build_value(builder, 1, root) < 0)
+            break;
+        built = true;
+    }
+    return -EINVAL;
+}
+
+int document_load(const char *path, struct doc_value **ret, struct error *err)
+{
+    AUTO(builder_free) struct builder builder = { .path = path, .err = err };
+    if (!yaml_parser_initialize(&builder.parser))
+        abort();
+    int result = source_read(path, &builder.source, err);
+    if (result == -ENOENT) {
+        *ret = NULL;
+        return 0;
+    }
+    if (result < 0)
+        return result;
+
+    yaml_parser_set_input_string(&builder.parser, (const yaml_char_t *)strbuf_text(&builder.source),
+                                 builder.source.length);
+    AUTO(doc_value_freep) struct doc_value *root = xcalloc(1, sizeof *root);
+    if (build_stream(&builder, root) < 0)
+        return -EINVAL;
+    *ret = TAKE(root);
+    return 0;
+}
+
+void doc_value_free(struct doc_value *value)
+{
+    if (!value)
+        return;
+    for (size_t i = 0; i < value->n_items; i++)
+        doc_value_free(value->items[i]);
+    free(value->items);
+    free(value->text);
+    free(value);
+}

@@ -1,0 +1,37 @@
+/* document.h - a YAML file as a tree of text, with line numbers.
+ *
+ * Knows no key. Aliases come out as copies, and the limits count those copies, so whoever walks
+ * the tree needs no guard of their own. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+#define DOCUMENT_MAX_BYTES MIB
+enum { DOCUMENT_MAX_DEPTH = 32, DOCUMENT_MAX_VALUES = 100000, DOCUMENT_MAX_ANCHORS = 256 };
+
+enum doc_kind { DOC_NONE, DOC_TEXT, DOC_LIST, DOC_MAPPING };
+
+struct doc_value {
+    enum doc_kind kind;
+    int line;
+    char *text;               /* with no spaces around it; NULL for a list or a mapping */
+    struct doc_value **items; /* a mapping's keys and values alternate; every key has text */
+    size_t n_items;
+};
+
+/* *ret is NULL if there is no such file. An empty file is a DOC_NONE. */
+int document_load(const char *path, struct doc_value **ret, struct error *err);
+
+/* Whether YAML takes this text, unquoted, for no value. */
+bool text_spells_null(const char *text);
+
+/* Takes NULL. */
+void doc_value_free(struct doc_value *value);
+
+static inline void doc_value_freep(struct doc_value **value)
+{
+    doc_value_free(*value);
+}

@@ -1,0 +1,47 @@
+#include "config/setting.h"
+
+#include <assert.h>
+
+#include "config/scalar.h"
+
+void setting_set_defaults(const struct setting *setting, void *owner)
+{
+    void *storage = setting_storage(setting, owner);
+    if (setting->fallback) {
+        struct error err;
+        int result = setting->type->parse(setting, setting->fallback, storage, &err);
+        assert(result == 0);
+    }
+    for (const struct setting *member = setting->members; member && member->key; member++)
+        setting_set_defaults(member, storage);
+}
+
+static void free_items(const struct setting *setting, struct config_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        void *element = setting_element(setting, list, i);
+        if (setting->shape == SHAPE_NAMED)
+            free(*element_name(element));
+        setting_free(setting->item, element);
+    }
+    free(list->items);
+}
+
+void setting_free(const struct setting *setting, void *owner)
+{
+    void *storage = setting_storage(setting, owner);
+    if (setting->type && setting->type->release)
+        setting->type->release(storage);
+    for (const struct setting *member = setting->members; member && member->key; member++)
+        setting_free(member, storage);
+    if (setting->item)
+        free_items(setting, storage);
+}
+
+bool setting_has_value(const struct setting *setting, const void *owner)
+{
+    const void *storage = setting_storage(setting, owner);
+    if (setting->shape == SHAPE_SCALAR)
+        return setting->fallback || setting->type->is_set(storage);
+    return setting->shape == SHAPE_MAPPING || ((const struct config_list *)storage)->given;
+}

@@ -1,0 +1,73 @@
+/* setting.h - what a row of the schema says, and the walks that the rows drive.
+ *
+ * A row describes one value and where it is stored: `offset` bytes into its owner. The owner of a
+ * mapping's members is the mapping's own storage, so a section with offset 0 may spread its members
+ * over its owner's struct. The owner of an item is its element of the config_list. */
+#pragma once
+
+#include "config/config.h"
+#include "config/document.h"
+
+enum shape {
+    SHAPE_SCALAR,
+    SHAPE_MAPPING, /* fixed keys */
+    SHAPE_LIST,    /* stored as a config_list */
+    SHAPE_NAMED, /* the user's own names as keys; a config_list whose elements start with a name */
+};
+
+struct setting {
+    const char *key; /* NULL for an item, and to end a mapping's members */
+    size_t offset;
+    enum shape shape;
+    /* The most that a count may be, the most bytes of a text, or the most items. */
+    int64_t max;
+    /* Runs on the value's storage once it has been read. The reader adds the line and the key. */
+    int (*check)(const void *storage, struct error *err);
+
+    const struct scalar_type *type;
+    const char *fallback;     /* the default, as it would be written; with none, 0 is "not given" */
+    bool positive;            /* refuses 0 */
+    const char *const *words; /* in the order of their enum, then NULL */
+
+    const struct setting *members;
+    size_t line_offset; /* of an int in the storage that gets the value's line; 0 for none */
+
+    const struct setting *item;
+    size_t item_size;
+    int (*check_name)(const char *name, struct error *err);
+
+    const char *example; /* of a mapping, list or map of names, for messages */
+    bool one_line;       /* written in braces or brackets */
+};
+
+/* The storage of a value. Like strchr(), these serve both readers and writers. */
+static inline void *setting_storage(const struct setting *setting, const void *owner)
+{
+    return (char *)owner + setting->offset;
+}
+
+static inline void *setting_element(const struct setting *setting, const struct config_list *list,
+                                    size_t position)
+{
+    return (char *)list->items + position * setting->item_size;
+}
+
+static inline char **element_name(const void *element)
+{
+    return (char **)element;
+}
+
+/* Starts from zeroed storage. */
+void setting_set_defaults(const struct setting *setting, void *owner);
+void setting_free(const struct setting *setting, void *owner);
+
+/* After a failure, what was read so far is still for setting_free() to release. */
+int setting_read(const struct setting *root, const struct doc_value *document, const char *path,
+                 void *owner, struct error *err);
+
+/* Whether the value was given or has a default. */
+bool setting_has_value(const struct setting *setting, const void *owner);
+
+/* A value that is not given is null in JSON, and left out of YAML. */
+json_t *setting_to_json(const struct setting *setting, const void *owner);
+void setting_write_yaml(const struct setting *root, const void *owner, FILE *out);
