@@ -82,7 +82,8 @@ static int pick_card(const struct config *config, const struct hardware *hardwar
 static int add_picked_cards(const struct config *config, const struct hardware *hardware,
                             struct machine *machine, struct error *err)
 {
-    AUTO_FREE const struct gpu_entry **picks = xcalloc(hardware->n_cards, sizeof *picks);
+    AUTO_FREE const struct gpu_entry **picks =
+        xcalloc(hardware->n_cards, sizeof(const struct gpu_entry *));
     AUTO_STRBUF struct strbuf problem = { 0 };
     strbuf_puts(&problem, hardware->gpu_problem ?: "");
 

@@ -12,7 +12,7 @@
 
 struct anchor {
     char *name;
-    const struct doc_value *value;
+    struct doc_value value; /* shares its text and items with the tree */
 };
 
 struct builder {
@@ -65,9 +65,8 @@ static int check_limits(struct builder *builder, int depth)
 
 static struct doc_value *add_item(struct doc_value *parent)
 {
-    struct doc_value *item = xcalloc(1, sizeof *item);
-    APPEND(parent->items, parent->n_items) = item;
-    return item;
+    APPEND(parent->items, parent->n_items) = (struct doc_value){ 0 };
+    return &parent->items[parent->n_items - 1];
 }
 
 static int copy_value(struct builder *builder, const struct doc_value *from, int depth,
@@ -77,7 +76,7 @@ static int copy_value(struct builder *builder, const struct doc_value *from, int
     builder->text_bytes += to->text ? strlen(to->text) : 0;
     int result = check_limits(builder, depth);
     for (size_t i = 0; i < from->n_items && result == 0; i++)
-        result = copy_value(builder, from->items[i], depth + 1, add_item(to));
+        result = copy_value(builder, &from->items[i], depth + 1, add_item(to));
     return result;
 }
 
@@ -87,7 +86,7 @@ static int build_alias(struct builder *builder, int depth, struct doc_value *val
     for (size_t i = builder->n_anchors; i-- > 0;) {
         if (strcmp(builder->anchors[i].name, name) != 0)
             continue;
-        int result = copy_value(builder, builder->anchors[i].value, depth, value);
+        int result = copy_value(builder, &builder->anchors[i].value, depth, value);
         value->line = event_line(builder);
         return result;
     }
@@ -104,7 +103,7 @@ static int add_anchor(struct builder *builder, const char *name, const struct do
         return mistake_at(builder->err, builder->path, value->line,
                           "the file has over %d anchors; write some values out",
                           DOCUMENT_MAX_ANCHORS);
-    builder->anchors[builder->n_anchors++] = (struct anchor){ xstrdup(name), value };
+    builder->anchors[builder->n_anchors++] = (struct anchor){ xstrdup(name), *value };
     return 0;
 }
 
@@ -230,13 +229,17 @@ int document_load(const char *path, struct doc_value **ret, struct error *err)
     return 0;
 }
 
-void doc_value_free(struct doc_value *value)
+static void free_contents(struct doc_value *value)
 {
-    if (!value)
-        return;
     for (size_t i = 0; i < value->n_items; i++)
-        doc_value_free(value->items[i]);
+        free_contents(&value->items[i]);
     free(value->items);
     free(value->text);
+}
+
+void doc_value_free(struct doc_value *value)
+{
+    if (value)
+        free_contents(value);
     free(value);
 }

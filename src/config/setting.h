@@ -19,6 +19,8 @@ struct setting {
     const char *key; /* NULL for an item, and to end a mapping's members */
     size_t offset;
     enum shape shape;
+    bool positive; /* a number that may not be 0 */
+    bool one_line; /* a collection that is written in braces or brackets */
     /* The most that a count may be, the most bytes of a text, or the most items. */
     int64_t max;
     /* Runs on the value's storage once it has been read. The reader adds the line and the key. */
@@ -26,7 +28,6 @@ struct setting {
 
     const struct scalar_type *type;
     const char *fallback;     /* the default, as it would be written; with none, 0 is "not given" */
-    bool positive;            /* refuses 0 */
     const char *const *words; /* in the order of their enum, then NULL */
 
     const struct setting *members;
@@ -37,7 +38,6 @@ struct setting {
     int (*check_name)(const char *name, struct error *err);
 
     const char *example; /* of a mapping, list or map of names, for messages */
-    bool one_line;       /* written in braces or brackets */
 };
 
 /* The storage of a value. Like strchr(), these serve both readers and writers. */

@@ -41,11 +41,11 @@ static int read_under_key(const struct reader *reader, const char *key,
 static int refuse_repeated_key(const struct reader *reader, const struct doc_value *mapping,
                                size_t position)
 {
-    const struct doc_value *key = mapping->items[position];
+    const struct doc_value *key = &mapping->items[position];
     for (size_t i = 0; i < position; i += 2)
-        if (strcasecmp(mapping->items[i]->text, key->text) == 0)
+        if (strcasecmp(mapping->items[i].text, key->text) == 0)
             return refuse(reader, key, "'%s' is repeated from line %d; merge the two or remove one",
-                          key->text, mapping->items[i]->line);
+                          key->text, mapping->items[i].line);
     return 0;
 }
 
@@ -69,7 +69,7 @@ static int read_members(const struct reader *reader, const struct setting *setti
                         const struct doc_value *mapping, void *storage)
 {
     for (size_t i = 0; i < mapping->n_items; i += 2) {
-        const struct doc_value *key = mapping->items[i], *value = mapping->items[i + 1];
+        const struct doc_value *key = &mapping->items[i], *value = &mapping->items[i + 1];
         const struct setting *member = find_member(setting, key->text);
         if (!member)
             return refuse_unknown_key(reader, setting, key);
@@ -101,7 +101,7 @@ static int read_list(const struct reader *reader, const struct setting *setting,
     int result = make_elements(reader, setting, value, list);
     for (size_t i = 0; i < list->count && result == 0; i++)
         result =
-            read_value(reader, setting->item, value->items[i], setting_element(setting, list, i));
+            read_value(reader, setting->item, &value->items[i], setting_element(setting, list, i));
     return result;
 }
 
@@ -111,7 +111,7 @@ static int read_named(const struct reader *reader, const struct setting *setting
     if (make_elements(reader, setting, mapping, list) < 0)
         return -EINVAL;
     for (size_t i = 0; i < list->count; i++) {
-        const struct doc_value *key = mapping->items[2 * i], *value = mapping->items[2 * i + 1];
+        const struct doc_value *key = &mapping->items[2 * i], *value = &mapping->items[2 * i + 1];
         if (setting->check_name(key->text, reader->err) < 0)
             return blame(reader, key);
         if (refuse_repeated_key(reader, mapping, 2 * i) < 0)

@@ -1,6 +1,7 @@
 /* The settings in force: those of the file, with what it leaves to discovery filled in. */
 #include "config/config.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -42,9 +43,11 @@ static bool same_labels(const struct config_list *a, const struct config_list *b
 
 static bool same_stand_in(const struct gpu_entry *a, const struct gpu_entry *b)
 {
-    return !a->uuid && !b->uuid && strcmp(a->name, b->name) == 0 &&
-           a->capability_tenths == b->capability_tenths && a->mem == b->mem &&
-           same_labels(&a->labels, &b->labels);
+    if (a->uuid || b->uuid)
+        return false;
+    assert(a->name && b->name);
+    return strcmp(a->name, b->name) == 0 && a->capability_tenths == b->capability_tenths &&
+           a->mem == b->mem && same_labels(&a->labels, &b->labels);
 }
 
 static struct config_list discovered_gpus(const struct hardware *hardware)

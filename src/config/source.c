@@ -38,11 +38,23 @@ static int read_regular_file(const char *path, struct strbuf *out, struct error 
     return 0;
 }
 
+/* Text pasted from a web page has these where it shows spaces. */
+static void replace_no_break_spaces(struct strbuf *source)
+{
+    size_t length = 0;
+    for (const char *at = source->data; *at;) {
+        bool no_break = strncmp(at, "\u00a0", 2) == 0;
+        source->data[length++] = (char)(no_break ? ' ' : *at);
+        at += no_break ? 2 : 1;
+    }
+    source->data[length] = '\0';
+    source->length = length;
+}
+
 /* libyaml takes a tab for indentation even on a line that holds nothing, or only a comment. */
 static void untab_empty_lines(struct strbuf *source)
 {
-    bool wide_characters = strlen(strbuf_text(source)) != source->length;
-    for (char *line = source->data; line && *line && !wide_characters;) {
+    for (char *line = source->data; *line;) {
         size_t indent = strspn(line, " \t");
         if (!line[indent] || strchr("#\r\n", line[indent]))
             memset(line, ' ', indent);
@@ -80,6 +92,10 @@ int source_read(const char *path, struct strbuf *out, struct error *err)
     int result = read_regular_file(path, out, err);
     if (result < 0)
         return result;
-    untab_empty_lines(out);
+    /* UTF-16 text holds NUL bytes, and goes to libyaml as it is. */
+    if (out->length > 0 && strlen(out->data) == out->length) {
+        replace_no_break_spaces(out);
+        untab_empty_lines(out);
+    }
     return refuse_tag_directives(path, out, err);
 }
