@@ -21,9 +21,13 @@ int client_call(struct client *client, const char *op, json_t *params, json_t **
                 struct error *err);
 
 /* The same, but reconnects and asks again if the daemon goes away. For requests that do no harm
- * when repeated; a subscription does not survive it. */
+ * when repeated. */
 int client_call_retrying(struct client *client, const char *op, json_t *params, json_t **ret_result,
                          struct error *err);
+
+/* Asks for the events of these jobs, in place of any others. Any reconnection ends that. */
+int client_subscribe(struct client *client, int64_t first, int64_t last, struct error *err);
+bool client_is_subscribed(const struct client *client);
 
 /* The next event, including those that arrived during calls. Returns 1, or 0 after `timeout_ms`
  * (-1: never); fails with ECONNRESET once the daemon is gone. */
@@ -35,6 +39,9 @@ int client_reconnect(struct client *client, struct error *err);
 
 /* Blocks until the daemon has closed the connection and let go of its state folder. */
 void client_await_exit(struct client *client);
+
+/* For poll(), and for talking to a shim that has been handed the daemon's end. */
+int client_socket(const struct client *client);
 
 const struct paths *client_paths(const struct client *client);
 

@@ -59,6 +59,12 @@ int make_folders(const char *path, mode_t mode, struct error *err)
     return 0;
 }
 
+int make_parent_folders(const char *path, mode_t mode, struct error *err)
+{
+    AUTO_FREE char *folder = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+    return make_folders(folder, mode, err);
+}
+
 void close_from(int first)
 {
 #ifdef SYS_close_range

@@ -18,6 +18,8 @@ int file_write_existing(const char *path, const char *text);
 
 /* Like mkdir -p. */
 int make_folders(const char *path, mode_t mode, struct error *err);
+/* The same for the folder that an absolute path lies in. */
+int make_parent_folders(const char *path, mode_t mode, struct error *err);
 
 /* Closes every descriptor from `first` upwards. */
 void close_from(int first);

@@ -85,6 +85,23 @@ char *json_get_text(const json_t *object, const char *key)
     return json_to_text(json_object_get(object, key));
 }
 
+bool json_member_is(const json_t *object, const char *key, const char *text)
+{
+    const char *value = json_get_string(object, key);
+    return value && strcmp(value, text) == 0;
+}
+
+void json_copy_text(const json_t *object, const char *key, char *to, size_t size)
+{
+    AUTO_FREE char *text = json_get_text(object, key);
+    snprintf(to, size, "%s", text ? text : "");
+}
+
+int64_t json_get_scaled(const json_t *object, const char *key, int64_t scale)
+{
+    return (int64_t)(json_number_value(json_object_get(object, key)) * (double)scale + 0.5);
+}
+
 int64_t json_get_figure(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
@@ -201,4 +218,13 @@ void json_write(struct strbuf *out, const json_t *value, size_t flags)
     flags |= JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
     if (json_dump_callback(value, append_chunk, out, flags) < 0)
         abort();
+}
+
+void json_print(json_t *value)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    /* ASCII only, so that no character in users' text can act on a terminal. */
+    json_write(&text, value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    puts(strbuf_text(&text));
+    json_decref(value);
 }

@@ -35,7 +35,11 @@ int64_t json_get_int(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 const char *json_get_string(const json_t *object, const char *key);
 char *json_get_text(const json_t *object, const char *key);
-/* The reverse of json_from_figure(). */
+bool json_member_is(const json_t *object, const char *key, const char *text);
+/* Into a buffer, cut to fit. */
+void json_copy_text(const json_t *object, const char *key, char *to, size_t size);
+/* The reverses of json_from_scaled() and json_from_figure(). */
+int64_t json_get_scaled(const json_t *object, const char *key, int64_t scale);
 int64_t json_get_figure(const json_t *object, const char *key);
 
 /* Strict readers, for requests. A member that is missing or null leaves *ret untouched; one of the
@@ -54,3 +58,6 @@ int json_check_keys(const json_t *object, const char *const *keys, struct error 
 
 /* Appends `value` on one line, with no newline; `flags` are jansson's, such as JSON_INDENT(2). */
 void json_write(struct strbuf *out, const json_t *value, size_t flags);
+
+/* Prints `value` for people and programs alike, on stdout, and consumes it. */
+void json_print(json_t *value);

@@ -1,10 +1,21 @@
 #include "model/card.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/units.h"
+
+int64_t card_fraction_amount(const struct card *card, int64_t fraction)
+{
+    return MAX(1, (int64_t)((__int128)card_capacity(card) * fraction / WHOLE_CARD));
+}
+
+int64_t card_amount_fraction(const struct card *card, int64_t amount)
+{
+    if (amount >= card_capacity(card))
+        return WHOLE_CARD;
+    return amount ? (int64_t)(((__int128)(amount + 1) * WHOLE_CARD - 1) / card_capacity(card)) : 0;
+}
 
 int64_t card_nominal_mem(const struct card *card)
 {
@@ -67,15 +78,9 @@ json_t *card_to_json(const struct card *card)
                      "labels", labels);
 }
 
-static void copy_member(char *to, size_t size, const json_t *json, const char *key)
-{
-    AUTO_FREE char *text = json_get_text(json, key);
-    snprintf(to, size, "%s", text ? text : "");
-}
-
 void card_from_json(const json_t *json, struct card *ret)
 {
-    int tenths = (int)(json_number_value(json_object_get(json, "capability")) * 10 + 0.5);
+    int tenths = (int)json_get_scaled(json, "capability", 10);
     *ret = (struct card){
         .index = (int)json_get_int(json, "index"),
         .capability_major = tenths / 10,
@@ -84,9 +89,9 @@ void card_from_json(const json_t *json, struct card *ret)
         .minor = (int)json_get_figure(json, "minor"),
         .stand_in = json_get_bool(json, "stand_in"),
     };
-    copy_member(ret->uuid, sizeof ret->uuid, json, "uuid");
-    copy_member(ret->name, sizeof ret->name, json, "name");
-    copy_member(ret->pci, sizeof ret->pci, json, "pci");
+    json_copy_text(json, "uuid", ret->uuid, sizeof ret->uuid);
+    json_copy_text(json, "name", ret->name, sizeof ret->name);
+    json_copy_text(json, "pci", ret->pci, sizeof ret->pci);
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(json, "labels"), name, value) {

@@ -34,6 +34,11 @@ static inline int64_t card_capacity(const struct card *card)
     return card->mem ? card->mem : WHOLE_CARD;
 }
 
+/* Between fractions of WHOLE_CARD and amounts of its capacity. An amount is rounded down, so that
+ * four quarters fit; a fraction is the largest whose amount is no more than the one given. */
+int64_t card_fraction_amount(const struct card *card, int64_t fraction);
+int64_t card_amount_fraction(const struct card *card, int64_t amount);
+
 /* Its memory as it is sold: rounded up to whole GiB. */
 int64_t card_nominal_mem(const struct card *card);
 

@@ -3,6 +3,16 @@
 #include <string.h>
 #include <strings.h>
 
+int64_t machine_total(const struct machine *machine, size_t resource)
+{
+    if (resource >= RESOURCE_FIRST_COUNTED)
+        return machine->counted[resource - RESOURCE_FIRST_COUNTED].amount;
+    int64_t sum = 0;
+    for (size_t i = 0; i < machine->n_nodes; i++)
+        sum += resource == RESOURCE_CPU ? machine->nodes[i].cpu_milli : machine->nodes[i].mem;
+    return sum;
+}
+
 ssize_t machine_find_node(const struct machine *machine, const char *name)
 {
     for (size_t i = 0; i < machine->n_nodes; i++) {

@@ -41,6 +41,9 @@ static inline size_t machine_n_resources(const struct machine *machine)
     return RESOURCE_FIRST_COUNTED + machine->n_counted;
 }
 
+/* Over all nodes. */
+int64_t machine_total(const struct machine *machine, size_t resource);
+
 /* Positions in the machine's arrays, or -1. Counted names ignore letter case. */
 ssize_t machine_find_node(const struct machine *machine, const char *name);
 ssize_t machine_find_card(const struct machine *machine, const char *uuid);

@@ -1,9 +1,11 @@
 #include "model/needs.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/units.h"
+#include "base/utf8.h"
 
 static int complete_gpus(struct needs *needs, const struct needs_defaults *defaults,
                          struct error *err)
@@ -54,13 +56,13 @@ static int compare_uses(const void *a, const void *b)
     return strcasecmp(((const struct counted *)a)->name, ((const struct counted *)b)->name);
 }
 
-static int complete_uses(struct needs *needs, struct error *err)
+int needs_check_uses(struct needs *needs, struct error *err)
 {
     if (needs->n_uses > 1)
         qsort(needs->uses, needs->n_uses, sizeof *needs->uses, compare_uses);
     for (size_t i = 1; i < needs->n_uses; i++)
         if (compare_uses(&needs->uses[i - 1], &needs->uses[i]) == 0)
-            return error_set(err, EINVAL, "--use names '%s' twice; give it once, with the total",
+            return error_set(err, EINVAL, "'%s' is named twice; give it once, with the total",
                              needs->uses[i].name);
     return 0;
 }
@@ -68,7 +70,7 @@ static int complete_uses(struct needs *needs, struct error *err)
 int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err)
 {
     if (complete_gpus(needs, defaults, err) < 0 || complete_mem(needs, defaults, err) < 0 ||
-        complete_uses(needs, err) < 0)
+        needs_check_uses(needs, err) < 0)
         return error_result(err);
     needs->cpus_given = needs->cpu_milli != 0;
     if (!needs->cpus_given)
@@ -79,7 +81,7 @@ int needs_complete(struct needs *needs, const struct needs_defaults *defaults, s
     return 0;
 }
 
-void card_filter_describe(const struct card_filter *filter, struct strbuf *out)
+static void describe_filter(const struct card_filter *filter, struct strbuf *out)
 {
     AUTO_STRBUF struct strbuf tests = { 0 };
     if (filter->model)
@@ -90,22 +92,23 @@ void card_filter_describe(const struct card_filter *filter, struct strbuf *out)
     }
     if (filter->where) {
         strbuf_separate(&tests, ", ");
-        strbuf_puts(&tests, filter->where);
+        size_t length = strlen(filter->where), shown = utf8_cut(filter->where, MIN(length, 120));
+        strbuf_printf(&tests, "%.*s%s", (int)shown, filter->where, shown < length ? "..." : "");
     }
     strbuf_puts(out, strbuf_text(&tests));
 }
 
-static void describe_gpus(const struct needs *needs, struct strbuf *out)
+void needs_describe_gpus(const struct needs *needs, struct strbuf *out)
 {
     if (needs->share_mem)
-        strbuf_printf(out, ", %s of a GPU", format_size(needs->share_mem).text);
+        strbuf_printf(out, "%s of a GPU", format_size(needs->share_mem).text);
     else if (needs->share_fraction)
-        strbuf_printf(out, ", %g GPU", (double)needs->share_fraction / WHOLE_CARD);
-    else if (needs->gpus)
-        strbuf_printf(out, ", %" PRId64 " GPU%s", needs->gpus, plural(needs->gpus));
+        strbuf_printf(out, "%g GPU", (double)needs->share_fraction / WHOLE_CARD);
+    else
+        strbuf_printf(out, "%" PRId64 " GPU%s", needs->gpus, plural(needs->gpus));
     if (card_filter_is_set(&needs->filter)) {
         strbuf_puts(out, " (");
-        card_filter_describe(&needs->filter, out);
+        describe_filter(&needs->filter, out);
         strbuf_puts(out, ")");
     }
 }
@@ -116,7 +119,10 @@ void needs_describe(const struct needs *needs, struct strbuf *out)
                   needs->cpu_milli > 1000 ? "s" : "");
     if (needs->mem)
         strbuf_printf(out, ", %s", format_size(needs->mem).text);
-    describe_gpus(needs, out);
+    if (needs->gpus) {
+        strbuf_puts(out, ", ");
+        needs_describe_gpus(needs, out);
+    }
     for (size_t i = 0; i < needs->n_uses; i++)
         strbuf_printf(out, ", %s=%" PRId64, needs->uses[i].name, needs->uses[i].amount);
     if (needs->time_ms)

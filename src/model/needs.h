@@ -47,10 +47,13 @@ static inline bool card_filter_is_set(const struct card_filter *filter)
  * and fills in what is implied and what has a default. */
 int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err);
 
+/* Sorts the uses, and refuses a name that is there twice. */
+int needs_check_uses(struct needs *needs, struct error *err);
+
 /* "4 CPUs, 16G, 2 GPUs (3090), matlab=1, 1h30m". */
 void needs_describe(const struct needs *needs, struct strbuf *out);
-/* "model 3090, capability >= 8"; nothing if the filter is not set. */
-void card_filter_describe(const struct card_filter *filter, struct strbuf *out);
+/* Only the cards: "2 GPUs (model 3090)". */
+void needs_describe_gpus(const struct needs *needs, struct strbuf *out);
 
 /* One form serves the wire, the store and --json. Equal needs give equal text. */
 json_t *needs_to_json(const struct needs *needs);

@@ -1,0 +1,118 @@
+#include "api/autostart.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "api/wire.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "model/mark.h"
+
+#define START_LOCK_FILE "start.lock"
+
+/* How long another daemon may hold the state folder without answering, as it starts or stops. */
+#define BUSY_PATIENCE_MS (2 * MINUTE_MS)
+enum { RETRY_MS = 10, START_LOCK_PATIENCE_MS = 2000, READY_MAX_BYTES = 65536 };
+
+/* The daemon outlives the caller and serves other shells, so it keeps nothing of this one's but the
+ * way to its libraries, the GPU driver's among them. */
+static void become_daemon(const char *program, const struct paths *paths, int ready)
+{
+    const char *libraries = getenv("LD_LIBRARY_PATH");
+    char *env[] = { libraries ? xasprintf("LD_LIBRARY_PATH=%s", libraries) : NULL, NULL };
+    const char *argv[] = { "tesseld", "background", paths->config, paths->state, NULL };
+
+    ready = fcntl(ready, F_DUPFD, DAEMON_READY_FD + 1);
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    dup2(ready, DAEMON_READY_FD);
+    close_from(DAEMON_READY_FD + 1);
+    execve(program, (char **)argv, env);
+
+    struct error err;
+    error_format(&err, EIO, "cannot run %s: %m", program);
+    lines_write(DAEMON_READY_FD, wire_error_to_json(&err));
+}
+
+/* Forks twice, so that the daemon is no child of a client that goes on to supervise a command. */
+static int spawn_daemon(const struct paths *paths, int ready, struct error *err)
+{
+    AUTO_FREE char *program = NULL;
+    if (program_find("tesseld", &program, err) < 0)
+        return error_result(err);
+    pid_t middle = fork();
+    if (middle < 0)
+        return error_set(err, EIO, "cannot start the daemon: %m");
+    if (middle == 0) {
+        if (setsid() >= 0 && fork() == 0)
+            become_daemon(program, paths, ready);
+        _exit(0);
+    }
+    TEMP_FAILURE_RETRY(waitpid(middle, NULL, 0));
+    return 0;
+}
+
+/* ECONNRESET if it died without a word. */
+static int start_daemon(const struct paths *paths, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, EIO, "cannot start the daemon: %m");
+    AUTO_CLOSE int answer = ends[0];
+    int result = spawn_daemon(paths, ends[1], err);
+    close(ends[1]);
+    if (result < 0)
+        return result;
+
+    AUTO_STRBUF struct strbuf text = { 0 };
+    fd_read_all(answer, READY_MAX_BYTES, &text);
+    AUTO_JSON json_t *json = json_loads(strbuf_text(&text), 0, NULL);
+    if (!json)
+        return error_set(err, ECONNRESET,
+                         "the daemon died as it started; see %s/" DAEMON_LOG_FILE
+                         ", or run `tessel daemon run`",
+                         paths->state);
+    return json_object_get(json, "code") ? wire_error_from_json(json, err) : 0;
+}
+
+/* Spares a crowd of clients from each starting a daemon. The daemon's own lock is what makes that
+ * safe, so a holder that is stuck, such as a suspended client, is not waited for long. */
+static bool may_start(int lock, int64_t since)
+{
+    return lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0 ||
+           clock_steady_ms() - since > START_LOCK_PATIENCE_MS;
+}
+
+int autostart_connect(const struct paths *paths, int folder, struct error *err)
+{
+    int64_t job = mark_enclosing_job(paths->state);
+    if (job)
+        return wire_inside_job(job, err);
+
+    AUTO_CLOSE int lock = openat(folder, START_LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int64_t since = clock_steady_ms();
+    for (int deaths = 0;; clock_sleep_ms(RETRY_MS)) {
+        bool my_turn = may_start(lock, since);
+        int fd = wire_connect(folder);
+        if (fd >= 0)
+            return fd;
+        if (!my_turn)
+            continue;
+        int result = start_daemon(paths, err);
+        if (result == 0 && (fd = wire_connect(folder)) >= 0)
+            return fd;
+        if (result == 0)
+            result = error_set(err, ECONNRESET, "cannot reach the daemon in %s: %s", paths->state,
+                               strerror(-fd));
+        if (result == -ECONNRESET && ++deaths < 5)
+            continue;
+        if (result != -EBUSY || clock_steady_ms() - since > BUSY_PATIENCE_MS)
+            return result == -ECONNRESET ? error_set(err, EIO, "%s", err->text) : result;
+    }
+}

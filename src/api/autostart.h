@@ -1,0 +1,9 @@
+/* autostart.h - start the daemon on demand. */
+#pragma once
+
+#include "base/paths.h"
+
+/* Returns a connection to the daemon of the open state folder, starting one unless some other
+ * client gets there first. Fails with EDEADLK inside one of that daemon's own jobs, where it would
+ * be killed along with the job. */
+int autostart_connect(const struct paths *paths, int folder, struct error *err);

@@ -1,0 +1,239 @@
+#include "api/client.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/autostart.h"
+#include "api/wire.h"
+#include "base/clock.h"
+#include "base/lines.h"
+#include "base/log.h"
+
+enum {
+    POLL_MS = 100,
+    /* How long a command inside a job waits for somebody else to start the daemon. */
+    INSIDE_JOB_PATIENCE_MS = 10000,
+    /* A request that the daemon dies on this often is taken to be the cause. */
+    CALL_TRIES = 20,
+};
+
+struct client {
+    struct paths paths;
+    int folder, socket;
+    struct lines input;
+    int64_t last_request;
+    json_t *events; /* that arrived during a call */
+    size_t next_event;
+    bool subscribed;
+    bool daemon_stopped; /* on purpose, so it is not ours to start again */
+};
+
+static int adopt_socket(struct client *client, int socket, struct error *err)
+{
+    client->socket = socket;
+    client->daemon_stopped = false;
+    struct ucred peer;
+    if (wire_peer(socket, &peer) < 0 || peer.uid != geteuid())
+        return error_set(err, EPERM,
+                         "the daemon in %s is another user's; set TESSEL_HOME to a folder of yours",
+                         client->paths.state);
+    return 0;
+}
+
+static bool state_is_gone(const struct client *client)
+{
+    struct stat info;
+    return fstat(client->folder, &info) < 0 || info.st_nlink == 0;
+}
+
+/* Until `deadline`; fails with `err` as it was. */
+static int await_daemon(struct client *client, int64_t deadline, struct error *err)
+{
+    for (; clock_steady_ms() < deadline; clock_sleep_ms(POLL_MS)) {
+        int socket = wire_connect(client->folder);
+        if (socket >= 0)
+            return socket;
+        if (state_is_gone(client))
+            return error_set(err, EIO, "the state folder %s was removed", client->paths.state);
+    }
+    return error_result(err);
+}
+
+static int connect_first(struct client *client, enum client_mode mode, struct error *err)
+{
+    bool start = mode == CLIENT_START_DAEMON;
+    client->folder = wire_open_state(client->paths.state, start, err);
+    if (client->folder < 0 && (start || client->folder != -ENOENT))
+        return client->folder;
+    int socket = client->folder < 0 ? -ENOENT : wire_connect(client->folder);
+    if (socket < 0 && !start)
+        return error_set(err, ECONNREFUSED, "the daemon is not running");
+    if (socket < 0)
+        socket = autostart_connect(&client->paths, client->folder, err);
+    if (socket == -EDEADLK)
+        socket = await_daemon(client, clock_steady_ms() + INSIDE_JOB_PATIENCE_MS, err);
+    return socket < 0 ? socket : adopt_socket(client, socket, err);
+}
+
+int client_open(enum client_mode mode, struct client **ret, struct error *err)
+{
+    AUTO_CLIENT struct client *client = xcalloc(1, sizeof *client);
+    client->folder = client->socket = -1;
+    client->events = json_array();
+    if (paths_find(&client->paths, err) < 0 || connect_first(client, mode, err) < 0)
+        return error_result(err);
+    *ret = TAKE(client);
+    return 0;
+}
+
+/* Whether a daemon left its socket behind, as one that is stopped on purpose does not. */
+static bool daemon_died(const struct client *client)
+{
+    return !client->daemon_stopped && faccessat(client->folder, SOCKET_FILE, F_OK, 0) == 0;
+}
+
+int client_reconnect(struct client *client, struct error *err)
+{
+    drop_fd(&client->socket);
+    lines_free(&client->input);
+    json_array_clear(client->events);
+    client->next_event = 0;
+    client->subscribed = false;
+
+    int socket = wire_connect(client->folder);
+    bool waits = socket < 0 && !daemon_died(client);
+    if (socket < 0 && !waits) {
+        socket = autostart_connect(&client->paths, client->folder, err);
+        waits = socket == -EDEADLK;
+    }
+    if (waits) {
+        /* A quick restart needs no remark. */
+        error_format(err, ETIMEDOUT, "the daemon is stopped");
+        socket = await_daemon(client, clock_steady_ms() + 2 * SECOND_MS, err);
+    }
+    if (waits && socket == -ETIMEDOUT) {
+        fputs("tessel: the daemon is stopped; waiting for `tessel daemon start`\n", stderr);
+        socket = await_daemon(client, INT64_MAX, err);
+    }
+    return socket < 0 ? socket : adopt_socket(client, socket, err);
+}
+
+static int connection_lost(struct error *err)
+{
+    return error_set(err, ECONNRESET, "the daemon went away before it answered");
+}
+
+/* Returns 1, or 0 at the deadline (-1: none). */
+static int receive(struct client *client, int64_t deadline, json_t **ret, struct error *err)
+{
+    while (!lines_next(&client->input, ret)) {
+        struct pollfd readable = { .fd = client->socket, .events = POLLIN };
+        if (deadline >= 0 && poll(&readable, 1, clock_timeout_until(deadline)) <= 0)
+            return 0;
+        if (lines_fill(&client->input, client->socket, WIRE_BACKLOG_MAX_BYTES) < 0)
+            return connection_lost(err);
+    }
+    if (!*ret)
+        return error_set(err, EPROTO, "the daemon sent something that is not JSON");
+    if (json_member_is(*ret, "event", "stopping"))
+        client->daemon_stopped = true;
+    return 1;
+}
+
+int client_call(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                struct error *err)
+{
+    json_t *request =
+        json_pack("{si sI ss so}", "v", WIRE_VERSION, "id", (json_int_t)++client->last_request,
+                  "op", op, "params", params ?: json_object());
+    /* If this fails, the daemon may still have said why before it hung up. */
+    lines_send(client->socket, request);
+    for (;;) {
+        AUTO_JSON json_t *message = NULL;
+        if (receive(client, -1, &message, err) < 0)
+            return error_result(err);
+        if (json_object_get(message, "event")) {
+            json_array_append(client->events, message);
+            continue;
+        }
+        if (json_object_get(message, "error"))
+            return wire_error_from_json(json_object_get(message, "error"), err);
+        if (ret_result)
+            *ret_result = json_incref(json_object_get(message, "result"));
+        return 0;
+    }
+}
+
+int client_call_retrying(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                         struct error *err)
+{
+    AUTO_JSON json_t *kept = params;
+    for (int tries = 1;; tries++) {
+        int result = client_call(client, op, json_incref(kept), ret_result, err);
+        if (result != -ECONNRESET)
+            return result;
+        if (tries == CALL_TRIES)
+            return error_set(err, EIO, "the daemon keeps dying; see %s/" DAEMON_LOG_FILE,
+                             client->paths.state);
+        clock_sleep_ms((int64_t)(tries - 1) * 10);
+        if (client_reconnect(client, err) < 0)
+            return error_result(err);
+    }
+}
+
+int client_subscribe(struct client *client, int64_t first, int64_t last, struct error *err)
+{
+    json_t *params = json_pack("{sI sI}", "first", (json_int_t)first, "last", (json_int_t)last);
+    int result = client_call_retrying(client, "subscribe", params, NULL, err);
+    client->subscribed = result == 0;
+    return result;
+}
+
+bool client_is_subscribed(const struct client *client)
+{
+    return client->subscribed;
+}
+
+int client_next_event(struct client *client, int timeout_ms, json_t **ret_event, struct error *err)
+{
+    if (client->next_event < json_array_size(client->events)) {
+        *ret_event = json_incref(json_array_get(client->events, client->next_event++));
+        return 1;
+    }
+    json_array_clear(client->events);
+    client->next_event = 0;
+    return receive(client, timeout_ms < 0 ? -1 : clock_steady_ms() + timeout_ms, ret_event, err);
+}
+
+void client_await_exit(struct client *client)
+{
+    /* The daemon closes its connections last of all. */
+    struct error ignored;
+    for (json_t *message; receive(client, -1, &message, &ignored) > 0;)
+        json_decref(message);
+}
+
+int client_socket(const struct client *client)
+{
+    return client->socket;
+}
+
+const struct paths *client_paths(const struct client *client)
+{
+    return &client->paths;
+}
+
+void client_close(struct client *client)
+{
+    if (!client)
+        return;
+    drop_fd(&client->socket);
+    drop_fd(&client->folder);
+    lines_free(&client->input);
+    json_decref(client->events);
+    paths_free(&client->paths);
+    free(client);
+}

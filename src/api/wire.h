@@ -1,0 +1,40 @@
+/* wire.h - what the daemon and its clients agree on. docs/wire.md is the reference. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "base/json.h"
+#include "base/units.h"
+
+enum { WIRE_VERSION = 1 };
+
+#define WIRE_REQUEST_MAX_BYTES ((size_t)(16 * MIB))
+#define WIRE_BACKLOG_MAX_BYTES ((size_t)(64 * MIB))
+
+/* Names within the state folder. */
+#define SOCKET_FILE "socket"
+#define DAEMON_LOCK_FILE "daemon.lock"
+
+/* How a daemon that is started on demand answers: it writes one line to this descriptor, either {}
+ * once it listens or an error. EBUSY means that another daemon holds the state folder. */
+enum { DAEMON_READY_FD = 3 };
+
+/* An error travels as {"code", "text"}: invalid is EINVAL, cannot_fit ERANGE, not_found ENOENT,
+ * forbidden EPERM, version EPROTO, busy EBUSY, inside_job EDEADLK, and failed anything else. */
+json_t *wire_error_to_json(const struct error *err);
+int wire_error_from_json(const json_t *json, struct error *err);
+
+/* The refusal to start a daemon from inside one of its own jobs: EDEADLK. */
+int wire_inside_job(int64_t job, struct error *err);
+
+/* Each returns a descriptor or -errno, for the socket in the open folder, however long its path.
+ * wire_listen() replaces an old socket, and gives a non-blocking descriptor. */
+int wire_connect(int folder);
+int wire_listen(int folder);
+
+/* The process at the other end. Returns 0 or -errno. */
+int wire_peer(int socket, struct ucred *ret);
+
+/* Opens the state folder, if it is the caller's own. With `create`, makes it if need be. Returns
+ * the descriptor; a missing folder is ENOENT. */
+int wire_open_state(const char *path, bool create, struct error *err);

@@ -1,0 +1,1 @@
+tessel_library(backend model exec PkgConfig::libevent)

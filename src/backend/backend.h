@@ -1,0 +1,58 @@
+/* backend.h - somewhere that attempts run.
+ *
+ * The daemon calls prepare(), commits the attempt, then calls start(). After a restart it calls
+ * recover() for each attempt that is stored as running. Either way exactly one event follows, maybe
+ * before the call returns. Once that event's result is committed, it calls forget(). No call
+ * blocks, and jobs outlive the backend. */
+#pragma once
+
+#include "model/job.h"
+#include "model/launch.h"
+
+struct backend;
+
+struct attempt_id {
+    int64_t job;
+    int number;
+};
+
+struct backend_events {
+    void *context;
+    /* The attempt's last process is gone. */
+    void (*ended)(void *context, int64_t job, const struct outcome *outcome);
+    /* The attempt is over, and certainly never ran the command. */
+    void (*unstarted)(void *context, int64_t job);
+};
+
+struct backend_ops {
+    const char *name; /* stored with each attempt */
+
+    /* Returns a handle to store with the attempt and give to recover(); good until the next call.
+     */
+    const char *(*prepare)(struct backend *backend, struct attempt_id id);
+    /* Takes `client`, the connection of an attached job; -1 for any other. */
+    void (*start)(struct backend *backend, const struct launch *launch, int client);
+    void (*recover)(struct backend *backend, struct attempt_id id, const char *handle);
+    void (*forget)(struct backend *backend, struct attempt_id id);
+
+    /* These do nothing to a job that has just ended. */
+    void (*stop)(struct backend *backend, int64_t job, bool force);
+    void (*signal)(struct backend *backend, int64_t job, int signal);
+
+    /* Once recovery is committed: drop what is left of attempts that are not running. */
+    void (*tidy)(struct backend *backend);
+    /* The running job that a process of this host is inside, or 0. */
+    int64_t (*enclosing_job)(struct backend *backend, pid_t pid);
+    void (*free)(struct backend *backend);
+};
+
+struct backend {
+    const struct backend_ops *ops;
+    struct backend_events events;
+};
+
+struct event_base;
+
+/* Runs attempts on this host, each under a shim. */
+int local_backend_new(struct event_base *loop, const char *state_dir, struct backend_events events,
+                      struct backend **ret, struct error *err);

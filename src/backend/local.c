@@ -1,0 +1,309 @@
+/* The local backend.
+ *
+ * Each attempt has two files in attempts/: the record that its shim writes, and a named pipe that
+ * carries orders to the shim. The pipe is also the lock: it has a reader exactly while a shim
+ * lives, so no pid is ever trusted. */
+#include <dirent.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "backend/backend.h"
+#include "backend/shim_spawn.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "exec/record.h"
+
+#define PIPE_SUFFIX ".pipe"
+enum { SWEEPS_MAX = 3, ANCESTORS_MAX = 1024 };
+
+static const char files_gone[] = "its files in the state folder are gone or cannot be read";
+
+struct local {
+    struct backend backend;
+    struct event_base *loop;
+    struct shim_spawner spawner;
+    char *folder;
+    char *boot_id;
+    struct map attempts; /* by job */
+};
+
+struct attempt {
+    struct map_entry entry;
+    struct local *local;
+    struct attempt_id id;
+    int control; /* the pipe's writing end, which polls as an error once the shim is gone */
+    struct event *watch;
+    struct process_id reaper; /* read from the record when first needed */
+    int sweeps;
+};
+
+static char *attempt_path(const struct local *local, struct attempt_id id, const char *suffix)
+{
+    return xasprintf("%s/%" PRId64 ".%d%s", local->folder, id.job, id.number, suffix);
+}
+
+static void remove_file(const struct local *local, struct attempt_id id, const char *suffix)
+{
+    AUTO_FREE char *path = attempt_path(local, id, suffix);
+    unlink(path);
+}
+
+static int read_record(const struct attempt *attempt, struct record *ret)
+{
+    AUTO_FREE char *path = attempt_path(attempt->local, attempt->id, "");
+    return record_read(path, ret);
+}
+
+static struct attempt *add_attempt(struct local *local, struct attempt_id id)
+{
+    struct attempt *attempt = xmalloc(sizeof *attempt);
+    *attempt = (struct attempt){ .local = local, .id = id, .control = -1 };
+    map_add(&local->attempts, attempt, &attempt->id.job, sizeof attempt->id.job);
+    return attempt;
+}
+
+static void unwatch(struct attempt *attempt)
+{
+    if (attempt->watch)
+        event_free(TAKE(attempt->watch));
+    drop_fd(&attempt->control);
+}
+
+static void remove_attempt(struct attempt *attempt)
+{
+    unwatch(attempt);
+    map_remove(&attempt->local->attempts, attempt);
+    free(attempt);
+}
+
+/* With no outcome: as unstarted. */
+static void report(struct attempt *attempt, const struct outcome *outcome)
+{
+    struct backend_events events = attempt->local->backend.events;
+    int64_t job = attempt->id.job;
+    remove_attempt(attempt);
+    if (outcome)
+        events.ended(events.context, job, outcome);
+    else
+        events.unstarted(events.context, job);
+}
+
+static void report_failure(struct attempt *attempt, enum reason_code code, const char *text)
+{
+    struct outcome outcome = OUTCOME_UNKNOWN;
+    reason_set(&outcome.reason, code, "%s", text);
+    log_line("job %" PRId64 ": %s", attempt->id.job, text);
+    report(attempt, &outcome);
+}
+
+static void on_shim_gone(evutil_socket_t fd, short what, void *attempt);
+
+/* Returns 0, or -errno: ENXIO if there is no shim. */
+static int watch(struct attempt *attempt)
+{
+    AUTO_FREE char *path = attempt_path(attempt->local, attempt->id, PIPE_SUFFIX);
+    attempt->control = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (attempt->control < 0)
+        return -errno;
+    attempt->watch =
+        event_new(attempt->local->loop, attempt->control, EV_READ, on_shim_gone, attempt);
+    return attempt->watch && event_add(attempt->watch, NULL) == 0 ? 0 : -ENOMEM;
+}
+
+/* The pipe is opened here and handed over, so it has a reader from before the shim exists. */
+static int spawn(struct attempt *attempt, struct shim_order order, struct error *err)
+{
+    AUTO_FREE char *record = attempt_path(attempt->local, attempt->id, "");
+    AUTO_FREE char *pipe = attempt_path(attempt->local, attempt->id, PIPE_SUFFIX);
+    AUTO_CLOSE int control = open(pipe, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    int result = control < 0 ? -errno : watch(attempt);
+    if (result < 0)
+        return error_set(err, EIO, "cannot open %s: %s", pipe, strerror(-result));
+    order.job = attempt->id.job;
+    order.record = record;
+    order.control = control;
+    return shim_spawn(&attempt->local->spawner, &order, err);
+}
+
+/* The attempt has no shim, and this is the boot that it began in. */
+static void settle(struct attempt *attempt, bool shim_just_died)
+{
+    unwatch(attempt);
+    struct record record;
+    struct error err;
+    struct shim_order sweep = { .mode = shim_just_died ? "sweep" : "sweep-late", .client = -1 };
+    if (read_record(attempt, &record) < 0)
+        report_failure(attempt, REASON_LOST, files_gone);
+    else if (record.ended)
+        report(attempt, &record.outcome);
+    else if (!record.marked)
+        report(attempt, NULL);
+    else if (attempt->sweeps++ == SWEEPS_MAX || spawn(attempt, sweep, &err) < 0)
+        report_failure(attempt, REASON_LOST,
+                       "its shim was killed, and some of its processes may be left");
+}
+
+static void on_shim_gone(evutil_socket_t fd, short what, void *attempt)
+{
+    (void)fd, (void)what;
+    settle(attempt, true);
+}
+
+static const char *prepare(struct backend *backend, struct attempt_id id)
+{
+    /* Made before the commit, so that a missing file never reads as "did not start". */
+    struct local *local = (struct local *)backend;
+    AUTO_FREE char *pipe = attempt_path(local, id, PIPE_SUFFIX);
+    AUTO_FREE char *record = attempt_path(local, id, "");
+    AUTO_CLOSE int fd = open(record, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    mkfifo(pipe, 0600);
+    return local->boot_id;
+}
+
+static void start(struct backend *backend, const struct launch *launch, int client)
+{
+    AUTO_CLOSE int connection = client;
+    struct attempt *attempt =
+        add_attempt((struct local *)backend, (struct attempt_id){ launch->id, launch->attempt });
+    struct error err;
+    struct shim_order order = { .mode = "run", .launch = launch, .client = connection };
+    if (spawn(attempt, order, &err) < 0)
+        report_failure(attempt, REASON_START_FAILED, err.text);
+}
+
+static void recover(struct backend *backend, struct attempt_id id, const char *boot_id)
+{
+    struct local *local = (struct local *)backend;
+    struct attempt *attempt = add_attempt(local, id);
+    bool same_boot = boot_id && strcmp(boot_id, local->boot_id) == 0;
+    int result = same_boot ? watch(attempt) : -ESRCH;
+    struct record record;
+    if (result == 0)
+        return;
+    if (result == -ENXIO)
+        settle(attempt, false);
+    else if (read_record(attempt, &record) == 0 && record.ended)
+        report(attempt, &record.outcome);
+    else
+        report_failure(attempt, REASON_LOST,
+                       same_boot
+                           ? files_gone
+                           : "the machine restarted while it ran; `tessel retry` runs it again");
+}
+
+static void forget(struct backend *backend, struct attempt_id id)
+{
+    remove_file((struct local *)backend, id, PIPE_SUFFIX);
+    remove_file((struct local *)backend, id, "");
+}
+
+static void give_order(struct backend *backend, int64_t job, json_t *order)
+{
+    const struct attempt *attempt = map_find_id(&((struct local *)backend)->attempts, job);
+    if (attempt)
+        lines_write(attempt->control, order);
+    else
+        json_decref(order);
+}
+
+static void stop(struct backend *backend, int64_t job, bool force)
+{
+    give_order(backend, job, json_pack("{ss sb}", "op", "stop", "force", force));
+}
+
+static void send_signal(struct backend *backend, int64_t job, int signal)
+{
+    give_order(backend, job, json_pack("{ss si}", "op", "signal", "signal", signal));
+}
+
+static void tidy(struct backend *backend)
+{
+    const struct local *local = (struct local *)backend;
+    DIR *folder = opendir(local->folder);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int64_t job = strtoll(entry->d_name, NULL, 10);
+        if (job > 0 && !map_find_id(&local->attempts, job))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}
+
+static int64_t job_reaped_by(const struct local *local, struct process_id process)
+{
+    MAP_FOREACH(struct attempt, attempt, &local->attempts)
+        if (process_id_equal(attempt->reaper, process))
+            return attempt->id.job;
+    return 0;
+}
+
+static int64_t enclosing_job(struct backend *backend, pid_t pid)
+{
+    const struct local *local = (struct local *)backend;
+    struct record record;
+    MAP_FOREACH(struct attempt, attempt, &local->attempts)
+        if (!attempt->reaper.pid && read_record(attempt, &record) == 0)
+            attempt->reaper = record.reaper;
+
+    struct process process;
+    int64_t job = 0;
+    if (!map_count(&local->attempts) || !process_read(pid, &process))
+        return 0;
+    for (int depth = 0; !job && depth < ANCESTORS_MAX && process_read(process.parent, &process);
+         depth++)
+        job = job_reaped_by(local, process.id);
+    return job;
+}
+
+static void free_local(struct backend *backend)
+{
+    struct local *local = (struct local *)backend;
+    MAP_FOREACH(struct attempt, attempt, &local->attempts)
+        remove_attempt(attempt);
+    shim_spawner_free(&local->spawner);
+    free(local->folder);
+    free(local->boot_id);
+    free(local);
+}
+
+static const struct backend_ops local_ops = {
+    .name = "local",
+    .prepare = prepare,
+    .start = start,
+    .recover = recover,
+    .forget = forget,
+    .stop = stop,
+    .signal = send_signal,
+    .tidy = tidy,
+    .enclosing_job = enclosing_job,
+    .free = free_local,
+};
+
+int local_backend_new(struct event_base *loop, const char *state_dir, struct backend_events events,
+                      struct backend **ret, struct error *err)
+{
+    static const char boot_id_path[] = "/proc/sys/kernel/random/boot_id";
+    AUTO_STRBUF struct strbuf boot_id = { 0 };
+    if (file_read(boot_id_path, 256, &boot_id) < 0 || !boot_id.length)
+        return error_set(err, EIO, "cannot read %s; tessel needs /proc mounted", boot_id_path);
+
+    struct local *local = xcalloc(1, sizeof *local);
+    local->backend = (struct backend){ &local_ops, events };
+    local->loop = loop;
+    local->folder = xasprintf("%s/attempts", state_dir);
+    local->boot_id = xstrndup(boot_id.data, strcspn(boot_id.data, "\n"));
+    if (make_folders(local->folder, 0700, err) < 0 ||
+        shim_spawner_init(&local->spawner, state_dir, err) < 0) {
+        free_local(&local->backend);
+        return error_result(err);
+    }
+    *ret = &local->backend;
+    return 0;
+}

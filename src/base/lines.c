@@ -1,0 +1,75 @@
+#include "base/lines.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+int lines_fill(struct lines *lines, int fd, size_t limit)
+{
+    strbuf_consume(&lines->buffer, lines->start);
+    lines->scanned -= lines->start;
+    lines->start = 0;
+    if (lines->scanned > limit)
+        return -EMSGSIZE;
+
+    char chunk[16384];
+    ssize_t got = read(fd, chunk, sizeof chunk);
+    if (got <= 0)
+        return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -ECONNRESET;
+    strbuf_add(&lines->buffer, chunk, (size_t)got);
+    return 0;
+}
+
+bool lines_next(struct lines *lines, json_t **ret)
+{
+    const char *text = strbuf_text(&lines->buffer);
+    const char *end = memchr(text + lines->scanned, '\n', lines->buffer.length - lines->scanned);
+    if (!end) {
+        lines->scanned = lines->buffer.length;
+        return false;
+    }
+    const char *line = text + lines->start;
+    *ret = json_loadb(line, (size_t)(end - line), 0, NULL);
+    lines->start = lines->scanned = (size_t)(end - text) + 1;
+    return true;
+}
+
+void lines_free(struct lines *lines)
+{
+    strbuf_free(&lines->buffer);
+    *lines = (struct lines){ 0 };
+}
+
+void lines_encode(struct strbuf *out, const json_t *value)
+{
+    json_write(out, value, JSON_COMPACT);
+    strbuf_puts(out, "\n");
+}
+
+int lines_send(int socket, json_t *value)
+{
+    AUTO_STRBUF struct strbuf line = { 0 };
+    lines_encode(&line, value);
+    json_decref(value);
+    for (size_t done = 0; done < line.length;) {
+        ssize_t sent = send(socket, line.data + done, line.length - done, MSG_NOSIGNAL);
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){ .fd = socket, .events = POLLOUT }, 1, -1);
+        else if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}
+
+int lines_write(int fd, json_t *value)
+{
+    AUTO_STRBUF struct strbuf line = { 0 };
+    lines_encode(&line, value);
+    json_decref(value);
+    return fd_write_all(fd, line.data, line.length);
+}

@@ -1,0 +1,158 @@
+#include "base/process.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum { PROC_FILE_MAX_BYTES = 64 << 20 };
+
+static bool read_proc_file(pid_t pid, const char *name, struct strbuf *out)
+{
+    char path[320];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return file_read(path, PROC_FILE_MAX_BYTES, out) == 0 && out->length;
+}
+
+bool process_read(pid_t pid, struct process *ret)
+{
+    enum { PARENT = 4, SESSION = 6, THREADS = 20, START = 22 };
+    AUTO_STRBUF struct strbuf stat = { 0 };
+    /* The name, in brackets, may hold anything. */
+    char *at = read_proc_file(pid, "stat", &stat) ? strrchr(stat.data, ')') : NULL;
+    if (!at || strlen(at) < sizeof ") S")
+        return false;
+    char state = at[2];
+    int64_t fields[START + 1];
+    at += strlen(") S");
+    for (int i = PARENT; i <= START; i++)
+        fields[i] = strtoll(at, &at, 10);
+    *ret = (struct process){ .id = { pid, fields[START] },
+                             .parent = (pid_t)fields[PARENT],
+                             .session = (pid_t)fields[SESSION],
+                             .state = state,
+                             .threads = (int)fields[THREADS] };
+    return true;
+}
+
+bool process_find(struct process_id id, struct process *ret)
+{
+    return process_read(id.pid, ret) && ret->id.start == id.start;
+}
+
+bool process_exists(struct process_id id)
+{
+    struct process process;
+    return process_find(id, &process) && process_is_live(&process);
+}
+
+void process_signal(struct process_id id, int signal)
+{
+    /* Open first, check afterwards: the descriptor then means the process that was checked. Kernels
+     * before 5.3 have no pidfd, and leave a gap of microseconds. */
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, id.pid, 0);
+    struct process process;
+    if (!process_find(id, &process))
+        return;
+    if (pidfd >= 0)
+        syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+    else
+        kill(id.pid, signal);
+}
+
+static void add_process(struct processes *out, long pid)
+{
+    struct process process;
+    if (pid > 0 && process_read((pid_t)pid, &process))
+        APPEND(out->items, out->count) = process;
+}
+
+static void close_folder(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+void process_list_all(struct processes *out)
+{
+    AUTO(close_folder) DIR *proc = opendir("/proc");
+    for (const struct dirent *entry; proc && (entry = readdir(proc));)
+        add_process(out, strtol(entry->d_name, NULL, 10));
+}
+
+static void list_children_of_thread(pid_t pid, long thread, struct processes *out)
+{
+    char name[64];
+    snprintf(name, sizeof name, "task/%ld/children", thread);
+    AUTO_STRBUF struct strbuf pids = { 0 };
+    if (thread <= 0 || !read_proc_file(pid, name, &pids))
+        return;
+    char *at = pids.data;
+    for (long child; (child = strtol(at, &at, 10)) > 0;)
+        add_process(out, child);
+}
+
+static void list_children_by_search(pid_t parent, struct processes *out)
+{
+    AUTO(processes_free) struct processes all = { 0 };
+    process_list_all(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].parent == parent)
+            APPEND(out->items, out->count) = all.items[i];
+}
+
+void process_list_children(const struct process *parent, struct processes *out)
+{
+    static int kernel_lists_children = -1;
+    if (kernel_lists_children < 0)
+        kernel_lists_children = access("/proc/thread-self/children", F_OK) == 0;
+
+    pid_t pid = parent->id.pid;
+    if (!kernel_lists_children) {
+        list_children_by_search(pid, out);
+    } else if (parent->threads <= 1) {
+        list_children_of_thread(pid, pid, out);
+    } else {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/task", pid);
+        AUTO(close_folder) DIR *threads = opendir(path);
+        for (const struct dirent *entry; threads && (entry = readdir(threads));)
+            list_children_of_thread(pid, strtol(entry->d_name, NULL, 10), out);
+    }
+}
+
+void process_add_descendants(struct processes *list, size_t first)
+{
+    for (size_t i = first; i < list->count; i++) {
+        struct process parent = list->items[i]; /* the list may move */
+        process_list_children(&parent, list);
+    }
+}
+
+bool processes_have(const struct processes *list, pid_t pid)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].id.pid == pid)
+            return true;
+    return false;
+}
+
+void processes_free(struct processes *list)
+{
+    free(list->items);
+    *list = (struct processes){ 0 };
+}
+
+bool process_has_variable(pid_t pid, const char *variable)
+{
+    AUTO_STRBUF struct strbuf env = { 0 };
+    read_proc_file(pid, "environ", &env);
+    for (size_t at = 0; at < env.length; at += strlen(env.data + at) + 1)
+        if (strcmp(env.data + at, variable) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,56 @@
+/* process.h - other processes, as /proc shows them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A pid alone may come to mean another process; with its start time it cannot, within one boot. */
+struct process_id {
+    pid_t pid;
+    int64_t start;
+};
+
+struct process {
+    struct process_id id;
+    pid_t parent, session;
+    char state; /* as ps shows it */
+    int threads;
+};
+
+struct processes {
+    struct process *items;
+    size_t count;
+};
+
+bool process_read(pid_t pid, struct process *ret);
+/* False if that very process is gone. */
+bool process_find(struct process_id id, struct process *ret);
+
+/* False for a zombie, unless it is only the first thread that has exited. */
+static inline bool process_is_live(const struct process *process)
+{
+    return (process->state != 'Z' && process->state != 'X') || process->threads > 1;
+}
+
+static inline bool process_id_equal(struct process_id a, struct process_id b)
+{
+    return a.pid == b.pid && a.start == b.start;
+}
+
+bool process_exists(struct process_id id);
+
+/* Never reaches another process that has been given the same pid. */
+void process_signal(struct process_id id, int signal);
+
+/* Each appends to `out`, zombies included. */
+void process_list_all(struct processes *out);
+void process_list_children(const struct process *parent, struct processes *out);
+/* Appends the descendants of those already in `list`, from position `first` on. */
+void process_add_descendants(struct processes *list, size_t first);
+
+bool processes_have(const struct processes *list, pid_t pid);
+void processes_free(struct processes *list);
+
+/* Whether it was started with this "NAME=value" in its environment. */
+bool process_has_variable(pid_t pid, const char *variable);

@@ -1,0 +1,240 @@
+/* `tessel run`: waits on the daemon, then runs the command under the eye of a shim, to which the
+ * daemon has handed the same connection. docs/architecture.md lists the messages. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/lines.h"
+#include "cli/jobs.h"
+#include "cli/parent.h"
+#include "cli/submission.h"
+#include "exec/command.h"
+#include "exec/inherit.h"
+#include "model/mark.h"
+#include "term/term.h"
+
+/* A shorter wait is not worth a remark. */
+enum { QUIET_WAIT_MS = 500 };
+
+struct run {
+    struct spec spec;
+    struct context caller; /* only its signals */
+    struct client *client;
+    int64_t id;
+    struct parent parent;
+    struct reason *failure;
+    bool remarked;
+};
+
+static void run_free(struct run *run)
+{
+    spec_free(&run->spec);
+    client_close(run->client);
+    drop_fd(&run->parent.signals);
+}
+
+/* Its own job may hold the very room that it would wait for. */
+static _Noreturn void run_in_enclosing_job(const struct run *run)
+{
+    const struct needs *needs = &run->spec.needs;
+    if (needs->cpu_milli || needs->mem || needs->mem_limit || needs->gpus || needs_share(needs) ||
+        card_filter_is_set(&needs->filter) || needs->n_uses || needs->time_ms)
+        term_say("inside a job, `run` uses that job's grant and limits, not its own options");
+    command_exec(run->spec.command.items, environ, NULL);
+}
+
+/* On a connection of its own, since the shim may be handed the other at any moment. */
+static json_t *fetch_job(int64_t id, enum client_mode mode)
+{
+    AUTO_CLIENT struct client *client = NULL;
+    json_t *job = NULL;
+    struct error ignored;
+    if (client_open(mode, &client, &ignored) == 0)
+        jobs_fetch(client, id, &job, &ignored);
+    return job;
+}
+
+static void remark_on_wait(struct run *run)
+{
+    run->remarked = true;
+    AUTO_JSON json_t *job = fetch_job(run->id, CLIENT_EXISTING_DAEMON);
+    AUTO_FREE char *reason = json_get_text(json_object_get(job, "reason"), "text");
+    if (reason)
+        term_say("job %" PRId64 " %s", run->id, reason);
+}
+
+static int await_grant(struct run *run, json_t **ret_grant, struct error *err)
+{
+    for (;;) {
+        AUTO_JSON json_t *event = NULL;
+        bool may_remark = !run->remarked && isatty(STDERR_FILENO);
+        int got = client_next_event(run->client, may_remark ? QUIET_WAIT_MS : -1, &event, err);
+        if (got < 0)
+            return got;
+        if (got == 0)
+            remark_on_wait(run);
+        if (json_member_is(event, "event", "grant")) {
+            *ret_grant = TAKE(event);
+            return 0;
+        }
+        const json_t *job = json_object_get(event, "job");
+        if (job && job_state_is_final(job_state_of(job))) {
+            AUTO_FREE char *story = job_story(job);
+            return error_set(err, ECANCELED, "job %" PRId64 " %s", run->id, story);
+        }
+    }
+}
+
+static _Noreturn void become_command(const struct run *run, const json_t *grant, int gate)
+{
+    struct strv env = { 0 }, forced = { 0 }, defaults = { 0 };
+    for (char **variable = environ; variable && *variable; variable++)
+        strv_add(&env, *variable);
+    json_to_strv(json_object_get(grant, "env"), &forced);
+    json_to_strv(json_object_get(grant, "env_defaults"), &defaults);
+    command_merge_env(&env, &forced, &defaults);
+    close(client_socket(run->client)); /* or the shim would not notice the client die */
+    command_pass_gate(gate);
+    inherit_apply_signals(&run->caller);
+    command_exec(run->spec.command.items, env.items, run->failure);
+}
+
+static void take_back_fork(struct run *run)
+{
+    kill(run->parent.child, SIGKILL);
+    waitpid(run->parent.child, NULL, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    drop_fd(&run->parent.signals);
+    inherit_apply_signals(&run->caller);
+}
+
+/* ECONNRESET: the shim went away first, and the command has not run. */
+static int start_command(struct run *run, const json_t *grant, struct error *err)
+{
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_set(err, EIO, "cannot prepare to run the command: %m");
+    pid_t child = parent_fork(&run->parent, err);
+    if (child == 0) {
+        close(gate[1]);
+        become_command(run, grant, gate[0]);
+    }
+    close(gate[0]);
+    AUTO_CLOSE int opener = gate[1];
+    if (child < 0)
+        return child;
+
+    AUTO_JSON json_t *answer = NULL;
+    lines_send(client_socket(run->client), json_pack("{ss}", "op", "ready"));
+    if (client_next_event(run->client, -1, &answer, err) < 0 ||
+        !json_member_is(answer, "event", "go")) {
+        take_back_fork(run);
+        return error_set(err, ECONNRESET, "the job's shim went away");
+    }
+    fd_write_all(opener, "", 1);
+    return 0;
+}
+
+/* Submitting the same key again takes up the same job. */
+static int queue_and_start(struct run *run, struct error *err)
+{
+    for (;;) {
+        AUTO_JSON json_t *reply = NULL;
+        AUTO_JSON json_t *grant = NULL;
+        if (client_call_retrying(run->client, "submit", spec_to_json(&run->spec), &reply, err) < 0)
+            return error_result(err);
+        run->id = json_get_int(reply, "id");
+        int result = await_grant(run, &grant, err);
+        if (result == 0)
+            result = start_command(run, grant, err);
+        if (result != -ECONNRESET)
+            return result;
+        if (client_reconnect(run->client, err) < 0)
+            return error_result(err);
+    }
+}
+
+static void report_exit(const struct run *run)
+{
+    struct outcome outcome = OUTCOME_UNKNOWN;
+    outcome_set_status(&outcome, run->parent.status);
+    command_note_usage(&outcome, &run->parent.usage);
+    outcome.reason = *run->failure;
+    lines_send(client_socket(run->client),
+               json_pack("{ss so}", "op", "exit", "outcome", outcome_to_json(&outcome)));
+}
+
+/* Until the shim has seen the job's last process go, or is gone itself and none is left. */
+static void see_through(struct run *run, struct outcome *ret)
+{
+    struct parent *parent = &run->parent;
+    struct pollfd fds[] = { { .fd = parent->signals, .events = POLLIN },
+                            { .fd = client_socket(run->client), .events = POLLIN } };
+    for (bool reported = false; fds[1].fd >= 0 || !parent->child_ended;) {
+        poll(fds, COUNT_OF(fds), -1);
+        parent_attend(parent);
+        if (parent->child_ended && !reported)
+            report_exit(run);
+        reported = parent->child_ended;
+
+        AUTO_JSON json_t *event = NULL;
+        struct error ignored;
+        if (fds[1].revents && client_next_event(run->client, 0, &event, &ignored) != 0)
+            fds[1].fd = -1;
+        if (event)
+            outcome_from_json(json_object_get(event, "outcome"), ret);
+    }
+}
+
+static void print_finished_job(struct run *run)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    AUTO_JSON json_t *job = fetch_job(run->id, CLIENT_START_DAEMON);
+    AUTO_STRBUF struct strbuf line = { 0 };
+    json_write(&line, job ?: json_null(), JSON_ENSURE_ASCII);
+    fprintf(stderr, "%s\n", line.data);
+}
+
+static int conclude(const struct run *run, const struct outcome *outcome, struct error *err)
+{
+    int status = run->parent.status;
+    enum reason_code code = outcome->reason.code;
+    if (!outcome->ended_at && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        return error_set(err, EIO, "job %" PRId64 " was stopped, because its shim was killed",
+                         run->id);
+    if (code && code != REASON_START_FAILED) /* of which the command's process has spoken */
+        term_say("job %" PRId64 " %s%s", run->id, code == REASON_CANCELLED ? "was " : "",
+                 outcome->reason.text);
+    return code == REASON_TIME_LIMIT ? EXIT_TIME_LIMIT : parent_mirror(status);
+}
+
+int cmd_run(const struct args *args, struct error *err)
+{
+    AUTO(run_free) struct run run = { .spec.attached = true, .parent.signals = -1 };
+    AUTO(paths_free) struct paths paths = { 0 };
+    if (submission_read(args, &run.spec, err) < 0 || paths_find(&paths, err) < 0)
+        return error_result(err);
+    if (mark_enclosing_job(paths.state))
+        run_in_enclosing_job(&run);
+
+    inherit_capture_signals(&run.caller);
+    run.failure = command_failure_page();
+    run.parent.wake_too = parent_shed_children(&run.caller, err);
+    if (run.parent.wake_too < 0 || client_open(CLIENT_START_DAEMON, &run.client, err) < 0 ||
+        queue_and_start(&run, err) < 0) {
+        if (err->code == EDEADLK) /* the daemon knows a job by more than its environment */
+            run_in_enclosing_job(&run);
+        return error_result(err);
+    }
+    parent_close_inherited();
+
+    struct outcome outcome = OUTCOME_UNKNOWN;
+    see_through(&run, &outcome);
+    if (args_has(args, OPT_JSON))
+        print_finished_job(&run);
+    return conclude(&run, &outcome, err);
+}

@@ -1,0 +1,121 @@
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "cli/jobs.h"
+
+/* Leaves out a field with no text. */
+static void print_field(const char *label, const char *text)
+{
+    if (!text || !*text)
+        return;
+    AUTO_FREE char *safe = escape_text(text);
+    printf("  %-10s %s\n", label, safe);
+}
+
+static void print_member(const char *label, const json_t *job, const char *key)
+{
+    AUTO_FREE char *text = json_get_text(job, key);
+    print_field(label, text);
+}
+
+static void print_time(const char *label, const json_t *job, const char *key, const char *note)
+{
+    time_t seconds = job_time(job, key) / SECOND_MS;
+    char local[64];
+    struct tm parts;
+    if (!seconds || !strftime(local, sizeof local, "%F %T", localtime_r(&seconds, &parts)))
+        return;
+    AUTO_FREE char *text = xasprintf("%s%s", local, note);
+    print_field(label, text);
+}
+
+static void print_times(const json_t *job)
+{
+    bool ended = job_time(job, "ended_at"), started = job_time(job, "started_at");
+    AUTO_FREE char *span =
+        xasprintf(ended ? ", after %s" : ", %s ago", format_span(job_elapsed(job)).text);
+    print_time("submitted", job, "submitted_at", started || ended ? "" : span);
+    print_time("started", job, "started_at", ended ? "" : span);
+    print_time("ended", job, "ended_at", span);
+}
+
+static void print_grant(const json_t *grant)
+{
+    AUTO_FREE char *cpus = ranges_text(json_object_get(grant, "cpus"));
+    print_field("on CPUs", cpus);
+    size_t i;
+    const json_t *card;
+    json_array_foreach(json_object_get(grant, "gpus"), i, card) {
+        AUTO_FREE char *name = json_get_text(card, "name");
+        AUTO_STRBUF struct strbuf text = { 0 };
+        strbuf_printf(&text, "%" PRId64 ", %s", json_get_int(card, "index"), name ?: "");
+        double share = json_number_value(json_object_get(card, "share"));
+        if (share < 1)
+            strbuf_printf(&text, ", %.3g%% of it", 100 * share);
+        print_field("on GPU", text.data);
+    }
+}
+
+static void print_use(const json_t *used)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    if (json_is_number(json_object_get(used, "cpu_seconds")))
+        strbuf_printf(&text, "%s of CPU time",
+                      format_span(json_get_scaled(used, "cpu_seconds", SECOND_MS)).text);
+    if (json_get_figure(used, "mem_peak") >= 0) {
+        strbuf_separate(&text, ", ");
+        strbuf_printf(&text, "%s of memory at most",
+                      format_size(json_get_int(used, "mem_peak")).text);
+    }
+    print_field("used", text.data);
+}
+
+static void print_earlier_attempts(const json_t *job)
+{
+    const json_t *attempts = json_object_get(job, "attempts");
+    size_t earlier = json_array_size(attempts) - (job_time(job, "started_at") != 0);
+    for (size_t i = 0; i < earlier; i++) {
+        const json_t *attempt = json_array_get(attempts, i);
+        AUTO_FREE char *label = xasprintf("attempt %" PRId64, json_get_int(attempt, "attempt"));
+        AUTO_FREE char *reason = json_get_text(json_object_get(attempt, "reason"), "text");
+        print_field(label, reason ?: "succeeded");
+    }
+}
+
+static int print_job(void *printed, const json_t *job, struct error *err)
+{
+    (void)err;
+    AUTO_FREE char *story = job_story(job);
+    AUTO_FREE char *safe_story = escape_text(story);
+    printf("%sjob %" PRId64 " %s\n", (*(size_t *)printed)++ ? "\n" : "", json_get_int(job, "id"),
+           safe_story);
+
+    AUTO_FREE char *command = job_command_text(job);
+    AUTO_FREE char *needs = job_needs_text(job);
+    AUTO_STRV struct strv tags = { 0 };
+    json_to_strv(json_object_get(job, "tags"), &tags);
+    AUTO_FREE char *tag_text = escape_command(&tags);
+    print_member("state", job, "state");
+    print_member("name", job, "name");
+    print_member("user", job, "user");
+    print_field("command", command);
+    print_member("folder", job, "cwd");
+    print_field("tags", tag_text);
+    if (json_get_int(job, "priority"))
+        print_field("priority", format_milli(1000 * json_get_int(job, "priority")).text);
+    print_field("needs", needs);
+    print_grant(json_object_get(job, "granted"));
+    print_use(json_object_get(job, "used"));
+    print_times(job);
+    print_member("log", job, "log");
+    print_earlier_attempts(job);
+    return 0;
+}
+
+int cmd_show(const struct args *args, struct error *err)
+{
+    size_t printed = 0;
+    return choice_print(args, print_job, &printed, json_list_add, err);
+}

@@ -1,0 +1,163 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "cli/jobs.h"
+#include "model/card.h"
+#include "term/table.h"
+
+enum { BAR_WIDTH = 20 };
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void add_gauge(struct table *table, const char *label, double fraction, const char *text)
+{
+    AUTO_FREE char *bar = term_bar(fraction, BAR_WIDTH);
+    table_cell(table, COLOUR_NONE, "%s", label);
+    table_cell(table,
+               fraction >= 1  ? COLOUR_YELLOW
+               : fraction > 0 ? COLOUR_CYAN
+                              : COLOUR_GREEN,
+               "%s", bar);
+    table_cell(table, COLOUR_NONE, "%s", text);
+}
+
+static void add_resource(struct table *table, const char *label, const json_t *resource,
+                         struct short_text (*format)(int64_t), int64_t scale)
+{
+    int64_t total = json_get_scaled(resource, "total", scale);
+    int64_t held = json_get_scaled(resource, "allocated", scale);
+    AUTO_FREE char *text = xasprintf("%s of %s held, %s free", format(held).text,
+                                     format(total).text, format(MAX(0, total - held)).text);
+    add_gauge(table, label, total ? (double)held / (double)total : 0, text);
+}
+
+static void describe_holders(const json_t *json, struct strbuf *out)
+{
+    size_t i;
+    const json_t *job;
+    json_array_foreach(json_object_get(json, "jobs"), i, job) {
+        AUTO_FREE char *name = json_get_text(job, "name");
+        strbuf_printf(out, "%s%" PRId64 " %s", i ? ", " : "", json_get_int(job, "id"), name ?: "");
+        if (number(job, "share") < 1)
+            strbuf_printf(out, " %.0f%%", 100 * number(job, "share"));
+    }
+    if (!i)
+        strbuf_puts(out, "free");
+}
+
+/* Returns whether it is a stand-in. */
+static bool add_card(struct table *table, const json_t *json)
+{
+    static const char brand[] = "GeForce ";
+    AUTO(card_free) struct card card;
+    card_from_json(json, &card);
+    const char *name = card_short_name(&card);
+    name += strncmp(name, brand, strlen(brand)) == 0 ? strlen(brand) : 0;
+    AUTO_FREE char *label = xasprintf("GPU %d%s %s %s", card.index, card.stand_in ? "*" : "", name,
+                                      card.mem ? format_size(card_nominal_mem(&card)).text : "");
+    AUTO_STRBUF struct strbuf holders = { 0 };
+    describe_holders(json, &holders);
+    add_gauge(table, label, number(json, "allocated"), holders.data);
+    return card.stand_in;
+}
+
+static void print_machine(const json_t *status)
+{
+    static const struct column columns[] = { { NULL, 0 }, { NULL, 0 }, { NULL, COLUMN_SHRINKS } };
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    add_resource(table, "CPUs", json_object_get(status, "cpus"), format_milli, 1000);
+    add_resource(table, "Memory", json_object_get(status, "mem"), format_size, 1);
+    const char *name;
+    json_t *item;
+    json_object_foreach(json_object_get(status, "resources"), name, item)
+        add_resource(table, name, item, format_milli, 1000);
+    size_t i;
+    bool stand_ins = false;
+    json_array_foreach(json_object_get(status, "gpus"), i, item)
+        stand_ins |= add_card(table, item);
+    table_finish(table);
+    if (stand_ins)
+        puts("* a stand-in: declared in the configuration, with no hardware behind it");
+}
+
+static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
+{
+    const struct column columns[] = {
+        { heading, COLUMN_RIGHT },   { "NAME", COLUMN_SHRINKS }, { "FOR", COLUMN_RIGHT },
+        { "NEEDS", COLUMN_SHRINKS }, { "GPU", COLUMN_OPTIONAL }, { "REASON", COLUMN_OPTIONAL },
+    };
+    if (!total)
+        return;
+    putchar('\n');
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    size_t i;
+    const json_t *job;
+    json_array_foreach(jobs, i, job) {
+        AUTO_FREE char *name = json_get_text(job, "name");
+        AUTO_FREE char *needs = job_needs_text(job);
+        AUTO_FREE char *cards = job_cards_text(job);
+        table_cell(table, job_colour(job), "%" PRId64, json_get_int(job, "id"));
+        table_cell(table, COLOUR_NONE, "%s", name ?: "");
+        table_cell(table, COLOUR_NONE, "%s", format_span(job_elapsed(job)).text);
+        table_cell(table, COLOUR_NONE, "%s", needs);
+        table_cell(table, COLOUR_NONE, "%s", cards);
+        table_cell(table, job_colour(job), "%s",
+                   json_get_string(json_object_get(job, "reason"), "code") ?: "");
+    }
+    table_finish(table);
+    if (total > (int64_t)i)
+        printf("and %" PRId64 " more\n", total - (int64_t)i);
+}
+
+static void print_notes(const json_t *status)
+{
+    const json_t *enforcement = json_object_get(status, "enforcement");
+    printf("\nEnforcement is %s: CPUs by %s, memory by %s, GPUs by %s.\n",
+           json_get_string(enforcement, "level"), json_get_string(enforcement, "cpus"),
+           json_get_string(enforcement, "mem"), json_get_string(enforcement, "gpus"));
+    AUTO_STRV struct strv notes = { 0 };
+    json_to_strv(json_object_get(status, "notes"), &notes);
+    for (size_t i = 0; i < notes.count; i++) {
+        AUTO_FREE char *safe = escape_text(notes.items[i]);
+        printf("Note: %s.\n", safe);
+    }
+}
+
+static void print_status(const json_t *status)
+{
+    const json_t *counts = json_object_get(status, "counts");
+    int64_t running = json_get_int(counts, "running");
+    int64_t waiting = json_get_int(counts, "pending") + json_get_int(counts, "held");
+    AUTO_FREE char *host = json_get_text(status, "host");
+    AUTO_FREE char *safe_host = escape_text(host ?: "");
+    if (running || waiting)
+        printf("%s: %" PRId64 " running, %" PRId64 " waiting\n\n", safe_host, running, waiting);
+    else
+        printf("%s is idle; try `tessel run echo hi`, or `tessel --help`\n\n", safe_host);
+    print_machine(status);
+    print_jobs("RUNNING", json_object_get(status, "running"), running);
+    print_jobs("WAITING", json_object_get(status, "waiting"), waiting);
+    print_notes(status);
+}
+
+int cmd_status(const struct args *args, struct error *err)
+{
+    if (args->n_words)
+        return error_set(err, EINVAL, "status is about the machine; for a job, `tessel show %.60s`",
+                         args->words[0]);
+    AUTO_CLIENT struct client *client = NULL;
+    AUTO_JSON json_t *status = NULL;
+    if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
+        client_call_retrying(client, "status", NULL, &status, err) < 0)
+        return error_result(err);
+    if (args_has(args, OPT_JSON))
+        json_print(TAKE(status));
+    else
+        print_status(status);
+    return 0;
+}

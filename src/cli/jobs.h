@@ -1,0 +1,65 @@
+/* jobs.h - choosing jobs on the command line, fetching them, and putting them into words. */
+#pragma once
+
+#include "api/client.h"
+#include "cli/cli.h"
+#include "model/selector.h"
+#include "term/term.h"
+
+/* The jobs that a command is about, and the daemon to ask. */
+struct choice {
+    struct selector selector;
+    bool single; /* one job, named by its id or as `last` */
+    struct client *client;
+};
+
+#define AUTO_CHOICE AUTO(choice_free)
+#define NO_JOB_MATCHES "no job matches; `tessel ls --all` lists them"
+
+/* From the filters, and the words from `first_word` on. With `required`, choosing nothing is bad
+ * usage. *ret starts as { 0 }, and is the caller's to free even on failure. */
+int choice_open(const struct args *args, size_t first_word, bool required, struct choice *ret,
+                struct error *err);
+void choice_free(struct choice *choice);
+
+typedef int job_fn(void *context, const json_t *job, struct error *err);
+
+/* Visits the selected jobs above `after` in order of id, a page at a time. */
+int jobs_each(struct client *client, const struct selector *selector, int64_t after, bool brief,
+              job_fn *visit, void *context, struct error *err);
+/* The same in full, failing if there is none. */
+int choice_each(const struct choice *choice, job_fn *visit, void *context, struct error *err);
+
+int jobs_fetch(struct client *client, int64_t id, json_t **ret, struct error *err);
+
+/* Prints values as they come: in an array, or bare if there is known to be just one. */
+struct json_list {
+    bool single;
+    size_t count;
+};
+
+job_fn json_list_add;
+void json_list_end(const struct json_list *list);
+
+/* A whole command that prints the chosen jobs. `as_json` is given a struct json_list. */
+int choice_print(const struct args *args, job_fn *as_text, void *context, job_fn *as_json,
+                 struct error *err);
+
+/* job_words.c: the caller frees each text. */
+
+enum job_state job_state_of(const json_t *job);
+enum colour job_colour(const json_t *job);
+/* Wall-clock ms; 0 if null. */
+int64_t job_time(const json_t *job, const char *key);
+/* How long it has run, or has waited if it has not started. */
+int64_t job_elapsed(const json_t *job);
+
+/* What follows "job 42": "waits for ...", "failed: exited with status 3". */
+char *job_story(const json_t *job);
+char *job_needs_text(const json_t *job);
+char *job_command_text(const json_t *job);
+/* "0,3": the numbers of its cards. */
+char *job_cards_text(const json_t *job);
+
+/* "1-3,7" for a JSON array of ascending integers. */
+char *ranges_text(const json_t *numbers);

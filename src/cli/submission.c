@@ -1,0 +1,198 @@
+#include "cli/submission.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "base/utf8.h"
+#include "model/selector.h"
+
+typedef int amount_parser(const char *text, int64_t *ret, struct error *err);
+
+/* Other schedulers read 0 as "all of it" or "no limit", so it is not guessed at. */
+static int read_positive(amount_parser *parse, const char *text, int64_t *ret, struct error *err)
+{
+    if (parse(text, ret, err) < 0)
+        return error_result(err);
+    return *ret ? 0 : error_set(err, EINVAL, "must be more than 0; or leave the option out");
+}
+
+static int read_gpus(const char *text, struct needs *needs, struct error *err)
+{
+    int64_t amount;
+    if (parse_decimal(text, WHOLE_CARD, CARDS_MAX * WHOLE_CARD, &amount, err) < 0)
+        return error_set(err, EINVAL, "%s; to choose cards, use --gpu-model or --gpu-mem",
+                         err->text);
+    if (amount > WHOLE_CARD && amount % WHOLE_CARD)
+        return error_set(err, EINVAL,
+                         "'%.60s' is neither whole cards nor part of one; write 2 or 0.5", text);
+    if (!amount && strpbrk(text, "123456789"))
+        return error_set(err, EINVAL, "'%.60s' is too small; the least is 0.000001", text);
+    needs->gpus = (amount + WHOLE_CARD - 1) / WHOLE_CARD;
+    needs->share_fraction = amount % WHOLE_CARD ?: needs->share_fraction;
+    return 0;
+}
+
+static int read_share(const char *text, struct needs *needs, struct error *err)
+{
+    needs->share_fraction = needs->share_mem = 0;
+    if (parse_decimal(text, WHOLE_CARD, WHOLE_CARD, &needs->share_fraction, err) == 0 &&
+        needs->share_fraction)
+        return 0;
+    if (read_positive(parse_size, text, &needs->share_mem, err) < 0)
+        return error_set(err, EINVAL, "%s; a fraction of a card is like 0.25", err->text);
+    return 0;
+}
+
+static int read_use(const char *text, struct needs *needs, struct error *err)
+{
+    size_t length = strcspn(text, "=");
+    int64_t amount = 1;
+    if (!length || length > COUNTED_NAME_MAX || !utf8_valid(text, length))
+        return error_set(err, EINVAL, "'%.60s' names no resource; write it like matlab=1", text);
+    if (text[length] && parse_integer(text + length + 1, 1, COUNTED_AMOUNT_MAX, &amount, err) < 0)
+        return error_result(err);
+    APPEND(needs->uses, needs->n_uses) = (struct counted){ xstrndup(text, length), amount };
+    return needs_check_uses(needs, err);
+}
+
+static int check_text(const char *text, size_t max_bytes, struct error *err)
+{
+    if (!*text)
+        return error_set(err, EINVAL, "is empty; give a value, or leave the option out");
+    if (strlen(text) > max_bytes)
+        return error_set(err, EINVAL, "is over %zu bytes; shorten it", max_bytes);
+    return 0;
+}
+
+static int read_text(const char *text, size_t max_bytes, char **ret, struct error *err)
+{
+    free(*ret);
+    *ret = xstrdup(text);
+    return check_text(text, max_bytes, err);
+}
+
+static int read_output(const char *text, struct spec *spec, struct error *err)
+{
+    struct stat info;
+    if (read_text(text, PATH_MAX, &spec->output, err) < 0)
+        return error_result(err);
+    if (text[strlen(text) - 1] == '/' || (stat(text, &info) == 0 && S_ISDIR(info.st_mode)))
+        return error_set(err, EINVAL, "'%.200s' is a folder; name a file in it, such as {id}.log",
+                         text);
+    return 0;
+}
+
+static int read_priority(const char *text, struct spec *spec, struct error *err)
+{
+    int64_t priority = 0;
+    int result = parse_integer(text, -PRIORITY_LIMIT, PRIORITY_LIMIT, &priority, err);
+    spec->priority = (int)priority;
+    return result;
+}
+
+static int read_tag(const char *text, struct spec *spec, struct error *err)
+{
+    if (!strv_has(&spec->tags, text))
+        strv_add(&spec->tags, text);
+    if (spec->tags.count > TAGS_MAX)
+        return error_set(err, EINVAL, "a job can have %d tags; give fewer", TAGS_MAX);
+    return check_text(text, TAG_MAX_BYTES, err);
+}
+
+static int read_option(enum option_id id, const char *text, struct spec *spec, struct error *err)
+{
+    struct needs *needs = &spec->needs;
+    switch (id) {
+    case OPT_CPUS:
+        return read_positive(parse_cpus, text, &needs->cpu_milli, err);
+    case OPT_MEM:
+        return read_positive(parse_size, text, &needs->mem, err);
+    case OPT_MEM_LIMIT:
+        return read_positive(parse_size, text, &needs->mem_limit, err);
+    case OPT_GPUS:
+        return read_gpus(text, needs, err);
+    case OPT_GPU_SHARE:
+        return read_share(text, needs, err);
+    case OPT_GPU_MEM:
+        return read_positive(parse_size, text, &needs->filter.mem, err);
+    case OPT_GPU_MODEL:
+        return read_text(text, GPU_MODEL_MAX_BYTES, &needs->filter.model, err);
+    case OPT_GPU_WHERE:
+        return read_text(text, GPU_WHERE_MAX_BYTES, &needs->filter.where, err);
+    case OPT_USE:
+        return read_use(text, needs, err);
+    case OPT_TIME:
+        return read_positive(parse_span, text, &needs->time_ms, err);
+    case OPT_PRIORITY:
+        return read_priority(text, spec, err);
+    case OPT_NAME:
+        return read_text(text, NAME_MAX_BYTES, &spec->name, err);
+    case OPT_TAG:
+        return read_tag(text, spec, err);
+    case OPT_OUTPUT:
+        return read_output(text, spec, err);
+    default:
+        return 0;
+    }
+}
+
+static void read_shell_line(const struct args *args, struct spec *spec)
+{
+    struct strbuf line = { 0 };
+    for (size_t i = 0; i < args->n_words; i++)
+        strbuf_printf(&line, "%s%s", i ? " " : "", args->words[i]);
+    const char *shell = getenv("SHELL");
+    strv_add(&spec->command, shell && *shell ? shell : "/bin/sh");
+    strv_add(&spec->command, "-c");
+    strv_add_owned(&spec->command, strbuf_take(&line));
+    if (spec->name)
+        return;
+    /* Named after the line's own program, not after the shell or a leading NAME=value. */
+    AUTO_FREE char *copy = xstrdup(spec->command.items[2]);
+    AUTO_STRV struct strv words = { 0 };
+    for (char *rest = copy, *word; words.count < 2 && (word = strsep(&rest, " \t\n;|&()<>"));)
+        if (*word && (words.count || !strchr(word, '=')))
+            strv_add(&words, word);
+    if (words.count)
+        spec->name = spec_default_name(&words);
+}
+
+static int make_key(char **ret, struct error *err)
+{
+    uint64_t bits[2];
+    if (getrandom(bits, sizeof bits, 0) != sizeof bits)
+        return error_set(err, EIO, "cannot get random bytes: %m");
+    *ret = xasprintf("%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    return 0;
+}
+
+int submission_read(const struct args *args, struct spec *ret, struct error *err)
+{
+    for (size_t i = 0; i < args->n_given; i++)
+        if (read_option(args->given[i].id, args->given[i].value, ret, err) < 0)
+            return error_prefix(err, "--%s", options[args->given[i].id].name);
+    struct needs *needs = &ret->needs;
+    needs->gpu_mix = args_has(args, OPT_GPU_MIX);
+    ret->hold = args_has(args, OPT_HOLD);
+    if (args_has(args, OPT_GPUS) && !needs->gpus &&
+        (needs_share(needs) || card_filter_is_set(&needs->filter)))
+        return error_set(err, EINVAL, "-g 0 contradicts the other GPU options; drop one side");
+
+    if (!args->n_words)
+        return error_set(err, EINVAL, "no command is given; try `tessel %s -c 2 make`",
+                         args->command->name);
+    if (args_has(args, OPT_SHELL))
+        read_shell_line(args, ret);
+    else
+        for (size_t i = 0; i < args->n_words; i++)
+            strv_add(&ret->command, args->words[i]);
+
+    ret->cwd = getcwd(NULL, 0);
+    if (!ret->cwd)
+        return error_set(err, EIO, "cannot find the current folder: %m; cd to one that exists");
+    return make_key(&ret->key, err);
+}

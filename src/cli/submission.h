@@ -1,0 +1,8 @@
+/* submission.h - the command line of `run` or `submit`, as a spec. */
+#pragma once
+
+#include "cli/cli.h"
+#include "model/spec.h"
+
+/* Everything but the context. *ret starts as { 0 }, and is the caller's to free even on failure. */
+int submission_read(const struct args *args, struct spec *ret, struct error *err);

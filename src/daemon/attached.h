@@ -1,0 +1,26 @@
+/* attached.h - the clients of unfinished `tessel run` jobs.
+ *
+ * Such a job starts only while its client is connected, because the shim is handed that connection.
+ * A client that hangs up is gone. One that has no connection, after a restart or a false start, is
+ * waited for while its process exists. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+void attached_init(struct daemon *daemon);
+void attached_free(struct daemon *daemon);
+
+void attached_add(struct daemon *daemon, int64_t job, struct process_id client);
+/* Fails unless the caller is the very process that submitted the job. */
+int attached_connect(struct daemon *daemon, int64_t job, struct connection *connection,
+                     struct error *err);
+/* The server's handler for a closed connection. */
+void attached_closed(void *daemon, void *attachment);
+
+/* Gives up the job's connection and returns its socket, or -1. */
+int attached_hand_over(struct daemon *daemon, int64_t job);
+
+/* For each change of any job's state. */
+void attached_note_state(struct daemon *daemon, int64_t job, enum job_state state);
+/* Before a pass: tells the scheduler which clients are back or gone. */
+void attached_settle(struct daemon *daemon);

@@ -1,0 +1,75 @@
+/* daemon.h - the wiring between the socket, the scheduler, the store and the backend.
+ *
+ * Each turn of the loop gathers events, lets the scheduler make one pass, commits once, and only
+ * then answers clients and acts. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "backend/backend.h"
+#include "base/map.h"
+#include "base/paths.h"
+#include "config/config.h"
+#include "daemon/server/server.h"
+#include "sched/sched.h"
+#include "store/store.h"
+
+struct daemon {
+    const struct paths *paths;
+    struct config *config;
+    struct stat config_file; /* as it was when read; zero if missing */
+    struct hardware hardware;
+    char *user;
+    int64_t started_at;
+
+    struct event_base *loop;
+    struct sched *sched;
+    struct store *store;
+    struct backend *backend;
+    struct server *server;
+
+    struct action *effects; /* to carry out after the commit; their pointers are stale */
+    size_t n_effects;
+    bool unsettled; /* the scheduler has had an event since its last pass */
+    int64_t seq;
+    bool stopping;
+
+    struct map attached; /* by job */
+    bool attached_unsettled;
+    struct event *attached_timer;
+};
+
+/* turn.c */
+
+/* Gives an event to the scheduler, and stores and queues what follows. */
+int daemon_apply(struct daemon *daemon, const struct sched_event *event, struct error *err);
+/* The same for an event that is refused only if it is out of date. */
+void daemon_tell(struct daemon *daemon, struct sched_event event);
+/* Queues a new job; on success it is store_next_id() as that was before. */
+int daemon_add_job(struct daemon *daemon, const struct spec *spec,
+                   const struct submitter *submitter, struct error *err);
+/* Ends a turn. After a failure the daemon must exit, since what it knows is not what is stored. */
+int daemon_settle(struct daemon *daemon, struct error *err);
+struct backend_events daemon_backend_events(struct daemon *daemon);
+/* Where an attempt's output goes; NULL for an attached job. The caller frees it. */
+char *daemon_log_path(const struct daemon *daemon, const struct job_record *job, int attempt);
+
+/* recover.c */
+
+/* Tells the scheduler of every unfinished job, and the backend of those that were running. */
+void daemon_recover(struct daemon *daemon);
+
+/* settings.c */
+
+/* Reads the configuration, and on success makes it the daemon's. */
+int daemon_configure(struct daemon *daemon, struct error *err);
+bool daemon_config_is_stale(const struct daemon *daemon);
+#define STALE_CONFIG_NOTE "the configuration has changed: `tessel config reload` applies it"
+
+/* serve.c */
+
+/* Runs until told to stop. Writes to `ready`, unless that is -1, how the start went. */
+int daemon_serve(const struct paths *paths, int ready, struct error *err);
+
+/* How long discovery may make no progress: a GPU driver can take many seconds to wake. */
+enum { PROBE_TIMEOUT_MS = 30000 };

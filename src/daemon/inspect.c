@@ -1,0 +1,64 @@
+#include "daemon/inspect.h"
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "daemon/daemon.h"
+#include "probe/probe.h"
+
+struct inspection {
+    struct config *config;
+    struct hardware hardware;
+    struct machine *machine;
+};
+
+static void inspection_free(struct inspection *inspection)
+{
+    config_free(inspection->config);
+    hardware_free(&inspection->hardware);
+    machine_free(inspection->machine);
+}
+
+static int inspect(const char *path, struct inspection *ret, struct error *err)
+{
+    if (config_load(path, &ret->config, err) < 0 ||
+        probe_hardware(PROBE_TIMEOUT_MS, &ret->hardware, err) < 0 ||
+        config_build_machine(ret->config, &ret->hardware, &ret->machine, err) < 0)
+        return error_result(err);
+    if (ret->machine->gpu_problem) {
+        AUTO_FREE char *problem = escape_text(ret->machine->gpu_problem);
+        fprintf(stderr, "tessel: %s\n", problem);
+    }
+    return 0;
+}
+
+int inspect_check(const char *path, bool as_json, struct error *err)
+{
+    AUTO(inspection_free) struct inspection seen = { 0 };
+    if (inspect(path, &seen, err) < 0)
+        return error_result(err);
+    if (as_json) {
+        json_print(json_pack("{sb so sb}", "valid", true, "config", json_from_text(path), "found",
+                             seen.config->found));
+        return 0;
+    }
+    AUTO_FREE char *shown = escape_text(path);
+    int64_t cpu_milli = machine_total(seen.machine, RESOURCE_CPU);
+    printf("%s %s: %s CPU%s, %s of memory and %zu GPU%s for jobs\n", shown,
+           seen.config->found ? "is valid" : "does not exist, so the defaults apply",
+           format_milli(cpu_milli).text, cpu_milli > 1000 ? "s" : "",
+           format_size(machine_total(seen.machine, RESOURCE_MEM)).text, seen.machine->n_cards,
+           plural((int64_t)seen.machine->n_cards));
+    return 0;
+}
+
+int inspect_show(const char *path, bool as_json, struct error *err)
+{
+    AUTO(inspection_free) struct inspection seen = { 0 };
+    if (inspect(path, &seen, err) < 0)
+        return error_result(err);
+    if (as_json)
+        json_print(config_to_json(seen.config, &seen.hardware));
+    else
+        config_write_yaml(seen.config, &seen.hardware, stdout);
+    return 0;
+}

@@ -1,0 +1,95 @@
+#include "daemon/job_json.h"
+
+#include "base/units.h"
+
+json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
+                       const struct outcome *outcome)
+{
+    return json_pack("{sI ss so so so si}", "id", (json_int_t)id, "state", job_state_name(state),
+                     "reason", reason_to_json(reason), "exit_code",
+                     json_from_figure(outcome ? outcome->exit_code : -1), "signal",
+                     json_from_figure(outcome ? outcome->signal : -1), "attempt", attempt);
+}
+
+json_t *job_event_json(const struct daemon *daemon, json_t *job)
+{
+    return json_pack("{ss sI so}", "event", "job", "seq", (json_int_t)daemon->seq, "job", job);
+}
+
+static json_t *log_json(const struct daemon *daemon, const struct job_record *job,
+                        const struct attempt_record *attempt)
+{
+    AUTO_FREE char *path = attempt ? daemon_log_path(daemon, job, attempt->number) : NULL;
+    return json_from_text(path);
+}
+
+static json_t *attempts_json(const struct daemon *daemon, const struct job_record *job)
+{
+    json_t *attempts = json_array();
+    for (size_t i = 0; i < job->n_attempts; i++) {
+        const struct attempt_record *attempt = &job->attempts[i];
+        const struct outcome *outcome = &attempt->outcome;
+        json_array_append_new(attempts,
+                              json_pack("{si so so so so so so}", "attempt", attempt->number,
+                                        "exit_code", json_from_figure(outcome->exit_code), "signal",
+                                        json_from_figure(outcome->signal), "reason",
+                                        reason_to_json(&outcome->reason), "log",
+                                        log_json(daemon, job, attempt), "started_at",
+                                        json_from_time(attempt->started_at), "ended_at",
+                                        json_from_time(outcome->ended_at)));
+    }
+    return attempts;
+}
+
+static json_t *used_json(const struct attempt_record *attempt)
+{
+    struct outcome outcome = attempt ? attempt->outcome : OUTCOME_UNKNOWN;
+    return json_pack("{so so sn sn}", "cpu_seconds",
+                     outcome.cpu_ms < 0 ? json_null() : json_from_scaled(outcome.cpu_ms, SECOND_MS),
+                     "mem_peak", json_from_figure(outcome.mem_peak), "gpu_util", "gpu_mem_peak");
+}
+
+static json_t *full_json(const struct daemon *daemon, const struct job_record *job, json_t *brief)
+{
+    const struct spec *spec = &job->spec;
+    const struct attempt_record *current = job->current;
+    json_t *json =
+        json_pack("{sI so so ss so}", "id", (json_int_t)job->id, "name", json_from_text(spec->name),
+                  "user", json_from_text(job->submitter.user), "project", "default", "command",
+                  json_from_strv(&spec->command));
+    json_object_update_new(json, brief);
+    json_object_set_new(json, "over_quota", json_false());
+    json_object_set_new(json, "priority", json_integer(spec->priority));
+    json_object_set_new(json, "tags", json_from_strv(&spec->tags));
+    json_object_set_new(json, "attached", json_boolean(spec->attached));
+    json_object_set_new(json, "cwd", json_from_text(spec->cwd));
+    json_object_set_new(json, "log", log_json(daemon, job, current));
+    json_object_set_new(json, "needs", needs_to_json(&spec->needs));
+    json_object_set_new(json, "granted", current ? grant_to_json(&current->grant) : json_null());
+    json_object_set_new(json, "used", used_json(current));
+    json_object_set_new(json, "submitted_at", json_from_time(job->submitted_at));
+    json_object_set_new(json, "started_at", json_from_time(current ? current->started_at : 0));
+    json_object_set_new(json, "ended_at", json_from_time(job->ended_at));
+    json_object_set_new(json, "attempts", attempts_json(daemon, job));
+    return json;
+}
+
+json_t *job_json(const struct daemon *daemon, int64_t id, bool brief)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, brief ? JOB_BRIEF : JOB_FULL, &job))
+        return NULL;
+    if (!brief && !job_state_is_final(job.state))
+        sched_explain(daemon->sched, id, &job.reason);
+    json_t *json = job_brief_json(id, job.state, job.attempt, &job.reason,
+                                  job.current ? &job.current->outcome : NULL);
+    return brief ? json : full_json(daemon, &job, json);
+}
+
+json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool brief)
+{
+    json_t *jobs = json_array();
+    for (size_t i = 0; i < ids->count; i++)
+        json_array_append_new(jobs, job_json(daemon, ids->items[i], brief));
+    return jobs;
+}

@@ -1,0 +1,15 @@
+/* job_json.h - jobs as clients see them; docs/json.md is the reference. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* `outcome` may be NULL. */
+json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
+                       const struct outcome *outcome);
+
+/* NULL if there is no such job. */
+json_t *job_json(const struct daemon *daemon, int64_t id, bool brief);
+json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool brief);
+
+/* Wraps a brief job, which it consumes. */
+json_t *job_event_json(const struct daemon *daemon, json_t *job);

@@ -1,0 +1,124 @@
+/* The daemon's life: start, loop, stop. */
+#include <event2/event.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "api/wire.h"
+#include "base/clock.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "daemon/attached.h"
+#include "daemon/lifeline.h"
+#include "daemon/requests.h"
+#include "probe/probe.h"
+
+#define DATABASE_FILE "tessel.db"
+
+static char *own_user_name(void)
+{
+    const struct passwd *entry = getpwuid(geteuid());
+    return entry ? xstrdup(entry->pw_name) : xasprintf("%u", geteuid());
+}
+
+static int log_to_file(const char *state_dir, struct error *err)
+{
+    AUTO_CLOSE int log = log_open(state_dir, err);
+    if (log >= 0)
+        dup2(log, STDERR_FILENO);
+    return MIN(log, 0);
+}
+
+static int open_store(struct daemon *daemon, int folder, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" DATABASE_FILE, daemon->paths->state);
+    if (fchdir(folder) < 0)
+        return error_set(err, EIO, "cannot enter %s: %m", daemon->paths->state);
+    return store_open(DATABASE_FILE, path, &daemon->store, err);
+}
+
+/* The end of that job would kill the daemon, and every shim that it had started. */
+static int refuse_inside_job(struct daemon *daemon, struct error *err)
+{
+    int64_t job = daemon->backend->ops->enclosing_job(daemon->backend, getpid());
+    return job ? wire_inside_job(job, err) : 0;
+}
+
+static int start(struct daemon *daemon, int folder, struct error *err)
+{
+    struct server_handlers handlers = { daemon, request_dispatch, attached_closed };
+    daemon->user = own_user_name();
+    attached_init(daemon);
+    if (probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0 ||
+        daemon_configure(daemon, err) < 0 || open_store(daemon, folder, err) < 0 ||
+        local_backend_new(daemon->loop, daemon->paths->state, daemon_backend_events(daemon),
+                          &daemon->backend, err) < 0 ||
+        server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0)
+        return error_result(err);
+    daemon_recover(daemon);
+    if (refuse_inside_job(daemon, err) < 0 || daemon_settle(daemon, err) < 0)
+        return error_result(err);
+    daemon->backend->ops->tidy(daemon->backend);
+    return 0;
+}
+
+static int loop(struct daemon *daemon, struct error *err)
+{
+    log_line("tessel " TESSEL_VERSION " serves %s", daemon->paths->state);
+    while (!daemon->stopping) {
+        event_base_loop(daemon->loop, EVLOOP_ONCE);
+        if (daemon_settle(daemon, err) < 0) {
+            /* The socket stays, as after a crash, so clients start a daemon that reads afresh. */
+            server_retract(daemon->server, err);
+            return error_result(err);
+        }
+    }
+    server_stop_listening(daemon->server);
+    attached_free(daemon); /* their clients stay for the next daemon, whatever the flush finds */
+    server_announce(daemon->server, 0, json_pack("{ss}", "event", "stopping"));
+    server_flush(daemon->server);
+    log_line("stopped");
+    return 0;
+}
+
+static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
+{
+    attached_free(daemon);
+    if (daemon->backend)
+        daemon->backend->ops->free(daemon->backend);
+    store_close(daemon->store);
+    /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
+    lifeline_free(lifeline);
+    server_free(daemon->server);
+    sched_free(daemon->sched);
+    config_free(daemon->config);
+    hardware_free(&daemon->hardware);
+    free(daemon->effects);
+    free(daemon->user);
+    event_base_free(daemon->loop);
+}
+
+int daemon_serve(const struct paths *paths, int ready, struct error *err)
+{
+    struct daemon daemon = { .paths = paths,
+                             .started_at = clock_wall_ms(),
+                             .loop = event_base_new() };
+    struct lifeline *lifeline = NULL;
+    AUTO_CLOSE int folder = wire_open_state(paths->state, ready < 0, err);
+    int result = MIN(folder, 0);
+    if (result == 0)
+        result = lifeline_new(daemon.loop, folder, paths->state, &daemon.stopping, &lifeline, err);
+    if (result == 0 && ready >= 0)
+        result = log_to_file(paths->state, err);
+    if (result == 0)
+        result = start(&daemon, folder, err);
+    if (result == 0 && ready >= 0) {
+        lines_write(ready, json_object());
+        drop_fd(&ready);
+    }
+    if (result == 0)
+        result = loop(&daemon, err);
+    tear_down(&daemon, lifeline);
+    if (ready >= 0)
+        lines_write(ready, wire_error_to_json(err));
+    return result;
+}

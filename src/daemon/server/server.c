@@ -1,0 +1,304 @@
+#include "daemon/server/server.h"
+
+#include <event2/event.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "api/wire.h"
+#include "base/lines.h"
+
+struct connection {
+    struct server *server;
+    int socket;
+    struct ucred peer;
+    struct event *readable, *writable;
+    struct lines input;
+    struct strbuf output;
+    size_t sent, cleared; /* of `output`: written so far, and allowed to be */
+    json_t *uncommitted;  /* the ids of the requests answered in the rest of it */
+    int64_t first, last;  /* the jobs that it subscribes to */
+    bool hanging_up;      /* once its output is sent */
+    bool overflowed;
+    void *attachment;
+    struct connection *prev, *next;
+};
+
+struct server {
+    struct event_base *loop;
+    struct server_handlers handlers;
+    int folder, listener;
+    struct event *acceptable, *pause_over;
+    struct connection *connections;
+};
+
+static void free_connection(struct connection *connection)
+{
+    DL_DELETE(connection->server->connections, connection);
+    event_free(connection->readable);
+    event_free(connection->writable);
+    drop_fd(&connection->socket);
+    lines_free(&connection->input);
+    strbuf_free(&connection->output);
+    json_decref(connection->uncommitted);
+    free(connection);
+}
+
+static void close_connection(struct connection *connection)
+{
+    const struct server_handlers *handlers = &connection->server->handlers;
+    if (connection->attachment)
+        handlers->closed(handlers->context, connection->attachment);
+    free_connection(connection);
+}
+
+void connection_send(struct connection *connection, json_t *event)
+{
+    connection->overflowed |= connection->output.length - connection->sent > WIRE_BACKLOG_MAX_BYTES;
+    if (!connection->overflowed)
+        lines_encode(&connection->output, event);
+    json_decref(event);
+}
+
+static void send_error(struct connection *connection, json_t *id, const struct error *err)
+{
+    connection_send(connection, json_pack("{sO? so}", "id", id, "error", wire_error_to_json(err)));
+}
+
+static int check_request(const struct connection *connection, const json_t *request,
+                         struct error *err)
+{
+    const json_t *params = json_object_get(request, "params");
+    if (connection->peer.uid != geteuid())
+        return error_set(err, EPERM, "this daemon serves only user %u", geteuid());
+    if (json_is_integer(json_object_get(request, "v")) &&
+        json_get_int(request, "v") != WIRE_VERSION)
+        return error_set(err, EPROTO,
+                         "the client speaks protocol %lld, but the daemon (tessel " TESSEL_VERSION
+                         ", pid %d) speaks %d; stop it with `kill %d`, which leaves jobs running, "
+                         "and the next command starts the right one",
+                         (long long)json_get_int(request, "v"), getpid(), WIRE_VERSION, getpid());
+    if (!json_get_int(request, "v") || !json_get_string(request, "op") ||
+        (params && !json_is_object(params)))
+        return error_set(err, EINVAL,
+                         "a request is one line of JSON, like "
+                         "{\"v\": 1, \"id\": 1, \"op\": \"ping\", \"params\": {}}");
+    return 0;
+}
+
+static void answer(struct connection *connection, const json_t *request)
+{
+    const struct server_handlers *handlers = &connection->server->handlers;
+    json_t *id = json_object_get(request, "id") ?: json_null(), *result = NULL;
+    struct error err;
+    if (check_request(connection, request, &err) < 0 ||
+        handlers->request(handlers->context, connection, json_get_string(request, "op"),
+                          json_object_get(request, "params"), &result, &err) < 0)
+        send_error(connection, id, &err);
+    else
+        connection_send(connection, json_pack("{sO so}", "id", id, "result", result));
+    json_array_append(connection->uncommitted, id);
+}
+
+static void hang_up(struct connection *connection)
+{
+    connection->hanging_up = true;
+    event_del(connection->readable);
+}
+
+static void on_readable(evutil_socket_t socket, short what, void *argument)
+{
+    (void)what;
+    struct connection *connection = argument;
+    int result = lines_fill(&connection->input, socket, WIRE_REQUEST_MAX_BYTES);
+    if (result == -EMSGSIZE) {
+        struct error err;
+        error_format(&err, EINVAL,
+                     "the request is over %s; make the command or environment smaller",
+                     format_size((int64_t)WIRE_REQUEST_MAX_BYTES).text);
+        send_error(connection, NULL, &err);
+        hang_up(connection);
+    } else if (result < 0 && connection->output.length && !connection->attachment) {
+        hang_up(connection); /* it may have closed only its sending side */
+    } else if (result < 0) {
+        close_connection(connection);
+    } else {
+        for (json_t *request; !connection->overflowed && lines_next(&connection->input, &request);
+             json_decref(request))
+            answer(connection, request);
+    }
+}
+
+/* False if the connection is finished with. */
+static bool write_cleared(struct connection *connection)
+{
+    while (connection->sent < connection->cleared) {
+        ssize_t sent = send(connection->socket, connection->output.data + connection->sent,
+                            connection->cleared - connection->sent, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN)
+            return false;
+        if (sent < 0) {
+            event_add(connection->writable, NULL);
+            break;
+        }
+        connection->sent += (size_t)sent;
+    }
+    if (2 * connection->sent >= connection->output.length) {
+        strbuf_consume(&connection->output, connection->sent);
+        connection->cleared -= connection->sent;
+        connection->sent = 0;
+    }
+    if (!connection->output.length)
+        strbuf_free(&connection->output);
+    return !connection->overflowed && (connection->output.length || !connection->hanging_up);
+}
+
+static void on_writable(evutil_socket_t socket, short what, void *connection)
+{
+    (void)socket, (void)what;
+    if (!write_cleared(connection))
+        close_connection(connection);
+}
+
+void server_flush(struct server *server)
+{
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE(server->connections, connection, next) {
+        if (connection->cleared == connection->output.length && !connection->overflowed)
+            continue;
+        connection->cleared = connection->output.length;
+        json_array_clear(connection->uncommitted);
+        if (!write_cleared(connection))
+            close_connection(connection);
+    }
+}
+
+void server_retract(struct server *server, const struct error *err)
+{
+    struct connection *connection;
+    DL_FOREACH(server->connections, connection) {
+        connection->output.length = connection->cleared;
+        for (size_t i = 0; i < json_array_size(connection->uncommitted); i++)
+            send_error(connection, json_array_get(connection->uncommitted, i), err);
+        connection->cleared = connection->output.length;
+        write_cleared(connection);
+    }
+}
+
+static void on_acceptable(evutil_socket_t listener, short what, void *argument)
+{
+    (void)what;
+    struct server *server = argument;
+    int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE)) {
+        /* The client waits in the backlog; asking again at once would only spin. */
+        event_del(server->acceptable);
+        event_add(server->pause_over, &(struct timeval){ .tv_usec = 100000 });
+    }
+    if (socket < 0)
+        return;
+    struct connection *connection = xcalloc(1, sizeof *connection);
+    connection->server = server;
+    connection->socket = socket;
+    connection->uncommitted = json_array();
+    connection->readable =
+        event_new(server->loop, socket, EV_READ | EV_PERSIST, on_readable, connection);
+    connection->writable = event_new(server->loop, socket, EV_WRITE, on_writable, connection);
+    DL_APPEND(server->connections, connection);
+    if (wire_peer(socket, &connection->peer) < 0 || event_add(connection->readable, NULL) < 0)
+        free_connection(connection);
+}
+
+static void on_pause_over(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what;
+    event_add(((struct server *)argument)->acceptable, NULL);
+}
+
+int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
+               struct server **ret, struct error *err)
+{
+    int listener = wire_listen(folder);
+    if (listener < 0)
+        return error_set(err, EIO,
+                         "cannot make a socket in the state folder: %s; "
+                         "set TESSEL_HOME to a folder on a local disk",
+                         strerror(-listener));
+    struct server *server = xmalloc(sizeof *server);
+    *server = (struct server){ loop, handlers, folder, listener, NULL, NULL, NULL };
+    server->acceptable = event_new(loop, listener, EV_READ | EV_PERSIST, on_acceptable, server);
+    server->pause_over = evtimer_new(loop, on_pause_over, server);
+    event_add(server->acceptable, NULL);
+    *ret = server;
+    return 0;
+}
+
+void server_stop_listening(struct server *server)
+{
+    if (server)
+        unlinkat(server->folder, SOCKET_FILE, 0);
+}
+
+void server_free(struct server *server)
+{
+    if (!server)
+        return;
+    event_free(server->acceptable);
+    event_free(server->pause_over);
+    drop_fd(&server->listener);
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE(server->connections, connection, next)
+        free_connection(connection);
+    free(server);
+}
+
+static bool subscribes(const struct connection *connection, int64_t job)
+{
+    return job == 0 || (job >= connection->first && job <= connection->last);
+}
+
+bool server_is_watched(const struct server *server, int64_t job)
+{
+    const struct connection *connection;
+    DL_FOREACH(server->connections, connection)
+        if (subscribes(connection, job))
+            return true;
+    return false;
+}
+
+void server_announce(struct server *server, int64_t job, json_t *event)
+{
+    struct connection *connection;
+    DL_FOREACH(server->connections, connection)
+        if (subscribes(connection, job))
+            connection_send(connection, json_incref(event));
+    json_decref(event);
+}
+
+const struct ucred *connection_peer(const struct connection *connection)
+{
+    return &connection->peer;
+}
+
+void connection_subscribe(struct connection *connection, int64_t first, int64_t last)
+{
+    connection->first = first;
+    connection->last = last;
+}
+
+void *connection_attachment(const struct connection *connection)
+{
+    return connection->attachment;
+}
+
+void connection_attach(struct connection *connection, void *attachment)
+{
+    connection->attachment = attachment;
+}
+
+int connection_hand_over(struct connection *connection)
+{
+    int socket = connection->output.length ? -1 : take_fd(&connection->socket);
+    free_connection(connection);
+    return socket;
+}

@@ -1,0 +1,51 @@
+/* server.h - the socket: connections, requests, and replies that wait for the commit.
+ *
+ * Nothing reaches a client before server_flush(), so none hears of what is not on disk. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "base/json.h"
+
+struct event_base;
+struct server;
+struct connection;
+
+struct server_handlers {
+    void *context;
+    /* Sets *ret_result, or fails. */
+    int (*request)(void *context, struct connection *connection, const char *op,
+                   const json_t *params, json_t **ret_result, struct error *err);
+    /* Just before a connection that has an attachment is freed. */
+    void (*closed)(void *context, void *attachment);
+};
+
+/* Listens in the open state folder, which must outlive the server. */
+int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
+               struct server **ret, struct error *err);
+/* Removes the socket. Takes NULL. */
+void server_stop_listening(struct server *server);
+/* Calls no handler. Takes NULL. */
+void server_free(struct server *server);
+
+/* Sends all that has been said since the last flush. */
+void server_flush(struct server *server);
+/* Instead, answers each of those requests with `err`, and drops the events. The server can
+ * then only be freed. */
+void server_retract(struct server *server, const struct error *err);
+
+bool server_is_watched(const struct server *server, int64_t job);
+/* To those who subscribe to this job, or with 0 to all. Consumes `event`. */
+void server_announce(struct server *server, int64_t job, json_t *event);
+
+const struct ucred *connection_peer(const struct connection *connection);
+void connection_subscribe(struct connection *connection, int64_t first, int64_t last);
+/* Consumes `event`. */
+void connection_send(struct connection *connection, json_t *event);
+
+void *connection_attachment(const struct connection *connection);
+void connection_attach(struct connection *connection, void *attachment);
+
+/* After a flush: frees the connection, calling no handler, and returns its socket. Gives -1 if the
+ * client has left some of what it was sent unread. */
+int connection_hand_over(struct connection *connection);

@@ -1,0 +1,198 @@
+/* From the scheduler's actions to the store, to clients and to the backend, in that order. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/crash.h"
+#include "daemon/attached.h"
+#include "daemon/daemon.h"
+#include "daemon/job_json.h"
+
+/* So that no folder grows huge. */
+enum { LOGS_IN_A_FOLDER = 1000 };
+
+char *daemon_log_path(const struct daemon *daemon, const struct job_record *job, int attempt)
+{
+    if (job->spec.attached)
+        return NULL;
+    if (job->spec.output)
+        return spec_output_path(job->spec.output, job->spec.cwd, job->id);
+    return xasprintf("%s/logs/%" PRId64 "/%" PRId64 ".%d.log", daemon->paths->state,
+                     job->id / LOGS_IN_A_FOLDER, job->id, attempt);
+}
+
+static void record_state(struct daemon *daemon, const struct action *action, int64_t now)
+{
+    int64_t ended_at = action->outcome ? action->outcome->ended_at : now;
+    store_set_state(daemon->store, action->id, action->state, action->attempt, action->reason,
+                    job_state_is_final(action->state) ? ended_at : 0);
+    daemon->seq++;
+    if (server_is_watched(daemon->server, action->id))
+        server_announce(
+            daemon->server, action->id,
+            job_event_json(daemon, job_brief_json(action->id, action->state, action->attempt,
+                                                  action->reason, action->outcome)));
+    attached_note_state(daemon, action->id, action->state);
+}
+
+static void store_action(struct daemon *daemon, const struct action *action, int64_t now)
+{
+    struct backend *backend = daemon->backend;
+    struct attempt_id attempt = { action->id, action->attempt };
+    switch (action->kind) {
+    case ACTION_RECORD:
+        record_state(daemon, action, now);
+        return;
+    case ACTION_DROP_ATTEMPT:
+        /* The backend is not told to forget it, since this turn may start it again. */
+        store_drop_attempt(daemon->store, action->id, action->attempt);
+        return;
+    case ACTION_START:
+        store_open_attempt(daemon->store, action->id, action->attempt, backend->ops->name,
+                           backend->ops->prepare(backend, attempt), action->grant, now);
+        break;
+    case ACTION_CLOSE_ATTEMPT:
+        store_close_attempt(daemon->store, action->id, action->attempt, action->outcome);
+        break;
+    case ACTION_STOP:
+    case ACTION_SIGNAL:
+        break;
+    }
+    APPEND(daemon->effects, daemon->n_effects) = *action;
+}
+
+static void store_actions(struct daemon *daemon, struct actions actions, int64_t now)
+{
+    daemon->unsettled = true;
+    for (size_t i = 0; i < actions.count; i++)
+        store_action(daemon, &actions.items[i], now);
+}
+
+int daemon_apply(struct daemon *daemon, const struct sched_event *event, struct error *err)
+{
+    struct actions actions;
+    int64_t now = clock_wall_ms();
+    if (sched_apply(daemon->sched, event, now, &actions, err) < 0)
+        return error_result(err);
+    store_actions(daemon, actions, now);
+    return 0;
+}
+
+void daemon_tell(struct daemon *daemon, struct sched_event event)
+{
+    struct error ignored;
+    daemon_apply(daemon, &event, &ignored);
+}
+
+int daemon_add_job(struct daemon *daemon, const struct spec *spec,
+                   const struct submitter *submitter, struct error *err)
+{
+    struct sched_job job = {
+        .id = store_next_id(daemon->store),
+        .user = submitter->uid,
+        .priority = spec->priority,
+        .needs = &spec->needs,
+        .submitted_at = clock_wall_ms(),
+        .state = spec->hold ? JOB_HELD : JOB_PENDING,
+        .attached = spec->attached,
+    };
+    struct actions actions;
+    if (sched_apply(daemon->sched, &(struct sched_event){ EVENT_SUBMIT, .job = &job },
+                    job.submitted_at, &actions, err) < 0)
+        return error_result(err);
+    store_add_job(daemon->store, spec, submitter, job.submitted_at);
+    store_actions(daemon, actions, job.submitted_at);
+    return 0;
+}
+
+static void on_ended(void *daemon, int64_t job, const struct outcome *outcome)
+{
+    daemon_tell(daemon, (struct sched_event){ EVENT_ENDED, job, .outcome = outcome });
+}
+
+static void on_unstarted(void *daemon, int64_t job)
+{
+    daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job });
+}
+
+struct backend_events daemon_backend_events(struct daemon *daemon)
+{
+    return (struct backend_events){ daemon, on_ended, on_unstarted };
+}
+
+static void start_attempt(struct daemon *daemon, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.current) {
+        daemon->unsettled = true; /* the next commit reports what is wrong with the store */
+        return;
+    }
+    int client = job.spec.attached ? attached_hand_over(daemon, id) : -1;
+    if (job.spec.attached && client < 0) {
+        on_unstarted(daemon, id);
+        return;
+    }
+    AUTO_FREE char *log = daemon_log_path(daemon, &job, job.attempt);
+    struct launch launch = {
+        .id = id,
+        .attempt = job.attempt,
+        .spec = &job.spec,
+        .grant = &job.current->grant,
+        .log = log,
+        .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
+        .kill_after_ms = daemon->config->kill_after_ms,
+    };
+    daemon->backend->ops->start(daemon->backend, &launch, client);
+    crash_point("start-spawned");
+}
+
+static void carry_out(struct daemon *daemon, const struct action *effect)
+{
+    struct backend *backend = daemon->backend;
+    if (effect->kind == ACTION_START)
+        start_attempt(daemon, effect->id);
+    else if (effect->kind == ACTION_CLOSE_ATTEMPT)
+        backend->ops->forget(backend, (struct attempt_id){ effect->id, effect->attempt });
+    else if (effect->kind == ACTION_STOP)
+        backend->ops->stop(backend, effect->id, effect->force);
+    else if (effect->kind == ACTION_SIGNAL)
+        backend->ops->signal(backend, effect->id, effect->signal);
+}
+
+static void crash_step(const struct action *effects, size_t count, const char *of_start,
+                       const char *of_end)
+{
+    for (size_t i = 0; i < count; i++)
+        if (effects[i].kind == ACTION_START || effects[i].kind == ACTION_CLOSE_ATTEMPT)
+            crash_point(effects[i].kind == ACTION_START ? of_start : of_end);
+}
+
+static int commit_and_act(struct daemon *daemon, struct error *err)
+{
+    /* Acting may bring events, whose effects must wait for a commit of their own. */
+    AUTO_FREE struct action *effects = TAKE(daemon->effects);
+    size_t count = daemon->n_effects;
+    daemon->n_effects = 0;
+
+    crash_step(effects, count, "start-decided", "end-collected");
+    if (store_commit(daemon->store, err) < 0)
+        return error_result(err);
+    crash_step(effects, count, "start-committed", "end-committed");
+    server_flush(daemon->server);
+    crash_step(effects, count, "start-announced", "end-announced");
+    for (size_t i = 0; i < count; i++)
+        carry_out(daemon, &effects[i]);
+    return 0;
+}
+
+int daemon_settle(struct daemon *daemon, struct error *err)
+{
+    do {
+        attached_settle(daemon);
+        if (daemon->unsettled && !daemon->stopping)
+            daemon_tell(daemon, (struct sched_event){ .kind = EVENT_PASS });
+        daemon->unsettled = false;
+        if (commit_and_act(daemon, err) < 0)
+            return error_result(err);
+    } while (daemon->unsettled);
+    return 0;
+}

@@ -1,0 +1,107 @@
+#include "exec/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+
+struct reason *command_failure_page(void)
+{
+    void *page = mmap(NULL, sizeof(struct reason), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        abort();
+    return page;
+}
+
+void command_fail(struct reason *page, int status, const char *fmt, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
+    if (page)
+        reason_set(page, REASON_START_FAILED, "%s", text);
+    dprintf(STDERR_FILENO, "tessel: %s\n", escape_text(text));
+    _exit(status);
+}
+
+void command_pass_gate(int gate)
+{
+    char go;
+    if (read(gate, &go, 1) != 1)
+        _exit(EXIT_TESSEL_FAILED);
+}
+
+static bool is_on_path(const char *name)
+{
+    AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+    for (char *rest = folders; rest;) {
+        const char *folder = strsep(&rest, ":");
+        AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+void command_exec(char **argv, char **env, struct reason *page)
+{
+    static char *no_variables[] = { NULL };
+    const char *name = argv[0];
+    environ = env ? env : no_variables;
+    execvp(name, argv);
+
+    /* execvp() also gives EACCES for a folder on the PATH that cannot be searched, and ENOENT for a
+     * script whose interpreter is missing. */
+    int cause = errno;
+    bool exists = *name && (strchr(name, '/') ? access(name, F_OK) == 0 || errno == EACCES
+                                              : is_on_path(name));
+    if (!exists)
+        command_fail(page, EXIT_NOT_FOUND, "%.200s: command not found%s", name,
+                     strpbrk(name, " |;&<>$*") ? "; to run a line through a shell, add --shell"
+                                               : "");
+    if (cause == ENOENT)
+        command_fail(page, EXIT_NOT_FOUND,
+                     "%.200s: its interpreter was not found; check its #! line, and that its lines "
+                     "do not end in CRLF",
+                     name);
+    command_fail(page, EXIT_CANNOT_EXECUTE, "%.200s: cannot execute: %s", name, strerror(cause));
+}
+
+void command_note_usage(struct outcome *outcome, const struct rusage *usage)
+{
+    outcome->cpu_ms = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND_MS +
+                      (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec + 500) / 1000;
+    outcome->mem_peak = usage->ru_maxrss * KIB;
+}
+
+static void set_variable(struct strv *env, const char *variable, bool replace)
+{
+    size_t length = strcspn(variable, "=") + 1;
+    bool found = false;
+    for (size_t i = 0; i < env->count; i++) {
+        if (strncmp(env->items[i], variable, length) != 0)
+            continue;
+        found = true;
+        if (replace) {
+            free(env->items[i]);
+            env->items[i] = xstrdup(variable);
+        }
+    }
+    if (!found)
+        strv_add(env, variable);
+}
+
+void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults)
+{
+    for (size_t i = 0; i < forced->count; i++)
+        set_variable(env, forced->items[i], true);
+    for (size_t i = 0; i < defaults->count; i++)
+        set_variable(env, defaults->items[i], false);
+}

@@ -1,0 +1,34 @@
+/* command.h - the last steps of a job's first process, for `submit` and `run` alike. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "model/job.h"
+
+enum {
+    EXIT_TIME_LIMIT = 124,
+    EXIT_TESSEL_FAILED = 125,
+    EXIT_CANNOT_EXECUTE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* Memory that a child shares with its parent until it executes the command, for saying why it could
+ * not. Make it before forking. It lasts as long as the process. */
+struct reason *command_failure_page(void);
+
+/* Says why on stderr and in `page`, which may be NULL, and exits. */
+PRINTF_LIKE(3, 4)
+_Noreturn void command_fail(struct reason *page, int status, const char *fmt, ...);
+
+/* Waits for a byte on this pipe, which comes once the attempt's record is marked. Exits if the pipe
+ * closes without one. */
+void command_pass_gate(int gate);
+
+/* Finds and executes the command as a shell would, by the PATH in `env`. */
+_Noreturn void command_exec(char **argv, char **env, struct reason *page);
+
+void command_note_usage(struct outcome *outcome, const struct rusage *usage);
+
+/* Lays "NAME=value" variables over `env`: those in `forced` always, those in `defaults` unless set.
+ */
+void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults);

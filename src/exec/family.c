@@ -1,0 +1,123 @@
+#include "exec/family.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/units.h"
+
+static bool was_member(const struct family *family, const struct process *process)
+{
+    for (size_t i = 0; i < family->members.count; i++)
+        if (process_id_equal(family->members.items[i].id, process->id))
+            return true;
+    return false;
+}
+
+/* Moves those of `others` that are related to a member into `found`; true if there were any. */
+static bool adopt_relatives(struct family *family, struct processes *others,
+                            struct processes *found)
+{
+    size_t before = found->count;
+    for (size_t i = 0; i < others->count;) {
+        const struct process *process = &others->items[i];
+        bool in_session = family->session_is_sure && process->session == family->session;
+        if (in_session || processes_have(found, process->parent)) {
+            APPEND(found->items, found->count) = *process;
+            others->items[i] = others->items[--others->count];
+        } else {
+            i++;
+        }
+    }
+    return found->count > before;
+}
+
+static void find_orphans(struct family *family, struct processes *found)
+{
+    AUTO(processes_free) struct processes all = { 0 };
+    AUTO(processes_free) struct processes others = { 0 };
+    process_list_all(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        if (!process_is_live(process) || process->id.pid == getpid())
+            continue;
+        if (was_member(family, process) || process_has_variable(process->id.pid, family->mark)) {
+            APPEND(found->items, found->count) = *process;
+            family->session_is_sure |= family->session && process->session == family->session;
+        } else {
+            APPEND(others.items, others.count) = *process;
+        }
+    }
+    while (adopt_relatives(family, &others, found))
+        continue;
+}
+
+void family_refresh(struct family *family)
+{
+    struct processes found = { 0 };
+    struct process reaper;
+    if (process_find(family->reaper, &reaper)) {
+        process_list_children(&reaper, &found);
+        process_add_descendants(&found, 0);
+    }
+    /* Checked afterwards, since a reaper that dies meanwhile takes the trail with it. */
+    if (!process_exists(family->reaper)) {
+        processes_free(&found);
+        find_orphans(family, &found);
+    }
+    processes_free(&family->members);
+    family->members = found;
+}
+
+void family_signal(const struct family *family, int signal)
+{
+    for (size_t i = 0; i < family->members.count; i++)
+        process_signal(family->members.items[i].id, signal);
+}
+
+/* The sum of two "Name: N kB" lines of a file in /proc/PID; -1 if it lacks either. */
+static int64_t read_memory(pid_t pid, const char *file, const char *anonymous, const char *shared)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
+    AUTO_STRBUF struct strbuf text = { 0 };
+    file_read(path, (size_t)MIB, &text);
+    const char *first = strstr(strbuf_text(&text), anonymous);
+    const char *second = strstr(strbuf_text(&text), shared);
+    if (!first || !second)
+        return -1;
+    return KIB * (strtoll(first + strlen(anonymous), NULL, 10) +
+                  strtoll(second + strlen(shared), NULL, 10));
+}
+
+static int64_t resident_memory(pid_t pid)
+{
+    int64_t bytes = read_memory(pid, "status", "\nRssAnon:", "\nRssShmem:");
+    return MAX(bytes, 0);
+}
+
+int64_t family_memory(const struct family *family, int64_t floor)
+{
+    const struct processes *members = &family->members;
+    int64_t sum = 0;
+    for (size_t i = 0; i < members->count; i++)
+        sum += resident_memory(members->items[i].id.pid);
+    if (members->count == 1 || sum <= floor)
+        return sum;
+
+    /* Forked workers share most of their pages. Telling so walks their page tables. */
+    sum = 0;
+    for (size_t i = 0; i < members->count; i++) {
+        pid_t pid = members->items[i].id.pid;
+        int64_t share = read_memory(pid, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
+        sum += share >= 0 ? share : resident_memory(pid);
+    }
+    return sum;
+}
+
+void family_free(struct family *family)
+{
+    free(family->mark);
+    processes_free(&family->members);
+}

@@ -1,0 +1,29 @@
+/* family.h - the processes of one job, without cgroups.
+ *
+ * While their reaper lives they are exactly its descendants. Once it is dead they are sought by
+ * what was seen before, by session and by a variable in their environment, which a process that
+ * has left its session and cleared its environment escapes. */
+#pragma once
+
+#include "base/process.h"
+
+struct family {
+    struct process_id reaper;
+    char *mark;           /* "NAME=value" */
+    pid_t session;        /* holds only the job, if it still is the same session; 0 if none */
+    bool session_is_sure; /* its leader died just now, so the number has not been reused */
+    struct processes members;
+};
+
+/* Brings `members` up to date. It holds zombies only while the reaper lives to collect them, so an
+ * empty list means that the job is gone. */
+void family_refresh(struct family *family);
+
+/* To the members as last refreshed. */
+void family_signal(const struct family *family, int signal);
+
+/* The memory that only these members' going would free, shared pages counted once and files not at
+ * all. Where that is certain to be at most `floor`, a cheaper upper bound is given. */
+int64_t family_memory(const struct family *family, int64_t floor);
+
+void family_free(struct family *family);

@@ -1,0 +1,87 @@
+#include "exec/inherit.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "exec/confine.h"
+
+void inherit_capture_signals(struct context *ret)
+{
+    sigprocmask(SIG_BLOCK, NULL, &ret->blocked);
+    sigemptyset(&ret->ignored);
+    for (int signal = 1; signal < NSIG; signal++) {
+        struct sigaction action;
+        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&ret->ignored, signal);
+    }
+}
+
+void inherit_capture(struct context *ret)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        strv_add(&ret->env, *variable);
+    ret->umask = umask(0);
+    umask(ret->umask);
+    ret->nice = getpriority(PRIO_PROCESS, 0);
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++)
+        ret->has_limit[i] = getrlimit(i, &ret->limits[i]) == 0;
+    inherit_capture_signals(ret);
+}
+
+void inherit_apply_limits(const struct context *context)
+{
+    umask(context->umask);
+    setpriority(PRIO_PROCESS, 0, context->nice);
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++) {
+        struct rlimit wanted = context->limits[i], own;
+        if (!context->has_limit[i] || setrlimit(i, &wanted) == 0 || getrlimit(i, &own) < 0)
+            continue;
+        wanted.rlim_max = MIN(wanted.rlim_max, own.rlim_max);
+        wanted.rlim_cur = MIN(wanted.rlim_cur, wanted.rlim_max);
+        setrlimit(i, &wanted);
+    }
+}
+
+void inherit_apply_signals(const struct context *context)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&context->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+    sigprocmask(SIG_SETMASK, &context->blocked, NULL);
+}
+
+void inherit_list_shortfalls(const struct context *context, struct strv *out)
+{
+    static const char fix[] = "`tessel daemon stop`, then start it from this shell; jobs go on";
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++) {
+        struct rlimit own;
+        if (context->has_limit[i] && getrlimit(i, &own) == 0 &&
+            context->limits[i].rlim_cur > own.rlim_max)
+            strv_add_owned(
+                out, xasprintf("the job's limit '%s' will be %llu, the daemon's own hard "
+                               "limit; for yours, %s",
+                               context_limit_name((int)i), (unsigned long long)own.rlim_max, fix));
+    }
+    int own_nice = getpriority(PRIO_PROCESS, 0);
+    if (own_nice > 0 && context->nice < own_nice && geteuid() != 0)
+        strv_add_owned(out,
+                       xasprintf("the job will run at nice %d, as the daemon does; for yours, %s",
+                                 own_nice, fix));
+}
+
+void inherit_shed(void)
+{
+    struct context plain = { 0 };
+    sigemptyset(&plain.ignored);
+    sigemptyset(&plain.blocked);
+    inherit_apply_signals(&plain);
+    confine_to_cpus(0, NULL, 0);
+    setpriority(PRIO_PROCESS, 0, MIN(0, getpriority(PRIO_PROCESS, 0)));
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++) {
+        struct rlimit limit;
+        /* These two shape a process rather than merely bound it. */
+        if (i == RLIMIT_STACK || i == RLIMIT_CORE || getrlimit(i, &limit) < 0)
+            continue;
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(i, &limit);
+    }
+}

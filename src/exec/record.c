@@ -1,0 +1,64 @@
+#include "exec/record.h"
+
+#include "base/file.h"
+#include "base/lines.h"
+
+enum { RECORD_VERSION = 1, RECORD_MAX_BYTES = 1 << 20 };
+
+static json_t *id_to_json(struct process_id id)
+{
+    return json_pack("{si sI}", "pid", id.pid, "start", (json_int_t)id.start);
+}
+
+static struct process_id id_from_json(const json_t *json, const char *key)
+{
+    const json_t *id = json_object_get(json, key);
+    return (struct process_id){ (pid_t)json_get_int(id, "pid"), json_get_int(id, "start") };
+}
+
+static void read_line(const json_t *line, struct record *ret)
+{
+    const json_t *mark = json_object_get(line, "mark"), *outcome = json_object_get(line, "outcome");
+    if (mark) {
+        ret->marked = true;
+        ret->shim = id_from_json(mark, "shim");
+        ret->reaper = id_from_json(mark, "reaper");
+        ret->first = id_from_json(mark, "first");
+    }
+    if (outcome) {
+        ret->ended = true;
+        outcome_from_json(outcome, &ret->outcome);
+    }
+}
+
+int record_read(const char *path, struct record *ret)
+{
+    *ret = (struct record){ .outcome = OUTCOME_UNKNOWN };
+    AUTO(lines_free) struct lines lines = { 0 };
+    int result = file_read(path, RECORD_MAX_BYTES, &lines.buffer);
+    for (json_t *line; lines_next(&lines, &line); json_decref(line))
+        read_line(line, ret);
+    return result;
+}
+
+/* The leading newline ends whatever an earlier, failed write left. */
+static int append(int fd, const char *key, json_t *value)
+{
+    AUTO_JSON json_t *line = json_pack("{si so}", "v", RECORD_VERSION, key, value);
+    AUTO_STRBUF struct strbuf text = { 0 };
+    strbuf_puts(&text, "\n");
+    lines_encode(&text, line);
+    return fd_write_all(fd, text.data, text.length);
+}
+
+int record_write_mark(int fd, const struct record *record)
+{
+    return append(fd, "mark",
+                  json_pack("{so so so}", "shim", id_to_json(record->shim), "reaper",
+                            id_to_json(record->reaper), "first", id_to_json(record->first)));
+}
+
+int record_write_outcome(int fd, const struct outcome *outcome)
+{
+    return append(fd, "outcome", outcome_to_json(outcome));
+}

@@ -1,0 +1,26 @@
+/* record.h - the file in which a shim tells the daemon, whenever that looks, how an attempt went.
+ *
+ * It holds JSON lines, each with a version: a mark, written before the command runs, then an
+ * outcome. A line cut short by a crash counts as unwritten. A daemon must read the files of every
+ * earlier release, since shims outlive upgrades. */
+#pragma once
+
+#include "base/process.h"
+#include "model/job.h"
+
+/* The descriptors that a shim starts with; its stdin holds the launch. */
+enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD = 4 };
+
+struct record {
+    bool marked;
+    struct process_id shim;
+    struct process_id reaper; /* the job's processes descend from it: the shim, or a `run` client */
+    struct process_id first;  /* the command's own process */
+    bool ended;
+    struct outcome outcome;
+};
+
+/* Each returns 0 or -errno. */
+int record_read(const char *path, struct record *ret);
+int record_write_mark(int fd, const struct record *record);
+int record_write_outcome(int fd, const struct outcome *outcome);

@@ -1,0 +1,55 @@
+#include "model/grant.h"
+
+static json_t *card_grant_to_json(const struct card_grant *card)
+{
+    return json_pack("{si so so so so}", "index", card->index, "uuid", json_from_text(card->uuid),
+                     "name", json_from_text(card->name), "share",
+                     json_from_scaled(card->fraction, WHOLE_CARD), "mem",
+                     json_from_figure(card->mem ? card->mem : -1));
+}
+
+json_t *grant_to_json(const struct grant *grant)
+{
+    json_t *cpus = json_array(), *cards = json_array();
+    for (size_t i = 0; i < grant->n_cpu_ids; i++)
+        json_array_append_new(cpus, json_integer(grant->cpu_ids[i]));
+    for (size_t i = 0; i < grant->n_cards; i++)
+        json_array_append_new(cards, card_grant_to_json(&grant->cards[i]));
+    return json_pack("{so so so}", "partition", json_from_text(grant->node), "cpus", cpus, "gpus",
+                     cards);
+}
+
+void grant_from_json(const json_t *json, struct grant *ret)
+{
+    size_t i;
+    const json_t *item;
+    *ret = (struct grant){ .node = json_get_text(json, "partition") };
+    json_array_foreach(json_object_get(json, "cpus"), i, item)
+        APPEND(ret->cpu_ids, ret->n_cpu_ids) = (int)json_integer_value(item);
+    json_array_foreach(json_object_get(json, "gpus"), i, item) {
+        struct card_grant card = {
+            .index = (int)json_get_int(item, "index"),
+            .fraction = json_get_scaled(item, "share", WHOLE_CARD),
+            .mem = json_get_int(item, "mem"),
+        };
+        json_copy_text(item, "uuid", card.uuid, sizeof card.uuid);
+        json_copy_text(item, "name", card.name, sizeof card.name);
+        APPEND(ret->cards, ret->n_cards) = card;
+    }
+}
+
+void grant_copy(struct grant *to, const struct grant *from)
+{
+    *to = *from;
+    to->node = xstrdup(from->node);
+    to->cpu_ids = xmemdup(from->cpu_ids, from->n_cpu_ids * sizeof *from->cpu_ids);
+    to->cards = xmemdup(from->cards, from->n_cards * sizeof *from->cards);
+}
+
+void grant_free(struct grant *grant)
+{
+    free(grant->node);
+    free(grant->cpu_ids);
+    free(grant->cards);
+    *grant = (struct grant){ 0 };
+}

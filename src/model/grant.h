@@ -1,0 +1,25 @@
+/* grant.h - where an attempt runs. How much it gets there is in its needs. */
+#pragma once
+
+#include "model/card.h"
+
+struct card_grant {
+    int index;
+    char uuid[CARD_UUID_SIZE];
+    char name[CARD_NAME_SIZE];
+    int64_t fraction; /* of WHOLE_CARD */
+    int64_t mem;      /* its bytes of the card; 0 if the card's are unknown */
+};
+
+struct grant {
+    char *node;
+    int *cpu_ids;
+    size_t n_cpu_ids;
+    struct card_grant *cards;
+    size_t n_cards;
+};
+
+json_t *grant_to_json(const struct grant *grant);
+void grant_from_json(const json_t *json, struct grant *ret);
+void grant_copy(struct grant *to, const struct grant *from);
+void grant_free(struct grant *grant);

@@ -1,0 +1,81 @@
+#include "model/launch.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+
+static void add_card_variables(const struct launch *launch, struct strv *forced)
+{
+    const struct grant *grant = launch->grant;
+    AUTO_STRBUF struct strbuf numbers = { 0 };
+    AUTO_STRBUF struct strbuf uuids = { 0 };
+    for (size_t i = 0; i < grant->n_cards; i++) {
+        strbuf_printf(&numbers, "%s%d", i ? "," : "", grant->cards[i].index);
+        strbuf_printf(&uuids, "%s%s", i ? "," : "", grant->cards[i].uuid);
+    }
+    strv_add_owned(forced, xasprintf("TESSEL_GPUS=%s", strbuf_text(&numbers)));
+    strv_add_owned(forced, xasprintf("CUDA_VISIBLE_DEVICES=%s",
+                                     strbuf_text(launch->gpus_by_index ? &numbers : &uuids)));
+    /* Left to itself, CUDA numbers the fastest card first, unlike nvidia-smi. */
+    if (launch->gpus_by_index && grant->n_cards)
+        strv_add(forced, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
+}
+
+/* JAX and TensorFlow would otherwise take most of the card as they start. */
+static void add_share_variables(const struct card_grant *card, struct strv *defaults)
+{
+    strv_add(defaults, "XLA_PYTHON_CLIENT_PREALLOCATE=false");
+    strv_add_owned(defaults, xasprintf("XLA_PYTHON_CLIENT_MEM_FRACTION=%g",
+                                       (double)card->fraction / WHOLE_CARD));
+    strv_add(defaults, "TF_FORCE_GPU_ALLOW_GROWTH=true");
+}
+
+void launch_environment(const struct launch *launch, struct strv *forced, struct strv *defaults)
+{
+    const struct needs *needs = &launch->spec->needs;
+    strv_add_owned(forced, xasprintf("TESSEL_JOB_ID=%" PRId64, launch->id));
+    strv_add(forced, "TESSEL_TASK=0");
+    strv_add_owned(forced, xasprintf("TESSEL_ATTEMPT=%d", launch->attempt));
+    strv_add_owned(forced, xasprintf("TESSEL_CPUS=%s", format_milli(needs->cpu_milli).text));
+    add_card_variables(launch, forced);
+
+    int64_t threads = needs->cpu_milli / 1000 / MAX(needs->gpus, 1);
+    if (needs->cpus_given)
+        strv_add_owned(defaults, xasprintf("OMP_NUM_THREADS=%" PRId64, MAX(threads, 1)));
+    if (launch->log)
+        strv_add(defaults, "PYTHONUNBUFFERED=1");
+    if (needs_share(needs) && launch->grant->n_cards)
+        add_share_variables(&launch->grant->cards[0], defaults);
+}
+
+json_t *launch_to_json(const struct launch *launch)
+{
+    return json_pack("{sI si so so so sb sI}", "id", (json_int_t)launch->id, "attempt",
+                     launch->attempt, "spec", spec_to_json(launch->spec), "grant",
+                     grant_to_json(launch->grant), "log", json_from_text(launch->log),
+                     "gpus_by_index", launch->gpus_by_index, "kill_after_ms",
+                     (json_int_t)launch->kill_after_ms);
+}
+
+int launch_from_json(const json_t *json, struct owned_launch *ret, struct error *err)
+{
+    grant_from_json(json_object_get(json, "grant"), &ret->grant);
+    ret->log = json_get_text(json, "log");
+    ret->launch = (struct launch){
+        .id = json_get_int(json, "id"),
+        .attempt = (int)json_get_int(json, "attempt"),
+        .spec = &ret->spec,
+        .grant = &ret->grant,
+        .log = ret->log,
+        .gpus_by_index = json_get_bool(json, "gpus_by_index"),
+        .kill_after_ms = json_get_int(json, "kill_after_ms"),
+    };
+    return spec_from_json(json_object_get(json, "spec"), &ret->spec, err);
+}
+
+void owned_launch_free(struct owned_launch *owned)
+{
+    spec_free(&owned->spec);
+    grant_free(&owned->grant);
+    free(owned->log);
+}

@@ -1,0 +1,33 @@
+/* launch.h - everything that a backend needs to start one attempt. */
+#pragma once
+
+#include "model/grant.h"
+#include "model/spec.h"
+
+/* Borrows all that it points to. */
+struct launch {
+    int64_t id;
+    int attempt;
+    const struct spec *spec;
+    const struct grant *grant;
+    const char *log; /* where its output goes; NULL for an attached job */
+    bool gpus_by_index;
+    int64_t kill_after_ms;
+};
+
+/* Appends the "NAME=value" variables that the job always gets, and those it gets unless set. */
+void launch_environment(const struct launch *launch, struct strv *forced, struct strv *defaults);
+
+json_t *launch_to_json(const struct launch *launch);
+
+/* A launch together with what it points to. */
+struct owned_launch {
+    struct launch launch;
+    struct spec spec;
+    struct grant grant;
+    char *log;
+};
+
+/* *ret starts as { 0 }, must not move, and is the caller's to free even on failure. */
+int launch_from_json(const json_t *json, struct owned_launch *ret, struct error *err);
+void owned_launch_free(struct owned_launch *owned);

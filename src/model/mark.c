@@ -1,0 +1,35 @@
+#include "model/mark.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+
+char *mark_format(int64_t job, struct process_id shim, const char *state_dir)
+{
+    return xasprintf(MARK_VARIABLE "=%" PRId64 ":%d:%" PRId64 ":%s", job, shim.pid, shim.start,
+                     state_dir);
+}
+
+static bool same_folder(const char *a, const char *b)
+{
+    struct stat left, right;
+    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
+           left.st_ino == right.st_ino;
+}
+
+int64_t mark_enclosing_job(const char *state_dir)
+{
+    enum { JOB, SHIM_PID, SHIM_START, NUMBERS };
+    int64_t numbers[NUMBERS];
+    char *at = getenv(MARK_VARIABLE);
+    if (!at)
+        return 0;
+    for (int i = 0; i < NUMBERS; i++) {
+        numbers[i] = strtoll(at, &at, 10);
+        if (*at++ != ':')
+            return 0;
+    }
+    struct process_id shim = { (pid_t)numbers[SHIM_PID], numbers[SHIM_START] };
+    return same_folder(at, state_dir) && process_exists(shim) ? numbers[JOB] : 0;
+}

@@ -1,0 +1,1 @@
+tessel_library(sched model match)

@@ -1,0 +1,71 @@
+#include "sched/fit.h"
+
+#include "sched/ledger.h"
+
+int64_t fit_cards_of_one_model(const struct sched *sched, const struct ledger *ledger,
+                               const bool *cards, size_t node)
+{
+    const struct node *slice = &sched->machine->nodes[node];
+    size_t end = slice->first_card + slice->n_cards;
+    int64_t most = 0;
+    for (size_t first = slice->first_card; first + (size_t)most < end; first++) {
+        if (!cards[first] || ledger->cards[first])
+            continue;
+        int64_t count = 0;
+        for (size_t i = first; i < end; i++)
+            count += cards[i] && !ledger->cards[i] &&
+                     sched->card_facts[i].model == sched->card_facts[first].model;
+        most = MAX(most, count);
+    }
+    return most;
+}
+
+void fit_room(const struct sched *sched, const struct ledger *ledger, const struct lane *lane,
+              size_t node, int64_t *ret_room)
+{
+    for (size_t resource = 0; resource < sched->n_resources; resource++)
+        ret_room[resource] = ledger_free_amount(sched, ledger, node, resource);
+
+    const struct node *slice = &sched->machine->nodes[node];
+    int64_t whole = 0, mem = 0, fraction = 0;
+    for (size_t i = slice->first_card; i < slice->first_card + slice->n_cards; i++) {
+        if (!lane->cards[i])
+            continue;
+        const struct card *card = &sched->machine->cards[i];
+        int64_t left = ledger_card_free(sched, ledger, i);
+        whole += !ledger->cards[i];
+        mem = MAX(mem, card->mem ? left : 0);
+        fraction = MAX(fraction, card_amount_fraction(card, left));
+    }
+    if (whole > 1 && !lane->mixed)
+        whole = fit_cards_of_one_model(sched, ledger, lane->cards, node);
+
+    int64_t *extra = ret_room + sched->n_resources;
+    extra[DEMAND_CARDS] = whole;
+    extra[DEMAND_SHARE_MEM] = mem;
+    extra[DEMAND_SHARE_FRACTION] = fraction;
+}
+
+size_t fit_shortfalls(const struct sched *sched, const int64_t *demand, const int64_t *room)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < sched->n_demands; i++)
+        count += demand[i] > room[i];
+    return count;
+}
+
+bool fit_on_node(const struct sched *sched, const struct ledger *ledger, const struct group *group,
+                 size_t node)
+{
+    int64_t room[DEMANDS_MAX] = { 0 };
+    fit_room(sched, ledger, group->lane, node, room);
+    return fit_shortfalls(sched, group->demand, room) == 0;
+}
+
+bool fit_anywhere(const struct sched *sched, const struct ledger *ledger, const struct group *group)
+{
+    for (size_t node = 0; node < sched->machine->n_nodes; node++)
+        if (fit_on_node(sched, ledger, group, node))
+            return true;
+    return false;
+}

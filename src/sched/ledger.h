@@ -1,0 +1,18 @@
+/* ledger.h - what running jobs hold, and what that leaves free. */
+#pragma once
+
+#include "sched/state.h"
+
+void ledger_init(struct ledger *ledger, const struct machine *machine);
+void ledger_free(struct ledger *ledger);
+
+/* How much of `resource` a job on `node` could have; never negative. */
+int64_t ledger_free_amount(const struct sched *sched, const struct ledger *ledger, size_t node,
+                           size_t resource);
+int64_t ledger_card_free(const struct sched *sched, const struct ledger *ledger, size_t card);
+
+/* Finds the run's node and cards in the present machine, by name and UUID. */
+void run_locate(const struct sched *sched, struct run *run);
+
+/* Adds (+1) or removes (-1) what a run holds. */
+void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign);

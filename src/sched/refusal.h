@@ -1,0 +1,7 @@
+/* refusal.h - why needs can never be met, with what the machine does have. */
+#pragma once
+
+#include "sched/state.h"
+
+/* For a group that cannot fit. Fails with EINVAL if its filter does not compile, else ERANGE. */
+int refusal_explain(const struct sched *sched, const struct group *group, struct error *err);

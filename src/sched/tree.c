@@ -1,0 +1,93 @@
+#include "sched/tree.h"
+
+#include <assert.h>
+#include <utlist.h>
+
+#include "base/random.h"
+#include "sched/fit.h"
+#include "sched/order.h"
+
+static struct group *refreshed(const struct sched *sched, struct group *group)
+{
+    for (size_t i = 0; i < sched->n_demands; i++) {
+        int64_t least = group->demand[i];
+        if (group->left)
+            least = MIN(least, group->left->least[i]);
+        if (group->right)
+            least = MIN(least, group->right->least[i]);
+        group->least[i] = least;
+    }
+    return group;
+}
+
+/* Every rank in `low` comes before every rank in `high`. */
+static struct group *join(const struct sched *sched, struct group *low, struct group *high)
+{
+    if (!low || !high)
+        return low ? low : high;
+    if (low->weight > high->weight) {
+        low->right = join(sched, low->right, high);
+        return refreshed(sched, low);
+    }
+    high->left = join(sched, low, high->left);
+    return refreshed(sched, high);
+}
+
+/* Splits into the groups before `pivot` and those after it, leaving out `pivot` itself. */
+static void split(const struct sched *sched, struct group *root, const struct group *pivot,
+                  struct group **ret_low, struct group **ret_high)
+{
+    if (!root || root == pivot) {
+        *ret_low = root ? root->left : NULL;
+        *ret_high = root ? root->right : NULL;
+    } else if (order_rank_before(&root->rank, &pivot->rank)) {
+        split(sched, root->right, pivot, &root->right, ret_high);
+        *ret_low = refreshed(sched, root);
+    } else {
+        split(sched, root->left, pivot, ret_low, &root->left);
+        *ret_high = refreshed(sched, root);
+    }
+}
+
+void tree_insert(struct sched *sched, struct group *group)
+{
+    struct lane *lane = group->lane;
+    struct group *low, *high;
+    if (!lane->root)
+        DL_APPEND(sched->waiting_lanes, lane);
+    group->left = group->right = NULL;
+    group->weight = random_next(&sched->random);
+    split(sched, lane->root, group, &low, &high);
+    lane->root = join(sched, join(sched, low, refreshed(sched, group)), high);
+    group->queued = true;
+}
+
+void tree_remove(struct sched *sched, struct group *group)
+{
+    struct lane *lane = group->lane;
+    struct group *low, *high;
+    split(sched, lane->root, group, &low, &high);
+    lane->root = join(sched, low, high);
+    if (!lane->root)
+        DL_DELETE(sched->waiting_lanes, lane);
+    group->queued = false;
+}
+
+static struct group *first_within(const struct sched *sched, struct group *root,
+                                  const int64_t *room)
+{
+    for (; root && !fit_shortfalls(sched, root->least, room); root = root->right) {
+        struct group *earlier = first_within(sched, root->left, room);
+        if (earlier)
+            return earlier;
+        if (!fit_shortfalls(sched, root->demand, room))
+            return root;
+    }
+    return NULL;
+}
+
+struct group *tree_first_within(const struct sched *sched, const struct lane *lane,
+                                const int64_t *room)
+{
+    return first_within(sched, lane->root, room);
+}

@@ -1,0 +1,15 @@
+/* tree.h - a lane's waiting groups, by rank, searchable by what they demand.
+ *
+ * A treap in which each group knows the smallest demands beneath it, so a search skips every
+ * subtree that cannot fit. */
+#pragma once
+
+#include "sched/state.h"
+
+/* The group's rank and demand must not change while it is in the tree. */
+void tree_insert(struct sched *sched, struct group *group);
+void tree_remove(struct sched *sched, struct group *group);
+
+/* The first group of the lane whose demand is within `room`, or NULL. */
+struct group *tree_first_within(const struct sched *sched, const struct lane *lane,
+                                const int64_t *room);

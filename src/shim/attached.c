@@ -1,0 +1,99 @@
+/* An attached job: `tessel run` forks the command, and the shim has the daemon's end of its
+ * connection. docs/architecture.md lists the messages. */
+#include <poll.h>
+#include <unistd.h>
+
+#include "api/wire.h"
+#include "base/clock.h"
+#include "shim/shim.h"
+
+/* A client that does not take its turn, such as a suspended one, goes back to the queue. */
+enum { READY_PATIENCE_MS = 10000, STOP_CHECK_MS = 50, MESSAGE_MAX_BYTES = 65536 };
+
+static int await_ready(struct shim *shim, struct process_id client, struct error *err)
+{
+    int64_t deadline = clock_steady_ms() + READY_PATIENCE_MS;
+    AUTO_JSON json_t *message = NULL;
+    while (!lines_next(&shim->from_client, &message)) {
+        struct process process;
+        if (poll(&(struct pollfd){ .fd = shim->client, .events = POLLIN }, 1, STOP_CHECK_MS) == 0 &&
+            (clock_steady_ms() > deadline || !process_find(client, &process) ||
+             process.state == 'T'))
+            return error_set(err, ETIMEDOUT, "its `tessel run` does not answer");
+        if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) < 0)
+            return error_set(err, ECONNRESET, "its `tessel run` is gone");
+    }
+    if (!json_member_is(message, "op", "ready"))
+        return error_set(err, EPROTO, "its `tessel run` sent something other than \"ready\"");
+    return 0;
+}
+
+static int start(struct shim *shim, struct error *err)
+{
+    shim->client = SHIM_CLIENT_FD;
+    struct ucred peer;
+    struct process client;
+    if (wire_peer(shim->client, &peer) < 0 || !process_read(peer.pid, &client))
+        return error_set(err, ESRCH, "its `tessel run` is gone");
+
+    AUTO_STRV struct strv forced = { 0 };
+    AUTO_STRV struct strv defaults = { 0 };
+    shim_environment(shim, &forced, &defaults);
+    lines_send(shim->client,
+               json_pack("{ss so so}", "event", "grant", "env", json_from_strv(&forced),
+                         "env_defaults", json_from_strv(&defaults)));
+    if (await_ready(shim, client.id, err) < 0)
+        return error_result(err);
+
+    /* The kernel says which process is the command, so the client cannot name somebody else's. */
+    AUTO(processes_free) struct processes children = { 0 };
+    process_list_children(&client, &children);
+    if (children.count != 1 || !process_exists(client.id))
+        return error_set(err, EPROTO, "its `tessel run` has %zu children, not one", children.count);
+    if (shim_admit(shim, &client, &children.items[0], err) < 0)
+        return error_result(err);
+    lines_send(shim->client, json_pack("{ss}", "event", "go"));
+    return 0;
+}
+
+static int descriptor(const struct shim *shim)
+{
+    return shim->client;
+}
+
+static void note_exit(struct shim *shim, const json_t *message)
+{
+    struct outcome *outcome = &shim->record.outcome, told;
+    outcome_from_json(json_object_get(message, "outcome"), &told);
+    if (!outcome->reason.code && told.reason.code == REASON_START_FAILED)
+        outcome->reason = told.reason;
+    outcome->exit_code = told.exit_code;
+    outcome->signal = told.signal;
+    outcome->cpu_ms = told.cpu_ms;
+    outcome->mem_peak = told.mem_peak;
+    shim->first_ended = true;
+}
+
+static void listen_to_client(struct shim *shim)
+{
+    if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) < 0) {
+        drop_fd(&shim->client);
+        if (!shim->first_ended && !shim->record.outcome.reason.code)
+            reason_set(&shim->record.outcome.reason, REASON_CLIENT_GONE,
+                       "its `tessel run` was killed, so it was stopped too");
+        shim->first_ended = true; /* its status is never going to be known */
+    }
+    for (json_t *message; lines_next(&shim->from_client, &message); json_decref(message))
+        if (json_member_is(message, "op", "exit"))
+            note_exit(shim, message);
+}
+
+static void finish(struct shim *shim)
+{
+    if (shim->client >= 0)
+        lines_send(shim->client, json_pack("{ss so}", "event", "ended", "outcome",
+                                           outcome_to_json(&shim->record.outcome)));
+    drop_fd(&shim->client);
+}
+
+const struct starter attached_starter = { start, descriptor, listen_to_client, finish };

@@ -1,0 +1,26 @@
+/* output.h - carries a job's output into its log.
+ *
+ * The job writes to a pipe and never to the log itself, so `echo > /dev/stderr` cannot truncate the
+ * log, and a full disk costs output, which the log then says, rather than the job. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct output {
+    int pipe; /* -1 if there is none, or every writer has closed it */
+    int log;
+    int64_t dropped; /* bytes, since the last write that worked */
+    int drop_cause;
+};
+
+/* Returns the end for the job to write to. */
+int output_open(struct output *output, const char *log_path, struct error *err);
+
+/* Moves one chunk; false if there was none. */
+bool output_pump(struct output *output);
+
+/* Moves what is left. */
+void output_close(struct output *output);

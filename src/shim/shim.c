@@ -1,0 +1,45 @@
+#include "shim/shim.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/crash.h"
+#include "base/log.h"
+#include "exec/confine.h"
+
+void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults)
+{
+    launch_environment(shim->launch, forced, defaults);
+    strv_add(forced, shim->family.mark);
+}
+
+int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,
+               struct error *err)
+{
+    confine_process(first->id.pid, shim->launch->grant, &shim->launch->spec->needs);
+    shim->record.reaper = shim->family.reaper = reaper->id;
+    shim->record.first = first->id;
+    APPEND(shim->family.members.items, shim->family.members.count) = *first;
+
+    /* No fsync: after a reboot, an attempt with no outcome is lost whether marked or not. */
+    crash_point("shim-unmarked");
+    int result = record_write_mark(shim->record_fd, &shim->record);
+    if (result < 0)
+        return error_set(err, EIO, "cannot write its record: %s", strerror(-result));
+    crash_point("shim-marked");
+    return 0;
+}
+
+void shim_report(int record_fd, const struct outcome *outcome)
+{
+    crash_point("shim-ended");
+    bool said = false;
+    for (int result; (result = record_write_outcome(record_fd, outcome)) < 0; said = true) {
+        if (!said)
+            log_line("cannot write a job's outcome: %s; trying until it works", strerror(-result));
+        clock_sleep_ms(SECOND_MS);
+    }
+    crash_point("shim-recorded");
+    close(SHIM_CONTROL_FD);
+}

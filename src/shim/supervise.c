@@ -1,0 +1,203 @@
+/* Watching a job: orders from the daemon, its limits, and whatever it leaves behind. */
+#include <poll.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "shim/shim.h"
+
+enum {
+    /* Leftovers such as the `tee` of `> >(tee log)` get a moment to finish unasked, and then a
+     * little longer after SIGTERM. */
+    LINGER_MS = 200,
+    LEFTOVER_GRACE_MS = 2000,
+    /* The job is looked at often after a change, then ever less. */
+    LOOK_SOON_MS = 2,
+    LOOK_FIRST_MS = 50,
+    LOOK_RARELY_MS = 1000,
+    /* However large the job, looking takes at most one part in this of a CPU. */
+    LOOK_BUDGET = 50,
+    ORDER_MAX_BYTES = 4096,
+};
+
+#define NEVER INT64_MAX
+
+/* Times are on the steady clock. */
+struct watch {
+    struct shim *shim;
+    struct lines orders;
+    int64_t started_at, limit_at, term_at, kill_at;
+    int64_t look_at, look_every;
+    int64_t sampled_peak;
+    bool ending;
+};
+
+static void look_soon(struct watch *watch)
+{
+    watch->look_every = LOOK_SOON_MS;
+    watch->look_at = clock_steady_ms() + LOOK_SOON_MS;
+}
+
+static void signal_all(struct watch *watch, int signal)
+{
+    family_refresh(&watch->shim->family);
+    family_signal(&watch->shim->family, signal);
+    if (signal == SIGTERM) /* a stopped process would not act on it */
+        family_signal(&watch->shim->family, SIGCONT);
+    look_soon(watch);
+}
+
+static void end_job(struct watch *watch, int64_t linger_ms, int64_t grace_ms)
+{
+    int64_t now = clock_steady_ms();
+    if (!watch->ending && grace_ms)
+        watch->term_at = now + linger_ms;
+    watch->kill_at = MIN(watch->kill_at, now + linger_ms + grace_ms);
+    watch->limit_at = NEVER;
+    watch->ending = true;
+    look_soon(watch);
+}
+
+/* The first cause stands, and a command that has already ended keeps its own result. */
+static void stop_for(struct watch *watch, const struct reason *reason, int64_t grace_ms)
+{
+    struct shim *shim = watch->shim;
+    if (!shim->record.outcome.reason.code && !shim->first_ended &&
+        process_exists(shim->record.first))
+        shim->record.outcome.reason = *reason;
+    end_job(watch, 0, grace_ms);
+}
+
+static void take_orders(struct watch *watch)
+{
+    static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran" };
+    lines_fill(&watch->orders, SHIM_CONTROL_FD, ORDER_MAX_BYTES);
+    for (json_t *order; lines_next(&watch->orders, &order); json_decref(order)) {
+        if (json_member_is(order, "op", "stop"))
+            stop_for(watch, &cancelled,
+                     json_get_bool(order, "force") ? 0 : watch->shim->launch->kill_after_ms);
+        else if (json_member_is(order, "op", "signal"))
+            signal_all(watch, (int)json_get_int(order, "signal"));
+    }
+}
+
+static void check_memory(struct watch *watch)
+{
+    int64_t cap = watch->shim->launch->spec->needs.mem_limit;
+    int64_t used = family_memory(&watch->shim->family, watch->sampled_peak);
+    watch->sampled_peak = MAX(watch->sampled_peak, used);
+    if (!cap || used <= cap || watch->kill_at <= clock_steady_ms())
+        return;
+    struct reason reason;
+    reason_set(&reason, REASON_OUT_OF_MEMORY,
+               "used %s of memory, over its cap of %s; ask for more with -m",
+               format_size(used).text, format_size(cap).text);
+    stop_for(watch, &reason, 0);
+}
+
+/* A client suspends itself along with its command, and cannot see that go on or die. */
+static void wake_client(const struct shim *shim)
+{
+    struct process client, first;
+    if (shim->client >= 0 && process_find(shim->record.reaper, &client) && client.state == 'T' &&
+        !(process_find(shim->record.first, &first) && first.state == 'T'))
+        process_signal(client.id, SIGCONT);
+}
+
+static void look(struct watch *watch)
+{
+    int64_t began = clock_steady_ms();
+    family_refresh(&watch->shim->family);
+    if (began >= watch->kill_at)
+        family_signal(&watch->shim->family, SIGKILL);
+    wake_client(watch->shim);
+    check_memory(watch);
+
+    int64_t now = clock_steady_ms();
+    int64_t rest = watch->ending ? 0 : (now - began - 1) * LOOK_BUDGET;
+    watch->look_at = now + MAX(watch->look_every, MIN(rest, 10 * LOOK_RARELY_MS));
+    watch->look_every = MIN(watch->look_every * 3 / 2 + 1, LOOK_RARELY_MS);
+    if (watch->kill_at > began)
+        watch->look_at = MIN(watch->look_at, watch->kill_at);
+}
+
+static void keep_time(struct watch *watch)
+{
+    const struct launch *launch = watch->shim->launch;
+    if (clock_steady_ms() >= watch->limit_at) {
+        struct reason reason;
+        reason_set(&reason, REASON_TIME_LIMIT, "reached its time limit of %s; ask for more with -t",
+                   format_span_exact(launch->spec->needs.time_ms).text);
+        stop_for(watch, &reason, launch->kill_after_ms);
+    }
+    if (clock_steady_ms() >= watch->term_at) {
+        watch->term_at = NEVER;
+        signal_all(watch, SIGTERM);
+    }
+    if (clock_steady_ms() >= watch->look_at)
+        look(watch);
+}
+
+static bool is_over(struct watch *watch)
+{
+    struct shim *shim = watch->shim;
+    if (!shim->first_ended)
+        return false;
+    family_refresh(&shim->family);
+    if (!shim->family.members.count)
+        return true;
+    if (!watch->ending && shim->record.outcome.reason.code == REASON_CLIENT_GONE)
+        end_job(watch, 0, shim->launch->kill_after_ms);
+    else if (!watch->ending)
+        end_job(watch, LINGER_MS, LEFTOVER_GRACE_MS);
+    return false;
+}
+
+static void await_change(struct watch *watch, const struct starter *starter)
+{
+    struct shim *shim = watch->shim;
+    enum { COMMAND, ORDERS, OUTPUT };
+    struct pollfd fds[] = {
+        [COMMAND] = { .fd = starter->descriptor(shim), .events = POLLIN },
+        [ORDERS] = { .fd = SHIM_CONTROL_FD, .events = POLLIN },
+        [OUTPUT] = { .fd = shim->output.pipe, .events = POLLIN },
+    };
+    int64_t wake_at = MIN(watch->look_at, MIN(watch->limit_at, watch->term_at));
+    if (poll(fds, COUNT_OF(fds), clock_timeout_until(wake_at)) <= 0)
+        return;
+    if (fds[COMMAND].revents)
+        starter->on_ready(shim);
+    if (fds[ORDERS].revents)
+        take_orders(watch);
+    if (fds[OUTPUT].revents)
+        output_pump(&shim->output);
+}
+
+void supervise(struct shim *shim, const struct starter *starter)
+{
+    int64_t now = clock_steady_ms(), limit = shim->launch->spec->needs.time_ms;
+    struct watch watch = {
+        .shim = shim,
+        .started_at = now,
+        .limit_at = limit ? now + limit : NEVER,
+        .term_at = NEVER,
+        .kill_at = NEVER,
+        .look_at = now + LOOK_FIRST_MS,
+        .look_every = LOOK_FIRST_MS,
+    };
+    for (;;) {
+        await_change(&watch, starter);
+        if (is_over(&watch))
+            break;
+        keep_time(&watch);
+    }
+    lines_free(&watch.orders);
+    output_close(&shim->output);
+
+    /* The kernel's peak is for one process and counts mapped files, so it only stands in for
+     * samples where a job was too short to have many. */
+    struct outcome *outcome = &shim->record.outcome;
+    bool well_sampled = clock_steady_ms() - watch.started_at > 5 * LOOK_RARELY_MS;
+    if (watch.sampled_peak && (well_sampled || watch.sampled_peak > outcome->mem_peak))
+        outcome->mem_peak = watch.sampled_peak;
+    outcome->ended_at = clock_wall_ms();
+}

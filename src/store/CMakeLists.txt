@@ -1,0 +1,1 @@
+tessel_library(store model PkgConfig::sqlite)

@@ -1,0 +1,206 @@
+/* Rows into records. */
+#include "store/sql.h"
+
+static enum job_state read_state(struct store *store, sqlite3_stmt *row, int column)
+{
+    enum job_state state = JOB_FAILED;
+    struct error err;
+    if (job_state_parse(sql_text(row, column), &state, &err) < 0)
+        sql_damaged(store, "a job is in no known state");
+    return state;
+}
+
+static void read_reason(sqlite3_stmt *row, int code_column, struct reason *ret)
+{
+    reason_set(ret, reason_code_parse(sql_text(row, code_column)), "%s",
+               sql_text(row, code_column + 1) ?: "");
+}
+
+static void load_needs(struct store *store, int64_t text, struct needs *ret)
+{
+    AUTO_JSON json_t *json = texts_get(store, text);
+    struct error err;
+    if (needs_from_json(json, ret, &err) < 0)
+        sql_damaged(store, err.text);
+}
+
+static void load_context(struct store *store, int64_t text, struct context *ret)
+{
+    AUTO_JSON json_t *json = texts_get(store, text);
+    struct error err;
+    if (context_from_json(json, ret, &err) < 0)
+        sql_damaged(store, err.text);
+}
+
+static void load_tags(struct store *store, int64_t spec, struct strv *ret)
+{
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store, "SELECT tag FROM tags WHERE spec = ? ORDER BY position", "i", spec);
+    while (sql_row(store, row))
+        strv_add(ret, sql_text(row, 0));
+}
+
+static bool load_spec(struct store *store, int64_t id, enum job_detail detail,
+                      struct job_record *job)
+{
+    enum { UID, USER, NAME, PRIORITY, CWD, OUTPUT, COMMAND, NEEDS, CONTEXT, PID, START };
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store,
+                  "SELECT uid, user, name, priority, cwd, output, command, needs, context,"
+                  " client_pid, client_start FROM specs WHERE id = ?",
+                  "i", id);
+    if (!sql_row(store, row)) {
+        sql_damaged(store, "a job has no spec");
+        return false;
+    }
+    job->submitter = (struct submitter){
+        .uid = sqlite3_column_int64(row, UID),
+        .user = xstrdup(sql_text(row, USER)),
+        .client = { sqlite3_column_int(row, PID), sqlite3_column_int64(row, START) },
+    };
+    struct spec *spec = &job->spec;
+    spec->name = xstrdup(sql_text(row, NAME));
+    spec->priority = sqlite3_column_int(row, PRIORITY);
+    spec->cwd = xstrdup(sql_text(row, CWD));
+    spec->output = xstrdup(sql_text(row, OUTPUT));
+    spec->attached = sql_figure(row, PID) >= 0;
+    AUTO_JSON json_t *command = texts_get(store, sqlite3_column_int64(row, COMMAND));
+    if (!json_to_strv(command, &spec->command) || !spec->command.count)
+        sql_damaged(store, "a job has no command");
+    load_needs(store, sqlite3_column_int64(row, NEEDS), &spec->needs);
+    load_tags(store, id, &spec->tags);
+    if (detail == JOB_FOR_LAUNCH && !spec->attached)
+        load_context(store, sqlite3_column_int64(row, CONTEXT), &spec->context);
+    return true;
+}
+
+static void load_attempts(struct store *store, enum job_detail detail, struct job_record *job)
+{
+    enum { NUMBER, HANDLE, GRANTED, STARTED, ENDED, EXIT_CODE, SIGNAL, CPU, MEM, REASON };
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store,
+                  "SELECT number, handle, granted, started_at, ended_at, exit_code, signal, cpu_ms,"
+                  " mem_peak, reason_code, reason_text FROM attempts WHERE job = ? ORDER BY number",
+                  "i", job->id);
+    while (sql_row(store, row)) {
+        struct attempt_record attempt = {
+            .number = sqlite3_column_int(row, NUMBER),
+            .handle = xstrdup(sql_text(row, HANDLE)),
+            .started_at = sqlite3_column_int64(row, STARTED),
+            .outcome = { .exit_code = (int)sql_figure(row, EXIT_CODE),
+                         .signal = (int)sql_figure(row, SIGNAL),
+                         .ended_at = sqlite3_column_int64(row, ENDED),
+                         .cpu_ms = sql_figure(row, CPU),
+                         .mem_peak = sql_figure(row, MEM) },
+        };
+        read_reason(row, REASON, &attempt.outcome.reason);
+        if (detail != JOB_BRIEF) {
+            AUTO_JSON json_t *grant = texts_get(store, sqlite3_column_int64(row, GRANTED));
+            grant_from_json(grant, &attempt.grant);
+        }
+        APPEND(job->attempts, job->n_attempts) = attempt;
+    }
+}
+
+/* A job that was queued again and ended while it waited has a reason that its last attempt lacks.
+ */
+static const struct attempt_record *current_attempt(const struct job_record *job)
+{
+    if (!job->n_attempts || job_state_is_waiting(job->state))
+        return NULL;
+    const struct attempt_record *last = &job->attempts[job->n_attempts - 1];
+    bool same_end = last->outcome.ended_at == job->ended_at &&
+                    strcmp(last->outcome.reason.text, job->reason.text) == 0;
+    return same_end || !job_state_is_final(job->state) ? last : NULL;
+}
+
+bool store_load_job(struct store *store, int64_t id, enum job_detail detail, struct job_record *ret)
+{
+    enum { SPEC, STATE, ATTEMPT, SUBMITTED, ENDED, REASON };
+    *ret = (struct job_record){ .id = id };
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store,
+                  "SELECT spec, state, attempt, submitted_at, ended_at, reason_code, reason_text"
+                  " FROM jobs WHERE id = ?",
+                  "i", id);
+    if (!sql_row(store, row))
+        return false;
+    ret->state = read_state(store, row, STATE);
+    ret->attempt = sqlite3_column_int(row, ATTEMPT);
+    ret->submitted_at = sqlite3_column_int64(row, SUBMITTED);
+    ret->ended_at = sqlite3_column_int64(row, ENDED);
+    read_reason(row, REASON, &ret->reason);
+    if (detail != JOB_BRIEF && !load_spec(store, sqlite3_column_int64(row, SPEC), detail, ret))
+        return false;
+    if (ret->attempt)
+        load_attempts(store, detail, ret);
+    ret->current = current_attempt(ret);
+    if (ret->state == JOB_RUNNING && !ret->current)
+        sql_damaged(store, "a running job has no attempt");
+    return !store->failed;
+}
+
+void job_record_free(struct job_record *job)
+{
+    for (size_t i = 0; i < job->n_attempts; i++) {
+        free(job->attempts[i].handle);
+        grant_free(&job->attempts[i].grant);
+    }
+    free(job->attempts);
+    free(job->submitter.user);
+    spec_free(&job->spec);
+}
+
+struct known_needs {
+    struct map_entry entry;
+    int64_t text;
+    struct needs needs;
+};
+
+static const struct needs *cached_needs(struct store *store, struct map *cache, int64_t text)
+{
+    struct known_needs *known = map_find_id(cache, text);
+    if (!known) {
+        known = xcalloc(1, sizeof *known);
+        known->text = text;
+        load_needs(store, text, &known->needs);
+        map_add(cache, known, &known->text, sizeof known->text);
+    }
+    return &known->needs;
+}
+
+static void visit_state(struct store *store, enum job_state state, struct map *cache,
+                        unfinished_fn *visit, void *context)
+{
+    enum { ID, UID, SUBMITTED, ATTEMPT, PRIORITY, ATTACHED, NEEDS };
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store,
+                  "SELECT jobs.id, uid, submitted_at, attempt, priority, client_pid IS NOT NULL,"
+                  " needs FROM jobs JOIN specs ON specs.id = spec WHERE state = ? ORDER BY jobs.id",
+                  "t", job_state_name(state));
+    while (sql_row(store, row)) {
+        struct unfinished_job job = {
+            .id = sqlite3_column_int64(row, ID),
+            .uid = sqlite3_column_int64(row, UID),
+            .submitted_at = sqlite3_column_int64(row, SUBMITTED),
+            .state = state,
+            .attempt = sqlite3_column_int(row, ATTEMPT),
+            .priority = sqlite3_column_int(row, PRIORITY),
+            .attached = sqlite3_column_int(row, ATTACHED),
+            .needs = cached_needs(store, cache, sqlite3_column_int64(row, NEEDS)),
+        };
+        visit(context, &job);
+    }
+}
+
+void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context)
+{
+    struct map cache = { 0 };
+    for (enum job_state state = 0; !job_state_is_final(state); state++)
+        visit_state(store, state, &cache, visit, context);
+    MAP_FOREACH(struct known_needs, known, &cache) {
+        map_remove(&cache, known);
+        needs_free(&known->needs);
+        free(known);
+    }
+}

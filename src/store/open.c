@@ -1,0 +1,130 @@
+/* Opening, migrating, committing and closing. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/sql.h"
+
+enum { APPLICATION_ID = 0x7473656C }; /* "tsel" */
+
+/* The format's version is the number of these that have been applied. A released entry never
+ * changes: add one. Times are milliseconds since 1970. */
+static const char *const migrations[] = {
+    /* JSON that many rows may share. */
+    "CREATE TABLE texts (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, body TEXT NOT NULL);"
+    "CREATE INDEX texts_by_hash ON texts (hash);"
+
+    "CREATE TABLE specs ("
+    "  id INTEGER PRIMARY KEY, key TEXT UNIQUE, uid INTEGER NOT NULL, user TEXT NOT NULL,"
+    "  name TEXT NOT NULL, priority INTEGER NOT NULL, cwd TEXT NOT NULL, output TEXT,"
+    "  command INTEGER NOT NULL REFERENCES texts, needs INTEGER NOT NULL REFERENCES texts,"
+    "  context INTEGER REFERENCES texts, client_pid INTEGER, client_start INTEGER);"
+
+    "CREATE TABLE tags ("
+    "  spec INTEGER NOT NULL REFERENCES specs, position INTEGER NOT NULL, tag TEXT NOT NULL,"
+    "  PRIMARY KEY (spec, position)) WITHOUT ROWID;"
+
+    /* AUTOINCREMENT, so that an id is never given twice, whatever is deleted. */
+    "CREATE TABLE jobs ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, spec INTEGER NOT NULL REFERENCES specs,"
+    "  state TEXT NOT NULL, attempt INTEGER NOT NULL, reason_code TEXT, reason_text TEXT,"
+    "  submitted_at INTEGER NOT NULL, ended_at INTEGER);"
+    "CREATE INDEX jobs_by_state ON jobs (state);"
+    "CREATE INDEX jobs_by_end ON jobs (ended_at) WHERE ended_at IS NOT NULL;"
+
+    "CREATE TABLE attempts ("
+    "  job INTEGER NOT NULL REFERENCES jobs, number INTEGER NOT NULL,"
+    "  backend TEXT NOT NULL, handle TEXT, granted INTEGER NOT NULL REFERENCES texts,"
+    "  started_at INTEGER NOT NULL, ended_at INTEGER, exit_code INTEGER, signal INTEGER,"
+    "  reason_code TEXT, reason_text TEXT, cpu_ms INTEGER, mem_peak INTEGER,"
+    "  PRIMARY KEY (job, number)) WITHOUT ROWID;",
+};
+
+static int64_t read_integer(struct store *store, const char *sql)
+{
+    return sql_integer(store, sql_query(store, sql, ""));
+}
+
+static int migrate(struct store *store, struct error *err)
+{
+    const int64_t newest = COUNT_OF(migrations);
+    int64_t version = read_integer(store, "PRAGMA user_version");
+    if (read_integer(store, "PRAGMA application_id") != APPLICATION_ID &&
+        read_integer(store, "SELECT count(*) FROM sqlite_master") != 0)
+        sql_damaged(store, "it is some other program's");
+    if (!store->failed && (version > newest || version < 0))
+        return error_set(err, EPROTO,
+                         "%s is in format %" PRId64 ", but tessel " TESSEL_VERSION
+                         " reads formats up to %" PRId64 "; use the newer release that wrote it",
+                         store->path, version, newest);
+
+    sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+    for (; version < newest; version++) {
+        AUTO_FREE char *step = xasprintf(
+            "BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
+            migrations[version], APPLICATION_ID, version + 1);
+        sql_script(store, step);
+    }
+    store->next_id = read_integer(store, "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'") + 1;
+    return store_commit(store, err);
+}
+
+/* SQLite refuses paths over 512 bytes, counted after it has made them absolute and resolved their
+ * links. This is its usual file layer without that step, so a short relative path stays short. */
+static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
+{
+    (void)vfs;
+    return snprintf(out, (size_t)size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+static const char *relative_vfs(void)
+{
+    static sqlite3_vfs vfs;
+    if (!vfs.zName) {
+        vfs = *sqlite3_vfs_find(NULL);
+        vfs.zName = "tessel";
+        vfs.xFullPathname = keep_path;
+        sqlite3_vfs_register(&vfs, 0);
+    }
+    return vfs.zName;
+}
+
+int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err)
+{
+    struct store *store = xcalloc(1, sizeof *store);
+    store->path = xstrdup(shown_as);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int result = 0;
+    if (sqlite3_open_v2(file, &store->db, flags, relative_vfs()) != SQLITE_OK)
+        result = error_set(err, EIO, "cannot open the job database %s: %s", shown_as,
+                           sqlite3_errmsg(store->db));
+    if (result == 0) {
+        /* Somebody may be looking in with the sqlite3 shell. */
+        sqlite3_busy_timeout(store->db, 5000);
+        result = migrate(store, err);
+    }
+    if (result < 0)
+        store_close(store);
+    else
+        *ret = store;
+    return result;
+}
+
+int store_commit(struct store *store, struct error *err)
+{
+    if (!sqlite3_get_autocommit(store->db))
+        read_integer(store, "COMMIT");
+    if (!store->failed)
+        return 0;
+    *err = store->failure;
+    return error_result(err);
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    sql_forget_statements(store);
+    sqlite3_close(store->db);
+    free(store->path);
+    free(store);
+}

@@ -1,0 +1,110 @@
+/* Finding jobs. */
+#include "store/sql.h"
+
+int64_t store_find_key(struct store *store, const char *key)
+{
+    return sql_integer(store, sql_query(store, "SELECT id FROM specs WHERE key = ?", "t", key));
+}
+
+int64_t store_last_job(struct store *store, int64_t uid)
+{
+    return sql_integer(store,
+                       sql_query(store,
+                                 "SELECT jobs.id FROM jobs CROSS JOIN specs ON specs.id = spec"
+                                 " WHERE uid = ? ORDER BY jobs.id DESC LIMIT 1",
+                                 "i", uid));
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const int64_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+void ids_sort(struct ids *ids)
+{
+    if (ids->count > 1)
+        qsort(ids->items, ids->count, sizeof *ids->items, compare_ids);
+}
+
+bool ids_have(const struct ids *ids, int64_t id)
+{
+    return ids->count && bsearch(&id, ids->items, ids->count, sizeof id, compare_ids);
+}
+
+void ids_free(struct ids *ids)
+{
+    free(ids->items);
+    *ids = (struct ids){ 0 };
+}
+
+static void collect(struct store *store, sqlite3_stmt *query, struct ids *out)
+{
+    AUTO_SQL sqlite3_stmt *row = query;
+    while (sql_row(store, row))
+        APPEND(out->items, out->count) = sqlite3_column_int64(row, 0);
+}
+
+/* One state at a time (NULL: any), because the index then yields ids in order with no sorting. */
+static void select_in_state(struct store *store, const struct selector *selector, const char *state,
+                            struct id_range range, size_t limit, struct ids *out)
+{
+    enum { STATE = 4, NAME, FIRST_TAG };
+    AUTO_STRBUF struct strbuf sql = { 0 };
+    strbuf_puts(&sql, "SELECT id FROM jobs WHERE id BETWEEN ?1 AND ?2");
+    if (state)
+        strbuf_printf(&sql, " AND state = ?%d", STATE);
+    if (selector->name)
+        strbuf_printf(&sql, " AND (SELECT name FROM specs WHERE specs.id = spec) = ?%d", NAME);
+    for (int i = 0; i < (int)selector->tags.count; i++)
+        strbuf_printf(&sql, " AND ?%d IN (SELECT tag FROM tags WHERE tags.spec = jobs.spec)",
+                      FIRST_TAG + i);
+    strbuf_puts(&sql, " ORDER BY id LIMIT ?3");
+
+    sqlite3_stmt *query =
+        sql_query(store, sql.data, "iii", range.first, range.last, (int64_t)limit);
+    if (query && state)
+        sqlite3_bind_text(query, STATE, state, -1, SQLITE_STATIC);
+    if (query && selector->name)
+        sqlite3_bind_text(query, NAME, selector->name, -1, SQLITE_STATIC);
+    for (int i = 0; query && i < (int)selector->tags.count; i++)
+        sqlite3_bind_text(query, FIRST_TAG + i, selector->tags.items[i], -1, SQLITE_STATIC);
+    collect(store, query, out);
+}
+
+static void select_in_range(struct store *store, const struct selector *selector,
+                            struct id_range range, size_t limit, struct ids *out)
+{
+    AUTO(ids_free) struct ids found = { 0 };
+    if (!selector_has_states(selector))
+        select_in_state(store, selector, NULL, range, limit, &found);
+    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
+        if (selector->states[state])
+            select_in_state(store, selector, job_state_name(state), range, limit, &found);
+    ids_sort(&found);
+    for (size_t i = 0; i < MIN(found.count, limit); i++)
+        APPEND(out->items, out->count) = found.items[i];
+}
+
+void store_select(struct store *store, const struct selector *selector, int64_t after, size_t limit,
+                  struct ids *out)
+{
+    const struct id_range everything = { 1, JOB_ID_MAX };
+    const struct id_range *ranges = selector->n_ranges ? selector->ranges : &everything;
+    size_t before = out->count;
+    for (size_t i = 0; i < MAX(selector->n_ranges, 1) && out->count - before < limit; i++) {
+        struct id_range range = { MAX(ranges[i].first, after + 1), ranges[i].last };
+        if (range.first <= range.last)
+            select_in_range(store, selector, range, limit - (out->count - before), out);
+    }
+}
+
+void store_select_recent(struct store *store, size_t limit, struct ids *out)
+{
+    collect(store,
+            sql_query(store,
+                      "SELECT id FROM jobs WHERE ended_at IS NOT NULL"
+                      " ORDER BY ended_at DESC, id DESC LIMIT ?",
+                      "i", (int64_t)limit),
+            out);
+}

@@ -1,0 +1,148 @@
+#include "store/sql.h"
+
+#include <stdarg.h>
+
+struct cached_statement {
+    struct map_entry entry;
+    sqlite3_stmt *statement;
+};
+
+void sql_damaged(struct store *store, const char *what)
+{
+    if (!store->failed)
+        error_format(&store->failure, EIO,
+                     "the job database %s is damaged (%s); it is left as it is: restore it from a "
+                     "backup, or move it and its -wal file away to start afresh",
+                     store->path, what);
+    store->failed = true;
+}
+
+static void note_failure(struct store *store)
+{
+    int code = sqlite3_errcode(store->db);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        sql_damaged(store, sqlite3_errmsg(store->db));
+    if (!store->failed)
+        error_format(&store->failure, EIO,
+                     "cannot use the job database %s: %s; check its disk for space and errors",
+                     store->path, sqlite3_errmsg(store->db));
+    store->failed = true;
+}
+
+static sqlite3_stmt *prepare(struct store *store, const char *sql)
+{
+    struct cached_statement *cached = map_find(&store->statements, sql, strlen(sql));
+    if (cached)
+        return cached->statement;
+    sqlite3_stmt *statement;
+    if (sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)) {
+        note_failure(store);
+        return NULL;
+    }
+    cached = xmalloc(sizeof *cached);
+    cached->statement = statement;
+    map_add(&store->statements, cached, sqlite3_sql(statement), strlen(sql));
+    return statement;
+}
+
+sqlite3_stmt *sql_query(struct store *store, const char *sql, const char *types, ...)
+{
+    sqlite3_stmt *statement = store->failed ? NULL : prepare(store, sql);
+    va_list args;
+    va_start(args, types);
+    for (int i = 0; statement && types[i]; i++) {
+        if (types[i] == 't') {
+            sqlite3_bind_text(statement, i + 1, va_arg(args, const char *), -1, SQLITE_STATIC);
+            continue;
+        }
+        int64_t value = va_arg(args, int64_t);
+        if (types[i] == 'n' && value < 0)
+            sqlite3_bind_null(statement, i + 1);
+        else
+            sqlite3_bind_int64(statement, i + 1, value);
+    }
+    va_end(args);
+    return statement;
+}
+
+bool sql_row(struct store *store, sqlite3_stmt *statement)
+{
+    int result = statement && !store->failed ? sqlite3_step(statement) : SQLITE_DONE;
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        note_failure(store);
+    return result == SQLITE_ROW;
+}
+
+void sql_done(sqlite3_stmt **statement)
+{
+    sqlite3_reset(*statement);
+}
+
+int64_t sql_integer(struct store *store, sqlite3_stmt *statement)
+{
+    int64_t value = sql_row(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
+    return value;
+}
+
+int64_t sql_write(struct store *store, sqlite3_stmt *statement)
+{
+    if (sqlite3_get_autocommit(store->db))
+        sql_integer(store, sql_query(store, "BEGIN IMMEDIATE", ""));
+    sql_integer(store, statement);
+    return sqlite3_last_insert_rowid(store->db);
+}
+
+void sql_script(struct store *store, const char *sql)
+{
+    if (!store->failed && sqlite3_exec(store->db, sql, NULL, NULL, NULL) != SQLITE_OK)
+        note_failure(store);
+}
+
+int64_t sql_figure(sqlite3_stmt *statement, int column)
+{
+    bool null = sqlite3_column_type(statement, column) == SQLITE_NULL;
+    return null ? -1 : sqlite3_column_int64(statement, column);
+}
+
+void sql_forget_statements(struct store *store)
+{
+    MAP_FOREACH(struct cached_statement, cached, &store->statements) {
+        map_remove(&store->statements, cached);
+        sqlite3_finalize(cached->statement);
+        free(cached);
+    }
+}
+
+/* FNV-1a. Part of the stored format. */
+static int64_t hash_text(const char *text)
+{
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001B3);
+    return (int64_t)hash;
+}
+
+int64_t texts_put(struct store *store, json_t *value)
+{
+    AUTO_STRBUF struct strbuf body = { 0 };
+    json_write(&body, value, JSON_COMPACT);
+    json_decref(value);
+    int64_t hash = hash_text(strbuf_text(&body));
+    int64_t id =
+        sql_integer(store, sql_query(store, "SELECT id FROM texts WHERE hash = ? AND body = ?",
+                                     "it", hash, body.data));
+    return id
+               ?: sql_write(store, sql_query(store, "INSERT INTO texts (hash, body) VALUES (?, ?)",
+                                             "it", hash, body.data));
+}
+
+json_t *texts_get(struct store *store, int64_t id)
+{
+    AUTO_SQL sqlite3_stmt *row = sql_query(store, "SELECT body FROM texts WHERE id = ?", "i", id);
+    json_t *value =
+        sql_row(store, row) ? json_loads(sql_text(row, 0), JSON_DECODE_ANY, NULL) : NULL;
+    if (!value)
+        sql_damaged(store, "a stored text is missing or is not JSON");
+    return value;
+}

@@ -1,0 +1,49 @@
+/* sql.h - statements and deduplicated text, private to this folder. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/map.h"
+#include "store/store.h"
+
+struct store {
+    sqlite3 *db;
+    char *path;
+    struct map statements;
+    int64_t next_id;
+    bool failed;
+    struct error failure; /* the first */
+};
+
+/* A cached statement, with its parameters bound in order: in `types`, 'i' takes an int64_t, 'n' the
+ * same but NULL if negative, and 't' text or NULL. Text must outlive the statement's use. Gives
+ * NULL once the store has failed, which the other calls accept. */
+sqlite3_stmt *sql_query(struct store *store, const char *sql, const char *types, ...);
+
+/* Steps to the next row. */
+bool sql_row(struct store *store, sqlite3_stmt *statement);
+void sql_done(sqlite3_stmt **statement);
+#define AUTO_SQL AUTO(sql_done)
+
+/* Runs a statement that changes something, within the open transaction. Returns the last rowid. */
+int64_t sql_write(struct store *store, sqlite3_stmt *statement);
+/* The first column of the first row, or 0. */
+int64_t sql_integer(struct store *store, sqlite3_stmt *statement);
+/* Several statements, uncached. */
+void sql_script(struct store *store, const char *sql);
+
+static inline const char *sql_text(sqlite3_stmt *statement, int column)
+{
+    return (const char *)sqlite3_column_text(statement, column);
+}
+
+/* -1 for NULL. */
+int64_t sql_figure(sqlite3_stmt *statement, int column);
+
+/* Records that stored data makes no sense. */
+void sql_damaged(struct store *store, const char *what);
+void sql_forget_statements(struct store *store);
+
+/* Equal JSON is stored once. Consumes `value`, and returns its number. */
+int64_t texts_put(struct store *store, json_t *value);
+json_t *texts_get(struct store *store, int64_t id);

@@ -1,0 +1,113 @@
+/* store.h - every job there has been, in SQLite.
+ *
+ * Writes join one open transaction, which store_commit() makes durable. A failure of any read or
+ * write is remembered and fails that commit, so callers check in one place. */
+#pragma once
+
+#include "base/process.h"
+#include "model/grant.h"
+#include "model/selector.h"
+#include "model/spec.h"
+
+struct store;
+
+/* Creates or migrates it. One from a newer release, or a damaged one, is refused and left as is.
+ * A relative `file` requires that the working directory never changes; errors call it `shown_as`.
+ */
+int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err);
+/* After a failure, the store can only be closed. */
+int store_commit(struct store *store, struct error *err);
+/* Drops what is not committed. Takes NULL. */
+void store_close(struct store *store);
+
+struct submitter {
+    int64_t uid;
+    char *user;
+    struct process_id client; /* of an attached job */
+};
+
+/* Writing. */
+
+int64_t store_next_id(const struct store *store);
+/* Adds the job store_next_id(), as pending. */
+void store_add_job(struct store *store, const struct spec *spec, const struct submitter *submitter,
+                   int64_t now);
+/* `ended_at` is 0 for an unfinished job. */
+void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
+                     const struct reason *reason, int64_t ended_at);
+/* `handle` is whatever the backend needs to find the attempt again. */
+void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
+                        const char *handle, const struct grant *grant, int64_t now);
+void store_close_attempt(struct store *store, int64_t id, int attempt,
+                         const struct outcome *outcome);
+void store_drop_attempt(struct store *store, int64_t id, int attempt);
+
+/* Reading. */
+
+struct attempt_record {
+    int number;
+    char *handle;
+    struct grant grant;
+    int64_t started_at;
+    struct outcome outcome; /* unknown throughout while it runs */
+};
+
+struct job_record {
+    int64_t id;
+    enum job_state state;
+    int attempt;
+    struct reason reason;
+    int64_t submitted_at, ended_at;
+    struct submitter submitter;
+    struct spec spec;
+    struct attempt_record *attempts; /* oldest first */
+    size_t n_attempts;
+    /* The last of them, unless the job has been queued again since; else NULL. */
+    const struct attempt_record *current;
+};
+
+enum job_detail {
+    JOB_BRIEF,      /* no submitter or spec */
+    JOB_FULL,       /* all but the spec's context, which is large */
+    JOB_FOR_LAUNCH, /* everything */
+};
+
+/* False if there is no such job. *ret is the caller's to free either way. */
+bool store_load_job(struct store *store, int64_t id, enum job_detail detail,
+                    struct job_record *ret);
+void job_record_free(struct job_record *job);
+
+/* The job that was submitted with this key, or 0. */
+int64_t store_find_key(struct store *store, const char *key);
+/* This user's latest job, or 0. */
+int64_t store_last_job(struct store *store, int64_t uid);
+
+struct ids {
+    int64_t *items;
+    size_t count;
+};
+
+void ids_sort(struct ids *ids);
+/* In a sorted list. */
+bool ids_have(const struct ids *ids, int64_t id);
+void ids_free(struct ids *ids);
+
+/* Appends the first `limit` matching ids above `after`, ascending. The selector's ranges must be
+ * merged, and its `last` is ignored. */
+void store_select(struct store *store, const struct selector *selector, int64_t after, size_t limit,
+                  struct ids *out);
+/* Appends the ids of the `limit` jobs that ended last. */
+void store_select_recent(struct store *store, size_t limit, struct ids *out);
+
+/* What recovery needs of each job; cheap enough for millions. */
+struct unfinished_job {
+    int64_t id, uid, submitted_at;
+    enum job_state state;
+    int attempt, priority;
+    bool attached;
+    const struct needs *needs;
+};
+
+typedef void unfinished_fn(void *context, const struct unfinished_job *job);
+/* `visit` may read the store, but not write to it. */
+void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context);

@@ -1,0 +1,86 @@
+#include <assert.h>
+
+#include "store/sql.h"
+
+int64_t store_next_id(const struct store *store)
+{
+    return store->next_id;
+}
+
+/* A spec takes the id of its first job. */
+static void add_spec(struct store *store, int64_t id, const struct spec *spec,
+                     const struct submitter *submitter)
+{
+    int64_t command = texts_put(store, json_from_strv(&spec->command));
+    int64_t needs = texts_put(store, needs_to_json(&spec->needs));
+    int64_t context = spec->attached ? -1 : texts_put(store, context_to_json(&spec->context));
+    int64_t client_pid = spec->attached ? submitter->client.pid : -1;
+    int64_t client_start = spec->attached ? submitter->client.start : -1;
+    sql_write(store, sql_query(store,
+                               "INSERT INTO specs (id, key, uid, user, name, priority, cwd, output,"
+                               " command, needs, context, client_pid, client_start)"
+                               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                               "itittittiinnn", id, spec->key, submitter->uid, submitter->user,
+                               spec->name, (int64_t)spec->priority, spec->cwd, spec->output,
+                               command, needs, context, client_pid, client_start));
+    for (size_t i = 0; i < spec->tags.count; i++)
+        sql_write(store, sql_query(store, "INSERT INTO tags (spec, position, tag) VALUES (?, ?, ?)",
+                                   "iit", id, (int64_t)i, spec->tags.items[i]));
+}
+
+void store_add_job(struct store *store, const struct spec *spec, const struct submitter *submitter,
+                   int64_t now)
+{
+    int64_t id = store->next_id++;
+    add_spec(store, id, spec, submitter);
+    sql_write(store, sql_query(store,
+                               "INSERT INTO jobs (id, spec, state, attempt, submitted_at)"
+                               " VALUES (?1, ?1, 'pending', 0, ?2)",
+                               "ii", id, now));
+}
+
+static const char *text_of(const struct reason *reason)
+{
+    return reason->code == REASON_NONE ? NULL : reason->text;
+}
+
+void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
+                     const struct reason *reason, int64_t ended_at)
+{
+    assert(job_state_is_final(state) == (ended_at != 0));
+    sql_write(store,
+              sql_query(store,
+                        "UPDATE jobs SET state = ?, attempt = ?, reason_code = ?,"
+                        " reason_text = ?, ended_at = ? WHERE id = ?",
+                        "tittni", job_state_name(state), (int64_t)attempt,
+                        reason_code_name(reason->code), text_of(reason), ended_at ?: -1, id));
+}
+
+void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
+                        const char *handle, const struct grant *grant, int64_t now)
+{
+    int64_t granted = texts_put(store, grant_to_json(grant));
+    sql_write(store, sql_query(store,
+                               "INSERT INTO attempts (job, number, backend, handle, granted,"
+                               " started_at) VALUES (?, ?, ?, ?, ?, ?)",
+                               "iittii", id, (int64_t)attempt, backend, handle, granted, now));
+}
+
+void store_close_attempt(struct store *store, int64_t id, int attempt,
+                         const struct outcome *outcome)
+{
+    sql_write(store, sql_query(store,
+                               "UPDATE attempts SET ended_at = ?, exit_code = ?, signal = ?,"
+                               " reason_code = ?, reason_text = ?, cpu_ms = ?, mem_peak = ?"
+                               " WHERE job = ? AND number = ?",
+                               "innttnnii", outcome->ended_at, (int64_t)outcome->exit_code,
+                               (int64_t)outcome->signal, reason_code_name(outcome->reason.code),
+                               text_of(&outcome->reason), outcome->cpu_ms, outcome->mem_peak, id,
+                               (int64_t)attempt));
+}
+
+void store_drop_attempt(struct store *store, int64_t id, int attempt)
+{
+    sql_write(store, sql_query(store, "DELETE FROM attempts WHERE job = ? AND number = ?", "ii", id,
+                               (int64_t)attempt));
+}

@@ -1,0 +1,1 @@
+tessel_library(term base PkgConfig::smartcols)

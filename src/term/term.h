@@ -1,0 +1,31 @@
+/* term.h - what the terminal can do, and small things to draw on it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/alloc.h"
+
+enum colour { COLOUR_NONE, COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED, COLOUR_CYAN, COLOUR_DIM };
+
+/* On a terminal, and not with NO_COLOR. */
+bool term_has_colour(int fd);
+/* The escape sequence that starts it; NULL for none. */
+const char *term_colour_code(enum colour colour);
+
+/* 0 if `fd` is no terminal. */
+int term_rows(int fd);
+int term_columns(int fd);
+
+/* Loads the locale, which is too slow to do for every command. */
+bool term_has_unicode(void);
+
+/* A bar of `width` cells. Any amount shows, and so does any room. The caller frees it. */
+char *term_bar(double fraction, int width);
+
+/* Writes "tessel: ..." to stderr, escaped. */
+PRINTF_LIKE(1, 2) void term_say(const char *fmt, ...);
+
+/* Redraws one line on stderr, if that is a terminal; term_progress_clear() removes it. */
+void term_progress(double fraction, const char *text);
+void term_progress_clear(void);
