@@ -16,6 +16,4 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fakes/CMakeLists.txt)
-  add_subdirectory(fakes)
-endif()
+add_subdirectory(fakes)

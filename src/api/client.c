@@ -16,8 +16,9 @@ enum {
     POLL_MS = 100,
     /* How long a command inside a job waits for somebody else to start the daemon. */
     INSIDE_JOB_PATIENCE_MS = 10000,
-    /* A request that the daemon dies on this often is taken to be the cause. */
-    CALL_TRIES = 20,
+    /* A daemon that dies this soon after each of this many connections will go on doing so. */
+    SHORT_LIFE_MS = 250,
+    SHORT_LIVES_MAX = 100,
 };
 
 struct client {
@@ -27,6 +28,8 @@ struct client {
     int64_t last_request;
     json_t *events; /* that arrived during a call */
     size_t next_event;
+    int64_t connected_at;
+    int short_lives;
     bool subscribed;
     bool daemon_stopped; /* on purpose, so it is not ours to start again */
 };
@@ -34,6 +37,7 @@ struct client {
 static int adopt_socket(struct client *client, int socket, struct error *err)
 {
     client->socket = socket;
+    client->connected_at = clock_steady_ms();
     client->daemon_stopped = false;
     struct ucred peer;
     if (wire_peer(socket, &peer) < 0 || peer.uid != geteuid())
@@ -103,6 +107,13 @@ int client_reconnect(struct client *client, struct error *err)
     client->next_event = 0;
     client->subscribed = false;
 
+    bool short_life = clock_steady_ms() - client->connected_at < SHORT_LIFE_MS;
+    client->short_lives = short_life ? client->short_lives + 1 : 0;
+    if (client->short_lives == SHORT_LIVES_MAX)
+        return error_set(err, EIO, "the daemon keeps dying; see %s/" DAEMON_LOG_FILE,
+                         client->paths.state);
+    clock_sleep_ms(client->short_lives);
+
     int socket = wire_connect(client->folder);
     bool waits = socket < 0 && !daemon_died(client);
     if (socket < 0 && !waits) {
@@ -171,14 +182,10 @@ int client_call_retrying(struct client *client, const char *op, json_t *params, 
                          struct error *err)
 {
     AUTO_JSON json_t *kept = params;
-    for (int tries = 1;; tries++) {
+    for (;;) {
         int result = client_call(client, op, json_incref(kept), ret_result, err);
         if (result != -ECONNRESET)
             return result;
-        if (tries == CALL_TRIES)
-            return error_set(err, EIO, "the daemon keeps dying; see %s/" DAEMON_LOG_FILE,
-                             client->paths.state);
-        clock_sleep_ms((int64_t)(tries - 1) * 10);
         if (client_reconnect(client, err) < 0)
             return error_result(err);
     }

@@ -34,7 +34,8 @@ bool client_is_subscribed(const struct client *client);
 int client_next_event(struct client *client, int timeout_ms, json_t **ret_event, struct error *err);
 
 /* After ECONNRESET. Restarts a daemon that died. One that was stopped on purpose is waited for,
- * with a note on stderr. Fails only if the state folder is gone or the daemon cannot start. */
+ * with a note on stderr. Fails if the state folder is gone, or the daemon cannot start or keeps
+ * dying. */
 int client_reconnect(struct client *client, struct error *err);
 
 /* Blocks until the daemon has closed the connection and let go of its state folder. */

@@ -1,6 +1,5 @@
 #include "backend/shim_spawn.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <spawn.h>
@@ -42,17 +41,19 @@ static int launch_file(const struct launch *launch)
 /* Returns 0 or an errno value, as posix_spawn() does. */
 static int spawn_with(const struct shim_spawner *spawner, const struct shim_order *order, int input)
 {
-    /* The daemon's lowest descriptors are long taken, so no move overwrites a later one's source.
-     */
-    assert(order->client < 0 || order->client > SHIM_CLIENT_FD);
+    /* No move may overwrite a later one's source, and the client's could be any number. */
+    AUTO_CLOSE int client =
+        order->client < 0 ? -1 : fcntl(order->client, F_DUPFD_CLOEXEC, SHIM_CLIENT_FD + 1);
+    if (order->client >= 0 && client < 0)
+        return errno;
     posix_spawn_file_actions_t moves;
     posix_spawn_file_actions_init(&moves);
     posix_spawn_file_actions_adddup2(&moves, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&moves, spawner->log, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&moves, spawner->log, STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&moves, order->control, SHIM_CONTROL_FD);
-    if (order->client >= 0)
-        posix_spawn_file_actions_adddup2(&moves, order->client, SHIM_CLIENT_FD);
+    if (client >= 0)
+        posix_spawn_file_actions_adddup2(&moves, client, SHIM_CLIENT_FD);
 
     sigset_t all;
     sigfillset(&all);

@@ -117,9 +117,9 @@ static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
 static void print_notes(const json_t *status)
 {
     const json_t *enforcement = json_object_get(status, "enforcement");
-    printf("\nEnforcement is %s: CPUs by %s, memory by %s, GPUs by %s.\n",
-           json_get_string(enforcement, "level"), json_get_string(enforcement, "cpus"),
-           json_get_string(enforcement, "mem"), json_get_string(enforcement, "gpus"));
+    printf("\nEnforcement: %s (CPU %s, memory %s, GPU %s)\n", json_get_string(enforcement, "level"),
+           json_get_string(enforcement, "cpus"), json_get_string(enforcement, "mem"),
+           json_get_string(enforcement, "gpus"));
     AUTO_STRV struct strv notes = { 0 };
     json_to_strv(json_object_get(status, "notes"), &notes);
     for (size_t i = 0; i < notes.count; i++) {

@@ -1,7 +1,9 @@
 #include "exec/family.h"
 
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -97,6 +99,12 @@ static int64_t resident_memory(pid_t pid)
     return MAX(bytes, 0);
 }
 
+/* Between vfork() and exec, a child shows all of its parent's memory as its own. */
+static bool borrows_memory(const struct process *process)
+{
+    return syscall(SYS_kcmp, process->id.pid, process->parent, KCMP_VM, 0, 0) == 0;
+}
+
 int64_t family_memory(const struct family *family, int64_t floor)
 {
     const struct processes *members = &family->members;
@@ -109,6 +117,8 @@ int64_t family_memory(const struct family *family, int64_t floor)
     /* Forked workers share most of their pages. Telling so walks their page tables. */
     sum = 0;
     for (size_t i = 0; i < members->count; i++) {
+        if (borrows_memory(&members->items[i]))
+            continue;
         pid_t pid = members->items[i].id.pid;
         int64_t share = read_memory(pid, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
         sum += share >= 0 ? share : resident_memory(pid);

@@ -1,6 +1,7 @@
 #include "exec/inherit.h"
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "exec/confine.h"
@@ -44,8 +45,12 @@ void inherit_apply_limits(const struct context *context)
 
 void inherit_apply_signals(const struct context *context)
 {
+    /* libc keeps two signals to itself, which its posix_spawn() leaves ignored. */
+    static const uint64_t default_action[8];
     for (int number = 1; number < NSIG; number++)
-        signal(number, sigismember(&context->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+        if (signal(number, sigismember(&context->ignored, number) == 1 ? SIG_IGN : SIG_DFL) ==
+            SIG_ERR)
+            syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / 8);
     sigprocmask(SIG_SETMASK, &context->blocked, NULL);
 }
 

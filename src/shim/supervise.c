@@ -84,6 +84,12 @@ static void check_memory(struct watch *watch)
 {
     int64_t cap = watch->shim->launch->spec->needs.mem_limit;
     int64_t used = family_memory(&watch->shim->family, watch->sampled_peak);
+    if (cap && used > cap) {
+        /* Processes that come and go during a sample can inflate it, so a kill takes two. */
+        family_refresh(&watch->shim->family);
+        int64_t again = family_memory(&watch->shim->family, cap);
+        used = MIN(used, again);
+    }
     watch->sampled_peak = MAX(watch->sampled_peak, used);
     if (!cap || used <= cap || watch->kill_at <= clock_steady_ms())
         return;

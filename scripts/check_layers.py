@@ -1,0 +1,24 @@
+"""Fails if a folder of src/ includes one that its CMakeLists.txt does not link."""
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+
+
+def allowed_in(folder: Path) -> set[str]:
+    links = re.findall(r"tessel_library\(([^)]*)\)", (folder / "CMakeLists.txt").read_text())
+    return {"base", *links[0].split()}
+
+
+def violations(folder: Path) -> Iterator[str]:
+    allowed = allowed_in(folder)
+    for path in sorted(folder.rglob("*.[ch]")):
+        for included in re.findall(r'^#include "([^"]*)"', path.read_text(), re.MULTILINE):
+            if included.split("/")[0] not in allowed:
+                yield f"{path}: {folder.name} may not include {included}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(line for folder in SOURCE.iterdir() for line in violations(folder)) or None)

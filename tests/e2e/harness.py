@@ -1,0 +1,196 @@
+"""Drives the built programs, each test in a state folder of its own."""
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TESSEL_BUILD", ROOT / "build")).resolve()
+TESSEL = str(BUILD / "bin" / "tessel")
+SANITIZED = "TESSEL_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+TEN_CARDS = (ROOT / "examples" / "mixed-cards.yaml").read_text()
+PATIENCE = 90  # seconds; only a failing test waits this long
+FAULTS = ("Sanitizer", "runtime error:", "Assertion")
+
+
+def eventually(condition):
+    """Waits until condition() is true, and returns its value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+def process_stat(pid):
+    """The fields of /proc/PID/stat, from the state on."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return [None]
+
+
+def process_state(pid):
+    return process_stat(pid)[0]
+
+
+def is_alive(pid):
+    return process_state(pid) not in (None, "Z", "X")
+
+
+def read_line(path):
+    """Waits for a whole line in the file, and returns it."""
+    eventually(lambda: path.exists() and path.read_text().endswith("\n"))
+    return path.read_text().strip()
+
+
+def until(name):
+    """A line of shell that waits for a file, which Tessel.open() makes."""
+    return f"while [ ! -e {name} ]; do sleep 0.02; done"
+
+
+class Wire:
+    """A raw connection to the daemon."""
+
+    def __init__(self, home):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(PATIENCE)
+        folder = os.open(home, os.O_RDONLY)
+        self.socket.connect(f"/proc/self/fd/{folder}/socket")
+        os.close(folder)
+        self.lines = self.socket.makefile("rb")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.lines.close()
+        self.socket.close()
+
+    def receive(self):
+        return json.loads(self.lines.readline())
+
+    def ask(self, line):
+        self.socket.sendall(line + b"\n")
+        return self.receive()
+
+    def call(self, op, **params):
+        return self.ask(json.dumps({"v": 1, "id": 1, "op": op, "params": params}).encode())
+
+
+class Tessel:
+    def __init__(self, folder):
+        self.dir = folder
+        self.home = folder / "home"
+        self.env = {"PATH": f"{BUILD / 'bin'}:/usr/bin:/bin", "HOME": str(folder),
+                    "TESSEL_HOME": str(self.home), "LANG": "C.UTF-8", "SHELL": "/bin/sh"}
+        self.children = []
+
+    def configure(self, text):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.yaml").write_text(text)
+
+    def _settings(self, settings):
+        defaults = {"cwd": self.dir, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                    "text": True}
+        if "input" not in settings:
+            defaults["stdin"] = subprocess.DEVNULL
+        return {**defaults, **settings, "env": {**self.env, **settings.get("env", {})}}
+
+    def execute(self, argv, status=0, **settings):
+        """Runs a program to its end. Asserts its status, unless that is None."""
+        argv = [str(word) if isinstance(word, int) else word for word in argv]
+        done = subprocess.run(argv, timeout=PATIENCE, **self._settings(settings))
+        assert not any(fault in str(done.stderr) for fault in FAULTS), done.stderr
+        assert status is None or done.returncode == status, (done.returncode, done.stderr)
+        return done
+
+    def __call__(self, *words, **settings):
+        return self.execute([TESSEL, *words], **settings)
+
+    def bash(self, script, **settings):
+        return self.execute(["bash", "-c", script], **settings)
+
+    def spawn(self, *words, **settings):
+        child = subprocess.Popen([TESSEL, *map(str, words)], **self._settings(settings))
+        self.children.append(child)
+        return child
+
+    def json(self, *words, **settings):
+        return json.loads(self(*words, "--json", **settings).stdout)
+
+    def submit(self, *words, **settings):
+        return int(self("submit", *words, **settings).stdout)
+
+    def occupy(self, *needs):
+        """Submits a job that holds its grant until it is cancelled."""
+        return self.submit(*needs, "sleep", "600")
+
+    def finish(self, *words, **settings):
+        """Submits a job and returns it once it has ended."""
+        return self.json("wait", self.submit(*words, **settings), status=None)
+
+    def job(self, job_id):
+        return self.json("show", job_id)
+
+    def state(self, job_id):
+        return self.job(job_id)["state"]
+
+    def reason(self, job_id):
+        return (self.job(job_id)["reason"] or {}).get("code")
+
+    def cards(self, job_id):
+        return [card["index"] for card in self.job(job_id)["granted"]["gpus"]]
+
+    def jobs(self):
+        return self.json("ls", "--all")
+
+    def await_job(self, job_id, state):
+        eventually(lambda: [job_id, state] in ([job["id"], job["state"]] for job in self.jobs()))
+
+    def end(self, *ids):
+        self("cancel", "--force", *ids)
+        self("wait", *ids, status=None)
+
+    def open(self, name):
+        (self.dir / name).touch()
+
+    def pid_in(self, name):
+        return int(read_line(self.dir / name))
+
+    def shim_of(self, job_id):
+        record = self.home / "attempts" / f"{job_id}.1"
+        eventually(lambda: record.exists() and record.read_text().endswith("}\n"))
+        return json.loads(record.read_text().split()[0])["mark"]["shim"]["pid"]
+
+    def daemon_pid(self):
+        return self.json("daemon", "status", status=None)["pid"]
+
+    def kill_daemon(self):
+        """Returns whether there was one."""
+        pid = self.daemon_pid()
+        if pid:
+            os.kill(pid, signal.SIGKILL)
+            eventually(lambda: not is_alive(pid))
+        return bool(pid)
+
+    def foreground_daemon(self, **env):
+        daemon = self.spawn("daemon", "run", env=env, stderr=subprocess.DEVNULL)
+        eventually(lambda: self.daemon_pid() == daemon.pid)
+        return daemon
+
+    def close(self):
+        for child in self.children:
+            child.kill()
+            child.wait()
+        if self.home.exists() and self("cancel", "--force", "--all", status=None).returncode == 0:
+            self("wait", "--all", status=None)
+        pid = self.daemon_pid()
+        self("daemon", "stop")
+        eventually(lambda: not is_alive(pid))
+        log = self.home / "daemon.log"
+        text = log.read_text(errors="replace") if log.exists() else ""
+        assert not any(fault in text for fault in FAULTS), text

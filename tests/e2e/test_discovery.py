@@ -1,0 +1,58 @@
+"""The real machine, and cards found through the stand-in for NVML."""
+import os
+import shutil
+
+from harness import BUILD
+
+CARDS = "card 24564 8.9 NVIDIA GeForce RTX 4090\ncard 81559 9.0 NVIDIA H100 80GB HBM3\n"
+
+
+def install_driver(tessel, text):
+    folder = tessel.dir / "driver"
+    folder.mkdir(exist_ok=True)
+    shutil.copy(BUILD / "tests/fakes/nvml/libnvidia-ml.so.1", folder)
+    (folder / "fake-nvml.conf").write_text(text)
+    tessel.env["LD_LIBRARY_PATH"] = str(folder)
+
+
+def test_first_command_needs_no_configuration(bare):
+    done = bare("run", "echo", "hi")
+    assert (done.stdout, done.stderr) == ("hi\n", "")
+    status = bare.json("status")
+    assert 0 < status["cpus"]["total"] <= os.cpu_count()
+    assert 0 < status["mem"]["total"] <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_declaring_fewer_cpus_confines_jobs(bare):
+    bare.configure("machine: {cpus: 1}")
+    assert bare("run", "nproc").stdout == "1\n"
+    assert bare("logs", bare.finish("nproc")["id"]).stdout == "1\n"
+
+
+def test_cards_are_discovered_and_sized_as_sold(bare):
+    install_driver(bare, CARDS)
+    cards = bare.json("status")["gpus"]
+    assert [(card["capability"], card["stand_in"]) for card in cards] == [(8.9, False), (9, False)]
+    visible = bare("run", "--gpu-mem", "80G", "printenv", "CUDA_VISIBLE_DEVICES").stdout
+    assert visible == cards[1]["uuid"] + "\n"
+
+
+def test_a_label_picks_a_real_card(bare):
+    install_driver(bare, CARDS)
+    bare.configure("machine: {gpus: [{uuid: GPU-fa4e0000}, {uuid: GPU-fa4e0001, labels: {bay: 2}}]}")
+    assert bare("run", "--gpu-where", "bay == 2", "printenv", "TESSEL_GPUS").stdout == "1\n"
+
+
+def test_a_broken_driver_is_named_and_loses_no_job(bare):
+    install_driver(bare, CARDS)
+    job = bare.submit("--hold", "-g", 1, "true")
+    bare("daemon", "stop")
+    install_driver(bare, CARDS + "fault nvmlInit_v2 all 18\n")
+    (note,) = bare.json("status")["notes"]
+    assert note in bare("submit", "-g", 1, "true", status=1).stderr
+    bare("release", job)
+    assert bare.reason(job) == "cannot_fit"
+    bare("run", "true")
+    bare("daemon", "stop")
+    install_driver(bare, CARDS)
+    bare("wait", job)

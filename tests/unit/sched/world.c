@@ -1,0 +1,253 @@
+#include "unit.h"
+
+#include "world.h"
+
+const struct card_filter filters[FILTER_COUNT] = {
+    { 0 },
+    { .model = "3090" },
+    { .model = "titan,t4" },
+    { .where = "capability >= 8.0" },
+    { .where = "index % 2 == 0" },
+    { .mem = 12 * GIB },
+    { .mem = 11 * GIB, .where = "Capability < 8" },
+    { .model = "h100" },
+};
+
+static bool accepts(int filter, const struct card *card)
+{
+    const bool answers[FILTER_COUNT] = {
+        true,
+        strstr(card->name, "3090"),
+        strstr(card->name, "TITAN") || strstr(card->name, "T4"),
+        card->capability_major >= 8,
+        card->index % 2 == 0,
+        card->mem > 11 * GIB,
+        card->mem > 10 * GIB && card->capability_major < 8,
+        false,
+    };
+    return answers[filter];
+}
+
+struct use {
+    int64_t cpu_milli[NODES_MAX], mem[NODES_MAX], cards[WORLD_CARDS_MAX], licences;
+};
+
+static int64_t wanted_of(const struct needs *needs, const struct card *card)
+{
+    int64_t capacity = card->mem ? card->mem : WHOLE_CARD;
+    if (needs->share_mem)
+        return card->mem ? needs->share_mem : capacity + 1;
+    return needs->share_fraction ? capacity * needs->share_fraction / WHOLE_CARD : capacity;
+}
+
+static struct use in_use(const struct world *world)
+{
+    const struct machine *machine = sched_machine(world->sched);
+    struct use use = { 0 };
+    for (const struct known_job *job = world->jobs; job < world->jobs + JOBS_MAX; job++) {
+        if (!job->id || job->state != JOB_RUNNING)
+            continue;
+        ssize_t node = machine_find_node(machine, job->grant.node);
+        if (node >= 0) {
+            use.cpu_milli[node] += job->needs.cpu_milli;
+            use.mem[node] += job->needs.mem;
+        }
+        use.licences += job->licence.amount;
+        for (size_t i = 0; i < job->grant.n_cards; i++) {
+            ssize_t card = machine_find_card(machine, job->grant.cards[i].uuid);
+            if (card >= 0)
+                use.cards[card] += wanted_of(&job->needs, &machine->cards[card]);
+        }
+    }
+    return use;
+}
+
+static bool card_serves(const struct machine *machine, const struct use *use,
+                        const struct known_job *job, size_t at)
+{
+    const struct card *card = &machine->cards[at];
+    return accepts(job->filter, card) &&
+           use->cards[at] + wanted_of(&job->needs, card) <= (card->mem ? card->mem : WHOLE_CARD);
+}
+
+static int64_t count_serving(const struct machine *machine, const struct use *use,
+                             const struct known_job *job, const struct node *node, bool one_model)
+{
+    int64_t of_model[MODEL_COUNT] = { 0 }, most = 0;
+    for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++) {
+        int model = one_model ? machine->cards[i].uuid[strlen("GPU-")] - '0' : 0;
+        of_model[model] += card_serves(machine, use, job, i);
+        most = MAX(most, of_model[model]);
+    }
+    return most;
+}
+
+static bool wants_one_model(const struct machine *machine, const struct known_job *job)
+{
+    static const struct use none;
+    for (size_t i = 0; i < machine->n_nodes && !job->needs.gpu_mix; i++)
+        if (count_serving(machine, &none, job, &machine->nodes[i], true) >= job->needs.gpus)
+            return true;
+    return false;
+}
+
+static bool amounts_fit(const struct machine *machine, const struct use *use,
+                        const struct known_job *job, size_t node)
+{
+    int64_t licences = machine->n_counted ? machine->counted[0].amount : 0;
+    return use->cpu_milli[node] + job->needs.cpu_milli <= machine->nodes[node].cpu_milli &&
+           (!job->needs.mem || use->mem[node] + job->needs.mem <= machine->nodes[node].mem) &&
+           (!job->licence.amount || use->licences + job->licence.amount <= licences);
+}
+
+static bool fits_beside(const struct machine *machine, const struct use *use,
+                        const struct known_job *job)
+{
+    for (size_t i = 0; i < machine->n_nodes; i++)
+        if (amounts_fit(machine, use, job, i) &&
+            (!job->needs.gpus || count_serving(machine, use, job, &machine->nodes[i],
+                                               wants_one_model(machine, job)) >= job->needs.gpus))
+            return true;
+    return false;
+}
+
+bool world_fits(const struct world *world, const struct known_job *job, bool idle)
+{
+    struct use use = idle ? (struct use){ 0 } : in_use(world);
+    return fits_beside(sched_machine(world->sched), &use, job);
+}
+
+static bool is_eligible(const struct known_job *job)
+{
+    return job->id && job->state == JOB_PENDING && !job->away;
+}
+
+static void check_grant(const struct world *world, const struct known_job *job,
+                        const struct grant *grant)
+{
+    const struct machine *machine = sched_machine(world->sched);
+    struct use use = in_use(world);
+    ssize_t node = machine_find_node(machine, grant->node);
+    assert_true(node >= 0 && amounts_fit(machine, &use, job, (size_t)node));
+    assert_int_equal(grant->n_cards, job->needs.gpus);
+    for (size_t i = 0; i < grant->n_cards; i++) {
+        size_t card = (size_t)machine_find_card(machine, grant->cards[i].uuid);
+        assert_true(card - machine->nodes[node].first_card < machine->nodes[node].n_cards);
+        assert_true(card_serves(machine, &use, job, card));
+        use.cards[card] += wanted_of(&job->needs, &machine->cards[card]);
+        if (wants_one_model(machine, job))
+            assert_string_equal(grant->cards[i].name, grant->cards[0].name);
+    }
+}
+
+static bool same_needs(const struct known_job *a, const struct known_job *b)
+{
+    const struct needs *x = &a->needs, *y = &b->needs;
+    return x->cpu_milli == y->cpu_milli && x->mem == y->mem && x->gpus == y->gpus &&
+           x->share_mem == y->share_mem && x->share_fraction == y->share_fraction &&
+           x->gpu_mix == y->gpu_mix && x->time_ms == y->time_ms && a->filter == b->filter &&
+           a->licence.amount == b->licence.amount;
+}
+
+static void check_order(const struct world *world, const struct known_job *job)
+{
+    for (const struct known_job *other = world->jobs; other < world->jobs + JOBS_MAX; other++) {
+        if (!is_eligible(other) || other->user != job->user)
+            continue;
+        if (other->priority == job->priority && same_needs(other, job))
+            assert_true(other->id >= job->id);
+        if (other->priority > job->priority)
+            assert_false(world_fits(world, other, false));
+    }
+}
+
+static void digest(struct world *world, int64_t value)
+{
+    world->digest = (world->digest ^ (uint64_t)value) * UINT64_C(0x100000001B3);
+}
+
+static void follow(struct world *world, const struct action *action)
+{
+    struct known_job *job = world->jobs;
+    while (job->id != action->id)
+        assert_true(++job < world->jobs + JOBS_MAX);
+    digest(world, ((action->id * 8 + action->kind) * 8 + action->state) * 64 + action->attempt);
+
+    if (action->kind == ACTION_START) {
+        assert_true(is_eligible(job));
+        assert_int_equal(action->attempt, job->attempt + 1);
+        check_grant(world, job, action->grant);
+        check_order(world, job);
+        grant_copy(&job->grant, action->grant);
+        for (size_t i = 0; i < job->grant.n_cards; i++)
+            digest(world, job->grant.cards[i].index);
+        job->started_at = world->now;
+        world->starts++;
+    } else if (action->kind == ACTION_CLOSE_ATTEMPT || action->kind == ACTION_DROP_ATTEMPT) {
+        assert_int_equal(job->state, JOB_RUNNING);
+        grant_free(&job->grant);
+        job->away = job->attached;
+    } else if (action->kind == ACTION_RECORD) {
+        assert_false(job->stopping && job_state_is_waiting(action->state));
+        job->state = action->state;
+        job->attempt = action->attempt;
+        job->stopping = action->reason->code == REASON_STOPPING;
+        job->id = job_state_is_final(job->state) ? 0 : job->id;
+    } else {
+        assert_int_equal(job->state, JOB_RUNNING);
+    }
+}
+
+int world_apply(struct world *world, struct sched_event event)
+{
+    struct actions actions;
+    struct error err;
+    int result = sched_apply(world->sched, &event, world->now, &actions, &err);
+    assert_true(result == 0 || actions.count == 0);
+    for (size_t i = 0; i < actions.count; i++)
+        follow(world, &actions.items[i]);
+    return result;
+}
+
+struct sched_job world_describe(const struct known_job *job)
+{
+    return (struct sched_job){ .id = job->id,
+                               .user = job->user,
+                               .priority = job->priority,
+                               .needs = &job->needs,
+                               .submitted_at = job->submitted_at,
+                               .state = job->state,
+                               .attempt = job->attempt,
+                               .attached = job->attached,
+                               .grant = &job->grant,
+                               .started_at = job->started_at,
+                               .stopping = job->stopping };
+}
+
+static void check_reason(const struct world *world, const struct known_job *job)
+{
+    struct reason reason;
+    sched_explain(world->sched, job->id, &reason);
+    if (!world_fits(world, job, true)) {
+        assert_int_equal(reason.code, REASON_CANNOT_FIT);
+        return;
+    }
+    assert_in_range(reason.code, REASON_CPUS, REASON_RESOURCE);
+    assert_contains(reason.text, " hold");
+}
+
+void world_check_waiting(struct world *world)
+{
+    struct use use = in_use(world);
+    size_t counts[JOB_STATE_COUNT] = { 0 };
+    for (const struct known_job *job = world->jobs; job < world->jobs + JOBS_MAX; job++) {
+        counts[job->state] += job->id != 0;
+        if (!is_eligible(job))
+            continue;
+        assert_false(fits_beside(sched_machine(world->sched), &use, job));
+        if (++world->waits_checked % 64 == 0)
+            check_reason(world, job);
+    }
+    for (enum job_state state = 0; !job_state_is_final(state); state++)
+        assert_int_equal(sched_count(world->sched, state), counts[state]);
+}

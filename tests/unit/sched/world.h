@@ -1,0 +1,40 @@
+/* world.h - what the scheduler's actions say has happened, kept and checked without its help.
+ *
+ * The rules are written a second time here, naively, so that the two can disagree. */
+#pragma once
+
+#include "machines.h"
+
+enum { JOBS_MAX = 48, NODES_MAX = 3, WORLD_CARDS_MAX = 32, FILTER_COUNT = 8, USERS = 3 };
+
+extern const struct card_filter filters[FILTER_COUNT];
+
+struct known_job {
+    int64_t id; /* 0 for a free slot */
+    int64_t user, submitted_at, started_at;
+    int priority, filter, attempt;
+    struct needs needs;
+    struct counted licence;
+    enum job_state state;
+    bool attached, away, stopping;
+    struct grant grant;
+};
+
+struct world {
+    struct sched *sched;
+    struct known_job jobs[JOBS_MAX];
+    int64_t now;
+    uint64_t digest; /* of every action so far */
+    int64_t starts, refusals, waits_checked;
+};
+
+/* Gives the event to the scheduler, checks each action and follows it. Returns sched_apply()'s. */
+int world_apply(struct world *world, struct sched_event event);
+
+struct sched_job world_describe(const struct known_job *job);
+
+/* Whether the job would fit beside the running jobs, or with `idle` on an empty machine. */
+bool world_fits(const struct world *world, const struct known_job *job, bool idle);
+
+/* After a pass. */
+void world_check_waiting(struct world *world);
