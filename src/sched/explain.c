@@ -32,15 +32,15 @@ static void find_nearest_node(struct wait *wait)
 
 static bool holds(const struct wait *wait, const struct run *run, size_t demand)
 {
-    if (demand >= RESOURCE_FIRST_COUNTED && demand < wait->sched->n_resources)
-        return run->job->group->demand[demand] > 0;
-    if (run->node != (ssize_t)wait->node)
-        return false;
-    if (demand < RESOURCE_FIRST_COUNTED)
-        return run->job->group->demand[demand] > 0;
-    for (size_t i = 0; i < run->n_bookings; i++)
-        if (wait->group->lane->cards[run->bookings[i].card])
+    if (demand < wait->sched->n_resources)
+        return run->job->group->demand[demand] > 0 &&
+               (demand >= RESOURCE_FIRST_COUNTED || run->node == (ssize_t)wait->node);
+    const struct node *node = &wait->sched->machine->nodes[wait->node];
+    for (size_t i = 0; i < run->n_bookings; i++) {
+        size_t card = run->bookings[i].card;
+        if (wait->group->lane->cards[card] && card - node->first_card < node->n_cards)
             return true;
+    }
     return false;
 }
 

@@ -36,10 +36,8 @@ static double dominant_share(const struct sched *sched, const struct user *user)
     return MAX(cpus, MAX(mem, cards));
 }
 
-bool order_group_before(const struct sched *sched, const struct group *a, const struct group *b)
+bool order_user_before(const struct sched *sched, const struct group *a, const struct group *b)
 {
-    if (a->user == b->user)
-        return order_rank_before(&a->rank, &b->rank);
     double share_a = dominant_share(sched, a->user), share_b = dominant_share(sched, b->user);
     if (share_a != share_b)
         return share_a < share_b;

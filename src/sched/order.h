@@ -8,5 +8,5 @@ struct rank order_rank(const struct job *job);
 
 bool order_rank_before(const struct rank *a, const struct rank *b);
 
-/* Between the first jobs of two queued groups, of any owners. */
-bool order_group_before(const struct sched *sched, const struct group *a, const struct group *b);
+/* Between the first jobs of two queued groups that have different owners. */
+bool order_user_before(const struct sched *sched, const struct group *a, const struct group *b);

@@ -23,6 +23,7 @@ struct user {
     struct map_entry entry;
     int64_t id;
     int64_t cpu_milli, mem, card_fractions; /* held by running jobs */
+    struct group *nominee;                  /* scratch, for a pass */
 };
 
 struct lane {

@@ -39,8 +39,8 @@ def test_cards_are_discovered_and_sized_as_sold(bare):
 
 def test_a_label_picks_a_real_card(bare):
     install_driver(bare, CARDS)
-    bare.configure("machine: {gpus: [{uuid: GPU-fa4e0000}, {uuid: GPU-fa4e0001, labels: {bay: 2}}]}")
-    assert bare("run", "--gpu-where", "bay == 2", "printenv", "TESSEL_GPUS").stdout == "1\n"
+    bare.configure("machine: {gpus: [{uuid: GPU-fa4e0000}, {uuid: GPU-fa4e0001, labels: {a: 2}}]}")
+    assert bare("run", "--gpu-where", "a == 2", "printenv", "TESSEL_GPUS").stdout == "1\n"
 
 
 def test_a_broken_driver_is_named_and_loses_no_job(bare):

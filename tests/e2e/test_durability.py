@@ -85,7 +85,7 @@ def test_clients_ride_through_restarts(t, ending):
     t.open("gate")
     outputs = [client.communicate(timeout=PATIENCE)[0] for client in (follower, waiting)]
     assert outputs == ["two\n", "at last\n"]
-    assert [client.wait(PATIENCE) for client in (waiter, running, waiting, follower)] == [3, 4, 0, 0]
+    assert [each.wait(PATIENCE) for each in (waiter, running, waiting, follower)] == [3, 4, 0, 0]
 
 
 def test_a_waiter_restarts_a_daemon_that_died_but_not_one_that_was_stopped(t):
