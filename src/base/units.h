@@ -18,6 +18,8 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
+#define NEVER INT64_MAX /* as a time */
+
 /* Far above real use, and low enough that sums over a whole machine cannot overflow. */
 #define SIZE_LIMIT (1024 * TIB)
 #define SPAN_LIMIT_MS (3650 * DAY_MS)

@@ -7,7 +7,9 @@ int64_t machine_total(const struct machine *machine, size_t resource)
 {
     if (resource >= RESOURCE_FIRST_COUNTED)
         return machine->counted[resource - RESOURCE_FIRST_COUNTED].amount;
-    int64_t sum = 0;
+    if (resource == RESOURCE_SCRATCH)
+return machine->scratch;
+int64_t sum = 0;
     for (size_t i = 0; i < machine->n_nodes; i++)
         sum += resource == RESOURCE_CPU ? machine->nodes[i].cpu_milli : machine->nodes[i].mem;
     return sum;

@@ -5,8 +5,10 @@
 
 #include "model/card.h"
 
-/* Resources are one vector of integers: millicores, bytes, then the configured counts. */
-enum { RESOURCE_CPU, RESOURCE_MEM, RESOURCE_FIRST_COUNTED };
+/* Resources are one vector of integers: millicores, bytes of memory and of disk, then the
+ * configured counts. Each node has its own of the first two; the rest are shared by all. */
+enum { RESOURCE_CPU, RESOURCE_MEM, RESOURCE_SCRATCH, RESOURCE_FIRST_COUNTED };
+enum { NODE_RESOURCES = RESOURCE_SCRATCH };
 
 enum { COUNTED_MAX = 64, COUNTED_NAME_MAX = 64 };
 #define COUNTED_AMOUNT_MAX INT64_C(1000000000)
@@ -31,7 +33,8 @@ struct machine {
     size_t n_nodes;
     struct card *cards;
     size_t n_cards;
-    struct counted *counted; /* shared by all nodes */
+    int64_t scratch;
+struct counted *counted;
     size_t n_counted;
     char *gpu_problem; /* why cards may be missing; NULL if all is well */
 };

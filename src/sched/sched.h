@@ -4,11 +4,16 @@
  * it changes a job's state. It knows unfinished jobs alone, and forgets each as it ends. */
 #pragma once
 
+#include "model/drain.h"
 #include "model/grant.h"
 #include "model/job.h"
-#include "model/needs.h"
+#include "model/spec.h"
+#include "sched/settings.h"
 
 struct sched;
+
+/* Offers are numbered from here, far above any job. */
+#define FIRST_OFFER_ID INT64_C(1000000000000001)
 
 /* A job, as the scheduler is told of it. Everything is copied. */
 struct sched_job {
@@ -20,21 +25,49 @@ struct sched_job {
     enum job_state state;
     int attempt;   /* starts so far */
     bool attached; /* can start only while its client is connected */
+    bool next;     /* an administrator has put it first */
+
+    /* What it shares with the other jobs of its submission; NULL if there is nothing. */
+    const struct rules *rules;
+    int64_t submission;
+    int64_t doomed_by; /* a job of rules->after that has already ended badly, or 0 */
+
+    int64_t offer; /* whose lease it takes over, or 0 */
+
     /* For a running job that is restored: */
     const struct grant *grant;
     int64_t started_at;
     bool stopping;
 };
 
+/* A policy script's word on one job. */
+struct pick {
+    int64_t id;
+    bool picked;
+    const char *reason; /* may be NULL */
+};
+
+struct verdict {
+    const struct pick *picks; /* in the order in which to start them */
+    size_t count;
+    const char *error; /* if the script failed */
+    bool fall_back;    /* then the built-in order applies until it works again */
+};
+
 enum sched_event_kind {
-    EVENT_SUBMIT,  /* `job`: new, or finished and to run again */
-    EVENT_RESTORE, /* `job`: as it was stored; never refused, and its client is away */
-    EVENT_MACHINE, /* `machine` replaces the old one, and is the scheduler's to free */
-    EVENT_PASS,    /* start whatever fits; nothing starts on any other event */
+    EVENT_SUBMIT,   /* `job`: new, or finished and to run again */
+    EVENT_RESTORE,  /* `job`: as it was stored, in order of id; never refused */
+    EVENT_OFFER,    /* `job`, with an offer's id: it waits like a job, but for a lease */
+    EVENT_EDIT,     /* `job`: only its id, needs, priority and `next` count */
+    EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
+    EVENT_SETTINGS, /* `settings` */
+    EVENT_DRAINS,   /* `drains` replace the old ones */
+    EVENT_VERDICT,  /* `verdict`: starts what was picked */
+    EVENT_PASS,     /* start what may start */
     /* The rest are about the job `id`. */
     EVENT_HOLD,
     EVENT_RELEASE,
-    EVENT_CANCEL, /* `force`: with no grace period */
+    EVENT_CANCEL, /* `force`: with no grace period. Also withdraws an offer */
     EVENT_SIGNAL, /* `signal` */
     EVENT_CLIENT_BACK,
     EVENT_CLIENT_GONE,
@@ -48,6 +81,9 @@ struct sched_event {
     union {
         const struct sched_job *job;
         struct machine *machine;
+        const struct sched_settings *settings;
+        const struct drains *drains;
+        const struct verdict *verdict;
         const struct outcome *outcome;
         int signal;
         bool force;
@@ -61,6 +97,9 @@ enum action_kind {
     ACTION_DROP_ATTEMPT,  /* forget it: it never ran */
     ACTION_STOP,          /* end its processes, at once if `force` */
     ACTION_SIGNAL,        /* send them `signal` */
+    ACTION_LIMIT,         /* its time limit is now `time` */
+    ACTION_LEASE,         /* the offer `id` holds `grant` */
+    ACTION_WAKE,          /* ends every pass: make another at `time`, unless that is NEVER */
 };
 
 /* Pointers are good until the next event. */
@@ -72,6 +111,7 @@ struct action {
     const struct reason *reason;
     const struct grant *grant;
     const struct outcome *outcome; /* also with the ACTION_RECORD that ends a job that ran */
+    int64_t time;
     int signal;
     bool force;
 };
@@ -82,7 +122,7 @@ struct actions {
 };
 
 /* Takes `machine`. */
-struct sched *sched_new(struct machine *machine);
+struct sched *sched_new(struct machine *machine, const struct sched_settings *settings);
 void sched_free(struct sched *sched);
 
 /* The caller must store what the actions record before it carries any of them out. An event that
@@ -92,14 +132,30 @@ int sched_apply(struct sched *sched, const struct sched_event *event, int64_t no
                 struct actions *ret, struct error *err);
 
 /* Why an unfinished job is as it is; REASON_NONE for one that simply runs. */
-void sched_explain(const struct sched *sched, int64_t id, struct reason *ret);
+void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct reason *ret);
+
+/* What would become of a job if it were submitted: a refusal, or why it would wait, or
+ * REASON_STARTING and its grant, which is the caller's to free. Changes no job. */
+int sched_forecast(struct sched *sched, const struct sched_job *job, int64_t now,
+                   struct reason *ret_reason, struct grant *ret_grant, struct error *err);
 
 const struct machine *sched_machine(const struct sched *sched);
-/* For unfinished states only. */
+/* For unfinished states only. Offers do not count. */
 size_t sched_count(const struct sched *sched, enum job_state state);
-/* Over the whole machine; `resource` counts from RESOURCE_CPU. */
-int64_t sched_allocated(const struct sched *sched, size_t resource);
+/* Whether any job or offer waits for room or a pick alone. */
+bool sched_has_candidates(const struct sched *sched);
+/* On one node, or with -1 over the whole machine; `resource` counts from RESOURCE_CPU. */
+int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource);
+/* How many jobs and leases a drain has to wait for. */
+size_t sched_count_within(const struct sched *sched, const struct drain *drain);
 
 typedef void holder_fn(void *context, int64_t id, int64_t fraction);
 /* Calls `visit` for each job on the card at this position in the machine. */
 void sched_card_holders(const struct sched *sched, size_t card, holder_fn *visit, void *context);
+
+/* `since` is when it began to wait, or to run. */
+typedef void sched_visit_fn(void *context, int64_t id, const struct needs *needs, int64_t since);
+void sched_each_running(const struct sched *sched, sched_visit_fn *visit, void *context);
+/* The candidates to show a policy script: the oldest of each group of like jobs, about `limit` in
+ * all. Where there are more groups than that, successive calls take turns among them. */
+void sched_each_candidate(struct sched *sched, size_t limit, sched_visit_fn *visit, void *context);

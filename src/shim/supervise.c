@@ -19,8 +19,6 @@ enum {
     ORDER_MAX_BYTES = 4096,
 };
 
-#define NEVER INT64_MAX
-
 /* Times are on the steady clock. */
 struct watch {
     struct shim *shim;

@@ -1,0 +1,14 @@
+/* timing.h - how long the scheduler lets a job be passed over. */
+#pragma once
+
+#include "base/units.h"
+
+struct timing {
+    int64_t patience_ms;  /* until a job that lacks room gets a reservation */
+    int64_t seniority_ms; /* until it ranks first */
+    int64_t max_drain_ms; /* until a reservation behind jobs with no time limit lapses */
+};
+
+#define DEFAULT_PATIENCE_MS (10 * MINUTE_MS)
+#define DEFAULT_SENIORITY_MS (2 * DAY_MS)
+#define DEFAULT_MAX_DRAIN_MS (4 * HOUR_MS)
