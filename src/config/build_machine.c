@@ -83,6 +83,7 @@ int config_build_machine(const struct config *config, const struct hardware *har
     if (cards_build(config, hardware, machine, err) < 0)
         return error_result(err);
     add_counted(machine, &config->resources);
+    machine->scratch = config->scratch_size;
 
     struct slice pool = {
         .cpu_milli = config->machine.cpu_milli ?: hardware->cpu_milli,

@@ -6,11 +6,14 @@
 
 #include <stdio.h>
 
+#include "base/strv.h"
 #include "model/hardware.h"
 #include "model/needs.h"
+#include "model/timing.h"
 
 enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };
+enum on_error { ON_ERROR_HOLD, ON_ERROR_BUILTIN };
 
 /* A list or a map of names, in the order written. */
 struct config_list {
@@ -40,22 +43,43 @@ struct declared_machine {
     struct config_list gpus; /* of struct gpu_entry */
 };
 
+/* An entry of partitions. CPUs and memory of 0 were left out, and stand for an equal share. */
+struct partition_entry {
+    char *name;
+    char *gpus; /* an expression; NULL takes no card */
+    int64_t cpu_milli, mem;
+    int line;
+};
+
+struct policy_settings {
+    struct strv command; /* an argument vector; empty if there is no script */
+    int64_t timeout_ms;
+    enum on_error on_error;
+};
+
 struct config {
     char *path;
     bool found; /* whether the file exists */
     struct declared_machine machine;
-    struct config_list resources; /* of struct counted */
+    char *scratch_dir; /* absolute */
+    int64_t
+        scratch_size; /* 0 stands for the space free in scratch_dir, for the caller to fill in */
+    struct config_list resources;  /* of struct counted */
+    struct config_list partitions; /* of struct partition_entry */
     struct needs_defaults defaults;
     enum enforcement enforcement;
     enum gpu_ids gpu_ids;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
+    struct timing timing;
+    struct policy_settings policy;
 };
 
 /* A missing file gives the defaults. A mistake is EINVAL, as "PATH:LINE: cause; fix". */
 int config_load(const char *path, struct config **ret, struct error *err);
 
-/* What was discovered, overridden by what the configuration declares, less the reserve. Finds
- * the mistakes that only show beside the hardware, and reports them as config_load() does. */
+/* What was discovered, overridden by what the configuration declares, less the reserve, cut into
+ * one node for each partition. Finds the mistakes that only show beside the hardware, and reports
+ * them as config_load() does. */
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err);
 

@@ -2,13 +2,14 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
 #include "config/scalar.h"
 #include "match/match.h"
 
-enum { LABELS_MAX = 64, LABEL_VALUE_MAX_BYTES = 1024 };
+enum { LABELS_MAX = 64, LABEL_VALUE_MAX_BYTES = 1024, PARTITIONS_MAX = 256, ARGUMENTS_MAX = 256 };
 
 static int check_uuid(const void *storage, struct error *err)
 {
@@ -48,21 +49,40 @@ static int check_card_total(const void *storage, struct error *err)
     return 0;
 }
 
-static int check_resource_name(const char *name, struct error *err)
+/* Such a name needs no quotes on a command line, and cannot be taken for an option. */
+static int check_plain_name(const char *name, const char *what, struct error *err)
 {
-    static const char *const built_in[] = { "cpus", "mem", "gpus" };
-    for (size_t i = 0; i < COUNT_OF(built_in); i++)
-        if (strcasecmp(name, built_in[i]) == 0)
-            return error_set(err, EINVAL, "'%s' is built in; it belongs under machine", name);
     size_t length = 0;
     while (isalnum((unsigned char)name[length]) ||
            (length && name[length] && strchr("_-.", name[length])))
         length++;
     if (length == 0 || length > COUNTED_NAME_MAX || name[length])
         return error_set(err, EINVAL,
-                         "'%.70s' cannot name a resource; start with a letter or a digit, and use "
+                         "'%.70s' cannot name a %s; start with a letter or a digit, and use "
                          "up to %d of those, '_', '-' and '.'",
-                         name, COUNTED_NAME_MAX);
+                         name, what, COUNTED_NAME_MAX);
+    return 0;
+}
+
+static int check_resource_name(const char *name, struct error *err)
+{
+    static const char *const built_in[] = { "cpus", "mem", "gpus", "scratch" };
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        if (strcasecmp(name, built_in[i]) == 0)
+            return error_set(err, EINVAL, "'%s' is built in; it belongs under machine", name);
+    return check_plain_name(name, "resource", err);
+}
+
+static int check_partition_name(const char *name, struct error *err)
+{
+    return check_plain_name(name, "partition", err);
+}
+
+static int check_absolute(const void *storage, struct error *err)
+{
+    const char *path = *(char *const *)storage;
+    if (path[0] != '/')
+        return error_set(err, EINVAL, "'%.60s' is not an absolute path; start it with '/'", path);
     return 0;
 }
 
@@ -107,11 +127,20 @@ static const struct setting reserve_keys[] = {
     { 0 },
 };
 
+static const struct setting scratch_keys[] = {
+    { "dir", AT(config, scratch_dir), .type = &scalar_line, .max = PATH_MAX - 1,
+      .fallback = "/var/tmp", .check = check_absolute },
+    { "size", AT(config, scratch_size), .type = &scalar_size, .fallback = "0" },
+    { 0 },
+};
+
 static const struct setting machine_keys[] = {
     { "cpus", AT(config, machine.cpu_milli), .type = &scalar_cpus, .positive = true },
     { "mem", AT(config, machine.mem), .type = &scalar_size, .positive = true },
     { "reserve", AT(config, machine.reserve), MAPPING(reserve_keys),
       .line_offset = offsetof(struct reserve, line), .example = "{cpus: 1, mem: 2G}",
+      .one_line = true },
+    { "scratch", MAPPING(scratch_keys), .example = "{dir: /scratch, size: 500G}",
       .one_line = true },
     { "gpu_ids", AT(config, gpu_ids), WORDS("uuid", "index"), .fallback = "uuid" },
     { "gpus", AT(config, machine.gpus), LIST_OF(struct gpu_entry, gpu), .max = CARDS_MAX,
@@ -132,8 +161,37 @@ static const struct setting defaults_keys[] = {
     { 0 },
 };
 
+static const struct setting partition_keys[] = {
+    { "gpus", AT(partition_entry, gpus), .type = &scalar_text, .max = GPU_WHERE_MAX_BYTES,
+      .check = check_gpu_expression },
+    { "cpus", AT(partition_entry, cpu_milli), .type = &scalar_cpus, .positive = true },
+    { "mem", AT(partition_entry, mem), .type = &scalar_size, .positive = true },
+    { 0 },
+};
+
+#define PARTITION_EXAMPLE "{gpus: 'capability >= 8', cpus: 16, mem: 72G}"
+
+static const struct setting partition = { MAPPING(partition_keys),
+                                          .line_offset = offsetof(struct partition_entry, line),
+                                          .example = PARTITION_EXAMPLE, .one_line = true };
+
 static const struct setting scheduling_keys[] = {
+    { "patience", AT(config, timing.patience_ms), .type = &scalar_span,
+      .preset = DEFAULT_PATIENCE_MS },
+    { "seniority", AT(config, timing.seniority_ms), .type = &scalar_span, .positive = true,
+      .preset = DEFAULT_SENIORITY_MS },
+    { "max_drain", AT(config, timing.max_drain_ms), .type = &scalar_span, .positive = true,
+      .preset = DEFAULT_MAX_DRAIN_MS },
     { "kill_after", AT(config, kill_after_ms), .type = &scalar_span, .fallback = "10s" },
+    { 0 },
+};
+
+static const struct setting policy_keys[] = {
+    { "command", AT(policy_settings, command), .shape = SHAPE_ARGV, .max = ARGUMENTS_MAX,
+      .example = "[python3, pick.py]" },
+    { "timeout", AT(policy_settings, timeout_ms), .type = &scalar_span, .positive = true,
+      .fallback = "2s" },
+    { "on_error", AT(policy_settings, on_error), WORDS("hold", "builtin"), .fallback = "hold" },
     { 0 },
 };
 
@@ -143,7 +201,11 @@ static const struct setting sections[] = {
       NAMED(struct counted, resource_amount, check_resource_name), .max = COUNTED_MAX,
       .example = "{matlab: 2}" },
     { "defaults", AT(config, defaults), MAPPING(defaults_keys), .example = "{mem: 4G}" },
+    { "partitions", AT(config, partitions),
+      NAMED(struct partition_entry, partition, check_partition_name), .max = PARTITIONS_MAX,
+      .example = "{ampere: " PARTITION_EXAMPLE "}" },
     { "scheduling", MAPPING(scheduling_keys), .example = "{kill_after: 30s}" },
+    { "policy", AT(config, policy), MAPPING(policy_keys), .example = "{command: [./pick-jobs]}" },
     { "enforcement", AT(config, enforcement), WORDS("auto", "advisory"), .fallback = "auto" },
     { 0 },
 };

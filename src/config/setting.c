@@ -12,6 +12,8 @@ void setting_set_defaults(const struct setting *setting, void *owner)
         int result = setting->type->parse(setting, setting->fallback, storage, &err);
         assert(result == 0);
     }
+    if (setting->preset)
+        *(int64_t *)storage = setting->preset;
     for (const struct setting *member = setting->members; member && member->key; member++)
         setting_set_defaults(member, storage);
 }
@@ -34,6 +36,8 @@ void setting_free(const struct setting *setting, void *owner)
         setting->type->release(storage);
     for (const struct setting *member = setting->members; member && member->key; member++)
         setting_free(member, storage);
+    if (setting->shape == SHAPE_ARGV)
+        strv_free(storage);
     if (setting->item)
         free_items(setting, storage);
 }
@@ -42,6 +46,7 @@ bool setting_has_value(const struct setting *setting, const void *owner)
 {
     const void *storage = setting_storage(setting, owner);
     if (setting->shape == SHAPE_SCALAR)
-        return setting->fallback || setting->type->is_set(storage);
-    return setting->shape == SHAPE_MAPPING || ((const struct config_list *)storage)->given;
+        return setting->fallback || setting->preset || setting->type->is_set(storage);
+    return setting->shape == SHAPE_MAPPING || setting->shape == SHAPE_ARGV ||
+           ((const struct config_list *)storage)->given;
 }

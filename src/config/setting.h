@@ -12,6 +12,7 @@ enum shape {
     SHAPE_SCALAR,
     SHAPE_MAPPING, /* fixed keys */
     SHAPE_LIST,    /* stored as a config_list */
+    SHAPE_ARGV,    /* a list of texts, or one text alone; stored as a strv */
     SHAPE_NAMED, /* the user's own names as keys; a config_list whose elements start with a name */
 };
 
@@ -27,7 +28,8 @@ struct setting {
     int (*check)(const void *storage, struct error *err);
 
     const struct scalar_type *type;
-    const char *fallback;     /* the default, as it would be written; with none, 0 is "not given" */
+    const char *fallback; /* the default, as it would be written; with none, 0 is "not given" */
+    int64_t preset; /* in place of that, the default of a number that another module defines */
     const char *const *words; /* in the order of their enum, then NULL */
 
     const struct setting *members;

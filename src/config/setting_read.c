@@ -82,13 +82,21 @@ static int read_members(const struct reader *reader, const struct setting *setti
     return 0;
 }
 
+static int refuse_excess(const struct reader *reader, const struct setting *setting,
+                         const struct doc_value *value, size_t count)
+{
+    if (count > (size_t)setting->max)
+        return refuse(reader, value, "there are %zu entries; give at most %" PRId64, count,
+                      setting->max);
+    return 0;
+}
+
 static int make_elements(const struct reader *reader, const struct setting *setting,
                          const struct doc_value *value, struct config_list *list)
 {
     size_t count = value->kind == DOC_MAPPING ? value->n_items / 2 : value->n_items;
-    if (count > (size_t)setting->max)
-        return refuse(reader, value, "there are %zu entries; give at most %" PRId64, count,
-                      setting->max);
+    if (refuse_excess(reader, setting, value, count) < 0)
+        return -EINVAL;
     *list = (struct config_list){ xcalloc(count, setting->item_size), count, .given = true };
     for (size_t i = 0; i < count; i++)
         setting_set_defaults(setting->item, setting_element(setting, list, i));
@@ -124,12 +132,34 @@ static int read_named(const struct reader *reader, const struct setting *setting
     return 0;
 }
 
+static int read_argv(const struct reader *reader, const struct setting *setting,
+                     const struct doc_value *value, struct strv *argv)
+{
+    if (value->kind == DOC_TEXT) {
+        strv_add(argv, value->text);
+        return 0;
+    }
+    if (refuse_excess(reader, setting, value, value->n_items) < 0)
+        return -EINVAL;
+    for (size_t i = 0; i < value->n_items; i++) {
+        const struct doc_value *item = &value->items[i];
+        if (item->kind != DOC_TEXT)
+            return refuse(reader, item,
+                          "entry %zu is empty or is not text; remove it, or write text in quotes",
+                          i + 1);
+        strv_add(argv, item->text);
+    }
+    return 0;
+}
+
 static bool has_shape(const struct doc_value *value, enum shape shape)
 {
     if (shape == SHAPE_SCALAR)
         return value->kind == DOC_TEXT;
     if (shape == SHAPE_LIST)
         return value->kind == DOC_LIST;
+    if (shape == SHAPE_ARGV)
+        return value->kind == DOC_LIST || value->kind == DOC_TEXT;
     return value->kind == DOC_MAPPING || value->kind == DOC_NONE;
 }
 
@@ -146,7 +176,9 @@ static int refuse_shape(const struct reader *reader, const struct setting *setti
         scalar_describe(setting, &wanted);
     else
         strbuf_printf(&wanted, "%s, such as %s",
-                      setting->shape == SHAPE_LIST ? "a list" : "`key: value` pairs",
+                      setting->shape == SHAPE_LIST || setting->shape == SHAPE_ARGV
+                          ? "a list"
+                          : "`key: value` pairs",
                       setting->example);
     if (value->kind == DOC_TEXT)
         return refuse(reader, value, "found '%.60s'; write %s", value->text, wanted.data);
@@ -161,6 +193,8 @@ static int read_by_shape(const struct reader *reader, const struct setting *sett
         return read_members(reader, setting, value, storage);
     case SHAPE_LIST:
         return read_list(reader, setting, value, storage);
+    case SHAPE_ARGV:
+        return read_argv(reader, setting, value, storage);
     case SHAPE_NAMED:
         return read_named(reader, setting, value, storage);
     case SHAPE_SCALAR:

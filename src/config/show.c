@@ -89,6 +89,7 @@ static struct config in_force(const struct config *config, const struct hardware
     shown.machine.gpus =
         declared->gpus.given ? declared_gpus(&declared->gpus, hardware) : discovered_gpus(hardware);
     shown.resources.given = true;
+    shown.partitions.given = true;
     return shown;
 }
 
