@@ -5,15 +5,9 @@
 
 #include "base/units.h"
 #include "config/cards.h"
+#include "config/cpu_split.h"
 #include "config/mistake.h"
-
-/* A share of the machine, with its CPUs still in topology order, where a run is whole cores. */
-struct slice {
-    int64_t cpu_milli, mem;
-    const struct cpu *cpus;
-    size_t n_cpus;
-    size_t first_card, n_cards;
-};
+#include "config/partitions.h"
 
 static int subtract_reserve(const struct config *config, struct slice *pool, struct error *err)
 {
@@ -34,38 +28,34 @@ static int subtract_reserve(const struct config *config, struct slice *pool, str
     return 0;
 }
 
-static void choose_cpus(const struct declared_machine *declared, const struct hardware *hardware,
-                        struct slice *pool)
+static struct cpu_run choose_cpus(const struct declared_machine *declared,
+                                  const struct hardware *hardware, const struct slice *pool)
 {
     assert(hardware->n_cpus > 0);
     /* A machine declared larger than the real one may reserve more CPUs than there are. */
     size_t reserved = MIN((size_t)(declared->reserve.cpu_milli / 1000), hardware->n_cpus - 1);
-    pool->cpus = hardware->cpus + reserved;
-    pool->n_cpus = hardware->n_cpus - reserved;
+    struct cpu_run run = { hardware->cpus + reserved, hardware->n_cpus - reserved };
     if (declared->cpu_milli && declared->cpu_milli < 1000 * (int64_t)hardware->n_cpus)
-        pool->n_cpus = MIN(pool->n_cpus, (size_t)howmany(pool->cpu_milli, 1000));
+        run.count = MIN(run.count, (size_t)howmany(pool->cpu_milli, 1000));
+    return run;
 }
 
-static int compare_ids(const void *a, const void *b)
+static int add_nodes(const struct config *config, const struct slice *pool, struct machine *machine,
+                     struct error *err)
 {
-    return *(const int *)a - *(const int *)b;
-}
-
-static void add_node(struct machine *machine, const char *name, const struct slice *slice)
-{
-    int *ids = xcalloc(slice->n_cpus, sizeof *ids);
-    for (size_t i = 0; i < slice->n_cpus; i++)
-        ids[i] = slice->cpus[i].id;
-    qsort(ids, slice->n_cpus, sizeof *ids, compare_ids);
-    APPEND(machine->nodes, machine->n_nodes) = (struct node){
-        .name = xstrdup(name),
-        .cpu_milli = slice->cpu_milli,
-        .mem = slice->mem,
-        .cpu_ids = ids,
-        .n_cpu_ids = slice->n_cpus,
-        .first_card = slice->first_card,
-        .n_cards = slice->n_cards,
-    };
+    AUTO_FREE struct slice *slices = xcalloc(config->partitions.count + 1, sizeof *slices);
+    size_t n_slices;
+    if (partitions_cut(config, pool, machine, slices, &n_slices, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < n_slices; i++)
+        APPEND(machine->nodes, machine->n_nodes) = (struct node){
+            .name = xstrdup(slices[i].name),
+            .cpu_milli = slices[i].cpu_milli,
+            .mem = slices[i].mem,
+            .first_card = slices[i].first_card,
+            .n_cards = slices[i].n_cards,
+        };
+    return 0;
 }
 
 static void add_counted(struct machine *machine, const struct config_list *resources)
@@ -90,10 +80,9 @@ int config_build_machine(const struct config *config, const struct hardware *har
         .mem = config->machine.mem ?: hardware->mem,
         .n_cards = machine->n_cards,
     };
-    if (subtract_reserve(config, &pool, err) < 0)
+    if (subtract_reserve(config, &pool, err) < 0 || add_nodes(config, &pool, machine, err) < 0)
         return error_result(err);
-    choose_cpus(&config->machine, hardware, &pool);
-    add_node(machine, NULL, &pool);
+    cpu_split(choose_cpus(&config->machine, hardware, &pool), machine);
     *ret = TAKE(machine);
     return 0;
 }

@@ -46,6 +46,17 @@ struct config *load_valid(const char *text)
     return config;
 }
 
+struct machine *build_valid(const struct config *config, const struct hardware *hardware)
+{
+    struct machine *machine = NULL;
+    struct error err;
+    if (config_build_machine(config, hardware, &machine, &err) < 0) {
+        fail_msg("%s", err.text);
+        abort();
+    }
+    return machine;
+}
+
 void assert_mistake(const struct error *err, int line, const char *part)
 {
     AUTO_FREE char *start = xasprintf("%s:%d: ", scratch_path(), line);

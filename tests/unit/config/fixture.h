@@ -10,6 +10,8 @@ const char *scratch_path(void);
 int load_bytes(const char *data, size_t size, struct config **ret, struct error *err);
 /* Fails the test unless the text loads. */
 struct config *load_valid(const char *text);
+/* Fails the test unless the machine builds. */
+struct machine *build_valid(const struct config *config, const struct hardware *hardware);
 
 /* Fails the test unless `err` is EINVAL at this line of scratch_path(), and holds `part`. */
 void assert_mistake(const struct error *err, int line, const char *part);

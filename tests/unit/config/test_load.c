@@ -13,6 +13,8 @@ static const struct text_case empty_files[] = {
     { "document marks only", "---\n...\n" },
     { "empty braces", "{}" },
     { "sections with no value", "machine:\nresources:\ndefaults:\nscheduling:\nenforcement:\n" },
+    { "empty list for a command", "policy: {command: []}" },
+    { "empty text for a command", "policy: {command: ''}" },
     { "nulls", "machine: {cpus: ~, gpus: null, reserve: }\ndefaults: {gpu_where: ''}" },
 };
 
@@ -27,6 +29,14 @@ static void test_empty(void **state)
     assert_int_equal(config->defaults.mem, 0);
     assert_null(config->defaults.gpu_where);
     assert_false(config->machine.gpus.given);
+    assert_int_equal(config->timing.patience_ms, DEFAULT_PATIENCE_MS);
+    assert_int_equal(config->timing.seniority_ms, DEFAULT_SENIORITY_MS);
+    assert_int_equal(config->timing.max_drain_ms, DEFAULT_MAX_DRAIN_MS);
+    assert_int_equal(config->policy.command.count, 0);
+    assert_int_equal(config->policy.timeout_ms, 2 * SECOND_MS);
+    assert_int_equal(config->policy.on_error, ON_ERROR_HOLD);
+    assert_string_equal(config->scratch_dir, "/var/tmp");
+    assert_int_equal(config->scratch_size, 0);
 }
 
 static const struct text_case spellings[] = {
@@ -73,6 +83,45 @@ static void test_every_setting(void **state)
     assert_string_equal(config->defaults.gpu_where, "capability >= 7");
 }
 
+static const char daemon_settings[] =
+    "machine: {scratch: {dir: /fast disk, size: 1T}}\n"
+    "scheduling: {patience: 0, seniority: 1h, max_drain: 5m}\n"
+    "policy: {command: [sh, -c, 'a, b: c', 'null'], timeout: 250ms, on_error: builtin}\n";
+
+static void assert_daemon_settings(const struct config *config)
+{
+    assert_string_equal(config->scratch_dir, "/fast disk");
+    assert_int_equal(config->scratch_size, TIB);
+    assert_int_equal(config->timing.patience_ms, 0);
+    assert_int_equal(config->timing.seniority_ms, HOUR_MS);
+    assert_int_equal(config->timing.max_drain_ms, 5 * MINUTE_MS);
+    assert_int_equal(config->policy.command.count, 4);
+    assert_string_equal(config->policy.command.items[2], "a, b: c");
+    assert_string_equal(config->policy.command.items[3], "null");
+    assert_null(config->policy.command.items[4]);
+    assert_int_equal(config->policy.timeout_ms, 250);
+    assert_int_equal(config->policy.on_error, ON_ERROR_BUILTIN);
+}
+
+static void test_daemon_settings_survive_show(void **state)
+{
+    (void)state;
+    AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
+    AUTO(config_freep) struct config *config = load_valid(daemon_settings);
+    assert_daemon_settings(config);
+    AUTO_FREE char *shown = yaml_of(config, &hardware);
+    AUTO(config_freep) struct config *again = load_valid(shown);
+    assert_daemon_settings(again);
+}
+
+static void test_command_as_one_text_is_not_split(void **state)
+{
+    (void)state;
+    AUTO(config_freep) struct config *config = load_valid("policy: {command: ./pick jobs}");
+    assert_int_equal(config->policy.command.count, 1);
+    assert_string_equal(config->policy.command.items[0], "./pick jobs");
+}
+
 #define GPU(entry) "machine:\n  gpus:\n    - " entry
 
 static const struct mistake_case {
@@ -82,7 +131,8 @@ static const struct mistake_case {
 } mistakes[] = {
     { "misspelt section", "\nmachin: {}", 2, "unknown key 'machin'; did you mean 'machine'?" },
     { "misspelt key", "machine:\n  cpu: 4", 2, "machine: unknown key 'cpu'; did you mean 'cpus'?" },
-    { "far from any key", "scheduling: {zebra: 1}", 1, "the nearest is 'kill_after'" },
+    { "far from any key", "scheduling: {zebra: 1}", 1,
+      "out of patience, seniority, max_drain, kill_after" },
     { "key of a section", "cpus: 4", 1, "it belongs under machine or under machine.reserve" },
     { "key of the top level", "machine:\n  defaults: {}", 2, "it belongs at the top level" },
     { "key of a list's entry", "machine: {count: 2}", 1, "it belongs under machine.gpus," },
@@ -105,6 +155,21 @@ static const struct mistake_case {
     { "name that --use cannot give", "resources: {a=b: 1}", 1, "cannot name a resource" },
     { "empty name", "resources: {'': 1}", 1, "cannot name a resource" },
     { "built-in resource", "resources: {gpus: 2}", 1, "it belongs under machine" },
+
+    { "scratch as a resource", "resources: {Scratch: 2}", 1, "'Scratch' is built in" },
+    { "relative scratch", "machine:\n  scratch: {dir: tmp}", 2, "not an absolute path" },
+    { "no seniority", "scheduling: {seniority: 0}", 1, "more than 0" },
+    { "no drain", "scheduling: {max_drain: 0}", 1, "more than 0" },
+    { "no timeout", "policy: {timeout: 0}", 1, "more than 0" },
+    { "unknown on_error", "policy: {on_error: skip}", 1, "write hold or builtin" },
+    { "mapping for a command", "policy: {command: {a: b}}", 1, "write a list, such as" },
+    { "list in a command", "policy:\n  command:\n  - a\n  - [b]", 4, "entry 2 is empty or is not" },
+    { "empty argument", "policy: {command: ['']}", 1, "entry 1 is empty" },
+
+    { "bad partition name", "partitions:\n  a b:", 2, "cannot name a partition" },
+    { "repeated partition", "partitions:\n  a:\n  A:", 3, "'A' is repeated from line 2" },
+    { "partition with no CPUs", "partitions: {a: {cpus: 0}}", 1, "more than 0" },
+    { "bad partition expression", "partitions:\n  a:\n    gpus: mem >", 3, "partitions.a.gpus: " },
 
     { "stand-in with no name", GPU("{mem: 8G}"), 3, "no uuid and no name" },
     { "empty entry", GPU(""), 3, "no uuid and no name" },
@@ -146,7 +211,11 @@ static void test_mistake(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(test_every_setting) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_every_setting),
+        cmocka_unit_test(test_daemon_settings_survive_show),
+        cmocka_unit_test(test_command_as_one_text_is_not_split),
+    };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     RUN_TABLE(failures, test_empty, empty_files);
     RUN_TABLE(failures, test_spelling, spellings);

@@ -1,4 +1,5 @@
 /* From a configuration and hardware to a machine, and to the same one through `config show`. */
+#include "base/units.h"
 #include "fixture.h"
 #include "unit.h"
 
@@ -57,23 +58,12 @@ static const struct machine_case {
       WHOLE " | 0* *a: \"b\", #c's} \u00e9 0.0 0 a=null b=~ c=- [ d=<<" },
 };
 
-static struct machine *build(const struct config *config, const struct hardware *hardware)
-{
-    struct machine *machine = NULL;
-    struct error err;
-    if (config_build_machine(config, hardware, &machine, &err) < 0) {
-        fail_msg("%s", err.text);
-        abort();
-    }
-    return machine;
-}
-
 /* Returns the YAML of the settings in force. */
 static char *assert_builds(const char *text, const struct machine_case *row)
 {
     AUTO(hardware_free) struct hardware hardware = make_hardware(row->host);
     AUTO(config_freep) struct config *config = load_valid(text);
-    AUTO(machine_freep) struct machine *machine = build(config, &hardware);
+    AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
     AUTO_FREE char *description = describe_machine(machine);
     assert_string_equal(description, row->machine);
     return yaml_of(config, &hardware);
@@ -92,9 +82,18 @@ static void test_stand_in_identity(void **state)
     (void)state;
     AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
     AUTO(config_freep) struct config *config = load_valid(GPUS("{name: X, count: 12}"));
-    AUTO(machine_freep) struct machine *machine = build(config, &hardware);
+    AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
     assert_string_equal(machine->cards[11].uuid, "GPU-00000000-0000-0000-0000-000000000011");
     assert_int_equal(machine->cards[11].minor, -1);
+}
+
+static void test_scratch(void **state)
+{
+    (void)state;
+    AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
+    AUTO(config_freep) struct config *config = load_valid("machine: {scratch: {size: 1T}}");
+    AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
+    assert_int_equal(machine->scratch, TIB);
 }
 
 static const struct misfit_case {
@@ -124,7 +123,10 @@ static void test_misfit(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(test_stand_in_identity) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_stand_in_identity),
+        cmocka_unit_test(test_scratch),
+    };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     RUN_TABLE(failures, test_machine, machines);
     RUN_TABLE(failures, test_misfit, misfits);

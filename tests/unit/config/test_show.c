@@ -5,6 +5,8 @@
 static const char settings[] = "enforcement: advisory\n"
                                "defaults: {time: 90m, mem: 4800M, gpu_where: '!(mem < 8G)'}\n"
                                "resources: {matlab: 2}\n"
+                               "partitions: {a: {cpus: 2, gpus: slow}}\n"
+                               "policy: {command: ./pick}\n"
                                "machine:\n"
                                "  mem: 188GiB\n"
                                "  reserve: {cpus: 500m}\n"
@@ -25,6 +27,7 @@ static void test_yaml(void **state)
         "  cpus: 8\n"
         "  mem: 188G\n"
         "  reserve: {cpus: 0.5, mem: 0}\n"
+        "  scratch: {dir: /var/tmp, size: 0}\n"
         "  gpu_ids: uuid\n"
         "  gpus:\n"
         "  - {name: T4, capability: 7.5, mem: 15109M, uuid: GPU-bbbb3333, labels: {slow: true}}\n"
@@ -35,8 +38,17 @@ static void test_yaml(void **state)
         "  mem: 4800M\n"
         "  time: 1h30m\n"
         "  gpu_where: '!(mem < 8G)'\n"
+        "partitions:\n"
+        "  a: {gpus: slow, cpus: 2}\n"
         "scheduling:\n"
+        "  patience: 10m\n"
+        "  seniority: 2d\n"
+        "  max_drain: 4h\n"
         "  kill_after: 10s\n"
+        "policy:\n"
+        "  command: [./pick]\n"
+        "  timeout: 2s\n"
+        "  on_error: hold\n"
         "enforcement: advisory\n");
 }
 
@@ -51,7 +63,8 @@ static void test_json(void **state)
     assert_string_equal(
         text.data,
         "{\"machine\": {\"cpus\": 8, \"mem\": 201863462912, "
-        "\"reserve\": {\"cpus\": 0.5, \"mem\": 0}, \"gpu_ids\": \"uuid\", \"gpus\": ["
+        "\"reserve\": {\"cpus\": 0.5, \"mem\": 0}, "
+        "\"scratch\": {\"dir\": \"/var/tmp\", \"size\": 0}, \"gpu_ids\": \"uuid\", \"gpus\": ["
         "{\"name\": \"T4\", \"capability\": 7.5, \"mem\": 15842934784, \"count\": null, "
         "\"uuid\": \"GPU-bbbb3333\", \"labels\": {\"slow\": \"true\"}}, "
         "{\"name\": \"X\", \"capability\": 8, \"mem\": null, \"count\": 3, \"uuid\": null, "
@@ -59,7 +72,11 @@ static void test_json(void **state)
         "\"resources\": {\"matlab\": 2}, "
         "\"defaults\": {\"mem\": 5033164800, \"cpus_per_gpu\": null, \"mem_per_gpu\": null, "
         "\"time\": 5400, \"gpu_where\": \"!(mem < 8G)\"}, "
-        "\"scheduling\": {\"kill_after\": 10}, \"enforcement\": \"advisory\"}");
+        "\"partitions\": {\"a\": {\"gpus\": \"slow\", \"cpus\": 2, \"mem\": null}}, "
+        "\"scheduling\": {\"patience\": 600, \"seniority\": 172800, \"max_drain\": 14400, "
+        "\"kill_after\": 10}, "
+        "\"policy\": {\"command\": [\"./pick\"], \"timeout\": 2, \"on_error\": \"hold\"}, "
+        "\"enforcement\": \"advisory\"}");
 }
 
 static void test_failed_write_is_left_on_the_stream(void **state)

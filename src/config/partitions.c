@@ -1,0 +1,143 @@
+#include "config/partitions.h"
+
+#include <strings.h>
+
+#include "base/units.h"
+#include "config/mistake.h"
+#include "config/partition_cards.h"
+
+#define REST_NAME "default"
+
+/* CPUs and memory are divided by the same rules. */
+struct quantity {
+    const char *key;
+    size_t offset; /* in a slice */
+    struct short_text (*format)(int64_t amount);
+};
+
+static const struct quantity quantities[] = {
+    { "cpus", offsetof(struct slice, cpu_milli), format_milli },
+    { "mem", offsetof(struct slice, mem), format_size_exact },
+};
+
+/* One slice for each entry, then the rest. */
+struct cut {
+    const char *path;
+    const struct partition_entry *entries;
+    size_t n_entries;
+    struct slice *slices, *rest;
+};
+
+static int64_t *amount_in(const struct slice *slice, const struct quantity *quantity)
+{
+    return (int64_t *)((char *)slice + quantity->offset);
+}
+
+static int subtract_written(const struct cut *cut, const struct quantity *quantity, int64_t total,
+                            int64_t *ret_left, struct error *err)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < cut->n_entries; i++) {
+        sum += *amount_in(&cut->slices[i], quantity);
+        if (sum > total)
+            return mistake_at(err, cut->path, cut->entries[i].line,
+                              "partitions.%s.%s: the partitions up to here take %s, and the "
+                              "machine has %s after its reserve; give them less",
+                              cut->entries[i].name, quantity->key, quantity->format(sum).text,
+                              quantity->format(total).text);
+    }
+    *ret_left = total - sum;
+    return 0;
+}
+
+static int64_t count_sharers(const struct cut *cut, const struct quantity *quantity)
+{
+    int64_t sharers = cut->rest->n_cards > 0;
+    for (size_t i = 0; i < cut->n_entries; i++)
+        sharers += *amount_in(&cut->slices[i], quantity) == 0;
+    return sharers;
+}
+
+static int share_out(const struct cut *cut, const struct quantity *quantity, int64_t left,
+                     struct error *err)
+{
+    int64_t sharers = count_sharers(cut, quantity);
+    for (size_t i = 0; i < cut->n_entries && sharers > 0; i++) {
+        int64_t *amount = amount_in(&cut->slices[i], quantity);
+        if (*amount)
+            continue;
+        if (left == 0)
+            return mistake_at(err, cut->path, cut->entries[i].line,
+                              "partitions.%s: the other partitions leave it no %s; give them less",
+                              cut->entries[i].name, quantity->key);
+        /* Dividing afresh each time leaves no crumb that would form a partition of its own. */
+        *amount = howmany(left, sharers);
+        left -= *amount;
+        sharers--;
+    }
+    *amount_in(cut->rest, quantity) = left;
+    return 0;
+}
+
+static int divide(const struct cut *cut, const struct quantity *quantity, const struct slice *pool,
+                  struct error *err)
+{
+    int64_t left = 0;
+    if (subtract_written(cut, quantity, *amount_in(pool, quantity), &left, err) < 0)
+        return -EINVAL;
+    return share_out(cut, quantity, left, err);
+}
+
+static int check_rest_name_is_free(const struct cut *cut, struct error *err)
+{
+    const struct slice *rest = cut->rest;
+    if (!rest->cpu_milli && !rest->mem && !rest->n_cards)
+        return 0;
+    for (size_t i = 0; i < cut->n_entries; i++)
+        if (strcasecmp(cut->entries[i].name, REST_NAME) == 0)
+            return mistake_at(err, cut->path, cut->entries[i].line,
+                              "partitions: '" REST_NAME "' names what is left over (cpus: %s, mem: "
+                              "%s, cards: %zu); rename this partition, or leave nothing over",
+                              format_milli(rest->cpu_milli).text, format_size_exact(rest->mem).text,
+                              rest->n_cards);
+    return 0;
+}
+
+static int check_rest_can_run(const struct cut *cut, struct error *err)
+{
+    const struct slice *rest = cut->rest;
+    if (rest->n_cards && !rest->cpu_milli)
+        return mistake_at(err, cut->path, cut->entries[cut->n_entries - 1].line,
+                          "partitions: no CPU is left to drive the %zu card%s that no partition "
+                          "takes; give the partitions fewer cpus, or match every card",
+                          rest->n_cards, plural((int64_t)rest->n_cards));
+    return 0;
+}
+
+int partitions_cut(const struct config *config, const struct slice *pool, struct machine *machine,
+                   struct slice *slices, size_t *ret_count, struct error *err)
+{
+    size_t count = config->partitions.count;
+    if (count == 0) {
+        slices[0] = *pool;
+        *ret_count = 1;
+        return 0;
+    }
+    const struct partition_entry *entries = config->partitions.items;
+    const struct cut cut = { config->path, entries, count, slices, &slices[count] };
+    for (size_t i = 0; i < count; i++)
+        slices[i] = (struct slice){ .name = entries[i].name,
+                                    .cpu_milli = entries[i].cpu_milli,
+                                    .mem = entries[i].mem };
+    cut.rest->name = REST_NAME;
+
+    if (partition_cards(config, machine, slices, err) < 0)
+        return -EINVAL;
+    for (size_t i = 0; i < COUNT_OF(quantities); i++)
+        if (divide(&cut, &quantities[i], pool, err) < 0)
+            return -EINVAL;
+    if (check_rest_name_is_free(&cut, err) < 0 || check_rest_can_run(&cut, err) < 0)
+        return -EINVAL;
+    *ret_count = count + (cut.rest->cpu_milli > 0);
+    return 0;
+}
