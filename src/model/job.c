@@ -20,6 +20,14 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_MEM] = "mem",
     [REASON_GPUS] = "gpus",
     [REASON_RESOURCE] = "resource",
+    [REASON_SCRATCH] = "scratch",
+    [REASON_RESERVED] = "reserved",
+    [REASON_DEPENDENCY] = "dependency",
+    [REASON_ARRAY_LIMIT] = "array_limit",
+    [REASON_DRAINED] = "drained",
+    [REASON_POLICY] = "policy",
+    [REASON_POLICY_ERROR] = "policy_error",
+    [REASON_DEPENDENCY_FAILED] = "dependency_failed",
     [REASON_CANNOT_FIT] = "cannot_fit",
     [REASON_CLIENT_AWAY] = "client_away",
     [REASON_STARTING] = "starting",
@@ -76,14 +84,18 @@ void reason_set(struct reason *reason, enum reason_code code, const char *fmt, .
     if (length >= (int)sizeof reason->text)
         memcpy(text + utf8_cut(text, sizeof reason->text - sizeof "..."), "...", sizeof "...");
     reason->code = code;
+    reason->expected_start = 0;
 }
 
 json_t *reason_to_json(const struct reason *reason)
 {
     if (reason->code == REASON_NONE)
         return json_null();
-    return json_pack("{ss so}", "code", reason_code_name(reason->code), "text",
-                     json_from_text(reason->text));
+    json_t *json = json_pack("{ss so}", "code", reason_code_name(reason->code), "text",
+                             json_from_text(reason->text));
+    if (reason->expected_start)
+        json_object_set_new(json, "expected_start", json_from_time(reason->expected_start));
+    return json;
 }
 
 void reason_from_json(const json_t *json, struct reason *ret)

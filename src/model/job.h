@@ -42,6 +42,13 @@ enum reason_code {
     REASON_MEM,
     REASON_GPUS,
     REASON_RESOURCE,
+    REASON_SCRATCH,
+    REASON_RESERVED,
+    REASON_DEPENDENCY,
+    REASON_ARRAY_LIMIT,
+    REASON_DRAINED,
+    REASON_POLICY,
+    REASON_POLICY_ERROR,
     REASON_CANNOT_FIT,
     REASON_CLIENT_AWAY,
     REASON_STARTING,
@@ -52,6 +59,7 @@ enum reason_code {
     REASON_SIGNAL,
     REASON_CANCELLED,
     REASON_CLIENT_GONE,
+    REASON_DEPENDENCY_FAILED,
     REASON_TIME_LIMIT,
     REASON_OUT_OF_MEMORY,
     REASON_START_FAILED,
@@ -62,6 +70,7 @@ enum reason_code {
 struct reason {
     enum reason_code code;
     char text[512];
+    int64_t expected_start; /* wall clock, ms, where time limits tell; else 0 */
 };
 
 const char *reason_code_name(enum reason_code code);

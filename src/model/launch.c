@@ -34,7 +34,7 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
 {
     const struct needs *needs = &launch->spec->needs;
     strv_add_owned(forced, xasprintf("TESSEL_JOB_ID=%" PRId64, launch->id));
-    strv_add(forced, "TESSEL_TASK=0");
+    task_environment(&launch->task, forced);
     strv_add_owned(forced, xasprintf("TESSEL_ATTEMPT=%d", launch->attempt));
     strv_add_owned(forced, xasprintf("TESSEL_CPUS=%s", format_milli(needs->cpu_milli).text));
     add_card_variables(launch, forced);
@@ -50,23 +50,28 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
 
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{sI si so so so sb sI}", "id", (json_int_t)launch->id, "attempt",
-                     launch->attempt, "spec", spec_to_json(launch->spec), "grant",
-                     grant_to_json(launch->grant), "log", json_from_text(launch->log),
-                     "gpus_by_index", launch->gpus_by_index, "kill_after_ms",
-                     (json_int_t)launch->kill_after_ms);
+    return json_pack("{sI sI so so si so so so sb sI}", "id", (json_int_t)launch->id, "task",
+                     (json_int_t)launch->task.number, "item", json_from_text(launch->task.item),
+                     "scratch_dir", json_from_text(launch->scratch_dir), "attempt", launch->attempt,
+                     "spec", spec_to_json(launch->spec), "grant", grant_to_json(launch->grant),
+                     "log", json_from_text(launch->log), "gpus_by_index", launch->gpus_by_index,
+                     "kill_after_ms", (json_int_t)launch->kill_after_ms);
 }
 
 int launch_from_json(const json_t *json, struct owned_launch *ret, struct error *err)
 {
     grant_from_json(json_object_get(json, "grant"), &ret->grant);
     ret->log = json_get_text(json, "log");
+    ret->item = json_get_text(json, "item");
+    ret->scratch_dir = json_get_text(json, "scratch_dir");
     ret->launch = (struct launch){
         .id = json_get_int(json, "id"),
         .attempt = (int)json_get_int(json, "attempt"),
         .spec = &ret->spec,
         .grant = &ret->grant,
+        .task = { json_get_figure(json, "task"), ret->item },
         .log = ret->log,
+        .scratch_dir = ret->scratch_dir,
         .gpus_by_index = json_get_bool(json, "gpus_by_index"),
         .kill_after_ms = json_get_int(json, "kill_after_ms"),
     };
@@ -78,4 +83,6 @@ void owned_launch_free(struct owned_launch *owned)
     spec_free(&owned->spec);
     grant_free(&owned->grant);
     free(owned->log);
+    free(owned->item);
+    free(owned->scratch_dir);
 }

@@ -8,9 +8,11 @@
 struct launch {
     int64_t id;
     int attempt;
-    const struct spec *spec;
+    const struct spec *spec; /* bound to the task */
+    struct task task;
     const struct grant *grant;
-    const char *log; /* where its output goes; NULL for an attached job */
+    const char *log;         /* where its output goes; NULL for an attached job */
+    const char *scratch_dir; /* where to make its scratch folder */
     bool gpus_by_index;
     int64_t kill_after_ms;
 };
@@ -25,7 +27,7 @@ struct owned_launch {
     struct launch launch;
     struct spec spec;
     struct grant grant;
-    char *log;
+    char *log, *item, *scratch_dir;
 };
 
 /* *ret starts as { 0 }, must not move, and is the caller's to free even on failure. */

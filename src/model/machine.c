@@ -8,8 +8,8 @@ int64_t machine_total(const struct machine *machine, size_t resource)
     if (resource >= RESOURCE_FIRST_COUNTED)
         return machine->counted[resource - RESOURCE_FIRST_COUNTED].amount;
     if (resource == RESOURCE_SCRATCH)
-return machine->scratch;
-int64_t sum = 0;
+        return machine->scratch;
+    int64_t sum = 0;
     for (size_t i = 0; i < machine->n_nodes; i++)
         sum += resource == RESOURCE_CPU ? machine->nodes[i].cpu_milli : machine->nodes[i].mem;
     return sum;
@@ -19,7 +19,7 @@ ssize_t machine_find_node(const struct machine *machine, const char *name)
 {
     for (size_t i = 0; i < machine->n_nodes; i++) {
         const char *own = machine->nodes[i].name;
-        if (own && name ? strcmp(own, name) == 0 : own == name)
+        if (own && name ? strcasecmp(own, name) == 0 : own == name)
             return (ssize_t)i;
     }
     return -1;

@@ -34,7 +34,7 @@ struct machine {
     struct card *cards;
     size_t n_cards;
     int64_t scratch;
-struct counted *counted;
+    struct counted *counted;
     size_t n_counted;
     char *gpu_problem; /* why cards may be missing; NULL if all is well */
 };
@@ -47,7 +47,7 @@ static inline size_t machine_n_resources(const struct machine *machine)
 /* Over all nodes. */
 int64_t machine_total(const struct machine *machine, size_t resource);
 
-/* Positions in the machine's arrays, or -1. Counted names ignore letter case. */
+/* Positions in the machine's arrays, or -1. Names ignore letter case. */
 ssize_t machine_find_node(const struct machine *machine, const char *name);
 ssize_t machine_find_card(const struct machine *machine, const char *uuid);
 ssize_t machine_find_counted(const struct machine *machine, const char *name);

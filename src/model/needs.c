@@ -81,6 +81,59 @@ int needs_complete(struct needs *needs, const struct needs_defaults *defaults, s
     return 0;
 }
 
+static void replace_text(char **text, const char *change)
+{
+    if (!change)
+        return;
+    free(*text);
+    *text = xstrdup(change);
+}
+
+static void edit_gpus(struct needs *needs, const struct needs *change, bool no_gpus)
+{
+    if (no_gpus || change->gpus || needs_share(change)) {
+        needs->gpus = change->gpus;
+        needs->share_fraction = change->share_fraction;
+        needs->share_mem = change->share_mem;
+    }
+    /* A new choice of cards replaces the old, which it would mostly contradict. */
+    if (no_gpus || card_filter_is_set(&change->filter)) {
+        free(needs->filter.model);
+        free(needs->filter.where);
+        needs->filter = (struct card_filter){ change->filter.mem, xstrdup(change->filter.model),
+                                              xstrdup(change->filter.where) };
+    }
+    needs->gpu_mix |= change->gpu_mix;
+}
+
+static void copy_uses(struct needs *to, const struct needs *from)
+{
+    to->uses = NULL;
+    to->n_uses = 0;
+    for (size_t i = 0; i < from->n_uses; i++)
+        APPEND(to->uses, to->n_uses) =
+            (struct counted){ xstrdup(from->uses[i].name), from->uses[i].amount };
+}
+
+int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
+               const struct needs_defaults *defaults, struct error *err)
+{
+    edit_gpus(needs, change, no_gpus);
+    if (change->n_uses) {
+        counted_free(needs->uses, needs->n_uses);
+        copy_uses(needs, change);
+    }
+    replace_text(&needs->partition, change->partition);
+    needs->scratch = change->scratch ?: needs->scratch;
+    needs->time_ms = change->time_ms ?: needs->time_ms;
+
+    /* What came from a default is worked out again. */
+    needs->cpu_milli = change->cpu_milli ?: needs->cpus_given ? needs->cpu_milli : 0;
+    needs->mem = change->mem ?: needs->mem_limit ? needs->mem : 0;
+    needs->mem_limit = change->mem_limit ?: change->mem ? 0 : needs->mem_limit;
+    return needs_complete(needs, defaults, err);
+}
+
 static void describe_filter(const struct card_filter *filter, struct strbuf *out)
 {
     AUTO_STRBUF struct strbuf tests = { 0 };
@@ -125,6 +178,10 @@ void needs_describe(const struct needs *needs, struct strbuf *out)
     }
     for (size_t i = 0; i < needs->n_uses; i++)
         strbuf_printf(out, ", %s=%" PRId64, needs->uses[i].name, needs->uses[i].amount);
+    if (needs->scratch)
+        strbuf_printf(out, ", %s scratch", format_size(needs->scratch).text);
+    if (needs->partition)
+        strbuf_printf(out, ", in %s", needs->partition);
     if (needs->time_ms)
         strbuf_printf(out, ", %s", format_span(needs->time_ms).text);
 }
@@ -134,17 +191,15 @@ void needs_copy(struct needs *to, const struct needs *from)
     *to = *from;
     to->filter.model = xstrdup(from->filter.model);
     to->filter.where = xstrdup(from->filter.where);
-    to->uses = NULL;
-    to->n_uses = 0;
-    for (size_t i = 0; i < from->n_uses; i++)
-        APPEND(to->uses, to->n_uses) =
-            (struct counted){ xstrdup(from->uses[i].name), from->uses[i].amount };
+    to->partition = xstrdup(from->partition);
+    copy_uses(to, from);
 }
 
 void needs_free(struct needs *needs)
 {
     free(needs->filter.model);
     free(needs->filter.where);
+    free(needs->partition);
     counted_free(needs->uses, needs->n_uses);
     *needs = (struct needs){ 0 };
 }

@@ -3,7 +3,7 @@
 
 #include "model/machine.h"
 
-enum { GPU_MODEL_MAX_BYTES = 1024, GPU_WHERE_MAX_BYTES = 16384 };
+enum { GPU_MODEL_MAX_BYTES = 1024, GPU_WHERE_MAX_BYTES = 16384, PARTITION_MAX_BYTES = 256 };
 
 /* Which cards will do. A card must pass every test that is given. */
 struct card_filter {
@@ -24,6 +24,8 @@ struct needs {
     struct card_filter filter;
     struct counted *uses;
     size_t n_uses;
+    int64_t scratch;
+    char *partition;
     int64_t time_ms;
 };
 
@@ -46,6 +48,10 @@ static inline bool card_filter_is_set(const struct card_filter *filter)
 /* Turns a request into a job's needs: refuses contradictions, in the words of the command line,
  * and fills in what is implied and what has a default. */
 int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err);
+
+/* Lays what `change` gives over complete needs, and completes them again. */
+int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
+               const struct needs_defaults *defaults, struct error *err);
 
 /* Sorts the uses, and refuses a name that is there twice. */
 int needs_check_uses(struct needs *needs, struct error *err);

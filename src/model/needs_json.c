@@ -34,6 +34,9 @@ json_t *needs_to_json(const struct needs *needs)
             json_object_set_new(uses, needs->uses[i].name, json_integer(needs->uses[i].amount));
         json_object_set_new(json, "use", uses);
     }
+    set_if_given(json, "scratch", needs->scratch, 1);
+    if (needs->partition)
+        json_object_set_new(json, "partition", json_from_text(needs->partition));
     set_if_given(json, "time_seconds", needs->time_ms, SECOND_MS);
     return json;
 }
@@ -61,8 +64,9 @@ static int read_uses(json_t *uses, struct needs *ret, struct error *err)
 int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
 {
     static const char *const keys[] = {
-        "cpus",    "cpus_given", "mem",       "mem_limit", "gpus", "gpu_share",    "gpu_share_mem",
-        "gpu_mem", "gpu_model",  "gpu_where", "gpu_mix",   "use",  "time_seconds", NULL,
+        "cpus",          "cpus_given", "mem",       "mem_limit", "gpus",    "gpu_share",
+        "gpu_share_mem", "gpu_mem",    "gpu_model", "gpu_where", "gpu_mix", "use",
+        "time_seconds",  "scratch",    "partition", NULL,
     };
     struct card_filter *filter = &ret->filter;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -80,6 +84,8 @@ int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
         json_read_bool(json, "gpu_mix", &ret->gpu_mix, err) < 0 ||
         json_read_scaled(json, "time_seconds", SECOND_MS, 1, SPAN_LIMIT_MS, &ret->time_ms, err) <
             0 ||
+        json_read_int(json, "scratch", 0, SIZE_LIMIT, &ret->scratch, err) < 0 ||
+        json_read_text(json, "partition", PARTITION_MAX_BYTES, &ret->partition, err) < 0 ||
         read_uses(json_object_get(json, "use"), ret, err) < 0)
         return error_prefix(err, "needs");
     return 0;

@@ -4,21 +4,49 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "base/utf8.h"
-#include "model/selector.h"
 
 /* The kernel's own bounds are tighter; these only keep a request finite. */
 enum { ARGUMENTS_MAX = 1 << 20, ARGUMENT_MAX_BYTES = 1 << 20, DEFAULT_NAME_MAX_BYTES = 40 };
 
+json_t *spec_extras_to_json(const struct spec *spec)
+{
+    json_t *json = rules_to_json(&spec->rules);
+    if (spec->warn_signal) {
+        json_object_set_new(json, "warn_signal", json_integer(spec->warn_signal));
+        json_object_set_new(json, "warn_seconds", json_from_scaled(spec->warn_ms, SECOND_MS));
+    }
+    if (spec->notify)
+        json_object_set_new(json, "notify", json_from_text(spec->notify));
+    return json;
+}
+
+int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *err)
+{
+    int64_t signal = 0;
+    if (rules_from_json(json, &ret->rules, err) < 0 ||
+        json_read_int(json, "warn_signal", 1, NSIG - 1, &signal, err) < 0 ||
+        json_read_scaled(json, "warn_seconds", SECOND_MS, 1, SPAN_LIMIT_MS, &ret->warn_ms, err) <
+            0 ||
+        json_read_text(json, "notify", ARGUMENT_MAX_BYTES, &ret->notify, err) < 0)
+        return error_result(err);
+    ret->warn_signal = (int)signal;
+    return 0;
+}
+
 json_t *spec_to_json(const struct spec *spec)
 {
     json_t *context = spec->attached ? json_null() : context_to_json(&spec->context);
-    return json_pack("{so so so so so so si sb sb so so}", "key", json_from_text(spec->key),
-                     "command", json_from_strv(&spec->command), "cwd", json_from_text(spec->cwd),
-                     "output", json_from_text(spec->output), "name", json_from_text(spec->name),
-                     "tags", json_from_strv(&spec->tags), "priority", spec->priority, "hold",
-                     spec->hold, "attached", spec->attached, "needs", needs_to_json(&spec->needs),
-                     "context", context);
+    json_t *json = json_pack(
+        "{so so so so so so si sb sb so so}", "key", json_from_text(spec->key), "command",
+        json_from_strv(&spec->command), "cwd", json_from_text(spec->cwd), "output",
+        json_from_text(spec->output), "name", json_from_text(spec->name), "tags",
+        json_from_strv(&spec->tags), "priority", spec->priority, "hold", spec->hold, "attached",
+        spec->attached, "needs", needs_to_json(&spec->needs), "context", context);
+    json_object_update_new(json, spec_extras_to_json(spec));
+    json_object_update_new(json, tasks_to_json(&spec->tasks));
+    return json;
 }
 
 static const char *file_name(const char *path)
@@ -51,8 +79,10 @@ char *spec_default_name(const struct strv *command)
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
 {
     static const char *const keys[] = {
-        "key",      "command", "cwd",      "output", "name",    "tags",
-        "priority", "hold",    "attached", "needs",  "context", NULL,
+        "key",          "command",     "cwd",      "output",    "name",    "tags",
+        "priority",     "hold",        "attached", "needs",     "context", "array",
+        "items",        "max_running", "after",    "after_any", "retries", "warn_signal",
+        "warn_seconds", "notify",      "offer",    "dry_run",   NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -66,6 +96,7 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         json_read_int(json, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &priority, err) < 0 ||
         json_read_bool(json, "hold", &ret->hold, err) < 0 ||
         json_read_bool(json, "attached", &ret->attached, err) < 0 ||
+        spec_extras_from_json(json, ret, err) < 0 || tasks_from_json(json, &ret->tasks, err) < 0 ||
         needs_from_json(json_object_get(json, "needs"), &ret->needs, err) < 0 ||
         context_from_json(json_object_get(json, "context"), &ret->context, err) < 0)
         return error_result(err);
@@ -73,8 +104,11 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         return error_set(err, EINVAL, "\"command\" is missing or empty");
     if (!ret->cwd || ret->cwd[0] != '/')
         return error_set(err, EINVAL, "\"cwd\" must be an absolute path");
-    if (ret->attached && ret->output)
-        return error_set(err, EINVAL, "an attached job has no \"output\"");
+    if (ret->attached &&
+        (ret->output || ret->notify || ret->rules.retries || tasks_are_many(&ret->tasks)))
+        return error_set(
+            err, EINVAL,
+            "an attached job is one job, with no \"output\", \"notify\" or \"retries\"");
     ret->priority = (int)priority;
     if (!ret->name)
         ret->name = spec_default_name(&ret->command);
@@ -87,6 +121,9 @@ void spec_free(struct spec *spec)
     free(spec->cwd);
     free(spec->output);
     free(spec->name);
+    free(spec->notify);
+    tasks_free(&spec->tasks);
+    rules_free(&spec->rules);
     strv_free(&spec->command);
     strv_free(&spec->tags);
     needs_free(&spec->needs);
@@ -94,16 +131,42 @@ void spec_free(struct spec *spec)
     *spec = (struct spec){ 0 };
 }
 
-char *spec_output_path(const char *output, const char *cwd, int64_t id)
+/* Appends `text` with each of the fields replaced; a value is never searched for fields itself. */
+static void add_replacing(struct strbuf *out, const char *text, const char *const fields[][2],
+                          size_t count)
 {
-    static const char id_field[] = "{id}";
-    struct strbuf path = { 0 };
-    if (output[0] != '/')
-        strbuf_printf(&path, "%s/", strcmp(cwd, "/") == 0 ? "" : cwd);
-    for (const char *field; (field = strstr(output, id_field));) {
-        strbuf_printf(&path, "%.*s%" PRId64, (int)(field - output), output, id);
-        output = field + strlen(id_field);
+    while (*text) {
+        size_t i = 0;
+        while (i < count && strncmp(text, fields[i][0], strlen(fields[i][0])) != 0)
+            i++;
+        if (i < count)
+            strbuf_puts(out, fields[i][1]);
+        else
+            strbuf_add(out, text, 1);
+        text += i < count ? strlen(fields[i][0]) : 1;
     }
-    strbuf_puts(&path, output);
+}
+
+void spec_bind_task(struct spec *spec, const struct task *task)
+{
+    AUTO_FREE char *number = xasprintf("%" PRId64, task->number);
+    const char *const fields[][2] = { { "{}", task->item ?: number } };
+    for (size_t i = 0; task->number >= 0 && i < spec->command.count; i++) {
+        struct strbuf word = { 0 };
+        add_replacing(&word, spec->command.items[i], fields, COUNT_OF(fields));
+        free(spec->command.items[i]);
+        spec->command.items[i] = strbuf_take(&word);
+    }
+}
+
+char *spec_output_path(const struct spec *spec, int64_t id, const struct task *task)
+{
+    AUTO_FREE char *id_text = xasprintf("%" PRId64, id);
+    AUTO_FREE char *task_text = xasprintf("%" PRId64, MAX(task->number, 0));
+    const char *const fields[][2] = { { "{id}", id_text }, { "{task}", task_text } };
+    struct strbuf path = { 0 };
+    if (spec->output[0] != '/')
+        strbuf_printf(&path, "%s/", strcmp(spec->cwd, "/") == 0 ? "" : spec->cwd);
+    add_replacing(&path, spec->output, fields, COUNT_OF(fields));
     return strbuf_take(&path);
 }

@@ -3,6 +3,8 @@
 
 #include "model/context.h"
 #include "model/needs.h"
+#include "model/rules.h"
+#include "model/tasks.h"
 
 enum { SPEC_KEY_MAX_BYTES = 64, PRIORITY_LIMIT = 1000000 };
 
@@ -16,6 +18,11 @@ struct spec {
     int priority;
     bool hold;
     bool attached; /* the client runs the command itself, so the context is not needed */
+    struct tasks tasks;
+    struct rules rules;
+    int warn_signal; /* sent `warn_ms` before the time limit; 0 for none */
+    int64_t warn_ms;
+    char *notify; /* a line of shell, run when a job ends */
     struct needs needs;
     struct context context;
 };
@@ -30,5 +37,12 @@ void spec_free(struct spec *spec);
  * it. */
 char *spec_default_name(const struct strv *command);
 
-/* The file that an `output` of "out-{id}.txt" names for one job. The caller frees it. */
-char *spec_output_path(const char *output, const char *cwd, int64_t id);
+/* Turns an array's spec into that of one of its tasks, by replacing {} in its command. */
+void spec_bind_task(struct spec *spec, const struct task *task);
+
+/* The file that an `output` such as "out-{id}.txt" names for one job. The caller frees it. */
+char *spec_output_path(const struct spec *spec, int64_t id, const struct task *task);
+
+/* The members that have no column in the store, in the form of spec_to_json(); and back. */
+json_t *spec_extras_to_json(const struct spec *spec);
+int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *err);

@@ -1,9 +1,16 @@
 /* Why a job waits, from the same room and demand that decide whether it starts. */
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/units.h"
 #include "sched/fit.h"
+#include "sched/group.h"
+#include "sched/ledger.h"
+#include "sched/pass.h"
 #include "sched/refusal.h"
+#include "sched/reserve.h"
+#include "sched/verdict.h"
 
 enum { HOLDERS_NAMED = 8 };
 
@@ -11,7 +18,7 @@ struct wait {
     const struct sched *sched;
     const struct group *group;
     size_t node;
-    int64_t room[DEMANDS_MAX];
+    int64_t room[VECTOR_MAX];
 };
 
 /* Of the nodes that could ever hold the job, the one that lacks the fewest things. */
@@ -19,10 +26,10 @@ static void find_nearest_node(struct wait *wait)
 {
     const struct sched *sched = wait->sched;
     size_t fewest = SIZE_MAX;
-    for (size_t node = 0; node < sched->machine->n_nodes; node++) {
+    for (size_t node = wait->group->lane->first_node; node < wait->group->lane->end_node; node++) {
         fit_room(sched, &sched->booked, wait->group->lane, node, wait->room);
         size_t shortfalls = fit_shortfalls(sched, wait->group->demand, wait->room);
-        if (shortfalls < fewest && fit_on_node(sched, &sched->idle, wait->group, node)) {
+        if (shortfalls < fewest && fit_on_node(sched, &sched->drained, wait->group, node)) {
             fewest = shortfalls;
             wait->node = node;
         }
@@ -34,7 +41,7 @@ static bool holds(const struct wait *wait, const struct run *run, size_t demand)
 {
     if (demand < wait->sched->n_resources)
         return run->job->group->demand[demand] > 0 &&
-               (demand >= RESOURCE_FIRST_COUNTED || run->node == (ssize_t)wait->node);
+               (demand >= NODE_RESOURCES || run->node == (ssize_t)wait->node);
     const struct node *node = &wait->sched->machine->nodes[wait->node];
     for (size_t i = 0; i < run->n_bookings; i++) {
         size_t card = run->bookings[i].card;
@@ -51,7 +58,10 @@ static void say_holders(const struct wait *wait, size_t demand, struct strbuf *o
     for (const struct run *run = wait->sched->runs; run; run = run->next) {
         if (holds(wait, run, demand) && ++count <= HOLDERS_NAMED) {
             strbuf_separate(&ids, ", ");
-            strbuf_printf(&ids, "%" PRId64, run->job->id);
+            if (run->job->id >= FIRST_OFFER_ID)
+                strbuf_puts(&ids, "(an offer)");
+            else
+                strbuf_printf(&ids, "%" PRId64, run->job->id);
         }
     }
     if (count)
@@ -91,10 +101,11 @@ static enum reason_code say_shortfall(const struct wait *wait, size_t demand, st
                       room ? format_milli(room).text : "none");
         return REASON_CPUS;
     }
-    if (demand == RESOURCE_MEM) {
-        strbuf_printf(out, "%s of memory: %s free", format_size(wanted).text,
+    if (demand == RESOURCE_MEM || demand == RESOURCE_SCRATCH) {
+        strbuf_printf(out, "%s of %s: %s free", format_size(wanted).text,
+                      demand == RESOURCE_MEM ? "memory" : "scratch disk",
                       room ? format_size(room).text : "none");
-        return REASON_MEM;
+        return demand == RESOURCE_MEM ? REASON_MEM : REASON_SCRATCH;
     }
     strbuf_printf(out, "%" PRId64 " of %s: %s free", wanted,
                   wait->sched->machine->counted[demand - RESOURCE_FIRST_COUNTED].name,
@@ -102,29 +113,139 @@ static enum reason_code say_shortfall(const struct wait *wait, size_t demand, st
     return REASON_RESOURCE;
 }
 
-static void explain_wait(const struct sched *sched, const struct group *group, struct reason *ret)
+static void explain_lack(const struct sched *sched, const struct group *group, struct reason *ret)
 {
     struct wait wait = { .sched = sched, .group = group };
     find_nearest_node(&wait);
 
     AUTO_STRBUF struct strbuf text = { 0 };
+    const char *partition = sched->machine->nodes[wait.node].name;
+    strbuf_printf(&text, "waits %s%s%sfor ", partition ? "in " : "", partition ?: "",
+                  partition ? " " : "");
     enum reason_code first = REASON_NONE;
     /* From the end of the vector, which puts the scarcest things first. */
     for (size_t demand = sched->n_demands; demand-- > 0;) {
         if (group->demand[demand] <= wait.room[demand])
             continue;
-        strbuf_puts(&text, first ? "; also for " : "waits for ");
+        strbuf_puts(&text, first ? "; also for " : "");
         enum reason_code code = say_shortfall(&wait, demand, &text);
         say_holders(&wait, demand, &text);
         first = first ?: code;
     }
-    if (first)
-        reason_set(ret, first, "%s", text.data);
-    else
-        reason_set(ret, REASON_STARTING, "has room, and is about to start");
+    reason_set(ret, first, "%s", text.data);
 }
 
-void sched_explain(const struct sched *sched, int64_t id, struct reason *ret)
+PRINTF_LIKE(2, 3) static void add_sentence(struct reason *reason, const char *fmt, ...)
+{
+    struct reason old = *reason;
+    char sentence[sizeof old.text];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(sentence, sizeof sentence, fmt, args);
+    va_end(args);
+    reason_set(reason, old.code, "%s. %s", old.text, sentence);
+    reason->expected_start = old.expected_start;
+}
+
+static struct short_text span_until(int64_t at, int64_t now)
+{
+    return format_span(MAX(at - now, SECOND_MS));
+}
+
+static void add_outlook(const struct sched *sched, const struct job *job, int64_t now,
+                        struct reason *ret)
+{
+    const struct job *first = job->group->ready.jobs[0];
+    bool reserved = reserve_find(sched, job->id);
+    if (first != job && !reserved) {
+        add_sentence(ret, "It is behind job %" PRId64 ", which has the same needs", first->id);
+        return;
+    }
+    struct ledger future;
+    ledger_init(&future, sched->machine);
+    int64_t at = reserve_project(sched, job->group, &future);
+    ledger_free(&future);
+    if (at == NEVER) {
+        if (reserved)
+            add_sentence(ret,
+                         "Room is being kept for it, but jobs with no time limit are in its way");
+        return;
+    }
+    ret->expected_start = MAX(at, now);
+    add_sentence(ret,
+                 reserved ? "Room is being kept for it, and by time limits it starts within %s"
+                          : "By time limits there is room within %s, unless another job takes it",
+                 span_until(at, now).text);
+}
+
+/* It fits in what is free, so some reservation is what stops it: the first that is enough to. */
+static void explain_reserved(const struct sched *sched, const struct group *group, int64_t now,
+                             struct reason *ret)
+{
+    size_t count = 0;
+    for (bool fits = true; fits && count < sched->n_reservations;) {
+        struct ledger ledger;
+        reserve_ledger(sched, ++count, group_key(sched, group, KEY_TIME_LIMIT), &ledger);
+        fits = fit_anywhere(sched, &ledger, group);
+        ledger_free(&ledger);
+    }
+    const struct reservation *reservation = &sched->reservations[count - 1];
+    reason_set(ret, REASON_RESERVED, "would fit, but the room is being kept for job %" PRId64,
+               reservation->id);
+    if (reservation->at != NEVER && reservation->at > now)
+        add_sentence(ret, "With a time limit under %s it could go first",
+                     span_until(reservation->at, now).text);
+}
+
+static void explain_ready(const struct sched *sched, const struct job *job, int64_t now,
+                          struct reason *ret)
+{
+    const struct note *note = map_find_id(&sched->notes, job->id);
+    if (script_rules(sched) && sched->policy_error) {
+        reason_set(ret, REASON_POLICY_ERROR, "waits because the policy script %s",
+                   sched->policy_error);
+        return;
+    }
+    bool fits = fit_anywhere(sched, &sched->booked, job->group);
+    bool unpicked = script_rules(sched) && !(note && note->picked);
+    if (unpicked && (fits || (note && note->reason))) {
+        const char *why = note ? note->reason : NULL;
+        reason_set(ret, REASON_POLICY, "waits for the policy script to pick it%s%s",
+                   why ? ": " : "", why ?: "");
+    } else if (!fits) {
+        explain_lack(sched, job->group, ret);
+        add_outlook(sched, job, now, ret);
+    } else if (!pass_allows(sched, job->group, NULL)) {
+        explain_reserved(sched, job->group, now, ret);
+    } else {
+        reason_set(ret, REASON_STARTING, "has room, and is about to start");
+    }
+    if (sched->policy_error)
+        add_sentence(ret, "The built-in order applies, since the policy script %s",
+                     sched->policy_error);
+}
+
+static void explain_batch(const struct sched *sched, const struct batch *batch, struct reason *ret)
+{
+    AUTO_STRBUF struct strbuf ids = { 0 };
+    size_t named = 0;
+    for (size_t i = 0; i < batch->n_awaited && named < MIN(batch->n_unmet, HOLDERS_NAMED); i++)
+        if (map_find_id(&sched->jobs, batch->awaited[i]))
+            strbuf_printf(&ids, "%s%" PRId64, named++ ? ", " : "", batch->awaited[i]);
+    if (batch->n_unmet > named)
+        strbuf_printf(&ids, " and %zu more", batch->n_unmet - named);
+    if (batch->n_unmet)
+        reason_set(ret, REASON_DEPENDENCY, "waits for job%s %s to end",
+                   plural((int64_t)batch->n_unmet), ids.data);
+    else if (batch->max_running)
+        reason_set(ret, REASON_ARRAY_LIMIT,
+                   "waits its turn in an array that runs %" PRId64 " at a time",
+                   batch->max_running);
+    else
+        reason_set(ret, REASON_STARTING, "is about to be considered");
+}
+
+void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct reason *ret)
 {
     const struct job *job = map_find_id(&sched->jobs, id);
     struct error refusal;
@@ -139,6 +260,10 @@ void sched_explain(const struct sched *sched, int64_t id, struct reason *ret)
     else if (job->client_away)
         reason_set(ret, REASON_CLIENT_AWAY,
                    "waits for its `tessel run` to reconnect; if that is suspended, resume it");
+    else if (job->batch && !job->admitted)
+        explain_batch(sched, job->batch, ret);
+    else if (!job->group->can_run)
+        reason_set(ret, REASON_DRAINED, "waits for `tessel resume`: what it needs is drained");
     else
-        explain_wait(sched, job->group, ret);
+        explain_ready(sched, job, now, ret);
 }

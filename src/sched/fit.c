@@ -35,7 +35,7 @@ void fit_room(const struct sched *sched, const struct ledger *ledger, const stru
         int64_t left = ledger_card_free(sched, ledger, i);
         whole += !ledger->cards[i];
         mem = MAX(mem, card->mem ? left : 0);
-        fraction = MAX(fraction, card_amount_fraction(card, left));
+        fraction = MAX(fraction, card->mem ? card_amount_fraction(card, left) : left);
     }
     if (whole > 1 && !lane->mixed)
         whole = fit_cards_of_one_model(sched, ledger, lane->cards, node);
@@ -57,14 +57,16 @@ size_t fit_shortfalls(const struct sched *sched, const int64_t *demand, const in
 bool fit_on_node(const struct sched *sched, const struct ledger *ledger, const struct group *group,
                  size_t node)
 {
-    int64_t room[DEMANDS_MAX] = { 0 };
+    if (group->needs.cpu_milli > ledger_free_amount(sched, ledger, node, RESOURCE_CPU))
+        return false; /* the usual case, and the cheap one */
+    int64_t room[VECTOR_MAX];
     fit_room(sched, ledger, group->lane, node, room);
     return fit_shortfalls(sched, group->demand, room) == 0;
 }
 
 bool fit_anywhere(const struct sched *sched, const struct ledger *ledger, const struct group *group)
 {
-    for (size_t node = 0; node < sched->machine->n_nodes; node++)
+    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++)
         if (fit_on_node(sched, ledger, group, node))
             return true;
     return false;

@@ -3,9 +3,6 @@
 
 #include "sched/state.h"
 
-/* Room for a vector of demands on the stack. */
-enum { DEMANDS_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + DEMAND_EXTRA };
-
 /* The most of each demand that one job of `lane` could get on `node`. */
 void fit_room(const struct sched *sched, const struct ledger *ledger, const struct lane *lane,
               size_t node, int64_t *ret_room);

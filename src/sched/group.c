@@ -3,22 +3,34 @@
 #include <assert.h>
 
 #include "sched/fit.h"
+#include "sched/heap.h"
 #include "sched/lane.h"
 #include "sched/order.h"
 #include "sched/tree.h"
 
-static void write_key(struct strbuf *key, int64_t user, int priority, const struct needs *needs)
+static void write_room_key(struct strbuf *key, const struct needs *needs)
 {
     const int64_t numbers[] = {
-        user,        priority,         needs->cpu_milli,      needs->mem,     needs->mem_limit,
-        needs->gpus, needs->share_mem, needs->share_fraction, needs->gpu_mix, needs->time_ms,
+        needs->cpu_milli,      needs->mem,     needs->mem_limit, needs->gpus, needs->share_mem,
+        needs->share_fraction, needs->gpu_mix, needs->scratch,
     };
     strbuf_add(key, numbers, sizeof numbers);
     lane_filter_key(&needs->filter, key);
+    strbuf_puts(key, needs->partition ?: "");
+    strbuf_add(key, "", 1);
     for (size_t i = 0; i < needs->n_uses; i++) {
         strbuf_add(key, &needs->uses[i].amount, sizeof needs->uses[i].amount);
         strbuf_add(key, needs->uses[i].name, strlen(needs->uses[i].name) + 1);
     }
+}
+
+bool group_same_room(const struct group *a, const struct group *b)
+{
+    AUTO_STRBUF struct strbuf left = { 0 };
+    AUTO_STRBUF struct strbuf right = { 0 };
+    write_room_key(&left, &a->needs);
+    write_room_key(&right, &b->needs);
+    return left.length == right.length && memcmp(left.data, right.data, left.length) == 0;
 }
 
 /* False if it uses a resource that the machine does not have. */
@@ -27,6 +39,8 @@ static bool write_demand(const struct sched *sched, const struct needs *needs, i
     int64_t *extra = demand + sched->n_resources;
     demand[RESOURCE_CPU] = needs->cpu_milli;
     demand[RESOURCE_MEM] = needs->mem;
+    demand[RESOURCE_SCRATCH] = needs->scratch;
+    demand[sched->n_demands + KEY_TIME_LIMIT] = needs->time_ms ?: NEVER;
     extra[DEMAND_CARDS] = needs_share(needs) ? 0 : needs->gpus;
     extra[DEMAND_SHARE_MEM] = needs->share_mem;
     extra[DEMAND_SHARE_FRACTION] = needs->share_fraction;
@@ -40,28 +54,55 @@ static bool write_demand(const struct sched *sched, const struct needs *needs, i
     return known;
 }
 
-/* Puts the group where its first ready job ranks, or out of the tree if it has none. */
-static void requeue(struct sched *sched, struct group *group)
+/* A job is passed over only once it is its group's first, so a flowing sweep reserves nothing. Nor
+ * does a long sweep become senior, and so shut out other users, while it is being served. */
+static void find_ages(const struct sched *sched, const struct group *group, int64_t *ret_ripe_at,
+                      int64_t *ret_senior_at)
 {
-    bool wanted = group->n_ready && group->can_fit;
-    if (wanted && group->queued && group->rank.id == group->ready[0]->id)
+    const struct timing *timing = &sched->settings.timing;
+    int64_t waiting_since = group->ready.jobs[0]->ready_since;
+    int64_t first_since = MAX(waiting_since, group->served_at);
+    *ret_senior_at = (group->n_running ? first_since : waiting_since) + timing->seniority_ms;
+    if (group->standing.next)
+        *ret_senior_at = INT64_MIN;
+    if (group->standing.offer || sched->settings.order_by_arrival)
+        *ret_senior_at = NEVER;
+    *ret_ripe_at =
+        group->standing.offer ? NEVER : MIN(first_since + timing->patience_ms, *ret_senior_at);
+}
+
+void group_requeue(struct sched *sched, struct group *group)
+{
+    if (!group->ready.count || !group->can_run) {
+        if (group->queued)
+            tree_remove(sched, group);
+        return;
+    }
+    int64_t ripe_at, senior_at, *keys = group->demand + sched->n_demands;
+    find_ages(sched, group, &ripe_at, &senior_at);
+    struct rank rank = order_rank(sched, group->ready.jobs[0]);
+    rank.senior_since = senior_at <= sched->now ? senior_at : NEVER;
+    int64_t due = ripe_at > sched->now ? ripe_at : senior_at > sched->now ? senior_at : NEVER;
+    if (group->queued && due == keys[KEY_DUE] && memcmp(&rank, &group->rank, sizeof rank) == 0)
         return;
     if (group->queued)
         tree_remove(sched, group);
-    if (wanted) {
-        group->rank = order_rank(group->ready[0]);
-        tree_insert(sched, group);
-    }
+    group->rank = rank;
+    keys[KEY_UNRIPE] = ripe_at > sched->now;
+    keys[KEY_DUE] = due;
+    tree_insert(sched, group);
 }
 
 void group_bind(struct sched *sched, struct group *group)
 {
-    group->demand = xcalloc(2 * sched->n_demands, sizeof *group->demand);
-    group->least = group->demand + sched->n_demands;
+    group->demand = xcalloc(2 * sched->n_keys, sizeof *group->demand);
+    group->least = group->demand + sched->n_keys;
     lane_join(sched, group);
     group->can_fit = write_demand(sched, &group->needs, group->demand) &&
                      fit_anywhere(sched, &sched->idle, group);
-    requeue(sched, group);
+    group->can_run =
+        group->can_fit && (!sched->drains.count || fit_anywhere(sched, &sched->drained, group));
+    group_requeue(sched, group);
 }
 
 void group_unbind(struct sched *sched, struct group *group)
@@ -83,16 +124,19 @@ static struct user *find_user(struct sched *sched, int64_t id)
     return user;
 }
 
-struct group *group_join(struct sched *sched, int64_t user, int priority, const struct needs *needs)
+struct group *group_join(struct sched *sched, struct standing standing, const struct needs *needs)
 {
+    const int64_t numbers[] = { standing.user, standing.priority, standing.next, standing.offer,
+                                needs->time_ms };
     AUTO_STRBUF struct strbuf key = { 0 };
-    write_key(&key, user, priority, needs);
+    strbuf_add(&key, numbers, sizeof numbers);
+    write_room_key(&key, needs);
     struct group *group = map_find(&sched->groups, key.data, key.length);
     if (!group) {
         group = xcalloc(1, sizeof *group);
         group->key = xmemdup(key.data, key.length);
-        group->user = find_user(sched, user);
-        group->priority = priority;
+        group->user = find_user(sched, standing.user);
+        group->standing = standing;
         needs_copy(&group->needs, needs);
         map_add(&sched->groups, group, group->key, key.length);
         group_bind(sched, group);
@@ -105,49 +149,23 @@ void group_leave(struct sched *sched, struct group *group)
 {
     if (--group->n_jobs)
         return;
-    assert(!group->n_ready);
+    assert(!group->ready.count);
     group_unbind(sched, group);
     map_remove(&sched->groups, group);
     needs_free(&group->needs);
-    free(group->ready);
+    free(group->ready.jobs);
     free(group->key);
     free(group);
-}
-
-static void put(struct group *group, size_t at, struct job *job)
-{
-    group->ready[at] = job;
-    job->ready_at = (uint32_t)at + 1;
-}
-
-/* Fills the hole at `at` in the heap with `job`, moving it up or down to its place. */
-static void settle(struct group *group, size_t at, struct job *job)
-{
-    struct job **heap = group->ready;
-    for (; at > 0 && heap[(at - 1) / 2]->id > job->id; at = (at - 1) / 2)
-        put(group, at, heap[(at - 1) / 2]);
-    for (size_t child; (child = 2 * at + 1) < group->n_ready; at = child) {
-        child += child + 1 < group->n_ready && heap[child + 1]->id < heap[child]->id;
-        if (heap[child]->id > job->id)
-            break;
-        put(group, at, heap[child]);
-    }
-    put(group, at, job);
 }
 
 void group_set_ready(struct sched *sched, struct job *job, bool ready)
 {
     struct group *group = job->group;
-    if (ready == (job->ready_at != 0))
+    if (ready == heap_has(&group->ready, job))
         return;
-    if (ready) {
-        APPEND(group->ready, group->n_ready) = job;
-        settle(group, group->n_ready - 1, job);
-    } else {
-        struct job *last = group->ready[--group->n_ready];
-        if (last != job)
-            settle(group, job->ready_at - 1, last);
-        job->ready_at = 0;
-    }
-    requeue(sched, group);
+    if (ready)
+        heap_add(&group->ready, job);
+    else
+        heap_remove(&group->ready, job);
+    group_requeue(sched, group);
 }

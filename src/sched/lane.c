@@ -66,36 +66,51 @@ static const bool *accepted_cards(struct sched *sched, const struct card_filter 
     return known->cards;
 }
 
-static bool may_mix_models(const struct sched *sched, const struct needs *needs, const bool *cards)
+static bool may_mix_models(const struct sched *sched, const struct needs *needs,
+                           const struct lane *lane)
 {
     if (needs->gpus < 2 || needs->gpu_mix)
         return true;
-    for (size_t node = 0; node < sched->machine->n_nodes; node++)
-        if (fit_cards_of_one_model(sched, &sched->idle, cards, node) >= needs->gpus)
+    for (size_t node = lane->first_node; node < lane->end_node; node++)
+        if (fit_cards_of_one_model(sched, &sched->idle, lane->cards, node) >= needs->gpus)
             return false;
     return true;
 }
 
+/* The lane that the group belongs in; the caller owns its cards. */
+static struct lane describe_lane(struct sched *sched, const struct group *group)
+{
+    const struct machine *machine = sched->machine;
+    const struct needs *needs = &group->needs;
+    struct lane lane = { .user = group->user, .end_node = machine->n_nodes };
+    if (needs->partition) {
+        ssize_t node = machine_find_node(machine, needs->partition);
+        lane.first_node = (size_t)MAX(node, 0);
+        lane.end_node = (size_t)(node + 1);
+    }
+    lane.cards = needs->gpus ? xmemdup(accepted_cards(sched, &needs->filter),
+                                       machine->n_cards * sizeof(bool))
+                             : xcalloc(machine->n_cards, sizeof(bool));
+    lane.mixed = may_mix_models(sched, needs, &lane);
+    return lane;
+}
+
 void lane_join(struct sched *sched, struct group *group)
 {
-    size_t cards_size = sched->machine->n_cards * sizeof(bool);
-    const bool *cards = accepted_cards(sched, &group->needs.filter);
-    bool mixed = may_mix_models(sched, &group->needs, cards);
-
+    struct lane wanted = describe_lane(sched, group);
+    const int64_t numbers[] = { group->user->id, wanted.mixed, (int64_t)wanted.first_node,
+                                (int64_t)wanted.end_node };
     AUTO_STRBUF struct strbuf key = { 0 };
-    strbuf_add(&key, &group->user->id, sizeof group->user->id);
-    strbuf_add(&key, &mixed, sizeof mixed);
-    strbuf_add(&key, cards, cards_size);
-    size_t key_size = key.length;
+    strbuf_add(&key, numbers, sizeof numbers);
+    strbuf_add(&key, wanted.cards, sched->machine->n_cards * sizeof(bool));
 
-    struct lane *lane = map_find(&sched->lanes, key.data, key_size);
-    if (!lane) {
-        lane = xcalloc(1, sizeof *lane);
-        lane->key = strbuf_take(&key);
-        lane->user = group->user;
-        lane->cards = xmemdup(cards, cards_size);
-        lane->mixed = mixed;
-        map_add(&sched->lanes, lane, lane->key, key_size);
+    struct lane *lane = map_find(&sched->lanes, key.data, key.length);
+    if (lane) {
+        free(wanted.cards);
+    } else {
+        lane = xmemdup(&wanted, sizeof wanted);
+        lane->key = xmemdup(key.data, key.length);
+        map_add(&sched->lanes, lane, lane->key, key.length);
     }
     lane->n_groups++;
     group->lane = lane;

@@ -1,34 +1,75 @@
 #include "sched/ledger.h"
 
+#define DRAINED (INT64_MAX / 4)
+
 void ledger_init(struct ledger *ledger, const struct machine *machine)
 {
-    ledger->nodes = xcalloc(machine->n_nodes * RESOURCE_FIRST_COUNTED, sizeof *ledger->nodes);
-    ledger->counted = xcalloc(machine->n_counted, sizeof *ledger->counted);
-    ledger->cards = xcalloc(machine->n_cards, sizeof *ledger->cards);
+    size_t n_shared = machine_n_resources(machine) - NODE_RESOURCES;
+    ledger->size = machine->n_nodes * NODE_RESOURCES + n_shared + machine->n_cards;
+    ledger->nodes = xcalloc(ledger->size, sizeof *ledger->nodes);
+    ledger->shared = ledger->nodes + machine->n_nodes * NODE_RESOURCES;
+    ledger->cards = ledger->shared + n_shared;
 }
 
 void ledger_free(struct ledger *ledger)
 {
     free(ledger->nodes);
-    free(ledger->counted);
-    free(ledger->cards);
+}
+
+void ledger_assign(struct ledger *to, const struct ledger *from)
+{
+    memcpy(to->nodes, from->nodes, from->size * sizeof *from->nodes);
+}
+
+void ledger_raise_to(struct ledger *ledger, const struct ledger *other)
+{
+    for (size_t i = 0; i < ledger->size; i++)
+        ledger->nodes[i] = MAX(ledger->nodes[i], other->nodes[i]);
 }
 
 static int64_t *booked_amount(const struct ledger *ledger, size_t node, size_t resource)
 {
-    if (resource < RESOURCE_FIRST_COUNTED)
-        return &ledger->nodes[node * RESOURCE_FIRST_COUNTED + resource];
-    return &ledger->counted[resource - RESOURCE_FIRST_COUNTED];
+    if (resource < NODE_RESOURCES)
+        return &ledger->nodes[node * NODE_RESOURCES + resource];
+    return &ledger->shared[resource - NODE_RESOURCES];
+}
+
+static bool drains_node(const struct machine *machine, const struct drain *drain, ssize_t node)
+{
+    return drain->kind == DRAIN_MACHINE ||
+           (drain->kind == DRAIN_PARTITION && machine_find_node(machine, drain->name) == node);
+}
+
+void ledger_drain(const struct sched *sched, struct ledger *ledger, const struct drain *drain)
+{
+    const struct machine *machine = sched->machine;
+    for (size_t node = 0; node < machine->n_nodes; node++)
+        if (drains_node(machine, drain, (ssize_t)node))
+            *booked_amount(ledger, node, RESOURCE_CPU) = DRAINED;
+    ssize_t card = drain->kind == DRAIN_CARD ? machine_find_card(machine, drain->name) : -1;
+    if (card >= 0)
+        ledger->cards[card] = DRAINED;
+}
+
+size_t sched_count_within(const struct sched *sched, const struct drain *drain)
+{
+    size_t count = 0;
+    for (const struct run *run = sched->runs; run; run = run->next) {
+        bool within = drains_node(sched->machine, drain, run->node);
+        for (size_t i = 0; drain->kind == DRAIN_CARD && i < run->grant.n_cards; i++)
+            within |= strcmp(run->grant.cards[i].uuid, drain->name) == 0;
+        count += within;
+    }
+    return count;
 }
 
 int64_t ledger_free_amount(const struct sched *sched, const struct ledger *ledger, size_t node,
                            size_t resource)
 {
     const struct machine *machine = sched->machine;
-    int64_t total = resource == RESOURCE_CPU ? machine->nodes[node].cpu_milli
-                    : resource == RESOURCE_MEM
-                        ? machine->nodes[node].mem
-                        : machine->counted[resource - RESOURCE_FIRST_COUNTED].amount;
+    int64_t total = resource == RESOURCE_CPU   ? machine->nodes[node].cpu_milli
+                    : resource == RESOURCE_MEM ? machine->nodes[node].mem
+                                               : machine_total(machine, resource);
     return MAX(0, total - *booked_amount(ledger, node, resource));
 }
 
@@ -58,19 +99,22 @@ void run_locate(const struct sched *sched, struct run *run)
 void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign)
 {
     const int64_t *demand = run->job->group->demand;
-    for (size_t resource = run->node < 0 ? RESOURCE_FIRST_COUNTED : 0;
-         resource < sched->n_resources; resource++)
+    for (size_t resource = run->node < 0 ? NODE_RESOURCES : 0; resource < sched->n_resources;
+         resource++)
         *booked_amount(ledger, (size_t)run->node, resource) += sign * demand[resource];
     for (size_t i = 0; i < run->n_bookings; i++)
         ledger->cards[run->bookings[i].card] += sign * run->bookings[i].amount;
 }
 
-int64_t sched_allocated(const struct sched *sched, size_t resource)
+int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource)
 {
-    size_t n_nodes = resource < RESOURCE_FIRST_COUNTED ? sched->machine->n_nodes : 1;
+    size_t end = node >= 0                   ? (size_t)node + 1
+                 : resource < NODE_RESOURCES ? sched->machine->n_nodes
+                                             : 1;
     int64_t sum = 0;
-    for (size_t node = 0; node < n_nodes; node++)
-        sum += *booked_amount(&sched->booked, node, resource);
+    for (size_t i = (size_t)MAX(node, 0); i < end; i++)
+        sum += *booked_amount(&sched->booked, i, resource) -
+               *booked_amount(&sched->drained, i, resource);
     return sum;
 }
 

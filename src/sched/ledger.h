@@ -6,6 +6,13 @@
 void ledger_init(struct ledger *ledger, const struct machine *machine);
 void ledger_free(struct ledger *ledger);
 
+void ledger_assign(struct ledger *to, const struct ledger *from);
+/* Entry by entry, the larger of the two. */
+void ledger_raise_to(struct ledger *ledger, const struct ledger *other);
+
+/* Books all of what is drained, and more than any job could give back. */
+void ledger_drain(const struct sched *sched, struct ledger *ledger, const struct drain *drain);
+
 /* How much of `resource` a job on `node` could have; never negative. */
 int64_t ledger_free_amount(const struct sched *sched, const struct ledger *ledger, size_t node,
                            size_t resource);

@@ -1,10 +1,14 @@
 #include "sched/lifecycle.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <utlist.h>
 
 #include "base/signame.h"
+#include "sched/batch.h"
+#include "sched/fit.h"
 #include "sched/group.h"
+#include "sched/heap.h"
 #include "sched/ledger.h"
 #include "sched/place.h"
 #include "sched/refusal.h"
@@ -12,21 +16,27 @@
 /* A start that keeps failing before the command runs is not tried for ever. */
 enum { FALSE_STARTS_MAX = 5 };
 
-static const struct reason no_reason = { REASON_NONE, "" };
+static const struct reason no_reason = { .code = REASON_NONE };
+
+static bool is_offer(const struct job *job)
+{
+    return job->group->standing.offer;
+}
 
 static void set_state(struct sched *sched, struct job *job, enum job_state state)
 {
-    sched->counts[job->state]--;
-    sched->counts[state]++;
+    sched->counts[job->state] -= !is_offer(job);
+    sched->counts[state] += !is_offer(job);
     job->state = state;
-    group_set_ready(sched, job, state == JOB_PENDING && !job->client_away);
+    batch_file_job(sched, job);
 }
 
 static void record(struct sched *sched, const struct job *job, const struct reason *reason,
                    const struct outcome *outcome)
 {
-    emit(sched, (struct action){ ACTION_RECORD, job->id, job->attempt, .state = job->state,
-                                 .reason = reason, .outcome = outcome });
+    if (!is_offer(job))
+        emit(sched, (struct action){ ACTION_RECORD, job->id, job->attempt, .state = job->state,
+                                     .reason = reason, .outcome = outcome });
 }
 
 static int move_to(struct sched *sched, struct job *job, enum job_state state)
@@ -38,12 +48,15 @@ static int move_to(struct sched *sched, struct job *job, enum job_state state)
 
 static void charge(struct sched *sched, const struct run *run, int sign)
 {
-    const struct group *group = run->job->group;
+    struct group *group = run->job->group;
     ledger_book(sched, &sched->booked, run, sign);
     group->user->cpu_milli += sign * group->needs.cpu_milli;
     group->user->mem += sign * group->needs.mem;
     for (size_t i = 0; i < run->grant.n_cards; i++)
         group->user->card_fractions += sign * run->grant.cards[i].fraction;
+    group->n_running = sign > 0 ? group->n_running + 1 : group->n_running - 1;
+    group->served_at = MAX(group->served_at, run->started_at);
+    group_requeue(sched, group);
 }
 
 static struct run *open_run(struct sched *sched, struct job *job, int64_t started_at)
@@ -65,60 +78,148 @@ static void close_run(struct sched *sched, struct job *job)
     free(run);
 }
 
-void job_forget(struct sched *sched, struct job *job)
+static void remove_job(struct sched *sched, struct job *job, struct dooms *dooms)
 {
     if (job->run)
         close_run(sched, job);
-    sched->counts[job->state]--;
-    group_set_ready(sched, job, false);
+    sched->counts[job->state] -= !is_offer(job);
+    batch_announce_end(sched, job, dooms);
+    batch_leave(sched, job);
     group_leave(sched, job->group);
     map_remove(&sched->jobs, job);
     free(job);
 }
 
-/* Ends the job, for the reason that is in sched->reason. */
-static int finish(struct sched *sched, struct job *job, enum job_state state,
-                  const struct outcome *outcome)
+void job_forget(struct sched *sched, struct job *job)
+{
+    struct dooms ignored = { 0 };
+    set_state(sched, job, JOB_DONE);
+    remove_job(sched, job, &ignored);
+    free(ignored.items);
+}
+
+static void end_one(struct sched *sched, struct job *job, enum job_state state,
+                    const struct reason *reason, const struct outcome *outcome, struct dooms *dooms)
 {
     set_state(sched, job, state);
-    record(sched, job, &sched->reason, outcome);
-    job_forget(sched, job);
+    record(sched, job, reason, outcome);
+    remove_job(sched, job, dooms);
+}
+
+static const struct reason *doom_reason(struct sched *sched, int64_t cause)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_DEPENDENCY_FAILED,
+               "it was to follow job %" PRId64 ", which did not succeed", cause);
+    return keep(sched, &reason, sizeof reason);
+}
+
+/* Ends the job, and those that needed it to succeed, and so on; by a list, as chains may be long.
+ */
+static int finish(struct sched *sched, struct job *job, enum job_state state,
+                  const struct reason *reason, const struct outcome *outcome)
+{
+    struct dooms dooms = { 0 };
+    end_one(sched, job, state, reason, outcome, &dooms);
+    for (size_t i = 0; i < dooms.count; i++) {
+        struct doom doom = dooms.items[i];
+        reason = doom_reason(sched, doom.cause);
+        for (int64_t id = doom.ids.first; id <= doom.ids.last; id++)
+            if ((job = map_find_id(&sched->jobs, id)) && !job->run)
+                end_one(sched, job, JOB_CANCELLED, reason, NULL, &dooms);
+    }
+    free(dooms.items);
     return 0;
 }
 
-static struct job *add_job(struct sched *sched, const struct sched_job *told, struct group *group)
+static struct standing standing_of(const struct sched_job *told)
+{
+    return (struct standing){ told->user, told->priority, told->next, told->id >= FIRST_OFFER_ID };
+}
+
+int job_find_group(struct sched *sched, const struct sched_job *told, struct group **ret,
+                   struct error *err)
+{
+    struct group *group = group_join(sched, standing_of(told), told->needs);
+    if (group->can_fit) {
+        *ret = group;
+        return 0;
+    }
+    refusal_explain(sched, group, err);
+    group_leave(sched, group);
+    return error_result(err);
+}
+
+static struct job *add_job(struct sched *sched, const struct sched_job *told, struct group *group,
+                           bool restored)
 {
     assert(!map_find_id(&sched->jobs, told->id) && !job_state_is_final(told->state));
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){ .id = told->id,
                          .submitted_at = told->submitted_at,
+                         .ready_since = restored ? told->submitted_at : sched->now,
                          .group = group,
                          .attempt = told->attempt,
                          .state = told->state,
-                         .attached = told->attached };
-    sched->counts[job->state]++;
+                         .attached = told->attached,
+                         .client_away = told->attached && restored };
+    sched->counts[job->state] += !is_offer(job);
     map_add(&sched->jobs, job, &job->id, sizeof job->id);
+    batch_join(sched, job, told);
+    batch_file_job(sched, job);
     return job;
+}
+
+struct job *job_add(struct sched *sched, const struct sched_job *told, struct group *group)
+{
+    assert(job_state_is_waiting(told->state));
+    return add_job(sched, told, group, false);
+}
+
+/* Within the lease it starts whatever else waits; beyond it, only as any other job would. */
+static void take_over_lease(struct sched *sched, struct job *job, struct job *offer)
+{
+    bool within = fit_shortfalls(sched, job->group->demand, offer->group->demand) == 0;
+    job_forget(sched, offer);
+    batch_admit(sched);
+    if (within && heap_has(&job->group->ready, job) &&
+        fit_anywhere(sched, &sched->booked, job->group))
+        job_start(sched, job, &sched->booked);
 }
 
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err)
 {
-    assert(job_state_is_waiting(told->state));
-    struct group *group = group_join(sched, told->user, told->priority, told->needs);
-    if (!group->can_fit) {
-        int result = refusal_explain(sched, group, err);
-        group_leave(sched, group);
-        return result;
-    }
-    return move_to(sched, add_job(sched, told, group), told->state);
+    struct job *offer = told->offer ? map_find_id(&sched->jobs, told->offer) : NULL;
+    if (told->offer && (!offer || !offer->run || !is_offer(offer)))
+        return error_set(err, ENOENT, "offer %" PRId64 " holds no lease", told->offer);
+    struct group *group;
+    if (job_find_group(sched, told, &group, err) < 0)
+        return error_result(err);
+    struct job *job = job_add(sched, told, group);
+    record(sched, job, &no_reason, NULL);
+    if (offer && !told->doomed_by)
+        take_over_lease(sched, job, offer);
+    else if (offer)
+        job_forget(sched, offer);
+    return told->doomed_by
+               ? finish(sched, job, JOB_CANCELLED, doom_reason(sched, told->doomed_by), NULL)
+               : 0;
+}
+
+int job_offer(struct sched *sched, const struct sched_job *told, struct error *err)
+{
+    assert(told->id >= FIRST_OFFER_ID);
+    return job_submit(sched, told, err);
+}
+
+static void announce_limit(struct sched *sched, const struct job *job)
+{
+    emit(sched, (struct action){ ACTION_LIMIT, job->id, .time = job->group->needs.time_ms });
 }
 
 void job_restore(struct sched *sched, const struct sched_job *told)
 {
-    struct job *job =
-        add_job(sched, told, group_join(sched, told->user, told->priority, told->needs));
-    job->client_away = job->attached;
-    set_state(sched, job, told->state);
+    struct job *job = add_job(sched, told, group_join(sched, standing_of(told), told->needs), true);
     if (job_state_is_waiting(job->state))
         return;
     struct run *run = open_run(sched, job, told->started_at);
@@ -126,31 +227,67 @@ void job_restore(struct sched *sched, const struct sched_job *told)
     run_locate(sched, run);
     charge(sched, run, +1);
     run->stopping = told->stopping;
-    if (run->stopping) /* the order may have been stored and never given */
+    /* These orders may have been stored and never given. */
+    if (job->group->needs.time_ms)
+        announce_limit(sched, job);
+    if (run->stopping)
         emit(sched, (struct action){ .kind = ACTION_STOP, .id = job->id, .attempt = job->attempt });
 }
 
-void job_start(struct sched *sched, struct job *job, int64_t now)
+static int edit_running(struct sched *sched, struct job *job, const struct sched_job *told,
+                        struct error *err)
 {
-    struct run *run = open_run(sched, job, now);
-    place_run(sched, job->group, run);
-    charge(sched, run, +1);
+    struct group *group = group_join(sched, standing_of(told), told->needs);
+    if (!group_same_room(group, job->group) || told->next != job->group->standing.next) {
+        group_leave(sched, group);
+        return error_set(err, EALREADY, "it is running, so only its time limit can change");
+    }
+    charge(sched, job->run, -1);
+    group_leave(sched, job->group);
+    job->group = group;
+    charge(sched, job->run, +1);
+    announce_limit(sched, job);
+    return 0;
+}
+
+int job_edit(struct sched *sched, struct job *job, const struct sched_job *told, struct error *err)
+{
+    if (job->run)
+        return edit_running(sched, job, told, err);
+    struct group *group;
+    if (job_find_group(sched, told, &group, err) < 0)
+        return error_result(err);
+    group_set_ready(sched, job, false);
+    group_leave(sched, job->group);
+    job->group = group;
+    batch_file_job(sched, job);
+    return 0;
+}
+
+void job_start(struct sched *sched, struct job *job, const struct ledger *ledger)
+{
+    struct run *run = open_run(sched, job, sched->now);
+    place_run(sched, ledger, job->group, run);
+    place_write_grant(sched, run);
     job->attempt++;
-    emit(sched, (struct action){ ACTION_START, job->id, job->attempt, .grant = &run->grant });
+    emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
+                                 .grant = &run->grant });
     move_to(sched, job, JOB_RUNNING);
+    charge(sched, run, +1);
 }
 
 static int cancel_waiting(struct sched *sched, struct job *job)
 {
-    reason_set(&sched->reason, REASON_CANCELLED, "cancelled before it started");
-    return finish(sched, job, JOB_CANCELLED, NULL);
+    static const struct reason reason = { REASON_CANCELLED, "cancelled before it started", 0 };
+    return finish(sched, job, JOB_CANCELLED, &reason, NULL);
 }
 
 static int cancel_running(struct sched *sched, struct job *job, bool force)
 {
+    struct reason reason;
     job->run->stopping = true;
-    sched_explain(sched, job->id, &sched->reason);
-    record(sched, job, &sched->reason, NULL);
+    sched_explain(sched, job->id, sched->now, &reason);
+    record(sched, job, keep(sched, &reason, sizeof reason), NULL);
     emit(sched, (struct action){ ACTION_STOP, job->id, job->attempt, .force = force });
     return 0;
 }
@@ -174,16 +311,18 @@ static enum job_state judge(const struct outcome *outcome, struct reason *ret_re
 }
 
 /* A job that ended by itself before a cancel reached it keeps its true result. */
-static int end_attempt(struct sched *sched, struct job *job, const struct outcome *told,
-                       int64_t now)
+static int end_attempt(struct sched *sched, struct job *job, const struct outcome *told)
 {
-    struct outcome *outcome = &sched->outcome;
-    *outcome = *told;
-    enum job_state state = judge(outcome, &sched->reason);
-    outcome->reason = sched->reason;
-    outcome->ended_at = MAX(outcome->ended_at ?: now, job->run->started_at);
+    struct outcome *outcome = keep(sched, told, sizeof *told);
+    enum job_state state = judge(told, &outcome->reason);
+    outcome->ended_at = MAX(outcome->ended_at ?: sched->now, job->run->started_at);
     emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
-    return finish(sched, job, state, outcome);
+    if (state != JOB_FAILED || job->run->stopping || !job->batch ||
+        job->attempt > job->batch->retries)
+        return finish(sched, job, state, &outcome->reason, outcome);
+    close_run(sched, job);
+    job->ready_since = sched->now;
+    return move_to(sched, job, JOB_PENDING);
 }
 
 static int undo_start(struct sched *sched, struct job *job)
@@ -196,10 +335,11 @@ static int undo_start(struct sched *sched, struct job *job)
     if (cancelled)
         return cancel_waiting(sched, job);
     if (++job->false_starts == FALSE_STARTS_MAX) {
-        reason_set(&sched->reason, REASON_START_FAILED,
-                   "its shim died %d times before running it; see daemon.log in the state folder",
-                   FALSE_STARTS_MAX);
-        return finish(sched, job, JOB_FAILED, NULL);
+        static const struct reason reason = {
+            REASON_START_FAILED,
+            "its shim kept dying before it ran; see daemon.log in the state folder", 0
+        };
+        return finish(sched, job, JOB_FAILED, &reason, NULL);
     }
     job->client_away = job->attached; /* its connection went to the shim */
     return move_to(sched, job, JOB_PENDING);
@@ -213,10 +353,14 @@ static int wrong_state(const struct job *job, const char *rule, struct error *er
 static int apply_to_waiting(struct sched *sched, struct job *job, const struct sched_event *event,
                             struct error *err)
 {
+    static const struct reason client_gone = { REASON_CLIENT_GONE,
+                                               "its `tessel run` went away while it waited", 0 };
     switch (event->kind) {
     case EVENT_HOLD:
         return move_to(sched, job, JOB_HELD);
     case EVENT_RELEASE:
+        if (job->state == JOB_HELD)
+            job->ready_since = sched->now;
         return move_to(sched, job, JOB_PENDING);
     case EVENT_CANCEL:
         return cancel_waiting(sched, job);
@@ -225,16 +369,14 @@ static int apply_to_waiting(struct sched *sched, struct job *job, const struct s
         set_state(sched, job, job->state);
         return 0;
     case EVENT_CLIENT_GONE:
-        reason_set(&sched->reason, REASON_CLIENT_GONE,
-                   "its `tessel run` went away while it waited");
-        return finish(sched, job, JOB_CANCELLED, NULL);
+        return finish(sched, job, JOB_CANCELLED, &client_gone, NULL);
     default:
         return wrong_state(job, "has no processes", err);
     }
 }
 
 static int apply_to_running(struct sched *sched, struct job *job, const struct sched_event *event,
-                            int64_t now, struct error *err)
+                            struct error *err)
 {
     switch (event->kind) {
     case EVENT_CANCEL:
@@ -244,7 +386,7 @@ static int apply_to_running(struct sched *sched, struct job *job, const struct s
              (struct action){ ACTION_SIGNAL, job->id, job->attempt, .signal = event->signal });
         return 0;
     case EVENT_ENDED:
-        return end_attempt(sched, job, event->outcome, now);
+        return end_attempt(sched, job, event->outcome);
     case EVENT_UNSTARTED:
         return undo_start(sched, job);
     case EVENT_HOLD:
@@ -255,9 +397,11 @@ static int apply_to_running(struct sched *sched, struct job *job, const struct s
     }
 }
 
-int job_apply(struct sched *sched, struct job *job, const struct sched_event *event, int64_t now,
+int job_apply(struct sched *sched, struct job *job, const struct sched_event *event,
               struct error *err)
 {
-    return job->run ? apply_to_running(sched, job, event, now, err)
-                    : apply_to_waiting(sched, job, event, err);
+    if (is_offer(job) && event->kind != EVENT_CANCEL)
+        return error_set(err, EALREADY, "an offer can only be withdrawn");
+    return job->run && !is_offer(job) ? apply_to_running(sched, job, event, err)
+                                      : apply_to_waiting(sched, job, event, err);
 }

@@ -3,10 +3,17 @@
 
 #include "sched/state.h"
 
-/* A job's rank among its owner's. It does not change as time passes. */
-struct rank order_rank(const struct job *job);
+/* The rank of a group's first job among its owner's, seniority aside. It does not change with time.
+ */
+struct rank order_rank(const struct sched *sched, const struct job *job);
 
+/* Between two groups of one owner. */
 bool order_rank_before(const struct rank *a, const struct rank *b);
 
-/* Between the first jobs of two queued groups that have different owners. */
-bool order_user_before(const struct sched *sched, const struct group *a, const struct group *b);
+/* Whether a queued group goes before a job of `user` that has `rank`. */
+bool order_before(const struct sched *sched, const struct group *group, const struct user *user,
+                  const struct rank *rank);
+
+/* Whether it may even take room that is reserved for that job. */
+bool order_overtakes(const struct sched *sched, const struct group *group, const struct user *user,
+                     const struct rank *rank);

@@ -1,6 +1,13 @@
-/* pass.h - start every job that fits, in order. */
+/* pass.h - start every job that may start, in the built-in order. */
 #pragma once
 
 #include "sched/state.h"
 
-void pass_run(struct sched *sched, int64_t now);
+void pass_run(struct sched *sched);
+
+/* Whether the group's next job may start now, reservations considered. If so, and if `ret` is not
+ * NULL, initialises that to what it must be placed beside. */
+bool pass_allows(const struct sched *sched, const struct group *group, struct ledger *ret);
+
+/* Starts the job if its group is allowed. */
+bool pass_try_start(struct sched *sched, struct job *job);

@@ -94,17 +94,18 @@ static int compare_candidates(const void *left, const void *right)
 }
 
 /* The cards of the node that could each serve the job, cheapest first. */
-static size_t list_candidates(const struct sched *sched, const struct group *group,
-                              const struct node *node, struct candidate *out)
+static size_t list_candidates(const struct sched *sched, const struct ledger *ledger,
+                              const struct group *group, const struct node *node,
+                              struct candidate *out)
 {
     size_t count = 0;
     for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++) {
         int64_t amount = amount_of_card(&group->needs, &sched->machine->cards[i]);
-        int64_t left = ledger_card_free(sched, &sched->booked, i) - amount;
+        int64_t left = ledger_card_free(sched, ledger, i) - amount;
         if (group->lane->cards[i] && left >= 0)
-            out[count++] = (struct candidate){
-                { i, amount }, { !sched->booked.cards[i], sched->card_facts[i].price, left, 0 }
-            };
+            out[count++] =
+                (struct candidate){ { i, amount },
+                                    { !ledger->cards[i], sched->card_facts[i].price, left, 0 } };
     }
     qsort(out, count, sizeof *out, compare_candidates);
     return count;
@@ -129,21 +130,35 @@ static bool take_cards(const struct sched *sched, const struct group *group,
     return choice->n_bookings == wanted;
 }
 
-static struct choice choose_on_node(const struct sched *sched, const struct group *group,
-                                    size_t node)
+/* A job with no card takes CPUs that the node's free cards would need to be of use. */
+static double price_of_stranding(const struct sched *sched, const struct ledger *ledger,
+                                 const struct group *group, size_t node)
+{
+    const struct node *slice = &sched->machine->nodes[node];
+    double price = 0;
+    for (size_t i = slice->first_card; i < slice->first_card + slice->n_cards; i++)
+        price += ledger->cards[i] ? 0 : sched->card_facts[i].price;
+    int64_t cpu_free = ledger_free_amount(sched, ledger, node, RESOURCE_CPU);
+    return price * (double)group->needs.cpu_milli / (double)MAX(cpu_free, 1);
+}
+
+static struct choice choose_on_node(const struct sched *sched, const struct ledger *ledger,
+                                    const struct group *group, size_t node)
 {
     struct choice choice = { .node = node };
     if (group->needs.gpus) {
         const struct node *slice = &sched->machine->nodes[node];
         AUTO_FREE struct candidate *candidates = xcalloc(slice->n_cards, sizeof *candidates);
-        size_t count = list_candidates(sched, group, slice, candidates), first = 0;
+        size_t count = list_candidates(sched, ledger, group, slice, candidates), first = 0;
         choice.bookings = xcalloc((size_t)group->needs.gpus, sizeof *choice.bookings);
         while (first < count &&
                !take_cards(sched, group, candidates + first, count - first, &choice))
             first++;
         assert(first < count);
+    } else {
+        choice.cost.price = price_of_stranding(sched, ledger, group, node);
     }
-    choice.cost.cpu_left = ledger_free_amount(sched, &sched->booked, node, RESOURCE_CPU);
+    choice.cost.cpu_left = ledger_free_amount(sched, ledger, node, RESOURCE_CPU);
     return choice;
 }
 
@@ -153,8 +168,9 @@ static int compare_bookings(const void *left, const void *right)
     return (a->card > b->card) - (a->card < b->card);
 }
 
-static void write_grant(const struct sched *sched, const struct needs *needs, struct run *run)
+void place_write_grant(const struct sched *sched, struct run *run)
 {
+    const struct needs *needs = &run->job->group->needs;
     const struct node *node = &sched->machine->nodes[run->node];
     run->grant = (struct grant){
         .node = xstrdup(node->name),
@@ -175,27 +191,77 @@ static void write_grant(const struct sched *sched, const struct needs *needs, st
     }
 }
 
-void place_run(const struct sched *sched, const struct group *group, struct run *run)
+static struct choice choose_by_price(const struct sched *sched, const struct ledger *ledger,
+                                     const struct group *group)
 {
-    struct choice best = { 0 };
-    bool found = false;
-    for (size_t node = 0; node < sched->machine->n_nodes; node++) {
-        if (!fit_on_node(sched, &sched->booked, group, node))
+    struct choice best = { .node = SIZE_MAX };
+    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++) {
+        if (!fit_on_node(sched, ledger, group, node))
             continue;
-        struct choice choice = choose_on_node(sched, group, node);
-        if (found && !cheaper(&choice.cost, &best.cost)) {
-            free(choice.bookings);
-            continue;
-        }
-        free(best.bookings);
-        best = choice;
-        found = true;
+        struct choice choice = choose_on_node(sched, ledger, group, node);
+        bool better = best.node == SIZE_MAX || cheaper(&choice.cost, &best.cost);
+        free(better ? best.bookings : choice.bookings);
+        best = better ? choice : best;
     }
-    assert(found);
+    return best;
+}
+
+static int64_t ask_placement(const struct sched *sched, const struct ledger *ledger,
+                             const struct group *group, size_t node, size_t *ret_card)
+{
+    const struct node *slice = &sched->machine->nodes[node];
+    int64_t card_free[CARDS_MAX];
+    assert(slice->n_cards <= CARDS_MAX);
+    for (size_t i = 0; i < slice->n_cards; i++)
+        card_free[i] = ledger_card_free(sched, ledger, slice->first_card + i);
+    struct node_view view = {
+        .node = slice,
+        .cpu_milli_free = ledger_free_amount(sched, ledger, node, RESOURCE_CPU),
+        .mem_free = ledger_free_amount(sched, ledger, node, RESOURCE_MEM),
+        .cards = slice->n_cards ? sched->machine->cards + slice->first_card : NULL,
+        .card_free = card_free,
+        .card_matches = group->lane->cards + slice->first_card,
+    };
+    return sched->settings.placement(sched->settings.placement_context, &group->needs, &view,
+                                     ret_card);
+}
+
+static struct choice choose_by_placement(const struct sched *sched, const struct ledger *ledger,
+                                         const struct group *group)
+{
+    size_t best_node = SIZE_MAX, best_card = SIZE_MAX;
+    int64_t best_score = 0;
+    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++) {
+        if (!fit_on_node(sched, ledger, group, node))
+            continue;
+        size_t card = SIZE_MAX;
+        int64_t score = ask_placement(sched, ledger, group, node, &card);
+        if (best_node == SIZE_MAX || score > best_score) {
+            best_node = node;
+            best_card = card;
+            best_score = score;
+        }
+    }
+    assert(best_node != SIZE_MAX);
+    struct choice choice = choose_on_node(sched, ledger, group, best_node);
+    if (best_card != SIZE_MAX && choice.n_bookings == 1) {
+        size_t card = sched->machine->nodes[best_node].first_card + best_card;
+        int64_t amount = amount_of_card(&group->needs, &sched->machine->cards[card]);
+        assert(group->lane->cards[card] && amount <= ledger_card_free(sched, ledger, card));
+        choice.bookings[0] = (struct booking){ card, amount };
+    }
+    return choice;
+}
+
+void place_run(const struct sched *sched, const struct ledger *ledger, const struct group *group,
+               struct run *run)
+{
+    struct choice best = sched->settings.placement ? choose_by_placement(sched, ledger, group)
+                                                   : choose_by_price(sched, ledger, group);
+    assert(best.node != SIZE_MAX);
     if (best.n_bookings > 1)
         qsort(best.bookings, best.n_bookings, sizeof *best.bookings, compare_bookings);
     run->node = (ssize_t)best.node;
     run->bookings = best.bookings;
     run->n_bookings = best.n_bookings;
-    write_grant(sched, &group->needs, run);
 }

@@ -6,5 +6,9 @@
 /* The caller frees the result, which has an entry for each card. */
 struct card_facts *place_appraise_cards(const struct machine *machine);
 
-/* Fills in the node, bookings and grant of a new run. The group must fit somewhere. */
-void place_run(const struct sched *sched, const struct group *group, struct run *run);
+/* Fills in the node and bookings of a new run. The group must fit beside `ledger`. */
+void place_run(const struct sched *sched, const struct ledger *ledger, const struct group *group,
+               struct run *run);
+
+/* Then its grant. */
+void place_write_grant(const struct sched *sched, struct run *run);

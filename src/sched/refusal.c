@@ -10,8 +10,8 @@
 /* The most of each demand that any one node offers when idle. */
 static void largest_room(const struct sched *sched, const struct group *group, int64_t *ret)
 {
-    int64_t room[DEMANDS_MAX];
-    for (size_t node = 0; node < sched->machine->n_nodes; node++) {
+    int64_t room[VECTOR_MAX];
+    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++) {
         fit_room(sched, &sched->idle, group->lane, node, room);
         for (size_t i = 0; i < sched->n_demands; i++)
             ret[i] = MAX(ret[i], room[i]);
@@ -47,13 +47,18 @@ static void say_card_shortage(const struct sched *sched, const struct group *gro
     if (!cards) {
         AUTO_STRBUF struct strbuf hint = { 0 };
         matcher_hint(matcher, machine->cards, machine->n_cards, &hint);
-        strbuf_printf(out, "no card matches%s%s", hint.length ? ": " : "", strbuf_text(&hint));
+        strbuf_printf(out, "no card%s matches%s%s",
+                      group->needs.partition ? " of that partition" : "", hint.length ? ": " : "",
+                      strbuf_text(&hint));
     } else if (group->needs.share_mem) {
         strbuf_printf(out, "the largest%s card has %s", filtered ? " such" : "",
                       format_size_exact(extra[DEMAND_SHARE_MEM]).text);
     } else {
         strbuf_printf(out, "there %s only %" PRId64 "%s%s", cards == 1 ? "is" : "are", cards,
-                      filtered ? " such" : "", machine->n_nodes > 1 ? " in one partition" : "");
+                      filtered ? " such" : "",
+                      group->needs.partition ? " in that partition"
+                      : machine->n_nodes > 1 ? " in one partition"
+                                             : "");
     }
     strbuf_puts(out, "; this machine has ");
     list_models(sched, out);
@@ -117,11 +122,25 @@ static int refuse_counted(const struct machine *machine, const struct needs *nee
     return 0;
 }
 
+static int refuse_unknown_partition(const struct machine *machine, const char *name,
+                                    struct error *err)
+{
+    AUTO_STRBUF struct strbuf known = { 0 };
+    for (size_t i = 0; i < machine->n_nodes && machine->nodes[i].name; i++)
+        strbuf_printf(&known, "%s%s", i ? ", " : "", machine->nodes[i].name);
+    return error_set(err, ERANGE, "there is no partition '%s'; this machine has %s", name,
+                     known.length ? known.data : "none, so leave --partition out");
+}
+
 int refusal_explain(const struct sched *sched, const struct group *group, struct error *err)
 {
     const struct needs *needs = &group->needs;
-    const char *where = sched->machine->n_nodes > 1 ? "the largest partition" : "this machine";
-    int64_t room[DEMANDS_MAX] = { 0 };
+    if (group->lane->first_node == group->lane->end_node)
+        return refuse_unknown_partition(sched->machine, needs->partition, err);
+    const char *where = needs->partition              ? "that partition"
+                        : sched->machine->n_nodes > 1 ? "the largest partition"
+                                                      : "this machine";
+    int64_t room[VECTOR_MAX] = { 0 };
     largest_room(sched, group, room);
 
     for (size_t i = sched->n_resources; i < sched->n_demands; i++)
@@ -137,6 +156,12 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
                          "M); ask for less with -m",
                          format_size(needs->mem).text, where, format_size(room[RESOURCE_MEM]).text,
                          room[RESOURCE_MEM] / MIB);
+    if (needs->scratch > room[RESOURCE_SCRATCH])
+        return error_set(err, ERANGE,
+                         "the job needs %s of scratch disk, but this machine has %s; lower "
+                         "--scratch, or set machine.scratch",
+                         format_size(needs->scratch).text,
+                         format_size(room[RESOURCE_SCRATCH]).text);
     if (refuse_counted(sched->machine, needs, err) < 0)
         return error_result(err);
     AUTO_STRBUF struct strbuf text = { 0 };

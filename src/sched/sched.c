@@ -3,42 +3,37 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "sched/batch.h"
 #include "sched/group.h"
 #include "sched/lane.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
 #include "sched/pass.h"
 #include "sched/place.h"
+#include "sched/reserve.h"
+#include "sched/verdict.h"
 
-static void adopt_machine(struct sched *sched, struct machine *machine)
+/* Works out all that follows from the machine, the drains and the settings. Running jobs keep what
+ * they have, even where the machine now has less. */
+static void bind(struct sched *sched)
 {
+    const struct machine *machine = sched->machine;
     assert(machine->n_nodes > 0 && machine->n_counted <= COUNTED_MAX);
-    sched->machine = machine;
     sched->n_resources = machine_n_resources(machine);
     sched->n_demands = sched->n_resources + DEMAND_EXTRA;
+    sched->n_keys = sched->n_demands + KEY_EXTRA;
     sched->card_facts = place_appraise_cards(machine);
     sched->total_cpu_milli = machine_total(machine, RESOURCE_CPU);
     sched->total_mem = machine_total(machine, RESOURCE_MEM);
-    ledger_init(&sched->booked, machine);
+    for (size_t i = 0; i < COUNT_OF(sched->droughts); i++)
+        sched->droughts[i] = (struct drought){ .since = NEVER };
+
     ledger_init(&sched->idle, machine);
-}
-
-static void drop_machine(struct sched *sched)
-{
-    lane_forget_filters(sched);
-    ledger_free(&sched->booked);
-    ledger_free(&sched->idle);
-    free(sched->card_facts);
-    machine_free(sched->machine);
-}
-
-/* Running jobs keep what they have, even where the new machine has less. */
-static void replace_machine(struct sched *sched, struct machine *machine)
-{
-    MAP_FOREACH(struct group, group, &sched->groups)
-        group_unbind(sched, group);
-    drop_machine(sched);
-    adopt_machine(sched, machine);
+    ledger_init(&sched->drained, machine);
+    ledger_init(&sched->booked, machine);
+    for (size_t i = 0; i < sched->drains.count; i++)
+        ledger_drain(sched, &sched->drained, &sched->drains.items[i]);
+    ledger_assign(&sched->booked, &sched->drained);
     MAP_FOREACH(struct group, group, &sched->groups)
         group_bind(sched, group);
     for (struct run *run = sched->runs; run; run = run->next) {
@@ -47,11 +42,49 @@ static void replace_machine(struct sched *sched, struct machine *machine)
     }
 }
 
-struct sched *sched_new(struct machine *machine)
+static void unbind(struct sched *sched)
+{
+    MAP_FOREACH(struct group, group, &sched->groups)
+        group_unbind(sched, group);
+    reserve_clear(sched);
+    lane_forget_filters(sched);
+    ledger_free(&sched->idle);
+    ledger_free(&sched->drained);
+    ledger_free(&sched->booked);
+    free(sched->card_facts);
+}
+
+static void reconfigure(struct sched *sched, const struct sched_event *event)
+{
+    unbind(sched);
+    if (event->kind == EVENT_MACHINE) {
+        machine_free(sched->machine);
+        sched->machine = event->machine;
+    } else if (event->kind == EVENT_SETTINGS) {
+        sched->settings = *event->settings;
+        verdict_forget(sched);
+    } else {
+        drains_free(&sched->drains);
+        for (size_t i = 0; i < event->drains->count; i++)
+            drains_add(&sched->drains, event->drains->items[i].kind, event->drains->items[i].name);
+    }
+    bind(sched);
+}
+
+struct sched *sched_new(struct machine *machine, const struct sched_settings *settings)
 {
     struct sched *sched = xcalloc(1, sizeof *sched);
-    adopt_machine(sched, machine);
+    sched->machine = machine;
+    sched->settings = *settings;
+    bind(sched);
     return sched;
+}
+
+static void forget_actions(struct sched *sched)
+{
+    while (sched->n_keepsakes)
+        free(sched->keepsakes[--sched->n_keepsakes]);
+    sched->n_actions = 0;
 }
 
 void sched_free(struct sched *sched)
@@ -64,42 +97,85 @@ void sched_free(struct sched *sched)
         map_remove(&sched->users, user);
         free(user);
     }
-    drop_machine(sched);
+    unbind(sched);
+    verdict_forget(sched);
+    forget_actions(sched);
+    machine_free(sched->machine);
+    drains_free(&sched->drains);
+    free(sched->stirred);
+    free(sched->keepsakes);
     free(sched->actions);
     free(sched);
 }
 
-static int dispatch(struct sched *sched, const struct sched_event *event, int64_t now,
-                    struct error *err)
+static int apply_to_job(struct sched *sched, const struct sched_event *event, struct error *err)
+{
+    int64_t id = event->kind == EVENT_EDIT ? event->job->id : event->id;
+    struct job *job = map_find_id(&sched->jobs, id);
+    if (!job)
+        return error_set(err, ENOENT, "job %" PRId64 " is finished or unknown", id);
+    return event->kind == EVENT_EDIT ? job_edit(sched, job, event->job, err)
+                                     : job_apply(sched, job, event, err);
+}
+
+static int dispatch(struct sched *sched, const struct sched_event *event, struct error *err)
 {
     switch (event->kind) {
     case EVENT_SUBMIT:
         return job_submit(sched, event->job, err);
+    case EVENT_OFFER:
+        return job_offer(sched, event->job, err);
     case EVENT_RESTORE:
         job_restore(sched, event->job);
         return 0;
     case EVENT_MACHINE:
-        replace_machine(sched, event->machine);
+    case EVENT_SETTINGS:
+    case EVENT_DRAINS:
+        reconfigure(sched, event);
+        return 0;
+    case EVENT_VERDICT:
+        verdict_apply(sched, event->verdict);
         return 0;
     case EVENT_PASS:
-        pass_run(sched, now);
+        pass_run(sched);
         return 0;
     default:
-        break;
+        return apply_to_job(sched, event, err);
     }
-    struct job *job = map_find_id(&sched->jobs, event->id);
-    if (!job)
-        return error_set(err, ENOENT, "job %" PRId64 " is finished or unknown", event->id);
-    return job_apply(sched, job, event, now, err);
 }
 
 int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,
                 struct actions *ret, struct error *err)
 {
-    sched->n_actions = 0;
-    int result = dispatch(sched, event, now, err);
+    forget_actions(sched);
+    sched->now = now;
+    int result = dispatch(sched, event, err);
     *ret = (struct actions){ sched->actions, sched->n_actions };
     return result;
+}
+
+int sched_forecast(struct sched *sched, const struct sched_job *told, int64_t now,
+                   struct reason *ret_reason, struct grant *ret_grant, struct error *err)
+{
+    struct group *group;
+    sched->now = now;
+    if (job_find_group(sched, told, &group, err) < 0)
+        return error_result(err);
+    struct job *job = job_add(sched, told, group);
+    batch_admit(sched);
+    sched_explain(sched, job->id, now, ret_reason);
+
+    struct ledger ledger;
+    if (ret_reason->code == REASON_STARTING && pass_allows(sched, group, &ledger)) {
+        struct run run = { .job = job };
+        place_run(sched, &ledger, group, &run);
+        place_write_grant(sched, &run);
+        *ret_grant = run.grant;
+        free(run.bookings);
+        ledger_free(&ledger);
+    }
+    job_forget(sched, job);
+    return 0;
 }
 
 const struct machine *sched_machine(const struct sched *sched)
@@ -110,4 +186,15 @@ const struct machine *sched_machine(const struct sched *sched)
 size_t sched_count(const struct sched *sched, enum job_state state)
 {
     return sched->counts[state];
+}
+
+bool sched_has_candidates(const struct sched *sched)
+{
+    return sched->waiting_lanes != NULL;
+}
+
+void sched_each_running(const struct sched *sched, sched_visit_fn *visit, void *context)
+{
+    for (const struct run *run = sched->runs; run; run = run->next)
+        visit(context, run->job->id, &run->job->group->needs, run->started_at);
 }

@@ -12,11 +12,30 @@
  * vector of free room covers everything. */
 enum { DEMAND_CARDS, DEMAND_SHARE_MEM, DEMAND_SHARE_FRACTION, DEMAND_EXTRA };
 
-/* What is booked. It can exceed what there is, once a reload has shrunk the machine. */
+/* After its demand a group has these, so that the same search finds it by them too. */
+enum {
+    KEY_TIME_LIMIT, /* NEVER if it has none */
+    KEY_UNRIPE,     /* 0 once it has waited long enough for a reservation, else 1 */
+    KEY_DUE,        /* when that or its rank next changes */
+    KEY_EXTRA,
+};
+
+/* Room for such a vector on the stack. */
+enum { VECTOR_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + DEMAND_EXTRA + KEY_EXTRA };
+
+/* What is booked. It can exceed what there is: a drain books everything, and a reload may shrink
+ * the machine. The three arrays are one allocation. */
 struct ledger {
-    int64_t *nodes; /* RESOURCE_FIRST_COUNTED entries for each node */
-    int64_t *counted;
-    int64_t *cards; /* in the units of card_capacity() */
+    int64_t *nodes;  /* NODE_RESOURCES entries for each node */
+    int64_t *shared; /* the other resources */
+    int64_t *cards;  /* in the units of card_capacity() */
+    size_t size;
+};
+
+/* Jobs by id, lowest first. A job is in at most one. */
+struct heap {
+    struct job **jobs;
+    size_t count;
 };
 
 struct user {
@@ -31,40 +50,49 @@ struct lane {
     char *key;
     size_t n_groups;
     struct user *user;
-    bool *cards; /* for each card of the machine, whether it is acceptable */
-    bool mixed;  /* whether a job's cards may be of several models */
+    size_t first_node, end_node; /* where its jobs may run */
+    bool *cards;                 /* for each card of the machine, whether it is acceptable */
+    bool mixed;                  /* whether a job's cards may be of several models */
     struct group *root;
     struct lane *prev, *next; /* among the lanes that have a root */
 };
 
 /* Lower goes first. */
 struct rank {
+    int64_t senior_since; /* NEVER for all but those that have waited longest */
     int64_t priority, urgency, id;
+};
+
+/* What a group's jobs have in common, besides their needs. */
+struct standing {
+    int64_t user;
+    int priority;
+    bool next, offer;
 };
 
 struct group {
     struct map_entry entry;
     char *key;
-    size_t n_jobs;
+    size_t n_jobs, n_running;
+    struct standing standing;
     struct user *user;
-    int priority;
     struct needs needs;
+    int64_t served_at; /* when one of them last started */
 
     /* These follow from the machine. */
     int64_t *demand;
     struct lane *lane;
-    bool can_fit;
+    bool can_fit; /* on the idle machine */
+    bool can_run; /* on what is not drained of it */
 
-    /* The jobs that could start, in a heap by id. */
-    struct job **ready;
-    size_t n_ready;
+    struct heap ready; /* the jobs that wait only for room */
 
-    /* Its place in the lane's tree, while it has ready jobs and can fit. */
+    /* Its place in the lane's tree, while it has ready jobs and can run. */
     bool queued;
     struct rank rank;
     struct group *left, *right;
     uint64_t weight;
-    int64_t *least; /* the smallest demand in this subtree, entry by entry */
+    int64_t *least; /* the smallest demand and keys in this subtree, entry by entry */
 };
 
 struct booking {
@@ -72,7 +100,7 @@ struct booking {
     int64_t amount;
 };
 
-/* What a running job holds. */
+/* What a running job or a lease holds. */
 struct run {
     struct job *job;
     struct grant grant;
@@ -84,17 +112,59 @@ struct run {
     struct run *prev, *next;
 };
 
+/* The jobs of a submission that has rules. Each waits here until it is admitted to its group. */
+struct batch {
+    struct map_entry entry;
+    int64_t id, last_id;
+    size_t n_jobs, n_admitted;
+    int64_t max_running;
+    int retries;
+    int64_t *awaited; /* ids, some of which have ended since */
+    size_t n_awaited, n_unmet;
+    struct heap waiting;
+    bool stirred;
+};
+
+/* From a job to a batch that awaits it. */
+struct edge {
+    struct batch *batch;
+    bool any_end;
+    struct edge *next;
+};
+
 struct job {
     struct map_entry entry;
     int64_t id;
-    int64_t submitted_at;
+    int64_t submitted_at, ready_since;
     struct group *group;
     struct run *run;
-    uint32_t ready_at; /* its place in group->ready, plus 1; 0 if it is not there */
+    struct batch *batch;
+    struct edge *edges;
+    uint32_t heap_at; /* its place in a heap, plus 1; 0 if it is in none */
     int attempt;
     enum job_state state;
     uint8_t false_starts;
-    bool attached, client_away;
+    bool attached, client_away, admitted;
+};
+
+/* Room that is kept for a waiting job. */
+struct reservation {
+    int64_t id;
+    struct rank rank;
+    struct user *user;
+    size_t node;
+    int64_t at;           /* by when time limits make the room; NEVER if they do not */
+    struct ledger future; /* at that moment, with the job in it */
+    bool lacks[VECTOR_MAX];
+};
+
+enum { RESERVATIONS_MAX = 16 };
+
+/* Reservations behind jobs with no time limit come and go, for each resource on its own. */
+struct drought {
+    int64_t since; /* room has been kept since then; NEVER if it is not */
+    int64_t lapsed_until;
+    int doublings;
 };
 
 /* What follows from a card's place among the others. */
@@ -104,25 +174,53 @@ struct card_facts {
 };
 
 struct sched {
+    struct sched_settings settings;
+    int64_t now;
+
     struct machine *machine;
-    size_t n_resources, n_demands;
+    struct drains drains;
+    size_t n_resources, n_demands, n_keys;
     struct card_facts *card_facts;
-    struct ledger booked, idle;
+    struct ledger idle, drained, booked; /* nothing; only the drains; those and every run */
     int64_t total_cpu_milli, total_mem;
 
-    struct map jobs, groups, lanes, users, filters;
+    struct map jobs, groups, lanes, users, filters, batches;
     struct lane *waiting_lanes;
     struct run *runs;
     size_t counts[JOB_STATE_COUNT];
     uint64_t random;
+    int64_t *stirred; /* batches that may have a job to admit */
+    size_t n_stirred;
+
+    struct reservation reservations[RESERVATIONS_MAX]; /* each binds those after it */
+    size_t n_reservations;
+    struct drought droughts[VECTOR_MAX];
+
+    /* The policy script's last word. */
+    struct map notes;
+    char *policy_error;
+    bool fall_back;
+    size_t window_turn;
 
     struct action *actions;
     size_t n_actions;
-    struct reason reason; /* what the actions point to */
-    struct outcome outcome;
+    void **keepsakes; /* what the actions point to */
+    size_t n_keepsakes;
 };
 
 static inline void emit(struct sched *sched, struct action action)
 {
     APPEND(sched->actions, sched->n_actions) = action;
+}
+
+/* A copy that lasts until the next event. */
+static inline void *keep(struct sched *sched, const void *data, size_t size)
+{
+    return APPEND(sched->keepsakes, sched->n_keepsakes) = xmemdup(data, size);
+}
+
+/* Whether only the script's picks may start. */
+static inline bool script_rules(const struct sched *sched)
+{
+    return sched->settings.picks_needed && !sched->fall_back;
 }

@@ -4,12 +4,11 @@
 #include <utlist.h>
 
 #include "base/random.h"
-#include "sched/fit.h"
 #include "sched/order.h"
 
 static struct group *refreshed(const struct sched *sched, struct group *group)
 {
-    for (size_t i = 0; i < sched->n_demands; i++) {
+    for (size_t i = 0; i < sched->n_keys; i++) {
         int64_t least = group->demand[i];
         if (group->left)
             least = MIN(least, group->left->least[i]);
@@ -73,21 +72,35 @@ void tree_remove(struct sched *sched, struct group *group)
     group->queued = false;
 }
 
-static struct group *first_within(const struct sched *sched, struct group *root,
-                                  const int64_t *room)
+void tree_no_bounds(const struct sched *sched, int64_t *ret)
 {
-    for (; root && !fit_shortfalls(sched, root->least, room); root = root->right) {
-        struct group *earlier = first_within(sched, root->left, room);
+    for (size_t i = 0; i < sched->n_keys; i++)
+        ret[i] = NEVER;
+}
+
+static bool is_within(const struct sched *sched, const int64_t *keys, const int64_t *bounds)
+{
+    for (size_t i = 0; i < sched->n_keys; i++)
+        if (keys[i] > bounds[i])
+            return false;
+    return true;
+}
+
+static struct group *first_within(const struct sched *sched, struct group *root,
+                                  const int64_t *bounds)
+{
+    for (; root && is_within(sched, root->least, bounds); root = root->right) {
+        struct group *earlier = first_within(sched, root->left, bounds);
         if (earlier)
             return earlier;
-        if (!fit_shortfalls(sched, root->demand, room))
+        if (is_within(sched, root->demand, bounds))
             return root;
     }
     return NULL;
 }
 
 struct group *tree_first_within(const struct sched *sched, const struct lane *lane,
-                                const int64_t *room)
+                                const int64_t *bounds)
 {
-    return first_within(sched, lane->root, room);
+    return first_within(sched, lane->root, bounds);
 }

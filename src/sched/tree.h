@@ -10,6 +10,9 @@
 void tree_insert(struct sched *sched, struct group *group);
 void tree_remove(struct sched *sched, struct group *group);
 
-/* The first group of the lane whose demand is within `room`, or NULL. */
+/* Fills a vector of bounds that every group is within. */
+void tree_no_bounds(const struct sched *sched, int64_t *ret);
+
+/* The first group of the lane whose demand and keys are within `bounds`, or NULL. */
 struct group *tree_first_within(const struct sched *sched, const struct lane *lane,
-                                const int64_t *room);
+                                const int64_t *bounds);

@@ -67,7 +67,7 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
 
 static void take_orders(struct watch *watch)
 {
-    static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran" };
+    static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran", 0 };
     lines_fill(&watch->orders, SHIM_CONTROL_FD, ORDER_MAX_BYTES);
     for (json_t *order; lines_next(&watch->orders, &order); json_decref(order)) {
         if (json_member_is(order, "op", "stop"))

@@ -1,0 +1,293 @@
+#include "sched/reserve.h"
+
+#include "sched/fit.h"
+#include "sched/group.h"
+#include "sched/ledger.h"
+#include "sched/order.h"
+#include "sched/place.h"
+#include "sched/tree.h"
+
+/* Beyond this a lapse would be longer than any machine lives. */
+enum { DOUBLINGS_MAX = 20 };
+
+static int64_t deadline(const struct run *run)
+{
+    int64_t limit = run->job->group->needs.time_ms;
+    return limit ? run->started_at + limit : NEVER;
+}
+
+static int compare_deadlines(const void *left, const void *right)
+{
+    int64_t a = deadline(*(const struct run *const *)left),
+            b = deadline(*(const struct run *const *)right);
+    return (a > b) - (a < b);
+}
+
+static int64_t project_by_limits(const struct sched *sched, const struct group *group,
+                                 struct ledger *future)
+{
+    AUTO_FREE const struct run **runs = NULL;
+    size_t count = 0;
+    for (const struct run *run = sched->runs; run; run = run->next)
+        if (deadline(run) != NEVER)
+            APPEND(runs, count) = run;
+    if (count > 1)
+        qsort(runs, count, sizeof *runs, compare_deadlines);
+    for (size_t i = 0; i < count; i++) {
+        ledger_book(sched, future, runs[i], -1);
+        bool more_at_once = i + 1 < count && deadline(runs[i + 1]) == deadline(runs[i]);
+        if (!more_at_once && fit_anywhere(sched, future, group))
+            return MAX(deadline(runs[i]), sched->now);
+    }
+    return NEVER;
+}
+
+int64_t reserve_project(const struct sched *sched, const struct group *group, struct ledger *future)
+{
+    ledger_assign(future, &sched->booked);
+    if (fit_anywhere(sched, future, group))
+        return sched->now;
+    int64_t at = project_by_limits(sched, group, future);
+    if (at != NEVER)
+        return at;
+    /* In this order, whatever starts later is never counted on to end. */
+    ledger_assign(future, &sched->booked);
+    for (const struct run *run = sched->runs; run && !fit_anywhere(sched, future, group);
+         run = run->next)
+        ledger_book(sched, future, run, -1);
+    return NEVER;
+}
+
+/* All kinds of demand for cards count as one resource. */
+static void find_lacks(const struct sched *sched, const struct group *group,
+                       struct reservation *new)
+{
+    int64_t room[VECTOR_MAX];
+    fit_room(sched, &sched->booked, group->lane, new->node, room);
+    for (size_t i = 0; i < sched->n_demands; i++)
+        new->lacks[MIN(i, sched->n_resources)] |= group->demand[i] > room[i];
+}
+
+static bool wants_same_cards(const struct sched *sched, const struct reservation *old,
+                             const struct lane *lane)
+{
+    const struct job *holder = map_find_id(&sched->jobs, old->id);
+    const struct node *node = &sched->machine->nodes[old->node];
+    for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++)
+        if (lane->cards[i] && holder->group->lane->cards[i])
+            return true;
+    return false;
+}
+
+static bool is_reserved(const struct sched *sched, const struct reservation *new,
+                        const struct lane *lane, size_t resource)
+{
+    bool cards = resource == sched->n_resources, shared = !cards && resource >= NODE_RESOURCES;
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct reservation *old = &sched->reservations[i];
+        if (old->lacks[resource] && (shared || old->node == new->node) &&
+            (!cards || wants_same_cards(sched, old, lane)))
+            return true;
+    }
+    return false;
+}
+
+/* There is one reservation for each contended resource. */
+static bool lacks_something_new(const struct sched *sched, const struct reservation *new,
+                                const struct lane *lane)
+{
+    for (size_t i = 0; i <= sched->n_resources; i++)
+        if (new->lacks[i] && !is_reserved(sched, new, lane, i))
+            return true;
+    return false;
+}
+
+/* The scarcest kind of thing that it lacks. */
+static size_t chief_lack(const struct sched *sched, const struct reservation *reservation)
+{
+    size_t resource = sched->n_resources;
+    while (resource > 0 && !reservation->lacks[resource])
+        resource--;
+    return resource;
+}
+
+static int64_t drought_span(const struct sched *sched, const struct drought *drought)
+{
+    return sched->settings.timing.max_drain_ms << drought->doublings;
+}
+
+/* Whether room may be kept with no end in sight. After a while it may not, for as long again; the
+ * next time it may for twice as long. That goes by resource, not by job, or two large jobs behind
+ * one endless job would take turns at idling the machine. */
+static bool drought_allows(struct sched *sched, struct drought *drought)
+{
+    if (sched->now < drought->lapsed_until)
+        return false;
+    drought->since = MIN(drought->since, sched->now);
+    if (sched->now - drought->since < drought_span(sched, drought))
+        return true;
+    drought->lapsed_until = sched->now + drought_span(sched, drought);
+    drought->doublings = MIN(drought->doublings + 1, DOUBLINGS_MAX);
+    drought->since = NEVER;
+    return false;
+}
+
+static void add(struct sched *sched, struct job *job, bool held_before)
+{
+    const struct group *group = job->group;
+    bool fits = fit_anywhere(sched, &sched->booked, group);
+    if (sched->n_reservations == RESERVATIONS_MAX || (fits && !held_before))
+        return;
+    struct reservation new = { .id = job->id, .rank = group->rank, .user = group->user };
+    ledger_init(&new.future, sched->machine);
+    new.at = reserve_project(sched, group, &new.future);
+    struct run run = { .job = job };
+    place_run(sched, &new.future, group, &run);
+    ledger_book(sched, &new.future, &run, +1);
+    free(run.bookings);
+    new.node = (size_t)run.node;
+    find_lacks(sched, group, &new);
+
+    /* A holder whose room has come keeps it until it starts, in this same pass. */
+    if ((fits || lacks_something_new(sched, &new, group->lane)) &&
+        (new.at != NEVER || drought_allows(sched, &sched->droughts[chief_lack(sched, &new)])))
+        sched->reservations[sched->n_reservations++] = new;
+    else
+        ledger_free(&new.future);
+}
+
+void reserve_for(struct sched *sched, struct job *job)
+{
+    add(sched, job, false);
+}
+
+void reserve_clear(struct sched *sched)
+{
+    while (sched->n_reservations)
+        ledger_free(&sched->reservations[--sched->n_reservations].future);
+}
+
+void reserve_finish(struct sched *sched)
+{
+    bool dry[VECTOR_MAX] = { 0 };
+    for (size_t i = 0; i < sched->n_reservations; i++)
+        dry[chief_lack(sched, &sched->reservations[i])] |= sched->reservations[i].at == NEVER;
+    for (size_t i = 0; i <= sched->n_resources; i++)
+        if (!dry[i] && sched->now >= sched->droughts[i].lapsed_until)
+            sched->droughts[i] = (struct drought){ .since = NEVER };
+}
+
+struct claimant {
+    struct group *group;
+    bool holds;
+};
+
+struct claimants {
+    struct claimant *items;
+    size_t count;
+};
+
+static bool goes_before(const struct sched *sched, const struct claimant *new,
+                        const struct claimant *old)
+{
+    if (old->holds)
+        return order_overtakes(sched, new->group, old->group->user, &old->group->rank);
+    return order_before(sched, new->group, old->group->user, &old->group->rank);
+}
+
+static void insert_claimant(const struct sched *sched, struct claimants *list, struct claimant new)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].group == new.group)
+            return;
+    size_t at = 0;
+    while (at < list->count && !goes_before(sched, &new, &list->items[at]))
+        at++;
+    APPEND(list->items, list->count) = new;
+    memmove(list->items + at + 1, list->items + at, (list->count - at - 1) * sizeof new);
+    list->items[at] = new;
+}
+
+/* The claimants are the present holders, and each lane's first group that has waited long enough.
+ */
+void reserve_plan(struct sched *sched)
+{
+    struct claimants list = { 0 };
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct job *job = map_find_id(&sched->jobs, sched->reservations[i].id);
+        if (job && job->group->queued && job->group->ready.jobs[0] == job &&
+            !group_key(sched, job->group, KEY_UNRIPE))
+            insert_claimant(sched, &list, (struct claimant){ job->group, true });
+    }
+    int64_t ripe[VECTOR_MAX];
+    tree_no_bounds(sched, ripe);
+    ripe[sched->n_demands + KEY_UNRIPE] = 0;
+    for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
+        struct group *group = tree_first_within(sched, lane, ripe);
+        if (group)
+            insert_claimant(sched, &list, (struct claimant){ group, false });
+    }
+    reserve_clear(sched);
+    for (size_t i = 0; i < list.count; i++)
+        add(sched, list.items[i].group->ready.jobs[0], list.items[i].holds);
+    reserve_finish(sched);
+    free(list.items);
+}
+
+size_t reserve_binding(const struct sched *sched, const struct group *group)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct reservation *reservation = &sched->reservations[i];
+        if (reservation->id == group->rank.id)
+            return i;
+        if (script_rules(sched) ||
+            !order_overtakes(sched, group, reservation->user, &reservation->rank))
+            count = i + 1;
+    }
+    return count;
+}
+
+bool reserve_overlaps(const struct sched *sched, const struct reservation *reservation,
+                      int64_t limit)
+{
+    return reservation->at == NEVER || limit > reservation->at - sched->now;
+}
+
+void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, struct ledger *ret)
+{
+    ledger_init(ret, sched->machine);
+    ledger_assign(ret, &sched->booked);
+    for (size_t i = 0; i < count; i++)
+        if (reserve_overlaps(sched, &sched->reservations[i], limit))
+            ledger_raise_to(ret, &sched->reservations[i].future);
+}
+
+void reserve_note_start(struct sched *sched, const struct run *run)
+{
+    int64_t limit = group_key(sched, run->job->group, KEY_TIME_LIMIT);
+    for (size_t i = 0; i < sched->n_reservations; i++)
+        if (reserve_overlaps(sched, &sched->reservations[i], limit))
+            ledger_book(sched, &sched->reservations[i].future, run, +1);
+}
+
+const struct reservation *reserve_find(const struct sched *sched, int64_t id)
+{
+    for (size_t i = 0; i < sched->n_reservations; i++)
+        if (sched->reservations[i].id == id)
+            return &sched->reservations[i];
+    return NULL;
+}
+
+int64_t reserve_next_change(const struct sched *sched)
+{
+    int64_t next = NEVER;
+    for (const struct drought *it = sched->droughts; it <= sched->droughts + sched->n_resources;
+         it++) {
+        if (it->lapsed_until > sched->now)
+            next = MIN(next, it->lapsed_until);
+        else if (it->since != NEVER)
+            next = MIN(next, it->since + drought_span(sched, it));
+    }
+    return next;
+}
