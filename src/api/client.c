@@ -9,6 +9,7 @@
 #include "api/autostart.h"
 #include "api/wire.h"
 #include "base/clock.h"
+#include "base/escape.h"
 #include "base/lines.h"
 #include "base/log.h"
 
@@ -30,7 +31,7 @@ struct client {
     size_t next_event;
     int64_t connected_at;
     int short_lives;
-    bool subscribed;
+    bool subscribed, patient;
     bool daemon_stopped; /* on purpose, so it is not ours to start again */
 };
 
@@ -99,6 +100,23 @@ static bool daemon_died(const struct client *client)
     return !client->daemon_stopped && faccessat(client->folder, SOCKET_FILE, F_OK, 0) == 0;
 }
 
+/* Returns a connection, however long that takes, unless the state folder goes. */
+static int outwait(struct client *client, struct error *err)
+{
+    for (bool said = false;; said = true) {
+        int socket = daemon_died(client) ? autostart_connect(&client->paths, client->folder, err)
+                                         : error_set(err, ECONNREFUSED, "the daemon is stopped");
+        /* A quick restart needs no remark. */
+        if (socket < 0)
+            socket = await_daemon(client, clock_steady_ms() + 2 * SECOND_MS, err);
+        if (socket >= 0 || state_is_gone(client))
+            return socket;
+        AUTO_FREE char *cause = escape_text(err->text);
+        if (!said)
+            fprintf(stderr, "tessel: %s; waiting for `tessel daemon start`\n", cause);
+    }
+}
+
 int client_reconnect(struct client *client, struct error *err)
 {
     drop_fd(&client->socket);
@@ -115,21 +133,15 @@ int client_reconnect(struct client *client, struct error *err)
     clock_sleep_ms(client->short_lives);
 
     int socket = wire_connect(client->folder);
-    bool waits = socket < 0 && !daemon_died(client);
-    if (socket < 0 && !waits) {
-        socket = autostart_connect(&client->paths, client->folder, err);
-        waits = socket == -EDEADLK;
-    }
-    if (waits) {
-        /* A quick restart needs no remark. */
-        error_format(err, ETIMEDOUT, "the daemon is stopped");
-        socket = await_daemon(client, clock_steady_ms() + 2 * SECOND_MS, err);
-    }
-    if (waits && socket == -ETIMEDOUT) {
-        fputs("tessel: the daemon is stopped; waiting for `tessel daemon start`\n", stderr);
-        socket = await_daemon(client, INT64_MAX, err);
-    }
+    if (socket < 0)
+        socket = client->patient ? outwait(client, err)
+                                 : autostart_connect(&client->paths, client->folder, err);
     return socket < 0 ? socket : adopt_socket(client, socket, err);
+}
+
+void client_be_patient(struct client *client)
+{
+    client->patient = true;
 }
 
 static int connection_lost(struct error *err)

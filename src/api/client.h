@@ -33,10 +33,12 @@ bool client_is_subscribed(const struct client *client);
  * (-1: never); fails with ECONNRESET once the daemon is gone. */
 int client_next_event(struct client *client, int timeout_ms, json_t **ret_event, struct error *err);
 
-/* After ECONNRESET. Restarts a daemon that died. One that was stopped on purpose is waited for,
- * with a note on stderr. Fails if the state folder is gone, or the daemon cannot start or keeps
- * dying. */
+/* After ECONNRESET. Starts the daemon again, and fails if it cannot start or keeps dying. */
 int client_reconnect(struct client *client, struct error *err);
+
+/* For commands that wait anyway: from now on, reconnecting waits out a daemon that cannot start or
+ * was stopped on purpose, with a note on stderr. */
+void client_be_patient(struct client *client);
 
 /* Blocks until the daemon has closed the connection and let go of its state folder. */
 void client_await_exit(struct client *client);

@@ -20,8 +20,9 @@ struct backend_events {
     void *context;
     /* The attempt's last process is gone. */
     void (*ended)(void *context, int64_t job, const struct outcome *outcome);
-    /* The attempt is over, and certainly never ran the command. */
-    void (*unstarted)(void *context, int64_t job);
+    /* The attempt is over, and certainly never ran the command. `trouble` is what would stop other
+     * attempts too, such as a full disk; NULL if there is none. */
+    void (*unstarted)(void *context, int64_t job, const char *trouble);
 };
 
 struct backend_ops {
@@ -32,7 +33,9 @@ struct backend_ops {
     const char *(*prepare)(struct backend *backend, struct attempt_id id);
     /* Takes `client`, the connection of an attached job; -1 for any other. */
     void (*start)(struct backend *backend, const struct launch *launch, int client);
-    void (*recover)(struct backend *backend, struct attempt_id id, const char *handle);
+    /* Fails if it cannot tell how the attempt stands. */
+    int (*recover)(struct backend *backend, struct attempt_id id, const char *handle,
+                   struct error *err);
     void (*forget)(struct backend *backend, struct attempt_id id);
 
     /* These do nothing to a job that has just ended. */

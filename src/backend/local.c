@@ -82,22 +82,26 @@ static void remove_attempt(struct attempt *attempt)
     free(attempt);
 }
 
-/* With no outcome: as unstarted. */
 static void report(struct attempt *attempt, const struct outcome *outcome)
 {
     struct backend_events events = attempt->local->backend.events;
     int64_t job = attempt->id.job;
     remove_attempt(attempt);
-    if (outcome)
-        events.ended(events.context, job, outcome);
-    else
-        events.unstarted(events.context, job);
+    events.ended(events.context, job, outcome);
 }
 
-static void report_failure(struct attempt *attempt, enum reason_code code, const char *text)
+static void report_unstarted(struct attempt *attempt, const char *trouble)
+{
+    struct backend_events events = attempt->local->backend.events;
+    int64_t job = attempt->id.job;
+    remove_attempt(attempt);
+    events.unstarted(events.context, job, trouble && *trouble ? trouble : NULL);
+}
+
+static void report_lost(struct attempt *attempt, const char *text)
 {
     struct outcome outcome = OUTCOME_UNKNOWN;
-    reason_set(&outcome.reason, code, "%s", text);
+    reason_set(&outcome.reason, REASON_LOST, "%s", text);
     log_line("job %" PRId64 ": %s", attempt->id.job, text);
     report(attempt, &outcome);
 }
@@ -139,14 +143,14 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     struct error err;
     struct shim_order sweep = { .mode = shim_just_died ? "sweep" : "sweep-late", .client = -1 };
     if (read_record(attempt, &record) < 0)
-        report_failure(attempt, REASON_LOST, files_gone);
+        report_lost(attempt, files_gone);
     else if (record.ended)
         report(attempt, &record.outcome);
     else if (!record.marked)
-        report(attempt, NULL);
+        report_unstarted(attempt, record.excused || !shim_just_died ? record.excuse
+                                                                    : "a shim died as it started");
     else if (attempt->sweeps++ == SWEEPS_MAX || spawn(attempt, sweep, &err) < 0)
-        report_failure(attempt, REASON_LOST,
-                       "its shim was killed, and some of its processes may be left");
+        report_lost(attempt, "its shim was killed, and some of its processes may be left");
 }
 
 static void on_shim_gone(evutil_socket_t fd, short what, void *attempt)
@@ -155,14 +159,23 @@ static void on_shim_gone(evutil_socket_t fd, short what, void *attempt)
     settle(attempt, true);
 }
 
-static const char *prepare(struct backend *backend, struct attempt_id id)
+static int make_files(const struct local *local, struct attempt_id id, int flags, struct error *err)
 {
-    /* Made before the commit, so that a missing file never reads as "did not start". */
-    struct local *local = (struct local *)backend;
     AUTO_FREE char *pipe = attempt_path(local, id, PIPE_SUFFIX);
     AUTO_FREE char *record = attempt_path(local, id, "");
-    AUTO_CLOSE int fd = open(record, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    mkfifo(pipe, 0600);
+    AUTO_CLOSE int fd = open(record, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+    if (fd < 0 || (mkfifo(pipe, 0600) < 0 && errno != EEXIST))
+        return error_set(err, EIO, "cannot create files in %s: %m", local->folder);
+    return 0;
+}
+
+/* The files are made before the commit, so that a missing one never reads as "did not start". If
+ * that fails, start() finds out why. */
+static const char *prepare(struct backend *backend, struct attempt_id id)
+{
+    struct local *local = (struct local *)backend;
+    struct error ignored;
+    make_files(local, id, O_TRUNC, &ignored);
     return local->boot_id;
 }
 
@@ -173,28 +186,34 @@ static void start(struct backend *backend, const struct launch *launch, int clie
         add_attempt((struct local *)backend, (struct attempt_id){ launch->id, launch->attempt });
     struct error err;
     struct shim_order order = { .mode = "run", .launch = launch, .client = connection };
-    if (spawn(attempt, order, &err) < 0)
-        report_failure(attempt, REASON_START_FAILED, err.text);
+    if (make_files(attempt->local, attempt->id, 0, &err) < 0 || spawn(attempt, order, &err) < 0)
+        report_unstarted(attempt, err.text);
 }
 
-static void recover(struct backend *backend, struct attempt_id id, const char *boot_id)
+static int recover(struct backend *backend, struct attempt_id id, const char *boot_id,
+                   struct error *err)
 {
     struct local *local = (struct local *)backend;
     struct attempt *attempt = add_attempt(local, id);
     bool same_boot = boot_id && strcmp(boot_id, local->boot_id) == 0;
-    int result = same_boot ? watch(attempt) : -ESRCH;
+    int result = same_boot ? watch(attempt) : -ENOENT;
     struct record record;
     if (result == 0)
-        return;
+        return 0;
+    if (result != -ENXIO && result != -ENOENT)
+        return error_set(err, EIO,
+                         "cannot watch running job %" PRId64
+                         ": %s; start the daemon from a shell with higher limits",
+                         id.job, strerror(-result));
     if (result == -ENXIO)
         settle(attempt, false);
     else if (read_record(attempt, &record) == 0 && record.ended)
         report(attempt, &record.outcome);
     else
-        report_failure(attempt, REASON_LOST,
-                       same_boot
-                           ? files_gone
-                           : "the machine restarted while it ran; `tessel retry` runs it again");
+        report_lost(attempt,
+                    same_boot ? files_gone
+                              : "the machine restarted while it ran; `tessel retry` runs it again");
+    return 0;
 }
 
 static void forget(struct backend *backend, struct attempt_id id)

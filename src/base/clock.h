@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/time.h>
 
 #include "base/units.h"
 
@@ -16,6 +17,11 @@ int64_t clock_steady_ms(void);
 int clock_timeout_until(int64_t deadline_ms);
 
 void clock_sleep_ms(int64_t ms);
+
+static inline struct timeval clock_timeval(int64_t ms)
+{
+    return (struct timeval){ ms / SECOND_MS, ms % SECOND_MS * 1000 };
+}
 
 /* "2026-03-01T09:00:00.120Z" and back. */
 struct short_text format_timestamp(int64_t wall_ms);

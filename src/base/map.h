@@ -37,6 +37,8 @@ static inline void *map_next(const void *item)
 }
 
 /* The body may remove and free `item`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): its arguments are a type and a name */
 #define MAP_FOREACH(type, item, map)                                                               \
-    for (type *item = map_first(map), *item##_next = map_next(item); (item);                       \
-         (item) = item##_next, item##_next = map_next(item)) /* NOLINT(*-macro-parentheses) */
+    for (type *item = map_first(map), *item##_next = map_next(item); item;                         \
+         item = item##_next, item##_next = map_next(item))
+/* NOLINTEND(bugprone-macro-parentheses) */

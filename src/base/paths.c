@@ -13,6 +13,8 @@ static int find_in_tessel_home(const char *home, struct paths *ret, struct error
         return error_set(err, errno, "cannot resolve TESSEL_HOME=%s: %m; make it absolute", home);
     ret->state = cwd ? xasprintf("%s/%s", cwd, home) : xstrdup(home);
     ret->config = xasprintf("%s/config.yaml", ret->state);
+    if (cwd) /* or a job that changes folder would start a daemon of its own */
+        setenv("TESSEL_HOME", ret->state, 1);
     return 0;
 }
 

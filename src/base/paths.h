@@ -8,7 +8,8 @@ struct paths {
     char *state;  /* the folder, which need not exist yet */
 };
 
-/* From TESSEL_HOME, else the XDG variables, else the home folder. Both come out absolute. */
+/* From TESSEL_HOME, else the XDG variables, else the home folder. Both come out absolute, and a
+ * relative TESSEL_HOME is made so in the environment. */
 int paths_find(struct paths *ret, struct error *err);
 void paths_free(struct paths *paths);
 

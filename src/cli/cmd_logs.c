@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
-#include "base/units.h"
 #include "cli/jobs.h"
 
 /* A growing log is polled, since inotify sees nothing of writes on a network file system. */
@@ -48,6 +48,19 @@ static off_t start_of_last_lines(int fd, off_t size, int64_t lines)
     return lines ? 0 : size;
 }
 
+/* A job is announced as running a moment before it empties an old file that -o names. Such a file
+ * is older than the start; the bounds allow for coarse timestamps and for a file server's clock. */
+static bool is_about_to_be_replaced(const struct reader *reader, const json_t *attempt,
+                                    const struct stat *info)
+{
+    enum { TIMESTAMP_SLACK_MS = 10, START_PATIENCE_MS = 5000 };
+    int64_t started_at = job_time(attempt, "started_at");
+    int64_t changed_at = info->st_ctim.tv_sec * SECOND_MS + info->st_ctim.tv_nsec / 1000000;
+    return reader->attempt == 1 && !job_time(attempt, "ended_at") &&
+           changed_at < started_at - TIMESTAMP_SLACK_MS &&
+           clock_wall_ms() < started_at + START_PATIENCE_MS;
+}
+
 /* Does nothing if there is no log yet. */
 static int open_log(struct reader *reader, const json_t *job, struct error *err)
 {
@@ -71,7 +84,9 @@ static int open_log(struct reader *reader, const json_t *job, struct error *err)
     if (!S_ISREG(info.st_mode))
         return error_set(err, EIO, "job %" PRId64 " writes to %s, which is not a file", reader->id,
                          path);
-    if (reader->logs->tail >= 0)
+    if (is_about_to_be_replaced(reader, attempt, &info))
+        drop_fd(&reader->fd);
+    else if (reader->logs->tail >= 0)
         reader->offset = start_of_last_lines(reader->fd, info.st_size, reader->logs->tail);
     return 0;
 }
@@ -141,6 +156,7 @@ static int follow(struct reader *reader, struct error *err)
 {
     struct client *client = reader->logs->choice->client;
     AUTO_JSON json_t *job = NULL;
+    client_be_patient(client);
     for (int pause = POLL_SOON_MS, news = 1;;) {
         if (news && refresh(reader, &job, err) < 0)
             return error_result(err);

@@ -42,7 +42,7 @@ static _Noreturn void run_in_enclosing_job(const struct run *run)
 {
     const struct needs *needs = &run->spec.needs;
     if (needs->cpu_milli || needs->mem || needs->mem_limit || needs->gpus || needs_share(needs) ||
-        card_filter_is_set(&needs->filter) || needs->n_uses || needs->time_ms)
+        card_filter_is_set(&needs->filter) || needs->n_uses || needs->time_ms || run->spec.hold)
         term_say("inside a job, `run` uses that job's grant and limits, not its own options");
     command_exec(run->spec.command.items, environ, NULL);
 }
@@ -118,6 +118,7 @@ static int start_command(struct run *run, const json_t *grant, struct error *err
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_set(err, EIO, "cannot prepare to run the command: %m");
+    run->parent.shim = (pid_t)json_get_int(grant, "pid");
     pid_t child = parent_fork(&run->parent, err);
     if (child == 0) {
         close(gate[1]);
@@ -148,6 +149,7 @@ static int queue_and_start(struct run *run, struct error *err)
         if (client_call_retrying(run->client, "submit", spec_to_json(&run->spec), &reply, err) < 0)
             return error_result(err);
         run->id = json_get_int(reply, "id");
+        client_be_patient(run->client);
         int result = await_grant(run, &grant, err);
         if (result == 0)
             result = start_command(run, grant, err);
@@ -174,12 +176,15 @@ static void see_through(struct run *run, struct outcome *ret)
     struct parent *parent = &run->parent;
     struct pollfd fds[] = { { .fd = parent->signals, .events = POLLIN },
                             { .fd = client_socket(run->client), .events = POLLIN } };
-    for (bool reported = false; fds[1].fd >= 0 || !parent->child_ended;) {
+    for (bool reported = false, childless = false; fds[1].fd >= 0 || !parent->child_ended;) {
         poll(fds, COUNT_OF(fds), -1);
         parent_attend(parent);
         if (parent->child_ended && !reported)
             report_exit(run);
+        if (parent->childless && !childless)
+            lines_send(client_socket(run->client), json_pack("{ss}", "op", "childless"));
         reported = parent->child_ended;
+        childless = parent->childless;
 
         AUTO_JSON json_t *event = NULL;
         struct error ignored;
@@ -209,6 +214,8 @@ static int conclude(const struct run *run, const struct outcome *outcome, struct
     if (code && code != REASON_START_FAILED) /* of which the command's process has spoken */
         term_say("job %" PRId64 " %s%s", run->id, code == REASON_CANCELLED ? "was " : "",
                  outcome->reason.text);
+    if (code == REASON_CANCELLED && status == 0) /* or `tessel run train && deploy` would go on */
+        return EXIT_TESSEL_FAILED;
     return code == REASON_TIME_LIMIT ? EXIT_TIME_LIMIT : parent_mirror(status);
 }
 

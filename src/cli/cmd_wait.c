@@ -179,6 +179,7 @@ int cmd_wait(const struct args *args, struct error *err)
     AUTO(wait_free) struct wait wait = { 0 };
     if (choice_open(args, 0, true, &wait.choice, err) < 0)
         return error_result(err);
+    client_be_patient(wait.choice.client);
     wait.own_job = mark_enclosing_job(client_paths(wait.choice.client)->state);
     if (await_all(&wait, err) < 0)
         return error_result(err);

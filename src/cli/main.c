@@ -15,7 +15,7 @@ static bool is_any_of(const char *word, const char *a, const char *b, const char
 static int dispatch(char **argv, const struct command **ret_command, struct error *err)
 {
     /* A bare `tessel` is `tessel status`. */
-    const char *name = *argv && strcmp(*argv, "--json") != 0 ? *argv++ : "status";
+    const char *name = *argv && (argv[1] || strcmp(*argv, "--json") != 0) ? *argv++ : "status";
     if (is_any_of(name, "--version", "-V", "version")) {
         puts("tessel " TESSEL_VERSION);
         return 0;

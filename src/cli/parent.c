@@ -55,7 +55,8 @@ static void take_default_action(int number)
 static bool child_has_it(const struct parent *parent, const struct signalfd_siginfo *info)
 {
     if (info->ssi_code != SI_KERNEL)
-        return (pid_t)info->ssi_pid == parent->child;
+        return (pid_t)info->ssi_pid == parent->child ||
+               (parent->shim && (pid_t)info->ssi_pid == parent->shim);
     switch (info->ssi_signo) {
     case SIGINT:
     case SIGQUIT:

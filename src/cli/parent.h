@@ -15,6 +15,7 @@ struct parent {
     int status;
     struct rusage usage;
     pid_t wake_too; /* a relay above this process, or 0 */
+    pid_t shim;     /* whose signals are meant for this process alone */
 };
 
 /* Like fork(), also in what it returns. Both sides are left with every signal blocked. */

@@ -75,11 +75,25 @@ static int read_text(const char *text, size_t max_bytes, char **ret, struct erro
     return check_text(text, max_bytes, err);
 }
 
+/* Whether the path means something only to the process that opens it. */
+static bool names_own_descriptor(const char *path)
+{
+    static const char *const starts[] = { "/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/" };
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 static int read_output(const char *text, struct spec *spec, struct error *err)
 {
     struct stat info;
     if (read_text(text, PATH_MAX, &spec->output, err) < 0)
         return error_result(err);
+    if (names_own_descriptor(text))
+        return error_set(
+            err, EINVAL,
+            "'%.200s' will not be there when the job runs; name a file, or use `tessel run`", text);
     if (text[strlen(text) - 1] == '/' || (stat(text, &info) == 0 && S_ISDIR(info.st_mode)))
         return error_set(err, EINVAL, "'%.200s' is a folder; name a file in it, such as {id}.log",
                          text);

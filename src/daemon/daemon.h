@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "config/config.h"
 #include "daemon/server/server.h"
+#include "daemon/stall.h"
 #include "sched/sched.h"
 #include "store/store.h"
 
@@ -33,6 +34,7 @@ struct daemon {
     bool unsettled; /* the scheduler has had an event since its last pass */
     int64_t seq;
     bool stopping;
+    struct stall stall;
 
     struct map attached; /* by job */
     bool attached_unsettled;
@@ -57,7 +59,7 @@ char *daemon_log_path(const struct daemon *daemon, const struct job_record *job,
 /* recover.c */
 
 /* Tells the scheduler of every unfinished job, and the backend of those that were running. */
-void daemon_recover(struct daemon *daemon);
+int daemon_recover(struct daemon *daemon, struct error *err);
 
 /* settings.c */
 

@@ -81,6 +81,9 @@ json_t *job_json(const struct daemon *daemon, int64_t id, bool brief)
         return NULL;
     if (!brief && !job_state_is_final(job.state))
         sched_explain(daemon->sched, id, &job.reason);
+    if (job.reason.code == REASON_STARTING && daemon->stall.active)
+        reason_set(&job.reason, REASON_CANNOT_START, "waits because " STALL_NOTE,
+                   daemon->stall.trouble);
     json_t *json = job_brief_json(id, job.state, job.attempt, &job.reason,
                                   job.current ? &job.current->outcome : NULL);
     return brief ? json : full_json(daemon, &job, json);

@@ -40,16 +40,19 @@ static void restore(void *argument, const struct unfinished_job *stored)
     }
 }
 
-void daemon_recover(struct daemon *daemon)
+int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
     store_each_unfinished(daemon->store, restore, &recovery);
-    for (size_t i = 0; i < recovery.running.count; i++) {
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < recovery.running.count; i++) {
         AUTO(job_record_free) struct job_record job;
         if (store_load_job(daemon->store, recovery.running.items[i], JOB_BRIEF, &job) &&
             job.current)
-            daemon->backend->ops->recover(
-                daemon->backend, (struct attempt_id){ job.id, job.attempt }, job.current->handle);
+            result = daemon->backend->ops->recover(daemon->backend,
+                                                   (struct attempt_id){ job.id, job.attempt },
+                                                   job.current->handle, err);
     }
     ids_free(&recovery.running);
+    return result;
 }

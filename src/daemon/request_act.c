@@ -90,6 +90,16 @@ static void act_on_named(struct daemon *daemon, const struct verb *verb, struct 
         act_on_all(daemon, verb, &selector, NULL, result);
 }
 
+/* A mistyped name must not look like success, though "whatever is held" may well be nothing. */
+static bool names_nothing(const struct daemon *daemon, struct selector selector)
+{
+    AUTO(ids_free) struct ids any = { 0 };
+    memset(selector.states, 0, sizeof selector.states);
+    selector.all = false;
+    store_select(daemon->store, &selector, 0, 1, &any);
+    return !any.count && !selector_is_empty(&selector);
+}
+
 static int act(const struct request *request, const struct verb *verb, json_t **ret,
                struct error *err)
 {
@@ -99,6 +109,9 @@ static int act(const struct request *request, const struct verb *verb, json_t **
         return error_result(err);
     if (selector_is_empty(&selector))
         return error_set(err, EINVAL, "no jobs are chosen; give ids, a filter or \"all\"");
+
+    if (names_nothing(request->daemon, selector))
+        return error_set(err, ENOENT, "no job matches; `tessel ls --all` lists them");
 
     *ret = json_pack("{s[] s[]}", "changed", "skipped");
     act_on_named(request->daemon, verb, selector, &named, *ret);

@@ -68,6 +68,10 @@ static json_t *notes_json(const struct daemon *daemon)
     json_t *notes = json_array();
     if (gpu_problem)
         json_array_append_new(notes, json_from_text(gpu_problem));
+    if (daemon->stall.active) {
+        AUTO_FREE char *note = xasprintf(STALL_NOTE, daemon->stall.trouble);
+        json_array_append_new(notes, json_from_text(note));
+    }
     if (daemon_config_is_stale(daemon))
         json_array_append_new(notes, json_string(STALE_CONFIG_NOTE));
     return notes;

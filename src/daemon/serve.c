@@ -48,14 +48,15 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     struct server_handlers handlers = { daemon, request_dispatch, attached_closed };
     daemon->user = own_user_name();
     attached_init(daemon);
+    stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     if (probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0 ||
         daemon_configure(daemon, err) < 0 || open_store(daemon, folder, err) < 0 ||
         local_backend_new(daemon->loop, daemon->paths->state, daemon_backend_events(daemon),
                           &daemon->backend, err) < 0 ||
         server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0)
         return error_result(err);
-    daemon_recover(daemon);
-    if (refuse_inside_job(daemon, err) < 0 || daemon_settle(daemon, err) < 0)
+    if (daemon_recover(daemon, err) < 0 || refuse_inside_job(daemon, err) < 0 ||
+        daemon_settle(daemon, err) < 0)
         return error_result(err);
     daemon->backend->ops->tidy(daemon->backend);
     return 0;
@@ -83,6 +84,7 @@ static int loop(struct daemon *daemon, struct error *err)
 static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
 {
     attached_free(daemon);
+    stall_free(&daemon->stall);
     if (daemon->backend)
         daemon->backend->ops->free(daemon->backend);
     store_close(daemon->store);

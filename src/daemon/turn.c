@@ -109,8 +109,10 @@ static void on_ended(void *daemon, int64_t job, const struct outcome *outcome)
     daemon_tell(daemon, (struct sched_event){ EVENT_ENDED, job, .outcome = outcome });
 }
 
-static void on_unstarted(void *daemon, int64_t job)
+static void on_unstarted(void *daemon, int64_t job, const char *trouble)
 {
+    if (trouble)
+        stall_begin(&((struct daemon *)daemon)->stall, trouble);
     daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job });
 }
 
@@ -128,7 +130,7 @@ static void start_attempt(struct daemon *daemon, int64_t id)
     }
     int client = job.spec.attached ? attached_hand_over(daemon, id) : -1;
     if (job.spec.attached && client < 0) {
-        on_unstarted(daemon, id);
+        on_unstarted(daemon, id, NULL);
         return;
     }
     AUTO_FREE char *log = daemon_log_path(daemon, &job, job.attempt);
@@ -188,7 +190,7 @@ int daemon_settle(struct daemon *daemon, struct error *err)
 {
     do {
         attached_settle(daemon);
-        if (daemon->unsettled && !daemon->stopping)
+        if (daemon->unsettled && !daemon->stopping && !daemon->stall.active)
             daemon_tell(daemon, (struct sched_event){ .kind = EVENT_PASS });
         daemon->unsettled = false;
         if (commit_and_act(daemon, err) < 0)

@@ -64,8 +64,8 @@ void command_exec(char **argv, char **env, struct reason *page)
                                               : is_on_path(name));
     if (!exists)
         command_fail(page, EXIT_NOT_FOUND, "%.200s: command not found%s", name,
-                     strpbrk(name, " |;&<>$*") ? "; to run a line through a shell, add --shell"
-                                               : "");
+                     strpbrk(name, " |;&<>$*=") ? "; to run a line through a shell, add --shell"
+                                                : "");
     if (cause == ENOENT)
         command_fail(page, EXIT_NOT_FOUND,
                      "%.200s: its interpreter was not found; check its #! line, and that its lines "
@@ -81,7 +81,8 @@ void command_note_usage(struct outcome *outcome, const struct rusage *usage)
     outcome->mem_peak = usage->ru_maxrss * KIB;
 }
 
-static void set_variable(struct strv *env, const char *variable, bool replace)
+/* Returns whether it was set before. */
+static bool set_variable(struct strv *env, const char *variable, bool replace)
 {
     size_t length = strcspn(variable, "=") + 1;
     bool found = false;
@@ -96,12 +97,47 @@ static void set_variable(struct strv *env, const char *variable, bool replace)
     }
     if (!found)
         strv_add(env, variable);
+    return found;
+}
+
+/* What an enclosing job was given for its own size would be wrong for a job that it submits, so
+ * this lists those variables, each followed by a space. */
+#define DEFAULTS_LIST "TESSEL_JOB_DEFAULTS="
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static void drop_enclosing_job(struct strv *env)
+{
+    AUTO_STRV struct strv stale = { 0 };
+    for (size_t i = 0; i < env->count; i++) {
+        if (starts_with(env->items[i], DEFAULTS_LIST))
+            strv_add(&stale, env->items[i]);
+        AUTO_FREE char *list = starts_with(env->items[i], DEFAULTS_LIST)
+                                   ? xstrdup(env->items[i] + strlen(DEFAULTS_LIST))
+                                   : NULL;
+        for (char *rest = list; rest && *rest;)
+            strv_add(&stale, strsep(&rest, " "));
+    }
+    struct strv kept = { 0 };
+    for (size_t i = 0; i < env->count; i++)
+        if (!strv_has(&stale, env->items[i]))
+            strv_add(&kept, env->items[i]);
+    strv_free(env);
+    *env = kept;
 }
 
 void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults)
 {
+    drop_enclosing_job(env);
     for (size_t i = 0; i < forced->count; i++)
         set_variable(env, forced->items[i], true);
+    AUTO_STRBUF struct strbuf given = { 0 };
     for (size_t i = 0; i < defaults->count; i++)
-        set_variable(env, defaults->items[i], false);
+        if (!set_variable(env, defaults->items[i], false))
+            strbuf_printf(&given, "%s ", defaults->items[i]);
+    if (given.length)
+        strv_add_owned(env, xasprintf(DEFAULTS_LIST "%s", given.data));
 }

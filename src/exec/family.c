@@ -66,7 +66,9 @@ void family_refresh(struct family *family)
     /* Checked afterwards, since a reaper that dies meanwhile takes the trail with it. */
     if (!process_exists(family->reaper)) {
         processes_free(&found);
-        find_orphans(family, &found);
+        /* One empty search is no proof: a process may fork and exit while /proc is being read. */
+        for (int searches = 0; searches < 2 && !found.count; searches++)
+            find_orphans(family, &found);
     }
     processes_free(&family->members);
     family->members = found;

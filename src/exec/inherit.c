@@ -1,10 +1,15 @@
 #include "exec/inherit.h"
 
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "exec/confine.h"
+
+#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
+enum { IOPRIO_OF_PROCESS = 1 };
 
 void inherit_capture_signals(struct context *ret)
 {
@@ -80,6 +85,11 @@ void inherit_shed(void)
     sigemptyset(&plain.blocked);
     inherit_apply_signals(&plain);
     confine_to_cpus(0, NULL, 0);
+    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
+    syscall(SYS_ioprio_set, IOPRIO_OF_PROCESS, 0, 0);
+    AUTO_STRBUF struct strbuf oom_score = { 0 };
+    if (file_read(OOM_SCORE_FILE, 16, &oom_score) == 0 && *strbuf_text(&oom_score) != '-')
+        file_write_existing(OOM_SCORE_FILE, "0");
     setpriority(PRIO_PROCESS, 0, MIN(0, getpriority(PRIO_PROCESS, 0)));
     for (unsigned i = 0; i < RLIM_NLIMITS; i++) {
         struct rlimit limit;

@@ -14,5 +14,5 @@ void inherit_apply_signals(const struct context *context);
 /* Appends a sentence for each setting of `context` that this process's children cannot have. */
 void inherit_list_shortfalls(const struct context *context, struct strv *out);
 
-/* Default signals, every CPU, and soft limits as high as the hard ones. */
+/* Default signals and priorities, every CPU, and soft limits as high as the hard ones. */
 void inherit_shed(void);

@@ -25,6 +25,10 @@ static void read_line(const json_t *line, struct record *ret)
         ret->reaper = id_from_json(mark, "reaper");
         ret->first = id_from_json(mark, "first");
     }
+    if (json_object_get(line, "excuse")) {
+        ret->excused = true;
+        json_copy_text(line, "excuse", ret->excuse, sizeof ret->excuse);
+    }
     if (outcome) {
         ret->ended = true;
         outcome_from_json(outcome, &ret->outcome);
@@ -61,4 +65,9 @@ int record_write_mark(int fd, const struct record *record)
 int record_write_outcome(int fd, const struct outcome *outcome)
 {
     return append(fd, "outcome", outcome_to_json(outcome));
+}
+
+int record_write_excuse(int fd, const char *excuse)
+{
+    return append(fd, "excuse", json_from_text(excuse));
 }

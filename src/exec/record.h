@@ -17,6 +17,8 @@ struct record {
     struct process_id reaper; /* the job's processes descend from it: the shim, or a `run` client */
     struct process_id first;  /* the command's own process */
     bool ended;
+    bool excused;     /* it never ran the command, and said why */
+    char excuse[256]; /* empty if the cause was its client */
     struct outcome outcome;
 };
 
@@ -24,3 +26,4 @@ struct record {
 int record_read(const char *path, struct record *ret);
 int record_write_mark(int fd, const struct record *record);
 int record_write_outcome(int fd, const struct outcome *outcome);
+int record_write_excuse(int fd, const char *excuse);

@@ -22,6 +22,7 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_RESOURCE] = "resource",
     [REASON_CANNOT_FIT] = "cannot_fit",
     [REASON_CLIENT_AWAY] = "client_away",
+    [REASON_CANNOT_START] = "cannot_start",
     [REASON_STARTING] = "starting",
     [REASON_STOPPING] = "stopping",
     [REASON_EXIT_CODE] = "exit_code",

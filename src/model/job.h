@@ -44,6 +44,7 @@ enum reason_code {
     REASON_RESOURCE,
     REASON_CANNOT_FIT,
     REASON_CLIENT_AWAY,
+    REASON_CANNOT_START,
     REASON_STARTING,
     /* Why a running job is still there. */
     REASON_STOPPING,

@@ -9,9 +9,6 @@
 #include "sched/place.h"
 #include "sched/refusal.h"
 
-/* A start that keeps failing before the command runs is not tried for ever. */
-enum { FALSE_STARTS_MAX = 5 };
-
 static const struct reason no_reason = { REASON_NONE, "" };
 
 static void set_state(struct sched *sched, struct job *job, enum job_state state)
@@ -195,12 +192,6 @@ static int undo_start(struct sched *sched, struct job *job)
     job->attempt--;
     if (cancelled)
         return cancel_waiting(sched, job);
-    if (++job->false_starts == FALSE_STARTS_MAX) {
-        reason_set(&sched->reason, REASON_START_FAILED,
-                   "its shim died %d times before running it; see daemon.log in the state folder",
-                   FALSE_STARTS_MAX);
-        return finish(sched, job, JOB_FAILED, NULL);
-    }
     job->client_away = job->attached; /* its connection went to the shim */
     return move_to(sched, job, JOB_PENDING);
 }

@@ -93,7 +93,6 @@ struct job {
     uint32_t ready_at; /* its place in group->ready, plus 1; 0 if it is not there */
     int attempt;
     enum job_state state;
-    uint8_t false_starts;
     bool attached, client_away;
 };
 

@@ -19,12 +19,12 @@ static int await_ready(struct shim *shim, struct process_id client, struct error
         if (poll(&(struct pollfd){ .fd = shim->client, .events = POLLIN }, 1, STOP_CHECK_MS) == 0 &&
             (clock_steady_ms() > deadline || !process_find(client, &process) ||
              process.state == 'T'))
-            return error_set(err, ETIMEDOUT, "its `tessel run` does not answer");
+            return error_set(err, ECONNRESET, "its `tessel run` does not answer");
         if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) < 0)
             return error_set(err, ECONNRESET, "its `tessel run` is gone");
     }
     if (!json_member_is(message, "op", "ready"))
-        return error_set(err, EPROTO, "its `tessel run` sent something other than \"ready\"");
+        return error_set(err, ECONNRESET, "its `tessel run` sent something other than \"ready\"");
     return 0;
 }
 
@@ -34,14 +34,14 @@ static int start(struct shim *shim, struct error *err)
     struct ucred peer;
     struct process client;
     if (wire_peer(shim->client, &peer) < 0 || !process_read(peer.pid, &client))
-        return error_set(err, ESRCH, "its `tessel run` is gone");
+        return error_set(err, ECONNRESET, "its `tessel run` is gone");
 
     AUTO_STRV struct strv forced = { 0 };
     AUTO_STRV struct strv defaults = { 0 };
     shim_environment(shim, &forced, &defaults);
     lines_send(shim->client,
-               json_pack("{ss so so}", "event", "grant", "env", json_from_strv(&forced),
-                         "env_defaults", json_from_strv(&defaults)));
+               json_pack("{ss si so so}", "event", "grant", "pid", getpid(), "env",
+                         json_from_strv(&forced), "env_defaults", json_from_strv(&defaults)));
     if (await_ready(shim, client.id, err) < 0)
         return error_result(err);
 
@@ -49,7 +49,8 @@ static int start(struct shim *shim, struct error *err)
     AUTO(processes_free) struct processes children = { 0 };
     process_list_children(&client, &children);
     if (children.count != 1 || !process_exists(client.id))
-        return error_set(err, EPROTO, "its `tessel run` has %zu children, not one", children.count);
+        return error_set(err, ECONNRESET, "its `tessel run` has %zu children, not one",
+                         children.count);
     if (shim_admit(shim, &client, &children.items[0], err) < 0)
         return error_result(err);
     lines_send(shim->client, json_pack("{ss}", "event", "go"));
@@ -83,9 +84,11 @@ static void listen_to_client(struct shim *shim)
                        "its `tessel run` was killed, so it was stopped too");
         shim->first_ended = true; /* its status is never going to be known */
     }
-    for (json_t *message; lines_next(&shim->from_client, &message); json_decref(message))
+    for (json_t *message; lines_next(&shim->from_client, &message); json_decref(message)) {
         if (json_member_is(message, "op", "exit"))
             note_exit(shim, message);
+        shim->client_childless |= json_member_is(message, "op", "childless");
+    }
 }
 
 static void finish(struct shim *shim)

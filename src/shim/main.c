@@ -37,6 +37,7 @@ static int run(const char *state_dir, const char *job, const char *record_path)
     struct shim shim = {
         .launch = &owned.launch,
         .state_dir = state_dir,
+        .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
         .output = { .pipe = -1, .log = -1 },
         .client = -1,
@@ -55,6 +56,7 @@ static int run(const char *state_dir, const char *job, const char *record_path)
             fsync(shim.record_fd);
     } else {
         log_line("job %s did not start: %s", job, err.text);
+        record_write_excuse(shim.record_fd, err.code == ECONNRESET ? "" : err.text);
     }
     family_free(&shim.family);
     lines_free(&shim.from_client);

@@ -22,12 +22,14 @@ struct shim {
 
     /* For an attached job, whose parent is its client. */
     int client;
+    bool client_childless; /* which only it can tell without a race */
     struct lines from_client;
 };
 
 /* How the command comes to run, and how its end is learnt. */
 struct starter {
-    /* Marks the record and lets the command run. On failure it has certainly not run. */
+    /* Marks the record and lets the command run. On failure it has certainly not run;
+     * ECONNRESET means that its client was the cause. */
     int (*start)(struct shim *shim, struct error *err);
     /* What to poll; -1 for nothing. */
     int (*descriptor)(const struct shim *shim);

@@ -149,7 +149,7 @@ static bool is_over(struct watch *watch)
     if (!shim->first_ended)
         return false;
     family_refresh(&shim->family);
-    if (!shim->family.members.count)
+    if (!shim->family.members.count && (shim->client < 0 || shim->client_childless))
         return true;
     if (!watch->ending && shim->record.outcome.reason.code == REASON_CLIENT_GONE)
         end_job(watch, 0, shim->launch->kill_after_ms);

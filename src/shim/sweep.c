@@ -9,15 +9,12 @@
 
 static void kill_family(struct family *family)
 {
-    /* One empty search is no proof: a process may fork and exit while /proc is being read. */
-    int64_t pause = 1;
-    for (int empty = 0; empty < 2; pause = MIN(2 * pause, SECOND_MS)) {
+    for (int64_t pause = 1;; pause = MIN(2 * pause, SECOND_MS)) {
         family_refresh(family);
+        if (!family->members.count)
+            return;
         family_signal(family, SIGKILL);
-        empty = family->members.count ? 0 : empty + 1;
-        /* A suspended client has to collect them. */
-        if (!empty)
-            process_signal(family->reaper, SIGCONT);
+        process_signal(family->reaper, SIGCONT); /* a suspended client has to collect them */
         clock_sleep_ms(pause);
     }
 }

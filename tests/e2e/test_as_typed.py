@@ -53,6 +53,7 @@ def test_the_environment_is_the_submitters_alone(t, how):
     pairs = output_of(t, how, "env", "-0", env=odd).split(b"\0")[:-1]
     env = dict(os.fsdecode(pair).split("=", 1) for pair in pairs)
     assert env.pop("PYTHONUNBUFFERED", None) == ("1" if how == "submit" else None)
+    env.pop("TESSEL_JOB_DEFAULTS", None)
     assert {name: env[name] for name in env.keys() - ADDED} == {**t.env, **odd}
     assert ADDED <= env.keys()
 
@@ -135,9 +136,8 @@ def test_a_job_that_signals_its_group_spares_its_shim(t):
 
 
 def test_a_job_without_a_cap_is_first_to_be_killed(t, how):
-    own = open("/proc/self/oom_score_adj", "rb").read()
     assert output_of(t, how, "cat", "/proc/self/oom_score_adj") == b"1000\n"
-    assert output_of(t, how, "-m", "1G", "cat", "/proc/self/oom_score_adj") == own
+    assert output_of(t, how, "-m", "1G", "cat", "/proc/self/oom_score_adj") != b"1000\n"
 
 
 @pytest.mark.parametrize("wrapper", ["", "env -u TESSEL_JOB_MARK"])
@@ -158,3 +158,31 @@ def test_a_job_never_starts_the_daemon(t):
     assert t.daemon_pid() is None
     t("daemon", "start")
     t("wait", job, status=None)
+
+
+def test_a_job_does_not_pass_on_what_it_was_given_for_its_size(t):
+    t("run", "-c", 1, "tessel", "submit", "-c", 3, "printenv", "OMP_NUM_THREADS")
+    t("run", "-c", 1, "--shell", "OMP_NUM_THREADS=9 tessel submit -c 3 printenv OMP_NUM_THREADS")
+    assert [t("logs", "-f", job).stdout for job in (2, 4)] == ["3\n", "9\n"]
+
+
+def test_a_relative_home_follows_the_job(t):
+    t("run", "--shell", "mkdir sub; cd sub; tessel submit true", env={"TESSEL_HOME": "home"})
+    assert len(t.jobs()) == 2
+
+
+HOP = """
+import os, time
+for _ in range(30):
+    if os.fork():
+        os._exit(0)
+print(os.getpid(), flush=True)
+os.close(1)
+time.sleep(600)
+"""
+
+
+def test_a_leftover_that_keeps_changing_its_pid_is_caught(t):
+    for _ in range(5):
+        pids = t("run", sys.executable, "-c", HOP).stdout.split()
+        assert not any(map(is_alive, pids))

@@ -3,6 +3,7 @@ import json
 import re
 import signal
 import sys
+import time
 
 from harness import PATIENCE, eventually, is_alive, process_state, read_line, until
 from terminal import Terminal
@@ -73,6 +74,7 @@ def test_choosing_jobs(t):
     assert chosen("2-4", "--state", "HELD,done", "--name", "b") == [4]
     assert "no job 9" in t("cancel", 1, 9, status=1).stderr
     assert "no job matches" in t("wait", "--name", "c", status=1).stderr
+    assert "no job matches" in t("cancel", "--name", "c", status=1).stderr
     assert t("cancel", "--all").stdout == "cancelled jobs 1,3-4\n"
 
 
@@ -192,6 +194,15 @@ def test_output_to_a_file(t):
     assert (t.dir / "new/out-1.txt").read_text() == t("logs", job).stdout == "a\nb\n"
     job = t.finish("-o", "/proc/none", "true")
     assert job["reason"]["code"] == "start_failed" and "/proc/none" in job["reason"]["text"]
+
+
+def test_following_an_output_file_skips_what_it_held_before(t):
+    (t.dir / "out").write_text("stale\n")
+    job = t.submit("--hold", "-o", "out", "echo", "a fresh line")
+    follower = t.spawn("logs", "-f", job)
+    eventually(lambda: time.time() > (t.dir / "out").stat().st_ctime + 0.1)
+    t("release", job)
+    assert follower.communicate(timeout=PATIENCE)[0] == "a fresh line\n"
 
 
 def test_time_limit(t):

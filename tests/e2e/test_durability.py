@@ -6,11 +6,11 @@ import signal
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
-from harness import PATIENCE, SANITIZED, eventually, is_alive, until
+from harness import PATIENCE, SANITIZED, Wire, eventually, is_alive, until
 
 DAEMON_STEPS = ["start-decided", "start-committed", "start-announced", "start-spawned",
                 "end-collected", "end-committed", "end-announced"]
@@ -105,8 +105,8 @@ def test_grants_limits_and_holds_survive(ten):
     first = ten.occupy("--gpu-model", "titan")
     second = ten.occupy("--gpu-model", "titan")
     held = ten.occupy("--hold")
-    limited = ten.submit("-t", "1s", "sleep", 600)
-    shim = ten.shim_of(limited)
+    limited = ten.submit("-t", "2s", "--shell", "echo $PPID > shim; exec sleep 600")
+    shim = ten.pid_in("shim")
     ten.kill_daemon()
     eventually(lambda: not is_alive(shim))
     assert [ten.reason(i) for i in (first, second, held, limited)] == [
@@ -128,7 +128,6 @@ def test_a_waiting_run_that_died_with_the_daemon_is_cancelled(t):
 
 @pytest.mark.parametrize("how", ["submit", "run"])
 @pytest.mark.parametrize("step, reason, runs", [
-    ("shim-unmarked", "start_failed", 0),
     ("shim-marked", "lost", 0),
     ("shim-recorded", "exit_code", 1),
 ])
@@ -137,6 +136,54 @@ def test_the_shim_dies_at_each_step(t, how, step, reason, runs):
     t(how, "--shell", ONCE, status=0 if how == "submit" else 7 if runs else 125)
     t("wait", 1, status=None)
     assert (t.reason(1), len(tally(t))) == (reason, runs)
+
+
+@pytest.mark.parametrize("how", ["submit", "run"])
+def test_a_shim_that_dies_before_its_mark_costs_no_job(t, how):
+    t.foreground_daemon(TESSEL_CRASH_AT="shim-unmarked")
+    t.spawn(how, "--shell", ONCE)
+    t.await_job(1, "pending")
+    eventually(lambda: t.reason(1) in ("cannot_start", "client_away"))
+    t("daemon", "stop")
+    assert_ran_once(t)
+
+
+def test_trouble_in_the_state_folder_delays_jobs_and_fails_none(t):
+    (t.home / "logs").write_text("in the way")
+    t.submit("--shell", ONCE)
+    eventually(lambda: "cannot create the folder" in t("why", 1).stdout)
+    (t.home / "logs").unlink()
+    assert_ran_once(t)
+
+
+def test_a_crowd_of_clients_leaves_descriptors_for_jobs(t):
+    t.bash("ulimit -n 48; tessel daemon start")
+    t.submit("-c", 4, "--shell", until("gate"))
+    t.submit("--shell", ONCE)
+    with ExitStack() as crowd:
+        for _ in range(60):
+            crowd.enter_context(Wire(t.home))
+        t.open("gate")
+        eventually(lambda: tally(t))
+    t("wait", 2, status=7)
+
+
+def test_a_daemon_that_cannot_watch_every_job_declares_none_lost(t):
+    ids = [t.occupy("-c", "0.1") for _ in range(30)]
+    t("daemon", "stop")
+    assert "cannot watch" in t.bash("ulimit -n 32; tessel ls", status=1).stderr
+    assert [job["state"] for job in t.jobs()] == ["running"] * len(ids)
+
+
+def test_a_waiter_outlasts_a_broken_configuration(t):
+    follower = t.spawn("logs", "-f", t.submit("--shell", f"echo one; {until('gate')}"))
+    assert follower.stdout.readline() == "one\n"
+    t.configure("nonsense: 1")
+    t.kill_daemon()
+    assert "config.yaml:1" in follower.stderr.readline()
+    t.configure("")
+    t.open("gate")
+    assert follower.wait(PATIENCE) == 0
 
 
 SCATTER = ("sleep 600 & echo $! > a; (setsid sleep 600 & echo $! > b); "

@@ -218,3 +218,10 @@ def test_resizing_and_hanging_up(t, terminal):
 def test_the_daemon_does_not_hold_the_first_callers_pipe(t):
     done = t.bash("tessel run echo hi 7>&1 | cat", stderr=subprocess.STDOUT)
     assert done.stdout == "hi\n"
+
+
+def test_a_cancelled_run_is_no_success(t):
+    client = t.spawn("run", "--shell", f"trap 'exit 0' TERM; echo $$ > pid; {until('never')}")
+    t.pid_in("pid")
+    t("cancel", 1)
+    assert client.wait(PATIENCE) == 125

@@ -44,6 +44,8 @@ def test_help_leads_with_examples_and_starts_nothing(bare):
     ("submit --use a=1 --use A=1 true", "twice"),
     ("submit --priority high true", "whole number"),
     ("submit -o . true", "is a folder"),
+    ("submit -o /dev/stdout true", "will not be there"),
+    ("--json ls", "must come after a command"),
     ("submit -c", "needs a value"),
     ("submit -c 1", "no command"),
     ("cancel", "say which jobs"),

@@ -1,7 +1,9 @@
 #include "daemon/server/server.h"
 
 #include <event2/event.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -185,12 +187,23 @@ void server_retract(struct server *server, const struct error *err)
     }
 }
 
+/* Clients must not take the descriptors that starting a job needs. */
+static bool descriptors_to_spare(int any)
+{
+    enum { KEPT = 16 };
+    struct rlimit limit;
+    AUTO_CLOSE int lowest_free = fcntl(any, F_DUPFD_CLOEXEC, 0);
+    return lowest_free >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)lowest_free + KEPT < limit.rlim_cur;
+}
+
 static void on_acceptable(evutil_socket_t listener, short what, void *argument)
 {
     (void)what;
     struct server *server = argument;
-    int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket < 0 && (errno == EMFILE || errno == ENFILE)) {
+    bool room = descriptors_to_spare(listener);
+    int socket = room ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
+    if (!room || (socket < 0 && errno == ENFILE)) {
         /* The client waits in the backlog; asking again at once would only spin. */
         event_del(server->acceptable);
         event_add(server->pause_over, &(struct timeval){ .tv_usec = 100000 });
