@@ -13,9 +13,6 @@
 #include "sched/place.h"
 #include "sched/refusal.h"
 
-/* A start that keeps failing before the command runs is not tried for ever. */
-enum { FALSE_STARTS_MAX = 5 };
-
 static const struct reason no_reason = { .code = REASON_NONE };
 
 static bool is_offer(const struct job *job)
@@ -334,13 +331,6 @@ static int undo_start(struct sched *sched, struct job *job)
     job->attempt--;
     if (cancelled)
         return cancel_waiting(sched, job);
-    if (++job->false_starts == FALSE_STARTS_MAX) {
-        static const struct reason reason = {
-            REASON_START_FAILED,
-            "its shim kept dying before it ran; see daemon.log in the state folder", 0
-        };
-        return finish(sched, job, JOB_FAILED, &reason, NULL);
-    }
     job->client_away = job->attached; /* its connection went to the shim */
     return move_to(sched, job, JOB_PENDING);
 }

@@ -143,7 +143,6 @@ struct job {
     uint32_t heap_at; /* its place in a heap, plus 1; 0 if it is in none */
     int attempt;
     enum job_state state;
-    uint8_t false_starts;
     bool attached, client_away, admitted;
 };
 
