@@ -30,7 +30,7 @@ pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
 
 include(cmake/targets.cmake)
-foreach(folder base model match sched config api store probe exec backend term daemon shim cli)
+foreach(folder base model match sched config api store probe exec backend term daemon shim simulate cli)
   add_subdirectory(src/${folder})
 endforeach()
 

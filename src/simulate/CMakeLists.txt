@@ -1,0 +1,2 @@
+tessel_library(simulate model sched term)
+tessel_program(tessel-simulate libexec/tessel simulate)

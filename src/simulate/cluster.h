@@ -1,0 +1,54 @@
+/* cluster.h - reads the node list and the task list of an Alibaba GPU trace. */
+#pragma once
+
+#include "model/card.h"
+
+enum {
+    CLUSTER_NODES_MAX = 10000,
+    CLUSTER_TASKS_MAX = 200000,
+    CLUSTER_MODELS_MAX = 64, /* a set of models is the bits of a uint64_t */
+    NODE_GPUS_MAX = 64,
+};
+
+/* The trace counts in thousandths of a GPU, and the scheduler in millionths. */
+enum { WHOLE_GPU_MILLI = 1000, FRACTION_PER_MILLI = WHOLE_CARD / WHOLE_GPU_MILLI };
+
+#define ANY_MODEL UINT64_MAX
+
+struct cluster_node {
+    int64_t cpu_milli, mem;
+    size_t gpus;
+    size_t model; /* a position in cluster.models, if it has GPUs */
+};
+
+/* A task, which the trace calls a pod. */
+struct pod {
+    int64_t cpu_milli, mem;
+    int64_t gpus;
+    int64_t gpu_milli; /* of each: 0 if there is none, and a fraction only if there is one */
+    uint64_t models;   /* those that will do; 0 if it names only ones that no node has */
+};
+
+struct cluster {
+    struct cluster_node *nodes;
+    size_t n_nodes;
+    size_t n_gpus; /* at least one */
+    struct strv models;
+    struct pod *tasks; /* at least one wants a GPU */
+    size_t n_tasks;
+};
+
+static inline int64_t pod_demand(const struct pod *task)
+{
+    return task->gpus * task->gpu_milli;
+}
+
+static inline int64_t cluster_capacity(const struct cluster *cluster)
+{
+    return (int64_t)cluster->n_gpus * WHOLE_GPU_MILLI;
+}
+
+/* *cluster starts as { 0 }, and is the caller's to free even on failure. */
+int cluster_read(const char *nodes_path, const char *tasks_path, struct cluster *cluster,
+                 struct error *err);
+void cluster_free(struct cluster *cluster);
