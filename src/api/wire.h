@@ -8,7 +8,7 @@
 
 enum { WIRE_VERSION = 1 };
 
-#define WIRE_REQUEST_MAX_BYTES ((size_t)(16 * MIB))
+#define WIRE_REQUEST_MAX_BYTES ((size_t)(64 * MIB))
 #define WIRE_BACKLOG_MAX_BYTES ((size_t)(64 * MIB))
 
 /* Names within the state folder. */

@@ -41,6 +41,7 @@ struct backend_ops {
     /* These do nothing to a job that has just ended. */
     void (*stop)(struct backend *backend, int64_t job, bool force);
     void (*signal)(struct backend *backend, int64_t job, int signal);
+    void (*limit)(struct backend *backend, int64_t job, int64_t limit_ms);
 
     /* Once recovery is committed: drop what is left of attempts that are not running. */
     void (*tidy)(struct backend *backend);

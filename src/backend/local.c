@@ -241,6 +241,11 @@ static void send_signal(struct backend *backend, int64_t job, int signal)
     give_order(backend, job, json_pack("{ss si}", "op", "signal", "signal", signal));
 }
 
+static void limit(struct backend *backend, int64_t job, int64_t limit_ms)
+{
+    give_order(backend, job, json_pack("{ss sI}", "op", "limit", "ms", (json_int_t)limit_ms));
+}
+
 static void tidy(struct backend *backend)
 {
     const struct local *local = (struct local *)backend;
@@ -300,6 +305,7 @@ static const struct backend_ops local_ops = {
     .forget = forget,
     .stop = stop,
     .signal = send_signal,
+    .limit = limit,
     .tidy = tidy,
     .enclosing_job = enclosing_job,
     .free = free_local,

@@ -4,10 +4,9 @@
 #include <inttypes.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/lines.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "exec/record.h"
@@ -25,17 +24,6 @@ void shim_spawner_free(struct shim_spawner *spawner)
         drop_fd(&spawner->log);
     free(spawner->program);
     free(spawner->state_dir);
-}
-
-/* A file in memory, since a pipe could fill and block the daemon. Returns it, or -errno. */
-static int launch_file(const struct launch *launch)
-{
-    AUTO_CLOSE int fd = memfd_create("launch", MFD_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    int result = launch ? lines_write(fd, launch_to_json(launch)) : 0;
-    lseek(fd, 0, SEEK_SET);
-    return result < 0 ? result : take_fd(&fd);
 }
 
 /* Returns 0 or an errno value, as posix_spawn() does. */
@@ -78,7 +66,10 @@ static int spawn_with(const struct shim_spawner *spawner, const struct shim_orde
 int shim_spawn(const struct shim_spawner *spawner, const struct shim_order *order,
                struct error *err)
 {
-    AUTO_CLOSE int input = launch_file(order->launch);
+    AUTO_JSON json_t *launch = order->launch ? launch_to_json(order->launch) : json_null();
+    AUTO_STRBUF struct strbuf text = { 0 };
+    json_write(&text, launch, JSON_COMPACT);
+    AUTO_CLOSE int input = file_in_memory(&text);
     int cause = input < 0 ? -input : spawn_with(spawner, order, input);
     if (cause)
         return error_set(err, EIO, "cannot start %s: %s", spawner->program, strerror(cause));

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,6 +36,16 @@ int fd_write_all(int fd, const void *data, size_t size)
         done += (size_t)wrote;
     }
     return 0;
+}
+
+int file_in_memory(const struct strbuf *content)
+{
+    AUTO_CLOSE int fd = memfd_create("tessel", MFD_CLOEXEC);
+    int result = fd < 0 ? -errno : fd_write_all(fd, content->data, content->length);
+    if (result < 0)
+        return result;
+    lseek(fd, 0, SEEK_SET);
+    return take_fd(&fd);
 }
 
 int file_write_existing(const char *path, const char *text)

@@ -13,6 +13,9 @@ int file_read(const char *path, size_t limit, struct strbuf *out);
 
 int fd_write_all(int fd, const void *data, size_t size);
 
+/* A descriptor from which to read `content`, or -errno. Unlike a pipe, it cannot fill and block. */
+int file_in_memory(const struct strbuf *content);
+
 /* Writes `text` to a file that exists, such as one in /proc. */
 int file_write_existing(const char *path, const char *text);
 

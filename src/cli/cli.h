@@ -18,6 +18,8 @@ enum option_id {
     OPT_GPU_WHERE,
     OPT_GPU_MIX,
     OPT_USE,
+    OPT_SCRATCH,
+    OPT_PARTITION,
     OPT_TIME,
     OPT_PRIORITY,
     OPT_NAME,
@@ -25,6 +27,24 @@ enum option_id {
     OPT_HOLD,
     OPT_SHELL,
     OPT_OUTPUT,
+    OPT_WARN,
+    OPT_AFTER,
+    OPT_AFTER_ANY,
+    OPT_DRY_RUN,
+    OPT_ARRAY,
+    OPT_EACH,
+    OPT_COMMANDS,
+    OPT_RETRIES,
+    OPT_NOTIFY,
+    OPT_NEXT,
+    OPT_DRAIN_PARTITION,
+    OPT_DRAIN_GPU,
+    OPT_WAIT,
+    OPT_SWF,
+    OPT_NODES,
+    OPT_PODS,
+    OPT_SEED,
+    OPT_POLICY,
     OPT_WITH_NAME,
     OPT_WITH_TAG,
     OPT_WITH_STATE,
@@ -80,7 +100,8 @@ struct command {
 extern const struct command commands[];
 
 command_fn cmd_run, cmd_submit, cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status;
-command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_daemon, cmd_config;
+command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit;
+command_fn cmd_drain, cmd_resume, cmd_events, cmd_daemon, cmd_config, cmd_simulate;
 
 /* args.c */
 

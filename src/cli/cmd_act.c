@@ -1,9 +1,10 @@
-/* cancel, hold, release, retry and signal: one request each, about a choice of jobs. */
+/* cancel, hold, release, retry, signal and edit: one request each, about a choice of jobs. */
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "base/signame.h"
 #include "cli/jobs.h"
+#include "cli/submission.h"
 
 struct verb {
     const char *past;
@@ -91,4 +92,20 @@ int cmd_signal(const struct args *args, struct error *err)
         return error_result(err);
     return act(args, (struct verb){ "signalled", false, false }, 1,
                json_pack("{si}", "signal", signal), err);
+}
+
+int cmd_edit(const struct args *args, struct error *err)
+{
+    AUTO(spec_free) struct spec spec = { 0 };
+    if (submission_read_options(args, &spec, err) < 0)
+        return error_result(err);
+    bool no_gpus = args_has(args, OPT_GPUS) && !spec.needs.gpus, next = args_has(args, OPT_NEXT);
+    if (!needs_ask_for_room(&spec.needs) && !spec.needs.time_ms && !no_gpus && !next &&
+        !args_has(args, OPT_PRIORITY))
+        return error_set(err, EINVAL, "say what to change, as in `tessel edit 42 -t 12h`");
+    json_t *params = json_pack("{so sb sb}", "needs", needs_to_json(&spec.needs), "no_gpus",
+                               no_gpus, "next", next);
+    if (args_has(args, OPT_PRIORITY))
+        json_object_set_new(params, "priority", json_integer(spec.priority));
+    return act(args, (struct verb){ "edited", true, false }, 0, params, err);
 }

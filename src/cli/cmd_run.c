@@ -41,8 +41,8 @@ static void run_free(struct run *run)
 static _Noreturn void run_in_enclosing_job(const struct run *run)
 {
     const struct needs *needs = &run->spec.needs;
-    if (needs->cpu_milli || needs->mem || needs->mem_limit || needs->gpus || needs_share(needs) ||
-        card_filter_is_set(&needs->filter) || needs->n_uses || needs->time_ms || run->spec.hold)
+    if (needs_ask_for_room(needs) || needs->time_ms || run->spec.hold ||
+        rules_are_set(&run->spec.rules))
         term_say("inside a job, `run` uses that job's grant and limits, not its own options");
     command_exec(run->spec.command.items, environ, NULL);
 }
@@ -225,6 +225,8 @@ int cmd_run(const struct args *args, struct error *err)
     AUTO(paths_free) struct paths paths = { 0 };
     if (submission_read(args, &run.spec, err) < 0 || paths_find(&paths, err) < 0)
         return error_result(err);
+    if (args_has(args, OPT_DRY_RUN))
+        return submission_forecast(args, &run.spec, err);
     if (mark_enclosing_job(paths.state))
         run_in_enclosing_job(&run);
 

@@ -43,6 +43,7 @@ static void print_times(const json_t *job)
 
 static void print_grant(const json_t *grant)
 {
+    print_member("partition", grant, "partition");
     AUTO_FREE char *cpus = ranges_text(json_object_get(grant, "cpus"));
     print_field("on CPUs", cpus);
     size_t i;
@@ -101,6 +102,9 @@ static int print_job(void *printed, const json_t *job, struct error *err)
     print_member("name", job, "name");
     print_member("user", job, "user");
     print_field("command", command);
+    if (json_get_figure(job, "task") >= 0)
+        print_field("task", format_milli(1000 * json_get_int(job, "task")).text);
+    print_member("item", job, "item");
     print_member("folder", job, "cwd");
     print_field("tags", tag_text);
     if (json_get_int(job, "priority"))

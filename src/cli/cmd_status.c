@@ -46,7 +46,9 @@ static void describe_holders(const json_t *json, struct strbuf *out)
         if (number(job, "share") < 1)
             strbuf_printf(out, " %.0f%%", 100 * number(job, "share"));
     }
-    if (!i)
+    if (json_get_bool(json, "drained"))
+        strbuf_puts(out, i ? "; drained" : "drained");
+    else if (!i)
         strbuf_puts(out, "free");
 }
 
@@ -66,20 +68,41 @@ static bool add_card(struct table *table, const json_t *json)
     return card.stand_in;
 }
 
+/* A partition's cards are a run of the machine's, from `first_card`. Returns whether any is a
+ * stand-in. */
+static bool add_partition(struct table *table, const json_t *partition, const json_t *cards,
+                          size_t first_card)
+{
+    AUTO_FREE char *name = json_get_text(partition, "name");
+    AUTO_FREE char *cpus = xasprintf("%s%sCPUs", name ?: "", name ? ": " : "");
+    AUTO_FREE char *mem = xasprintf("%s%sMemory", name ?: "", name ? ": " : "");
+    add_resource(table, cpus, json_object_get(partition, "cpus"), format_milli, 1000);
+    add_resource(table, mem, json_object_get(partition, "mem"), format_size, 1);
+    bool stand_ins = false;
+    for (size_t i = 0; i < json_array_size(json_object_get(partition, "gpus")); i++)
+        stand_ins |= add_card(table, json_array_get(cards, first_card + i));
+    return stand_ins;
+}
+
 static void print_machine(const json_t *status)
 {
     static const struct column columns[] = { { NULL, 0 }, { NULL, 0 }, { NULL, COLUMN_SHRINKS } };
     struct table *table = table_new(columns, COUNT_OF(columns));
-    add_resource(table, "CPUs", json_object_get(status, "cpus"), format_milli, 1000);
-    add_resource(table, "Memory", json_object_get(status, "mem"), format_size, 1);
+    const json_t *cards = json_object_get(status, "gpus");
     const char *name;
     json_t *item;
+    size_t i, first_card = 0;
+    bool stand_ins = false;
+    json_array_foreach(json_object_get(status, "partitions"), i, item) {
+        stand_ins |= add_partition(table, item, cards, first_card);
+        first_card += json_array_size(json_object_get(item, "gpus"));
+    }
+    if (!i)
+        stand_ins = add_partition(table, status, cards, 0);
+    if (number(json_object_get(status, "scratch"), "allocated") > 0)
+        add_resource(table, "Scratch", json_object_get(status, "scratch"), format_size, 1);
     json_object_foreach(json_object_get(status, "resources"), name, item)
         add_resource(table, name, item, format_milli, 1000);
-    size_t i;
-    bool stand_ins = false;
-    json_array_foreach(json_object_get(status, "gpus"), i, item)
-        stand_ins |= add_card(table, item);
     table_finish(table);
     if (stand_ins)
         puts("* a stand-in: declared in the configuration, with no hardware behind it");

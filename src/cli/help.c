@@ -24,7 +24,7 @@ static void print_option(const struct option *option, FILE *out)
 {
     char letter[] = { '-', option->letter, ',', '\0' };
     AUTO_FREE char *form = xasprintf("--%s %s", option->name, option->value ?: "");
-    fprintf(out, "  %-3s %-19s %s\n", option->letter ? letter : "", form, option->help);
+    fprintf(out, "  %-3s %-20s %s\n", option->letter ? letter : "", form, option->help);
 }
 
 void help_command(const struct command *command, FILE *out)

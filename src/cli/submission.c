@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/signame.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "model/selector.h"
+#include "cli/sweep.h"
+#include "term/term.h"
 
 typedef int amount_parser(const char *text, int64_t *ret, struct error *err);
 
@@ -117,6 +119,34 @@ static int read_tag(const char *text, struct spec *spec, struct error *err)
     return check_text(text, TAG_MAX_BYTES, err);
 }
 
+static int read_warn(const char *text, struct spec *spec, struct error *err)
+{
+    const char *at = strchr(text, '@');
+    if (!at)
+        return error_set(err, EINVAL, "'%.60s' is not a signal and a span; write it like USR1@5m",
+                         text);
+    AUTO_FREE char *name = xstrndup(text, (size_t)(at - text));
+    return parse_signal(name, &spec->warn_signal, err)
+               ?: read_positive(parse_span, at + 1, &spec->warn_ms, err);
+}
+
+static int read_retries(const char *text, struct spec *spec, struct error *err)
+{
+    int64_t retries = 0;
+    int result = parse_integer(text, 0, RETRIES_MAX, &retries, err);
+    spec->rules.retries = (int)retries;
+    return result;
+}
+
+static int read_tasks(enum option_id id, const char *text, struct spec *spec, struct error *err)
+{
+    if (tasks_are_many(&spec->tasks))
+        return error_set(err, EINVAL, "give only one of --array, --each and --commands");
+    if (id == OPT_ARRAY)
+        return tasks_parse_array(text, &spec->tasks, &spec->rules.max_running, err);
+    return sweep_read_list(text, id == OPT_COMMANDS, &spec->tasks.items, err);
+}
+
 static int read_option(enum option_id id, const char *text, struct spec *spec, struct error *err)
 {
     struct needs *needs = &spec->needs;
@@ -147,6 +177,24 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
         return read_text(text, NAME_MAX_BYTES, &spec->name, err);
     case OPT_TAG:
         return read_tag(text, spec, err);
+    case OPT_SCRATCH:
+        return read_positive(parse_size, text, &needs->scratch, err);
+    case OPT_PARTITION:
+        return read_text(text, PARTITION_MAX_BYTES, &needs->partition, err);
+    case OPT_WARN:
+        return read_warn(text, spec, err);
+    case OPT_AFTER:
+        return selector_add_ids(&spec->rules.after, text, err);
+    case OPT_AFTER_ANY:
+        return selector_add_ids(&spec->rules.after_any, text, err);
+    case OPT_ARRAY:
+    case OPT_EACH:
+    case OPT_COMMANDS:
+        return read_tasks(id, text, spec, err);
+    case OPT_RETRIES:
+        return read_retries(text, spec, err);
+    case OPT_NOTIFY:
+        return read_text(text, ITEM_MAX_BYTES, &spec->notify, err);
     case OPT_OUTPUT:
         return read_output(text, spec, err);
     default:
@@ -154,15 +202,28 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
     }
 }
 
-static void read_shell_line(const struct args *args, struct spec *spec)
+static void use_shell(struct spec *spec, const char *line)
 {
-    struct strbuf line = { 0 };
-    for (size_t i = 0; i < args->n_words; i++)
-        strbuf_printf(&line, "%s%s", i ? " " : "", args->words[i]);
     const char *shell = getenv("SHELL");
     strv_add(&spec->command, shell && *shell ? shell : "/bin/sh");
     strv_add(&spec->command, "-c");
-    strv_add_owned(&spec->command, strbuf_take(&line));
+    strv_add(&spec->command, line);
+}
+
+static void read_shell_line(const struct args *args, struct spec *spec)
+{
+    AUTO_STRBUF struct strbuf line = { 0 };
+    for (size_t i = 0; i < args->n_words; i++) {
+        const char *word = args->words[i];
+        strbuf_puts(&line, i ? " " : "");
+        /* A line of a list is data: it reaches the shell as a variable, which no quoting can run.
+         */
+        for (const char *field; spec->tasks.items.count && (field = strstr(word, "{}"));
+             word = field + 2)
+            strbuf_printf(&line, "%.*s\"$TESSEL_ITEM\"", (int)(field - word), word);
+        strbuf_puts(&line, word);
+    }
+    use_shell(spec, strbuf_text(&line));
     if (spec->name)
         return;
     /* Named after the line's own program, not after the shell or a leading NAME=value. */
@@ -184,7 +245,7 @@ static int make_key(char **ret, struct error *err)
     return 0;
 }
 
-int submission_read(const struct args *args, struct spec *ret, struct error *err)
+int submission_read_options(const struct args *args, struct spec *ret, struct error *err)
 {
     for (size_t i = 0; i < args->n_given; i++)
         if (read_option(args->given[i].id, args->given[i].value, ret, err) < 0)
@@ -195,16 +256,53 @@ int submission_read(const struct args *args, struct spec *ret, struct error *err
     if (args_has(args, OPT_GPUS) && !needs->gpus &&
         (needs_share(needs) || card_filter_is_set(&needs->filter)))
         return error_set(err, EINVAL, "-g 0 contradicts the other GPU options; drop one side");
+    return 0;
+}
 
-    if (!args->n_words)
+static int read_command(const struct args *args, struct spec *spec, struct error *err)
+{
+    const char *list = args_value(args, OPT_COMMANDS);
+    if (list && args->n_words)
+        return error_set(
+            err, EINVAL,
+            "--commands takes its commands from the file; to fill in '%.60s', use --each",
+            args->words[0]);
+    if (!list && !args->n_words)
         return error_set(err, EINVAL, "no command is given; try `tessel %s -c 2 make`",
                          args->command->name);
-    if (args_has(args, OPT_SHELL))
-        read_shell_line(args, ret);
-    else
+    if (list) {
+        use_shell(spec, "{}");
+        char *file = strcmp(list, "-") == 0 ? "commands" : (char *)list;
+        spec->name = spec->name ?: spec_default_name(&(struct strv){ &file, 1 });
+    } else if (args_has(args, OPT_SHELL)) {
+        read_shell_line(args, spec);
+    } else {
         for (size_t i = 0; i < args->n_words; i++)
-            strv_add(&ret->command, args->words[i]);
+            strv_add(&spec->command, args->words[i]);
+    }
+    return 0;
+}
 
+static int check_sweep(const struct spec *spec, struct error *err)
+{
+    if (tasks_count(&spec->tasks) > 1 && spec->output && !strstr(spec->output, "{id}") &&
+        !strstr(spec->output, "{task}") && strcmp(spec->output, "/dev/null") != 0)
+        return error_set(err, EINVAL,
+                         "every job would overwrite %.200s; put {id} or {task} in its name",
+                         spec->output);
+    bool used = !spec->tasks.items.count;
+    for (size_t i = 0; i < spec->command.count; i++)
+        used |= strstr(spec->command.items[i], "{}") || strstr(spec->command.items[i], "TESSEL_");
+    if (!used)
+        term_say("the command has no {}, so each job gets its line only as $TESSEL_ITEM");
+    return 0;
+}
+
+int submission_read(const struct args *args, struct spec *ret, struct error *err)
+{
+    if (submission_read_options(args, ret, err) < 0 || read_command(args, ret, err) < 0 ||
+        check_sweep(ret, err) < 0)
+        return error_result(err);
     ret->cwd = getcwd(NULL, 0);
     if (!ret->cwd)
         return error_set(err, EIO, "cannot find the current folder: %m; cd to one that exists");

@@ -6,3 +6,8 @@
 
 /* Everything but the context. *ret starts as { 0 }, and is the caller's to free even on failure. */
 int submission_read(const struct args *args, struct spec *ret, struct error *err);
+/* Only what the options say. */
+int submission_read_options(const struct args *args, struct spec *ret, struct error *err);
+
+/* The whole of a --dry-run. */
+int submission_forecast(const struct args *args, const struct spec *spec, struct error *err);

@@ -18,7 +18,27 @@ const struct option options[OPTION_COUNT] = {
     [OPT_TAG] = { "tag", 0, "TEXT", "a tag to find it by; may repeat" },
     [OPT_HOLD] = { "hold", 0, NULL, "do not start until `tessel release`" },
     [OPT_SHELL] = { "shell", 0, NULL, "run COMMAND as a line of your $SHELL" },
-    [OPT_OUTPUT] = { "output", 'o', "FILE", "write its output here; {id} is the job's id" },
+    [OPT_OUTPUT] = { "output", 'o', "FILE", "write its output here; {id} and {task} are replaced" },
+    [OPT_SCRATCH] = { "scratch", 0, "SIZE", "disk in a private TMPDIR, removed afterwards" },
+    [OPT_PARTITION] = { "partition", 0, "NAME", "only there (default: any that fits)" },
+    [OPT_WARN] = { "warn", 0, "SIGNAL@SPAN", "a signal before the time limit: USR1@5m" },
+    [OPT_AFTER] = { "after", 0, "ID", "start once these jobs have succeeded; may repeat" },
+    [OPT_AFTER_ANY] = { "after-any", 0, "ID", "start once these jobs have ended; may repeat" },
+    [OPT_DRY_RUN] = { "dry-run", 0, NULL, "only say where and when it would start" },
+    [OPT_ARRAY] = { "array", 0, "RANGE", "a job for each number, as {}: 1-100%4 runs 4 at once" },
+    [OPT_EACH] = { "each", 0, "FILE", "a job for each line, as {}; - is stdin" },
+    [OPT_COMMANDS] = { "commands", 0, "FILE", "a job for each line of shell; - is stdin" },
+    [OPT_RETRIES] = { "retries", 0, "N", "run it again up to N times if it fails" },
+    [OPT_NOTIFY] = { "notify", 0, "COMMAND", "a line of shell to run when it ends" },
+    [OPT_NEXT] = { "next", 0, NULL, "put it before every other job" },
+    [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", "only this partition" },
+    [OPT_DRAIN_GPU] = { "gpu", 0, "N", "only this card" },
+    [OPT_WAIT] = { "wait", 0, NULL, "return once nothing runs there" },
+    [OPT_SWF] = { "swf", 0, "FILE", "replay this Standard Workload Format log" },
+    [OPT_NODES] = { "nodes", 0, "FILE", "the nodes of a GPU trace" },
+    [OPT_PODS] = { "pods", 0, "FILE", "the tasks to pack onto them" },
+    [OPT_SEED] = { "seed", 0, "N", "for shuffling those (default 42)" },
+    [OPT_POLICY] = { "policy", 0, "NAME", "a baseline: fcfs, easy; first-fit, best-fit, fgd" },
     [OPT_WITH_NAME] = { "name", 0, "TEXT", "jobs with this name" },
     [OPT_WITH_TAG] = { "tag", 0, "TEXT", "jobs with this tag; may repeat" },
     [OPT_WITH_STATE] = { "state", 0, "STATE", "pending, held, running, done, failed or cancelled" },
@@ -32,10 +52,11 @@ const struct option options[OPTION_COUNT] = {
 };
 
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPT_END })
-#define JOB_OPTIONS                                                                                \
+#define NEEDS                                                                                      \
     OPT_CPUS, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, OPT_GPU_MEM, OPT_GPU_MODEL,         \
-        OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_TIME, OPT_PRIORITY, OPT_NAME, OPT_TAG, OPT_HOLD,  \
-        OPT_SHELL
+        OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH, OPT_PARTITION, OPT_TIME, OPT_PRIORITY
+#define JOB_OPTIONS                                                                                \
+    NEEDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_ALL
 
 const struct command commands[] = {
@@ -62,11 +83,13 @@ const struct command commands[] = {
         .usage = "[OPTIONS] [--] COMMAND...",
         .examples = "tessel submit -c 8 -m 32G -t 4h make -j8\n"
                     "tessel submit -g 2 --gpu-where 'capability >= 8.0' python big.py\n"
-                    "tessel submit --gpu-share 6G python eval.py\n"
+                    "tessel submit --gpu-share 6G --each seeds.txt python eval.py --seed {}\n"
+                    "tessel submit --after last --retries 2 ./upload.sh\n"
                     "tessel submit --shell 'sort data.txt | uniq -c > counts.txt'\n",
         .details = "The job gets this shell's folder, environment, umask and limits.\n"
                    "`tessel logs` prints its output.\n",
-        .options = OPTIONS(JOB_OPTIONS, OPT_OUTPUT),
+        .options = OPTIONS(JOB_OPTIONS, OPT_OUTPUT, OPT_ARRAY, OPT_EACH, OPT_COMMANDS, OPT_RETRIES,
+                           OPT_NOTIFY),
         .wraps_command = true,
         .synonyms = " add enqueue sbatch qsub bsub ",
     },
@@ -187,6 +210,61 @@ const struct command commands[] = {
         .examples = "tessel signal USR1 42\n"
                     "tessel signal STOP --name train.py\n",
         .options = OPTIONS(FILTERS),
+    },
+    {
+        .name = "edit",
+        .run = cmd_edit,
+        .summary = "change a waiting job's needs, or a running job's time limit",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel edit 42 -t 12h\n"
+                    "tessel edit --tag sweep -m 32G --gpu-model 3090\n"
+                    "tessel edit 42 --next\n",
+        .details = "What is not given stays. A new choice of cards replaces the old one.\n",
+        .options = OPTIONS(NEEDS, OPT_NEXT, FILTERS),
+        .synonyms = " update modify alter ",
+    },
+    {
+        .name = "drain",
+        .run = cmd_drain,
+        .summary = "stop starting jobs on the machine, a partition or a card",
+        .usage = "[OPTIONS] [PARTITION]",
+        .examples = "tessel drain --wait && sudo reboot\n"
+                    "tessel drain --gpu 3\n",
+        .details = "Running jobs go on. It lasts, through restarts too, until `tessel resume`.\n",
+        .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU, OPT_WAIT),
+        .synonyms = " cordon ",
+    },
+    {
+        .name = "resume",
+        .run = cmd_resume,
+        .summary = "start jobs again on what was drained",
+        .usage = "[OPTIONS] [PARTITION]",
+        .examples = "tessel resume\n"
+                    "tessel resume --gpu 3\n",
+        .details = "With no partition or card, it ends every drain.\n",
+        .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU),
+        .synonyms = " uncordon undrain ",
+    },
+    {
+        .name = "events",
+        .run = cmd_events,
+        .summary = "print each change of a job's state, as a line of JSON",
+        .usage = "[OPTIONS] [ID...]",
+        .examples = "tessel events\n"
+                    "tessel events --state failed --tag sweep\n",
+        .details = "It runs until interrupted. --state chooses by the new state.\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " watch ",
+    },
+    {
+        .name = "simulate",
+        .run = cmd_simulate,
+        .summary = "replay a trace through the scheduler",
+        .usage = "[OPTIONS]",
+        .examples = "tessel simulate --swf KTH-SP2.swf\n"
+                    "tessel simulate --swf KTH-SP2.swf --policy easy --json\n"
+                    "tessel simulate --nodes nodes.csv --pods pods.csv --seed 42\n",
+        .options = OPTIONS(OPT_SWF, OPT_NODES, OPT_PODS, OPT_SEED, OPT_POLICY),
     },
     {
         .name = "daemon",

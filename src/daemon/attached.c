@@ -60,9 +60,11 @@ int attached_connect(struct daemon *daemon, int64_t job, struct connection *conn
     return 0;
 }
 
-void attached_closed(void *daemon, void *attachment)
+void attached_closed(struct daemon *daemon, const struct connection *connection)
 {
-    struct attached *attached = attachment;
+    struct attached *attached = connection_attachment(connection);
+    if (!attached)
+        return;
     attached->connection = NULL;
     daemon_tell(daemon, (struct sched_event){ .kind = EVENT_CLIENT_GONE, .id = attached->job });
 }

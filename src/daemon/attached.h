@@ -14,8 +14,7 @@ void attached_add(struct daemon *daemon, int64_t job, struct process_id client);
 /* Fails unless the caller is the very process that submitted the job. */
 int attached_connect(struct daemon *daemon, int64_t job, struct connection *connection,
                      struct error *err);
-/* The server's handler for a closed connection. */
-void attached_closed(void *daemon, void *attachment);
+void attached_closed(struct daemon *daemon, const struct connection *connection);
 
 /* Gives up the job's connection and returns its socket, or -1. */
 int attached_hand_over(struct daemon *daemon, int64_t job);

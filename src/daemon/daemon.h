@@ -15,6 +15,12 @@
 #include "sched/sched.h"
 #include "store/store.h"
 
+struct notices {
+    struct ids due;
+    size_t sent;
+    int running;
+};
+
 struct daemon {
     const struct paths *paths;
     struct config *config;
@@ -35,6 +41,14 @@ struct daemon {
     int64_t seq;
     bool stopping;
     struct stall stall;
+    struct event *wake; /* for the pass that the scheduler has asked for */
+
+    struct children *children;
+    struct policy *policy;
+    struct notices notices;
+    struct drains drains;
+    struct map offers;
+    int64_t offers_made;
 
     struct map attached; /* by job */
     bool attached_unsettled;
@@ -47,9 +61,9 @@ struct daemon {
 int daemon_apply(struct daemon *daemon, const struct sched_event *event, struct error *err);
 /* The same for an event that is refused only if it is out of date. */
 void daemon_tell(struct daemon *daemon, struct sched_event event);
-/* Queues a new job; on success it is store_next_id() as that was before. */
-int daemon_add_job(struct daemon *daemon, const struct spec *spec,
-                   const struct submitter *submitter, struct error *err);
+/* Queues a job for each of the spec's tasks, from `first` on. */
+int daemon_add_jobs(struct daemon *daemon, const struct spec *spec,
+                    const struct submitter *submitter, struct sched_job first, struct error *err);
 /* Ends a turn. After a failure the daemon must exit, since what it knows is not what is stored. */
 int daemon_settle(struct daemon *daemon, struct error *err);
 struct backend_events daemon_backend_events(struct daemon *daemon);

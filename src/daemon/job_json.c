@@ -1,6 +1,6 @@
 #include "daemon/job_json.h"
 
-#include "base/units.h"
+#include "base/clock.h"
 
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
                        const struct outcome *outcome)
@@ -13,7 +13,8 @@ json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const stru
 
 json_t *job_event_json(const struct daemon *daemon, json_t *job)
 {
-    return json_pack("{ss sI so}", "event", "job", "seq", (json_int_t)daemon->seq, "job", job);
+    return json_pack("{ss sI so so}", "event", "job", "seq", (json_int_t)daemon->seq, "time",
+                     json_from_time(clock_wall_ms()), "job", job);
 }
 
 static json_t *log_json(const struct daemon *daemon, const struct job_record *job,
@@ -61,6 +62,9 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "over_quota", json_false());
     json_object_set_new(json, "priority", json_integer(spec->priority));
     json_object_set_new(json, "tags", json_from_strv(&spec->tags));
+    json_object_set_new(json, "task", json_from_figure(job->task));
+    json_object_set_new(json, "item", json_from_text(job->item));
+    json_object_update_new(json, spec_extras_to_json(spec));
     json_object_set_new(json, "attached", json_boolean(spec->attached));
     json_object_set_new(json, "cwd", json_from_text(spec->cwd));
     json_object_set_new(json, "log", log_json(daemon, job, current));
@@ -80,7 +84,7 @@ json_t *job_json(const struct daemon *daemon, int64_t id, bool brief)
     if (!store_load_job(daemon->store, id, brief ? JOB_BRIEF : JOB_FULL, &job))
         return NULL;
     if (!brief && !job_state_is_final(job.state))
-        sched_explain(daemon->sched, id, &job.reason);
+        sched_explain(daemon->sched, id, clock_wall_ms(), &job.reason);
     if (job.reason.code == REASON_STARTING && daemon->stall.active)
         reason_set(&job.reason, REASON_CANNOT_START, "waits because " STALL_NOTE,
                    daemon->stall.trouble);

@@ -6,13 +6,12 @@
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "api/wire.h"
 #include "base/log.h"
 
-static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGCHLD };
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
 
 struct lifeline {
     int folder, lock, deletions;
@@ -23,11 +22,8 @@ struct lifeline {
 
 static void on_signal(evutil_socket_t signal, short what, void *argument)
 {
-    (void)what;
-    if (signal != SIGCHLD)
-        *((struct lifeline *)argument)->stopping = true;
-    while (waitpid(-1, NULL, WNOHANG) > 0)
-        continue;
+    (void)signal, (void)what;
+    *((struct lifeline *)argument)->stopping = true;
 }
 
 /* Without its lock another daemon could start beside it; without its socket none can reach it. */

@@ -5,18 +5,22 @@
 struct recovery {
     struct daemon *daemon;
     struct ids running;
+    struct job_record sibling; /* the last that was loaded for its rules */
 };
+
+static const struct rules *rules_of(struct recovery *recovery, const struct unfinished_job *stored)
+{
+    if (recovery->sibling.submission != stored->submission) {
+        job_record_free(&recovery->sibling);
+        store_load_job(recovery->daemon->store, stored->id, JOB_FULL, &recovery->sibling);
+    }
+    return &recovery->sibling.spec.rules;
+}
 
 static void restore(void *argument, const struct unfinished_job *stored)
 {
     struct recovery *recovery = argument;
     struct daemon *daemon = recovery->daemon;
-    bool running = !job_state_is_waiting(stored->state);
-    AUTO(job_record_free) struct job_record record = { 0 };
-    if ((running || stored->attached) &&
-        !store_load_job(daemon->store, stored->id, JOB_FULL, &record))
-        return;
-
     struct sched_job job = {
         .id = stored->id,
         .user = stored->uid,
@@ -25,8 +29,15 @@ static void restore(void *argument, const struct unfinished_job *stored)
         .submitted_at = stored->submitted_at,
         .state = stored->state,
         .attempt = stored->attempt,
-        .attached = stored->attached,
+        .next = stored->next,
+        .rules = stored->plain ? NULL : rules_of(recovery, stored),
+        .submission = stored->submission,
     };
+    job.attached = !stored->plain && recovery->sibling.spec.attached;
+    bool running = !job_state_is_waiting(stored->state);
+    AUTO(job_record_free) struct job_record record = { 0 };
+    if (running && !store_load_job(daemon->store, stored->id, JOB_FULL, &record))
+        return;
     if (running && record.current) {
         job.grant = &record.current->grant;
         job.started_at = record.current->started_at;
@@ -35,7 +46,7 @@ static void restore(void *argument, const struct unfinished_job *stored)
     }
     daemon_tell(daemon, (struct sched_event){ EVENT_RESTORE, .job = &job });
     if (job.attached) {
-        attached_add(daemon, job.id, record.submitter.client);
+        attached_add(daemon, job.id, recovery->sibling.submitter.client);
         attached_note_state(daemon, job.id, job.state);
     }
 }
@@ -43,7 +54,10 @@ static void restore(void *argument, const struct unfinished_job *stored)
 int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
+    store_load_drains(daemon->store, &daemon->drains);
+    daemon_tell(daemon, (struct sched_event){ EVENT_DRAINS, .drains = &daemon->drains });
     store_each_unfinished(daemon->store, restore, &recovery);
+    job_record_free(&recovery.sibling);
     int result = 0;
     for (size_t i = 0; result == 0 && i < recovery.running.count; i++) {
         AUTO(job_record_free) struct job_record job;

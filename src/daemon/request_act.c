@@ -5,11 +5,18 @@
 
 enum { BATCH = 1000 };
 
+struct edit {
+    struct needs needs;
+    bool no_gpus, next;
+    int64_t priority; /* INT64_MIN to leave it */
+};
+
 struct verb {
     struct sched_event event;
     /* The states that it looks for among jobs that were not named alone, unless others are asked.
      */
     bool states[JOB_STATE_COUNT];
+    const struct edit *edit;
 };
 
 static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
@@ -30,12 +37,44 @@ static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
         .submitted_at = record.submitted_at,
         .state = JOB_PENDING,
         .attempt = record.attempt,
+        .next = record.next,
+        .rules = &record.spec.rules,
+        .submission = record.submission,
     };
+    int64_t failed = find_failed_awaited(daemon, job.rules);
+    if (failed)
+        return error_set(err, ERANGE,
+                         "it is to follow job %lld, which has not succeeded; retry that too",
+                         (long long)failed);
     return daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err);
+}
+
+static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct error *err)
+{
+    AUTO(job_record_free) struct job_record record;
+    if (!store_load_job(daemon->store, id, JOB_FULL, &record))
+        return error_set(err, ENOENT, "it cannot be read");
+    struct needs *needs = &record.spec.needs;
+    struct sched_job job = { .id = id,
+                             .user = record.submitter.uid,
+                             .priority = edit->priority == INT64_MIN ? record.spec.priority
+                                                                     : (int)edit->priority,
+                             .needs = needs,
+                             .next = record.next || edit->next };
+    if (!edit->no_gpus && !needs_ask_for_room(&edit->needs))
+        needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
+    else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0)
+        return error_result(err);
+    if (daemon_apply(daemon, &(struct sched_event){ EVENT_EDIT, .job = &job }, err) < 0)
+        return error_result(err);
+    store_edit_job(daemon->store, id, needs, job.priority, job.next);
+    return 0;
 }
 
 static int act_on(struct daemon *daemon, const struct verb *verb, int64_t id, struct error *err)
 {
+    if (verb->edit)
+        return edit_job(daemon, id, verb->edit, err);
     struct sched_event event = verb->event;
     event.id = id;
     return event.kind == EVENT_SUBMIT ? retry_job(daemon, id, err)
@@ -67,7 +106,7 @@ static void act_on_all(struct daemon *daemon, const struct verb *verb,
                 continue;
             if (act_on(daemon, verb, after, &why) == 0)
                 json_array_append_new(json_object_get(result, "changed"), json_integer(after));
-            else if (!left_out || why.code == ERANGE)
+            else if (!left_out || why.code == ERANGE || why.code == EINVAL)
                 json_array_append_new(json_object_get(result, "skipped"),
                                       skipped_json(daemon, after, &why));
         }
@@ -125,7 +164,10 @@ int request_cancel(const struct request *request, json_t **ret, struct error *er
 {
     struct verb verb = {
         { .kind = EVENT_CANCEL },
-        { [JOB_PENDING] = true, [JOB_HELD] = true, [JOB_RUNNING] = true, [JOB_PAUSED] = true },
+        .states = { [JOB_PENDING] = true,
+                    [JOB_HELD] = true,
+                    [JOB_RUNNING] = true,
+                    [JOB_PAUSED] = true },
     };
     if (json_read_bool(request->params, "force", &verb.event.force, err) < 0)
         return error_result(err);
@@ -134,20 +176,20 @@ int request_cancel(const struct request *request, json_t **ret, struct error *er
 
 int request_hold(const struct request *request, json_t **ret, struct error *err)
 {
-    return act(request, &(struct verb){ { .kind = EVENT_HOLD }, { [JOB_PENDING] = true } }, ret,
+    return act(request, &(struct verb){ { .kind = EVENT_HOLD }, .states[JOB_PENDING] = true }, ret,
                err);
 }
 
 int request_release(const struct request *request, json_t **ret, struct error *err)
 {
-    return act(request, &(struct verb){ { .kind = EVENT_RELEASE }, { [JOB_HELD] = true } }, ret,
+    return act(request, &(struct verb){ { .kind = EVENT_RELEASE }, .states[JOB_HELD] = true }, ret,
                err);
 }
 
 int request_retry(const struct request *request, json_t **ret, struct error *err)
 {
     struct verb verb = { { .kind = EVENT_SUBMIT },
-                         { [JOB_FAILED] = true, [JOB_CANCELLED] = true } };
+                         .states = { [JOB_FAILED] = true, [JOB_CANCELLED] = true } };
     return act(request, &verb, ret, err);
 }
 
@@ -158,6 +200,27 @@ int request_signal(const struct request *request, json_t **ret, struct error *er
         return error_result(err);
     if (!signal)
         return error_set(err, EINVAL, "\"signal\" is missing");
-    struct verb verb = { { EVENT_SIGNAL, .signal = (int)signal }, { [JOB_RUNNING] = true } };
+    struct verb verb = { { EVENT_SIGNAL, .signal = (int)signal },
+                         .states = { [JOB_RUNNING] = true } };
+    return act(request, &verb, ret, err);
+}
+
+static void edit_free(struct edit *edit)
+{
+    needs_free(&edit->needs);
+}
+
+int request_edit(const struct request *request, json_t **ret, struct error *err)
+{
+    const json_t *params = request->params;
+    AUTO(edit_free) struct edit edit = { .priority = INT64_MIN };
+    if (needs_from_json(json_object_get(params, "needs"), &edit.needs, err) < 0 ||
+        json_read_bool(params, "no_gpus", &edit.no_gpus, err) < 0 ||
+        json_read_bool(params, "next", &edit.next, err) < 0 ||
+        json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &edit.priority, err) < 0)
+        return error_result(err);
+    struct verb verb = {
+        .states = { [JOB_PENDING] = true, [JOB_HELD] = true, [JOB_RUNNING] = true }, .edit = &edit
+    };
     return act(request, &verb, ret, err);
 }

@@ -11,14 +11,21 @@ enum { PAGE_DEFAULT = 500, PAGE_MAX = 10000, OVERVIEW_DEFAULT = 40, OVERVIEW_MAX
 int request_selector(const struct request *request, struct selector *ret, struct ids *ret_named,
                      struct error *err)
 {
-    struct store *store = request->daemon->store;
     if (selector_from_json(json_object_get(request->params, "select"), ret, err) < 0)
         return error_result(err);
+    return request_resolve_ids(request, ret, ret_named, err);
+}
+
+int request_resolve_ids(const struct request *request, struct selector *ret, struct ids *ret_named,
+                        struct error *err)
+{
+    struct store *store = request->daemon->store;
     if (ret->last) {
         int64_t id = store_last_job(store, connection_peer(request->connection)->uid);
         if (!id)
             return error_set(err, ENOENT, "there is no last job: you have submitted none");
         APPEND(ret->ranges, ret->n_ranges) = (struct id_range){ id, id };
+        ret->last = false;
     }
     for (size_t i = 0; i < ret->n_ranges; i++) {
         int64_t id = ret->ranges[i].first;

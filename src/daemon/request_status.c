@@ -1,16 +1,42 @@
 #include <sys/utsname.h>
 
 #include "daemon/job_json.h"
+#include "daemon/offers.h"
 #include "daemon/requests.h"
 
 enum { JOBS_DEFAULT = 10, JOBS_MAX = 1000 };
 
-static json_t *resource_json(const struct sched *sched, size_t resource)
+/* `node` is -1 for the whole machine. */
+static json_t *amount_json(const struct sched *sched, ssize_t node, size_t resource, int64_t total)
 {
     int64_t scale = resource == RESOURCE_CPU ? 1000 : 1;
-    return json_pack("{so so}", "total",
-                     json_from_scaled(machine_total(sched_machine(sched), resource), scale),
-                     "allocated", json_from_scaled(sched_allocated(sched, resource), scale));
+    return json_pack("{so so}", "total", json_from_scaled(total, scale), "allocated",
+                     json_from_scaled(sched_allocated(sched, node, resource), scale));
+}
+
+static json_t *resource_json(const struct sched *sched, size_t resource)
+{
+    return amount_json(sched, -1, resource, machine_total(sched_machine(sched), resource));
+}
+
+static json_t *partitions_json(const struct daemon *daemon)
+{
+    const struct machine *machine = sched_machine(daemon->sched);
+    json_t *partitions = json_array();
+    for (size_t i = 0; i < machine->n_nodes && machine->nodes[i].name; i++) {
+        const struct node *node = &machine->nodes[i];
+        json_t *cards = json_array();
+        for (size_t card = 0; card < node->n_cards; card++)
+            json_array_append_new(cards,
+                                  json_integer(machine->cards[node->first_card + card].index));
+        json_array_append_new(
+            partitions,
+            json_pack("{so so so so sb}", "name", json_from_text(node->name), "cpus",
+                      amount_json(daemon->sched, (ssize_t)i, RESOURCE_CPU, node->cpu_milli), "mem",
+                      amount_json(daemon->sched, (ssize_t)i, RESOURCE_MEM, node->mem), "gpus",
+                      cards, "drained", is_drained(daemon, DRAIN_PARTITION, node->name)));
+    }
+    return partitions;
 }
 
 static json_t *counted_json(const struct sched *sched)
@@ -24,7 +50,7 @@ static json_t *counted_json(const struct sched *sched)
 }
 
 struct holders {
-    struct store *store;
+    const struct daemon *daemon;
     json_t *jobs;
     int64_t fraction;
 };
@@ -33,9 +59,10 @@ static void add_holder(void *argument, int64_t id, int64_t fraction)
 {
     struct holders *holders = argument;
     AUTO(job_record_free) struct job_record job;
-    store_load_job(holders->store, id, JOB_FULL, &job);
+    store_load_job(holders->daemon->store, id, JOB_FULL, &job);
+    const struct spec *spec = offers_spec(holders->daemon, id) ?: &job.spec;
     json_array_append_new(holders->jobs, json_pack("{sI so so}", "id", (json_int_t)id, "name",
-                                                   json_from_text(job.spec.name), "share",
+                                                   json_from_text(spec->name), "share",
                                                    json_from_scaled(fraction, WHOLE_CARD)));
     holders->fraction += fraction;
 }
@@ -45,10 +72,12 @@ static json_t *cards_json(const struct daemon *daemon)
     const struct machine *machine = sched_machine(daemon->sched);
     json_t *cards = json_array();
     for (size_t i = 0; i < machine->n_cards; i++) {
-        struct holders holders = { daemon->store, json_array(), 0 };
+        struct holders holders = { daemon, json_array(), 0 };
         sched_card_holders(daemon->sched, i, add_holder, &holders);
         json_t *card = card_to_json(&machine->cards[i]);
         json_object_set_new(card, "allocated", json_from_scaled(holders.fraction, WHOLE_CARD));
+        json_object_set_new(card, "drained",
+                            json_boolean(is_drained(daemon, DRAIN_CARD, machine->cards[i].uuid)));
         json_object_set_new(card, "jobs", holders.jobs);
         json_array_append_new(cards, card);
     }
@@ -68,6 +97,13 @@ static json_t *notes_json(const struct daemon *daemon)
     json_t *notes = json_array();
     if (gpu_problem)
         json_array_append_new(notes, json_from_text(gpu_problem));
+    if (is_drained(daemon, DRAIN_MACHINE, ""))
+        json_array_append_new(notes, json_string("the machine is drained until `tessel resume`"));
+    for (size_t i = 0; i < daemon->drains.count; i++) {
+        AUTO_FREE char *note = xasprintf("partition %s is drained", daemon->drains.items[i].name);
+        if (daemon->drains.items[i].kind == DRAIN_PARTITION)
+            json_array_append_new(notes, json_from_text(note));
+    }
     if (daemon->stall.active) {
         AUTO_FREE char *note = xasprintf(STALL_NOTE, daemon->stall.trouble);
         json_array_append_new(notes, json_from_text(note));
@@ -95,6 +131,9 @@ int request_status(const struct request *request, json_t **ret, struct error *er
                              "sampling", "gpus", "environment");
     json_object_set_new(json, "cpus", resource_json(daemon->sched, RESOURCE_CPU));
     json_object_set_new(json, "mem", resource_json(daemon->sched, RESOURCE_MEM));
+    json_object_set_new(json, "scratch", resource_json(daemon->sched, RESOURCE_SCRATCH));
+    json_object_set_new(json, "drained", json_boolean(is_drained(daemon, DRAIN_MACHINE, "")));
+    json_object_set_new(json, "partitions", partitions_json(daemon));
     json_object_set_new(json, "gpus", cards_json(daemon));
     json_object_set_new(json, "resources", counted_json(daemon->sched));
     json_object_set_new(json, "counts", counts_json(daemon->sched));

@@ -1,7 +1,9 @@
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "daemon/attached.h"
 #include "daemon/job_json.h"
+#include "daemon/offers.h"
 #include "daemon/requests.h"
 #include "exec/inherit.h"
 
@@ -24,20 +26,95 @@ static int identify_client(const struct request *request, struct process_id *ret
     return 0;
 }
 
-static int add_job(const struct request *request, struct spec *spec, int64_t *ret_id,
+/* Turns `last` into an id, and refuses jobs that do not exist. */
+static int resolve_awaited(const struct request *request, struct selector *ids, struct error *err)
+{
+    AUTO(ids_free) struct ids named = { 0 };
+    if (request_resolve_ids(request, ids, &named, err) < 0)
+        return error_result(err);
+    if (ids->n_ranges &&
+        ids->ranges[ids->n_ranges - 1].last >= store_next_id(request->daemon->store))
+        return error_set(err, ENOENT, "there is no job %" PRId64 " to wait for",
+                         ids->ranges[ids->n_ranges - 1].last);
+    return 0;
+}
+
+int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rules)
+{
+    struct selector failed = rules->after;
+    failed.states[JOB_FAILED] = failed.states[JOB_CANCELLED] = true;
+    AUTO(ids_free) struct ids ids = { 0 };
+    if (failed.n_ranges)
+        store_select(daemon->store, &failed, 0, 1, &ids);
+    return ids.count ? ids.items[0] : 0;
+}
+
+/* Completes the spec, and describes its first job. */
+static int prepare(const struct request *request, struct spec *spec, struct sched_job *ret,
                    struct error *err)
+{
+    struct daemon *daemon = request->daemon;
+    int64_t offer = json_get_int(request->params, "offer");
+    if (needs_complete(&spec->needs, &daemon->config->defaults, err) < 0 ||
+        resolve_awaited(request, &spec->rules.after, err) < 0 ||
+        resolve_awaited(request, &spec->rules.after_any, err) < 0 ||
+        (offer && offers_check_holder(daemon, offer, request->connection, err) < 0))
+        return error_result(err);
+    if (spec->warn_signal && spec->warn_ms >= spec->needs.time_ms)
+        return error_set(err, EINVAL,
+                         "--warn needs a time limit that is longer than it; give one with -t");
+    *ret = (struct sched_job){
+        .id = store_next_id(daemon->store),
+        .user = connection_peer(request->connection)->uid,
+        .priority = spec->priority,
+        .needs = &spec->needs,
+        .submitted_at = clock_wall_ms(),
+        .state = spec->hold ? JOB_HELD : JOB_PENDING,
+        .attached = spec->attached,
+        .rules = &spec->rules,
+        .submission = store_next_id(daemon->store),
+        .doomed_by = find_failed_awaited(daemon, &spec->rules),
+        .offer = offer,
+    };
+    return 0;
+}
+
+static int forecast(const struct request *request, struct spec *spec, json_t **ret,
+                    struct error *err)
+{
+    struct sched_job job;
+    struct reason reason;
+    AUTO(grant_free) struct grant grant = { 0 };
+    if (prepare(request, spec, &job, err) < 0 ||
+        sched_forecast(request->daemon->sched, &job, job.submitted_at, &reason, &grant, err) < 0)
+        return error_result(err);
+    if (job.doomed_by)
+        reason_set(&reason, REASON_DEPENDENCY_FAILED,
+                   "would be cancelled: job %" PRId64 " did not succeed", job.doomed_by);
+    bool starts = reason.code == REASON_STARTING;
+    *ret = json_pack("{sI sb so so so}", "count", (json_int_t)tasks_count(&spec->tasks),
+                     "starts_now", starts, "reason", starts ? json_null() : reason_to_json(&reason),
+                     "needs", needs_to_json(&spec->needs), "granted",
+                     starts ? grant_to_json(&grant) : json_null());
+    return 0;
+}
+
+static int add_jobs(const struct request *request, struct spec *spec, struct id_range *ret,
+                    struct error *err)
 {
     struct daemon *daemon = request->daemon;
     struct submitter submitter = { .uid = connection_peer(request->connection)->uid,
                                    .user = daemon->user };
-    int64_t id = store_next_id(daemon->store);
+    struct sched_job job;
     if ((spec->attached && identify_client(request, &submitter.client, err) < 0) ||
-        needs_complete(&spec->needs, &daemon->config->defaults, err) < 0 ||
-        daemon_add_job(daemon, spec, &submitter, err) < 0)
+        prepare(request, spec, &job, err) < 0 ||
+        daemon_add_jobs(daemon, spec, &submitter, job, err) < 0)
         return error_result(err);
-    if (spec->attached)
-        attached_add(daemon, id, submitter.client);
-    *ret_id = id;
+    if (job.offer)
+        offers_drop(daemon, job.offer);
+    if (spec->attached && !job.doomed_by)
+        attached_add(daemon, job.id, submitter.client);
+    *ret = (struct id_range){ job.id, store_next_id(daemon->store) - 1 };
     return 0;
 }
 
@@ -45,6 +122,7 @@ static int add_job(const struct request *request, struct spec *spec, int64_t *re
 static int attach(const struct request *request, int64_t id, struct error *err)
 {
     struct daemon *daemon = request->daemon;
+    offers_drop_all(daemon, request->connection); /* the connection will go to a shim */
     if (map_find_id(&daemon->attached, id) && !connection_attachment(request->connection))
         return attached_connect(daemon, id, request->connection, err);
     json_t *job = job_json(daemon, id, true);
@@ -53,25 +131,29 @@ static int attach(const struct request *request, int64_t id, struct error *err)
     return 0;
 }
 
+static int submit(const struct request *request, struct spec *spec, json_t **ret, struct error *err)
+{
+    struct id_range ids = store_find_key(request->daemon->store, spec->key);
+    if ((!ids.first && add_jobs(request, spec, &ids, err) < 0) ||
+        (spec->attached && attach(request, ids.first, err) < 0))
+        return error_result(err);
+    AUTO_STRV struct strv warnings = { 0 };
+    if (!spec->attached)
+        inherit_list_shortfalls(&spec->context, &warnings);
+    *ret = json_pack("{sI sI so}", "id", (json_int_t)ids.first, "last_id", (json_int_t)ids.last,
+                     "warnings", json_from_strv(&warnings));
+    return 0;
+}
+
 int request_submit(const struct request *request, json_t **ret, struct error *err)
 {
-    struct daemon *daemon = request->daemon;
     AUTO(spec_free) struct spec spec = { 0 };
-    if (spec_from_json(request->params, &spec, err) < 0)
+    bool dry_run = false;
+    if (spec_from_json(request->params, &spec, err) < 0 ||
+        json_read_bool(request->params, "dry_run", &dry_run, err) < 0)
         return error_result(err);
-
-    int64_t id = spec.key ? store_find_key(daemon->store, spec.key) : 0;
-    if (!id && add_job(request, &spec, &id, err) < 0)
-        return err->code == ERANGE && daemon_config_is_stale(daemon)
-                   ? error_set(err, ERANGE, "%s; " STALE_CONFIG_NOTE, err->text)
-                   : error_result(err);
-    if (spec.attached && attach(request, id, err) < 0)
-        return error_result(err);
-
-    AUTO_STRV struct strv warnings = { 0 };
-    if (!spec.attached)
-        inherit_list_shortfalls(&spec.context, &warnings);
-    *ret = json_pack("{sI s[I] so}", "id", (json_int_t)id, "ids", (json_int_t)id, "warnings",
-                     json_from_strv(&warnings));
-    return 0;
+    int result = (dry_run ? forecast : submit)(request, &spec, ret, err);
+    if (result == -ERANGE && daemon_config_is_stale(request->daemon))
+        return error_set(err, ERANGE, "%s; " STALE_CONFIG_NOTE, err->text);
+    return result;
 }

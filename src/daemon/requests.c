@@ -45,7 +45,7 @@ static int stop(const struct request *request, json_t **ret, struct error *err)
 static const struct operation {
     const char *name;
     request_fn *run;
-    const char *params[5];
+    const char *params[6];
     bool checks_own_params;
 } operations[] = {
     { "submit", request_submit, { NULL }, true },
@@ -57,6 +57,11 @@ static const struct operation {
     { "release", request_release, { "select" }, false },
     { "retry", request_retry, { "select" }, false },
     { "signal", request_signal, { "select", "signal" }, false },
+    { "edit", request_edit, { "select", "needs", "no_gpus", "priority", "next" }, false },
+    { "drain", request_drain, { "partition", "gpu", "only_count" }, false },
+    { "resume", request_resume, { "partition", "gpu" }, false },
+    { "offer", request_offer, { "needs", "name", "tags" }, false },
+    { "withdraw", request_withdraw, { "offer" }, false },
     { "subscribe", subscribe, { "first", "last" }, false },
     { "ping", ping, { NULL }, false },
     { "reload", reload, { NULL }, false },

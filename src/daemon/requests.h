@@ -14,7 +14,10 @@ typedef int request_fn(const struct request *request, json_t **ret, struct error
 request_fn request_submit;
 request_fn request_list, request_overview;
 request_fn request_status;
-request_fn request_cancel, request_hold, request_release, request_retry, request_signal;
+request_fn request_cancel, request_hold, request_release, request_retry, request_signal,
+    request_edit;
+request_fn request_drain, request_resume;
+request_fn request_offer, request_withdraw;
 
 /* The server's handler. */
 int request_dispatch(void *daemon, struct connection *connection, const char *op,
@@ -25,6 +28,15 @@ int request_dispatch(void *daemon, struct connection *connection, const char *op
  * caller's to free even on failure. */
 int request_selector(const struct request *request, struct selector *ret, struct ids *ret_named,
                      struct error *err);
+
+/* The second half of that, for a selector that is already read. */
+int request_resolve_ids(const struct request *request, struct selector *ret, struct ids *ret_named,
+                        struct error *err);
+
+/* A job that had to succeed and has not, or 0. */
+int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rules);
+
+bool is_drained(const struct daemon *daemon, enum drain_kind kind, const char *name);
 
 /* Appends the first `limit` jobs that are running, or that are waiting. */
 void select_running(const struct daemon *daemon, size_t limit, struct ids *out);

@@ -8,7 +8,10 @@
 #include "base/lines.h"
 #include "base/log.h"
 #include "daemon/attached.h"
+#include "daemon/children.h"
 #include "daemon/lifeline.h"
+#include "daemon/offers.h"
+#include "daemon/policy.h"
 #include "daemon/requests.h"
 #include "probe/probe.h"
 
@@ -43,10 +46,25 @@ static int refuse_inside_job(struct daemon *daemon, struct error *err)
     return job ? wire_inside_job(job, err) : 0;
 }
 
+static void on_closed(void *daemon, struct connection *connection)
+{
+    attached_closed(daemon, connection);
+    offers_drop_all(daemon, connection);
+}
+
+static void on_wake(evutil_socket_t unused, short what, void *daemon)
+{
+    (void)unused, (void)what;
+    ((struct daemon *)daemon)->unsettled = true;
+}
+
 static int start(struct daemon *daemon, int folder, struct error *err)
 {
-    struct server_handlers handlers = { daemon, request_dispatch, attached_closed };
+    struct server_handlers handlers = { daemon, request_dispatch, on_closed };
     daemon->user = own_user_name();
+    daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
+    daemon->children = children_new(daemon->loop);
+    daemon->policy = policy_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     if (probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0 ||
@@ -84,6 +102,13 @@ static int loop(struct daemon *daemon, struct error *err)
 static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
 {
     attached_free(daemon);
+    offers_drop_all(daemon, NULL);
+    children_free(daemon->children);
+    policy_free(daemon->policy);
+    if (daemon->wake)
+        event_free(daemon->wake);
+    ids_free(&daemon->notices.due);
+    drains_free(&daemon->drains);
     stall_free(&daemon->stall);
     if (daemon->backend)
         daemon->backend->ops->free(daemon->backend);

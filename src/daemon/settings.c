@@ -1,5 +1,13 @@
 /* The configuration in force. */
-#include "daemon/daemon.h"
+#include <sys/statvfs.h>
+
+#include "daemon/policy.h"
+
+static int64_t free_space(const char *folder)
+{
+    struct statvfs disk;
+    return statvfs(folder, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : 0;
+}
 
 static struct stat stat_config(const struct daemon *daemon)
 {
@@ -16,10 +24,17 @@ int daemon_configure(struct daemon *daemon, struct error *err)
         config_build_machine(config, &daemon->hardware, &machine, err) < 0)
         return error_set(err, EIO, "%s", err->text); /* no fault of the request at hand */
 
-    if (daemon->sched)
+    if (!machine->scratch)
+        machine->scratch = free_space(config->scratch_dir);
+    struct sched_settings settings = { .timing = config->timing,
+                                       .picks_needed = config->policy.command.count > 0 };
+    if (daemon->sched) {
         daemon_tell(daemon, (struct sched_event){ EVENT_MACHINE, .machine = machine });
-    else
-        daemon->sched = sched_new(machine);
+        daemon_tell(daemon, (struct sched_event){ EVENT_SETTINGS, .settings = &settings });
+        policy_reset(daemon->policy);
+    } else {
+        daemon->sched = sched_new(machine, &settings);
+    }
     config_free(daemon->config);
     daemon->config = TAKE(config);
     daemon->config_file = file;

@@ -1,4 +1,5 @@
 /* From the scheduler's actions to the store, to clients and to the backend, in that order. */
+#include <event2/event.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -6,6 +7,9 @@
 #include "daemon/attached.h"
 #include "daemon/daemon.h"
 #include "daemon/job_json.h"
+#include "daemon/notices.h"
+#include "daemon/offers.h"
+#include "daemon/policy.h"
 
 /* So that no folder grows huge. */
 enum { LOGS_IN_A_FOLDER = 1000 };
@@ -14,17 +18,15 @@ char *daemon_log_path(const struct daemon *daemon, const struct job_record *job,
 {
     if (job->spec.attached)
         return NULL;
+    struct task task = job_record_task(job);
     if (job->spec.output)
-        return spec_output_path(job->spec.output, job->spec.cwd, job->id);
+        return spec_output_path(&job->spec, job->id, &task);
     return xasprintf("%s/logs/%" PRId64 "/%" PRId64 ".%d.log", daemon->paths->state,
                      job->id / LOGS_IN_A_FOLDER, job->id, attempt);
 }
 
-static void record_state(struct daemon *daemon, const struct action *action, int64_t now)
+static void announce_state(struct daemon *daemon, const struct action *action)
 {
-    int64_t ended_at = action->outcome ? action->outcome->ended_at : now;
-    store_set_state(daemon->store, action->id, action->state, action->attempt, action->reason,
-                    job_state_is_final(action->state) ? ended_at : 0);
     daemon->seq++;
     if (server_is_watched(daemon->server, action->id))
         server_announce(
@@ -34,6 +36,26 @@ static void record_state(struct daemon *daemon, const struct action *action, int
     attached_note_state(daemon, action->id, action->state);
 }
 
+static void record_state(struct daemon *daemon, const struct action *action, int64_t now)
+{
+    bool final = job_state_is_final(action->state);
+    int64_t ended_at = action->outcome ? action->outcome->ended_at : now;
+    store_set_state(daemon->store, action->id, action->state, action->attempt, action->reason,
+                    final ? ended_at : 0);
+    announce_state(daemon, action);
+    if (final)
+        notices_add(daemon, action->id);
+}
+
+static void set_wake(struct daemon *daemon, int64_t at, int64_t now)
+{
+    struct timeval delay = clock_timeval(MAX(at - now, 1));
+    if (at == NEVER)
+        event_del(daemon->wake);
+    else
+        event_add(daemon->wake, &delay);
+}
+
 static void store_action(struct daemon *daemon, const struct action *action, int64_t now)
 {
     struct backend *backend = daemon->backend;
@@ -41,6 +63,12 @@ static void store_action(struct daemon *daemon, const struct action *action, int
     switch (action->kind) {
     case ACTION_RECORD:
         record_state(daemon, action, now);
+        return;
+    case ACTION_WAKE:
+        set_wake(daemon, action->time, now);
+        return;
+    case ACTION_LEASE:
+        offers_announce(daemon, action);
         return;
     case ACTION_DROP_ATTEMPT:
         /* The backend is not told to forget it, since this turn may start it again. */
@@ -55,6 +83,7 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         break;
     case ACTION_STOP:
     case ACTION_SIGNAL:
+    case ACTION_LIMIT:
         break;
     }
     APPEND(daemon->effects, daemon->n_effects) = *action;
@@ -73,6 +102,10 @@ int daemon_apply(struct daemon *daemon, const struct sched_event *event, struct 
     int64_t now = clock_wall_ms();
     if (sched_apply(daemon->sched, event, now, &actions, err) < 0)
         return error_result(err);
+    bool idle = event->kind == EVENT_PASS ? actions.count == 1
+                                          : event->kind == EVENT_VERDICT && !actions.count;
+    if (!idle)
+        policy_stir(daemon->policy);
     store_actions(daemon, actions, now);
     return 0;
 }
@@ -83,24 +116,27 @@ void daemon_tell(struct daemon *daemon, struct sched_event event)
     daemon_apply(daemon, &event, &ignored);
 }
 
-int daemon_add_job(struct daemon *daemon, const struct spec *spec,
-                   const struct submitter *submitter, struct error *err)
+int daemon_add_jobs(struct daemon *daemon, const struct spec *spec,
+                    const struct submitter *submitter, struct sched_job first, struct error *err)
 {
-    struct sched_job job = {
-        .id = store_next_id(daemon->store),
-        .user = submitter->uid,
-        .priority = spec->priority,
-        .needs = &spec->needs,
-        .submitted_at = clock_wall_ms(),
-        .state = spec->hold ? JOB_HELD : JOB_PENDING,
-        .attached = spec->attached,
-    };
-    struct actions actions;
-    if (sched_apply(daemon->sched, &(struct sched_event){ EVENT_SUBMIT, .job = &job },
-                    job.submitted_at, &actions, err) < 0)
-        return error_result(err);
-    store_add_job(daemon->store, spec, submitter, job.submitted_at);
-    store_actions(daemon, actions, job.submitted_at);
+    struct stored_spec stored;
+    struct task_cursor cursor = { 0 };
+    struct task task;
+    for (struct sched_job job = first; tasks_next(&spec->tasks, &cursor, &task); job.id++) {
+        /* They have the same needs, so only the first can be refused. */
+        struct actions actions;
+        if (sched_apply(daemon->sched, &(struct sched_event){ EVENT_SUBMIT, .job = &job },
+                        job.submitted_at, &actions, err) < 0)
+            return error_result(err);
+        if (job.id == first.id)
+            stored = store_add_spec(daemon->store, spec, submitter);
+        store_add_job(daemon->store, &stored, &task, job.state, job.submitted_at);
+        announce_state(daemon, &actions.items[0]); /* which is the state just stored */
+        store_actions(daemon, (struct actions){ actions.items + 1, actions.count - 1 },
+                      job.submitted_at);
+        job.offer = 0;
+    }
+    policy_stir(daemon->policy);
     return 0;
 }
 
@@ -138,7 +174,9 @@ static void start_attempt(struct daemon *daemon, int64_t id)
         .id = id,
         .attempt = job.attempt,
         .spec = &job.spec,
+        .task = job_record_task(&job),
         .grant = &job.current->grant,
+        .scratch_dir = daemon->config->scratch_dir,
         .log = log,
         .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
         .kill_after_ms = daemon->config->kill_after_ms,
@@ -156,6 +194,8 @@ static void carry_out(struct daemon *daemon, const struct action *effect)
         backend->ops->forget(backend, (struct attempt_id){ effect->id, effect->attempt });
     else if (effect->kind == ACTION_STOP)
         backend->ops->stop(backend, effect->id, effect->force);
+    else if (effect->kind == ACTION_LIMIT)
+        backend->ops->limit(backend, effect->id, effect->time);
     else if (effect->kind == ACTION_SIGNAL)
         backend->ops->signal(backend, effect->id, effect->signal);
 }
@@ -195,6 +235,8 @@ int daemon_settle(struct daemon *daemon, struct error *err)
         daemon->unsettled = false;
         if (commit_and_act(daemon, err) < 0)
             return error_result(err);
+        notices_send(daemon);
+        policy_consider(daemon->policy);
     } while (daemon->unsettled);
     return 0;
 }

@@ -113,7 +113,7 @@ static void drop_enclosing_job(struct strv *env)
 {
     AUTO_STRV struct strv stale = { 0 };
     for (size_t i = 0; i < env->count; i++) {
-        if (starts_with(env->items[i], DEFAULTS_LIST))
+        if (starts_with(env->items[i], DEFAULTS_LIST) || starts_with(env->items[i], "TESSEL_ITEM="))
             strv_add(&stale, env->items[i]);
         AUTO_FREE char *list = starts_with(env->items[i], DEFAULTS_LIST)
                                    ? xstrdup(env->items[i] + strlen(DEFAULTS_LIST))

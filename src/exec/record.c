@@ -24,6 +24,7 @@ static void read_line(const json_t *line, struct record *ret)
         ret->shim = id_from_json(mark, "shim");
         ret->reaper = id_from_json(mark, "reaper");
         ret->first = id_from_json(mark, "first");
+        json_copy_text(mark, "scratch", ret->scratch, sizeof ret->scratch);
     }
     if (json_object_get(line, "excuse")) {
         ret->excused = true;
@@ -58,8 +59,9 @@ static int append(int fd, const char *key, json_t *value)
 int record_write_mark(int fd, const struct record *record)
 {
     return append(fd, "mark",
-                  json_pack("{so so so}", "shim", id_to_json(record->shim), "reaper",
-                            id_to_json(record->reaper), "first", id_to_json(record->first)));
+                  json_pack("{so so so so}", "scratch", json_from_text(record->scratch), "shim",
+                            id_to_json(record->shim), "reaper", id_to_json(record->reaper), "first",
+                            id_to_json(record->first)));
 }
 
 int record_write_outcome(int fd, const struct outcome *outcome)

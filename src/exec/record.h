@@ -5,6 +5,8 @@
  * earlier release, since shims outlive upgrades. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/process.h"
 #include "model/job.h"
 
@@ -16,6 +18,7 @@ struct record {
     struct process_id shim;
     struct process_id reaper; /* the job's processes descend from it: the shim, or a `run` client */
     struct process_id first;  /* the command's own process */
+    char scratch[PATH_MAX];   /* empty if it has none */
     bool ended;
     bool excused;     /* it never ran the command, and said why */
     char excuse[256]; /* empty if the cause was its client */

@@ -5,6 +5,11 @@
 
 enum drain_kind { DRAIN_MACHINE, DRAIN_PARTITION, DRAIN_CARD };
 
+static inline const char *drain_kind_name(enum drain_kind kind)
+{
+    return kind == DRAIN_MACHINE ? "machine" : kind == DRAIN_PARTITION ? "partition" : "gpu";
+}
+
 struct drain {
     enum drain_kind kind;
     char *name; /* a partition's name or a card's UUID; empty for the machine */

@@ -45,6 +45,14 @@ static inline bool card_filter_is_set(const struct card_filter *filter)
     return filter->mem || filter->model || filter->where;
 }
 
+/* Whether anything is given but a time limit. */
+static inline bool needs_ask_for_room(const struct needs *needs)
+{
+    return needs->cpu_milli || needs->mem || needs->mem_limit || needs->gpus ||
+           needs_share(needs) || needs->gpu_mix || card_filter_is_set(&needs->filter) ||
+           needs->n_uses || needs->scratch || needs->partition;
+}
+
 /* Turns a request into a job's needs: refuses contradictions, in the words of the command line,
  * and fills in what is implied and what has a default. */
 int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err);

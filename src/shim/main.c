@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "exec/scratch.h"
 #include "model/mark.h"
 #include "shim/shim.h"
 
@@ -27,6 +28,10 @@ static int begin(struct shim *shim, const char *record_path, const struct starte
         return error_set(err, EIO, "cannot open %s: %m", record_path);
     shim->record.shim = self.id;
     shim->family.mark = mark_format(shim->launch->id, self.id, shim->state_dir);
+    const struct launch *launch = shim->launch;
+    if (launch->spec->needs.scratch &&
+        scratch_make(launch->scratch_dir, launch->id, shim->record.scratch, err) < 0)
+        return error_result(err);
     return starter->start(shim, err);
 }
 
@@ -47,8 +52,10 @@ static int run(const char *state_dir, const char *job, const char *record_path)
     const struct starter *starter = owned.spec.attached ? &attached_starter : &child_starter;
     if (result == 0)
         result = begin(&shim, record_path, starter, &err);
-    if (result == 0) {
+    if (result == 0)
         supervise(&shim, starter);
+    scratch_remove(shim.record.scratch);
+    if (result == 0) {
         shim_report(shim.record_fd, &shim.record.outcome);
         starter->finish(&shim);
         /* A daemon that is there commits the outcome at once; otherwise it must survive here. */

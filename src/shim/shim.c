@@ -12,6 +12,8 @@ void shim_environment(const struct shim *shim, struct strv *forced, struct strv 
 {
     launch_environment(shim->launch, forced, defaults);
     strv_add(forced, shim->family.mark);
+    if (*shim->record.scratch)
+        strv_add_owned(forced, xasprintf("TMPDIR=%s", shim->record.scratch));
 }
 
 int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,

@@ -23,7 +23,8 @@ enum {
 struct watch {
     struct shim *shim;
     struct lines orders;
-    int64_t started_at, limit_at, term_at, kill_at;
+    int64_t limit_ms;
+    int64_t started_at, warn_at, limit_at, term_at, kill_at;
     int64_t look_at, look_every;
     int64_t sampled_peak;
     bool ending;
@@ -50,7 +51,7 @@ static void end_job(struct watch *watch, int64_t linger_ms, int64_t grace_ms)
     if (!watch->ending && grace_ms)
         watch->term_at = now + linger_ms;
     watch->kill_at = MIN(watch->kill_at, now + linger_ms + grace_ms);
-    watch->limit_at = NEVER;
+    watch->limit_at = watch->warn_at = NEVER;
     watch->ending = true;
     look_soon(watch);
 }
@@ -65,6 +66,17 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
     end_job(watch, 0, grace_ms);
 }
 
+/* A new limit earns a new warning. */
+static void set_limit(struct watch *watch, int64_t limit_ms)
+{
+    const struct spec *spec = watch->shim->launch->spec;
+    if (watch->ending || limit_ms == watch->limit_ms)
+        return;
+    watch->limit_ms = limit_ms;
+    watch->limit_at = limit_ms ? watch->started_at + limit_ms : NEVER;
+    watch->warn_at = limit_ms && spec->warn_signal ? watch->limit_at - spec->warn_ms : NEVER;
+}
+
 static void take_orders(struct watch *watch)
 {
     static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran", 0 };
@@ -73,6 +85,8 @@ static void take_orders(struct watch *watch)
         if (json_member_is(order, "op", "stop"))
             stop_for(watch, &cancelled,
                      json_get_bool(order, "force") ? 0 : watch->shim->launch->kill_after_ms);
+        else if (json_member_is(order, "op", "limit"))
+            set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))
             signal_all(watch, (int)json_get_int(order, "signal"));
     }
@@ -127,10 +141,14 @@ static void look(struct watch *watch)
 static void keep_time(struct watch *watch)
 {
     const struct launch *launch = watch->shim->launch;
+    if (clock_steady_ms() >= watch->warn_at) {
+        watch->warn_at = NEVER;
+        signal_all(watch, launch->spec->warn_signal);
+    }
     if (clock_steady_ms() >= watch->limit_at) {
         struct reason reason;
         reason_set(&reason, REASON_TIME_LIMIT, "reached its time limit of %s; ask for more with -t",
-                   format_span_exact(launch->spec->needs.time_ms).text);
+                   format_span_exact(watch->limit_ms).text);
         stop_for(watch, &reason, launch->kill_after_ms);
     }
     if (clock_steady_ms() >= watch->term_at) {
@@ -165,7 +183,8 @@ static void await_change(struct watch *watch, const struct starter *starter)
         [ORDERS] = { .fd = SHIM_CONTROL_FD, .events = POLLIN },
         [OUTPUT] = { .fd = shim->output.pipe, .events = POLLIN },
     };
-    int64_t wake_at = MIN(watch->look_at, MIN(watch->limit_at, watch->term_at));
+    int64_t wake_at =
+        MIN(MIN(watch->look_at, watch->warn_at), MIN(watch->limit_at, watch->term_at));
     if (poll(fds, COUNT_OF(fds), clock_timeout_until(wake_at)) <= 0)
         return;
     if (fds[COMMAND].revents)
@@ -178,16 +197,18 @@ static void await_change(struct watch *watch, const struct starter *starter)
 
 void supervise(struct shim *shim, const struct starter *starter)
 {
-    int64_t now = clock_steady_ms(), limit = shim->launch->spec->needs.time_ms;
+    int64_t now = clock_steady_ms();
     struct watch watch = {
         .shim = shim,
         .started_at = now,
-        .limit_at = limit ? now + limit : NEVER,
+        .warn_at = NEVER,
+        .limit_at = NEVER,
         .term_at = NEVER,
         .kill_at = NEVER,
         .look_at = now + LOOK_FIRST_MS,
         .look_every = LOOK_FIRST_MS,
     };
+    set_limit(&watch, shim->launch->spec->needs.time_ms);
     for (;;) {
         await_change(&watch, starter);
         if (is_over(&watch))

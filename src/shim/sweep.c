@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "exec/scratch.h"
 #include "model/mark.h"
 #include "shim/shim.h"
 
@@ -40,6 +41,7 @@ int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_
     };
     APPEND(family.members.items, family.members.count) = (struct process){ .id = record.first };
     kill_family(&family);
+    scratch_remove(record.scratch);
 
     struct outcome outcome = OUTCOME_UNKNOWN;
     reason_set(&outcome.reason, REASON_LOST,

@@ -32,6 +32,14 @@ static void load_context(struct store *store, int64_t text, struct context *ret)
         sql_damaged(store, err.text);
 }
 
+static void load_extras(struct store *store, int64_t text, struct spec *ret)
+{
+    AUTO_JSON json_t *json = texts_get(store, text);
+    struct error err;
+    if (spec_extras_from_json(json, ret, &err) < 0)
+        sql_damaged(store, err.text);
+}
+
 static void load_tags(struct store *store, int64_t spec, struct strv *ret)
 {
     AUTO_SQL sqlite3_stmt *row =
@@ -40,38 +48,37 @@ static void load_tags(struct store *store, int64_t spec, struct strv *ret)
         strv_add(ret, sql_text(row, 0));
 }
 
-static bool load_spec(struct store *store, int64_t id, enum job_detail detail,
+static void load_spec(struct store *store, int64_t id, enum job_detail detail,
                       struct job_record *job)
 {
-    enum { UID, USER, NAME, PRIORITY, CWD, OUTPUT, COMMAND, NEEDS, CONTEXT, PID, START };
+    enum { USER, NAME, CWD, OUTPUT, COMMAND, CONTEXT, EXTRAS, PID, START };
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store,
-                  "SELECT uid, user, name, priority, cwd, output, command, needs, context,"
-                  " client_pid, client_start FROM specs WHERE id = ?",
+                  "SELECT user, name, cwd, output, command, context, extras, client_pid,"
+                  " client_start FROM specs WHERE id = ?",
                   "i", id);
     if (!sql_row(store, row)) {
         sql_damaged(store, "a job has no spec");
-        return false;
+        return;
     }
-    job->submitter = (struct submitter){
-        .uid = sqlite3_column_int64(row, UID),
-        .user = xstrdup(sql_text(row, USER)),
-        .client = { sqlite3_column_int(row, PID), sqlite3_column_int64(row, START) },
-    };
+    job->submitter.user = xstrdup(sql_text(row, USER));
+    job->submitter.client =
+        (struct process_id){ sqlite3_column_int(row, PID), sqlite3_column_int64(row, START) };
     struct spec *spec = &job->spec;
     spec->name = xstrdup(sql_text(row, NAME));
-    spec->priority = sqlite3_column_int(row, PRIORITY);
     spec->cwd = xstrdup(sql_text(row, CWD));
     spec->output = xstrdup(sql_text(row, OUTPUT));
     spec->attached = sql_figure(row, PID) >= 0;
     AUTO_JSON json_t *command = texts_get(store, sqlite3_column_int64(row, COMMAND));
     if (!json_to_strv(command, &spec->command) || !spec->command.count)
         sql_damaged(store, "a job has no command");
-    load_needs(store, sqlite3_column_int64(row, NEEDS), &spec->needs);
+    struct task task = job_record_task(job);
+    spec_bind_task(spec, &task);
+    if (sql_figure(row, EXTRAS) >= 0)
+        load_extras(store, sql_figure(row, EXTRAS), spec);
     load_tags(store, id, &spec->tags);
     if (detail == JOB_FOR_LAUNCH && !spec->attached)
         load_context(store, sqlite3_column_int64(row, CONTEXT), &spec->context);
-    return true;
 }
 
 static void load_attempts(struct store *store, enum job_detail detail, struct job_record *job)
@@ -116,12 +123,12 @@ static const struct attempt_record *current_attempt(const struct job_record *job
 
 bool store_load_job(struct store *store, int64_t id, enum job_detail detail, struct job_record *ret)
 {
-    enum { SPEC, STATE, ATTEMPT, SUBMITTED, ENDED, REASON };
+    enum { SPEC, UID, PRIORITY, NEXT, NEEDS, TASK, ITEM, STATE, ATTEMPT, SUBMITTED, ENDED, REASON };
     *ret = (struct job_record){ .id = id };
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store,
-                  "SELECT spec, state, attempt, submitted_at, ended_at, reason_code, reason_text"
-                  " FROM jobs WHERE id = ?",
+                  "SELECT spec, uid, priority, next, needs, task, item, state, attempt,"
+                  " submitted_at, ended_at, reason_code, reason_text FROM jobs WHERE id = ?",
                   "i", id);
     if (!sql_row(store, row))
         return false;
@@ -130,8 +137,16 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail, str
     ret->submitted_at = sqlite3_column_int64(row, SUBMITTED);
     ret->ended_at = sqlite3_column_int64(row, ENDED);
     read_reason(row, REASON, &ret->reason);
-    if (detail != JOB_BRIEF && !load_spec(store, sqlite3_column_int64(row, SPEC), detail, ret))
-        return false;
+    ret->submission = sqlite3_column_int64(row, SPEC);
+    ret->submitter.uid = sqlite3_column_int64(row, UID);
+    ret->spec.priority = sqlite3_column_int(row, PRIORITY);
+    ret->next = sqlite3_column_int(row, NEXT);
+    ret->task = sql_figure(row, TASK);
+    ret->item = xstrdup(sql_text(row, ITEM));
+    if (detail != JOB_BRIEF) {
+        load_needs(store, sqlite3_column_int64(row, NEEDS), &ret->spec.needs);
+        load_spec(store, ret->submission, detail, ret);
+    }
     if (ret->attempt)
         load_attempts(store, detail, ret);
     ret->current = current_attempt(ret);
@@ -147,6 +162,7 @@ void job_record_free(struct job_record *job)
         grant_free(&job->attempts[i].grant);
     }
     free(job->attempts);
+    free(job->item);
     free(job->submitter.user);
     spec_free(&job->spec);
 }
@@ -169,38 +185,46 @@ static const struct needs *cached_needs(struct store *store, struct map *cache, 
     return &known->needs;
 }
 
-static void visit_state(struct store *store, enum job_state state, struct map *cache,
-                        unfinished_fn *visit, void *context)
+void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context)
 {
-    enum { ID, UID, SUBMITTED, ATTEMPT, PRIORITY, ATTACHED, NEEDS };
+    enum { ID, SPEC, UID, SUBMITTED, STATE, ATTEMPT, PRIORITY, NEXT, PLAIN, NEEDS };
+    struct map cache = { 0 };
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store,
-                  "SELECT jobs.id, uid, submitted_at, attempt, priority, client_pid IS NOT NULL,"
-                  " needs FROM jobs JOIN specs ON specs.id = spec WHERE state = ? ORDER BY jobs.id",
-                  "t", job_state_name(state));
+                  "SELECT id, spec, uid, submitted_at, state, attempt, priority, next, plain, needs"
+                  " FROM jobs WHERE ended_at IS NULL ORDER BY id",
+                  "");
     while (sql_row(store, row)) {
         struct unfinished_job job = {
             .id = sqlite3_column_int64(row, ID),
+            .submission = sqlite3_column_int64(row, SPEC),
             .uid = sqlite3_column_int64(row, UID),
             .submitted_at = sqlite3_column_int64(row, SUBMITTED),
-            .state = state,
+            .state = read_state(store, row, STATE),
             .attempt = sqlite3_column_int(row, ATTEMPT),
             .priority = sqlite3_column_int(row, PRIORITY),
-            .attached = sqlite3_column_int(row, ATTACHED),
-            .needs = cached_needs(store, cache, sqlite3_column_int64(row, NEEDS)),
+            .next = sqlite3_column_int(row, NEXT),
+            .plain = sqlite3_column_int(row, PLAIN),
+            .needs = cached_needs(store, &cache, sqlite3_column_int64(row, NEEDS)),
         };
-        visit(context, &job);
+        if (job_state_is_final(job.state))
+            sql_damaged(store, "a finished job has no time of ending");
+        else
+            visit(context, &job);
     }
-}
-
-void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context)
-{
-    struct map cache = { 0 };
-    for (enum job_state state = 0; !job_state_is_final(state); state++)
-        visit_state(store, state, &cache, visit, context);
     MAP_FOREACH(struct known_needs, known, &cache) {
         map_remove(&cache, known);
         needs_free(&known->needs);
         free(known);
     }
+}
+
+void store_load_drains(struct store *store, struct drains *ret)
+{
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store, "SELECT kind, name FROM drains ORDER BY rowid", "");
+    while (sql_row(store, row))
+        for (enum drain_kind kind = DRAIN_MACHINE; kind <= DRAIN_CARD; kind++)
+            if (strcmp(sql_text(row, 0), drain_kind_name(kind)) == 0)
+                drains_add(ret, kind, sql_text(row, 1));
 }

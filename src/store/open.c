@@ -13,23 +13,29 @@ static const char *const migrations[] = {
     "CREATE TABLE texts (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, body TEXT NOT NULL);"
     "CREATE INDEX texts_by_hash ON texts (hash);"
 
+    /* A spec has the id of the first of its jobs, which are numbered in a row. */
     "CREATE TABLE specs ("
-    "  id INTEGER PRIMARY KEY, key TEXT UNIQUE, uid INTEGER NOT NULL, user TEXT NOT NULL,"
-    "  name TEXT NOT NULL, priority INTEGER NOT NULL, cwd TEXT NOT NULL, output TEXT,"
-    "  command INTEGER NOT NULL REFERENCES texts, needs INTEGER NOT NULL REFERENCES texts,"
-    "  context INTEGER REFERENCES texts, client_pid INTEGER, client_start INTEGER);"
+    "  id INTEGER PRIMARY KEY, n_jobs INTEGER NOT NULL, key TEXT UNIQUE, user TEXT NOT NULL,"
+    "  name TEXT NOT NULL, cwd TEXT NOT NULL, output TEXT, notifies INTEGER NOT NULL,"
+    "  command INTEGER NOT NULL REFERENCES texts, context INTEGER REFERENCES texts,"
+    "  extras INTEGER REFERENCES texts, client_pid INTEGER, client_start INTEGER);"
 
     "CREATE TABLE tags ("
     "  spec INTEGER NOT NULL REFERENCES specs, position INTEGER NOT NULL, tag TEXT NOT NULL,"
     "  PRIMARY KEY (spec, position)) WITHOUT ROWID;"
 
-    /* AUTOINCREMENT, so that an id is never given twice, whatever is deleted. */
+    /* AUTOINCREMENT, so that an id is never given twice, whatever is deleted. A job is `plain` if
+     * this row is all that the scheduler needs to know of it. */
     "CREATE TABLE jobs ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, spec INTEGER NOT NULL REFERENCES specs,"
-    "  state TEXT NOT NULL, attempt INTEGER NOT NULL, reason_code TEXT, reason_text TEXT,"
-    "  submitted_at INTEGER NOT NULL, ended_at INTEGER);"
+    "  uid INTEGER NOT NULL, priority INTEGER NOT NULL, next INTEGER NOT NULL,"
+    "  needs INTEGER NOT NULL REFERENCES texts, plain INTEGER NOT NULL,"
+    "  state TEXT NOT NULL, attempt INTEGER NOT NULL, submitted_at INTEGER NOT NULL,"
+    "  ended_at INTEGER, reason_code TEXT, reason_text TEXT, task INTEGER, item TEXT);"
     "CREATE INDEX jobs_by_state ON jobs (state);"
-    "CREATE INDEX jobs_by_end ON jobs (ended_at) WHERE ended_at IS NOT NULL;"
+    "CREATE INDEX jobs_by_end ON jobs (ended_at);"
+
+    "CREATE TABLE drains (kind TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (kind, name));"
 
     "CREATE TABLE attempts ("
     "  job INTEGER NOT NULL REFERENCES jobs, number INTEGER NOT NULL,"

@@ -1,18 +1,29 @@
 /* Finding jobs. */
 #include "store/sql.h"
 
-int64_t store_find_key(struct store *store, const char *key)
+struct id_range store_find_key(struct store *store, const char *key)
 {
-    return sql_integer(store, sql_query(store, "SELECT id FROM specs WHERE key = ?", "t", key));
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store, "SELECT id, id + n_jobs - 1 FROM specs WHERE key = ?", "t", key);
+    if (!sql_row(store, row))
+        return (struct id_range){ 0, 0 };
+    return (struct id_range){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1) };
 }
 
 int64_t store_last_job(struct store *store, int64_t uid)
 {
-    return sql_integer(store,
-                       sql_query(store,
-                                 "SELECT jobs.id FROM jobs CROSS JOIN specs ON specs.id = spec"
-                                 " WHERE uid = ? ORDER BY jobs.id DESC LIMIT 1",
-                                 "i", uid));
+    return sql_integer(
+        store,
+        sql_query(store, "SELECT id FROM jobs WHERE uid = ? ORDER BY id DESC LIMIT 1", "i", uid));
+}
+
+bool store_job_notifies(struct store *store, int64_t id)
+{
+    return sql_integer(
+        store,
+        sql_query(store,
+                  "SELECT notifies FROM jobs JOIN specs ON specs.id = spec WHERE jobs.id = ?", "i",
+                  id));
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "model/drain.h"
 #include "model/grant.h"
 #include "model/selector.h"
 #include "model/spec.h"
@@ -29,9 +30,23 @@ struct submitter {
 /* Writing. */
 
 int64_t store_next_id(const struct store *store);
-/* Adds the job store_next_id(), as pending. */
-void store_add_job(struct store *store, const struct spec *spec, const struct submitter *submitter,
-                   int64_t now);
+
+/* What the jobs of a submission have in common. */
+struct stored_spec {
+    int64_t id, uid, needs;
+    int priority;
+    bool plain;
+};
+
+/* Each of its tasks must then be added. */
+struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
+                                  const struct submitter *submitter);
+/* Adds the job store_next_id(). */
+void store_add_job(struct store *store, const struct stored_spec *spec, const struct task *task,
+                   enum job_state state, int64_t now);
+void store_edit_job(struct store *store, int64_t id, const struct needs *needs, int priority,
+                    bool next);
+void store_set_drains(struct store *store, const struct drains *drains);
 /* `ended_at` is 0 for an unfinished job. */
 void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
                      const struct reason *reason, int64_t ended_at);
@@ -58,8 +73,12 @@ struct job_record {
     int attempt;
     struct reason reason;
     int64_t submitted_at, ended_at;
+    int64_t submission; /* the id of its first job */
+    int64_t task;
+    char *item;
+    bool next;
     struct submitter submitter;
-    struct spec spec;
+    struct spec spec;                /* bound to the task, and with the needs as last edited */
     struct attempt_record *attempts; /* oldest first */
     size_t n_attempts;
     /* The last of them, unless the job has been queued again since; else NULL. */
@@ -77,8 +96,16 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail,
                     struct job_record *ret);
 void job_record_free(struct job_record *job);
 
-/* The job that was submitted with this key, or 0. */
-int64_t store_find_key(struct store *store, const char *key);
+static inline struct task job_record_task(const struct job_record *job)
+{
+    return (struct task){ job->task, job->item };
+}
+
+bool store_job_notifies(struct store *store, int64_t id);
+void store_load_drains(struct store *store, struct drains *ret);
+
+/* The jobs that were submitted with this key; from 0 if there are none. */
+struct id_range store_find_key(struct store *store, const char *key);
 /* This user's latest job, or 0. */
 int64_t store_last_job(struct store *store, int64_t uid);
 
@@ -101,13 +128,14 @@ void store_select_recent(struct store *store, size_t limit, struct ids *out);
 
 /* What recovery needs of each job; cheap enough for millions. */
 struct unfinished_job {
-    int64_t id, uid, submitted_at;
+    int64_t id, submission, uid, submitted_at;
     enum job_state state;
     int attempt, priority;
-    bool attached;
+    bool next;
+    bool plain; /* neither attached nor under rules */
     const struct needs *needs;
 };
 
 typedef void unfinished_fn(void *context, const struct unfinished_job *job);
-/* `visit` may read the store, but not write to it. */
+/* In order of id. `visit` may read the store, but not write to it. */
 void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context);

@@ -7,36 +7,59 @@ int64_t store_next_id(const struct store *store)
     return store->next_id;
 }
 
-/* A spec takes the id of its first job. */
-static void add_spec(struct store *store, int64_t id, const struct spec *spec,
-                     const struct submitter *submitter)
+struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
+                                  const struct submitter *submitter)
 {
+    int64_t id = store->next_id;
     int64_t command = texts_put(store, json_from_strv(&spec->command));
-    int64_t needs = texts_put(store, needs_to_json(&spec->needs));
     int64_t context = spec->attached ? -1 : texts_put(store, context_to_json(&spec->context));
+    AUTO_JSON json_t *extras = spec_extras_to_json(spec);
+    int64_t extras_id = json_object_size(extras) ? texts_put(store, TAKE(extras)) : -1;
     int64_t client_pid = spec->attached ? submitter->client.pid : -1;
     int64_t client_start = spec->attached ? submitter->client.start : -1;
-    sql_write(store, sql_query(store,
-                               "INSERT INTO specs (id, key, uid, user, name, priority, cwd, output,"
-                               " command, needs, context, client_pid, client_start)"
-                               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                               "itittittiinnn", id, spec->key, submitter->uid, submitter->user,
-                               spec->name, (int64_t)spec->priority, spec->cwd, spec->output,
-                               command, needs, context, client_pid, client_start));
+    sql_write(store,
+              sql_query(store,
+                        "INSERT INTO specs (id, n_jobs, key, user, name, cwd, output, notifies,"
+                        " command, context, extras, client_pid, client_start)"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "iitttttiinnnn", id, tasks_count(&spec->tasks), spec->key, submitter->user,
+                        spec->name, spec->cwd, spec->output, (int64_t)(spec->notify != NULL),
+                        command, context, extras_id, client_pid, client_start));
     for (size_t i = 0; i < spec->tags.count; i++)
         sql_write(store, sql_query(store, "INSERT INTO tags (spec, position, tag) VALUES (?, ?, ?)",
                                    "iit", id, (int64_t)i, spec->tags.items[i]));
+    return (struct stored_spec){ id, submitter->uid, texts_put(store, needs_to_json(&spec->needs)),
+                                 spec->priority, !spec->attached && !rules_are_set(&spec->rules) };
 }
 
-void store_add_job(struct store *store, const struct spec *spec, const struct submitter *submitter,
-                   int64_t now)
+void store_add_job(struct store *store, const struct stored_spec *spec, const struct task *task,
+                   enum job_state state, int64_t now)
 {
-    int64_t id = store->next_id++;
-    add_spec(store, id, spec, submitter);
-    sql_write(store, sql_query(store,
-                               "INSERT INTO jobs (id, spec, state, attempt, submitted_at)"
-                               " VALUES (?1, ?1, 'pending', 0, ?2)",
-                               "ii", id, now));
+    sql_write(store,
+              sql_query(store,
+                        "INSERT INTO jobs (id, spec, uid, priority, next, needs, plain, state,"
+                        " attempt, submitted_at, task, item)"
+                        " VALUES (?, ?, ?, ?, 0, ?, ?, ?, 0, ?, ?, ?)",
+                        "iiiiiitint", store->next_id++, spec->id, spec->uid,
+                        (int64_t)spec->priority, spec->needs, (int64_t)spec->plain,
+                        job_state_name(state), now, task->number, task->item));
+}
+
+void store_edit_job(struct store *store, int64_t id, const struct needs *needs, int priority,
+                    bool next)
+{
+    int64_t text = texts_put(store, needs_to_json(needs));
+    sql_write(store,
+              sql_query(store, "UPDATE jobs SET needs = ?, priority = ?, next = ? WHERE id = ?",
+                        "iiii", text, (int64_t)priority, (int64_t)next, id));
+}
+
+void store_set_drains(struct store *store, const struct drains *drains)
+{
+    sql_write(store, sql_query(store, "DELETE FROM drains", ""));
+    for (size_t i = 0; i < drains->count; i++)
+        sql_write(store, sql_query(store, "INSERT INTO drains (kind, name) VALUES (?, ?)", "tt",
+                                   drain_kind_name(drains->items[i].kind), drains->items[i].name));
 }
 
 static const char *text_of(const struct reason *reason)

@@ -159,9 +159,9 @@ def test_bad_requests_leave_the_connection_usable(wire, line, code, part):
 
 def test_an_endless_request_is_cut_off(t, wire):
     with pytest.raises(OSError):
-        for _ in range(32):
+        for _ in range(100):
             wire.socket.sendall(b" " * (1 << 20))
-    assert "over 16M" in wire.receive()["error"]["text"]
+    assert "over 64M" in wire.receive()["error"]["text"]
     t("run", "true")
 
 

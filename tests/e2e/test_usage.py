@@ -6,7 +6,7 @@ import pytest
 from terminal import Terminal
 
 COMMANDS = ("run submit ls show why logs wait cancel hold release retry signal status daemon "
-            "config").split()
+            "config edit drain resume events simulate").split()
 
 
 def test_help_leads_with_examples_and_starts_nothing(bare):

@@ -49,8 +49,7 @@ static void free_connection(struct connection *connection)
 static void close_connection(struct connection *connection)
 {
     const struct server_handlers *handlers = &connection->server->handlers;
-    if (connection->attachment)
-        handlers->closed(handlers->context, connection->attachment);
+    handlers->closed(handlers->context, connection);
     free_connection(connection);
 }
 

@@ -16,8 +16,8 @@ struct server_handlers {
     /* Sets *ret_result, or fails. */
     int (*request)(void *context, struct connection *connection, const char *op,
                    const json_t *params, json_t **ret_result, struct error *err);
-    /* Just before a connection that has an attachment is freed. */
-    void (*closed)(void *context, void *attachment);
+    /* Just before a connection is freed. */
+    void (*closed)(void *context, struct connection *connection);
 };
 
 /* Listens in the open state folder, which must outlive the server. */

@@ -8,7 +8,7 @@ struct scene scene_new(int64_t cpus, int model, size_t count, int other_model, s
     add_node(machine, NULL, cpus, 100 * GIB);
     add_cards(machine, model, count);
     add_cards(machine, other_model, other_count);
-    return (struct scene){ .sched = sched_new(machine) };
+    return (struct scene){ .sched = sched_new(machine, &SCHED_DEFAULTS) };
 }
 
 void scene_free(struct scene *scene)

@@ -90,7 +90,7 @@ static void restart(struct driver *driver)
 {
     struct world *world = &driver->world;
     sched_free(world->sched);
-    world->sched = sched_new(random_machine(driver->machine_seed));
+    world->sched = sched_new(random_machine(driver->machine_seed), &SCHED_DEFAULTS);
     for (struct known_job *job = world->jobs; job < world->jobs + JOBS_MAX; job++) {
         struct sched_job told = world_describe(job);
         job->away = job->attached;

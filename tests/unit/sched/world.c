@@ -227,7 +227,7 @@ struct sched_job world_describe(const struct known_job *job)
 static void check_reason(const struct world *world, const struct known_job *job)
 {
     struct reason reason;
-    sched_explain(world->sched, job->id, &reason);
+    sched_explain(world->sched, job->id, world->now, &reason);
     if (!world_fits(world, job, true)) {
         assert_int_equal(reason.code, REASON_CANNOT_FIT);
         return;

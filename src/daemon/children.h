@@ -1,0 +1,30 @@
+/* children.h - programs that run beside the loop, with a time limit: the policy script and notices.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/strbuf.h"
+
+struct event_base;
+struct children;
+
+struct child_order {
+    char **argv, **env;
+    const char *cwd;
+    const struct strbuf *input;
+    int64_t timeout_ms;
+    size_t output_limit;
+};
+
+/* `failure` is NULL, or completes "the program ...". */
+typedef void child_done_fn(void *context, const char *failure, const struct strbuf *output);
+
+/* From then on it reaps every child of this process. */
+struct children *children_new(struct event_base *loop);
+/* Leaves those that still run to finish, and calls nobody. Takes NULL. */
+void children_free(struct children *children);
+
+/* Calls `done` exactly once, and never before it returns. */
+void children_start(struct children *children, const struct child_order *order, child_done_fn *done,
+                    void *context);

@@ -1,0 +1,74 @@
+#include "daemon/notices.h"
+
+#include <inttypes.h>
+
+#include "base/lines.h"
+#include "base/log.h"
+#include "daemon/children.h"
+#include "daemon/job_json.h"
+#include "exec/command.h"
+
+enum { AT_ONCE = 4, TIMEOUT_MS = 60000, OUTPUT_MAX_BYTES = 1 << 20 };
+
+void notices_add(struct daemon *daemon, int64_t job)
+{
+    if (store_job_notifies(daemon->store, job))
+        APPEND(daemon->notices.due.items, daemon->notices.due.count) = job;
+}
+
+static void on_done(void *daemon, const char *failure, const struct strbuf *output)
+{
+    (void)output;
+    ((struct daemon *)daemon)->notices.running--;
+    if (failure)
+        log_line("a --notify command %s", failure);
+}
+
+static void describe(const struct job_record *job, struct strv *out)
+{
+    const struct outcome *outcome = job->current ? &job->current->outcome : NULL;
+    struct task task = job_record_task(job);
+    task_environment(&task, out);
+    strv_add_owned(out, xasprintf("TESSEL_JOB_ID=%" PRId64, job->id));
+    strv_add_owned(out, xasprintf("TESSEL_JOB_NAME=%s", job->spec.name));
+    strv_add_owned(out, xasprintf("TESSEL_STATE=%s", job_state_name(job->state)));
+    strv_add_owned(out, xasprintf("TESSEL_REASON=%s", job->reason.text));
+    strv_add_owned(out, outcome && outcome->exit_code >= 0
+                            ? xasprintf("TESSEL_EXIT_CODE=%d", outcome->exit_code)
+                            : xstrdup("TESSEL_EXIT_CODE="));
+}
+
+static void send_one(struct daemon *daemon, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.spec.notify)
+        return;
+    AUTO_STRV struct strv added = { 0 };
+    describe(&job, &added);
+    command_merge_env(&job.spec.context.env, &added, &(struct strv){ 0 });
+    AUTO_JSON json_t *json = job_json(daemon, id, false);
+    AUTO_STRBUF struct strbuf input = { 0 };
+    lines_encode(&input, json ?: json_null());
+
+    /* The shell enters the job's folder, so that a file server that hangs cannot stall the loop. */
+    AUTO_FREE char *mask = xasprintf("%o", job.spec.context.umask);
+    char *argv[] = {
+        "/bin/sh",       "-c", "umask $1; cd \"$2\" && exec \"${SHELL:-/bin/sh}\" -c \"$3\"",
+        "tessel-notify", mask, job.spec.cwd,
+        job.spec.notify, NULL
+    };
+    struct child_order order = { argv,       job.spec.context.env.items,
+                                 "/",        &input,
+                                 TIMEOUT_MS, OUTPUT_MAX_BYTES };
+    children_start(daemon->children, &order, on_done, daemon);
+    daemon->notices.running++;
+}
+
+void notices_send(struct daemon *daemon)
+{
+    struct notices *notices = &daemon->notices;
+    while (notices->running < AT_ONCE && notices->sent < notices->due.count)
+        send_one(daemon, notices->due.items[notices->sent++]);
+    if (notices->sent == notices->due.count)
+        notices->sent = notices->due.count = 0;
+}

@@ -1,0 +1,20 @@
+/* offers.h - unstored jobs whose grant is a lease, held by a client for as long as it is connected.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* NULL unless `id` is an offer's. */
+const struct spec *offers_spec(const struct daemon *daemon, int64_t id);
+
+/* Fails unless the offer is this connection's. */
+int offers_check_holder(const struct daemon *daemon, int64_t id,
+                        const struct connection *connection, struct error *err);
+
+/* For ACTION_LEASE. */
+void offers_announce(struct daemon *daemon, const struct action *lease);
+
+/* Withdraws it, unless it has just become a job. */
+void offers_drop(struct daemon *daemon, int64_t id);
+/* All those of a connection, or with NULL of any. */
+void offers_drop_all(struct daemon *daemon, const struct connection *connection);

@@ -1,0 +1,116 @@
+#include "daemon/policy.h"
+
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "daemon/children.h"
+
+enum { ASK_EVERY_MS = 3000, RETRY_MS = 1000, ANSWER_MAX_BYTES = 4 << 20 };
+
+struct policy {
+    struct daemon *daemon;
+    struct event *timer;
+    bool stirred, asking, outdated;
+    bool failed;  /* last time */
+    bool resting; /* after that, until the timer */
+};
+
+static void on_timer(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what;
+    struct policy *policy = argument;
+    policy->stirred = true;
+    policy->resting = false;
+}
+
+struct policy *policy_new(struct daemon *daemon)
+{
+    struct policy *policy = xcalloc(1, sizeof *policy);
+    policy->daemon = daemon;
+    policy->timer = evtimer_new(daemon->loop, on_timer, policy);
+    return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (policy)
+        event_free(policy->timer);
+    free(policy);
+}
+
+void policy_stir(struct policy *policy)
+{
+    policy->stirred = true;
+}
+
+void policy_reset(struct policy *policy)
+{
+    policy->outdated = policy->asking;
+    policy->failed = policy->resting = false;
+}
+
+static void give_verdict(struct policy *policy, const struct answer *answer, const char *failure)
+{
+    struct daemon *daemon = policy->daemon;
+    if (failure && !policy->failed)
+        log_line("the policy script %s", failure);
+    policy->failed = policy->resting = failure != NULL;
+    struct verdict verdict = { answer->picks, failure ? 0 : answer->count, failure,
+                               daemon->config->policy.on_error == ON_ERROR_BUILTIN };
+    if (!daemon->stall.active && !daemon->stopping)
+        daemon_tell(daemon, (struct sched_event){ EVENT_VERDICT, .verdict = &verdict });
+}
+
+static void on_answer(void *argument, const char *failure, const struct strbuf *output)
+{
+    struct policy *policy = argument;
+    policy->asking = false;
+    if (policy->outdated) {
+        policy->outdated = false;
+        return;
+    }
+    AUTO(answer_free) struct answer answer = { 0 };
+    struct error err;
+    if (!failure && policy_read_answer(output, &answer, &err) < 0)
+        failure = err.text;
+    give_verdict(policy, &answer, failure);
+    struct timeval pause = clock_timeval(failure ? RETRY_MS : ASK_EVERY_MS);
+    event_add(policy->timer, &pause);
+}
+
+static void ask(struct policy *policy)
+{
+    struct daemon *daemon = policy->daemon;
+    const struct strv *command = &daemon->config->policy.command;
+    const char *config = daemon->paths->config;
+    AUTO_FREE char *folder = xstrndup(config, (size_t)(strrchr(config, '/') - config) + 1);
+    AUTO_FREE char *beside_config = xasprintf("%s%s", folder, command->items[0]);
+    AUTO_FREE char **argv = xmemdup(command->items, (command->count + 1) * sizeof *argv);
+    if (!strchr(argv[0], '/') && access(beside_config, F_OK) == 0)
+        argv[0] = beside_config;
+    char *env[] = { "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", NULL };
+
+    AUTO_JSON json_t *question = policy_question(daemon);
+    AUTO_STRBUF struct strbuf input = { 0 };
+    lines_encode(&input, question);
+    struct child_order order = {
+        argv, env, folder, &input, daemon->config->policy.timeout_ms, ANSWER_MAX_BYTES
+    };
+    children_start(daemon->children, &order, on_answer, policy);
+    policy->asking = true;
+}
+
+void policy_consider(struct policy *policy)
+{
+    if (!policy->daemon->config->policy.command.count || !policy->stirred || policy->asking ||
+        policy->resting)
+        return;
+    policy->stirred = false;
+    if (sched_has_candidates(policy->daemon->sched))
+        ask(policy);
+    else if (policy->failed) /* or the built-in order would start every later job unasked */
+        give_verdict(policy, &(struct answer){ 0 }, NULL);
+}
