@@ -204,13 +204,20 @@ static void print_finished_job(struct run *run)
     fprintf(stderr, "%s\n", line.data);
 }
 
-static int conclude(const struct run *run, const struct outcome *outcome, struct error *err)
+/* Exits without running any handler: a sweep now kills whatever child this process makes. */
+static _Noreturn void conclude_without_shim(const struct run *run)
+{
+    int status = run->parent.status;
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
+        _exit(parent_mirror(status));
+    term_say("job %" PRId64 " was stopped, because its shim was killed", run->id);
+    _exit(EXIT_TESSEL_FAILED);
+}
+
+static int conclude(const struct run *run, const struct outcome *outcome)
 {
     int status = run->parent.status;
     enum reason_code code = outcome->reason.code;
-    if (!outcome->ended_at && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
-        return error_set(err, EIO, "job %" PRId64 " was stopped, because its shim was killed",
-                         run->id);
     if (code && code != REASON_START_FAILED) /* of which the command's process has spoken */
         term_say("job %" PRId64 " %s%s", run->id, code == REASON_CANCELLED ? "was " : "",
                  outcome->reason.text);
@@ -241,7 +248,9 @@ int cmd_run(const struct args *args, struct error *err)
 
     struct outcome outcome = OUTCOME_UNKNOWN;
     see_through(&run, &outcome);
+    if (!outcome.ended_at)
+        conclude_without_shim(&run);
     if (args_has(args, OPT_JSON))
         print_finished_job(&run);
-    return conclude(&run, &outcome, err);
+    return conclude(&run, &outcome);
 }
