@@ -34,7 +34,7 @@ foreach(folder base model match sched config api store probe exec backend term d
   add_subdirectory(src/${folder})
 endforeach()
 
-install(DIRECTORY docs examples DESTINATION share/doc/tessel)
+install(DIRECTORY docs examples DESTINATION share/doc/tessel USE_SOURCE_PERMISSIONS)
 install(FILES README.md LICENSE DESTINATION share/doc/tessel)
 
 if(TESSEL_TESTS)

@@ -62,6 +62,7 @@ class Wire:
         self.socket.connect(f"/proc/self/fd/{folder}/socket")
         os.close(folder)
         self.lines = self.socket.makefile("rb")
+        self.events = []
 
     def __enter__(self):
         return self
@@ -78,7 +79,12 @@ class Wire:
         return self.receive()
 
     def call(self, op, **params):
-        return self.ask(json.dumps({"v": 1, "id": 1, "op": op, "params": params}).encode())
+        """Events that come first are kept in self.events."""
+        reply = self.ask(json.dumps({"v": 1, "id": 1, "op": op, "params": params}).encode())
+        while "event" in reply:
+            self.events.append(reply)
+            reply = self.receive()
+        return reply
 
 
 class Tessel:
@@ -121,6 +127,13 @@ class Tessel:
 
     def json(self, *words, **settings):
         return json.loads(self(*words, "--json", **settings).stdout)
+
+    def sweep(self, *words, **settings):
+        """Returns the range of ids, as printed."""
+        return self("submit", *words, **settings).stdout.strip()
+
+    def states(self):
+        return [job["state"] for job in self.jobs()]
 
     def submit(self, *words, **settings):
         return int(self("submit", *words, **settings).stdout)

@@ -22,6 +22,8 @@ static void apply(struct scene *scene, struct sched_event event)
     struct error err;
     assert_int_equal(sched_apply(scene->sched, &event, scene->now, &actions, &err), 0);
     for (const struct action *it = actions.items; it != actions.items + actions.count; it++) {
+        if (it->kind == ACTION_WAKE)
+            scene->wake_at = it->time;
         if (it->kind == ACTION_RECORD)
             scene->states[it->id] = it->state;
         if (it->kind == ACTION_START && it->grant->n_cards)
@@ -48,4 +50,14 @@ int64_t scene_submit(struct scene *scene, int64_t user, struct needs needs)
 void scene_end(struct scene *scene, int64_t id)
 {
     scene_apply(scene, (struct sched_event){ EVENT_ENDED, id, .outcome = &(struct outcome){ 0 } });
+}
+
+void scene_wait_until(struct scene *scene, int64_t time)
+{
+    while (scene->wake_at <= time) {
+        scene->now = scene->wake_at;
+        apply(scene, (struct sched_event){ .kind = EVENT_PASS });
+        assert_true(scene->wake_at > scene->now);
+    }
+    scene->now = time;
 }

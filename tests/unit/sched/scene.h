@@ -8,7 +8,7 @@ enum { SCENE_JOBS_MAX = 64 };
 /* Jobs are numbered from 1. */
 struct scene {
     struct sched *sched;
-    int64_t now, last_id;
+    int64_t now, wake_at, last_id;
     enum job_state states[SCENE_JOBS_MAX];
     int first_card[SCENE_JOBS_MAX];
 };
@@ -23,3 +23,6 @@ void scene_free(struct scene *scene);
 void scene_apply(struct scene *scene, struct sched_event event);
 int64_t scene_submit(struct scene *scene, int64_t user, struct needs needs);
 void scene_end(struct scene *scene, int64_t id);
+
+/* Makes only the passes that the scheduler asks for on the way. */
+void scene_wait_until(struct scene *scene, int64_t time);

@@ -21,9 +21,9 @@ static void test_a_long_job_ages_past_new_short_ones(void **state)
     AUTO_SCENE struct scene scene = scene_new(1, 0, 0, 0, 0);
     scene_submit(&scene, 1, one_cpu);
     int64_t long_job = scene_submit(&scene, 1, (struct needs){ 1000, .time_ms = 2 * HOUR_MS });
-    scene.now = 9 * HOUR_MS;
+    scene_wait_until(&scene, 9 * HOUR_MS);
     int64_t in_time = scene_submit(&scene, 1, (struct needs){ 1000, .time_ms = HOUR_MS });
-    scene.now = 11 * HOUR_MS;
+    scene_wait_until(&scene, 11 * HOUR_MS);
     scene_submit(&scene, 1, (struct needs){ 1000, .time_ms = HOUR_MS });
     scene_end(&scene, 1);
     scene_end(&scene, in_time);

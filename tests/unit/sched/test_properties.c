@@ -62,6 +62,13 @@ static void submit(struct driver *driver, struct known_job *job)
     job->state = below(driver, 16) ? JOB_PENDING : JOB_HELD;
     job->attached = !below(driver, 8);
     random_needs(driver, job);
+    const struct known_job *other = &world->jobs[below(driver, JOBS_MAX)];
+    if (other != job && other->id && !below(driver, 6)) {
+        job->awaits = job->awaited.first = job->awaited.last = other->id;
+        *(below(driver, 2) ? &job->rules.after : &job->rules.after_any) =
+            (struct selector){ &job->awaited, 1 };
+    }
+    job->rules.retries = !job->attached && !below(driver, 8);
     struct sched_job told = world_describe(job);
     int result = world_apply(world, (struct sched_event){ EVENT_SUBMIT, .job = &told });
     assert_int_equal(result, world_fits(world, job, true) ? 0 : -ERANGE);
@@ -86,16 +93,39 @@ static void disturb(struct driver *driver, struct known_job *job)
         job->away = false;
 }
 
+static struct known_job *next_by_id(struct world *world, int64_t after)
+{
+    struct known_job *next = NULL;
+    for (struct known_job *job = world->jobs; job < world->jobs + JOBS_MAX; job++)
+        if (job->id > after && (!next || job->id < next->id))
+            next = job;
+    return next;
+}
+
+static void edit(struct driver *driver, struct known_job *job)
+{
+    struct known_job old = *job;
+    random_needs(driver, job);
+    struct sched_job told = world_describe(job);
+    int result = world_apply(&driver->world, (struct sched_event){ EVENT_EDIT, .job = &told });
+    if (job->state != JOB_RUNNING)
+        assert_int_equal(result, world_fits(&driver->world, job, true) ? 0 : -ERANGE);
+    if (result < 0)
+        *job = old;
+}
+
 static void restart(struct driver *driver)
 {
     struct world *world = &driver->world;
     sched_free(world->sched);
-    world->sched = sched_new(random_machine(driver->machine_seed), &SCHED_DEFAULTS);
-    for (struct known_job *job = world->jobs; job < world->jobs + JOBS_MAX; job++) {
+    struct sched_settings settings = { .timing = { SPAN_LIMIT_MS, SPAN_LIMIT_MS, HOUR_MS } };
+    if (world->reserves)
+        settings.timing = (struct timing){ DEFAULT_PATIENCE_MS, HOUR_MS, 20 * MINUTE_MS };
+    world->sched = sched_new(random_machine(driver->machine_seed), &settings);
+    for (struct known_job *job = next_by_id(world, 0); job; job = next_by_id(world, job->id)) {
         struct sched_job told = world_describe(job);
         job->away = job->attached;
-        if (job->id)
-            world_apply(world, (struct sched_event){ EVENT_RESTORE, .job = &told });
+        world_apply(world, (struct sched_event){ EVENT_RESTORE, .job = &told });
     }
 }
 
@@ -114,6 +144,8 @@ static void step(struct driver *driver)
     } else if (dice < 300) {
         world_apply(world, (struct sched_event){ .kind = EVENT_PASS });
         world_check_waiting(world);
+    } else if (job->id && dice < 330) {
+        edit(driver, job);
     } else if (job->id) {
         disturb(driver, job);
     } else {
@@ -123,13 +155,14 @@ static void step(struct driver *driver)
 
 static uint64_t run_world(uint64_t seed, struct world *totals)
 {
-    struct driver driver = { .random = seed, .machine_seed = seed };
+    struct driver driver = { .world.reserves = seed % 2, .random = seed, .machine_seed = seed };
     restart(&driver);
     for (int i = 0; i < EVENTS_IN_A_WORLD; i++)
         step(&driver);
     for (size_t i = 0; i < JOBS_MAX; i++)
         grant_free(&driver.world.jobs[i].grant);
     sched_free(driver.world.sched);
+    totals->held_back += driver.world.held_back;
     totals->starts += driver.world.starts;
     totals->refusals += driver.world.refusals;
     totals->waits_checked += driver.world.waits_checked;
@@ -147,6 +180,7 @@ static void test_a_million_events(void **state)
     /* The events must have reached the cases that matter. */
     assert_true(totals.starts > EVENTS / 20);
     assert_true(totals.refusals > EVENTS / 100);
+    assert_true(totals.held_back > EVENTS / 100);
     assert_true(totals.waits_checked > EVENTS);
 }
 

@@ -119,7 +119,7 @@ bool world_fits(const struct world *world, const struct known_job *job, bool idl
 
 static bool is_eligible(const struct known_job *job)
 {
-    return job->id && job->state == JOB_PENDING && !job->away;
+    return job->id && job->state == JOB_PENDING && !job->away && !job->awaits;
 }
 
 static void check_grant(const struct world *world, const struct known_job *job,
@@ -156,7 +156,7 @@ static void check_order(const struct world *world, const struct known_job *job)
             continue;
         if (other->priority == job->priority && same_needs(other, job))
             assert_true(other->id >= job->id);
-        if (other->priority > job->priority)
+        if (other->priority > job->priority && !world->reserves)
             assert_false(world_fits(world, other, false));
     }
 }
@@ -166,8 +166,23 @@ static void digest(struct world *world, int64_t value)
     world->digest = (world->digest ^ (uint64_t)value) * UINT64_C(0x100000001B3);
 }
 
+/* Those that needed it to succeed keep on awaiting it, so they can only be cancelled. */
+static void follow_end(struct world *world, struct known_job *job, const struct reason *reason)
+{
+    if (reason->code == REASON_DEPENDENCY_FAILED)
+        assert_true(job->awaits && job->rules.after.n_ranges);
+    for (struct known_job *other = world->jobs; other < world->jobs + JOBS_MAX; other++)
+        if (other->awaits == job->id && (job->state == JOB_DONE || other->rules.after_any.n_ranges))
+            other->awaits = 0;
+    job->id = 0;
+}
+
 static void follow(struct world *world, const struct action *action)
 {
+    if (action->kind == ACTION_WAKE) {
+        assert_true(action->time > world->now);
+        return;
+    }
     struct known_job *job = world->jobs;
     while (job->id != action->id)
         assert_true(++job < world->jobs + JOBS_MAX);
@@ -192,7 +207,8 @@ static void follow(struct world *world, const struct action *action)
         job->state = action->state;
         job->attempt = action->attempt;
         job->stopping = action->reason->code == REASON_STOPPING;
-        job->id = job_state_is_final(job->state) ? 0 : job->id;
+        if (job_state_is_final(job->state))
+            follow_end(world, job, action->reason);
     } else {
         assert_int_equal(job->state, JOB_RUNNING);
     }
@@ -219,6 +235,8 @@ struct sched_job world_describe(const struct known_job *job)
                                .state = job->state,
                                .attempt = job->attempt,
                                .attached = job->attached,
+                               .rules = &job->rules,
+                               .submission = job->id,
                                .grant = &job->grant,
                                .started_at = job->started_at,
                                .stopping = job->stopping };
@@ -236,6 +254,22 @@ static void check_reason(const struct world *world, const struct known_job *job)
     assert_contains(reason.text, " hold");
 }
 
+/* The only excuse for waiting beside free room is a reservation, for a job that waits too. */
+static void check_held_back(struct world *world, const struct known_job *job)
+{
+    struct reason reason;
+    sched_explain(world->sched, job->id, world->now, &reason);
+    assert_true(world->reserves);
+    assert_int_equal(reason.code, REASON_RESERVED);
+    int64_t holder = strtoll(strstr(reason.text, "for job ") + strlen("for job "), NULL, 10);
+    const struct known_job *other = world->jobs;
+    while (other->id != holder)
+        assert_true(++other < world->jobs + JOBS_MAX);
+    assert_true(is_eligible(other) && other != job);
+    assert_true(world->now - other->submitted_at >= DEFAULT_PATIENCE_MS);
+    world->held_back++;
+}
+
 void world_check_waiting(struct world *world)
 {
     struct use use = in_use(world);
@@ -244,8 +278,9 @@ void world_check_waiting(struct world *world)
         counts[job->state] += job->id != 0;
         if (!is_eligible(job))
             continue;
-        assert_false(fits_beside(sched_machine(world->sched), &use, job));
-        if (++world->waits_checked % 64 == 0)
+        if (fits_beside(sched_machine(world->sched), &use, job))
+            check_held_back(world, job);
+        else if (++world->waits_checked % 64 == 0)
             check_reason(world, job);
     }
     for (enum job_state state = 0; !job_state_is_final(state); state++)

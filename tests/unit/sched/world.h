@@ -18,14 +18,18 @@ struct known_job {
     enum job_state state;
     bool attached, away, stopping;
     struct grant grant;
+    int64_t awaits; /* a job that must end first, or 0 */
+    struct id_range awaited;
+    struct rules rules;
 };
 
 struct world {
     struct sched *sched;
     struct known_job jobs[JOBS_MAX];
+    bool reserves; /* otherwise patience and seniority are out of reach */
     int64_t now;
     uint64_t digest; /* of every action so far */
-    int64_t starts, refusals, waits_checked;
+    int64_t starts, refusals, waits_checked, held_back;
 };
 
 /* Gives the event to the scheduler, checks each action and follows it. Returns sched_apply()'s. */

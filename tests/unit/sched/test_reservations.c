@@ -1,0 +1,114 @@
+#include "unit.h"
+
+#include "scene.h"
+
+static struct needs cpus(int64_t count, int64_t time_ms)
+{
+    return (struct needs){ .cpu_milli = 1000 * count, .time_ms = time_ms };
+}
+
+static void assert_reason(const struct scene *scene, int64_t id, enum reason_code code,
+                          const char *part)
+{
+    struct reason reason;
+    sched_explain(scene->sched, id, scene->now, &reason);
+    assert_int_equal(reason.code, code);
+    assert_contains(reason.text, part);
+}
+
+static void test_only_what_ends_first_or_is_spare_passes(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(10, 0, 0, 0, 0);
+    int64_t holder = scene_submit(&scene, 1, cpus(4, HOUR_MS));
+    int64_t elephant = scene_submit(&scene, 1, cpus(8, MINUTE_MS));
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    assert_reason(
+        &scene, elephant, REASON_CPUS,
+        "job 1 holds the rest. Room is being kept for it, and by time limits it starts within 50m");
+
+    int64_t too_long = scene_submit(&scene, 1, cpus(3, 51 * MINUTE_MS));
+    assert_reason(&scene, too_long, REASON_RESERVED, "kept for job 2. With a time limit under 50m");
+    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(3, 50 * MINUTE_MS))], JOB_RUNNING);
+    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(2, 0))], JOB_RUNNING);
+    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(1, 0))], JOB_PENDING);
+    scene_end(&scene, 4);
+    scene_end(&scene, holder);
+    assert_int_equal(scene.states[elephant], JOB_RUNNING);
+}
+
+static void test_waiting_for_a_card_does_not_idle_the_cpus(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(8, TITAN, 1, 0, 0);
+    scene_submit(&scene, 1, (struct needs){ 1000, .gpus = 1 });
+    int64_t waiter = scene_submit(&scene, 1, (struct needs){ 3000, .gpus = 1 });
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    for (int i = 0; i < 6; i++)
+        assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(1, 0))],
+                         i < 5 ? JOB_RUNNING : JOB_PENDING);
+    scene_end(&scene, 1);
+    assert_int_equal(scene.states[waiter], JOB_RUNNING);
+}
+
+static void test_each_kind_of_card_has_its_own_reservation(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(20, RTX_3090, 2, RTX_2080, 2);
+    char *const names[] = { "3090", "2080" };
+    for (int64_t gpus = 1; gpus <= 2; gpus++)
+        for (int i = 0; i < 2; i++)
+            scene_submit(&scene, 1, (struct needs){ 1000, .gpus = gpus, .filter.model = names[i] });
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    assert_reason(&scene, 4, REASON_GPUS, "Room is being kept");
+    assert_reason(&scene, scene_submit(&scene, 1, (struct needs){ 1000, .gpus = 1 }),
+                  REASON_RESERVED, "kept for job 4");
+}
+
+static void test_reservations_behind_an_endless_job_lapse_and_come_back(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    scene_submit(&scene, 1, cpus(1, 0));
+    scene_submit(&scene, 1, cpus(4, 0));
+    scene_submit(&scene, 2, cpus(4, 0)); /* which must not take over when the first lapses */
+    int64_t from = DEFAULT_PATIENCE_MS;
+    for (int64_t span = DEFAULT_MAX_DRAIN_MS; span <= 8 * DEFAULT_MAX_DRAIN_MS; span *= 2) {
+        scene_wait_until(&scene, from);
+        int64_t mouse = scene_submit(&scene, 1, cpus(1, 0));
+        scene_wait_until(&scene, from + span - 1);
+        assert_int_equal(scene.states[mouse], JOB_PENDING);
+        scene_wait_until(&scene, from + span);
+        assert_int_equal(scene.states[mouse], JOB_RUNNING);
+        scene_end(&scene, mouse);
+        from += 2 * span;
+    }
+}
+
+static void test_a_long_chain_falls_without_recursion(void **state)
+{
+    enum { LINKS = 200000 };
+    AUTO_SCENE struct scene scene = scene_new(1, 0, 0, 0, 0);
+    struct needs needs = cpus(1, 0);
+    struct actions actions;
+    struct error err;
+    for (int64_t id = 1; id <= LINKS; id++) {
+        struct rules rules = { .after = { &(struct id_range){ id - 1, id - 1 }, 1 } };
+        struct sched_job job = { id, .needs = &needs, .rules = &rules, .submission = id };
+        assert_int_equal(sched_apply(scene.sched,
+                                     &(struct sched_event){ EVENT_SUBMIT, .job = &job }, 0,
+                                     &actions, &err),
+                         0);
+    }
+    sched_apply(scene.sched, &(struct sched_event){ EVENT_CANCEL, 1 }, 0, &actions, &err);
+    assert_int_equal(actions.count, LINKS);
+    assert_int_equal(actions.items[LINKS - 1].reason->code, REASON_DEPENDENCY_FAILED);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_only_what_ends_first_or_is_spare_passes),
+        cmocka_unit_test(test_waiting_for_a_card_does_not_idle_the_cpus),
+        cmocka_unit_test(test_each_kind_of_card_has_its_own_reservation),
+        cmocka_unit_test(test_reservations_behind_an_endless_job_lapse_and_come_back),
+        cmocka_unit_test(test_a_long_chain_falls_without_recursion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
