@@ -15,7 +15,8 @@ from common import TESSEL, medians, tessel, throwaway_home
 MACHINE = "machine: {cpus: 64, mem: 1T, gpus: []}\n"
 GROUPS = 100
 ROUNDS = 200
-COMMANDS = {"submit": ["submit", "--hold", "true"], "status": ["status"], "ls": ["ls"]}
+COMMANDS = {"submit": ["submit", "--hold", "true"], "status": ["status"], "ls": ["ls"],
+            "ls --json": ["ls", "--json"]}
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def long_queue(jobs: int) -> dict[str, float]:
     with throwaway_home(MACHINE) as empty, blocked_home("", 64) as home:
         figures = {"queueing them, s": fill(home, jobs)}
         figures["restart, s"] = statistics.median(restart(home) for _ in range(3))
-        for name in ("status", "ls", "submit"):
+        for name in ("status", "ls", "ls --json", "submit"):
             # In turns, each through env(1), whose own time is then taken off.
             runs = [["/usr/bin/env", f"TESSEL_HOME={folder}", TESSEL, *COMMANDS[name]]
                     for folder in (empty, home)]

@@ -59,9 +59,10 @@ static int visit_screenful(struct client *client, bool as_json, job_fn *visit, v
                            int64_t *ret_omitted, struct error *err)
 {
     int rows = as_json ? 0 : term_rows(STDOUT_FILENO);
-    json_t *params =
-        rows ? json_pack("{si}", "limit", MIN(MAX(rows - SCREEN_MARGIN, SCREEN_MIN), SCREEN_MAX))
-             : NULL;
+    json_t *params = json_pack("{sb}", "rows", !as_json);
+    if (rows)
+        json_object_set_new(params, "limit",
+                            json_integer(MIN(MAX(rows - SCREEN_MARGIN, SCREEN_MIN), SCREEN_MAX)));
     AUTO_JSON json_t *overview = NULL;
     if (client_call_retrying(client, "overview", params, &overview, err) < 0)
         return error_result(err);

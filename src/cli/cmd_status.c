@@ -176,7 +176,8 @@ int cmd_status(const struct args *args, struct error *err)
     AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *status = NULL;
     if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        client_call_retrying(client, "status", NULL, &status, err) < 0)
+        client_call_retrying(client, "status", json_pack("{sb}", "rows", !args_has(args, OPT_JSON)),
+                             &status, err) < 0)
         return error_result(err);
     if (args_has(args, OPT_JSON))
         json_print(TAKE(status));

@@ -78,8 +78,39 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     return json;
 }
 
-json_t *job_json(const struct daemon *daemon, int64_t id, bool brief)
+static void set_unless_null(json_t *json, const char *key, json_t *value)
 {
+    if (!json_is_null(value))
+        json_object_set_new_nocheck(json, key, value);
+}
+
+/* The same members as in full, less all that a table leaves out: JSON is most of a listing's cost.
+ */
+static json_t *row_json(const struct job_record *job)
+{
+    const struct attempt_record *current = job->current;
+    json_t *json =
+        json_pack("{sI ss so so so}", "id", (json_int_t)job->id, "state",
+                  job_state_name(job->state), "name", json_from_text(job->spec.name), "command",
+                  json_from_strv(&job->spec.command), "needs", needs_to_json(&job->spec.needs));
+    if (job->reason.code)
+        json_object_set_new(json, "reason",
+                            json_pack("{ss}", "code", reason_code_name(job->reason.code)));
+    set_unless_null(json, "ended_at", json_from_time(job->ended_at));
+    json_object_set_new(json, current ? "started_at" : "submitted_at",
+                        json_from_time(current ? current->started_at : job->submitted_at));
+    if (!current)
+        return json;
+    set_unless_null(json, "exit_code", json_from_figure(current->outcome.exit_code));
+    set_unless_null(json, "signal", json_from_figure(current->outcome.signal));
+    if (current->grant.n_cards)
+        json_object_set_new(json, "granted", grant_to_json(&current->grant));
+    return json;
+}
+
+json_t *job_json(const struct daemon *daemon, int64_t id, enum job_view view)
+{
+    bool brief = view == VIEW_BRIEF;
     AUTO(job_record_free) struct job_record job;
     if (!store_load_job(daemon->store, id, brief ? JOB_BRIEF : JOB_FULL, &job))
         return NULL;
@@ -88,15 +119,17 @@ json_t *job_json(const struct daemon *daemon, int64_t id, bool brief)
     if (job.reason.code == REASON_STARTING && daemon->stall.active)
         reason_set(&job.reason, REASON_CANNOT_START, "waits because " STALL_NOTE,
                    daemon->stall.trouble);
+    if (view == VIEW_ROW)
+        return row_json(&job);
     json_t *json = job_brief_json(id, job.state, job.attempt, &job.reason,
                                   job.current ? &job.current->outcome : NULL);
     return brief ? json : full_json(daemon, &job, json);
 }
 
-json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool brief)
+json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool rows)
 {
     json_t *jobs = json_array();
     for (size_t i = 0; i < ids->count; i++)
-        json_array_append_new(jobs, job_json(daemon, ids->items[i], brief));
+        json_array_append_new(jobs, job_json(daemon, ids->items[i], rows ? VIEW_ROW : VIEW_FULL));
     return jobs;
 }

@@ -7,9 +7,12 @@
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
                        const struct outcome *outcome);
 
+enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_FULL };
+
 /* NULL if there is no such job. */
-json_t *job_json(const struct daemon *daemon, int64_t id, bool brief);
-json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool brief);
+json_t *job_json(const struct daemon *daemon, int64_t id, enum job_view view);
+/* In full, or with `rows` only what a table shows. */
+json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool rows);
 
 /* Wraps a brief job, which it consumes. */
 json_t *job_event_json(const struct daemon *daemon, json_t *job);

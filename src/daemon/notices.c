@@ -46,7 +46,7 @@ static void send_one(struct daemon *daemon, int64_t id)
     AUTO_STRV struct strv added = { 0 };
     describe(&job, &added);
     command_merge_env(&job.spec.context.env, &added, &(struct strv){ 0 });
-    AUTO_JSON json_t *json = job_json(daemon, id, false);
+    AUTO_JSON json_t *json = job_json(daemon, id, VIEW_FULL);
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, json ?: json_null());
 

@@ -3,7 +3,7 @@
 #include "daemon/job_json.h"
 #include "daemon/requests.h"
 
-enum { PAGE_DEFAULT = 500, PAGE_MAX = 10000, OVERVIEW_DEFAULT = 40, OVERVIEW_MAX = 1000 };
+enum { PAGE_DEFAULT = 500, PAGE_MAX = 10000, OVERVIEW_DEFAULT = 20, OVERVIEW_MAX = 1000 };
 
 /* A full job holds its command, so a page is also bounded by size. */
 #define PAGE_MAX_BYTES ((size_t)8 << 20)
@@ -59,7 +59,7 @@ int request_list(const struct request *request, json_t **ret, struct error *err)
     size_t taken = 0;
     for (size_t bytes = 0; taken < MIN(ids.count, (size_t)limit) && bytes < PAGE_MAX_BYTES;
          taken++) {
-        json_t *job = job_json(request->daemon, ids.items[taken], brief);
+        json_t *job = job_json(request->daemon, ids.items[taken], brief ? VIEW_BRIEF : VIEW_FULL);
         bytes += json_dumpb(json_object_get(job, "command"), NULL, 0, JSON_COMPACT);
         json_array_append_new(jobs, job);
     }
@@ -97,7 +97,8 @@ int request_overview(const struct request *request, json_t **ret, struct error *
     select_running(daemon, limit - ids.count - MIN(waiting, limit / 4), &ids);
     select_waiting(daemon, limit - ids.count, &ids);
     ids_sort(&ids);
-    *ret = json_pack("{so sI}", "jobs", jobs_json(daemon, &ids, false), "omitted",
+    *ret = json_pack("{so sI}", "jobs",
+                     jobs_json(daemon, &ids, json_get_bool(request->params, "rows")), "omitted",
                      (json_int_t)(unfinished - (ids.count - recent)));
     return 0;
 }

@@ -123,6 +123,7 @@ int request_status(const struct request *request, json_t **ret, struct error *er
     AUTO(ids_free) struct ids waiting = { 0 };
     select_running(daemon, (size_t)limit, &running);
     select_waiting(daemon, (size_t)limit, &waiting);
+    bool rows = json_get_bool(request->params, "rows");
     struct utsname host = { 0 };
     uname(&host);
 
@@ -137,8 +138,8 @@ int request_status(const struct request *request, json_t **ret, struct error *er
     json_object_set_new(json, "gpus", cards_json(daemon));
     json_object_set_new(json, "resources", counted_json(daemon->sched));
     json_object_set_new(json, "counts", counts_json(daemon->sched));
-    json_object_set_new(json, "running", jobs_json(daemon, &running, false));
-    json_object_set_new(json, "waiting", jobs_json(daemon, &waiting, false));
+    json_object_set_new(json, "running", jobs_json(daemon, &running, rows));
+    json_object_set_new(json, "waiting", jobs_json(daemon, &waiting, rows));
     json_object_set_new(json, "notes", notes_json(daemon));
     *ret = json;
     return 0;

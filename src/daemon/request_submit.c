@@ -125,7 +125,7 @@ static int attach(const struct request *request, int64_t id, struct error *err)
     offers_drop_all(daemon, request->connection); /* the connection will go to a shim */
     if (map_find_id(&daemon->attached, id) && !connection_attachment(request->connection))
         return attached_connect(daemon, id, request->connection, err);
-    json_t *job = job_json(daemon, id, true);
+    json_t *job = job_json(daemon, id, VIEW_BRIEF);
     if (job)
         connection_send(request->connection, job_event_json(daemon, job));
     return 0;

@@ -50,8 +50,8 @@ static const struct operation {
 } operations[] = {
     { "submit", request_submit, { NULL }, true },
     { "list", request_list, { "select", "after", "limit", "brief" }, false },
-    { "overview", request_overview, { "limit" }, false },
-    { "status", request_status, { "limit" }, false },
+    { "overview", request_overview, { "limit", "rows" }, false },
+    { "status", request_status, { "limit", "rows" }, false },
     { "cancel", request_cancel, { "select", "force" }, false },
     { "hold", request_hold, { "select" }, false },
     { "release", request_release, { "select" }, false },

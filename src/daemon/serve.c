@@ -1,5 +1,6 @@
 /* The daemon's life: start, loop, stop. */
 #include <event2/event.h>
+#include <malloc.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include "probe/probe.h"
 
 #define DATABASE_FILE "tessel.db"
+enum { MANY_JOBS = 10000 };
 
 static char *own_user_name(void)
 {
@@ -84,7 +86,10 @@ static int loop(struct daemon *daemon, struct error *err)
 {
     log_line("tessel " TESSEL_VERSION " serves %s", daemon->paths->state);
     while (!daemon->stopping) {
+        int64_t seq = daemon->seq;
         event_base_loop(daemon->loop, EVLOOP_ONCE);
+        if (daemon->seq - seq > MANY_JOBS) /* the request for them was large, and is freed */
+            malloc_trim(0);
         if (daemon_settle(daemon, err) < 0) {
             /* The socket stays, as after a crash, so clients start a daemon that reads afresh. */
             server_retract(daemon->server, err);

@@ -150,7 +150,7 @@ int job_find_group(struct sched *sched, const struct sched_job *told, struct gro
 static struct job *add_job(struct sched *sched, const struct sched_job *told, struct group *group,
                            bool restored)
 {
-    assert(!map_find_id(&sched->jobs, told->id) && !job_state_is_final(told->state));
+    assert(!job_state_is_final(told->state));
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){ .id = told->id,
                          .submitted_at = told->submitted_at,
@@ -169,7 +169,7 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
 
 struct job *job_add(struct sched *sched, const struct sched_job *told, struct group *group)
 {
-    assert(job_state_is_waiting(told->state));
+    assert(job_state_is_waiting(told->state) && !map_find_id(&sched->jobs, told->id));
     return add_job(sched, told, group, false);
 }
 

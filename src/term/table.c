@@ -1,5 +1,6 @@
 #include "term/table.h"
 
+#include <ctype.h>
 #include <libsmartcols.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,7 +21,6 @@ struct table {
 
 struct table *table_new(const struct column *columns, size_t count)
 {
-    term_has_unicode(); /* widths follow the locale */
     struct table *table = xmalloc(sizeof *table);
     *table = (struct table){ .grid = scols_new_table(),
                              .columns = columns,
@@ -58,6 +58,10 @@ void table_cell(struct table *table, enum colour colour, const char *fmt, ...)
     va_start(args, fmt);
     vsnprintf(text, sizeof text, fmt, args);
     va_end(args);
+
+    for (const char *at = text; *at; at++)
+        if (!isascii(*at))
+            term_has_unicode(); /* loads the locale, which widths follow */
 
     size_t column = table->next_column;
     if (column == 0 && scols_table_get_nlines(table->grid) == ROWS_HELD)

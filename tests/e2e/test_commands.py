@@ -84,8 +84,8 @@ def test_ls_is_a_screenful(t):
     t.occupy()
     done = t("ls")
     shown = [int(line.split()[0]) for line in done.stdout.splitlines()[1:]]
-    assert shown == [*range(1, 40), 52] and "12 more" in done.stderr
-    assert len(t.jobs()) == 52
+    assert shown == [*range(1, 20), 52] and "32 more" in done.stderr
+    assert len(t.jobs()) == 52 and [job["id"] for job in t.json("ls")] == shown
 
 
 def test_wait_gives_the_status(t):

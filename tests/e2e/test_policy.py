@@ -32,7 +32,8 @@ def test_the_example_picks_by_tags_alone(bare):
 
 def test_what_it_is_asked_and_that_its_order_holds(bare):
     install(bare, PICK_ALL + "open('asked', 'a').write(json.dumps(state) + '\\n')\n"
-            "print('\\ufeff' + json.dumps({'jobs': picks[::-1] + [{'job_id': 77, 'action': 'PICK'}]}))",
+            "picks = picks[::-1] + [{'job_id': 7777, 'action': 'PICK'}]\n"
+            "print('\\ufeff' + json.dumps({'jobs': picks}))",
             "timeout: 1m")
     bare.sweep("--array", "1-1500", "-c", 20, "--tag", "a", "--tag", "b", "--hold", "sleep", 600)
     bare.occupy("-c", 19, "--hold")

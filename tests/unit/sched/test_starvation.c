@@ -13,7 +13,7 @@ struct slot {
 struct stream {
     struct sched *sched;
     uint64_t random;
-    int64_t now, wake_at, last_id, longest_run;
+    int64_t now, wake_at, last_id, longest_run, users;
     struct slot slots[SLOTS];
     int waiting;
     int64_t longest_wait, watched, watched_start;
@@ -123,18 +123,19 @@ static void test_an_elephant_waits_its_patience_and_the_longest_job(void **state
 /* Mostly small, short and urgent, so that the rest have everything against them. */
 static void any_job(struct stream *stream)
 {
-    bool large = !below(stream, 3000);
+    bool large = !below(stream, 300);
     struct needs needs = { .cpu_milli = 1000 * (1 + below(stream, large ? CORES : 2)) };
     needs.mem = below(stream, large ? 65 : 4) * GIB;
-    needs.gpus = large ? below(stream, 5) : !below(stream, 32);
+    needs.gpus = large ? below(stream, 5) : !below(stream, 16);
     needs.share_fraction = needs.gpus == 1 && below(stream, 2) ? WHOLE_CARD / 3 : 0;
     needs.time_ms = below(stream, 4) ? 1 + below(stream, stream->longest_run) : 0;
-    submit(stream, below(stream, USERS), large ? -1 : (int)below(stream, 2), needs);
+    submit(stream, below(stream, stream->users), large ? -1 : (int)below(stream, 2), needs);
 }
 
 static int64_t longest_wait(uint64_t seed, int64_t seniority_ms, int64_t longest_run)
 {
     struct stream stream = stream_new(seed, longest_run, seniority_ms);
+    stream.users = 1 + (int64_t)(seed % USERS);
     while (stream.now < 2 * DAY_MS)
         step(&stream, any_job);
     sched_free(stream.sched);
