@@ -14,8 +14,8 @@ struct node_view {
     const bool *card_matches;
 };
 
-/* Scores a node for a job: the highest wins, and the earlier node wins a tie. For a share it may set
- * *ret_card to the position, within the node, of a matching card that has room; otherwise the
+/* Scores a node for a job: the highest wins, and the earlier node wins a tie. For a share it may
+ * set *ret_card to the position, within the node, of a matching card that has room; otherwise the
  * scheduler chooses among the node's cards. */
 typedef int64_t placement_fn(void *context, const struct needs *needs, const struct node_view *view,
                              size_t *ret_card);

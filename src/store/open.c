@@ -71,6 +71,7 @@ static int migrate(struct store *store, struct error *err)
         sql_script(store, step);
     }
     store->next_id = read_integer(store, "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'") + 1;
+    store->opened = true;
     return store_commit(store, err);
 }
 

@@ -47,6 +47,9 @@ static sqlite3_stmt *prepare(struct store *store, const char *sql)
 
 sqlite3_stmt *sql_query(struct store *store, const char *sql, const char *types, ...)
 {
+    /* Reads join the transaction too, or each would take and drop a file lock. */
+    if (store->opened && !store->failed && sqlite3_get_autocommit(store->db))
+        sql_integer(store, prepare(store, "BEGIN"));
     sqlite3_stmt *statement = store->failed ? NULL : prepare(store, sql);
     va_list args;
     va_start(args, types);
@@ -87,8 +90,6 @@ int64_t sql_integer(struct store *store, sqlite3_stmt *statement)
 
 int64_t sql_write(struct store *store, sqlite3_stmt *statement)
 {
-    if (sqlite3_get_autocommit(store->db))
-        sql_integer(store, sql_query(store, "BEGIN IMMEDIATE", ""));
     sql_integer(store, statement);
     return sqlite3_last_insert_rowid(store->db);
 }

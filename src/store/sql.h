@@ -11,6 +11,7 @@ struct store {
     char *path;
     struct map statements;
     int64_t next_id;
+    bool opened; /* from then on, every statement runs in a transaction */
     bool failed;
     struct error failure; /* the first */
 };
@@ -25,7 +26,7 @@ bool sql_row(struct store *store, sqlite3_stmt *statement);
 void sql_done(sqlite3_stmt **statement);
 #define AUTO_SQL AUTO(sql_done)
 
-/* Runs a statement that changes something, within the open transaction. Returns the last rowid. */
+/* Runs a statement that changes something. Returns the last rowid. */
 int64_t sql_write(struct store *store, sqlite3_stmt *statement);
 /* The first column of the first row, or 0. */
 int64_t sql_integer(struct store *store, sqlite3_stmt *statement);

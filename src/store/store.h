@@ -1,7 +1,7 @@
 /* store.h - every job there has been, in SQLite.
  *
- * Writes join one open transaction, which store_commit() makes durable. A failure of any read or
- * write is remembered and fails that commit, so callers check in one place. */
+ * Reads and writes join one open transaction, which store_commit() makes durable. A failure of any
+ * read or write is remembered and fails that commit, so callers check in one place. */
 #pragma once
 
 #include "base/process.h"
