@@ -25,7 +25,7 @@ static int report(const struct args *args, const struct verb *verb, const json_t
     size_t i;
     json_array_foreach(skipped, i, job) {
         AUTO_FREE char *why = json_get_text(job, "text");
-        term_say("job %" PRId64 " is not %s: %s", json_get_int(job, "id"), verb->past, why ?: "");
+        term_say("job %" PRId64 " is left as it is: %s", json_get_int(job, "id"), why ?: "");
     }
     if (!*ids && !i)
         term_say("there is no such job to %s", args->command->name);

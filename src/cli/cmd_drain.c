@@ -77,7 +77,7 @@ static int change(const struct args *args, struct error *err)
     if (args_has(args, OPT_JSON))
         json_print(TAKE(state));
     else if (!json_get_bool(state, "drained"))
-        printf("jobs may start on %s\n", target.text);
+        printf("%s is resumed\n", target.text);
     else
         printf("%s is drained, with %" PRId64 " job%s running\n", target.text, running,
                plural(running));

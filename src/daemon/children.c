@@ -231,3 +231,15 @@ void children_start(struct children *children, const struct child_order *order, 
     if (cause)
         give_up(child, xasprintf("cannot be run: %s: %s", order->argv[0], strerror(cause)));
 }
+
+void children_cancel(struct children *children, const void *context)
+{
+    struct child *child, *next;
+    DL_FOREACH_SAFE(children->list, child, next) {
+        if (child->context != context)
+            continue;
+        if (child->pid > 0)
+            kill(-child->pid, SIGKILL);
+        free_child(child);
+    }
+}

@@ -28,3 +28,6 @@ void children_free(struct children *children);
 /* Calls `done` exactly once, and never before it returns. */
 void children_start(struct children *children, const struct child_order *order, child_done_fn *done,
                     void *context);
+
+/* Kills those that were started with this context, whose `done` is then not called. */
+void children_cancel(struct children *children, const void *context);

@@ -16,8 +16,8 @@
 #include "store/store.h"
 
 struct notices {
-    struct ids due;
-    size_t sent;
+    struct notice *due;
+    size_t n_due, sent;
     int running;
 };
 

@@ -10,10 +10,20 @@
 
 enum { AT_ONCE = 4, TIMEOUT_MS = 60000, OUTPUT_MAX_BYTES = 1 << 20 };
 
-void notices_add(struct daemon *daemon, int64_t job)
+/* How the job ended, which it may no longer show by the time that this is sent. */
+struct notice {
+    int64_t job;
+    enum job_state state;
+    int exit_code;
+    char *reason;
+};
+
+void notices_add(struct daemon *daemon, const struct action *end)
 {
-    if (store_job_notifies(daemon->store, job))
-        APPEND(daemon->notices.due.items, daemon->notices.due.count) = job;
+    if (store_job_notifies(daemon->store, end->id))
+        APPEND(daemon->notices.due, daemon->notices.n_due) =
+            (struct notice){ end->id, end->state, end->outcome ? end->outcome->exit_code : -1,
+                             xstrdup(end->reason->text) };
 }
 
 static void on_done(void *daemon, const char *failure, const struct strbuf *output)
@@ -21,30 +31,29 @@ static void on_done(void *daemon, const char *failure, const struct strbuf *outp
     (void)output;
     ((struct daemon *)daemon)->notices.running--;
     if (failure)
-        log_line("a --notify command %s", failure);
+        log_line("a job's --notify command %s", failure);
 }
 
-static void describe(const struct job_record *job, struct strv *out)
+static void describe(const struct job_record *job, const struct notice *notice, struct strv *out)
 {
-    const struct outcome *outcome = job->current ? &job->current->outcome : NULL;
     struct task task = job_record_task(job);
     task_environment(&task, out);
     strv_add_owned(out, xasprintf("TESSEL_JOB_ID=%" PRId64, job->id));
     strv_add_owned(out, xasprintf("TESSEL_JOB_NAME=%s", job->spec.name));
-    strv_add_owned(out, xasprintf("TESSEL_STATE=%s", job_state_name(job->state)));
-    strv_add_owned(out, xasprintf("TESSEL_REASON=%s", job->reason.text));
-    strv_add_owned(out, outcome && outcome->exit_code >= 0
-                            ? xasprintf("TESSEL_EXIT_CODE=%d", outcome->exit_code)
-                            : xstrdup("TESSEL_EXIT_CODE="));
+    strv_add_owned(out, xasprintf("TESSEL_STATE=%s", job_state_name(notice->state)));
+    strv_add_owned(out, xasprintf("TESSEL_REASON=%s", notice->reason));
+    strv_add_owned(out, notice->exit_code >= 0 ? xasprintf("TESSEL_EXIT_CODE=%d", notice->exit_code)
+                                               : xstrdup("TESSEL_EXIT_CODE="));
 }
 
-static void send_one(struct daemon *daemon, int64_t id)
+static void send_one(struct daemon *daemon, const struct notice *notice)
 {
+    int64_t id = notice->job;
     AUTO(job_record_free) struct job_record job;
     if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.spec.notify)
         return;
     AUTO_STRV struct strv added = { 0 };
-    describe(&job, &added);
+    describe(&job, notice, &added);
     command_merge_env(&job.spec.context.env, &added, &(struct strv){ 0 });
     AUTO_JSON json_t *json = job_json(daemon, id, VIEW_FULL);
     AUTO_STRBUF struct strbuf input = { 0 };
@@ -67,8 +76,17 @@ static void send_one(struct daemon *daemon, int64_t id)
 void notices_send(struct daemon *daemon)
 {
     struct notices *notices = &daemon->notices;
-    while (notices->running < AT_ONCE && notices->sent < notices->due.count)
-        send_one(daemon, notices->due.items[notices->sent++]);
-    if (notices->sent == notices->due.count)
-        notices->sent = notices->due.count = 0;
+    for (; notices->running < AT_ONCE && notices->sent < notices->n_due; notices->sent++) {
+        send_one(daemon, &notices->due[notices->sent]);
+        free(notices->due[notices->sent].reason);
+    }
+    if (notices->sent == notices->n_due)
+        notices->sent = notices->n_due = 0;
+}
+
+void notices_free(struct daemon *daemon)
+{
+    for (size_t i = daemon->notices.sent; i < daemon->notices.n_due; i++)
+        free(daemon->notices.due[i].reason);
+    free(daemon->notices.due);
 }

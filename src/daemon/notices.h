@@ -3,7 +3,8 @@
 
 #include "daemon/daemon.h"
 
-/* The job has ended. */
-void notices_add(struct daemon *daemon, int64_t job);
+/* For the ACTION_RECORD that ends a job. */
+void notices_add(struct daemon *daemon, const struct action *end);
 /* After a commit. */
 void notices_send(struct daemon *daemon);
+void notices_free(struct daemon *daemon);

@@ -13,7 +13,7 @@ enum { ASK_EVERY_MS = 3000, RETRY_MS = 1000, ANSWER_MAX_BYTES = 4 << 20 };
 struct policy {
     struct daemon *daemon;
     struct event *timer;
-    bool stirred, asking, outdated;
+    bool stirred, asking;
     bool failed;  /* last time */
     bool resting; /* after that, until the timer */
 };
@@ -36,8 +36,10 @@ struct policy *policy_new(struct daemon *daemon)
 
 void policy_free(struct policy *policy)
 {
-    if (policy)
-        event_free(policy->timer);
+    if (!policy)
+        return;
+    policy_reset(policy);
+    event_free(policy->timer);
     free(policy);
 }
 
@@ -48,8 +50,8 @@ void policy_stir(struct policy *policy)
 
 void policy_reset(struct policy *policy)
 {
-    policy->outdated = policy->asking;
-    policy->failed = policy->resting = false;
+    children_cancel(policy->daemon->children, policy);
+    policy->asking = policy->failed = policy->resting = false;
 }
 
 static void give_verdict(struct policy *policy, const struct answer *answer, const char *failure)
@@ -68,10 +70,7 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
 {
     struct policy *policy = argument;
     policy->asking = false;
-    if (policy->outdated) {
-        policy->outdated = false;
-        return;
-    }
+
     AUTO(answer_free) struct answer answer = { 0 };
     struct error err;
     if (!failure && policy_read_answer(output, &answer, &err) < 0)

@@ -9,7 +9,7 @@ void policy_free(struct policy *policy);
 
 /* Something that the script would see has changed. */
 void policy_stir(struct policy *policy);
-/* The configuration has: an answer on its way no longer counts. */
+/* The configuration has: a script that is running is killed. */
 void policy_reset(struct policy *policy);
 
 /* At the end of each turn. */

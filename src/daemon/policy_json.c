@@ -34,6 +34,8 @@ static void add_job(void *argument, int64_t id, const struct needs *needs, int64
                   json_from_strv(&spec->tags), "needs", needs_to_json(needs), "user",
                   json_from_text(record.submitter.user ?: daemon->user), "priority", spec->priority,
                   listing->seconds_key, (json_int_t)(MAX(0, listing->now - since) / SECOND_MS));
+    if (record.next)
+        json_object_set_new(job, "next", json_true());
     if (id >= FIRST_OFFER_ID)
         json_object_set_new(job, "offer", json_true());
     json_array_append_new(listing->jobs, job);

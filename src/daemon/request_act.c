@@ -40,6 +40,7 @@ static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
         .next = record.next,
         .rules = &record.spec.rules,
         .submission = record.submission,
+        .retried = true,
     };
     int64_t failed = find_failed_awaited(daemon, job.rules);
     if (failed)
@@ -65,6 +66,9 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
         needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
     else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0)
         return error_result(err);
+    if (record.spec.warn_signal && record.spec.warn_ms >= needs->time_ms)
+        return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",
+                         format_span_exact(record.spec.warn_ms).text);
     if (daemon_apply(daemon, &(struct sched_event){ EVENT_EDIT, .job = &job }, err) < 0)
         return error_result(err);
     store_edit_job(daemon->store, id, needs, job.priority, job.next);

@@ -11,6 +11,7 @@
 #include "daemon/attached.h"
 #include "daemon/children.h"
 #include "daemon/lifeline.h"
+#include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
 #include "daemon/requests.h"
@@ -108,11 +109,11 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
 {
     attached_free(daemon);
     offers_drop_all(daemon, NULL);
-    children_free(daemon->children);
     policy_free(daemon->policy);
+    children_free(daemon->children);
     if (daemon->wake)
         event_free(daemon->wake);
-    ids_free(&daemon->notices.due);
+    notices_free(daemon);
     drains_free(&daemon->drains);
     stall_free(&daemon->stall);
     if (daemon->backend)

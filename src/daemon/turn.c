@@ -44,7 +44,7 @@ static void record_state(struct daemon *daemon, const struct action *action, int
                     final ? ended_at : 0);
     announce_state(daemon, action);
     if (final)
-        notices_add(daemon, action->id);
+        notices_add(daemon, action);
 }
 
 static void set_wake(struct daemon *daemon, int64_t at, int64_t now)

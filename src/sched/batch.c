@@ -3,6 +3,15 @@
 #include "sched/group.h"
 #include "sched/heap.h"
 
+static bool is_awaited(const struct job *job, const struct batch *batch, bool any_end)
+{
+    /* A new batch has no edges to look for, and a job may have many. */
+    for (const struct edge *edge = batch->n_jobs ? job->edges : NULL; edge; edge = edge->next)
+        if (edge->batch == batch && edge->any_end == any_end)
+            return true;
+    return false;
+}
+
 static void await_jobs(struct sched *sched, struct batch *batch, const struct selector *ids,
                        bool any_end)
 {
@@ -10,7 +19,7 @@ static void await_jobs(struct sched *sched, struct batch *batch, const struct se
         for (int64_t id = ids->ranges[i].first; id <= MIN(ids->ranges[i].last, batch->id - 1);
              id++) {
             struct job *job = map_find_id(&sched->jobs, id);
-            if (!job)
+            if (!job || is_awaited(job, batch, any_end))
                 continue;
             job->edges = xmemdup(&(struct edge){ batch, any_end, job->edges }, sizeof(struct edge));
             APPEND(batch->awaited, batch->n_awaited) = id;
@@ -21,7 +30,7 @@ static void await_jobs(struct sched *sched, struct batch *batch, const struct se
 
 void batch_join(struct sched *sched, struct job *job, const struct sched_job *told)
 {
-    if (!told->rules || !rules_are_set(told->rules))
+    if (!told->rules || !rules_are_set(told->rules) || told->doomed_by)
         return;
     struct batch *batch = map_find_id(&sched->batches, told->submission);
     if (!batch) {
@@ -30,8 +39,12 @@ void batch_join(struct sched *sched, struct job *job, const struct sched_job *to
         batch->max_running = told->rules->max_running;
         batch->retries = told->rules->retries;
         map_add(&sched->batches, batch, &batch->id, sizeof batch->id);
+    }
+    /* Jobs that it awaited may have been retried along with this one. */
+    if (!batch->n_jobs || (told->retried && !batch->fresh)) {
         await_jobs(sched, batch, &told->rules->after, false);
         await_jobs(sched, batch, &told->rules->after_any, true);
+        batch->fresh = true;
     }
     batch->last_id = MAX(batch->last_id, job->id);
     batch->n_jobs++;
@@ -96,7 +109,7 @@ static void admit(struct sched *sched, struct batch *batch)
             job->ready_since = sched->now;
         group_set_ready(sched, job, true);
     }
-    batch->stirred = false;
+    batch->stirred = batch->fresh = false;
 }
 
 void batch_admit(struct sched *sched)

@@ -41,7 +41,7 @@ static bool holds(const struct wait *wait, const struct run *run, size_t demand)
 {
     if (demand < wait->sched->n_resources)
         return run->job->group->demand[demand] > 0 &&
-               (demand >= NODE_RESOURCES || run->node == (ssize_t)wait->node);
+               (demand >= NODE_RESOURCES || run->node == wait->node);
     const struct node *node = &wait->sched->machine->nodes[wait->node];
     for (size_t i = 0; i < run->n_bookings; i++) {
         size_t card = run->bookings[i].card;
@@ -113,7 +113,8 @@ static enum reason_code say_shortfall(const struct wait *wait, size_t demand, st
     return REASON_RESOURCE;
 }
 
-static void explain_lack(const struct sched *sched, const struct group *group, struct reason *ret)
+/* Returns the node that it speaks of. */
+static size_t explain_lack(const struct sched *sched, const struct group *group, struct reason *ret)
 {
     struct wait wait = { .sched = sched, .group = group };
     find_nearest_node(&wait);
@@ -133,6 +134,7 @@ static void explain_lack(const struct sched *sched, const struct group *group, s
         first = first ?: code;
     }
     reason_set(ret, first, "%s", text.data);
+    return wait.node;
 }
 
 PRINTF_LIKE(2, 3) static void add_sentence(struct reason *reason, const char *fmt, ...)
@@ -152,7 +154,7 @@ static struct short_text span_until(int64_t at, int64_t now)
     return format_span(MAX(at - now, SECOND_MS));
 }
 
-static void add_outlook(const struct sched *sched, const struct job *job, int64_t now,
+static void add_outlook(const struct sched *sched, const struct job *job, size_t node, int64_t now,
                         struct reason *ret)
 {
     const struct job *first = job->group->ready.jobs[0];
@@ -166,9 +168,13 @@ static void add_outlook(const struct sched *sched, const struct job *job, int64_
     int64_t at = reserve_project(sched, job->group, &future);
     ledger_free(&future);
     if (at == NEVER) {
+        int64_t back_at = reserve_lapsed_until(sched, job->group, node);
         if (reserved)
             add_sentence(ret,
                          "Room is being kept for it, but jobs with no time limit are in its way");
+        else if (back_at > now)
+            add_sentence(ret, "Keeping room behind jobs with no time limit has lapsed, for %s more",
+                         span_until(back_at, now).text);
         return;
     }
     ret->expected_start = MAX(at, now);
@@ -213,8 +219,7 @@ static void explain_ready(const struct sched *sched, const struct job *job, int6
         reason_set(ret, REASON_POLICY, "waits for the policy script to pick it%s%s",
                    why ? ": " : "", why ?: "");
     } else if (!fits) {
-        explain_lack(sched, job->group, ret);
-        add_outlook(sched, job, now, ret);
+        add_outlook(sched, job, explain_lack(sched, job->group, ret), now, ret);
     } else if (!pass_allows(sched, job->group, NULL)) {
         explain_reserved(sched, job->group, now, ret);
     } else {

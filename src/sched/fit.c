@@ -59,7 +59,7 @@ bool fit_on_node(const struct sched *sched, const struct ledger *ledger, const s
 {
     if (group->needs.cpu_milli > ledger_free_amount(sched, ledger, node, RESOURCE_CPU))
         return false; /* the usual case, and the cheap one */
-    int64_t room[VECTOR_MAX];
+    int64_t room[VECTOR_MAX] = { 0 };
     fit_room(sched, ledger, group->lane, node, room);
     return fit_shortfalls(sched, group->demand, room) == 0;
 }

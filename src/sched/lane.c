@@ -83,7 +83,8 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
     const struct machine *machine = sched->machine;
     const struct needs *needs = &group->needs;
     struct lane lane = { .user = group->user, .end_node = machine->n_nodes };
-    if (needs->partition) {
+    /* An unpartitioned machine is all "default". */
+    if (needs->partition && (machine->nodes[0].name || strcmp(needs->partition, "default") != 0)) {
         ssize_t node = machine_find_node(machine, needs->partition);
         lane.first_node = (size_t)MAX(node, 0);
         lane.end_node = (size_t)(node + 1);
@@ -103,6 +104,12 @@ void lane_join(struct sched *sched, struct group *group)
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     strbuf_add(&key, wanted.cards, sched->machine->n_cards * sizeof(bool));
+
+    /* Each lane has one claim to a reservation, so jobs that may wait for other things are apart.
+     */
+    strbuf_puts(&key, group->needs.scratch ? "+" : "-");
+    for (size_t i = 0; i < group->needs.n_uses; i++)
+        strbuf_add(&key, group->needs.uses[i].name, strlen(group->needs.uses[i].name) + 1);
 
     struct lane *lane = map_find(&sched->lanes, key.data, key.length);
     if (lane) {

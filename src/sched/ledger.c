@@ -1,6 +1,6 @@
 #include "sched/ledger.h"
 
-#define DRAINED (INT64_MAX / 4)
+#define CLOSED (INT64_MAX / 4)
 
 void ledger_init(struct ledger *ledger, const struct machine *machine)
 {
@@ -40,22 +40,32 @@ static bool drains_node(const struct machine *machine, const struct drain *drain
            (drain->kind == DRAIN_PARTITION && machine_find_node(machine, drain->name) == node);
 }
 
+void ledger_close(struct ledger *ledger, size_t node, size_t resource)
+{
+    *booked_amount(ledger, node, resource) = CLOSED;
+}
+
+void ledger_close_card(struct ledger *ledger, size_t card)
+{
+    ledger->cards[card] = CLOSED;
+}
+
 void ledger_drain(const struct sched *sched, struct ledger *ledger, const struct drain *drain)
 {
     const struct machine *machine = sched->machine;
     for (size_t node = 0; node < machine->n_nodes; node++)
         if (drains_node(machine, drain, (ssize_t)node))
-            *booked_amount(ledger, node, RESOURCE_CPU) = DRAINED;
+            ledger_close(ledger, node, RESOURCE_CPU);
     ssize_t card = drain->kind == DRAIN_CARD ? machine_find_card(machine, drain->name) : -1;
     if (card >= 0)
-        ledger->cards[card] = DRAINED;
+        ledger_close_card(ledger, (size_t)card);
 }
 
 size_t sched_count_within(const struct sched *sched, const struct drain *drain)
 {
     size_t count = 0;
     for (const struct run *run = sched->runs; run; run = run->next) {
-        bool within = drains_node(sched->machine, drain, run->node);
+        bool within = drains_node(sched->machine, drain, (ssize_t)run->node);
         for (size_t i = 0; drain->kind == DRAIN_CARD && i < run->grant.n_cards; i++)
             within |= strcmp(run->grant.cards[i].uuid, drain->name) == 0;
         count += within;
@@ -78,10 +88,23 @@ int64_t ledger_card_free(const struct sched *sched, const struct ledger *ledger,
     return MAX(0, card_capacity(&sched->machine->cards[card]) - ledger->cards[card]);
 }
 
+/* A job whose partition is gone still counts: beside its first card, or else on the first node. */
+static size_t find_node(const struct machine *machine, const struct grant *grant)
+{
+    ssize_t named = machine_find_node(machine, grant->node);
+    if (named >= 0)
+        return (size_t)named;
+    ssize_t card = grant->n_cards ? machine_find_card(machine, grant->cards[0].uuid) : -1;
+    size_t node = 0;
+    while (card >= (ssize_t)(machine->nodes[node].first_card + machine->nodes[node].n_cards))
+        node++;
+    return node;
+}
+
 void run_locate(const struct sched *sched, struct run *run)
 {
     const struct machine *machine = sched->machine;
-    run->node = machine_find_node(machine, run->grant.node);
+    run->node = find_node(machine, &run->grant);
     run->n_bookings = 0;
     for (size_t i = 0; i < run->grant.n_cards; i++) {
         const struct card_grant *held = &run->grant.cards[i];
@@ -99,9 +122,8 @@ void run_locate(const struct sched *sched, struct run *run)
 void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign)
 {
     const int64_t *demand = run->job->group->demand;
-    for (size_t resource = run->node < 0 ? NODE_RESOURCES : 0; resource < sched->n_resources;
-         resource++)
-        *booked_amount(ledger, (size_t)run->node, resource) += sign * demand[resource];
+    for (size_t resource = 0; resource < sched->n_resources; resource++)
+        *booked_amount(ledger, run->node, resource) += sign * demand[resource];
     for (size_t i = 0; i < run->n_bookings; i++)
         ledger->cards[run->bookings[i].card] += sign * run->bookings[i].amount;
 }

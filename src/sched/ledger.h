@@ -10,7 +10,9 @@ void ledger_assign(struct ledger *to, const struct ledger *from);
 /* Entry by entry, the larger of the two. */
 void ledger_raise_to(struct ledger *ledger, const struct ledger *other);
 
-/* Books all of what is drained, and more than any job could give back. */
+/* Each books all there is, and more than any job could give back. */
+void ledger_close(struct ledger *ledger, size_t node, size_t resource);
+void ledger_close_card(struct ledger *ledger, size_t card);
 void ledger_drain(const struct sched *sched, struct ledger *ledger, const struct drain *drain);
 
 /* How much of `resource` a job on `node` could have; never negative. */

@@ -176,7 +176,11 @@ struct job *job_add(struct sched *sched, const struct sched_job *told, struct gr
 /* Within the lease it starts whatever else waits; beyond it, only as any other job would. */
 static void take_over_lease(struct sched *sched, struct job *job, struct job *offer)
 {
-    bool within = fit_shortfalls(sched, job->group->demand, offer->group->demand) == 0;
+    const struct group *asked = job->group, *leased = offer->group;
+    bool within =
+        fit_shortfalls(sched, asked->demand, leased->demand) == 0 &&
+        (asked->lane == leased->lane || !sched->n_reservations) &&
+        group_key(sched, asked, KEY_TIME_LIMIT) <= group_key(sched, leased, KEY_TIME_LIMIT);
     job_forget(sched, offer);
     batch_admit(sched);
     if (within && heap_has(&job->group->ready, job) &&

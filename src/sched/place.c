@@ -261,7 +261,7 @@ void place_run(const struct sched *sched, const struct ledger *ledger, const str
     assert(best.node != SIZE_MAX);
     if (best.n_bookings > 1)
         qsort(best.bookings, best.n_bookings, sizeof *best.bookings, compare_bookings);
-    run->node = (ssize_t)best.node;
+    run->node = best.node;
     run->bookings = best.bookings;
     run->n_bookings = best.n_bookings;
 }

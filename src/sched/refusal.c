@@ -129,7 +129,7 @@ static int refuse_unknown_partition(const struct machine *machine, const char *n
     for (size_t i = 0; i < machine->n_nodes && machine->nodes[i].name; i++)
         strbuf_printf(&known, "%s%s", i ? ", " : "", machine->nodes[i].name);
     return error_set(err, ERANGE, "there is no partition '%s'; this machine has %s", name,
-                     known.length ? known.data : "none, so leave --partition out");
+                     known.length ? known.data : "only 'default'");
 }
 
 int refusal_explain(const struct sched *sched, const struct group *group, struct error *err)

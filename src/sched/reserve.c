@@ -58,14 +58,56 @@ int64_t reserve_project(const struct sched *sched, const struct group *group, st
     return NEVER;
 }
 
-/* All kinds of demand for cards count as one resource. */
-static void find_lacks(const struct sched *sched, const struct group *group,
-                       struct reservation *new)
+/* The scarcest thing that the group lacks on the node; all kinds of demand for cards count as the
+ * one after the last resource. */
+static size_t chief_lack(const struct sched *sched, const struct group *group, size_t node)
 {
     int64_t room[VECTOR_MAX];
-    fit_room(sched, &sched->booked, group->lane, new->node, room);
-    for (size_t i = 0; i < sched->n_demands; i++)
-        new->lacks[MIN(i, sched->n_resources)] |= group->demand[i] > room[i];
+    fit_room(sched, &sched->booked, group->lane, node, room);
+    size_t demand = sched->n_demands - 1;
+    while (demand > 0 && group->demand[demand] <= room[demand])
+        demand--;
+    return MIN(demand, sched->n_resources);
+}
+
+static bool fits_without_unlimited_jobs(const struct sched *sched, const struct group *group)
+{
+    AUTO(ledger_free) struct ledger ledger;
+    ledger_init(&ledger, sched->machine);
+    ledger_assign(&ledger, &sched->booked);
+    for (const struct run *run = sched->runs; run; run = run->next)
+        if (deadline(run) == NEVER)
+            ledger_book(sched, &ledger, run, -1);
+    return fit_anywhere(sched, &ledger, group);
+}
+
+static bool could_serve(const struct sched *sched, const struct group *group,
+                        const struct node *node, size_t card)
+{
+    int64_t alike = 0;
+    for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++)
+        alike += group->lane->cards[i] && (group->lane->mixed || sched->card_facts[i].model ==
+                                                                     sched->card_facts[card].model);
+    return group->lane->cards[card] && alike >= group->needs.gpus;
+}
+
+/* Nobody knows which of the jobs without a limit will end, so none is counted on: whatever comes
+ * free of what the group lacks most is kept, wherever it could run. */
+static void keep_what_is_lacked(const struct sched *sched, const struct group *group,
+                                struct ledger *future)
+{
+    for (size_t at = group->lane->first_node; at < group->lane->end_node; at++) {
+        if (!fit_on_node(sched, &sched->drained, group, at))
+            continue;
+        const struct node *node = &sched->machine->nodes[at];
+        size_t lack = chief_lack(sched, group, at);
+        if (lack < sched->n_resources)
+            ledger_close(future, at, lack);
+        for (size_t i = node->first_card;
+             lack == sched->n_resources && i < node->first_card + node->n_cards; i++)
+            if (could_serve(sched, group, node, i))
+                ledger_close_card(future, i);
+    }
 }
 
 static bool wants_same_cards(const struct sched *sched, const struct reservation *old,
@@ -79,36 +121,18 @@ static bool wants_same_cards(const struct sched *sched, const struct reservation
     return false;
 }
 
+/* There is one reservation for each contended resource. */
 static bool is_reserved(const struct sched *sched, const struct reservation *new,
-                        const struct lane *lane, size_t resource)
+                        const struct lane *lane)
 {
-    bool cards = resource == sched->n_resources, shared = !cards && resource >= NODE_RESOURCES;
+    bool cards = new->lack == sched->n_resources, shared = !cards &&new->lack >= NODE_RESOURCES;
     for (size_t i = 0; i < sched->n_reservations; i++) {
         const struct reservation *old = &sched->reservations[i];
-        if (old->lacks[resource] && (shared || old->node == new->node) &&
+        if (old->lack == new->lack && (shared || old->node == new->node) &&
             (!cards || wants_same_cards(sched, old, lane)))
             return true;
     }
     return false;
-}
-
-/* There is one reservation for each contended resource. */
-static bool lacks_something_new(const struct sched *sched, const struct reservation *new,
-                                const struct lane *lane)
-{
-    for (size_t i = 0; i <= sched->n_resources; i++)
-        if (new->lacks[i] && !is_reserved(sched, new, lane, i))
-            return true;
-    return false;
-}
-
-/* The scarcest kind of thing that it lacks. */
-static size_t chief_lack(const struct sched *sched, const struct reservation *reservation)
-{
-    size_t resource = sched->n_resources;
-    while (resource > 0 && !reservation->lacks[resource])
-        resource--;
-    return resource;
 }
 
 static int64_t drought_span(const struct sched *sched, const struct drought *drought)
@@ -121,6 +145,7 @@ static int64_t drought_span(const struct sched *sched, const struct drought *dro
  * one endless job would take turns at idling the machine. */
 static bool drought_allows(struct sched *sched, struct drought *drought)
 {
+    drought->wanted = true;
     if (sched->now < drought->lapsed_until)
         return false;
     drought->since = MIN(drought->since, sched->now);
@@ -145,12 +170,16 @@ static void add(struct sched *sched, struct job *job, bool held_before)
     place_run(sched, &new.future, group, &run);
     ledger_book(sched, &new.future, &run, +1);
     free(run.bookings);
-    new.node = (size_t)run.node;
-    find_lacks(sched, group, &new);
+    new.node = run.node;
+    new.lack = chief_lack(sched, group, new.node);
+    if (!fits && (new.at == NEVER || fits_without_unlimited_jobs(sched, group)))
+        keep_what_is_lacked(sched, group, &new.future);
 
-    /* A holder whose room has come keeps it until it starts, in this same pass. */
-    if ((fits || lacks_something_new(sched, &new, group->lane)) &&
-        (new.at != NEVER || drought_allows(sched, &sched->droughts[chief_lack(sched, &new)])))
+    /* A holder keeps the room that has come until it starts, and its cards while it waits for CPUs.
+     */
+    bool keeps = fits || (held_before && group->needs.gpus && new.lack < sched->n_resources);
+    if ((keeps || !is_reserved(sched, &new, group->lane)) &&
+        (new.at != NEVER || drought_allows(sched, &sched->droughts[new.lack])))
         sched->reservations[sched->n_reservations++] = new;
     else
         ledger_free(&new.future);
@@ -169,12 +198,16 @@ void reserve_clear(struct sched *sched)
 
 void reserve_finish(struct sched *sched)
 {
-    bool dry[VECTOR_MAX] = { 0 };
-    for (size_t i = 0; i < sched->n_reservations; i++)
-        dry[chief_lack(sched, &sched->reservations[i])] |= sched->reservations[i].at == NEVER;
-    for (size_t i = 0; i <= sched->n_resources; i++)
-        if (!dry[i] && sched->now >= sched->droughts[i].lapsed_until)
-            sched->droughts[i] = (struct drought){ .since = NEVER };
+    for (struct drought *it = sched->droughts; it <= sched->droughts + sched->n_resources; it++) {
+        if (!it->wanted)
+            *it = (struct drought){ .since = NEVER };
+        it->wanted = false;
+    }
+}
+
+int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node)
+{
+    return sched->droughts[chief_lack(sched, group, node)].lapsed_until;
 }
 
 struct claimant {

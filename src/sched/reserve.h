@@ -31,5 +31,8 @@ void reserve_note_start(struct sched *sched, const struct run *run);
 /* NULL if the job holds none. */
 const struct reservation *reserve_find(const struct sched *sched, int64_t id);
 
+/* Until when none is made for what the group lacks on the node; in the past if they are. */
+int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node);
+
 /* When a reservation next lapses or comes back; NEVER if none will. */
 int64_t reserve_next_change(const struct sched *sched);

@@ -30,6 +30,7 @@ struct sched_job {
     /* What it shares with the other jobs of its submission; NULL if there is nothing. */
     const struct rules *rules;
     int64_t submission;
+    bool retried;
     int64_t doomed_by; /* a job of rules->after that has already ended badly, or 0 */
 
     int64_t offer; /* whose lease it takes over, or 0 */

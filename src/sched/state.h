@@ -106,7 +106,7 @@ struct run {
     struct grant grant;
     int64_t started_at;
     bool stopping;
-    ssize_t node; /* -1 if the machine no longer has it */
+    size_t node;
     struct booking *bookings;
     size_t n_bookings;
     struct run *prev, *next;
@@ -123,6 +123,7 @@ struct batch {
     size_t n_awaited, n_unmet;
     struct heap waiting;
     bool stirred;
+    bool fresh; /* what it awaits has been worked out since the last pass */
 };
 
 /* From a job to a batch that awaits it. */
@@ -154,7 +155,7 @@ struct reservation {
     size_t node;
     int64_t at;           /* by when time limits make the room; NEVER if they do not */
     struct ledger future; /* at that moment, with the job in it */
-    bool lacks[VECTOR_MAX];
+    size_t lack;          /* the resource that it is for; cards come after the last */
 };
 
 enum { RESERVATIONS_MAX = 16 };
@@ -164,6 +165,7 @@ struct drought {
     int64_t since; /* room has been kept since then; NEVER if it is not */
     int64_t lapsed_until;
     int doublings;
+    bool wanted; /* by some job, in the plan being made */
 };
 
 /* What follows from a card's place among the others. */

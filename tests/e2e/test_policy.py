@@ -108,3 +108,13 @@ def test_reloading_without_the_script_frees_the_queue(bare):
     bare.configure("")
     bare("config", "reload")
     bare("wait", job)
+
+
+def test_a_reload_kills_a_script_that_hangs(bare):
+    install(bare, "#!/bin/sh\necho $$ > ../pid; exec sleep 600\n", "timeout: 1h")
+    job = bare.submit("true")
+    pid = bare.pid_in("pid")
+    install(bare, f"#!/bin/sh\n{PICK_FIRST}\n", "timeout: 1m")
+    bare("config", "reload")
+    bare("wait", job)
+    eventually(lambda: not is_alive(pid))

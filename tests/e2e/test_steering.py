@@ -170,3 +170,23 @@ def test_a_lease_ends_with_its_connection_and_reserves_nothing(bare):
         job = bare.submit("true")
         assert bare.state(job) == "pending"
     bare("wait", job)
+
+
+def test_jobs_of_a_partition_that_is_removed_still_count(parts):
+    parts.occupy("-c", 20)
+    waiting = parts.occupy("-c", 20, "--partition", "turing")
+    parts.configure("machine: {cpus: 40}")
+    parts("config", "reload")
+    assert parts.reason(parts.occupy("-c", 21)) == "cpus"
+    parts("edit", waiting, "--partition", "default")
+    assert parts.json("status")["cpus"]["allocated"] == 40
+
+
+def test_a_lease_for_a_gap_cannot_become_an_endless_job(bare):
+    bare.configure("machine: {cpus: 4}\nscheduling: {patience: 0}")
+    bare.occupy("-t", "1h")
+    bare.occupy("-c", 4, "-t", "1m")
+    with Wire(bare.home) as wire:
+        offer = wire.call("offer", needs={"cpus": 3, "time_seconds": 600})["result"]["offer"]
+        assert wire.receive()["offer"] == offer
+        assert bare.reason(wire.call("submit", offer=offer, **JOB)["result"]["id"]) == "reserved"

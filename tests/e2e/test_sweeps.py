@@ -109,6 +109,14 @@ def test_a_failure_cancels_what_needed_it_and_retry_mends_the_chain(t):
     t("wait", "1-4")
 
 
+def test_a_retried_task_follows_a_retried_job_while_its_sibling_runs(t):
+    t.finish("--shell", f"test $TESSEL_ATTEMPT = 1 || {{ {until('never')}; }}")
+    t.sweep("--after", 1, "--array", "0,600", "sleep", "{}")
+    t("wait", 2)
+    t("retry", 1, 2)
+    assert t.states() == ["running", "pending", "running"]
+
+
 def test_retries(t):
     lucky = t.submit("--retries", 5, "--shell", "test $TESSEL_ATTEMPT = 3")
     follower = t.finish("--after", lucky, "true")
@@ -125,6 +133,7 @@ def test_the_warning_follows_an_edited_limit(t):
     job = t.submit("-t", "2h", "--warn", "USR1@1h", "--shell",
                    f"trap 'echo saving; exit 0' USR1; echo $$ > pid; {until('never')}")
     t.pid_in("pid")
+    assert "--warn" in t("edit", job, "-t", "10m", status=1).stderr
     t("edit", job, "-t", "1h1s")
     t("wait", job)
     assert "saving" in t("logs", job).stdout

@@ -81,6 +81,56 @@ static void test_reservations_behind_an_endless_job_lapse_and_come_back(void **s
     }
 }
 
+/* `count` jobs like `mouse` churn beside one that stays, and the elephant needs room of two of
+ * them. */
+static void assert_elephant_gets_past(struct needs stayer, struct needs mouse, int count,
+                                      struct needs elephant_needs)
+{
+    AUTO_SCENE struct scene scene = scene_new(6, RTX_3090, 4, 0, 0);
+    scene_submit(&scene, 1, stayer);
+    for (int i = 0; i < count; i++)
+        scene_submit(&scene, 1, mouse);
+    int64_t elephant = scene_submit(&scene, 1, elephant_needs);
+    for (int i = 0; i < count; i++)
+        scene_submit(&scene, 1, mouse);
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    scene_end(&scene, 2);
+    scene_end(&scene, 3);
+    assert_int_equal(scene.states[elephant], JOB_RUNNING);
+}
+
+static void test_the_oldest_job_is_not_counted_on_to_end(void **state)
+{
+    const struct needs card = { 1000, .gpus = 1 };
+    assert_elephant_gets_past(cpus(2, 0), cpus(1, 0), 4, cpus(2, 0));
+    assert_elephant_gets_past(cpus(2, DAY_MS), cpus(1, 0), 4, cpus(2, 0));
+    assert_elephant_gets_past(card, card, 3, (struct needs){ 1000, .gpus = 2 });
+}
+
+static void test_waiting_for_a_card_leaves_the_cpus_to_be_reserved(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, TITAN, 1, 0, 0);
+    scene_submit(&scene, 1, (struct needs){ 1000, .gpus = 1, .time_ms = DAY_MS });
+    scene_submit(&scene, 1, cpus(3, 0));
+    scene_submit(&scene, 1, (struct needs){ 1000, .gpus = 1 });
+    int64_t elephant = scene_submit(&scene, 1, cpus(2, 0));
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    assert_reason(&scene, elephant, REASON_CPUS, "Room is being kept");
+}
+
+static void test_a_lapse_ends_with_its_cause(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    scene_submit(&scene, 1, cpus(1, 0));
+    scene_submit(&scene, 1, cpus(4, 0));
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS + DEFAULT_MAX_DRAIN_MS);
+    assert_reason(&scene, 2, REASON_CPUS, "has lapsed, for 4h more");
+    scene_end(&scene, 1);
+    int64_t next = scene_submit(&scene, 1, cpus(4, 0));
+    scene_wait_until(&scene, scene.now + DEFAULT_PATIENCE_MS);
+    assert_reason(&scene, next, REASON_CPUS, "Room is being kept");
+}
+
 static void test_a_long_chain_falls_without_recursion(void **state)
 {
     enum { LINKS = 200000 };
@@ -108,6 +158,9 @@ int main(void)
         cmocka_unit_test(test_waiting_for_a_card_does_not_idle_the_cpus),
         cmocka_unit_test(test_each_kind_of_card_has_its_own_reservation),
         cmocka_unit_test(test_reservations_behind_an_endless_job_lapse_and_come_back),
+        cmocka_unit_test(test_the_oldest_job_is_not_counted_on_to_end),
+        cmocka_unit_test(test_waiting_for_a_card_leaves_the_cpus_to_be_reserved),
+        cmocka_unit_test(test_a_lapse_ends_with_its_cause),
         cmocka_unit_test(test_a_long_chain_falls_without_recursion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,6 +40,15 @@ static int64_t wanted_of(const struct needs *needs, const struct card *card)
     return needs->share_fraction ? capacity * needs->share_fraction / WHOLE_CARD : capacity;
 }
 
+static ssize_t home_of_orphan(const struct machine *machine, const struct grant *grant)
+{
+    ssize_t card = grant->n_cards ? machine_find_card(machine, grant->cards[0].uuid) : -1;
+    for (size_t i = 0; i < machine->n_nodes && card >= 0; i++)
+        if ((size_t)card - machine->nodes[i].first_card < machine->nodes[i].n_cards)
+            return (ssize_t)i;
+    return 0;
+}
+
 static struct use in_use(const struct world *world)
 {
     const struct machine *machine = sched_machine(world->sched);
@@ -48,10 +57,9 @@ static struct use in_use(const struct world *world)
         if (!job->id || job->state != JOB_RUNNING)
             continue;
         ssize_t node = machine_find_node(machine, job->grant.node);
-        if (node >= 0) {
-            use.cpu_milli[node] += job->needs.cpu_milli;
-            use.mem[node] += job->needs.mem;
-        }
+        node = node >= 0 ? node : home_of_orphan(machine, &job->grant);
+        use.cpu_milli[node] += job->needs.cpu_milli;
+        use.mem[node] += job->needs.mem;
         use.licences += job->licence.amount;
         for (size_t i = 0; i < job->grant.n_cards; i++) {
             ssize_t card = machine_find_card(machine, job->grant.cards[i].uuid);
