@@ -11,6 +11,23 @@ enum { WIRE_VERSION = 1 };
 #define WIRE_REQUEST_MAX_BYTES ((size_t)(64 * MIB))
 #define WIRE_BACKLOG_MAX_BYTES ((size_t)(64 * MIB))
 
+/* How much of a job a listing gives. */
+enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_FULL };
+
+/* A row is an array of what a table shows, since making and reading JSON is most of a listing's
+ * cost. */
+enum {
+    ROW_ID,
+    ROW_STATE,
+    ROW_REASON,
+    ROW_NUMBER,
+    ROW_MS,
+    ROW_NAME,
+    ROW_NEEDS,
+    ROW_GPUS,
+    ROW_COMMAND
+};
+
 /* Names within the state folder. */
 #define SOCKET_FILE "socket"
 #define DAEMON_LOCK_FILE "daemon.lock"

@@ -17,6 +17,13 @@ static bool add_escaped(struct strbuf *out, const char *text, const char *quoted
 {
     bool escaped = false;
     for (size_t left = strlen(text), length; left; text += length, left -= length) {
+        for (length = 0; text[length] >= ' ' && text[length] <= '~' &&
+                         !(*quoted && strchr(quoted, text[length]));)
+            length++;
+        if (length) { /* the usual case, in one piece */
+            strbuf_add(out, text, length);
+            continue;
+        }
         uint32_t code;
         length = utf8_decode(text, left, &code);
         if (length && is_harmless(code)) {

@@ -30,14 +30,21 @@ void strbuf_puts(struct strbuf *buf, const char *text)
 
 void strbuf_printf(struct strbuf *buf, const char *fmt, ...)
 {
-    AUTO_FREE char *text = NULL;
-    va_list args;
-    va_start(args, fmt);
-    int length = vasprintf(&text, fmt, args);
-    va_end(args);
-    if (length < 0)
-        abort();
-    strbuf_add(buf, text, (size_t)length);
+    for (size_t wanted = 32;;) {
+        char *end = reserve(buf, wanted);
+        size_t room = buf->capacity - buf->length;
+        va_list args;
+        va_start(args, fmt);
+        int length = vsnprintf(end, room, fmt, args);
+        va_end(args);
+        if (length < 0)
+            abort();
+        wanted = (size_t)length;
+        if (wanted < room) {
+            buf->length += wanted;
+            return;
+        }
+    }
 }
 
 void strbuf_separate(struct strbuf *buf, const char *separator)

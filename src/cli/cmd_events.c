@@ -22,7 +22,7 @@ static int is_chosen(const struct choice *choice, const json_t *job, struct erro
     struct selector rest = { &(struct id_range){ id, id }, 1, .name = selector->name,
                              .tags = selector->tags };
     found = false;
-    return jobs_each(choice->client, &rest, 0, true, note_match, &found, err) ?: found;
+    return jobs_each(choice->client, &rest, 0, VIEW_BRIEF, note_match, &found, err) ?: found;
 }
 
 static int add_id(void *selector, const json_t *job, struct error *err)
@@ -56,7 +56,7 @@ int cmd_events(const struct args *args, struct error *err)
     AUTO_CHOICE struct choice choice = { 0 };
     if (choice_open(args, 0, false, &choice, err) < 0 ||
         (choice.selector.last && jobs_each(choice.client, &(struct selector){ .last = true }, 0,
-                                           true, add_id, &choice.selector, err) < 0))
+                                           VIEW_BRIEF, add_id, &choice.selector, err) < 0))
         return error_result(err);
     client_be_patient(choice.client);
     for (;;)

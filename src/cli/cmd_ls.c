@@ -1,9 +1,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/signame.h"
 #include "cli/jobs.h"
-#include "term/table.h"
+#include "cli/row.h"
 
 enum { SCREEN_MARGIN = 3, SCREEN_MIN = 10, SCREEN_MAX = 200 };
 
@@ -14,44 +13,13 @@ static const struct column columns[] = {
     { "COMMAND", COLUMN_SHRINKS },
 };
 
-static void add_state(struct table *table, const json_t *job)
+static int add_row(void *table, const json_t *row, struct error *err)
 {
-    const char *state = job_state_name(job_state_of(job));
-    const char *code = json_get_string(json_object_get(job, "reason"), "code");
-    switch (reason_code_parse(code)) {
-    case REASON_NONE:
-    case REASON_HELD:
-    case REASON_CANCELLED:
-        table_cell(table, job_colour(job), "%s", state);
-        break;
-    case REASON_EXIT_CODE:
-        table_cell(table, job_colour(job), "%s (%" PRId64 ")", state,
-                   json_get_int(job, "exit_code"));
-        break;
-    case REASON_SIGNAL:
-        table_cell(table, job_colour(job), "%s (%s)", state,
-                   format_signal((int)json_get_int(job, "signal")).text);
-        break;
-    default:
-        table_cell(table, job_colour(job), "%s (%s)", state, code);
-    }
-}
-
-static int add_row(void *table, const json_t *job, struct error *err)
-{
+    static const int fields[] = { ROW_ID,    ROW_STATE, ROW_MS,     ROW_NAME,
+                                  ROW_NEEDS, ROW_GPUS,  ROW_COMMAND };
     (void)err;
-    AUTO_FREE char *name = json_get_text(job, "name");
-    AUTO_FREE char *needs = job_needs_text(job);
-    AUTO_FREE char *cards = job_cards_text(job);
-    AUTO_FREE char *command = job_command_text(job);
-    bool never_ran = job_time(job, "ended_at") && !job_time(job, "started_at");
-    table_cell(table, COLOUR_NONE, "%" PRId64, json_get_int(job, "id"));
-    add_state(table, job);
-    table_cell(table, COLOUR_NONE, "%s", never_ran ? "-" : format_span(job_elapsed(job)).text);
-    table_cell(table, COLOUR_NONE, "%s", name ?: "");
-    table_cell(table, COLOUR_NONE, "%s", needs);
-    table_cell(table, COLOUR_NONE, "%s", cards);
-    table_cell(table, COLOUR_NONE, "%s", command);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        row_cell(table, row, fields[i]);
     return 0;
 }
 
@@ -89,7 +57,8 @@ int cmd_ls(const struct args *args, struct error *err)
     int64_t omitted = 0;
     int result = selector_is_empty(&choice.selector)
                      ? visit_screenful(choice.client, as_json, visit, context, &omitted, err)
-                     : jobs_each(choice.client, &choice.selector, 0, false, visit, context, err);
+                     : jobs_each(choice.client, &choice.selector, 0, as_json ? VIEW_FULL : VIEW_ROW,
+                                 visit, context, err);
     if (!as_json)
         table_finish(context);
     else if (result == 0)

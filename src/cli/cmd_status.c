@@ -4,8 +4,8 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/jobs.h"
+#include "cli/row.h"
 #include "model/card.h"
-#include "term/table.h"
 
 enum { BAR_WIDTH = 20 };
 
@@ -114,24 +114,16 @@ static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
         { heading, COLUMN_RIGHT },   { "NAME", COLUMN_SHRINKS }, { "FOR", COLUMN_RIGHT },
         { "NEEDS", COLUMN_SHRINKS }, { "GPU", COLUMN_OPTIONAL }, { "REASON", COLUMN_OPTIONAL },
     };
+    static const int fields[] = { ROW_ID, ROW_NAME, ROW_MS, ROW_NEEDS, ROW_GPUS, ROW_REASON };
     if (!total)
         return;
     putchar('\n');
     struct table *table = table_new(columns, COUNT_OF(columns));
     size_t i;
     const json_t *job;
-    json_array_foreach(jobs, i, job) {
-        AUTO_FREE char *name = json_get_text(job, "name");
-        AUTO_FREE char *needs = job_needs_text(job);
-        AUTO_FREE char *cards = job_cards_text(job);
-        table_cell(table, job_colour(job), "%" PRId64, json_get_int(job, "id"));
-        table_cell(table, COLOUR_NONE, "%s", name ?: "");
-        table_cell(table, COLOUR_NONE, "%s", format_span(job_elapsed(job)).text);
-        table_cell(table, COLOUR_NONE, "%s", needs);
-        table_cell(table, COLOUR_NONE, "%s", cards);
-        table_cell(table, job_colour(job), "%s",
-                   json_get_string(json_object_get(job, "reason"), "code") ?: "");
-    }
+    json_array_foreach(jobs, i, job)
+        for (size_t column = 0; column < COUNT_OF(fields); column++)
+            row_cell(table, job, fields[column]);
     table_finish(table);
     if (total > (int64_t)i)
         printf("and %" PRId64 " more\n", total - (int64_t)i);

@@ -91,7 +91,8 @@ static int add(void *context, const json_t *job, struct error *err)
 static int add_chosen(struct wait *wait, struct error *err)
 {
     int64_t after = wait->count ? wait->jobs[wait->count - 1].id : 0;
-    return jobs_each(wait->choice.client, &wait->choice.selector, after, true, add, wait, err);
+    return jobs_each(wait->choice.client, &wait->choice.selector, after, VIEW_BRIEF, add, wait,
+                     err);
 }
 
 /* Subscribes first and looks second, so that no change falls between the two. */
@@ -104,7 +105,7 @@ static int catch_up(struct wait *wait, struct error *err)
     struct selector selector = { .ranges = &range, .n_ranges = 1 };
     if (client_subscribe(wait->choice.client, range.first, range.last, err) < 0)
         return error_result(err);
-    return jobs_each(wait->choice.client, &selector, 0, true, update, wait, err);
+    return jobs_each(wait->choice.client, &selector, 0, VIEW_BRIEF, update, wait, err);
 }
 
 static void draw(const struct wait *wait)
@@ -167,7 +168,7 @@ static int print_jobs(const struct wait *wait, struct error *err)
         for (; i + 1 < wait->count && wait->jobs[i + 1].id == range.last + 1; i++)
             range.last++;
         struct selector selector = { .ranges = &range, .n_ranges = 1 };
-        if (jobs_each(wait->choice.client, &selector, 0, false, json_list_add, &list, err) < 0)
+        if (jobs_each(wait->choice.client, &selector, 0, VIEW_FULL, json_list_add, &list, err) < 0)
             return error_result(err);
     }
     json_list_end(&list);

@@ -13,16 +13,6 @@ enum job_state job_state_of(const json_t *job)
     return state;
 }
 
-enum colour job_colour(const json_t *job)
-{
-    static const enum colour colours[JOB_STATE_COUNT] = {
-        [JOB_PENDING] = COLOUR_YELLOW, [JOB_HELD] = COLOUR_YELLOW, [JOB_RUNNING] = COLOUR_CYAN,
-        [JOB_PAUSED] = COLOUR_YELLOW,  [JOB_DONE] = COLOUR_GREEN,  [JOB_FAILED] = COLOUR_RED,
-        [JOB_CANCELLED] = COLOUR_DIM,
-    };
-    return colours[job_state_of(job)];
-}
-
 int64_t job_time(const json_t *job, const char *key)
 {
     const char *text = json_get_string(job, key);

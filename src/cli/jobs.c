@@ -39,13 +39,14 @@ void choice_free(struct choice *choice)
     client_close(choice->client);
 }
 
-int jobs_each(struct client *client, const struct selector *selector, int64_t after, bool brief,
-              job_fn *visit, void *context, struct error *err)
+int jobs_each(struct client *client, const struct selector *selector, int64_t after,
+              enum job_view view, job_fn *visit, void *context, struct error *err)
 {
     while (after >= 0) {
         AUTO_JSON json_t *page = NULL;
-        json_t *params = json_pack("{so sI sb}", "select", selector_to_json(selector), "after",
-                                   (json_int_t)after, "brief", brief);
+        json_t *params =
+            json_pack("{so sI sb sb}", "select", selector_to_json(selector), "after",
+                      (json_int_t)after, "brief", view == VIEW_BRIEF, "rows", view == VIEW_ROW);
         if (client_call_retrying(client, "list", params, &page, err) < 0)
             return error_result(err);
         size_t i;
@@ -74,7 +75,8 @@ static int count_and_visit(void *argument, const json_t *job, struct error *err)
 int choice_each(const struct choice *choice, job_fn *visit, void *context, struct error *err)
 {
     struct counting counting = { visit, context, false };
-    if (jobs_each(choice->client, &choice->selector, 0, false, count_and_visit, &counting, err) < 0)
+    if (jobs_each(choice->client, &choice->selector, 0, VIEW_FULL, count_and_visit, &counting,
+                  err) < 0)
         return error_result(err);
     return counting.any ? 0 : error_set(err, ENOENT, NO_JOB_MATCHES);
 }

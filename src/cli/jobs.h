@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/client.h"
+#include "api/wire.h"
 #include "cli/cli.h"
 #include "model/selector.h"
 #include "term/term.h"
@@ -25,8 +26,8 @@ void choice_free(struct choice *choice);
 typedef int job_fn(void *context, const json_t *job, struct error *err);
 
 /* Visits the selected jobs above `after` in order of id, a page at a time. */
-int jobs_each(struct client *client, const struct selector *selector, int64_t after, bool brief,
-              job_fn *visit, void *context, struct error *err);
+int jobs_each(struct client *client, const struct selector *selector, int64_t after,
+              enum job_view view, job_fn *visit, void *context, struct error *err);
 /* The same in full, failing if there is none. */
 int choice_each(const struct choice *choice, job_fn *visit, void *context, struct error *err);
 
@@ -48,7 +49,6 @@ int choice_print(const struct args *args, job_fn *as_text, void *context, job_fn
 /* job_words.c: the caller frees each text. */
 
 enum job_state job_state_of(const json_t *job);
-enum colour job_colour(const json_t *job);
 /* Wall-clock ms; 0 if null. */
 int64_t job_time(const json_t *job, const char *key);
 /* How long it has run, or has waited if it has not started. */

@@ -1,6 +1,8 @@
 #include "daemon/job_json.h"
 
 #include "base/clock.h"
+#include "base/escape.h"
+#include "base/utf8.h"
 
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
                        const struct outcome *outcome)
@@ -78,34 +80,25 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     return json;
 }
 
-static void set_unless_null(json_t *json, const char *key, json_t *value)
-{
-    if (!json_is_null(value))
-        json_object_set_new_nocheck(json, key, value);
-}
-
-/* The same members as in full, less all that a table leaves out: JSON is most of a listing's cost.
- */
 static json_t *row_json(const struct job_record *job)
 {
+    enum { COMMAND_MAX_BYTES = 4000 };
     const struct attempt_record *current = job->current;
-    json_t *json =
-        json_pack("{sI ss so so so}", "id", (json_int_t)job->id, "state",
-                  job_state_name(job->state), "name", json_from_text(job->spec.name), "command",
-                  json_from_strv(&job->spec.command), "needs", needs_to_json(&job->spec.needs));
-    if (job->reason.code)
-        json_object_set_new(json, "reason",
-                            json_pack("{ss}", "code", reason_code_name(job->reason.code)));
-    set_unless_null(json, "ended_at", json_from_time(job->ended_at));
-    json_object_set_new(json, current ? "started_at" : "submitted_at",
-                        json_from_time(current ? current->started_at : job->submitted_at));
-    if (!current)
-        return json;
-    set_unless_null(json, "exit_code", json_from_figure(current->outcome.exit_code));
-    set_unless_null(json, "signal", json_from_figure(current->outcome.signal));
-    if (current->grant.n_cards)
-        json_object_set_new(json, "granted", grant_to_json(&current->grant));
-    return json;
+    int64_t number = current ? MAX(current->outcome.exit_code, current->outcome.signal) : -1;
+    int64_t ms =
+        (job->ended_at ?: clock_wall_ms()) - (current ? current->started_at : job->submitted_at);
+    AUTO_STRBUF struct strbuf needs = { 0 };
+    needs_describe(&job->spec.needs, &needs);
+    json_t *cards = json_array();
+    for (size_t i = 0; current && i < current->grant.n_cards; i++)
+        json_array_append_new(cards, json_integer(current->grant.cards[i].index));
+    AUTO_FREE char *command = escape_command(&job->spec.command);
+    size_t shown = utf8_cut(command, strnlen(command, COMMAND_MAX_BYTES));
+    return json_pack("[I s s? o o o o o o]", (json_int_t)job->id, job_state_name(job->state),
+                     reason_code_name(job->reason.code), json_from_figure(number),
+                     json_from_figure(job->ended_at && !current ? -1 : MAX(ms, 0)),
+                     json_from_text(job->spec.name), json_from_text(needs.data), cards,
+                     json_from_bytes(command, shown));
 }
 
 json_t *job_json(const struct daemon *daemon, int64_t id, enum job_view view)

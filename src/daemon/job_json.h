@@ -1,13 +1,12 @@
 /* job_json.h - jobs as clients see them; docs/json.md is the reference. */
 #pragma once
 
+#include "api/wire.h"
 #include "daemon/daemon.h"
 
 /* `outcome` may be NULL. */
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
                        const struct outcome *outcome);
-
-enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_FULL };
 
 /* NULL if there is no such job. */
 json_t *job_json(const struct daemon *daemon, int64_t id, enum job_view view);

@@ -55,11 +55,14 @@ int request_list(const struct request *request, json_t **ret, struct error *err)
 
     AUTO(ids_free) struct ids ids = { 0 };
     store_select(request->daemon->store, &selector, after, (size_t)limit + 1, &ids);
+    enum job_view view = brief                                    ? VIEW_BRIEF
+                         : json_get_bool(request->params, "rows") ? VIEW_ROW
+                                                                  : VIEW_FULL;
     json_t *jobs = json_array();
     size_t taken = 0;
     for (size_t bytes = 0; taken < MIN(ids.count, (size_t)limit) && bytes < PAGE_MAX_BYTES;
          taken++) {
-        json_t *job = job_json(request->daemon, ids.items[taken], brief ? VIEW_BRIEF : VIEW_FULL);
+        json_t *job = job_json(request->daemon, ids.items[taken], view);
         bytes += json_dumpb(json_object_get(job, "command"), NULL, 0, JSON_COMPACT);
         json_array_append_new(jobs, job);
     }

@@ -49,7 +49,7 @@ static const struct operation {
     bool checks_own_params;
 } operations[] = {
     { "submit", request_submit, { NULL }, true },
-    { "list", request_list, { "select", "after", "limit", "brief" }, false },
+    { "list", request_list, { "select", "after", "limit", "brief", "rows" }, false },
     { "overview", request_overview, { "limit", "rows" }, false },
     { "status", request_status, { "limit", "rows" }, false },
     { "cancel", request_cancel, { "select", "force" }, false },
