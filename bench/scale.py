@@ -58,6 +58,7 @@ def restart(home: Path) -> float:
 def long_queue(jobs: int) -> dict[str, float]:
     with throwaway_home(MACHINE) as empty, blocked_home("", 64) as home:
         figures = {"queueing them, s": fill(home, jobs)}
+        before_restart = peak_megabytes(home)
         figures["restart, s"] = statistics.median(restart(home) for _ in range(3))
         for name in ("status", "ls", "ls --json", "submit"):
             # In turns, each through env(1), whose own time is then taken off.
@@ -66,7 +67,7 @@ def long_queue(jobs: int) -> dict[str, float]:
             env, true, idle, full = medians(home, ROUNDS, ["/usr/bin/env", "/bin/true"],
                                             ["/bin/true"], *runs)
             figures[f"`{name}`, times an empty queue"] = (full - env + true) / (idle - env + true)
-        figures["daemon's peak memory, MB"] = peak_megabytes(home)
+        figures["daemon's peak memory, MB"] = max(before_restart, peak_megabytes(home))
     return figures
 
 

@@ -76,7 +76,7 @@ int request_offer(const struct request *request, json_t **ret, struct error *err
                              .needs = &spec.needs,
                              .submitted_at = clock_wall_ms() };
     if (read_offer(request, &spec, err) < 0 ||
-        daemon_apply(daemon, &(struct sched_event){ EVENT_OFFER, .job = &job }, err) < 0)
+        daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
         return error_result(err);
     struct offer *offer = xmalloc(sizeof *offer);
     *offer = (struct offer){ .id = job.id, .connection = request->connection, .spec = spec };

@@ -207,12 +207,6 @@ int job_submit(struct sched *sched, const struct sched_job *told, struct error *
                : 0;
 }
 
-int job_offer(struct sched *sched, const struct sched_job *told, struct error *err)
-{
-    assert(told->id >= FIRST_OFFER_ID);
-    return job_submit(sched, told, err);
-}
-
 static void announce_limit(struct sched *sched, const struct job *job)
 {
     emit(sched, (struct action){ ACTION_LIMIT, job->id, .time = job->group->needs.time_ms });

@@ -12,7 +12,6 @@ struct job *job_add(struct sched *sched, const struct sched_job *told, struct gr
 void job_forget(struct sched *sched, struct job *job);
 
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err);
-int job_offer(struct sched *sched, const struct sched_job *told, struct error *err);
 void job_restore(struct sched *sched, const struct sched_job *told);
 int job_edit(struct sched *sched, struct job *job, const struct sched_job *told, struct error *err);
 

@@ -123,8 +123,6 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     switch (event->kind) {
     case EVENT_SUBMIT:
         return job_submit(sched, event->job, err);
-    case EVENT_OFFER:
-        return job_offer(sched, event->job, err);
     case EVENT_RESTORE:
         job_restore(sched, event->job);
         return 0;

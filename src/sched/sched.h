@@ -56,9 +56,8 @@ struct verdict {
 };
 
 enum sched_event_kind {
-    EVENT_SUBMIT,   /* `job`: new, or finished and to run again */
+    EVENT_SUBMIT,   /* `job`: new, or finished and to run again; with an offer's id, for a lease */
     EVENT_RESTORE,  /* `job`: as it was stored, in order of id; never refused */
-    EVENT_OFFER,    /* `job`, with an offer's id: it waits like a job, but for a lease */
     EVENT_EDIT,     /* `job`: only its id, needs, priority and `next` count */
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
