@@ -97,6 +97,7 @@ void group_bind(struct sched *sched, struct group *group)
 {
     group->demand = xcalloc(2 * sched->n_keys, sizeof *group->demand);
     group->least = group->demand + sched->n_keys;
+    group->demand[sched->n_demands + KEY_PRIORITY] = group->standing.priority;
     lane_join(sched, group);
     group->can_fit = write_demand(sched, &group->needs, group->demand) &&
                      fit_anywhere(sched, &sched->idle, group);

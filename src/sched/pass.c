@@ -37,14 +37,15 @@ bool pass_try_start(struct sched *sched, struct job *job)
     return true;
 }
 
-/* The lane's first group that fits beside `ledger` and has a time limit of at most `limit`. */
+/* The lane's first group that fits beside `ledger` and has at most this time limit and priority. */
 static struct group *first_fitting(const struct sched *sched, const struct lane *lane,
-                                   const struct ledger *ledger, int64_t limit)
+                                   const struct ledger *ledger, int64_t limit, int64_t priority)
 {
     struct group *first = NULL;
     int64_t bounds[VECTOR_MAX];
     tree_no_bounds(sched, bounds);
     bounds[sched->n_demands + KEY_TIME_LIMIT] = limit;
+    bounds[sched->n_demands + KEY_PRIORITY] = priority;
     for (size_t node = lane->first_node; node < lane->end_node; node++) {
         fit_room(sched, ledger, lane, node, bounds);
         struct group *group = tree_first_within(sched, lane, bounds);
@@ -66,12 +67,28 @@ static void nominate(const struct sched *sched, struct group *group)
         user->nominee = group;
 }
 
+static bool reserves_for_others(const struct sched *sched, const struct user *user)
+{
+    for (size_t i = 0; i < sched->n_reservations; i++)
+        if (sched->reservations[i].user != user)
+            return true;
+    return false;
+}
+
 static void nominate_within(const struct sched *sched, const struct lane *lane, size_t binding,
                             int64_t limit)
 {
     struct ledger ledger;
     reserve_ledger(sched, binding, limit, &ledger);
-    nominate(sched, first_fitting(sched, lane, &ledger, limit));
+    /* Priority means nothing to another user's reservation, so a job may overtake one although a
+     * job of higher priority does not. */
+    bool each_priority = reserves_for_others(sched, lane->user);
+    struct group *group = first_fitting(sched, lane, &ledger, limit, PRIORITY_LIMIT);
+    nominate(sched, group);
+    while (each_priority && group && lane->user->nominee != group) {
+        group = first_fitting(sched, lane, &ledger, limit, group->standing.priority - 1);
+        nominate(sched, group);
+    }
     ledger_free(&ledger);
 }
 
@@ -79,7 +96,7 @@ static void nominate_within(const struct sched *sched, const struct lane *lane, 
  * time limit outlasts. There are few such cases, and each is one search of the tree. */
 static void nominate_from(const struct sched *sched, const struct lane *lane)
 {
-    struct group *first = first_fitting(sched, lane, &sched->booked, NEVER);
+    struct group *first = first_fitting(sched, lane, &sched->booked, NEVER, PRIORITY_LIMIT);
     nominate(sched, first);
     if (!first || lane->user->nominee == first)
         return;

@@ -15,8 +15,9 @@ enum { DEMAND_CARDS, DEMAND_SHARE_MEM, DEMAND_SHARE_FRACTION, DEMAND_EXTRA };
 /* After its demand a group has these, so that the same search finds it by them too. */
 enum {
     KEY_TIME_LIMIT, /* NEVER if it has none */
-    KEY_UNRIPE,     /* 0 once it has waited long enough for a reservation, else 1 */
-    KEY_DUE,        /* when that or its rank next changes */
+    KEY_PRIORITY,
+    KEY_UNRIPE, /* 0 once it has waited long enough for a reservation, else 1 */
+    KEY_DUE,    /* when that or its rank next changes */
     KEY_EXTRA,
 };
 

@@ -39,9 +39,11 @@ void scene_apply(struct scene *scene, struct sched_event event)
 
 int64_t scene_submit(struct scene *scene, int64_t user, struct needs needs)
 {
-    struct sched_job job = {
-        .id = ++scene->last_id, .user = user, .needs = &needs, .submitted_at = scene->now
-    };
+    struct sched_job job = { .id = ++scene->last_id,
+                             .user = user,
+                             .priority = scene->priority,
+                             .needs = &needs,
+                             .submitted_at = scene->now };
     assert_true(job.id < SCENE_JOBS_MAX);
     scene_apply(scene, (struct sched_event){ EVENT_SUBMIT, .job = &job });
     return job.id;

@@ -9,6 +9,7 @@ enum { SCENE_JOBS_MAX = 64 };
 struct scene {
     struct sched *sched;
     int64_t now, wake_at, last_id;
+    int priority; /* for the jobs submitted from now on */
     enum job_state states[SCENE_JOBS_MAX];
     int first_card[SCENE_JOBS_MAX];
 };

@@ -131,6 +131,18 @@ static void test_a_lapse_ends_with_its_cause(void **state)
     assert_reason(&scene, next, REASON_CPUS, "Room is being kept");
 }
 
+static void test_a_short_job_overtakes_though_its_owners_first_cannot(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    scene_submit(&scene, 3, cpus(2, HOUR_MS));
+    scene_submit(&scene, 2, cpus(4, 10 * HOUR_MS));
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    scene.priority = 1;
+    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(2, 20 * HOUR_MS))], JOB_PENDING);
+    scene.priority = 0;
+    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(2, 2 * HOUR_MS))], JOB_RUNNING);
+}
+
 static void test_a_long_chain_falls_without_recursion(void **state)
 {
     enum { LINKS = 200000 };
@@ -161,6 +173,7 @@ int main(void)
         cmocka_unit_test(test_the_oldest_job_is_not_counted_on_to_end),
         cmocka_unit_test(test_waiting_for_a_card_leaves_the_cpus_to_be_reserved),
         cmocka_unit_test(test_a_lapse_ends_with_its_cause),
+        cmocka_unit_test(test_a_short_job_overtakes_though_its_owners_first_cannot),
         cmocka_unit_test(test_a_long_chain_falls_without_recursion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
