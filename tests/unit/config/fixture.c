@@ -128,3 +128,23 @@ char *yaml_of(const struct config *config, const struct hardware *hardware)
     assert_int_equal(fclose(out), 0);
     return text;
 }
+
+/* Returns the YAML of the settings in force. */
+static char *assert_builds(const char *text, enum host host,
+                           char *(*describe)(const struct machine *), const char *expected)
+{
+    AUTO(hardware_free) struct hardware hardware = make_hardware(host);
+    AUTO(config_freep) struct config *config = load_valid(text);
+    AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
+    AUTO_FREE char *description = describe(machine);
+    assert_string_equal(description, expected);
+    return yaml_of(config, &hardware);
+}
+
+void assert_builds_and_round_trips(const char *text, enum host host,
+                                   char *(*describe)(const struct machine *), const char *expected)
+{
+    AUTO_FREE char *shown = assert_builds(text, host, describe, expected);
+    AUTO_FREE char *shown_again = assert_builds(shown, host, describe, expected);
+    assert_string_equal(shown_again, shown);
+}

@@ -33,3 +33,7 @@ char *describe_machine(const struct machine *machine);
 
 /* What config_write_yaml() prints. The caller frees it. */
 char *yaml_of(const struct config *config, const struct hardware *hardware);
+
+/* The machine is as expected, and so is the one built from its own `config show`. */
+void assert_builds_and_round_trips(const char *text, enum host host,
+                                   char *(*describe)(const struct machine *), const char *expected);

@@ -58,23 +58,10 @@ static const struct machine_case {
       WHOLE " | 0* *a: \"b\", #c's} \u00e9 0.0 0 a=null b=~ c=- [ d=<<" },
 };
 
-/* Returns the YAML of the settings in force. */
-static char *assert_builds(const char *text, const struct machine_case *row)
-{
-    AUTO(hardware_free) struct hardware hardware = make_hardware(row->host);
-    AUTO(config_freep) struct config *config = load_valid(text);
-    AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
-    AUTO_FREE char *description = describe_machine(machine);
-    assert_string_equal(description, row->machine);
-    return yaml_of(config, &hardware);
-}
-
 static void test_machine(void **state)
 {
     const struct machine_case *row = *state;
-    AUTO_FREE char *shown = assert_builds(row->text, row);
-    AUTO_FREE char *shown_again = assert_builds(shown, row);
-    assert_string_equal(shown_again, shown);
+    assert_builds_and_round_trips(row->text, row->host, describe_machine, row->machine);
 }
 
 static void test_stand_in_identity(void **state)

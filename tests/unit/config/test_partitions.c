@@ -73,23 +73,10 @@ static char *describe_nodes(const struct machine *machine)
     return strbuf_take(&out);
 }
 
-/* Returns the YAML of the settings in force. */
-static char *assert_cuts(const char *text, const struct cut_case *row)
-{
-    AUTO(hardware_free) struct hardware hardware = make_hardware(row->host);
-    AUTO(config_freep) struct config *config = load_valid(text);
-    AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
-    AUTO_FREE char *description = describe_nodes(machine);
-    assert_string_equal(description, row->nodes);
-    return yaml_of(config, &hardware);
-}
-
 static void test_cut(void **state)
 {
     const struct cut_case *row = *state;
-    AUTO_FREE char *shown = assert_cuts(row->text, row);
-    AUTO_FREE char *shown_again = assert_cuts(shown, row);
-    assert_string_equal(shown_again, shown);
+    assert_builds_and_round_trips(row->text, row->host, describe_nodes, row->nodes);
 }
 
 #define TWO(a, b) "partitions:\n  " a "\n  " b
