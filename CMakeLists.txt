@@ -30,12 +30,14 @@ pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
 
 include(cmake/targets.cmake)
-foreach(folder base model match sched config api store probe exec backend term daemon shim simulate cli)
+foreach(folder base cgroup model match sched config api store probe exec backend term daemon shim
+    doctor simulate cli)
   add_subdirectory(src/${folder})
 endforeach()
 
 install(DIRECTORY docs examples DESTINATION share/doc/tessel USE_SOURCE_PERMISSIONS)
 install(FILES README.md LICENSE DESTINATION share/doc/tessel)
+install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 
 if(TESSEL_TESTS)
   enable_testing()

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -89,8 +90,36 @@ static bool may_start(int lock, int64_t since)
            clock_steady_ms() - since > START_LOCK_PATIENCE_MS;
 }
 
+static bool systemd_has_unit(void)
+{
+    static const char *const folders[] = { "/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib" };
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        AUTO_FREE char *unit = xasprintf("%s/systemd/system/tessel.service", folders[i]);
+        found |= access(unit, F_OK) == 0;
+    }
+    return found && access("/run/systemd/system", F_OK) == 0;
+}
+
+int autostart_check(const struct paths *paths, int folder, struct error *err)
+{
+    struct stat info;
+    bool by_systemd = paths_are_system(paths) && systemd_has_unit();
+    if (by_systemd || (paths_are_system(paths) && geteuid() != 0))
+        return error_set(err, ENOTCONN, "the system service is not running; `sudo %s` starts it",
+                         by_systemd ? "systemctl start tessel" : "tessel daemon start");
+    if (folder >= 0 && fstat(folder, &info) == 0 && info.st_uid != geteuid())
+        return error_set(err, ENOTCONN,
+                         "root's daemon in %s is not running, or not open to you; ask root, or set "
+                         "TESSEL_HOME to a folder of yours",
+                         paths->state);
+    return 0;
+}
+
 int autostart_connect(const struct paths *paths, int folder, struct error *err)
 {
+    if (autostart_check(paths, folder, err) < 0)
+        return error_result(err);
     int64_t job = mark_enclosing_job(paths->state);
     if (job)
         return wire_inside_job(job, err);

@@ -17,6 +17,8 @@ enum {
     POLL_MS = 100,
     /* How long a command inside a job waits for somebody else to start the daemon. */
     INSIDE_JOB_PATIENCE_MS = 10000,
+    /* The same for a daemon that is not ours to start, and may only be restarting. */
+    RESTART_PATIENCE_MS = 2000,
     /* A daemon that dies this soon after each of this many connections will go on doing so. */
     SHORT_LIFE_MS = 250,
     SHORT_LIVES_MAX = 100,
@@ -41,7 +43,7 @@ static int adopt_socket(struct client *client, int socket, struct error *err)
     client->connected_at = clock_steady_ms();
     client->daemon_stopped = false;
     struct ucred peer;
-    if (wire_peer(socket, &peer) < 0 || peer.uid != geteuid())
+    if (wire_peer(socket, &peer) < 0 || (peer.uid != geteuid() && peer.uid != 0))
         return error_set(err, EPERM,
                          "the daemon in %s is another user's; set TESSEL_HOME to a folder of yours",
                          client->paths.state);
@@ -67,17 +69,28 @@ static int await_daemon(struct client *client, int64_t deadline, struct error *e
     return error_result(err);
 }
 
+static int start_or_await(struct client *client, struct error *err)
+{
+    int socket = autostart_connect(&client->paths, client->folder, err);
+    return socket == -ENOTCONN ? await_daemon(client, clock_steady_ms() + RESTART_PATIENCE_MS, err)
+                               : socket;
+}
+
 static int connect_first(struct client *client, enum client_mode mode, struct error *err)
 {
     bool start = mode == CLIENT_START_DAEMON;
-    client->folder = wire_open_state(client->paths.state, start, err);
+    const char *path = paths_socket_folder(&client->paths);
+    client->folder = wire_open_folder(path, false, err);
+    if (client->folder == -ENOENT && start)
+        client->folder =
+            autostart_check(&client->paths, -1, err) ?: wire_open_folder(path, true, err);
     if (client->folder < 0 && (start || client->folder != -ENOENT))
         return client->folder;
     int socket = client->folder < 0 ? -ENOENT : wire_connect(client->folder);
     if (socket < 0 && !start)
         return error_set(err, ECONNREFUSED, "the daemon is not running");
     if (socket < 0)
-        socket = autostart_connect(&client->paths, client->folder, err);
+        socket = start_or_await(client, err);
     if (socket == -EDEADLK)
         socket = await_daemon(client, clock_steady_ms() + INSIDE_JOB_PATIENCE_MS, err);
     return socket < 0 ? socket : adopt_socket(client, socket, err);
@@ -113,7 +126,8 @@ static int outwait(struct client *client, struct error *err)
             return socket;
         AUTO_FREE char *cause = escape_text(err->text);
         if (!said)
-            fprintf(stderr, "tessel: %s; waiting for `tessel daemon start`\n", cause);
+            fprintf(stderr, "tessel: %s; waiting for %s\n", cause,
+                    paths_are_system(&client->paths) ? "it" : "`tessel daemon start`");
     }
 }
 
@@ -134,8 +148,7 @@ int client_reconnect(struct client *client, struct error *err)
 
     int socket = wire_connect(client->folder);
     if (socket < 0)
-        socket = client->patient ? outwait(client, err)
-                                 : autostart_connect(&client->paths, client->folder, err);
+        socket = client->patient ? outwait(client, err) : start_or_await(client, err);
     return socket < 0 ? socket : adopt_socket(client, socket, err);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 
 static const struct {
     int code;
@@ -63,12 +64,19 @@ int wire_connect(int folder)
     return take_fd(&fd);
 }
 
+static bool is_shared(int folder)
+{
+    struct stat info;
+    return geteuid() == 0 && fstat(folder, &info) == 0 && info.st_mode & (S_IXGRP | S_IXOTH);
+}
+
 int wire_listen(int folder)
 {
     struct sockaddr_un address = address_in(folder);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     unlinkat(folder, SOCKET_FILE, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        (is_shared(folder) && fchmodat(folder, SOCKET_FILE, 0666, 0) < 0) ||
         listen(fd, SOMAXCONN) < 0)
         return -errno;
     return take_fd(&fd);
@@ -80,22 +88,28 @@ int wire_peer(int socket, struct ucred *ret)
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, ret, &size) < 0 ? -errno : 0;
 }
 
-int wire_open_state(const char *path, bool create, struct error *err)
+/* Private, but for the system service's. */
+static int make_folder(const char *path, struct error *err)
 {
-    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 && errno == ENOENT && create) {
-        mode_t mask = umask(077);
-        int result = make_folders(path, 0700, err);
-        umask(mask);
-        return result < 0 ? result : wire_open_state(path, false, err);
-    }
+    bool system = strcmp(path, SYSTEM_STATE_DIR) == 0 || strcmp(path, SYSTEM_RUN_DIR) == 0;
+    mode_t mask = umask(0);
+    int result = make_folders(path, system ? 0755 : 0700, err);
+    umask(mask);
+    return result;
+}
+
+int wire_open_folder(const char *path, bool create, struct error *err)
+{
+    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 && errno == ENOENT && create)
+        return make_folder(path, err) ?: wire_open_folder(path, false, err);
     struct stat info;
     if (folder < 0 || fstat(folder, &info) < 0)
         return error_set(err, errno, "cannot open the state folder %s: %m", path);
-    if (info.st_uid != geteuid())
+    if (info.st_uid != geteuid() && info.st_uid != 0)
         return error_set(err, EPERM,
-                         "the state folder %s belongs to user %u, and a daemon serves only its "
-                         "owner; set TESSEL_HOME to a folder of yours",
+                         "the state folder %s belongs to user %u, whose daemon serves nobody "
+                         "else; set TESSEL_HOME to a folder of yours",
                          path, info.st_uid);
     return take_fd(&folder);
 }

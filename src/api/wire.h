@@ -25,7 +25,8 @@ enum {
     ROW_NAME,
     ROW_NEEDS,
     ROW_GPUS,
-    ROW_COMMAND
+    ROW_COMMAND,
+    ROW_USER,
 };
 
 /* Names within the state folder. */
@@ -45,13 +46,14 @@ int wire_error_from_json(const json_t *json, struct error *err);
 int wire_inside_job(int64_t job, struct error *err);
 
 /* Each returns a descriptor or -errno, for the socket in the open folder, however long its path.
- * wire_listen() replaces an old socket, and gives a non-blocking descriptor. */
+ * wire_listen() replaces an old socket, and gives a non-blocking descriptor; root's is open to all
+ * who can reach the folder. */
 int wire_connect(int folder);
 int wire_listen(int folder);
 
 /* The process at the other end. Returns 0 or -errno. */
 int wire_peer(int socket, struct ucred *ret);
 
-/* Opens the state folder, if it is the caller's own. With `create`, makes it if need be. Returns
- * the descriptor; a missing folder is ENOENT. */
-int wire_open_state(const char *path, bool create, struct error *err);
+/* Opens the state folder or the socket's, if it is the caller's own or root's. With `create`, makes
+ * it if need be. Returns the descriptor; a missing folder is ENOENT. */
+int wire_open_folder(const char *path, bool create, struct error *err);

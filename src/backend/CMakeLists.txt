@@ -1,1 +1,1 @@
-tessel_library(backend model exec PkgConfig::libevent)
+tessel_library(backend model cgroup exec PkgConfig::libevent)

@@ -6,6 +6,7 @@
  * blocks, and jobs outlive the backend. */
 #pragma once
 
+#include "base/process.h"
 #include "model/job.h"
 #include "model/launch.h"
 
@@ -42,6 +43,13 @@ struct backend_ops {
     void (*stop)(struct backend *backend, int64_t job, bool force);
     void (*signal)(struct backend *backend, int64_t job, int signal);
     void (*limit)(struct backend *backend, int64_t job, int64_t limit_ms);
+    /* To the CPUs of this grant. Where there are cpusets, it is there when this returns. */
+    void (*move)(struct backend *backend, int64_t job, const struct grant *grant);
+
+    /* Makes a process of this host part of a running job, and appends the variables that it should
+     * have. EBUSY: the job is still starting. */
+    int (*enter)(struct backend *backend, const struct launch *launch, struct process_id guest,
+                 struct strv *forced, struct strv *defaults, struct error *err);
 
     /* Once recovery is committed: drop what is left of attempts that are not running. */
     void (*tidy)(struct backend *backend);
@@ -56,7 +64,10 @@ struct backend {
 };
 
 struct event_base;
+struct enforcer;
 
-/* Runs attempts on this host, each under a shim. */
-int local_backend_new(struct event_base *loop, const char *state_dir, struct backend_events events,
+/* Runs attempts on this host, each under a shim. The working directory must be the state folder,
+ * and `enforcer` must outlive the backend. */
+int local_backend_new(struct event_base *loop, const char *state_dir,
+                      const struct enforcer *enforcer, struct backend_events events,
                       struct backend **ret, struct error *err);

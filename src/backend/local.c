@@ -2,7 +2,8 @@
  *
  * Each attempt has two files in attempts/: the record that its shim writes, and a named pipe that
  * carries orders to the shim. The pipe is also the lock: it has a reader exactly while a shim
- * lives, so no pid is ever trusted. */
+ * lives, so no pid is ever trusted. Paths are relative to the state folder, so that nobody can
+ * redirect them by renaming a folder above it. */
 #include <dirent.h>
 #include <event2/event.h>
 #include <fcntl.h>
@@ -12,13 +13,17 @@
 #include <unistd.h>
 
 #include "backend/backend.h"
+#include "backend/enforcer.h"
 #include "backend/shim_spawn.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "exec/confine.h"
+#include "exec/environment.h"
 #include "exec/record.h"
 
+#define FOLDER "attempts"
 #define PIPE_SUFFIX ".pipe"
 enum { SWEEPS_MAX = 3, ANCESTORS_MAX = 1024 };
 
@@ -28,7 +33,7 @@ struct local {
     struct backend backend;
     struct event_base *loop;
     struct shim_spawner spawner;
-    char *folder;
+    const struct enforcer *enforcer;
     char *boot_id;
     struct map attempts; /* by job */
 };
@@ -43,20 +48,20 @@ struct attempt {
     int sweeps;
 };
 
-static char *attempt_path(const struct local *local, struct attempt_id id, const char *suffix)
+static char *attempt_path(struct attempt_id id, const char *suffix)
 {
-    return xasprintf("%s/%" PRId64 ".%d%s", local->folder, id.job, id.number, suffix);
+    return xasprintf(FOLDER "/%" PRId64 ".%d%s", id.job, id.number, suffix);
 }
 
-static void remove_file(const struct local *local, struct attempt_id id, const char *suffix)
+static void remove_file(struct attempt_id id, const char *suffix)
 {
-    AUTO_FREE char *path = attempt_path(local, id, suffix);
+    AUTO_FREE char *path = attempt_path(id, suffix);
     unlink(path);
 }
 
 static int read_record(const struct attempt *attempt, struct record *ret)
 {
-    AUTO_FREE char *path = attempt_path(attempt->local, attempt->id, "");
+    AUTO_FREE char *path = attempt_path(attempt->id, "");
     return record_read(path, ret);
 }
 
@@ -111,7 +116,7 @@ static void on_shim_gone(evutil_socket_t fd, short what, void *attempt);
 /* Returns 0, or -errno: ENXIO if there is no shim. */
 static int watch(struct attempt *attempt)
 {
-    AUTO_FREE char *path = attempt_path(attempt->local, attempt->id, PIPE_SUFFIX);
+    AUTO_FREE char *path = attempt_path(attempt->id, PIPE_SUFFIX);
     attempt->control = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (attempt->control < 0)
         return -errno;
@@ -121,10 +126,10 @@ static int watch(struct attempt *attempt)
 }
 
 /* The pipe is opened here and handed over, so it has a reader from before the shim exists. */
-static int spawn(struct attempt *attempt, struct shim_order order, struct error *err)
+static int start_shim(struct attempt *attempt, struct shim_order order, struct error *err)
 {
-    AUTO_FREE char *record = attempt_path(attempt->local, attempt->id, "");
-    AUTO_FREE char *pipe = attempt_path(attempt->local, attempt->id, PIPE_SUFFIX);
+    AUTO_FREE char *record = attempt_path(attempt->id, "");
+    AUTO_FREE char *pipe = attempt_path(attempt->id, PIPE_SUFFIX);
     AUTO_CLOSE int control = open(pipe, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     int result = control < 0 ? -errno : watch(attempt);
     if (result < 0)
@@ -139,17 +144,17 @@ static int spawn(struct attempt *attempt, struct shim_order order, struct error 
 static void settle(struct attempt *attempt, bool shim_just_died)
 {
     unwatch(attempt);
-    struct record record;
+    AUTO_RECORD struct record record;
     struct error err;
     struct shim_order sweep = { .mode = shim_just_died ? "sweep" : "sweep-late", .client = -1 };
     if (read_record(attempt, &record) < 0)
         report_lost(attempt, files_gone);
     else if (record.ended)
         report(attempt, &record.outcome);
-    else if (!record.marked)
+    else if (!record.marked && cgroup_remove(&record.cgroup))
         report_unstarted(attempt, record.excused || !shim_just_died ? record.excuse
                                                                     : "a shim died as it started");
-    else if (attempt->sweeps++ == SWEEPS_MAX || spawn(attempt, sweep, &err) < 0)
+    else if (attempt->sweeps++ == SWEEPS_MAX || start_shim(attempt, sweep, &err) < 0)
         report_lost(attempt, "its shim was killed, and some of its processes may be left");
 }
 
@@ -161,11 +166,12 @@ static void on_shim_gone(evutil_socket_t fd, short what, void *attempt)
 
 static int make_files(const struct local *local, struct attempt_id id, int flags, struct error *err)
 {
-    AUTO_FREE char *pipe = attempt_path(local, id, PIPE_SUFFIX);
-    AUTO_FREE char *record = attempt_path(local, id, "");
+    AUTO_FREE char *pipe = attempt_path(id, PIPE_SUFFIX);
+    AUTO_FREE char *record = attempt_path(id, "");
     AUTO_CLOSE int fd = open(record, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
     if (fd < 0 || (mkfifo(pipe, 0600) < 0 && errno != EEXIST))
-        return error_set(err, EIO, "cannot create files in %s: %m", local->folder);
+        return error_set(err, EIO, "cannot create files in %s/" FOLDER ": %m",
+                         local->spawner.state_dir);
     return 0;
 }
 
@@ -179,6 +185,21 @@ static const char *prepare(struct backend *backend, struct attempt_id id)
     return local->boot_id;
 }
 
+/* The record names the cgroup before it exists, so that no crash leaves one that nobody knows of.
+ */
+static int make_cgroup(const struct attempt *attempt, const struct cgroup *cgroup,
+                       const struct launch *launch, struct error *err)
+{
+    if (!cgroup_is_set(cgroup))
+        return 0;
+    AUTO_FREE char *path = attempt_path(attempt->id, "");
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    int result = fd < 0 ? -errno : record_write_cgroup(fd, cgroup);
+    if (result < 0)
+        return error_set(err, EIO, "cannot write %s: %s", path, strerror(-result));
+    return enforcer_create(attempt->local->enforcer, cgroup, launch, err);
+}
+
 static void start(struct backend *backend, const struct launch *launch, int client)
 {
     AUTO_CLOSE int connection = client;
@@ -186,8 +207,12 @@ static void start(struct backend *backend, const struct launch *launch, int clie
         add_attempt((struct local *)backend, (struct attempt_id){ launch->id, launch->attempt });
     struct error err;
     struct shim_order order = { .mode = "run", .launch = launch, .client = connection };
-    if (make_files(attempt->local, attempt->id, 0, &err) < 0 || spawn(attempt, order, &err) < 0)
+    AUTO_CGROUP struct cgroup cgroup = enforcer_name(attempt->local->enforcer, launch);
+    if (make_files(attempt->local, attempt->id, 0, &err) < 0 ||
+        make_cgroup(attempt, &cgroup, launch, &err) < 0 || start_shim(attempt, order, &err) < 0) {
+        cgroup_remove(&cgroup);
         report_unstarted(attempt, err.text);
+    }
 }
 
 static int recover(struct backend *backend, struct attempt_id id, const char *boot_id,
@@ -197,7 +222,7 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
     struct attempt *attempt = add_attempt(local, id);
     bool same_boot = boot_id && strcmp(boot_id, local->boot_id) == 0;
     int result = same_boot ? watch(attempt) : -ENOENT;
-    struct record record;
+    AUTO_RECORD struct record record = { 0 };
     if (result == 0)
         return 0;
     if (result != -ENXIO && result != -ENOENT)
@@ -218,8 +243,9 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
 
 static void forget(struct backend *backend, struct attempt_id id)
 {
-    remove_file((struct local *)backend, id, PIPE_SUFFIX);
-    remove_file((struct local *)backend, id, "");
+    (void)backend;
+    remove_file(id, PIPE_SUFFIX);
+    remove_file(id, "");
 }
 
 static void give_order(struct backend *backend, int64_t job, json_t *order)
@@ -246,10 +272,43 @@ static void limit(struct backend *backend, int64_t job, int64_t limit_ms)
     give_order(backend, job, json_pack("{ss sI}", "op", "limit", "ms", (json_int_t)limit_ms));
 }
 
+static void move(struct backend *backend, int64_t job, const struct grant *grant)
+{
+    const struct attempt *attempt = map_find_id(&((struct local *)backend)->attempts, job);
+    AUTO_RECORD struct record record = { 0 };
+    struct error err;
+    if (!attempt || read_record(attempt, &record) < 0)
+        return;
+    if (!cgroup_has(&record.cgroup, CONTROL_CPUSET))
+        give_order(backend, job, json_pack("{ss so}", "op", "move", "grant", grant_to_json(grant)));
+    else if (cgroup_set_cpus(&record.cgroup, grant->cpu_ids, grant->n_cpu_ids, &err) < 0 &&
+             err.code != ENOENT && err.code != ENODEV)
+        log_line("job %" PRId64 ": %s", job, err.text);
+}
+
+static int enter(struct backend *backend, const struct launch *launch, struct process_id guest,
+                 struct strv *forced, struct strv *defaults, struct error *err)
+{
+    const struct local *local = (struct local *)backend;
+    const struct attempt *attempt = map_find_id(&local->attempts, launch->id);
+    AUTO_RECORD struct record record = { 0 };
+    if (!attempt || read_record(attempt, &record) < 0 || !record.marked)
+        return error_set(err, EBUSY, "it is still starting; try again");
+    if (record.ended)
+        return error_set(err, ESRCH, "it has just ended");
+    if (confine_process(guest, &record.cgroup, launch->grant, &launch->spec->needs, err) < 0)
+        return error_set(err, EIO, "%s", err->code == ENOENT ? "it has just ended" : err->text);
+    give_order(
+        backend, launch->id,
+        json_pack("{ss si sI}", "op", "enter", "pid", guest.pid, "start", (json_int_t)guest.start));
+    job_environment(launch, &record, local->spawner.state_dir, forced, defaults);
+    return 0;
+}
+
 static void tidy(struct backend *backend)
 {
     const struct local *local = (struct local *)backend;
-    DIR *folder = opendir(local->folder);
+    DIR *folder = opendir(FOLDER);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -271,10 +330,11 @@ static int64_t job_reaped_by(const struct local *local, struct process_id proces
 static int64_t enclosing_job(struct backend *backend, pid_t pid)
 {
     const struct local *local = (struct local *)backend;
-    struct record record;
-    MAP_FOREACH(struct attempt, attempt, &local->attempts)
+    MAP_FOREACH(struct attempt, attempt, &local->attempts) {
+        AUTO_RECORD struct record record = { 0 };
         if (!attempt->reaper.pid && read_record(attempt, &record) == 0)
             attempt->reaper = record.reaper;
+    }
 
     struct process process;
     int64_t job = 0;
@@ -292,7 +352,6 @@ static void free_local(struct backend *backend)
     MAP_FOREACH(struct attempt, attempt, &local->attempts)
         remove_attempt(attempt);
     shim_spawner_free(&local->spawner);
-    free(local->folder);
     free(local->boot_id);
     free(local);
 }
@@ -306,12 +365,15 @@ static const struct backend_ops local_ops = {
     .stop = stop,
     .signal = send_signal,
     .limit = limit,
+    .move = move,
+    .enter = enter,
     .tidy = tidy,
     .enclosing_job = enclosing_job,
     .free = free_local,
 };
 
-int local_backend_new(struct event_base *loop, const char *state_dir, struct backend_events events,
+int local_backend_new(struct event_base *loop, const char *state_dir,
+                      const struct enforcer *enforcer, struct backend_events events,
                       struct backend **ret, struct error *err)
 {
     static const char boot_id_path[] = "/proc/sys/kernel/random/boot_id";
@@ -322,9 +384,9 @@ int local_backend_new(struct event_base *loop, const char *state_dir, struct bac
     struct local *local = xcalloc(1, sizeof *local);
     local->backend = (struct backend){ &local_ops, events };
     local->loop = loop;
-    local->folder = xasprintf("%s/attempts", state_dir);
+    local->enforcer = enforcer;
     local->boot_id = xstrndup(boot_id.data, strcspn(boot_id.data, "\n"));
-    if (make_folders(local->folder, 0700, err) < 0 ||
+    if (make_folders(FOLDER, 0700, err) < 0 ||
         shim_spawner_init(&local->spawner, state_dir, err) < 0) {
         free_local(&local->backend);
         return error_result(err);

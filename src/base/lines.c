@@ -5,7 +5,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+
+enum { SEND_PATIENCE_MS = 5000 };
 
 int lines_fill(struct lines *lines, int fd, size_t limit)
 {
@@ -54,12 +57,14 @@ int lines_send(int socket, json_t *value)
     AUTO_STRBUF struct strbuf line = { 0 };
     lines_encode(&line, value);
     json_decref(value);
+    int64_t deadline = clock_steady_ms() + SEND_PATIENCE_MS;
     for (size_t done = 0; done < line.length;) {
         ssize_t sent = send(socket, line.data + done, line.length - done, MSG_NOSIGNAL);
         if (sent >= 0)
             done += (size_t)sent;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){ .fd = socket, .events = POLLOUT }, 1, -1);
+        else if (errno == EAGAIN && clock_steady_ms() < deadline)
+            poll(&(struct pollfd){ .fd = socket, .events = POLLOUT }, 1,
+                 clock_timeout_until(deadline));
         else if (errno != EINTR)
             return -errno;
     }

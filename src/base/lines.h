@@ -20,8 +20,8 @@ void lines_free(struct lines *lines);
 
 void lines_encode(struct strbuf *out, const json_t *value);
 
-/* Writes a line to a socket, waiting for room if need be. Consumes `value`; never raises SIGPIPE.
- * Returns 0 or -errno. */
+/* Writes a line to a socket, waiting for room if need be; a few seconds at most, if it does not
+ * block. Consumes `value`; never raises SIGPIPE. Returns 0 or -errno. */
 int lines_send(int socket, json_t *value);
 
 /* The same for a file or a pipe. */

@@ -9,9 +9,9 @@
 
 int log_open(const char *state_dir, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/" DAEMON_LOG_FILE, state_dir);
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    return fd < 0 ? error_set(err, EIO, "cannot write to %s: %m", path) : fd;
+    int fd = open(DAEMON_LOG_FILE, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    return fd < 0 ? error_set(err, EIO, "cannot write to %s/" DAEMON_LOG_FILE ": %m", state_dir)
+                  : fd;
 }
 
 void log_line(const char *fmt, ...)

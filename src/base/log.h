@@ -5,7 +5,8 @@
 
 #define DAEMON_LOG_FILE "daemon.log"
 
-/* Opens the log in the state folder for appending, and returns the descriptor. */
+/* Opens the log for appending, in the working directory, which errors call `state_dir`. Returns the
+ * descriptor. */
 int log_open(const char *state_dir, struct error *err);
 
 /* Writes the time, the program and the message to stderr, in one write. */

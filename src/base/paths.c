@@ -38,6 +38,12 @@ int paths_find(struct paths *ret, struct error *err)
     if (home && *home)
         return find_in_tessel_home(home, ret, err);
 
+    if (access(SYSTEM_CONFIG_DIR, F_OK) == 0 || access(SYSTEM_RUN_DIR, F_OK) == 0) {
+        *ret =
+            (struct paths){ xstrdup(SYSTEM_CONFIG_DIR "/config.yaml"), xstrdup(SYSTEM_STATE_DIR) };
+        return 0;
+    }
+
     AUTO_FREE char *config = xdg_folder("XDG_CONFIG_HOME", ".config");
     AUTO_FREE char *state = xdg_folder("XDG_STATE_HOME", ".local/state");
     struct utsname host;
@@ -48,6 +54,16 @@ int paths_find(struct paths *ret, struct error *err)
     /* Homes are often shared between hosts, and a queue belongs to one. */
     ret->state = xasprintf("%s/tessel/%s", state, host.nodename);
     return 0;
+}
+
+bool paths_are_system(const struct paths *paths)
+{
+    return strcmp(paths->state, SYSTEM_STATE_DIR) == 0;
+}
+
+const char *paths_socket_folder(const struct paths *paths)
+{
+    return paths_are_system(paths) ? SYSTEM_RUN_DIR : paths->state;
 }
 
 void paths_free(struct paths *paths)

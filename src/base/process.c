@@ -84,12 +84,22 @@ void process_list_all(struct processes *out)
         add_process(out, strtol(entry->d_name, NULL, 10));
 }
 
+void process_list_threads(pid_t pid, pid_t **ret, size_t *ret_count)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    AUTO(close_folder) DIR *threads = opendir(path);
+    for (const struct dirent *entry; threads && (entry = readdir(threads));)
+        if (entry->d_name[0] != '.')
+            APPEND(*ret, *ret_count) = (pid_t)strtol(entry->d_name, NULL, 10);
+}
+
 static void list_children_of_thread(pid_t pid, long thread, struct processes *out)
 {
     char name[64];
     snprintf(name, sizeof name, "task/%ld/children", thread);
     AUTO_STRBUF struct strbuf pids = { 0 };
-    if (thread <= 0 || !read_proc_file(pid, name, &pids))
+    if (!read_proc_file(pid, name, &pids))
         return;
     char *at = pids.data;
     for (long child; (child = strtol(at, &at, 10)) > 0;)
@@ -117,11 +127,11 @@ void process_list_children(const struct process *parent, struct processes *out)
     } else if (parent->threads <= 1) {
         list_children_of_thread(pid, pid, out);
     } else {
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/task", pid);
-        AUTO(close_folder) DIR *threads = opendir(path);
-        for (const struct dirent *entry; threads && (entry = readdir(threads));)
-            list_children_of_thread(pid, strtol(entry->d_name, NULL, 10), out);
+        AUTO_FREE pid_t *threads = NULL;
+        size_t count = 0;
+        process_list_threads(pid, &threads, &count);
+        for (size_t i = 0; i < count; i++)
+            list_children_of_thread(pid, threads[i], out);
     }
 }
 
@@ -155,4 +165,12 @@ bool process_has_variable(pid_t pid, const char *variable)
         if (strcmp(env.data + at, variable) == 0)
             return true;
     return false;
+}
+
+bool process_belongs_to(struct process_id id, uid_t uid)
+{
+    AUTO_STRBUF struct strbuf status = { 0 };
+    AUTO_FREE char *line = xasprintf("\nUid:\t%u\t%u\t%u\t", uid, uid, uid);
+    return read_proc_file(id.pid, "status", &status) && strstr(status.data, line) &&
+           process_exists(id);
 }

@@ -54,3 +54,9 @@ void processes_free(struct processes *list);
 
 /* Whether it was started with this "NAME=value" in its environment. */
 bool process_has_variable(pid_t pid, const char *variable);
+
+/* Whether its real, effective and saved user are all `uid`. */
+bool process_belongs_to(struct process_id id, uid_t uid);
+
+/* Appends the ids of its threads. */
+void process_list_threads(pid_t pid, pid_t **ret, size_t *ret_count);

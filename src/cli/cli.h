@@ -9,6 +9,8 @@
 enum option_id {
     OPT_END,
     OPT_CPUS,
+    OPT_CPU_LIMIT,
+    OPT_EXCLUSIVE_CORES,
     OPT_MEM,
     OPT_MEM_LIMIT,
     OPT_GPUS,
@@ -48,6 +50,7 @@ enum option_id {
     OPT_WITH_NAME,
     OPT_WITH_TAG,
     OPT_WITH_STATE,
+    OPT_WITH_USER,
     OPT_ALL,
     OPT_FOLLOW,
     OPT_TAIL,
@@ -101,6 +104,7 @@ extern const struct command commands[];
 
 command_fn cmd_run, cmd_submit, cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status;
 command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit;
+command_fn cmd_exec, cmd_doctor;
 command_fn cmd_drain, cmd_resume, cmd_events, cmd_daemon, cmd_config, cmd_simulate;
 
 /* args.c */

@@ -4,8 +4,9 @@
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/tesseld.h"
+#include "term/term.h"
 
-enum { START, STOP, STATUS, RUN };
+enum { START, STOP, STATUS, RUN, ANCHOR };
 
 static void print_absent(const struct args *args)
 {
@@ -17,6 +18,8 @@ static void print_absent(const struct args *args)
 
 static void print_present(const struct args *args, const json_t *daemon)
 {
+    if (json_get_string(daemon, "warning"))
+        term_say("%s", json_get_string(daemon, "warning"));
     if (args_has(args, OPT_JSON)) {
         json_t *json = json_pack("{sb}", "running", true);
         json_object_update(json, (json_t *)daemon);
@@ -73,16 +76,16 @@ static int ask_existing(const struct args *args, bool stop, struct error *err)
 
 int cmd_daemon(const struct args *args, struct error *err)
 {
-    static const char *const actions[] = { "start", "stop", "status", "run", NULL };
+    static const char *const actions[] = { "start", "stop", "status", "run", "anchor", NULL };
     int action = args_action(args, actions, 0, err);
     if (action < 0)
         return action;
     if (action == START)
         return start(args, err);
-    if (action != RUN)
+    if (action < RUN)
         return ask_existing(args, action == STOP, err);
     AUTO(paths_free) struct paths paths = { 0 };
     if (paths_find(&paths, err) < 0)
         return error_result(err);
-    return tesseld_exec("foreground", paths.config, paths.state, err);
+    return tesseld_exec(action == RUN ? "foreground" : "anchor", paths.config, paths.state, err);
 }

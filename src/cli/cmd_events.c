@@ -17,10 +17,10 @@ static int is_chosen(const struct choice *choice, const json_t *job, struct erro
         found |= id >= selector->ranges[i].first && id <= selector->ranges[i].last;
     if (!found || (selector_has_states(selector) && !selector->states[job_state_of(job)]))
         return 0;
-    if (!selector->name && !selector->tags.count)
+    if (!selector->name && !selector->tags.count && !selector->user)
         return 1;
     struct selector rest = { &(struct id_range){ id, id }, 1, .name = selector->name,
-                             .tags = selector->tags };
+                             .tags = selector->tags, .user = selector->user };
     found = false;
     return jobs_each(choice->client, &rest, 0, VIEW_BRIEF, note_match, &found, err) ?: found;
 }

@@ -74,15 +74,21 @@ static int open_log(struct reader *reader, const json_t *job, struct error *err)
     if (!path)
         return 0;
     reader->attempt = json_get_int(attempt, "attempt");
+    /* Merely opening a pipe would let the job write to it. */
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return error_set(err, EIO, "job %" PRId64 " writes to %s, which is not a file", reader->id,
+                         path);
     reader->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (reader->fd < 0 && errno == ENOENT && !job_time(attempt, "ended_at"))
         return 0;
-    struct stat info;
+    if (reader->fd < 0 && errno == ENOENT)
+        return error_set(err, EIO,
+                         "the log of job %" PRId64 " is not at %s; it was never written, or was "
+                         "removed, as old ones are under limits.per_user.log_space",
+                         reader->id, path);
     if (reader->fd < 0 || fstat(reader->fd, &info) < 0)
         return error_set(err, EIO, "cannot read the log of job %" PRId64 ", %s: %m", reader->id,
-                         path);
-    if (!S_ISREG(info.st_mode))
-        return error_set(err, EIO, "job %" PRId64 " writes to %s, which is not a file", reader->id,
                          path);
     if (is_about_to_be_replaced(reader, attempt, &info))
         drop_fd(&reader->fd);
@@ -176,6 +182,10 @@ static int follow(struct reader *reader, struct error *err)
 static int read_job(struct reader *reader, const json_t *job, struct error *err)
 {
     const struct logs *logs = reader->logs;
+    if (json_is_null(json_object_get(job, "command")))
+        return error_set(err, EPERM,
+                         "job %" PRId64 " is not yours, and only its owner can read its log",
+                         reader->id);
     if (json_get_bool(job, "attached"))
         return error_set(err, ENOENT,
                          "job %" PRId64 " has no log: `tessel run` leaves output to its caller",

@@ -91,16 +91,11 @@ static int await_grant(struct run *run, json_t **ret_grant, struct error *err)
 
 static _Noreturn void become_command(const struct run *run, const json_t *grant, int gate)
 {
-    struct strv env = { 0 }, forced = { 0 }, defaults = { 0 };
-    for (char **variable = environ; variable && *variable; variable++)
-        strv_add(&env, *variable);
-    json_to_strv(json_object_get(grant, "env"), &forced);
-    json_to_strv(json_object_get(grant, "env_defaults"), &defaults);
-    command_merge_env(&env, &forced, &defaults);
+    char **env = command_env_with(grant);
     close(client_socket(run->client)); /* or the shim would not notice the client die */
     command_pass_gate(gate);
     inherit_apply_signals(&run->caller);
-    command_exec(run->spec.command.items, env.items, run->failure);
+    command_exec(run->spec.command.items, env, run->failure);
 }
 
 static void take_back_fork(struct run *run)
@@ -136,6 +131,9 @@ static int start_command(struct run *run, const json_t *grant, struct error *err
         take_back_fork(run);
         return error_set(err, ECONNRESET, "the job's shim went away");
     }
+    AUTO_FREE char *notice = json_get_text(answer, "notice");
+    if (notice)
+        term_say("%s", notice);
     fd_write_all(opener, "", 1);
     return 0;
 }
@@ -148,6 +146,8 @@ static int queue_and_start(struct run *run, struct error *err)
         AUTO_JSON json_t *grant = NULL;
         if (client_call_retrying(run->client, "submit", spec_to_json(&run->spec), &reply, err) < 0)
             return error_result(err);
+        if (!run->id)
+            submission_warn(reply);
         run->id = json_get_int(reply, "id");
         client_be_patient(run->client);
         int result = await_grant(run, &grant, err);
@@ -223,6 +223,9 @@ static int conclude(const struct run *run, const struct outcome *outcome)
                  outcome->reason.text);
     if (code == REASON_CANCELLED && status == 0) /* or `tessel run train && deploy` would go on */
         return EXIT_TESSEL_FAILED;
+    if (code == REASON_OUT_OF_MEMORY &&
+        status == 0) /* a shell outlived the process that was killed */
+        return 128 + SIGKILL;
     return code == REASON_TIME_LIMIT ? EXIT_TIME_LIMIT : parent_mirror(status);
 }
 

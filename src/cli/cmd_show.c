@@ -45,7 +45,7 @@ static void print_grant(const json_t *grant)
 {
     print_member("partition", grant, "partition");
     AUTO_FREE char *cpus = ranges_text(json_object_get(grant, "cpus"));
-    print_field("on CPUs", cpus);
+    print_field(json_get_bool(grant, "exclusive_cores") ? "alone on" : "on CPUs", cpus);
     size_t i;
     const json_t *card;
     json_array_foreach(json_object_get(grant, "gpus"), i, card) {

@@ -111,10 +111,12 @@ static void print_machine(const json_t *status)
 static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
 {
     const struct column columns[] = {
-        { heading, COLUMN_RIGHT },   { "NAME", COLUMN_SHRINKS }, { "FOR", COLUMN_RIGHT },
-        { "NEEDS", COLUMN_SHRINKS }, { "GPU", COLUMN_OPTIONAL }, { "REASON", COLUMN_OPTIONAL },
+        { heading, COLUMN_RIGHT },     { "USER", COLUMN_OPTIONAL }, { "NAME", COLUMN_SHRINKS },
+        { "FOR", COLUMN_RIGHT },       { "NEEDS", COLUMN_SHRINKS }, { "GPU", COLUMN_OPTIONAL },
+        { "REASON", COLUMN_OPTIONAL },
     };
-    static const int fields[] = { ROW_ID, ROW_NAME, ROW_MS, ROW_NEEDS, ROW_GPUS, ROW_REASON };
+    static const int fields[] = { ROW_ID,    ROW_USER, ROW_NAME,  ROW_MS,
+                                  ROW_NEEDS, ROW_GPUS, ROW_REASON };
     if (!total)
         return;
     putchar('\n');
@@ -132,9 +134,12 @@ static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
 static void print_notes(const json_t *status)
 {
     const json_t *enforcement = json_object_get(status, "enforcement");
-    printf("\nEnforcement: %s (CPU %s, memory %s, GPU %s)\n", json_get_string(enforcement, "level"),
-           json_get_string(enforcement, "cpus"), json_get_string(enforcement, "mem"),
+    printf("\nEnforcement: %s (CPU %s, cores %s, memory %s, GPU %s)\n",
+           json_get_string(enforcement, "level"), json_get_string(enforcement, "cpus"),
+           json_get_string(enforcement, "cores") ?: "affinity", json_get_string(enforcement, "mem"),
            json_get_string(enforcement, "gpus"));
+    if (!json_is_null(json_object_get(enforcement, "shortfall")))
+        puts("A job could take more than it was granted; `tessel doctor` says why.");
     AUTO_STRV struct strv notes = { 0 };
     json_to_strv(json_object_get(status, "notes"), &notes);
     for (size_t i = 0; i < notes.count; i++) {

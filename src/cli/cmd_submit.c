@@ -35,15 +35,12 @@ int cmd_submit(const struct args *args, struct error *err)
     if (client_call_retrying(client, "submit", spec_to_json(&spec), &result, err) < 0)
         return error_result(err);
 
-    AUTO_STRV struct strv warnings = { 0 };
-    json_to_strv(json_object_get(result, "warnings"), &warnings);
     for (size_t i = 0; i < spec.command.count; i++)
         if (strncmp(spec.command.items[i], "/dev/fd/", strlen("/dev/fd/")) == 0)
             term_say(
                 "%s will not be there when the job runs; for <(...), use --shell or `tessel run`",
                 spec.command.items[i]);
-    for (size_t i = 0; i < warnings.count; i++)
-        term_say("%s", warnings.items[i]);
+    submission_warn(result);
     print_ids(args, result);
     return 0;
 }

@@ -4,6 +4,7 @@ static int read_filters(const struct args *args, struct selector *selector, stru
 {
     selector->all = args_has(args, OPT_ALL);
     selector->name = xstrdup(args_value(args, OPT_WITH_NAME));
+    selector->user = xstrdup(args_value(args, OPT_WITH_USER));
     for (size_t i = 0; i < args->n_given; i++) {
         const struct given_option *given = &args->given[i];
         if (given->id == OPT_WITH_TAG)
@@ -28,6 +29,8 @@ int choice_open(const struct args *args, size_t first_word, bool required, struc
             err, EINVAL,
             "say which jobs: an id, a range like 12-20, last, --name, --tag, --state or "
             "--all");
+    /* Commands that need no choice look at the whole machine; the rest are about one's own jobs. */
+    selector->own = required && !selector_has_ids(selector) && !selector->user;
     ret->single = selector->n_ranges + selector->last == 1 &&
                   (selector->last || selector->ranges[0].first == selector->ranges[0].last);
     return client_open(CLIENT_START_DAEMON, &ret->client, err);

@@ -48,7 +48,7 @@ int main(int argc, char **argv)
         return status;
     term_say("%s", err.text);
     /* 1 and 2 could be the command's own. */
-    if (command && command->run == cmd_run)
+    if (command && (command->run == cmd_run || command->run == cmd_exec))
         return EXIT_TESSEL_FAILED;
     return err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

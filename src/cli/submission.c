@@ -153,6 +153,8 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
     switch (id) {
     case OPT_CPUS:
         return read_positive(parse_cpus, text, &needs->cpu_milli, err);
+    case OPT_CPU_LIMIT:
+        return read_positive(parse_cpus, text, &needs->cpu_limit_milli, err);
     case OPT_MEM:
         return read_positive(parse_size, text, &needs->mem, err);
     case OPT_MEM_LIMIT:
@@ -252,6 +254,7 @@ int submission_read_options(const struct args *args, struct spec *ret, struct er
             return error_prefix(err, "--%s", options[args->given[i].id].name);
     struct needs *needs = &ret->needs;
     needs->gpu_mix = args_has(args, OPT_GPU_MIX);
+    needs->exclusive_cores = args_has(args, OPT_EXCLUSIVE_CORES);
     ret->hold = args_has(args, OPT_HOLD);
     if (args_has(args, OPT_GPUS) && !needs->gpus &&
         (needs_share(needs) || card_filter_is_set(&needs->filter)))
@@ -307,4 +310,12 @@ int submission_read(const struct args *args, struct spec *ret, struct error *err
     if (!ret->cwd)
         return error_set(err, EIO, "cannot find the current folder: %m; cd to one that exists");
     return make_key(&ret->key, err);
+}
+
+void submission_warn(const json_t *reply)
+{
+    AUTO_STRV struct strv warnings = { 0 };
+    json_to_strv(json_object_get(reply, "warnings"), &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        term_say("%s", warnings.items[i]);
 }

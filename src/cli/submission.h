@@ -11,3 +11,6 @@ int submission_read_options(const struct args *args, struct spec *ret, struct er
 
 /* The whole of a --dry-run. */
 int submission_forecast(const struct args *args, const struct spec *spec, struct error *err);
+
+/* Prints the warnings in the reply to one. */
+void submission_warn(const json_t *reply);

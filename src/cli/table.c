@@ -3,6 +3,9 @@
 
 const struct option options[OPTION_COUNT] = {
     [OPT_CPUS] = { "cpus", 'c', "N", "CPUs to reserve: 4, 0.5 or 500m (default 1)" },
+    [OPT_CPU_LIMIT] = { "cpu-limit", 0, "N", "the most CPUs that it may use when others are idle" },
+    [OPT_EXCLUSIVE_CORES] = { "exclusive-cores", 0, NULL,
+                              "no other job runs on its CPUs; needs --mem" },
     [OPT_MEM] = { "mem", 'm', "SIZE", "memory to reserve, and its cap: 4800M, 16G" },
     [OPT_MEM_LIMIT] = { "mem-limit", 0, "SIZE", "a cap above what is reserved" },
     [OPT_GPUS] = { "gpus", 'g', "N", "whole cards, or a fraction of one: 2, 0.25" },
@@ -30,7 +33,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_COMMANDS] = { "commands", 0, "FILE", "a job for each line of shell; - is stdin" },
     [OPT_RETRIES] = { "retries", 0, "N", "run it again up to N times if it fails" },
     [OPT_NOTIFY] = { "notify", 0, "COMMAND", "a line of shell to run when it ends" },
-    [OPT_NEXT] = { "next", 0, NULL, "put it before every other job" },
+    [OPT_NEXT] = { "next", 0, NULL, "put it before every other job (administrators)" },
     [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", "only this partition" },
     [OPT_DRAIN_GPU] = { "gpu", 0, "N", "only this card" },
     [OPT_WAIT] = { "wait", 0, NULL, "return once nothing runs there" },
@@ -42,6 +45,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_WITH_NAME] = { "name", 0, "TEXT", "jobs with this name" },
     [OPT_WITH_TAG] = { "tag", 0, "TEXT", "jobs with this tag; may repeat" },
     [OPT_WITH_STATE] = { "state", 0, "STATE", "pending, held, running, done, failed or cancelled" },
+    [OPT_WITH_USER] = { "user", 'u', "NAME", "this user's jobs" },
     [OPT_ALL] = { "all", 'a', NULL, "all of your jobs" },
     [OPT_FOLLOW] = { "follow", 'f', NULL, "keep printing until the job ends" },
     [OPT_TAIL] = { "tail", 'n', "N", "only the last N lines" },
@@ -53,11 +57,12 @@ const struct option options[OPTION_COUNT] = {
 
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPT_END })
 #define NEEDS                                                                                      \
-    OPT_CPUS, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, OPT_GPU_MEM, OPT_GPU_MODEL,         \
-        OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH, OPT_PARTITION, OPT_TIME, OPT_PRIORITY
+    OPT_CPUS, OPT_CPU_LIMIT, OPT_EXCLUSIVE_CORES, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, \
+        OPT_GPU_MEM, OPT_GPU_MODEL, OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH,              \
+        OPT_PARTITION, OPT_TIME, OPT_PRIORITY
 #define JOB_OPTIONS                                                                                \
     NEEDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
-#define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_ALL
+#define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
 
 const struct command commands[] = {
     {
@@ -224,6 +229,18 @@ const struct command commands[] = {
         .synonyms = " update modify alter ",
     },
     {
+        .name = "exec",
+        .run = cmd_exec,
+        .summary = "run a command inside a running job's grant",
+        .usage = "[OPTIONS] ID [--] [COMMAND...]",
+        .examples = "tessel exec 42 nvidia-smi\n"
+                    "tessel exec last\n",
+        .details = "It shares the job's CPUs, memory and cards, and ends when the job does.\n"
+                   "With no command, it is your $SHELL. Exits as `run` does.\n",
+        .wraps_command = true,
+        .synonyms = " attach enter shell ssh ",
+    },
+    {
         .name = "drain",
         .run = cmd_drain,
         .summary = "stop starting jobs on the machine, a partition or a card",
@@ -276,8 +293,18 @@ const struct command commands[] = {
                     "tessel daemon run\n",
         .details = "Other commands start the daemon when they need it. `stop` leaves running jobs\n"
                    "running. `status` starts nothing, and exits with 1 if there is no daemon.\n"
-                   "`run` stays in the foreground.\n",
+                   "`run` stays in the foreground. (`anchor` is for tessel-jobs.service alone.)\n",
         .synonyms = " server start ",
+    },
+    {
+        .name = "doctor",
+        .run = cmd_doctor,
+        .summary = "try each means of enforcement, and say how to fix what fails",
+        .usage = "[OPTIONS]",
+        .examples = "tessel doctor\n"
+                    "tessel doctor --json\n",
+        .details = "It takes a second or two, and disturbs no job.\n",
+        .synonyms = " check diagnose ",
     },
     {
         .name = "config",

@@ -66,6 +66,27 @@ static void add_counted(struct machine *machine, const struct config_list *resou
             (struct counted){ xstrdup(counted[i].name), counted[i].amount };
 }
 
+int config_user_limits(const struct config *config, const struct machine *machine,
+                       struct user_limits *ret, struct error *err)
+{
+    const struct per_user *given = &config->limits.per_user;
+    *ret = (struct user_limits){ .gpus = given->gpus, .jobs = given->running_jobs };
+    ret->resources[RESOURCE_CPU] = given->cpu_milli;
+    ret->resources[RESOURCE_MEM] = given->mem;
+    ret->resources[RESOURCE_SCRATCH] = given->scratch;
+    const struct counted *counted = given->resources.items;
+    for (size_t i = 0; i < given->resources.count; i++) {
+        ssize_t at = machine_find_counted(machine, counted[i].name);
+        if (at < 0)
+            return mistake_at(err, config->path, given->line,
+                              "limits.per_user.resources: there is no resource '%s'; declare it "
+                              "under `resources`",
+                              counted[i].name);
+        ret->resources[RESOURCE_FIRST_COUNTED + at] = counted[i].amount;
+    }
+    return 0;
+}
+
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err)
 {
@@ -80,8 +101,11 @@ int config_build_machine(const struct config *config, const struct hardware *har
         .mem = config->machine.mem ?: hardware->mem,
         .n_cards = machine->n_cards,
     };
-    if (subtract_reserve(config, &pool, err) < 0 || add_nodes(config, &pool, machine, err) < 0)
+    if (subtract_reserve(config, &pool, err) < 0 || add_nodes(config, &pool, machine, err) < 0 ||
+        config_user_limits(config, machine, &(struct user_limits){ 0 }, err) < 0)
         return error_result(err);
+    machine->cpus = xmemdup(hardware->cpus, hardware->n_cpus * sizeof *hardware->cpus);
+    machine->n_cpus = hardware->n_cpus;
     cpu_split(choose_cpus(&config->machine, hardware, &pool), machine);
     *ret = TAKE(machine);
     return 0;

@@ -100,7 +100,7 @@ static int add_picked_cards(const struct config *config, const struct hardware *
 
 static void add_stand_ins(const struct config_list *gpus, int first_index, struct machine *machine)
 {
-    struct card blank = { .index = first_index, .minor = -1, .stand_in = true };
+    struct card blank = { .index = first_index, .minor = -1, .numa = -1, .stand_in = true };
     const struct gpu_entry *entries = gpus->items;
     for (size_t i = 0; i < gpus->count; i++) {
         int64_t count = entries[i].uuid ? 0 : MAX(entries[i].count, 1);

@@ -10,6 +10,7 @@
 #include "model/hardware.h"
 #include "model/needs.h"
 #include "model/timing.h"
+#include "model/user_limits.h"
 
 enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };
@@ -51,10 +52,25 @@ struct partition_entry {
     int line;
 };
 
+/* Each is for one user, and 0 if there is none. */
+struct per_user {
+    int64_t cpu_milli, mem, gpus, scratch;
+    struct config_list resources; /* of struct counted */
+    int64_t running_jobs, queued_jobs, connections, log_space;
+    int line;
+};
+
+struct limits {
+    struct per_user per_user;
+    int64_t max_time_ms;
+    int64_t processes; /* of one job, threads included; 0 leaves it to the caller */
+};
+
 struct policy_settings {
     struct strv command; /* an argument vector; empty if there is no script */
     int64_t timeout_ms;
     enum on_error on_error;
+    char *user; /* whom a root daemon that others can reach runs it as */
 };
 
 struct config {
@@ -68,6 +84,8 @@ struct config {
     struct config_list partitions; /* of struct partition_entry */
     struct needs_defaults defaults;
     enum enforcement enforcement;
+    char *admin_group; /* may be NULL */
+    struct limits limits;
     enum gpu_ids gpu_ids;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
     struct timing timing;
@@ -82,6 +100,10 @@ int config_load(const char *path, struct config **ret, struct error *err);
  * them as config_load() does. */
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err);
+
+/* The part of `limits` that the scheduler keeps, for the machine that was built from it. */
+int config_user_limits(const struct config *config, const struct machine *machine,
+                       struct user_limits *ret, struct error *err);
 
 /* Every setting in force, defaults and discovered values included. The YAML is a valid
  * configuration for the same machine; in the JSON, sizes are bytes and spans are seconds. */

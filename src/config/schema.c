@@ -10,6 +10,7 @@
 #include "match/match.h"
 
 enum { LABELS_MAX = 64, LABEL_VALUE_MAX_BYTES = 1024, PARTITIONS_MAX = 256, ARGUMENTS_MAX = 256 };
+enum { ACCOUNT_NAME_MAX_BYTES = 256, PROCESSES_MAX = 1 << 22 };
 
 static int check_uuid(const void *storage, struct error *err)
 {
@@ -192,6 +193,36 @@ static const struct setting policy_keys[] = {
     { "timeout", AT(policy_settings, timeout_ms), .type = &scalar_span, .positive = true,
       .fallback = "2s" },
     { "on_error", AT(policy_settings, on_error), WORDS("hold", "builtin"), .fallback = "hold" },
+    { "user", AT(policy_settings, user), .type = &scalar_line, .max = ACCOUNT_NAME_MAX_BYTES,
+      .fallback = "nobody" },
+    { 0 },
+};
+
+/* A limit of 0 is refused, since some would read it as "nothing" and some as "no limit". */
+#define SOME(most) .type = &scalar_count, .positive = true, .max = (most)
+
+static const struct setting resource_limit = { AT(counted, amount), SOME(COUNTED_AMOUNT_MAX) };
+
+static const struct setting per_user_keys[] = {
+    { "cpus", AT(per_user, cpu_milli), .type = &scalar_cpus, .positive = true },
+    { "mem", AT(per_user, mem), .type = &scalar_size, .positive = true },
+    { "gpus", AT(per_user, gpus), SOME(CARDS_MAX) },
+    { "scratch", AT(per_user, scratch), .type = &scalar_size, .positive = true },
+    { "resources", AT(per_user, resources),
+      NAMED(struct counted, resource_limit, check_resource_name), .max = COUNTED_MAX,
+      .example = "{matlab: 1}", .one_line = true },
+    { "running_jobs", AT(per_user, running_jobs), SOME(COUNTED_AMOUNT_MAX) },
+    { "queued_jobs", AT(per_user, queued_jobs), SOME(COUNTED_AMOUNT_MAX) },
+    { "connections", AT(per_user, connections), SOME(COUNTED_AMOUNT_MAX), .fallback = "1024" },
+    { "log_space", AT(per_user, log_space), .type = &scalar_size, .positive = true },
+    { 0 },
+};
+
+static const struct setting limits_keys[] = {
+    { "per_user", AT(limits, per_user), MAPPING(per_user_keys),
+      .line_offset = offsetof(struct per_user, line), .example = "{gpus: 6, queued_jobs: 10000}" },
+    { "max_time", AT(limits, max_time_ms), .type = &scalar_span, .positive = true },
+    { "processes", AT(limits, processes), SOME(PROCESSES_MAX) },
     { 0 },
 };
 
@@ -207,6 +238,9 @@ static const struct setting sections[] = {
     { "scheduling", MAPPING(scheduling_keys), .example = "{kill_after: 30s}" },
     { "policy", AT(config, policy), MAPPING(policy_keys), .example = "{command: [./pick-jobs]}" },
     { "enforcement", AT(config, enforcement), WORDS("auto", "advisory"), .fallback = "auto" },
+    { "limits", AT(config, limits), MAPPING(limits_keys),
+      .example = "{per_user: {gpus: 6}, max_time: 7d}" },
+    { "admin_group", AT(config, admin_group), .type = &scalar_line, .max = ACCOUNT_NAME_MAX_BYTES },
     { 0 },
 };
 

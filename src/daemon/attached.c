@@ -49,7 +49,7 @@ int attached_connect(struct daemon *daemon, int64_t job, struct connection *conn
                      struct error *err)
 {
     struct attached *attached = map_find_id(&daemon->attached, job);
-    if (!attached || attached->client.pid != connection_peer(connection)->pid)
+    if (!attached || attached->client.pid != connection_pid(connection))
         return error_set(err, EPERM, "job %" PRId64 " is not attached to this process", job);
     if (attached->connection)
         connection_attach(attached->connection, NULL);

@@ -3,7 +3,6 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/signame.h"
+#include "base/spawn.h"
 
 enum { OUTPUT, ERRORS, STREAMS, ERRORS_KEPT_BYTES = 4096, LAST_WORDS_BYTES = 200 };
 
@@ -186,7 +186,7 @@ static int open_stream(struct child *child, struct stream *stream)
 }
 
 /* Returns 0 or an errno value. */
-static int spawn(struct child *child, const struct child_order *order)
+static int start(struct child *child, const struct child_order *order)
 {
     AUTO_CLOSE int input = file_in_memory(order->input);
     AUTO_CLOSE int output = open_stream(child, &child->streams[OUTPUT]);
@@ -194,23 +194,19 @@ static int spawn(struct child *child, const struct child_order *order)
     if (input < 0 || output < 0 || errors < 0)
         return input < 0 ? -input : errno;
 
-    posix_spawn_file_actions_t moves;
-    posix_spawn_file_actions_init(&moves);
-    posix_spawn_file_actions_adddup2(&moves, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&moves, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&moves, errors, STDERR_FILENO);
-    posix_spawn_file_actions_addchdir_np(&moves, order->cwd);
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t settings;
-    posix_spawnattr_init(&settings);
-    posix_spawnattr_setsigdefault(&settings, &all);
-    posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    int result =
-        posix_spawnp(&child->pid, order->argv[0], &moves, &settings, order->argv, order->env);
-    posix_spawnattr_destroy(&settings);
-    posix_spawn_file_actions_destroy(&moves);
-    return result;
+    /* Or it could not open /dev/stdout. */
+    if (order->identity && geteuid() == 0 &&
+        (fchown(output, order->identity->uid, (gid_t)-1) < 0 ||
+         fchown(errors, order->identity->uid, (gid_t)-1) < 0))
+        return errno;
+    child->pid = spawn(&(struct spawn){ .argv = (const char *const *)order->argv,
+                                        .env = order->env,
+                                        .fds = { input, output, errors },
+                                        .n_fds = 3,
+                                        .cwd = order->cwd,
+                                        .own_session = true,
+                                        .identity = order->identity });
+    return child->pid < 0 ? -child->pid : 0;
 }
 
 void children_start(struct children *children, const struct child_order *order, child_done_fn *done,
@@ -227,7 +223,7 @@ void children_start(struct children *children, const struct child_order *order, 
     DL_APPEND(children->list, child);
     struct timeval timeout = clock_timeval(order->timeout_ms);
     event_add(child->timer, &timeout);
-    int cause = spawn(child, order);
+    int cause = start(child, order);
     if (cause)
         give_up(child, xasprintf("cannot be run: %s: %s", order->argv[0], strerror(cause)));
 }

@@ -1,10 +1,9 @@
-/* children.h - programs that run beside the loop, with a time limit: the policy script and notices.
- */
+/* children.h - programs that run beside the loop, with a time limit, such as the policy script. */
 #pragma once
 
 #include <stdint.h>
 
-#include "base/strbuf.h"
+#include "base/identity.h"
 
 struct event_base;
 struct children;
@@ -15,6 +14,7 @@ struct child_order {
     const struct strbuf *input;
     int64_t timeout_ms;
     size_t output_limit;
+    const struct identity *identity; /* NULL for the daemon's own */
 };
 
 /* `failure` is NULL, or completes "the program ...". */

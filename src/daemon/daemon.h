@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "backend/backend.h"
+#include "backend/enforcer.h"
 #include "base/map.h"
 #include "base/paths.h"
 #include "config/config.h"
@@ -15,18 +16,14 @@
 #include "sched/sched.h"
 #include "store/store.h"
 
-struct notices {
-    struct notice *due;
-    size_t n_due, sent;
-    int running;
-};
-
 struct daemon {
     const struct paths *paths;
     struct config *config;
     struct stat config_file; /* as it was when read; zero if missing */
     struct hardware hardware;
-    char *user;
+    struct enforcer enforcer;
+    int64_t admin_gid; /* -1 if no group is configured */
+    struct identity policy_identity;
     int64_t started_at;
 
     struct event_base *loop;
@@ -45,7 +42,8 @@ struct daemon {
 
     struct children *children;
     struct policy *policy;
-    struct notices notices;
+    struct map accounts; /* by uid */
+    bool examining;      /* `tessel doctor` is at work */
     struct drains drains;
     struct map offers;
     int64_t offers_made;
@@ -67,8 +65,9 @@ int daemon_add_jobs(struct daemon *daemon, const struct spec *spec,
 /* Ends a turn. After a failure the daemon must exit, since what it knows is not what is stored. */
 int daemon_settle(struct daemon *daemon, struct error *err);
 struct backend_events daemon_backend_events(struct daemon *daemon);
-/* Where an attempt's output goes; NULL for an attached job. The caller frees it. */
-char *daemon_log_path(const struct daemon *daemon, const struct job_record *job, int attempt);
+
+/* Borrows from the job, which must be running and loaded for launch. Has no log. */
+struct launch daemon_describe_launch(const struct daemon *daemon, const struct job_record *job);
 
 /* recover.c */
 
@@ -80,6 +79,11 @@ int daemon_recover(struct daemon *daemon, struct error *err);
 /* Reads the configuration, and on success makes it the daemon's. */
 int daemon_configure(struct daemon *daemon, struct error *err);
 bool daemon_config_is_stale(const struct daemon *daemon);
+/* For root: fails if somebody else could change the file, or the policy script that it names. */
+int daemon_check_trust(const struct config *config, struct error *err);
+/* The number of admin_group, or -1 if there is none. */
+int daemon_find_admins(const struct config *config, int64_t *ret_gid, struct error *err);
+#define LOGOUT_NOTE "logging out will kill your jobs; `%s` prevents that"
 #define STALE_CONFIG_NOTE "the configuration has changed: `tessel config reload` applies it"
 
 /* serve.c */

@@ -31,10 +31,19 @@ static int inspect(const char *path, struct inspection *ret, struct error *err)
     return 0;
 }
 
+/* A draft may be anybody's, and meant for another host. */
+static int check_if_in_use(const struct config *config, struct error *err)
+{
+    AUTO(paths_free) struct paths paths = { 0 };
+    if (paths_find(&paths, err) < 0 || strcmp(paths.config, config->path) != 0)
+        return 0;
+    return daemon_check_trust(config, err) ?: daemon_find_admins(config, &(int64_t){ 0 }, err);
+}
+
 int inspect_check(const char *path, bool as_json, struct error *err)
 {
     AUTO(inspection_free) struct inspection seen = { 0 };
-    if (inspect(path, &seen, err) < 0)
+    if (inspect(path, &seen, err) < 0 || check_if_in_use(seen.config, err) < 0)
         return error_result(err);
     if (as_json) {
         json_print(json_pack("{sb so sb}", "valid", true, "config", json_from_text(path), "found",

@@ -1,8 +1,11 @@
 #include "daemon/job_json.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/utf8.h"
+#include "daemon/logs.h"
 
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
                        const struct outcome *outcome)
@@ -19,10 +22,17 @@ json_t *job_event_json(const struct daemon *daemon, json_t *job)
                      json_from_time(clock_wall_ms()), "job", job);
 }
 
+/* After forget_private_parts(). */
+static bool is_private(const struct job_record *job)
+{
+    return !job->spec.command.count;
+}
+
 static json_t *log_json(const struct daemon *daemon, const struct job_record *job,
                         const struct attempt_record *attempt)
 {
-    AUTO_FREE char *path = attempt ? daemon_log_path(daemon, job, attempt->number) : NULL;
+    AUTO_FREE char *path =
+        attempt && !is_private(job) ? logs_path(daemon, job, attempt->number, true) : NULL;
     return json_from_text(path);
 }
 
@@ -59,7 +69,7 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_t *json =
         json_pack("{sI so so ss so}", "id", (json_int_t)job->id, "name", json_from_text(spec->name),
                   "user", json_from_text(job->submitter.user), "project", "default", "command",
-                  json_from_strv(&spec->command));
+                  is_private(job) ? json_null() : json_from_strv(&spec->command));
     json_object_update_new(json, brief);
     json_object_set_new(json, "over_quota", json_false());
     json_object_set_new(json, "priority", json_integer(spec->priority));
@@ -80,7 +90,7 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     return json;
 }
 
-static json_t *row_json(const struct job_record *job)
+static json_t *row_json(const struct job_record *job, bool with_user)
 {
     enum { COMMAND_MAX_BYTES = 4000 };
     const struct attempt_record *current = job->current;
@@ -94,14 +104,32 @@ static json_t *row_json(const struct job_record *job)
         json_array_append_new(cards, json_integer(current->grant.cards[i].index));
     AUTO_FREE char *command = escape_command(&job->spec.command);
     size_t shown = utf8_cut(command, strnlen(command, COMMAND_MAX_BYTES));
-    return json_pack("[I s s? o o o o o o]", (json_int_t)job->id, job_state_name(job->state),
+    return json_pack("[I s s? o o o o o o o]", (json_int_t)job->id, job_state_name(job->state),
                      reason_code_name(job->reason.code), json_from_figure(number),
                      json_from_figure(job->ended_at && !current ? -1 : MAX(ms, 0)),
                      json_from_text(job->spec.name), json_from_text(needs.data), cards,
-                     json_from_bytes(command, shown));
+                     json_from_bytes(command, shown),
+                     json_from_text(with_user ? job->submitter.user : NULL));
 }
 
-json_t *job_json(const struct daemon *daemon, int64_t id, enum job_view view)
+const struct reason *job_discreet_reason(const struct reason *reason)
+{
+    static const struct reason plain = { REASON_START_FAILED, "could not be started", 0 };
+    return reason->code == REASON_START_FAILED ? &plain : reason;
+}
+
+static void forget_private_parts(struct job_record *job)
+{
+    job->reason = *job_discreet_reason(&job->reason);
+    for (size_t i = 0; i < job->n_attempts; i++)
+        job->attempts[i].outcome.reason = *job_discreet_reason(&job->attempts[i].outcome.reason);
+    strv_free(&job->spec.command);
+    free(TAKE(job->item));
+    free(TAKE(job->spec.cwd));
+    free(TAKE(job->spec.notify));
+}
+
+json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, enum job_view view)
 {
     bool brief = view == VIEW_BRIEF;
     AUTO(job_record_free) struct job_record job;
@@ -112,17 +140,22 @@ json_t *job_json(const struct daemon *daemon, int64_t id, enum job_view view)
     if (job.reason.code == REASON_STARTING && daemon->stall.active)
         reason_set(&job.reason, REASON_CANNOT_START, "waits because " STALL_NOTE,
                    daemon->stall.trouble);
+    if (!caller_controls(viewer, job.submitter.uid))
+        forget_private_parts(&job);
     if (view == VIEW_ROW)
-        return row_json(&job);
+        return row_json(&job, paths_are_system(daemon->paths) || viewer.uid != geteuid() ||
+                                  job.submitter.uid != viewer.uid);
     json_t *json = job_brief_json(id, job.state, job.attempt, &job.reason,
                                   job.current ? &job.current->outcome : NULL);
     return brief ? json : full_json(daemon, &job, json);
 }
 
-json_t *jobs_json(const struct daemon *daemon, const struct ids *ids, bool rows)
+json_t *jobs_json(const struct daemon *daemon, struct caller viewer, const struct ids *ids,
+                  bool rows)
 {
     json_t *jobs = json_array();
     for (size_t i = 0; i < ids->count; i++)
-        json_array_append_new(jobs, job_json(daemon, ids->items[i], rows ? VIEW_ROW : VIEW_FULL));
+        json_array_append_new(jobs,
+                              job_json(daemon, viewer, ids->items[i], rows ? VIEW_ROW : VIEW_FULL));
     return jobs;
 }

@@ -1,6 +1,6 @@
 /* tesseld, as `tessel` runs it:
  *
- *     tesseld foreground|background CONFIG STATE_DIR
+ *     tesseld foreground|background|anchor CONFIG STATE_DIR
  *     tesseld check|show CONFIG text|json */
 #include <fcntl.h>
 #include <signal.h>
@@ -9,6 +9,7 @@
 #include "api/wire.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "daemon/anchor.h"
 #include "daemon/daemon.h"
 #include "daemon/inspect.h"
 #include "exec/inherit.h"
@@ -34,6 +35,8 @@ int main(int argc, char **argv)
     reserve_standard_fds();
     if (strcmp(mode, "foreground") == 0 || strcmp(mode, "background") == 0)
         result = serve(argv[2], argv[3], strcmp(mode, "background") == 0, &err);
+    else if (strcmp(mode, "anchor") == 0)
+        result = anchor_run(&err);
     else if (strcmp(mode, "check") == 0)
         result = inspect_check(argv[2], strcmp(argv[3], "json") == 0, &err);
     else if (strcmp(mode, "show") == 0)

@@ -20,16 +20,18 @@ struct notice {
 
 void notices_add(struct daemon *daemon, const struct action *end)
 {
-    if (store_job_notifies(daemon->store, end->id))
-        APPEND(daemon->notices.due, daemon->notices.n_due) =
-            (struct notice){ end->id, end->state, end->outcome ? end->outcome->exit_code : -1,
-                             xstrdup(end->reason->text) };
+    if (!store_job_notifies(daemon->store, end->id))
+        return;
+    struct notices *notices = &account_of(daemon, store_job_owner(daemon->store, end->id))->notices;
+    APPEND(notices->due, notices->n_due) =
+        (struct notice){ end->id, end->state, end->outcome ? end->outcome->exit_code : -1,
+                         xstrdup(end->reason->text) };
 }
 
-static void on_done(void *daemon, const char *failure, const struct strbuf *output)
+static void on_done(void *notices, const char *failure, const struct strbuf *output)
 {
     (void)output;
-    ((struct daemon *)daemon)->notices.running--;
+    ((struct notices *)notices)->running--;
     if (failure)
         log_line("a job's --notify command %s", failure);
 }
@@ -46,7 +48,7 @@ static void describe(const struct job_record *job, const struct notice *notice, 
                                                : xstrdup("TESSEL_EXIT_CODE="));
 }
 
-static void send_one(struct daemon *daemon, const struct notice *notice)
+static void send_one(struct daemon *daemon, struct notices *notices, const struct notice *notice)
 {
     int64_t id = notice->job;
     AUTO(job_record_free) struct job_record job;
@@ -55,7 +57,8 @@ static void send_one(struct daemon *daemon, const struct notice *notice)
     AUTO_STRV struct strv added = { 0 };
     describe(&job, notice, &added);
     command_merge_env(&job.spec.context.env, &added, &(struct strv){ 0 });
-    AUTO_JSON json_t *json = job_json(daemon, id, VIEW_FULL);
+    AUTO_JSON json_t *json =
+        job_json(daemon, (struct caller){ job.submitter.uid, false }, id, VIEW_FULL);
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, json ?: json_null());
 
@@ -66,27 +69,35 @@ static void send_one(struct daemon *daemon, const struct notice *notice)
         "tessel-notify", mask, job.spec.cwd,
         job.spec.notify, NULL
     };
-    struct child_order order = { argv,       job.spec.context.env.items,
-                                 "/",        &input,
-                                 TIMEOUT_MS, OUTPUT_MAX_BYTES };
-    children_start(daemon->children, &order, on_done, daemon);
-    daemon->notices.running++;
+    struct child_order order = { argv,
+                                 job.spec.context.env.items,
+                                 "/",
+                                 &input,
+                                 TIMEOUT_MS,
+                                 OUTPUT_MAX_BYTES,
+                                 job.submitter.identity };
+    children_start(daemon->children, &order, on_done, notices);
+    notices->running++;
 }
 
 void notices_send(struct daemon *daemon)
 {
-    struct notices *notices = &daemon->notices;
-    for (; notices->running < AT_ONCE && notices->sent < notices->n_due; notices->sent++) {
-        send_one(daemon, &notices->due[notices->sent]);
-        free(notices->due[notices->sent].reason);
+    MAP_FOREACH(struct account, account, &daemon->accounts) {
+        struct notices *notices = &account->notices;
+        for (; notices->running < AT_ONCE && notices->sent < notices->n_due; notices->sent++) {
+            send_one(daemon, notices, &notices->due[notices->sent]);
+            free(notices->due[notices->sent].reason);
+        }
+        if (notices->sent == notices->n_due)
+            notices->sent = notices->n_due = 0;
     }
-    if (notices->sent == notices->n_due)
-        notices->sent = notices->n_due = 0;
 }
 
 void notices_free(struct daemon *daemon)
 {
-    for (size_t i = daemon->notices.sent; i < daemon->notices.n_due; i++)
-        free(daemon->notices.due[i].reason);
-    free(daemon->notices.due);
+    MAP_FOREACH(struct account, account, &daemon->accounts) {
+        for (size_t i = account->notices.sent; i < account->notices.n_due; i++)
+            free(account->notices.due[i].reason);
+        free(account->notices.due);
+    }
 }

@@ -1,4 +1,5 @@
-/* notices.h - runs `--notify` commands, a few at a time, once their jobs' ends are committed. */
+/* notices.h - runs `--notify` commands as their owners, a few at a time for each, once their jobs'
+ * ends are committed. */
 #pragma once
 
 #include "daemon/daemon.h"

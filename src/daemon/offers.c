@@ -20,6 +20,12 @@ const struct spec *offers_spec(const struct daemon *daemon, int64_t id)
     return offer ? &offer->spec : NULL;
 }
 
+int64_t offers_owner(const struct daemon *daemon, int64_t id)
+{
+    const struct offer *offer = map_find_id(&daemon->offers, id);
+    return connection_identity(offer->connection)->uid;
+}
+
 int offers_check_holder(const struct daemon *daemon, int64_t id,
                         const struct connection *connection, struct error *err)
 {
@@ -64,7 +70,7 @@ static int read_offer(const struct request *request, struct spec *ret, struct er
         json_read_strv(request->params, "tags", TAGS_MAX, TAG_MAX_BYTES, &ret->tags, err) < 0 ||
         needs_from_json(json_object_get(request->params, "needs"), &ret->needs, err) < 0)
         return error_result(err);
-    return needs_complete(&ret->needs, &request->daemon->config->defaults, err);
+    return request_complete_needs(request, &ret->needs, err);
 }
 
 int request_offer(const struct request *request, json_t **ret, struct error *err)
@@ -72,7 +78,7 @@ int request_offer(const struct request *request, json_t **ret, struct error *err
     struct daemon *daemon = request->daemon;
     AUTO(spec_free) struct spec spec = { 0 };
     struct sched_job job = { .id = FIRST_OFFER_ID + daemon->offers_made,
-                             .user = connection_peer(request->connection)->uid,
+                             .user = request->caller.uid,
                              .needs = &spec.needs,
                              .submitted_at = clock_wall_ms() };
     if (read_offer(request, &spec, err) < 0 ||

@@ -18,3 +18,6 @@ void offers_announce(struct daemon *daemon, const struct action *lease);
 void offers_drop(struct daemon *daemon, int64_t id);
 /* All those of a connection, or with NULL of any. */
 void offers_drop_all(struct daemon *daemon, const struct connection *connection);
+
+/* Of an offer that exists. */
+int64_t offers_owner(const struct daemon *daemon, int64_t id);

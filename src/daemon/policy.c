@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/lines.h"
 #include "base/log.h"
+#include "base/trust.h"
+#include "daemon/accounts.h"
 #include "daemon/children.h"
 
 enum { ASK_EVERY_MS = 3000, RETRY_MS = 1000, ANSWER_MAX_BYTES = 4 << 20 };
@@ -80,12 +82,40 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
     event_add(policy->timer, &pause);
 }
 
+static char *config_folder(const struct config *config)
+{
+    const char *slash = strrchr(config->path, '/');
+    return slash ? xstrndup(config->path, (size_t)(slash - config->path) + 1) : xstrdup("./");
+}
+
+int policy_check_trust(const struct config *config, struct error *err)
+{
+    const struct strv *command = &config->policy.command;
+    AUTO_FREE char *folder = config_folder(config);
+    /* The program, and the script that it may interpret. */
+    for (size_t i = 0, files = 0; i < command->count && files < 2; i++) {
+        const char *word = command->items[i];
+        AUTO_FREE char *path = xasprintf("%s%s", *word == '/' ? "" : folder, word);
+        struct stat info;
+        bool is_file = stat(path, &info) == 0 && S_ISREG(info.st_mode);
+        if (is_file && trust_check_path(path, err) < 0)
+            return error_result(err);
+        files += is_file || !i;
+    }
+    return 0;
+}
+
 static void ask(struct policy *policy)
 {
     struct daemon *daemon = policy->daemon;
     const struct strv *command = &daemon->config->policy.command;
-    const char *config = daemon->paths->config;
-    AUTO_FREE char *folder = xstrndup(config, (size_t)(strrchr(config, '/') - config) + 1);
+    struct error err;
+    if (policy_check_trust(daemon->config, &err) < 0) {
+        error_format(&err, EPERM, "is refused: %s", err.text);
+        on_answer(policy, err.text, NULL);
+        return;
+    }
+    AUTO_FREE char *folder = config_folder(daemon->config);
     AUTO_FREE char *beside_config = xasprintf("%s%s", folder, command->items[0]);
     AUTO_FREE char **argv = xmemdup(command->items, (command->count + 1) * sizeof *argv);
     if (!strchr(argv[0], '/') && access(beside_config, F_OK) == 0)
@@ -95,9 +125,13 @@ static void ask(struct policy *policy)
     AUTO_JSON json_t *question = policy_question(daemon);
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, question);
-    struct child_order order = {
-        argv, env, folder, &input, daemon->config->policy.timeout_ms, ANSWER_MAX_BYTES
-    };
+    struct child_order order = { argv,
+                                 env,
+                                 folder,
+                                 &input,
+                                 daemon->config->policy.timeout_ms,
+                                 ANSWER_MAX_BYTES,
+                                 daemon_is_shared(daemon) ? &daemon->policy_identity : NULL };
     children_start(daemon->children, &order, on_answer, policy);
     policy->asking = true;
 }

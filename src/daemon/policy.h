@@ -12,6 +12,9 @@ void policy_stir(struct policy *policy);
 /* The configuration has: a script that is running is killed. */
 void policy_reset(struct policy *policy);
 
+/* For root: fails if somebody else could change the script. */
+int policy_check_trust(const struct config *config, struct error *err);
+
 /* At the end of each turn. */
 void policy_consider(struct policy *policy);
 

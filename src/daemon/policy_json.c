@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "daemon/accounts.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
 
@@ -28,12 +29,13 @@ static void add_job(void *argument, int64_t id, const struct needs *needs, int64
     AUTO_STRBUF struct strbuf tag = { 0 };
     for (size_t i = 0; i < spec->tags.count; i++)
         strbuf_printf(&tag, "%s%s", i ? "," : "", spec->tags.items[i]);
-    json_t *job =
-        json_pack("{sI so so so so so si sI}", "job_id", (json_int_t)id, "name",
-                  json_from_text(spec->name), "tag", json_from_text(strbuf_text(&tag)), "tags",
-                  json_from_strv(&spec->tags), "needs", needs_to_json(needs), "user",
-                  json_from_text(record.submitter.user ?: daemon->user), "priority", spec->priority,
-                  listing->seconds_key, (json_int_t)(MAX(0, listing->now - since) / SECOND_MS));
+    json_t *job = json_pack(
+        "{sI so so so so so si sI}", "job_id", (json_int_t)id, "name", json_from_text(spec->name),
+        "tag", json_from_text(strbuf_text(&tag)), "tags", json_from_strv(&spec->tags), "needs",
+        needs_to_json(needs), "user",
+        json_from_text(record.submitter.user ?: account_of(daemon, offers_owner(daemon, id))->name),
+        "priority", spec->priority, listing->seconds_key,
+        (json_int_t)(MAX(0, listing->now - since) / SECOND_MS));
     if (record.next)
         json_object_set_new(job, "next", json_true());
     if (id >= FIRST_OFFER_ID)

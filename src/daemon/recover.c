@@ -51,6 +51,21 @@ static void restore(void *argument, const struct unfinished_job *stored)
     }
 }
 
+static int recover_attempt(struct daemon *daemon, int64_t id, struct error *err)
+{
+    struct backend *backend = daemon->backend;
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_BRIEF, &job) || !job.current)
+        return 0;
+    if (backend->ops->recover(backend, (struct attempt_id){ id, job.attempt }, job.current->handle,
+                              err) < 0)
+        return error_result(err);
+    /* A move may have been stored and never made. */
+    if (sched_grant(daemon->sched, id))
+        backend->ops->move(backend, id, sched_grant(daemon->sched, id));
+    return 0;
+}
+
 int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
@@ -59,14 +74,8 @@ int daemon_recover(struct daemon *daemon, struct error *err)
     store_each_unfinished(daemon->store, restore, &recovery);
     job_record_free(&recovery.sibling);
     int result = 0;
-    for (size_t i = 0; result == 0 && i < recovery.running.count; i++) {
-        AUTO(job_record_free) struct job_record job;
-        if (store_load_job(daemon->store, recovery.running.items[i], JOB_BRIEF, &job) &&
-            job.current)
-            result = daemon->backend->ops->recover(daemon->backend,
-                                                   (struct attempt_id){ job.id, job.attempt },
-                                                   job.current->handle, err);
-    }
+    for (size_t i = 0; result == 0 && i < recovery.running.count; i++)
+        result = recover_attempt(daemon, recovery.running.items[i], err);
     ids_free(&recovery.running);
     return result;
 }

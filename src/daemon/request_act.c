@@ -1,6 +1,7 @@
 /* Operations that change the jobs of a selection. */
 #include <signal.h>
 
+#include "daemon/limits.h"
 #include "daemon/requests.h"
 
 enum { BATCH = 1000 };
@@ -8,6 +9,7 @@ enum { BATCH = 1000 };
 struct edit {
     struct needs needs;
     bool no_gpus, next;
+    bool by_admin;    /* or a job that was put first could grow, and stay first */
     int64_t priority; /* INT64_MIN to leave it */
 };
 
@@ -29,6 +31,10 @@ static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
                          job_state_name(record.state));
     if (record.spec.attached)
         return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
+    if (limits_check_queue(daemon, record.submitter.uid, 1, err) < 0)
+        return error_result(err);
+    int64_t old_limit = record.spec.needs.time_ms;
+    record.spec.needs.time_ms = limits_cap_time(daemon, old_limit);
     struct sched_job job = {
         .id = id,
         .user = record.submitter.uid,
@@ -47,7 +53,11 @@ static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
         return error_set(err, ERANGE,
                          "it is to follow job %lld, which has not succeeded; retry that too",
                          (long long)failed);
-    return daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err);
+    if (daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
+        return error_result(err);
+    if (job.needs->time_ms != old_limit)
+        store_edit_job(daemon->store, id, job.needs, job.priority, job.next);
+    return 0;
 }
 
 static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct error *err)
@@ -56,12 +66,14 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
     if (!store_load_job(daemon->store, id, JOB_FULL, &record))
         return error_set(err, ENOENT, "it cannot be read");
     struct needs *needs = &record.spec.needs;
-    struct sched_job job = { .id = id,
-                             .user = record.submitter.uid,
-                             .priority = edit->priority == INT64_MIN ? record.spec.priority
-                                                                     : (int)edit->priority,
-                             .needs = needs,
-                             .next = record.next || edit->next };
+    struct sched_job job = {
+        .id = id,
+        .user = record.submitter.uid,
+        .priority = edit->priority == INT64_MIN ? record.spec.priority : (int)edit->priority,
+        .needs = needs,
+        .next =
+            edit->next || (record.next && (edit->by_admin || !job_state_is_waiting(record.state)))
+    };
     if (!edit->no_gpus && !needs_ask_for_room(&edit->needs))
         needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
     else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0)
@@ -143,6 +155,25 @@ static bool names_nothing(const struct daemon *daemon, struct selector selector)
     return !any.count && !selector_is_empty(&selector);
 }
 
+/* An administrator reaches other users' jobs only by naming the jobs or the user. */
+static int confine_to_rights(const struct request *request, struct selector *selector,
+                             const struct ids *named, struct error *err)
+{
+    for (size_t i = 0; i < named->count; i++)
+        if (request_check_owner(request, named->items[i], err) < 0)
+            return error_result(err);
+    bool own = selector->own || !request->caller.admin || !(selector->n_ranges || selector->user);
+    selector->own = false;
+    if (names_nothing(request->daemon, *selector))
+        return error_set(err, ENOENT, "no job matches; `tessel ls --all` lists them");
+    selector->own = own;
+    if (selector->own && names_nothing(request->daemon, *selector))
+        return error_set(err, EPERM, "only other users' jobs match%s",
+                         request->caller.admin ? "; name them by id or with --user"
+                                               : "; ask their owners or an administrator");
+    return 0;
+}
+
 static int act(const struct request *request, const struct verb *verb, json_t **ret,
                struct error *err)
 {
@@ -152,9 +183,8 @@ static int act(const struct request *request, const struct verb *verb, json_t **
         return error_result(err);
     if (selector_is_empty(&selector))
         return error_set(err, EINVAL, "no jobs are chosen; give ids, a filter or \"all\"");
-
-    if (names_nothing(request->daemon, selector))
-        return error_set(err, ENOENT, "no job matches; `tessel ls --all` lists them");
+    if (confine_to_rights(request, &selector, &named, err) < 0)
+        return error_result(err);
 
     *ret = json_pack("{s[] s[]}", "changed", "skipped");
     act_on_named(request->daemon, verb, selector, &named, *ret);
@@ -217,11 +247,14 @@ static void edit_free(struct edit *edit)
 int request_edit(const struct request *request, json_t **ret, struct error *err)
 {
     const json_t *params = request->params;
-    AUTO(edit_free) struct edit edit = { .priority = INT64_MIN };
+    AUTO(edit_free) struct edit edit = { .priority = INT64_MIN, .by_admin = request->caller.admin };
     if (needs_from_json(json_object_get(params, "needs"), &edit.needs, err) < 0 ||
         json_read_bool(params, "no_gpus", &edit.no_gpus, err) < 0 ||
         json_read_bool(params, "next", &edit.next, err) < 0 ||
-        json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &edit.priority, err) < 0)
+        json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &edit.priority, err) <
+            0 ||
+        limits_check_time(request->daemon, edit.needs.time_ms, err) < 0 ||
+        (edit.next && request_check_admin(request, "put a job first", err) < 0))
         return error_result(err);
     struct verb verb = {
         .states = { [JOB_PENDING] = true, [JOB_HELD] = true, [JOB_RUNNING] = true }, .edit = &edit

@@ -20,8 +20,9 @@ int request_resolve_ids(const struct request *request, struct selector *ret, str
                         struct error *err)
 {
     struct store *store = request->daemon->store;
+    ret->caller = request->caller.uid;
     if (ret->last) {
-        int64_t id = store_last_job(store, connection_peer(request->connection)->uid);
+        int64_t id = store_last_job(store, request->caller.uid);
         if (!id)
             return error_set(err, ENOENT, "there is no last job: you have submitted none");
         APPEND(ret->ranges, ret->n_ranges) = (struct id_range){ id, id };
@@ -62,7 +63,7 @@ int request_list(const struct request *request, json_t **ret, struct error *err)
     size_t taken = 0;
     for (size_t bytes = 0; taken < MIN(ids.count, (size_t)limit) && bytes < PAGE_MAX_BYTES;
          taken++) {
-        json_t *job = job_json(request->daemon, ids.items[taken], view);
+        json_t *job = job_json(request->daemon, request->caller, ids.items[taken], view);
         bytes += json_dumpb(json_object_get(job, "command"), NULL, 0, JSON_COMPACT);
         json_array_append_new(jobs, job);
     }
@@ -100,8 +101,9 @@ int request_overview(const struct request *request, json_t **ret, struct error *
     select_running(daemon, limit - ids.count - MIN(waiting, limit / 4), &ids);
     select_waiting(daemon, limit - ids.count, &ids);
     ids_sort(&ids);
-    *ret = json_pack("{so sI}", "jobs",
-                     jobs_json(daemon, &ids, json_get_bool(request->params, "rows")), "omitted",
-                     (json_int_t)(unfinished - (ids.count - recent)));
+    *ret =
+        json_pack("{so sI}", "jobs",
+                  jobs_json(daemon, request->caller, &ids, json_get_bool(request->params, "rows")),
+                  "omitted", (json_int_t)(unfinished - (ids.count - recent)));
     return 0;
 }

@@ -61,8 +61,9 @@ static void add_holder(void *argument, int64_t id, int64_t fraction)
     AUTO(job_record_free) struct job_record job;
     store_load_job(holders->daemon->store, id, JOB_FULL, &job);
     const struct spec *spec = offers_spec(holders->daemon, id) ?: &job.spec;
-    json_array_append_new(holders->jobs, json_pack("{sI so so}", "id", (json_int_t)id, "name",
-                                                   json_from_text(spec->name), "share",
+    json_array_append_new(holders->jobs, json_pack("{sI so so so}", "id", (json_int_t)id, "name",
+                                                   json_from_text(spec->name), "user",
+                                                   json_from_text(job.submitter.user), "share",
                                                    json_from_scaled(fraction, WHOLE_CARD)));
     holders->fraction += fraction;
 }
@@ -108,6 +109,8 @@ static json_t *notes_json(const struct daemon *daemon)
         AUTO_FREE char *note = xasprintf(STALL_NOTE, daemon->stall.trouble);
         json_array_append_new(notes, json_from_text(note));
     }
+    if (daemon->enforcer.logout_remedy)
+        json_array_append_new(notes, json_sprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
     if (daemon_config_is_stale(daemon))
         json_array_append_new(notes, json_string(STALE_CONFIG_NOTE));
     return notes;
@@ -127,9 +130,8 @@ int request_status(const struct request *request, json_t **ret, struct error *er
     struct utsname host = { 0 };
     uname(&host);
 
-    json_t *json = json_pack("{so s{ss ss ss ss}}", "host", json_from_text(host.nodename),
-                             "enforcement", "level", "advisory", "cpus", "affinity", "mem",
-                             "sampling", "gpus", "environment");
+    json_t *json = json_pack("{so so}", "host", json_from_text(host.nodename), "enforcement",
+                             enforcer_to_json(&daemon->enforcer));
     json_object_set_new(json, "cpus", resource_json(daemon->sched, RESOURCE_CPU));
     json_object_set_new(json, "mem", resource_json(daemon->sched, RESOURCE_MEM));
     json_object_set_new(json, "scratch", resource_json(daemon->sched, RESOURCE_SCRATCH));
@@ -138,8 +140,8 @@ int request_status(const struct request *request, json_t **ret, struct error *er
     json_object_set_new(json, "gpus", cards_json(daemon));
     json_object_set_new(json, "resources", counted_json(daemon->sched));
     json_object_set_new(json, "counts", counts_json(daemon->sched));
-    json_object_set_new(json, "running", jobs_json(daemon, &running, rows));
-    json_object_set_new(json, "waiting", jobs_json(daemon, &waiting, rows));
+    json_object_set_new(json, "running", jobs_json(daemon, request->caller, &running, rows));
+    json_object_set_new(json, "waiting", jobs_json(daemon, request->caller, &waiting, rows));
     json_object_set_new(json, "notes", notes_json(daemon));
     *ret = json;
     return 0;

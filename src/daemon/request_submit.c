@@ -1,8 +1,10 @@
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "daemon/attached.h"
 #include "daemon/job_json.h"
+#include "daemon/limits.h"
 #include "daemon/offers.h"
 #include "daemon/requests.h"
 #include "exec/inherit.h"
@@ -10,19 +12,14 @@
 static int identify_client(const struct request *request, struct process_id *ret, struct error *err)
 {
     struct backend *backend = request->daemon->backend;
-    pid_t pid = connection_peer(request->connection)->pid;
-    struct process client;
     if (connection_attachment(request->connection))
         return error_set(err, EINVAL, "a connection can have only one attached job");
-    if (!process_read(pid, &client))
-        return error_set(err, EIO,
-                         "the daemon cannot see this process, which may be in another container; "
-                         "use `tessel submit`");
+    if (request_find_process(request, ret, err) < 0)
+        return error_result(err);
     /* It would wait for room that its own job may hold. */
-    int64_t job = backend->ops->enclosing_job(backend, pid);
+    int64_t job = backend->ops->enclosing_job(backend, ret->pid);
     if (job)
         return error_set(err, EDEADLK, "inside job %" PRId64, job);
-    *ret = client.id;
     return 0;
 }
 
@@ -49,13 +46,24 @@ int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rul
     return ids.count ? ids.items[0] : 0;
 }
 
+int request_complete_needs(const struct request *request, struct needs *needs, struct error *err)
+{
+    const struct daemon *daemon = request->daemon;
+    if (limits_check_time(daemon, needs->time_ms, err) < 0 ||
+        needs_complete(needs, &daemon->config->defaults, err) < 0)
+        return error_result(err);
+    needs->time_ms = limits_cap_time(daemon, needs->time_ms);
+    return 0;
+}
+
 /* Completes the spec, and describes its first job. */
 static int prepare(const struct request *request, struct spec *spec, struct sched_job *ret,
                    struct error *err)
 {
     struct daemon *daemon = request->daemon;
     int64_t offer = json_get_int(request->params, "offer");
-    if (needs_complete(&spec->needs, &daemon->config->defaults, err) < 0 ||
+    if (request_complete_needs(request, &spec->needs, err) < 0 ||
+        limits_check_queue(daemon, request->caller.uid, tasks_count(&spec->tasks), err) < 0 ||
         resolve_awaited(request, &spec->rules.after, err) < 0 ||
         resolve_awaited(request, &spec->rules.after_any, err) < 0 ||
         (offer && offers_check_holder(daemon, offer, request->connection, err) < 0))
@@ -65,7 +73,7 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
                          "--warn needs a time limit that is longer than it; give one with -t");
     *ret = (struct sched_job){
         .id = store_next_id(daemon->store),
-        .user = connection_peer(request->connection)->uid,
+        .user = request->caller.uid,
         .priority = spec->priority,
         .needs = &spec->needs,
         .submitted_at = clock_wall_ms(),
@@ -103,8 +111,10 @@ static int add_jobs(const struct request *request, struct spec *spec, struct id_
                     struct error *err)
 {
     struct daemon *daemon = request->daemon;
-    struct submitter submitter = { .uid = connection_peer(request->connection)->uid,
-                                   .user = daemon->user };
+    struct identity identity = *connection_identity(request->connection);
+    struct submitter submitter = { .uid = request->caller.uid,
+                                   .user = account_of(daemon, request->caller.uid)->name,
+                                   .identity = &identity };
     struct sched_job job;
     if ((spec->attached && identify_client(request, &submitter.client, err) < 0) ||
         prepare(request, spec, &job, err) < 0 ||
@@ -125,21 +135,51 @@ static int attach(const struct request *request, int64_t id, struct error *err)
     offers_drop_all(daemon, request->connection); /* the connection will go to a shim */
     if (map_find_id(&daemon->attached, id) && !connection_attachment(request->connection))
         return attached_connect(daemon, id, request->connection, err);
-    json_t *job = job_json(daemon, id, VIEW_BRIEF);
+    json_t *job = job_json(daemon, request->caller, id, VIEW_BRIEF);
     if (job)
         connection_send(request->connection, job_event_json(daemon, job));
     return 0;
 }
 
+static void list_warnings(const struct request *request, const struct spec *spec, struct strv *out)
+{
+    const struct daemon *daemon = request->daemon;
+    const struct machine *machine = sched_machine(daemon->sched);
+    if (spec->needs.cpu_limit_milli && !cgroup_has(enforcer_tree(&daemon->enforcer), CONTROL_CPU))
+        strv_add(out, "--cpu-limit is not enforced here; `tessel doctor` says why");
+    if (spec->needs.exclusive_cores &&
+        machine_total(machine, RESOURCE_CPU) > 1000 * (int64_t)machine->n_cpus)
+        strv_add(out, "machine.cpus is more than there are, so cores are exclusive only while real "
+                      "ones are left");
+    if (spec->attached)
+        return;
+    inherit_list_shortfalls(&spec->context, request->caller.uid == geteuid(), out);
+    /* Once for each spell of work, not for each job of a loop. */
+    if (daemon->enforcer.logout_remedy && !sched_count(daemon->sched, JOB_RUNNING) &&
+        !sched_count_waiting(daemon->sched, request->caller.uid))
+        strv_add_owned(out, xasprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
+}
+
+/* Another user's key cannot find the job, and their limits are only what they really have. */
+static void distrust(const struct request *request, struct spec *spec)
+{
+    AUTO_FREE char *key = TAKE(spec->key);
+    bool is_owner = request->caller.uid == geteuid();
+    spec->key =
+        key && !is_owner ? xasprintf("\n%" PRId64 ":%s", request->caller.uid, key) : TAKE(key);
+    if (!is_owner && !spec->attached)
+        inherit_clamp(&spec->context, connection_pid(request->connection));
+}
+
 static int submit(const struct request *request, struct spec *spec, json_t **ret, struct error *err)
 {
+    AUTO_STRV struct strv warnings = { 0 };
+    distrust(request, spec);
+    list_warnings(request, spec, &warnings);
     struct id_range ids = store_find_key(request->daemon->store, spec->key);
     if ((!ids.first && add_jobs(request, spec, &ids, err) < 0) ||
         (spec->attached && attach(request, ids.first, err) < 0))
         return error_result(err);
-    AUTO_STRV struct strv warnings = { 0 };
-    if (!spec->attached)
-        inherit_list_shortfalls(&spec->context, &warnings);
     *ret = json_pack("{sI sI so}", "id", (json_int_t)ids.first, "last_id", (json_int_t)ids.last,
                      "warnings", json_from_strv(&warnings));
     return 0;

@@ -1,7 +1,42 @@
 #include "daemon/requests.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
+
+int request_check_owner(const struct request *request, int64_t id, struct error *err)
+{
+    if (request->caller.admin || store_job_owner(request->daemon->store, id) == request->caller.uid)
+        return 0;
+    AUTO(job_record_free) struct job_record job;
+    store_load_job(request->daemon->store, id, JOB_FULL, &job);
+    return error_set(err, EPERM,
+                     "job %" PRId64 " is not yours; ask its owner, %s, or an administrator", id,
+                     job.submitter.user ?: "who is unknown");
+}
+
+int request_check_admin(const struct request *request, const char *what, struct error *err)
+{
+    const char *group = request->daemon->config->admin_group;
+    if (request->caller.admin)
+        return 0;
+    return error_set(err, EPERM, "only an administrator may %s; ask root%s%s", what,
+                     group ? " or a member of the group " : "", group ?: "");
+}
+
+int request_find_process(const struct request *request, struct process_id *ret, struct error *err)
+{
+    uid_t uid = (uid_t)request->caller.uid;
+    struct process process;
+    /* The pid is from when it connected, and may since have gone to another. */
+    if (!process_read(connection_pid(request->connection), &process) ||
+        (uid != geteuid() && !process_belongs_to(process.id, uid)))
+        return error_set(err, EIO,
+                         "the daemon cannot see this process as yours; it may be in another "
+                         "container, or set-uid; use `tessel submit`");
+    *ret = process.id;
+    return 0;
+}
 
 static int ping(const struct request *request, json_t **ret, struct error *err)
 {
@@ -11,6 +46,9 @@ static int ping(const struct request *request, json_t **ret, struct error *err)
                      json_from_time(daemon->started_at), "state_dir",
                      json_from_text(daemon->paths->state), "config",
                      json_from_text(daemon->paths->config));
+    if (daemon->enforcer.logout_remedy)
+        json_object_set_new(*ret, "warning",
+                            json_sprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
     return 0;
 }
 
@@ -47,25 +85,28 @@ static const struct operation {
     request_fn *run;
     const char *params[6];
     bool checks_own_params;
+    const char *privilege; /* what it does, if only administrators may */
 } operations[] = {
-    { "submit", request_submit, { NULL }, true },
-    { "list", request_list, { "select", "after", "limit", "brief", "rows" }, false },
-    { "overview", request_overview, { "limit", "rows" }, false },
-    { "status", request_status, { "limit", "rows" }, false },
-    { "cancel", request_cancel, { "select", "force" }, false },
-    { "hold", request_hold, { "select" }, false },
-    { "release", request_release, { "select" }, false },
-    { "retry", request_retry, { "select" }, false },
-    { "signal", request_signal, { "select", "signal" }, false },
-    { "edit", request_edit, { "select", "needs", "no_gpus", "priority", "next" }, false },
-    { "drain", request_drain, { "partition", "gpu", "only_count" }, false },
-    { "resume", request_resume, { "partition", "gpu" }, false },
-    { "offer", request_offer, { "needs", "name", "tags" }, false },
-    { "withdraw", request_withdraw, { "offer" }, false },
-    { "subscribe", subscribe, { "first", "last" }, false },
-    { "ping", ping, { NULL }, false },
-    { "reload", reload, { NULL }, false },
-    { "stop", stop, { NULL }, false },
+    { "submit", request_submit, .checks_own_params = true },
+    { "list", request_list, .params = { "select", "after", "limit", "brief", "rows" } },
+    { "overview", request_overview, .params = { "limit", "rows" } },
+    { "status", request_status, .params = { "limit", "rows" } },
+    { "cancel", request_cancel, .params = { "select", "force" } },
+    { "hold", request_hold, .params = { "select" } },
+    { "release", request_release, .params = { "select" } },
+    { "retry", request_retry, .params = { "select" } },
+    { "signal", request_signal, .params = { "select", "signal" } },
+    { "edit", request_edit, .params = { "select", "needs", "no_gpus", "priority", "next" } },
+    { "enter", request_enter, .params = { "select" } },
+    { "drain", request_drain, { "partition", "gpu", "only_count" }, .privilege = "drain" },
+    { "resume", request_resume, { "partition", "gpu" }, .privilege = "end a drain" },
+    { "offer", request_offer, { "needs", "name", "tags" }, .privilege = "hold room by an offer" },
+    { "withdraw", request_withdraw, .params = { "offer" } },
+    { "subscribe", subscribe, .params = { "first", "last" } },
+    { "ping", ping, .params = { NULL } },
+    { "doctor", request_doctor, .params = { NULL } },
+    { "reload", reload, .privilege = "reload the configuration" },
+    { "stop", stop, .privilege = "stop the daemon" },
 };
 
 int request_dispatch(void *daemon, struct connection *connection, const char *op,
@@ -75,9 +116,12 @@ int request_dispatch(void *daemon, struct connection *connection, const char *op
         const struct operation *operation = &operations[i];
         if (strcmp(operation->name, op) != 0)
             continue;
-        if (!operation->checks_own_params && json_check_keys(params, operation->params, err) < 0)
+        struct request request = { daemon, connection, params, caller_of(daemon, connection) };
+        if ((operation->privilege &&
+             request_check_admin(&request, operation->privilege, err) < 0) ||
+            (!operation->checks_own_params && json_check_keys(params, operation->params, err) < 0))
             return error_result(err);
-        return operation->run(&(struct request){ daemon, connection, params }, ret, err);
+        return operation->run(&request, ret, err);
     }
     return error_set(err, EINVAL,
                      "this daemon (tessel " TESSEL_VERSION ") has no operation '%.60s'; if it is "

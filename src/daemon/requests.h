@@ -1,12 +1,13 @@
 /* requests.h - the operations of docs/wire.md. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/accounts.h"
 
 struct request {
     struct daemon *daemon;
     struct connection *connection;
     const json_t *params;
+    struct caller caller;
 };
 
 typedef int request_fn(const struct request *request, json_t **ret, struct error *err);
@@ -18,6 +19,7 @@ request_fn request_cancel, request_hold, request_release, request_retry, request
     request_edit;
 request_fn request_drain, request_resume;
 request_fn request_offer, request_withdraw;
+request_fn request_enter, request_doctor;
 
 /* The server's handler. */
 int request_dispatch(void *daemon, struct connection *connection, const char *op,
@@ -32,6 +34,17 @@ int request_selector(const struct request *request, struct selector *ret, struct
 /* The second half of that, for a selector that is already read. */
 int request_resolve_ids(const struct request *request, struct selector *ret, struct ids *ret_named,
                         struct error *err);
+
+/* Fills in defaults and limits. */
+int request_complete_needs(const struct request *request, struct needs *needs, struct error *err);
+
+/* Fails with EPERM if it is another user's, unless the caller is an administrator. */
+int request_check_owner(const struct request *request, int64_t id, struct error *err);
+/* Fails with EPERM, saying that only an administrator may do `what`. */
+int request_check_admin(const struct request *request, const char *what, struct error *err);
+
+/* The process that asks, if it is certainly the caller's. */
+int request_find_process(const struct request *request, struct process_id *ret, struct error *err);
 
 /* A job that had to succeed and has not, or 0. */
 int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rules);

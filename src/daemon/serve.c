@@ -1,13 +1,14 @@
 /* The daemon's life: start, loop, stop. */
 #include <event2/event.h>
 #include <malloc.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include "api/wire.h"
 #include "base/clock.h"
 #include "base/lines.h"
 #include "base/log.h"
+#include "base/trust.h"
+#include "cgroup/systemd.h"
 #include "daemon/attached.h"
 #include "daemon/children.h"
 #include "daemon/lifeline.h"
@@ -20,10 +21,28 @@
 #define DATABASE_FILE "tessel.db"
 enum { MANY_JOBS = 10000 };
 
-static char *own_user_name(void)
+static int open_own_folder(const char *path, bool create, struct error *err)
 {
-    const struct passwd *entry = getpwuid(geteuid());
-    return entry ? xstrdup(entry->pw_name) : xasprintf("%u", geteuid());
+    AUTO_CLOSE int folder = wire_open_folder(path, create, err);
+    struct stat info;
+    if (folder < 0)
+        return folder;
+    if (fstat(folder, &info) < 0 || info.st_uid != geteuid())
+        return error_set(err, EPERM, "%s is root's; set TESSEL_HOME to a folder of yours", path);
+    return trust_check(path, &info, err) ?: take_fd(&folder);
+}
+
+/* The state folder is the working directory from here on, of the daemon and of its shims. */
+static int enter_state_folder(const struct paths *paths, bool create, struct error *err)
+{
+    if (paths_are_system(paths) && geteuid() != 0)
+        return error_set(
+            err, EPERM,
+            "only root can run the system service; for a daemon of your own, set TESSEL_HOME");
+    AUTO_CLOSE int folder = open_own_folder(paths->state, create || paths_are_system(paths), err);
+    if (folder >= 0 && fchdir(folder) < 0)
+        return error_set(err, EIO, "cannot enter %s: %m", paths->state);
+    return MIN(folder, 0);
 }
 
 static int log_to_file(const char *state_dir, struct error *err)
@@ -34,11 +53,9 @@ static int log_to_file(const char *state_dir, struct error *err)
     return MIN(log, 0);
 }
 
-static int open_store(struct daemon *daemon, int folder, struct error *err)
+static int open_store(struct daemon *daemon, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/" DATABASE_FILE, daemon->paths->state);
-    if (fchdir(folder) < 0)
-        return error_set(err, EIO, "cannot enter %s: %m", daemon->paths->state);
     return store_open(DATABASE_FILE, path, &daemon->store, err);
 }
 
@@ -63,18 +80,22 @@ static void on_wake(evutil_socket_t unused, short what, void *daemon)
 
 static int start(struct daemon *daemon, int folder, struct error *err)
 {
-    struct server_handlers handlers = { daemon, request_dispatch, on_closed };
-    daemon->user = own_user_name();
+    struct server_handlers handlers = { daemon, accounts_admit, request_dispatch, on_closed };
     daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
     daemon->children = children_new(daemon->loop);
     daemon->policy = policy_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
-    if (probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0 ||
-        daemon_configure(daemon, err) < 0 || open_store(daemon, folder, err) < 0 ||
-        local_backend_new(daemon->loop, daemon->paths->state, daemon_backend_events(daemon),
-                          &daemon->backend, err) < 0 ||
+    /* Those who cannot start the system service queue at its socket, however long discovery takes.
+     */
+    if (paths_are_system(daemon->paths) &&
         server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0)
+        return error_result(err);
+    if (probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0 ||
+        daemon_configure(daemon, err) < 0 || open_store(daemon, err) < 0 ||
+        local_backend_new(daemon->loop, daemon->paths->state, &daemon->enforcer,
+                          daemon_backend_events(daemon), &daemon->backend, err) < 0 ||
+        (!daemon->server && server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0))
         return error_result(err);
     if (daemon_recover(daemon, err) < 0 || refuse_inside_job(daemon, err) < 0 ||
         daemon_settle(daemon, err) < 0)
@@ -86,6 +107,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
 static int loop(struct daemon *daemon, struct error *err)
 {
     log_line("tessel " TESSEL_VERSION " serves %s", daemon->paths->state);
+    systemd_say_ready();
     while (!daemon->stopping) {
         int64_t seq = daemon->seq;
         event_base_loop(daemon->loop, EVLOOP_ONCE);
@@ -114,11 +136,13 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
     if (daemon->wake)
         event_free(daemon->wake);
     notices_free(daemon);
+    accounts_free(daemon);
     drains_free(&daemon->drains);
     stall_free(&daemon->stall);
     if (daemon->backend)
         daemon->backend->ops->free(daemon->backend);
     store_close(daemon->store);
+    enforcer_free(&daemon->enforcer);
     /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
     lifeline_free(lifeline);
     server_free(daemon->server);
@@ -126,7 +150,7 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
     config_free(daemon->config);
     hardware_free(&daemon->hardware);
     free(daemon->effects);
-    free(daemon->user);
+    identity_free(&daemon->policy_identity);
     event_base_free(daemon->loop);
 }
 
@@ -136,10 +160,12 @@ int daemon_serve(const struct paths *paths, int ready, struct error *err)
                              .started_at = clock_wall_ms(),
                              .loop = event_base_new() };
     struct lifeline *lifeline = NULL;
-    AUTO_CLOSE int folder = wire_open_state(paths->state, ready < 0, err);
+    const char *socket_folder = paths_socket_folder(paths);
+    AUTO_CLOSE int folder =
+        enter_state_folder(paths, ready < 0, err) ?: open_own_folder(socket_folder, ready < 0, err);
     int result = MIN(folder, 0);
     if (result == 0)
-        result = lifeline_new(daemon.loop, folder, paths->state, &daemon.stopping, &lifeline, err);
+        result = lifeline_new(daemon.loop, folder, socket_folder, &daemon.stopping, &lifeline, err);
     if (result == 0 && ready >= 0)
         result = log_to_file(paths->state, err);
     if (result == 0)

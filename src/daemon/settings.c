@@ -1,6 +1,11 @@
 /* The configuration in force. */
+#include <grp.h>
+#include <inttypes.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
+#include "base/trust.h"
+#include "daemon/anchor.h"
 #include "daemon/policy.h"
 
 static int64_t free_space(const char *folder)
@@ -9,25 +14,69 @@ static int64_t free_space(const char *folder)
     return statvfs(folder, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : 0;
 }
 
-static struct stat stat_config(const struct daemon *daemon)
+static struct stat stat_or_zero(const char *path)
 {
     struct stat info;
-    return stat(daemon->paths->config, &info) == 0 ? info : (struct stat){ 0 };
+    return stat(path, &info) == 0 ? info : (struct stat){ 0 };
 }
 
-int daemon_configure(struct daemon *daemon, struct error *err)
+int daemon_check_trust(const struct config *config, struct error *err)
 {
-    struct stat file = stat_config(daemon);
-    AUTO(config_freep) struct config *config = NULL;
-    struct machine *machine;
-    if (config_load(daemon->paths->config, &config, err) < 0 ||
-        config_build_machine(config, &daemon->hardware, &machine, err) < 0)
-        return error_set(err, EIO, "%s", err->text); /* no fault of the request at hand */
+    const char *path = config->path;
+    AUTO_FREE char *folder = xstrndup(path, MAX((size_t)(strrchr(path, '/') - path), 1));
+    struct stat of_file = stat_or_zero(path), of_folder = stat_or_zero(folder);
+    return trust_check(path, &of_file, err) ?: trust_check(folder, &of_folder, err) ?: policy_check_trust(config, err);
+}
 
+/* These look-ups may wait on a directory server, but only as the daemon starts or reloads. */
+int daemon_find_admins(const struct config *config, int64_t *ret_gid, struct error *err)
+{
+    const char *name = config->admin_group;
+    const struct group *group = name ? getgrnam(name) : NULL;
+    *ret_gid = group ? (int64_t)group->gr_gid : -1;
+    if (name && !group && parse_integer(name, 0, UINT32_MAX - 1, ret_gid, err) < 0)
+        return error_set(err, EIO,
+                         "%s: admin_group: there is no group '%s'; create it with `groupadd`",
+                         config->path, name);
+    return 0;
+}
+
+static int find_policy_user(const struct config *config, struct identity *ret, struct error *err)
+{
+    if (geteuid() == 0 && config->policy.command.count &&
+        identity_look_up(config->policy.user, ret, err) < 0)
+        return error_set(err, EIO, "%s: policy.user: %s; create it with `useradd --system`",
+                         config->path, err->text);
+    return 0;
+}
+
+static void configure_enforcer(struct daemon *daemon)
+{
+    struct stat state = stat_or_zero(".");
+    AUTO_FREE char *name =
+        xasprintf("tessel-%" PRIx64 "-%" PRIx64, (uint64_t)state.st_dev, (uint64_t)state.st_ino);
+    AUTO_FREE char *anchor = paths_are_system(daemon->paths) ? anchor_read() : NULL;
+    enforcer_configure(&daemon->enforcer,
+                       &(struct enforcer_settings){
+                           .advisory = daemon->config->enforcement == ENFORCEMENT_ADVISORY,
+                           .name = name,
+                           .anchor = anchor,
+                           .hardware = &daemon->hardware,
+                           .machine = sched_machine(daemon->sched),
+                           .processes = daemon->config->limits.processes,
+                       });
+}
+
+/* Takes `machine`. */
+static void configure_scheduler(struct daemon *daemon, const struct config *config,
+                                struct machine *machine)
+{
     if (!machine->scratch)
         machine->scratch = free_space(config->scratch_dir);
     struct sched_settings settings = { .timing = config->timing,
                                        .picks_needed = config->policy.command.count > 0 };
+    struct error checked;
+    config_user_limits(config, machine, &settings.per_user, &checked);
     if (daemon->sched) {
         daemon_tell(daemon, (struct sched_event){ EVENT_MACHINE, .machine = machine });
         daemon_tell(daemon, (struct sched_event){ EVENT_SETTINGS, .settings = &settings });
@@ -35,15 +84,36 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     } else {
         daemon->sched = sched_new(machine, &settings);
     }
+}
+
+int daemon_configure(struct daemon *daemon, struct error *err)
+{
+    struct stat file = stat_or_zero(daemon->paths->config);
+    AUTO(config_freep) struct config *config = NULL;
+    AUTO(identity_free) struct identity policy_identity = { 0 };
+    int64_t admin_gid;
+    struct machine *machine;
+    if (config_load(daemon->paths->config, &config, err) < 0 ||
+        daemon_check_trust(config, err) < 0 || daemon_find_admins(config, &admin_gid, err) < 0 ||
+        find_policy_user(config, &policy_identity, err) < 0 ||
+        config_build_machine(config, &daemon->hardware, &machine, err) < 0)
+        return error_set(err, EIO, "%s", err->text); /* no fault of the request at hand */
+
+    configure_scheduler(daemon, config, machine);
     config_free(daemon->config);
     daemon->config = TAKE(config);
     daemon->config_file = file;
+    daemon->admin_gid = admin_gid;
+    identity_free(&daemon->policy_identity);
+    daemon->policy_identity = policy_identity;
+    policy_identity.groups = NULL;
+    configure_enforcer(daemon);
     return 0;
 }
 
 bool daemon_config_is_stale(const struct daemon *daemon)
 {
-    struct stat now = stat_config(daemon);
+    struct stat now = stat_or_zero(daemon->paths->config);
     const struct stat *then = &daemon->config_file;
     return now.st_ino != then->st_ino || now.st_size != then->st_size ||
            now.st_mtim.tv_sec != then->st_mtim.tv_sec ||

@@ -7,32 +7,45 @@
 #include "daemon/attached.h"
 #include "daemon/daemon.h"
 #include "daemon/job_json.h"
+#include "daemon/logs.h"
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
 
-/* So that no folder grows huge. */
-enum { LOGS_IN_A_FOLDER = 1000 };
+struct versions {
+    const struct daemon *daemon;
+    int64_t owner;
+    json_t *whole, *discreet;
+};
 
-char *daemon_log_path(const struct daemon *daemon, const struct job_record *job, int attempt)
+static json_t *choose_version(void *argument, const struct connection *connection)
 {
-    if (job->spec.attached)
-        return NULL;
-    struct task task = job_record_task(job);
-    if (job->spec.output)
-        return spec_output_path(&job->spec, job->id, &task);
-    return xasprintf("%s/logs/%" PRId64 "/%" PRId64 ".%d.log", daemon->paths->state,
-                     job->id / LOGS_IN_A_FOLDER, job->id, attempt);
+    const struct versions *versions = argument;
+    return caller_controls(caller_of(versions->daemon, connection), versions->owner)
+               ? versions->whole
+               : versions->discreet;
+}
+
+static json_t *state_event(const struct daemon *daemon, const struct action *action,
+                           const struct reason *reason)
+{
+    return job_event_json(daemon, job_brief_json(action->id, action->state, action->attempt, reason,
+                                                 action->outcome));
 }
 
 static void announce_state(struct daemon *daemon, const struct action *action)
 {
     daemon->seq++;
-    if (server_is_watched(daemon->server, action->id))
-        server_announce(
-            daemon->server, action->id,
-            job_event_json(daemon, job_brief_json(action->id, action->state, action->attempt,
-                                                  action->reason, action->outcome)));
+    const struct reason *discreet = job_discreet_reason(action->reason);
+    if (discreet != action->reason) {
+        AUTO_JSON json_t *whole = state_event(daemon, action, action->reason);
+        AUTO_JSON json_t *other = state_event(daemon, action, discreet);
+        struct versions versions = { daemon, store_job_owner(daemon->store, action->id), whole,
+                                     other };
+        server_announce_each(daemon->server, action->id, choose_version, &versions);
+    } else if (server_is_watched(daemon->server, action->id)) {
+        server_announce(daemon->server, action->id, state_event(daemon, action, action->reason));
+    }
     attached_note_state(daemon, action->id, action->state);
 }
 
@@ -80,6 +93,10 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         break;
     case ACTION_CLOSE_ATTEMPT:
         store_close_attempt(daemon->store, action->id, action->attempt, action->outcome);
+        logs_settle(daemon, attempt);
+        break;
+    case ACTION_MOVE:
+        store_set_grant(daemon->store, action->id, action->attempt, action->grant);
         break;
     case ACTION_STOP:
     case ACTION_SIGNAL:
@@ -157,6 +174,22 @@ struct backend_events daemon_backend_events(struct daemon *daemon)
     return (struct backend_events){ daemon, on_ended, on_unstarted };
 }
 
+struct launch daemon_describe_launch(const struct daemon *daemon, const struct job_record *job)
+{
+    return (struct launch){
+        .id = job->id,
+        .attempt = job->attempt,
+        .spec = &job->spec,
+        .task = job_record_task(job),
+        .grant = &job->current->grant,
+        .owner = job->submitter.identity,
+        .scratch_dir = daemon->config->scratch_dir,
+        .log_space = daemon->config->limits.per_user.log_space,
+        .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
+        .kill_after_ms = daemon->config->kill_after_ms,
+    };
+}
+
 static void start_attempt(struct daemon *daemon, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
@@ -169,18 +202,9 @@ static void start_attempt(struct daemon *daemon, int64_t id)
         on_unstarted(daemon, id, NULL);
         return;
     }
-    AUTO_FREE char *log = daemon_log_path(daemon, &job, job.attempt);
-    struct launch launch = {
-        .id = id,
-        .attempt = job.attempt,
-        .spec = &job.spec,
-        .task = job_record_task(&job),
-        .grant = &job.current->grant,
-        .scratch_dir = daemon->config->scratch_dir,
-        .log = log,
-        .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
-        .kill_after_ms = daemon->config->kill_after_ms,
-    };
+    AUTO_FREE char *log = logs_path(daemon, &job, job.attempt, false);
+    struct launch launch = daemon_describe_launch(daemon, &job);
+    launch.log = log;
     daemon->backend->ops->start(daemon->backend, &launch, client);
     crash_point("start-spawned");
 }
@@ -198,6 +222,8 @@ static void carry_out(struct daemon *daemon, const struct action *effect)
         backend->ops->limit(backend, effect->id, effect->time);
     else if (effect->kind == ACTION_SIGNAL)
         backend->ops->signal(backend, effect->id, effect->signal);
+    else if (effect->kind == ACTION_MOVE && sched_grant(daemon->sched, effect->id))
+        backend->ops->move(backend, effect->id, sched_grant(daemon->sched, effect->id));
 }
 
 static void crash_step(const struct action *effects, size_t count, const char *of_start,

@@ -1,1 +1,1 @@
-tessel_library(exec model)
+tessel_library(exec model cgroup)

@@ -141,3 +141,16 @@ void command_merge_env(struct strv *env, const struct strv *forced, const struct
     if (given.length)
         strv_add_owned(env, xasprintf(DEFAULTS_LIST "%s", given.data));
 }
+
+char **command_env_with(const json_t *message)
+{
+    struct strv env = { 0 };
+    AUTO_STRV struct strv forced = { 0 };
+    AUTO_STRV struct strv defaults = { 0 };
+    for (char **variable = environ; variable && *variable; variable++)
+        strv_add(&env, *variable);
+    json_to_strv(json_object_get(message, "env"), &forced);
+    json_to_strv(json_object_get(message, "env_defaults"), &defaults);
+    command_merge_env(&env, &forced, &defaults);
+    return env.items;
+}

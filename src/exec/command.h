@@ -32,3 +32,7 @@ void command_note_usage(struct outcome *outcome, const struct rusage *usage);
 /* Lays "NAME=value" variables over `env`: those in `forced` always, those in `defaults` unless set.
  */
 void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults);
+
+/* The caller's own variables, under the `env` and `env_defaults` of a message. For a process that
+ * is about to execute a command, so it is never freed. */
+char **command_env_with(const json_t *message);

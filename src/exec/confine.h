@@ -1,13 +1,18 @@
-/* confine.h - hold a process to its grant, at the advisory level: it could undo all of this. */
+/* confine.h - hold a process to its grant: by its cgroup, and by advice where that falls short. */
 #pragma once
 
-#include <sys/types.h>
-
+#include "cgroup/cgroup.h"
 #include "model/grant.h"
 #include "model/needs.h"
 
 /* With no ids: to every CPU that its cgroup allows. 0 is the caller. */
 void confine_to_cpus(pid_t pid, const int *ids, size_t count);
 
-/* For the job's first process, before it runs the command. */
-void confine_process(pid_t pid, const struct grant *grant, const struct needs *needs);
+/* For a process that has not yet run the job's command. */
+int confine_process(struct process_id process, const struct cgroup *cgroup,
+                    const struct grant *grant, const struct needs *needs, struct error *err);
+
+/* Without a cpuset: every thread goes from one grant's CPUs to another's. One that has pinned
+ * itself keeps what it still may of that. */
+void confine_move(const struct processes *processes, const struct grant *from,
+                  const struct grant *to);

@@ -1,6 +1,7 @@
 #include "exec/family.h"
 
 #include <linux/kcmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -55,6 +56,21 @@ static void find_orphans(struct family *family, struct processes *found)
         continue;
 }
 
+static void add_guests(struct family *family, struct processes *found)
+{
+    size_t first = found->count, kept = 0;
+    for (size_t i = 0; i < family->guests.count; i++) {
+        struct process guest;
+        if (!process_find(family->guests.items[i].id, &guest) || !process_is_live(&guest))
+            continue;
+        family->guests.items[kept++] = guest;
+        if (!processes_have(found, guest.id.pid))
+            APPEND(found->items, found->count) = guest;
+    }
+    family->guests.count = kept;
+    process_add_descendants(found, first);
+}
+
 void family_refresh(struct family *family)
 {
     struct processes found = { 0 };
@@ -67,9 +83,12 @@ void family_refresh(struct family *family)
     if (!process_exists(family->reaper)) {
         processes_free(&found);
         /* One empty search is no proof: a process may fork and exit while /proc is being read. */
-        for (int searches = 0; searches < 2 && !found.count; searches++)
+        for (int searches = cgroup_is_set(family->cgroup) ? 0 : 2; searches && !found.count;
+             searches--)
             find_orphans(family, &found);
     }
+    add_guests(family, &found);
+    cgroup_list(family->cgroup, &found);
     processes_free(&family->members);
     family->members = found;
 }
@@ -78,6 +97,21 @@ void family_signal(const struct family *family, int signal)
 {
     for (size_t i = 0; i < family->members.count; i++)
         process_signal(family->members.items[i].id, signal);
+}
+
+void family_kill(struct family *family)
+{
+    cgroup_kill(family->cgroup);
+    family_refresh(family);
+    family_signal(family, SIGKILL);
+}
+
+bool family_is_alive(const struct family *family)
+{
+    for (size_t i = 0; i < family->members.count; i++)
+        if (process_is_live(&family->members.items[i]))
+            return true;
+    return false;
 }
 
 /* The sum of two "Name: N kB" lines of a file in /proc/PID; -1 if it lacks either. */
@@ -131,5 +165,6 @@ int64_t family_memory(const struct family *family, int64_t floor)
 void family_free(struct family *family)
 {
     free(family->mark);
+    processes_free(&family->guests);
     processes_free(&family->members);
 }

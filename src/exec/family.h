@@ -1,17 +1,19 @@
-/* family.h - the processes of one job, without cgroups.
+/* family.h - the processes of one job.
  *
- * While their reaper lives they are exactly its descendants. Once it is dead they are sought by
- * what was seen before, by session and by a variable in their environment, which a process that
- * has left its session and cleared its environment escapes. */
+ * They are those in its cgroup, and the descendants of their reaper. With no cgroup, once that is
+ * dead they are sought by what was seen before, by session and by a variable in their environment,
+ * which a process that has left its session and cleared its environment escapes. */
 #pragma once
 
-#include "base/process.h"
+#include "cgroup/cgroup.h"
 
 struct family {
+    const struct cgroup *cgroup; /* never NULL */
     struct process_id reaper;
-    char *mark;           /* "NAME=value" */
-    pid_t session;        /* holds only the job, if it still is the same session; 0 if none */
-    bool session_is_sure; /* its leader died just now, so the number has not been reused */
+    char *mark;              /* "NAME=value" */
+    pid_t session;           /* holds only the job, if it still is the same session; 0 if none */
+    bool session_is_sure;    /* its leader died just now, so the number has not been reused */
+    struct processes guests; /* those that came in by `tessel exec` */
     struct processes members;
 };
 
@@ -21,6 +23,12 @@ void family_refresh(struct family *family);
 
 /* To the members as last refreshed. */
 void family_signal(const struct family *family, int signal);
+
+/* Refreshes too. */
+void family_kill(struct family *family);
+
+/* Whether a member, as last refreshed, is more than a zombie. */
+bool family_is_alive(const struct family *family);
 
 /* The memory that only these members' going would free, shared pages counted once and files not at
  * all. Where that is certain to be at most `floor`, a cheaper upper bound is given. */

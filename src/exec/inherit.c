@@ -1,6 +1,7 @@
 #include "exec/inherit.h"
 
 #include <sched.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -59,20 +60,49 @@ void inherit_apply_signals(const struct context *context)
     sigprocmask(SIG_SETMASK, &context->blocked, NULL);
 }
 
-void inherit_list_shortfalls(const struct context *context, struct strv *out)
+static rlim_t read_bound(const char *text)
 {
-    static const char fix[] = "`tessel daemon stop`, then start it from this shell; jobs go on";
+    return *text == 'u' ? RLIM_INFINITY : strtoull(text, NULL, 10);
+}
+
+/* From /proc, since prlimit() on another user's process takes a capability that root may lack. */
+void inherit_clamp(struct context *context, pid_t pid)
+{
+    enum { SOFT_COLUMN = 26, HARD_COLUMN = 47 };
+    AUTO_FREE char *path = xasprintf("/proc/%d/limits", pid);
+    AUTO_STRBUF struct strbuf table = { 0 };
+    if (file_read(path, 65536, &table) < 0)
+        return;
+    char *rest = table.data, *row;
+    strsep(&rest, "\n");
+    for (int i = 0; i < RLIM_NLIMITS && (row = strsep(&rest, "\n")) && strlen(row) > HARD_COLUMN;
+         i++) {
+        struct rlimit real = { read_bound(row + SOFT_COLUMN), read_bound(row + HARD_COLUMN) };
+        struct rlimit *claimed = &context->limits[i];
+        if (!context->has_limit[i])
+            *claimed = real;
+        *claimed = (struct rlimit){ MIN(claimed->rlim_cur, real.rlim_max),
+                                    MIN(claimed->rlim_max, real.rlim_max) };
+        context->has_limit[i] = true;
+    }
+}
+
+void inherit_list_shortfalls(const struct context *context, bool own, struct strv *out)
+{
+    const char *fix = own ? "`tessel daemon stop`, then start it from this shell; jobs go on"
+                          : "ask an administrator to raise the daemon's";
     for (unsigned i = 0; i < RLIM_NLIMITS; i++) {
-        struct rlimit own;
-        if (context->has_limit[i] && getrlimit(i, &own) == 0 &&
-            context->limits[i].rlim_cur > own.rlim_max)
-            strv_add_owned(
-                out, xasprintf("the job's limit '%s' will be %llu, the daemon's own hard "
-                               "limit; for yours, %s",
-                               context_limit_name((int)i), (unsigned long long)own.rlim_max, fix));
+        struct rlimit bound;
+        if (context->has_limit[i] && getrlimit(i, &bound) == 0 &&
+            context->limits[i].rlim_cur > bound.rlim_max)
+            strv_add_owned(out,
+                           xasprintf("the job's limit '%s' will be %llu, the daemon's own hard "
+                                     "limit; for yours, %s",
+                                     context_limit_name((int)i), (unsigned long long)bound.rlim_max,
+                                     fix));
     }
     int own_nice = getpriority(PRIO_PROCESS, 0);
-    if (own_nice > 0 && context->nice < own_nice && geteuid() != 0)
+    if (own_nice > 0 && context->nice < own_nice && !(own && geteuid() == 0))
         strv_add_owned(out,
                        xasprintf("the job will run at nice %d, as the daemon does; for yours, %s",
                                  own_nice, fix));

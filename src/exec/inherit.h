@@ -11,8 +11,12 @@ void inherit_capture_signals(struct context *ret);
 void inherit_apply_limits(const struct context *context);
 void inherit_apply_signals(const struct context *context);
 
-/* Appends a sentence for each setting of `context` that this process's children cannot have. */
-void inherit_list_shortfalls(const struct context *context, struct strv *out);
+/* Lowers what a context claims to what that process really has. */
+void inherit_clamp(struct context *context, pid_t pid);
+
+/* Appends a sentence for each setting of `context` that this process's children cannot have.
+ * With `own`, they would be this process's user's. */
+void inherit_list_shortfalls(const struct context *context, bool own, struct strv *out);
 
 /* Default signals and priorities, every CPU, and soft limits as high as the hard ones. */
 void inherit_shed(void);

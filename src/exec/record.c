@@ -19,12 +19,18 @@ static struct process_id id_from_json(const json_t *json, const char *key)
 static void read_line(const json_t *line, struct record *ret)
 {
     const json_t *mark = json_object_get(line, "mark"), *outcome = json_object_get(line, "outcome");
+    if (json_object_get(line, "cgroup")) {
+        cgroup_free(&ret->cgroup);
+        ret->cgroup = cgroup_from_json(json_object_get(line, "cgroup"));
+    }
     if (mark) {
         ret->marked = true;
         ret->shim = id_from_json(mark, "shim");
         ret->reaper = id_from_json(mark, "reaper");
         ret->first = id_from_json(mark, "first");
         json_copy_text(mark, "scratch", ret->scratch, sizeof ret->scratch);
+        ret->uid = (uid_t)json_get_int(mark, "uid");
+        ret->gid = (gid_t)json_get_int(mark, "gid");
     }
     if (json_object_get(line, "excuse")) {
         ret->excused = true;
@@ -46,6 +52,11 @@ int record_read(const char *path, struct record *ret)
     return result;
 }
 
+void record_free(struct record *record)
+{
+    cgroup_free(&record->cgroup);
+}
+
 /* The leading newline ends whatever an earlier, failed write left. */
 static int append(int fd, const char *key, json_t *value)
 {
@@ -56,12 +67,18 @@ static int append(int fd, const char *key, json_t *value)
     return fd_write_all(fd, text.data, text.length);
 }
 
+int record_write_cgroup(int fd, const struct cgroup *cgroup)
+{
+    return append(fd, "cgroup", cgroup_to_json(cgroup));
+}
+
 int record_write_mark(int fd, const struct record *record)
 {
     return append(fd, "mark",
-                  json_pack("{so so so so}", "scratch", json_from_text(record->scratch), "shim",
-                            id_to_json(record->shim), "reaper", id_to_json(record->reaper), "first",
-                            id_to_json(record->first)));
+                  json_pack("{sI sI so so so so}", "uid", (json_int_t)record->uid, "gid",
+                            (json_int_t)record->gid, "scratch", json_from_text(record->scratch),
+                            "shim", id_to_json(record->shim), "reaper", id_to_json(record->reaper),
+                            "first", id_to_json(record->first)));
 }
 
 int record_write_outcome(int fd, const struct outcome *outcome)

@@ -1,32 +1,41 @@
 /* record.h - the file in which a shim tells the daemon, whenever that looks, how an attempt went.
  *
- * It holds JSON lines, each with a version: a mark, written before the command runs, then an
- * outcome. A line cut short by a crash counts as unwritten. A daemon must read the files of every
- * earlier release, since shims outlive upgrades. */
+ * It holds JSON lines, each with a version: the daemon's, which names the cgroup before it is made;
+ * a mark, written before the command runs; then an outcome. A line cut short by a crash counts as
+ * unwritten. A daemon must read the files of every earlier release, since shims outlive upgrades.
+ */
 #pragma once
 
 #include <limits.h>
 
 #include "base/process.h"
+#include "cgroup/cgroup.h"
 #include "model/job.h"
 
 /* The descriptors that a shim starts with; its stdin holds the launch. */
 enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD = 4 };
 
 struct record {
+    struct cgroup cgroup;
     bool marked;
     struct process_id shim;
     struct process_id reaper; /* the job's processes descend from it: the shim, or a `run` client */
     struct process_id first;  /* the command's own process */
     char scratch[PATH_MAX];   /* empty if it has none */
+    uid_t uid;                /* its owner, as whom that is emptied */
+    gid_t gid;
     bool ended;
     bool excused;     /* it never ran the command, and said why */
     char excuse[256]; /* empty if the cause was its client */
     struct outcome outcome;
 };
 
-/* Each returns 0 or -errno. */
+#define AUTO_RECORD AUTO(record_free)
+void record_free(struct record *record);
+
+/* Each returns 0 or -errno. *ret is the caller's to free either way. */
 int record_read(const char *path, struct record *ret);
+int record_write_cgroup(int fd, const struct cgroup *cgroup);
 int record_write_mark(int fd, const struct record *record);
 int record_write_outcome(int fd, const struct outcome *outcome);
 int record_write_excuse(int fd, const char *excuse);

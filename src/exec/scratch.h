@@ -1,13 +1,11 @@
 /* scratch.h - a job's private TMPDIR. */
 #pragma once
 
-#include <stdint.h>
+#include "exec/record.h"
 
-#include "base/error.h"
+/* Makes a new folder in `parent` for the record's owner, and names it in the record. */
+int scratch_make(const char *parent, int64_t job, struct record *record, struct error *err);
 
-/* Makes a new folder in `parent`. `ret_path` has PATH_MAX bytes. */
-int scratch_make(const char *parent, int64_t job, char *ret_path, struct error *err);
-
-/* Removes it and all in it, once the job's processes are gone. It follows no link and enters no
- * other file system. An empty path means none. */
-void scratch_remove(const char *path);
+/* Removes it and all in it, if there is one, once the job's processes are gone. It follows no link,
+ * enters no other file system, and removes only what the owner could. */
+void scratch_remove(const struct record *record);

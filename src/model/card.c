@@ -70,12 +70,12 @@ json_t *card_to_json(const struct card *card)
     json_t *labels = json_object();
     for (size_t i = 0; i < card->n_labels; i++)
         json_object_set_new(labels, card->labels[i].name, json_from_text(card->labels[i].value));
-    return json_pack("{si so so so so so so sb so}", "index", card->index, "uuid",
+    return json_pack("{si so so so so so so so sb so}", "index", card->index, "uuid",
                      json_from_text(card->uuid), "name", json_from_text(card->name), "capability",
                      capability_to_json(card), "mem", json_from_figure(card->mem ? card->mem : -1),
                      "minor", json_from_figure(card->minor), "pci",
-                     json_from_text(*card->pci ? card->pci : NULL), "stand_in", card->stand_in,
-                     "labels", labels);
+                     json_from_text(*card->pci ? card->pci : NULL), "numa",
+                     json_from_figure(card->numa), "stand_in", card->stand_in, "labels", labels);
 }
 
 void card_from_json(const json_t *json, struct card *ret)
@@ -87,6 +87,7 @@ void card_from_json(const json_t *json, struct card *ret)
         .capability_minor = tenths % 10,
         .mem = json_get_int(json, "mem"),
         .minor = (int)json_get_figure(json, "minor"),
+        .numa = (int)json_get_figure(json, "numa"),
         .stand_in = json_get_bool(json, "stand_in"),
     };
     json_copy_text(json, "uuid", ret->uuid, sizeof ret->uuid);

@@ -23,6 +23,7 @@ struct card {
     int64_t mem;                            /* bytes; 0 if unknown, as on unified-memory chips */
     int minor;                              /* N of /dev/nvidiaN; -1 if unknown */
     char pci[CARD_PCI_SIZE];                /* as sysfs spells it; empty if unknown */
+    int numa;                               /* the NUMA node that it hangs on; -1 if unknown */
     bool stand_in;                          /* declared in the configuration, with no hardware */
     struct label *labels;
     size_t n_labels;

@@ -15,15 +15,19 @@ json_t *grant_to_json(const struct grant *grant)
         json_array_append_new(cpus, json_integer(grant->cpu_ids[i]));
     for (size_t i = 0; i < grant->n_cards; i++)
         json_array_append_new(cards, card_grant_to_json(&grant->cards[i]));
-    return json_pack("{so so so}", "partition", json_from_text(grant->node), "cpus", cpus, "gpus",
-                     cards);
+    json_t *json = json_pack("{so so so}", "partition", json_from_text(grant->node), "cpus", cpus,
+                             "gpus", cards);
+    if (grant->exclusive)
+        json_object_set_new(json, "exclusive_cores", json_true());
+    return json;
 }
 
 void grant_from_json(const json_t *json, struct grant *ret)
 {
     size_t i;
     const json_t *item;
-    *ret = (struct grant){ .node = json_get_text(json, "partition") };
+    *ret = (struct grant){ .node = json_get_text(json, "partition"),
+                           .exclusive = json_get_bool(json, "exclusive_cores") };
     json_array_foreach(json_object_get(json, "cpus"), i, item)
         APPEND(ret->cpu_ids, ret->n_cpu_ids) = (int)json_integer_value(item);
     json_array_foreach(json_object_get(json, "gpus"), i, item) {

@@ -15,6 +15,7 @@ struct grant {
     char *node;
     int *cpu_ids;
     size_t n_cpu_ids;
+    bool exclusive; /* no other job runs on those CPUs */
     struct card_grant *cards;
     size_t n_cards;
 };

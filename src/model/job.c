@@ -22,6 +22,7 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_RESOURCE] = "resource",
     [REASON_SCRATCH] = "scratch",
     [REASON_RESERVED] = "reserved",
+    [REASON_USER_LIMIT] = "user_limit",
     [REASON_DEPENDENCY] = "dependency",
     [REASON_ARRAY_LIMIT] = "array_limit",
     [REASON_DRAINED] = "drained",

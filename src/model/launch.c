@@ -50,7 +50,9 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
 
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{sI sI so so si so so so sb sI}", "id", (json_int_t)launch->id, "task",
+    return json_pack("{so* sI sI sI so so si so so so sb sI}", "owner",
+                     launch->owner ? identity_to_json(launch->owner) : NULL, "log_space",
+                     (json_int_t)launch->log_space, "id", (json_int_t)launch->id, "task",
                      (json_int_t)launch->task.number, "item", json_from_text(launch->task.item),
                      "scratch_dir", json_from_text(launch->scratch_dir), "attempt", launch->attempt,
                      "spec", spec_to_json(launch->spec), "grant", grant_to_json(launch->grant),
@@ -69,6 +71,9 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
         .attempt = (int)json_get_int(json, "attempt"),
         .spec = &ret->spec,
         .grant = &ret->grant,
+        .owner =
+            identity_from_json(json_object_get(json, "owner"), &ret->owner) ? &ret->owner : NULL,
+        .log_space = json_get_int(json, "log_space"),
         .task = { json_get_figure(json, "task"), ret->item },
         .log = ret->log,
         .scratch_dir = ret->scratch_dir,
@@ -82,6 +87,7 @@ void owned_launch_free(struct owned_launch *owned)
 {
     spec_free(&owned->spec);
     grant_free(&owned->grant);
+    identity_free(&owned->owner);
     free(owned->log);
     free(owned->item);
     free(owned->scratch_dir);

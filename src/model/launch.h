@@ -1,6 +1,7 @@
 /* launch.h - everything that a backend needs to start one attempt. */
 #pragma once
 
+#include "base/identity.h"
 #include "model/grant.h"
 #include "model/spec.h"
 
@@ -11,7 +12,9 @@ struct launch {
     const struct spec *spec; /* bound to the task */
     struct task task;
     const struct grant *grant;
-    const char *log;         /* where its output goes; NULL for an attached job */
+    const struct identity *owner; /* NULL for the daemon's own */
+    const char *log;   /* absolute, or within the state folder; NULL for an attached job */
+    int64_t log_space; /* for the logs there of all its owner's running jobs; 0 for no limit */
     const char *scratch_dir; /* where to make its scratch folder */
     bool gpus_by_index;
     int64_t kill_after_ms;
@@ -27,6 +30,7 @@ struct owned_launch {
     struct launch launch;
     struct spec spec;
     struct grant grant;
+    struct identity owner;
     char *log, *item, *scratch_dir;
 };
 

@@ -60,6 +60,7 @@ void machine_free(struct machine *machine)
         card_free(&machine->cards[i]);
     counted_free(machine->counted, machine->n_counted);
     free(machine->nodes);
+    free(machine->cpus);
     free(machine->cards);
     free(machine->gpu_problem);
     free(machine);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "model/card.h"
+#include "model/hardware.h"
 
 /* Resources are one vector of integers: millicores, bytes of memory and of disk, then the
  * configured counts. Each node has its own of the first two; the rest are shared by all. */
@@ -31,6 +31,8 @@ struct node {
 struct machine {
     struct node *nodes;
     size_t n_nodes;
+    struct cpu *cpus; /* the real ones, in topology order */
+    size_t n_cpus;
     struct card *cards;
     size_t n_cards;
     int64_t scratch;

@@ -51,6 +51,27 @@ static int complete_mem(struct needs *needs, const struct needs_defaults *defaul
     return 0;
 }
 
+static int complete_cpus(struct needs *needs, const struct needs_defaults *defaults,
+                         struct error *err)
+{
+    needs->cpus_given = needs->cpu_milli != 0;
+    if (!needs->cpus_given) {
+        int64_t usual = for_each_gpu(needs, defaults->cpu_milli_per_gpu, CPU_LIMIT_MILLI) ?: 1000;
+        needs->cpu_milli = needs->exclusive_cores ? roundup(usual, 1000) : usual;
+        needs->cpu_milli = MIN(needs->cpu_milli, needs->cpu_limit_milli ?: CPU_LIMIT_MILLI);
+    }
+    if (needs->cpu_limit_milli && needs->cpu_limit_milli < needs->cpu_milli)
+        return error_set(err, EINVAL, "--cpu-limit %s is below --cpus %s; raise it or leave it out",
+                         format_milli(needs->cpu_limit_milli).text,
+                         format_milli(needs->cpu_milli).text);
+    if (needs->exclusive_cores && needs->cpu_milli % 1000)
+        return error_set(err, EINVAL, "--exclusive-cores needs whole CPUs, not %s; round -c up",
+                         format_milli(needs->cpu_milli).text);
+    if (needs->exclusive_cores && !needs->mem_limit)
+        return error_set(err, EINVAL, "--exclusive-cores needs --mem too; add it, as in -m 8G");
+    return 0;
+}
+
 static int compare_uses(const void *a, const void *b)
 {
     return strcasecmp(((const struct counted *)a)->name, ((const struct counted *)b)->name);
@@ -70,12 +91,8 @@ int needs_check_uses(struct needs *needs, struct error *err)
 int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err)
 {
     if (complete_gpus(needs, defaults, err) < 0 || complete_mem(needs, defaults, err) < 0 ||
-        needs_check_uses(needs, err) < 0)
+        complete_cpus(needs, defaults, err) < 0 || needs_check_uses(needs, err) < 0)
         return error_result(err);
-    needs->cpus_given = needs->cpu_milli != 0;
-    if (!needs->cpus_given)
-        needs->cpu_milli =
-            for_each_gpu(needs, defaults->cpu_milli_per_gpu, CPU_LIMIT_MILLI) ?: 1000;
     if (!needs->time_ms)
         needs->time_ms = defaults->time_ms;
     return 0;
@@ -125,6 +142,8 @@ int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
     }
     replace_text(&needs->partition, change->partition);
     needs->scratch = change->scratch ?: needs->scratch;
+    needs->cpu_limit_milli = change->cpu_limit_milli ?: needs->cpu_limit_milli;
+    needs->exclusive_cores |= change->exclusive_cores;
     needs->time_ms = change->time_ms ?: needs->time_ms;
 
     /* What came from a default is worked out again. */
@@ -168,8 +187,10 @@ void needs_describe_gpus(const struct needs *needs, struct strbuf *out)
 
 void needs_describe(const struct needs *needs, struct strbuf *out)
 {
-    strbuf_printf(out, "%s CPU%s", format_milli(needs->cpu_milli).text,
-                  needs->cpu_milli > 1000 ? "s" : "");
+    strbuf_printf(out, "%s %sCPU%s", format_milli(needs->cpu_milli).text,
+                  needs->exclusive_cores ? "exclusive " : "", needs->cpu_milli > 1000 ? "s" : "");
+    if (needs->cpu_limit_milli)
+        strbuf_printf(out, " (up to %s)", format_milli(needs->cpu_limit_milli).text);
     if (needs->mem)
         strbuf_printf(out, ", %s", format_size(needs->mem).text);
     if (needs->gpus) {

@@ -15,7 +15,9 @@ struct card_filter {
 struct needs {
     int64_t cpu_milli;
     bool cpus_given; /* by the user, not by a default */
-    int64_t mem;     /* reserved */
+    int64_t cpu_limit_milli;
+    bool exclusive_cores;
+    int64_t mem; /* reserved */
     int64_t mem_limit;
     int64_t gpus;           /* cards; 1 for a share */
     int64_t share_fraction; /* of WHOLE_CARD */
@@ -48,9 +50,10 @@ static inline bool card_filter_is_set(const struct card_filter *filter)
 /* Whether anything is given but a time limit. */
 static inline bool needs_ask_for_room(const struct needs *needs)
 {
-    return needs->cpu_milli || needs->mem || needs->mem_limit || needs->gpus ||
-           needs_share(needs) || needs->gpu_mix || card_filter_is_set(&needs->filter) ||
-           needs->n_uses || needs->scratch || needs->partition;
+    return needs->cpu_milli || needs->cpu_limit_milli || needs->exclusive_cores || needs->mem ||
+           needs->mem_limit || needs->gpus || needs_share(needs) || needs->gpu_mix ||
+           card_filter_is_set(&needs->filter) || needs->n_uses || needs->scratch ||
+           needs->partition;
 }
 
 /* Turns a request into a job's needs: refuses contradictions, in the words of the command line,

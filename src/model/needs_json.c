@@ -18,6 +18,9 @@ json_t *needs_to_json(const struct needs *needs)
     json_object_set_new(json, "gpus", json_integer(needs->gpus));
     if (needs->cpus_given)
         json_object_set_new(json, "cpus_given", json_true());
+    set_if_given(json, "cpu_limit", needs->cpu_limit_milli, 1000);
+    if (needs->exclusive_cores)
+        json_object_set_new(json, "exclusive_cores", json_true());
     set_if_given(json, "mem_limit", needs->mem_limit, 1);
     set_if_given(json, "gpu_share", needs->share_fraction, WHOLE_CARD);
     set_if_given(json, "gpu_share_mem", needs->share_mem, 1);
@@ -64,14 +67,32 @@ static int read_uses(json_t *uses, struct needs *ret, struct error *err)
 int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
 {
     static const char *const keys[] = {
-        "cpus",          "cpus_given", "mem",       "mem_limit", "gpus",    "gpu_share",
-        "gpu_share_mem", "gpu_mem",    "gpu_model", "gpu_where", "gpu_mix", "use",
-        "time_seconds",  "scratch",    "partition", NULL,
+        "cpus",
+        "cpus_given",
+        "mem",
+        "mem_limit",
+        "gpus",
+        "gpu_share",
+        "gpu_share_mem",
+        "gpu_mem",
+        "gpu_model",
+        "gpu_where",
+        "gpu_mix",
+        "use",
+        "time_seconds",
+        "scratch",
+        "partition",
+        "cpu_limit",
+        "exclusive_cores",
+        NULL,
     };
     struct card_filter *filter = &ret->filter;
     if (json_check_keys(json, keys, err) < 0 ||
         json_read_scaled(json, "cpus", 1000, 1, CPU_LIMIT_MILLI, &ret->cpu_milli, err) < 0 ||
         json_read_bool(json, "cpus_given", &ret->cpus_given, err) < 0 ||
+        json_read_scaled(json, "cpu_limit", 1000, 1, CPU_LIMIT_MILLI, &ret->cpu_limit_milli, err) <
+            0 ||
+        json_read_bool(json, "exclusive_cores", &ret->exclusive_cores, err) < 0 ||
         json_read_int(json, "mem", 0, SIZE_LIMIT, &ret->mem, err) < 0 ||
         json_read_int(json, "mem_limit", 0, SIZE_LIMIT, &ret->mem_limit, err) < 0 ||
         json_read_int(json, "gpus", 0, CARDS_MAX, &ret->gpus, err) < 0 ||

@@ -78,7 +78,7 @@ bool selector_has_states(const struct selector *selector)
 bool selector_is_empty(const struct selector *selector)
 {
     return !selector->all && !selector_has_ids(selector) && !selector_has_states(selector) &&
-           !selector->name && !selector->tags.count;
+           !selector->name && !selector->user && !selector->tags.count;
 }
 
 static int compare_ranges(const void *a, const void *b)
@@ -111,7 +111,9 @@ json_t *selector_to_json(const struct selector *selector)
     for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
         if (selector->states[state])
             json_array_append_new(states, json_string(job_state_name(state)));
-    return json_pack("{so sb sb so so so}", "ids", ids, "last", selector->last, "all",
+    return json_pack("{so* so* so sb sb so so so}", "user",
+                     selector->user ? json_from_text(selector->user) : NULL, "own",
+                     selector->own ? json_true() : NULL, "ids", ids, "last", selector->last, "all",
                      selector->all, "name", json_from_text(selector->name), "tags",
                      json_from_strv(&selector->tags), "states", states);
 }
@@ -133,12 +135,15 @@ static int read_ids(const json_t *ids, struct selector *ret, struct error *err)
 
 int selector_from_json(const json_t *json, struct selector *ret, struct error *err)
 {
-    static const char *const keys[] = { "ids", "last", "all", "name", "tags", "states", NULL };
+    static const char *const keys[] = { "ids",    "last", "all", "name", "tags",
+                                        "states", "user", "own", NULL };
     AUTO_STRV struct strv states = { 0 };
     if (json_check_keys(json, keys, err) < 0 ||
         read_ids(json_object_get(json, "ids"), ret, err) < 0 ||
         json_read_bool(json, "last", &ret->last, err) < 0 ||
         json_read_bool(json, "all", &ret->all, err) < 0 ||
+        json_read_bool(json, "own", &ret->own, err) < 0 ||
+        json_read_text(json, "user", NAME_MAX_BYTES, &ret->user, err) < 0 ||
         json_read_text(json, "name", NAME_MAX_BYTES, &ret->name, err) < 0 ||
         json_read_strv(json, "tags", TAGS_MAX, TAG_MAX_BYTES, &ret->tags, err) < 0 ||
         json_read_strv(json, "states", JOB_STATE_COUNT, NAME_MAX_BYTES, &states, err) < 0)
@@ -153,6 +158,7 @@ void selector_free(struct selector *selector)
 {
     free(selector->ranges);
     free(selector->name);
+    free(selector->user);
     strv_free(&selector->tags);
     *selector = (struct selector){ 0 };
 }

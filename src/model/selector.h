@@ -17,6 +17,9 @@ struct selector {
     char *name;
     struct strv tags;             /* all of these */
     bool states[JOB_STATE_COUNT]; /* any of these */
+    char *user;                   /* a name or a number */
+    bool own;                     /* only the caller's; this alone leaves a selector empty */
+    int64_t caller;               /* for the daemon to fill in */
 };
 
 /* Adds "12", "12-111", "last", or several of them joined by commas. */

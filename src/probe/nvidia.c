@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
 #include "probe/findings.h"
 #include "probe/nvml.h"
 
@@ -73,10 +74,18 @@ static int read_properties(const struct nvml *nvml, struct nvml_device *device, 
     return NVML_SUCCESS;
 }
 
+static void read_numa_node(struct card *card)
+{
+    AUTO_FREE char *path = xasprintf("/sys/bus/pci/devices/%s/numa_node", card->pci);
+    AUTO_STRBUF struct strbuf text = { 0 };
+    if (*card->pci && file_read(path, 32, &text) == 0 && text.length)
+        card->numa = (int)strtol(text.data, NULL, 10);
+}
+
 static void discover_card(int fd, const struct nvml *nvml, int index)
 {
     findings_send_step(fd, "reading GPU %d", index);
-    struct card card = { .index = index, .name = "unknown", .minor = -1 };
+    struct card card = { .index = index, .name = "unknown", .minor = -1, .numa = -1 };
     struct nvml_device *device = NULL;
     int code = nvml->get_device((uint32_t)index, &device);
     if (code == NVML_SUCCESS)
@@ -84,6 +93,7 @@ static void discover_card(int fd, const struct nvml *nvml, int index)
     if (code == NVML_SUCCESS)
         code = read_properties(nvml, device, &card);
     if (code == NVML_SUCCESS) {
+        read_numa_node(&card);
         findings_send_card(fd, &card);
         return;
     }

@@ -4,39 +4,17 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/paths.h"
 #include "base/signame.h"
+#include "base/spawn.h"
 #include "probe/findings.h"
 
 enum { EXIT_GRACE_MS = 1000, STATUS_UNKNOWN = -1 };
-
-/* Returns 0 or an errno value, as posix_spawn() does. */
-static int spawn_with_output(char *path, int output, pid_t *ret_pid)
-{
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    AUTO(posix_spawnattr_destroy) posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    /* Output first: it is descriptor 0 if the caller has that closed. */
-    AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int code = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (!code)
-        code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (!code)
-        code = posix_spawn(ret_pid, path, &actions, &attributes, (char *[]){ path, NULL }, environ);
-    return code;
-}
 
 static int start_probe(char *path, pid_t *ret_pid, int *ret_fd, struct error *err)
 {
@@ -45,9 +23,14 @@ static int start_probe(char *path, pid_t *ret_pid, int *ret_fd, struct error *er
         return error_set(err, errno, "cannot make a pipe for %s: %m; raise `ulimit -n`", path);
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
-    errno = spawn_with_output(path, writer, ret_pid);
-    if (errno)
-        return error_set(err, errno, "cannot start %s: %m; check that it runs by hand", path);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    *ret_pid = spawn(&(struct spawn){ .argv = (const char *[]){ path, NULL },
+                                      .env = environ,
+                                      .fds = { nothing, writer },
+                                      .n_fds = 2 });
+    if (*ret_pid < 0)
+        return error_set(err, -*ret_pid, "cannot start %s: %s; check that it runs by hand", path,
+                         strerror(-*ret_pid));
     *ret_fd = take_fd(&reader);
     return 0;
 }

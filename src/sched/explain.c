@@ -7,6 +7,7 @@
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/ledger.h"
+#include "sched/limit.h"
 #include "sched/pass.h"
 #include "sched/refusal.h"
 #include "sched/reserve.h"
@@ -269,6 +270,8 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         explain_batch(sched, job->batch, ret);
     else if (!job->group->can_run)
         reason_set(ret, REASON_DRAINED, "waits for `tessel resume`: what it needs is drained");
+    else if (!limit_allows(sched, job->group))
+        limit_explain(sched, job->group, ret);
     else
         explain_ready(sched, job, now, ret);
 }

@@ -5,14 +5,18 @@
 #include "sched/fit.h"
 #include "sched/heap.h"
 #include "sched/lane.h"
+#include "sched/limit.h"
 #include "sched/order.h"
 #include "sched/tree.h"
 
 static void write_room_key(struct strbuf *key, const struct needs *needs)
 {
     const int64_t numbers[] = {
-        needs->cpu_milli,      needs->mem,     needs->mem_limit, needs->gpus, needs->share_mem,
-        needs->share_fraction, needs->gpu_mix, needs->scratch,
+        needs->cpu_milli,       needs->mem,
+        needs->mem_limit,       needs->gpus,
+        needs->share_mem,       needs->share_fraction,
+        needs->gpu_mix,         needs->scratch,
+        needs->cpu_limit_milli, needs->exclusive_cores,
     };
     strbuf_add(key, numbers, sizeof numbers);
     lane_filter_key(&needs->filter, key);
@@ -100,7 +104,7 @@ void group_bind(struct sched *sched, struct group *group)
     group->demand[sched->n_demands + KEY_PRIORITY] = group->standing.priority;
     lane_join(sched, group);
     group->can_fit = write_demand(sched, &group->needs, group->demand) &&
-                     fit_anywhere(sched, &sched->idle, group);
+                     fit_anywhere(sched, &sched->idle, group) && limit_ever_allows(sched, group);
     group->can_run =
         group->can_fit && (!sched->drains.count || fit_anywhere(sched, &sched->drained, group));
     group_requeue(sched, group);

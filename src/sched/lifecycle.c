@@ -6,10 +6,12 @@
 
 #include "base/signame.h"
 #include "sched/batch.h"
+#include "sched/cores.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/heap.h"
 #include "sched/ledger.h"
+#include "sched/limit.h"
 #include "sched/place.h"
 #include "sched/refusal.h"
 
@@ -20,11 +22,18 @@ static bool is_offer(const struct job *job)
     return job->group->standing.offer;
 }
 
+static void count(struct sched *sched, const struct job *job, int sign)
+{
+    size_t change = is_offer(job) ? 0 : (size_t)sign;
+    sched->counts[job->state] += change;
+    job->group->user->n_waiting += job_state_is_waiting(job->state) ? change : 0;
+}
+
 static void set_state(struct sched *sched, struct job *job, enum job_state state)
 {
-    sched->counts[job->state] -= !is_offer(job);
-    sched->counts[state] += !is_offer(job);
+    count(sched, job, -1);
     job->state = state;
+    count(sched, job, +1);
     batch_file_job(sched, job);
 }
 
@@ -47,10 +56,8 @@ static void charge(struct sched *sched, const struct run *run, int sign)
 {
     struct group *group = run->job->group;
     ledger_book(sched, &sched->booked, run, sign);
-    group->user->cpu_milli += sign * group->needs.cpu_milli;
-    group->user->mem += sign * group->needs.mem;
-    for (size_t i = 0; i < run->grant.n_cards; i++)
-        group->user->card_fractions += sign * run->grant.cards[i].fraction;
+    limit_charge(sched, run, sign);
+    cores_charge(sched, run, sign);
     group->n_running = sign > 0 ? group->n_running + 1 : group->n_running - 1;
     group->served_at = MAX(group->served_at, run->started_at);
     group_requeue(sched, group);
@@ -79,7 +86,7 @@ static void remove_job(struct sched *sched, struct job *job, struct dooms *dooms
 {
     if (job->run)
         close_run(sched, job);
-    sched->counts[job->state] -= !is_offer(job);
+    count(sched, job, -1);
     batch_announce_end(sched, job, dooms);
     batch_leave(sched, job);
     group_leave(sched, job->group);
@@ -160,7 +167,7 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
                          .state = told->state,
                          .attached = told->attached,
                          .client_away = told->attached && restored };
-    sched->counts[job->state] += !is_offer(job);
+    count(sched, job, +1);
     map_add(&sched->jobs, job, &job->id, sizeof job->id);
     batch_join(sched, job, told);
     batch_file_job(sched, job);
@@ -183,7 +190,7 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
         group_key(sched, asked, KEY_TIME_LIMIT) <= group_key(sched, leased, KEY_TIME_LIMIT);
     job_forget(sched, offer);
     batch_admit(sched);
-    if (within && heap_has(&job->group->ready, job) &&
+    if (within && heap_has(&job->group->ready, job) && limit_allows(sched, job->group) &&
         fit_anywhere(sched, &sched->booked, job->group))
         job_start(sched, job, &sched->booked);
 }
@@ -222,6 +229,8 @@ void job_restore(struct sched *sched, const struct sched_job *told)
     run_locate(sched, run);
     charge(sched, run, +1);
     run->stopping = told->stopping;
+    /* An exclusive job may have ended, with no pass since. */
+    sched->cores_changed = true;
     /* These orders may have been stored and never given. */
     if (job->group->needs.time_ms)
         announce_limit(sched, job);
@@ -265,10 +274,13 @@ void job_start(struct sched *sched, struct job *job, const struct ledger *ledger
     place_run(sched, ledger, job->group, run);
     place_write_grant(sched, run);
     job->attempt++;
+    set_state(sched, job, JOB_RUNNING);
+    charge(sched, run, +1);
+    if (run->grant.exclusive) /* the others leave its cores before it comes */
+        cores_settle(sched);
     emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
                                  .grant = &run->grant });
-    move_to(sched, job, JOB_RUNNING);
-    charge(sched, run, +1);
+    record(sched, job, &no_reason, NULL);
 }
 
 static int cancel_waiting(struct sched *sched, struct job *job)

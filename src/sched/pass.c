@@ -3,10 +3,12 @@
 #include <assert.h>
 
 #include "sched/batch.h"
+#include "sched/cores.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
+#include "sched/limit.h"
 #include "sched/order.h"
 #include "sched/reserve.h"
 #include "sched/tree.h"
@@ -14,7 +16,7 @@
 bool pass_allows(const struct sched *sched, const struct group *group, struct ledger *ret)
 {
     size_t binding = reserve_binding(sched, group);
-    if (binding && sched->settings.no_backfill)
+    if ((binding && sched->settings.no_backfill) || !limit_allows(sched, group))
         return false;
     struct ledger ledger;
     reserve_ledger(sched, binding, group_key(sched, group, KEY_TIME_LIMIT), &ledger);
@@ -48,6 +50,7 @@ static struct group *first_fitting(const struct sched *sched, const struct lane 
     bounds[sched->n_demands + KEY_PRIORITY] = priority;
     for (size_t node = lane->first_node; node < lane->end_node; node++) {
         fit_room(sched, ledger, lane, node, bounds);
+        limit_bound(sched, lane, bounds);
         struct group *group = tree_first_within(sched, lane, bounds);
         if (group && (!first || order_rank_before(&group->rank, &first->rank)))
             first = group;
@@ -63,7 +66,7 @@ static void nominate(const struct sched *sched, struct group *group)
         return;
     struct user *user = group->user;
     if ((!user->nominee || order_rank_before(&group->rank, &user->nominee->rank)) &&
-        (!sched->n_reservations || pass_allows(sched, group, NULL)))
+        ((!sched->n_reservations && !sched->limited) || pass_allows(sched, group, NULL)))
         user->nominee = group;
 }
 
@@ -116,8 +119,10 @@ static struct group *first_allowed(const struct sched *sched)
         const struct job *holder = map_find_id(&sched->jobs, sched->reservations[i].id);
         nominate(sched, holder->group);
     }
-    for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next)
+    for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
+        nominate(sched, limit_senior(sched, lane->user));
         nominate_from(sched, lane);
+    }
     struct group *best = NULL;
     for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
         struct group *group = TAKE(lane->user->nominee);
@@ -151,6 +156,7 @@ void pass_run(struct sched *sched)
     batch_admit(sched);
     age_groups(sched);
     while (!script_rules(sched)) {
+        limit_plan(sched);
         reserve_plan(sched);
         struct group *group = first_allowed(sched);
         if (!group)
@@ -158,6 +164,7 @@ void pass_run(struct sched *sched)
         bool started = pass_try_start(sched, group->ready.jobs[0]);
         assert(started);
     }
+    cores_settle(sched);
     emit(sched, (struct action){ .kind = ACTION_WAKE,
                                  .time = script_rules(sched) ? NEVER : next_change(sched) });
 }

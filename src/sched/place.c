@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "sched/cores.h"
 #include "sched/fit.h"
 #include "sched/ledger.h"
 
@@ -172,11 +173,8 @@ void place_write_grant(const struct sched *sched, struct run *run)
 {
     const struct needs *needs = &run->job->group->needs;
     const struct node *node = &sched->machine->nodes[run->node];
-    run->grant = (struct grant){
-        .node = xstrdup(node->name),
-        .cpu_ids = xmemdup(node->cpu_ids, node->n_cpu_ids * sizeof *node->cpu_ids),
-        .n_cpu_ids = node->n_cpu_ids,
-    };
+    run->grant = (struct grant){ .node = xstrdup(node->name) };
+    cores_grant(sched, run);
     for (size_t i = 0; i < run->n_bookings; i++) {
         const struct card *card = &sched->machine->cards[run->bookings[i].card];
         int64_t amount = run->bookings[i].amount;

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "match/match.h"
 #include "sched/fit.h"
+#include "sched/limit.h"
 
 /* The most of each demand that any one node offers when idle. */
 static void largest_room(const struct sched *sched, const struct group *group, int64_t *ret)
@@ -164,6 +165,8 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
                          format_size(room[RESOURCE_SCRATCH]).text);
     if (refuse_counted(sched->machine, needs, err) < 0)
         return error_result(err);
+    if (!limit_ever_allows(sched, group))
+        return limit_refuse(sched, group, err);
     AUTO_STRBUF struct strbuf text = { 0 };
     needs_describe(needs, &text);
     return error_set(err, ERANGE,

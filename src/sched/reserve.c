@@ -3,6 +3,7 @@
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/ledger.h"
+#include "sched/limit.h"
 #include "sched/order.h"
 #include "sched/place.h"
 #include "sched/tree.h"
@@ -161,7 +162,8 @@ static void add(struct sched *sched, struct job *job, bool held_before)
 {
     const struct group *group = job->group;
     bool fits = fit_anywhere(sched, &sched->booked, group);
-    if (sched->n_reservations == RESERVATIONS_MAX || (fits && !held_before))
+    if (sched->n_reservations == RESERVATIONS_MAX || (fits && !held_before) ||
+        !limit_allows(sched, group))
         return;
     struct reservation new = { .id = job->id, .rank = group->rank, .user = group->user };
     ledger_init(&new.future, sched->machine);
@@ -241,6 +243,19 @@ static void insert_claimant(const struct sched *sched, struct claimants *list, s
     list->items[at] = new;
 }
 
+/* A job that waits at its owner's limit does not lack room. */
+static struct group *first_claimant(const struct sched *sched, const struct lane *lane)
+{
+    struct group *senior = limit_senior(sched, lane->user);
+    if (senior && senior->lane == lane && limit_allows(sched, senior))
+        return senior;
+    int64_t ripe[VECTOR_MAX];
+    tree_no_bounds(sched, ripe);
+    ripe[sched->n_demands + KEY_UNRIPE] = 0;
+    limit_bound(sched, lane, ripe);
+    return tree_first_within(sched, lane, ripe);
+}
+
 /* The claimants are the present holders, and each lane's first group that has waited long enough.
  */
 void reserve_plan(struct sched *sched)
@@ -252,11 +267,8 @@ void reserve_plan(struct sched *sched)
             !group_key(sched, job->group, KEY_UNRIPE))
             insert_claimant(sched, &list, (struct claimant){ job->group, true });
     }
-    int64_t ripe[VECTOR_MAX];
-    tree_no_bounds(sched, ripe);
-    ripe[sched->n_demands + KEY_UNRIPE] = 0;
     for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
-        struct group *group = tree_first_within(sched, lane, ripe);
+        struct group *group = first_claimant(sched, lane);
         if (group)
             insert_claimant(sched, &list, (struct claimant){ group, false });
     }

@@ -8,6 +8,7 @@
 #include "sched/lane.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
+#include "sched/limit.h"
 #include "sched/pass.h"
 #include "sched/place.h"
 #include "sched/reserve.h"
@@ -25,6 +26,8 @@ static void bind(struct sched *sched)
     sched->card_facts = place_appraise_cards(machine);
     sched->total_cpu_milli = machine_total(machine, RESOURCE_CPU);
     sched->total_mem = machine_total(machine, RESOURCE_MEM);
+    sched->limited = memcmp(&sched->settings.per_user, &(struct user_limits){ 0 },
+                            sizeof(struct user_limits)) != 0;
     for (size_t i = 0; i < COUNT_OF(sched->droughts); i++)
         sched->droughts[i] = (struct drought){ .since = NEVER };
 
@@ -40,6 +43,7 @@ static void bind(struct sched *sched)
         run_locate(sched, run);
         ledger_book(sched, &sched->booked, run, +1);
     }
+    limit_bind(sched);
 }
 
 static void unbind(struct sched *sched)
@@ -179,6 +183,18 @@ int sched_forecast(struct sched *sched, const struct sched_job *told, int64_t no
 const struct machine *sched_machine(const struct sched *sched)
 {
     return sched->machine;
+}
+
+const struct grant *sched_grant(const struct sched *sched, int64_t id)
+{
+    const struct job *job = map_find_id(&sched->jobs, id);
+    return job && job->run ? &job->run->grant : NULL;
+}
+
+size_t sched_count_waiting(const struct sched *sched, int64_t user)
+{
+    const struct user *known = map_find_id(&sched->users, user);
+    return known ? known->n_waiting : 0;
 }
 
 size_t sched_count(const struct sched *sched, enum job_state state)

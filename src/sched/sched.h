@@ -98,6 +98,7 @@ enum action_kind {
     ACTION_STOP,          /* end its processes, at once if `force` */
     ACTION_SIGNAL,        /* send them `signal` */
     ACTION_LIMIT,         /* its time limit is now `time` */
+    ACTION_MOVE,          /* store its `grant`, whose CPUs have changed, and move it there */
     ACTION_LEASE,         /* the offer `id` holds `grant` */
     ACTION_WAKE,          /* ends every pass: make another at `time`, unless that is NEVER */
 };
@@ -140,6 +141,10 @@ int sched_forecast(struct sched *sched, const struct sched_job *job, int64_t now
                    struct reason *ret_reason, struct grant *ret_grant, struct error *err);
 
 const struct machine *sched_machine(const struct sched *sched);
+/* What a running job holds now; NULL for any other. Good until the next event. */
+const struct grant *sched_grant(const struct sched *sched, int64_t id);
+/* How many of a user's jobs are pending or held. */
+size_t sched_count_waiting(const struct sched *sched, int64_t user);
 /* For unfinished states only. Offers do not count. */
 size_t sched_count(const struct sched *sched, enum job_state state);
 /* Whether any job or offer waits for room or a pick alone. */

@@ -3,6 +3,7 @@
 
 #include "model/needs.h"
 #include "model/timing.h"
+#include "model/user_limits.h"
 
 /* A node on which a job fits, as a placement function sees it. */
 struct node_view {
@@ -22,6 +23,7 @@ typedef int64_t placement_fn(void *context, const struct needs *needs, const str
 
 struct sched_settings {
     struct timing timing;
+    struct user_limits per_user;
     bool picks_needed; /* a policy script chooses what starts */
 
     /* For baselines. */

@@ -42,8 +42,12 @@ struct heap {
 struct user {
     struct map_entry entry;
     int64_t id;
-    int64_t cpu_milli, mem, card_fractions; /* held by running jobs */
-    struct group *nominee;                  /* scratch, for a pass */
+    size_t n_waiting;
+    /* Its running jobs and leases, and what they hold. */
+    int64_t n_running, card_fractions, held[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
+    /* Under limits: its first job that is senior, whose part of them its others must leave. */
+    int64_t senior;
+    struct group *nominee; /* scratch, for a pass */
 };
 
 struct lane {
@@ -189,6 +193,9 @@ struct sched {
     struct map jobs, groups, lanes, users, filters, batches;
     struct lane *waiting_lanes;
     struct run *runs;
+    size_t n_exclusive; /* of those */
+    bool cores_changed; /* so the other runs may have to move */
+    bool limited;       /* users have limits */
     size_t counts[JOB_STATE_COUNT];
     uint64_t random;
     int64_t *stirred; /* batches that may have a job to admit */

@@ -1,2 +1,2 @@
-tessel_library(shim model api exec)
+tessel_library(shim model cgroup api exec rt)
 tessel_program(tessel-shim libexec/tessel shim)

@@ -16,9 +16,10 @@ static int await_ready(struct shim *shim, struct process_id client, struct error
     AUTO_JSON json_t *message = NULL;
     while (!lines_next(&shim->from_client, &message)) {
         struct process process;
-        if (poll(&(struct pollfd){ .fd = shim->client, .events = POLLIN }, 1, STOP_CHECK_MS) == 0 &&
-            (clock_steady_ms() > deadline || !process_find(client, &process) ||
-             process.state == 'T'))
+        bool silent =
+            poll(&(struct pollfd){ .fd = shim->client, .events = POLLIN }, 1, STOP_CHECK_MS) == 0;
+        if (clock_steady_ms() > deadline ||
+            (silent && (!process_find(client, &process) || process.state == 'T')))
             return error_set(err, ECONNRESET, "its `tessel run` does not answer");
         if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) < 0)
             return error_set(err, ECONNRESET, "its `tessel run` is gone");
@@ -26,6 +27,36 @@ static int await_ready(struct shim *shim, struct process_id client, struct error
     if (!json_member_is(message, "op", "ready"))
         return error_set(err, ECONNRESET, "its `tessel run` sent something other than \"ready\"");
     return 0;
+}
+
+/* Root must not confine, and later kill, a process that its owner could not. */
+static int check_owner(const struct shim *shim, struct process_id client, struct process_id child,
+                       struct error *err)
+{
+    uid_t owner = shim->record.uid;
+    if (owner == geteuid() ||
+        (process_belongs_to(client, owner) && process_belongs_to(child, owner)))
+        return 0;
+    return error_set(err, EPERM, "its `tessel run` is not wholly user %u's; use `tessel submit`",
+                     owner);
+}
+
+/* A personal daemon may have no right to move a process from where its user started it. The job
+ * then runs as it would with no cgroups, and *ret_notice says so. */
+static int confine(struct shim *shim, const struct process *child, char **ret_notice,
+                   struct error *err)
+{
+    if (shim_confine(shim, child, err) == 0)
+        return 0;
+    if (!process_exists(child->id))
+        return error_set(err, ECONNRESET, "its `tessel run` is gone");
+    if (geteuid() == 0)
+        return error_set(err, EPERM, "it cannot be confined: %s; use `tessel submit`", err->text);
+    *ret_notice = xasprintf("enforcement is advisory for this job: %s", err->text);
+    cgroup_remove(&shim->record.cgroup);
+    cgroup_free(&shim->record.cgroup);
+    record_write_cgroup(shim->record_fd, &shim->record.cgroup);
+    return shim_confine(shim, child, err);
 }
 
 static int start(struct shim *shim, struct error *err)
@@ -51,9 +82,12 @@ static int start(struct shim *shim, struct error *err)
     if (children.count != 1 || !process_exists(client.id))
         return error_set(err, ECONNRESET, "its `tessel run` has %zu children, not one",
                          children.count);
-    if (shim_admit(shim, &client, &children.items[0], err) < 0)
+    AUTO_FREE char *notice = NULL;
+    if (check_owner(shim, client.id, children.items[0].id, err) < 0 ||
+        confine(shim, &children.items[0], &notice, err) < 0 ||
+        shim_admit(shim, &client, &children.items[0], err) < 0)
         return error_result(err);
-    lines_send(shim->client, json_pack("{ss}", "event", "go"));
+    lines_send(shim->client, json_pack("{ss so}", "event", "go", "notice", json_from_text(notice)));
     return 0;
 }
 

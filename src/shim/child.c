@@ -1,5 +1,6 @@
 /* A submitted job: the shim forks the command, and reaps it and all its orphans. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -25,6 +26,21 @@ static int open_output_file(const struct shim *shim)
     return fd;
 }
 
+/* Nothing of the shim's is left open, and nothing of the job's is touched, before it is the owner.
+ */
+static void become_owner(const struct shim *shim, int output)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(output < 0 ? nothing : output, STDOUT_FILENO);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    close_from(STDERR_FILENO + 1);
+    int result = chdir("/") < 0 ? -errno : identity_assume(shim->launch->owner);
+    if (result < 0)
+        command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot become its owner: %s",
+                     strerror(-result));
+}
+
 static _Noreturn void become_command(const struct shim *shim, int gate, int output)
 {
     const struct spec *spec = shim->launch->spec;
@@ -34,15 +50,15 @@ static _Noreturn void become_command(const struct shim *shim, int gate, int outp
     shim_environment(shim, &forced, &defaults);
     command_merge_env(&env, &forced, &defaults);
     command_pass_gate(gate);
+    become_owner(shim, output);
 
     umask(spec->context.umask);
     inherit_apply_signals(&spec->context);
-    if (output < 0)
-        output = open_output_file(shim);
-    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
-    close_from(STDERR_FILENO + 1);
+    if (output < 0) {
+        dup2(open_output_file(shim), STDOUT_FILENO);
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+        close_from(STDERR_FILENO + 1);
+    }
     if (chdir(spec->cwd) < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot enter %s: %m", spec->cwd);
     inherit_apply_limits(&spec->context);
@@ -52,8 +68,7 @@ static _Noreturn void become_command(const struct shim *shim, int gate, int outp
 static int start(struct shim *shim, struct error *err)
 {
     AUTO_CLOSE int output = -1;
-    if (!shim->launch->spec->output &&
-        (output = output_open(&shim->output, shim->launch->log, err)) < 0)
+    if (!shim->launch->spec->output && (output = output_open(&shim->output, shim->launch, err)) < 0)
         return output;
 
     sigset_t children;
@@ -76,6 +91,8 @@ static int start(struct shim *shim, struct error *err)
     struct process self = { .id = shim->record.shim }, first;
     if (pid < 0 || !process_read(pid, &first))
         return error_set(err, EIO, "cannot make a process for it: %m");
+    if (shim_confine(shim, &first, err) < 0)
+        return error_set(err, EIO, "%s", err->text);
     if (shim_admit(shim, &self, &first, err) < 0)
         return error_result(err);
     fd_write_all(opener, "", 1);

@@ -1,8 +1,10 @@
-/* tessel-shim run|sweep|sweep-late STATE_DIR JOB RECORD: started by the daemon, never by hand. */
+/* tessel-shim run|sweep|sweep-late STATE_DIR JOB RECORD: started by the daemon, in the
+ * state folder, and never by hand. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -22,17 +24,39 @@ static int read_launch(struct owned_launch *ret, struct error *err)
 static int begin(struct shim *shim, const char *record_path, const struct starter *starter,
                  struct error *err)
 {
+    const struct launch *launch = shim->launch;
     struct process self;
     shim->record_fd = open(record_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (shim->record_fd < 0 || !process_read(getpid(), &self))
+    if (shim->record_fd < 0 || record_read(record_path, &shim->record) < 0 ||
+        !process_read(getpid(), &self))
         return error_set(err, EIO, "cannot open %s: %m", record_path);
     shim->record.shim = self.id;
-    shim->family.mark = mark_format(shim->launch->id, self.id, shim->state_dir);
-    const struct launch *launch = shim->launch;
+    shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
+    shim->record.gid = launch->owner ? launch->owner->gid : getegid();
+    shim->family.cgroup = &shim->record.cgroup;
+    shim->family.mark = mark_format(launch->id, self.id, shim->state_dir);
     if (launch->spec->needs.scratch &&
-        scratch_make(launch->scratch_dir, launch->id, shim->record.scratch, err) < 0)
+        scratch_make(launch->scratch_dir, launch->id, &shim->record, err) < 0)
         return error_result(err);
     return starter->start(shim, err);
+}
+
+/* A daemon that is there commits the outcome at once, and removes its own cgroup when it stops. */
+static void stand_in_for_daemon(const struct shim *shim)
+{
+    fsync(shim->record_fd);
+    AUTO_CGROUP struct cgroup tree = cgroup_parent(&shim->record.cgroup);
+    cgroup_remove_if_bare(&tree);
+}
+
+static void report_no_start(struct shim *shim, const char *job, const struct error *err)
+{
+    log_line("job %s did not start: %s", job, err->text);
+    reason_set(&shim->record.outcome.reason, REASON_START_FAILED, "%s", err->text);
+    if (err->code == EPERM)
+        shim_report(shim->record_fd, &shim->record.outcome);
+    else
+        record_write_excuse(shim->record_fd, err->code == ECONNRESET ? "" : err->text);
 }
 
 static int run(const char *state_dir, const char *job, const char *record_path)
@@ -54,20 +78,41 @@ static int run(const char *state_dir, const char *job, const char *record_path)
         result = begin(&shim, record_path, starter, &err);
     if (result == 0)
         supervise(&shim, starter);
-    scratch_remove(shim.record.scratch);
+    shim_clean_up(&shim.record);
     if (result == 0) {
         shim_report(shim.record_fd, &shim.record.outcome);
         starter->finish(&shim);
-        /* A daemon that is there commits the outcome at once; otherwise it must survive here. */
-        if (getppid() != daemon)
-            fsync(shim.record_fd);
     } else {
-        log_line("job %s did not start: %s", job, err.text);
-        record_write_excuse(shim.record_fd, err.code == ECONNRESET ? "" : err.text);
+        report_no_start(&shim, job, &err);
     }
+    if (getppid() != daemon)
+        stand_in_for_daemon(&shim);
+    record_free(&shim.record);
     family_free(&shim.family);
     lines_free(&shim.from_client);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+/* Only SIGKILL ends a shim, so `pkill tessel` and a shutdown lose no outcome. SIGSTOP holds it for
+ * a second at most, so no limit lapses: the kernel itself sends it SIGCONT. */
+static void resist_signals(void)
+{
+    sigset_t others;
+    sigfillset(&others);
+    sigdelset(&others, SIGCONT);
+    sigaction(SIGCONT, &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_RESTART },
+              NULL);
+    sigprocmask(SIG_SETMASK, &others, NULL);
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC,
+                     &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT },
+                     &timer) == 0)
+        timer_settime(timer, 0, &(struct itimerspec){ { .tv_sec = 1 }, { .tv_sec = 1 } }, NULL);
 }
 
 int main(int argc, char **argv)
@@ -76,11 +121,7 @@ int main(int argc, char **argv)
         fputs("tessel-shim supervises a job for the daemon; see `tessel --help`\n", stderr);
         return 2;
     }
-    /* Only SIGKILL ends a shim, so `pkill tessel` and a shutdown lose no outcome. */
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-
+    resist_signals();
     if (strcmp(argv[1], "run") == 0)
         return run(argv[2], argv[3], argv[4]);
     return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);

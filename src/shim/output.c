@@ -1,27 +1,79 @@
 #include "shim/output.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/units.h"
 
-enum { CHUNK_BYTES = 65536 };
+enum { CHUNK_BYTES = 65536, TAIL_BYTES = 2048, NO_SPACE_LEFT = -1 };
 
-int output_open(struct output *output, const char *log_path, struct error *err)
+static struct posix_acl_xattr_entry acl_entry(uint16_t tag, uint16_t rights, uint32_t id)
 {
-    if (make_parent_folders(log_path, 0700, err) < 0)
+    return (struct posix_acl_xattr_entry){ htole16(tag), htole16(rights), htole32(id) };
+}
+
+/* By an ACL where there are those, since a log's owner could fill the disk through it. */
+static int let_user_read(int log, uid_t user)
+{
+    const uint32_t nobody = (uint32_t)ACL_UNDEFINED_ID;
+    struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } acl = { { htole32(POSIX_ACL_XATTR_VERSION) },
+              { acl_entry(ACL_USER_OBJ, ACL_READ | ACL_WRITE, nobody),
+                acl_entry(ACL_USER, ACL_READ, user), acl_entry(ACL_GROUP_OBJ, 0, nobody),
+                acl_entry(ACL_MASK, ACL_READ, nobody), acl_entry(ACL_OTHER, 0, nobody) } };
+    if (fsetxattr(log, "system.posix_acl_access", &acl, sizeof acl, 0) == 0)
+        return 0;
+    return fchmod(log, 0400) < 0 ? -1 : fchown(log, user, (gid_t)-1);
+}
+
+/* To a log whose name they know; they cannot list the others. */
+static int let_user_reach(const char *log)
+{
+    AUTO_FREE char *folder = xstrdup(log);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        if (chmod(folder, 0711) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int output_open(struct output *output, const struct launch *launch, struct error *err)
+{
+    uid_t user = launch->owner ? launch->owner->uid : geteuid();
+    if (make_parent_folders(launch->log, 0700, err) < 0)
         return error_result(err);
-    output->log = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    output->log = open(launch->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int ends[2];
-    if (output->log < 0 || pipe2(ends, O_CLOEXEC) < 0)
-        return error_set(err, EIO, "cannot open its log %s: %m", log_path);
+    /* The pipe must be the user's, or the job could not open /dev/stdout. */
+    if (output->log < 0 || pipe2(ends, O_CLOEXEC) < 0 ||
+        (user != geteuid() &&
+         (let_user_reach(launch->log) < 0 || let_user_read(output->log, user) < 0 ||
+          fchown(ends[1], user, (gid_t)-1) < 0)))
+        return error_set(err, EIO, "cannot open its log %s: %m", launch->log);
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     output->pipe = ends[0];
+    output->space = log_space_open(user, launch->log_space);
     return ends[1];
+}
+
+static const char *describe_cause(int cause)
+{
+    return cause == NO_SPACE_LEFT
+               ? "your running jobs' logs reached limits.per_user.log_space; use -o FILE"
+               : strerror(cause);
 }
 
 static void own_up(struct output *output)
@@ -30,12 +82,12 @@ static void own_up(struct output *output)
         return;
     AUTO_FREE char *note =
         xasprintf("\n[tessel: %" PRId64 " bytes of output are missing here: %s]\n", output->dropped,
-                  strerror(output->drop_cause));
+                  describe_cause(output->drop_cause));
     if (fd_write_all(output->log, note, strlen(note)) == 0)
         output->dropped = 0;
 }
 
-static void store(struct output *output, const char *data, size_t size)
+static void write_out(struct output *output, const char *data, size_t size)
 {
     own_up(output);
     while (size && !output->dropped) {
@@ -48,6 +100,28 @@ static void store(struct output *output, const char *data, size_t size)
         size -= (size_t)wrote;
     }
     output->dropped += (int64_t)size;
+}
+
+static void write_tail(struct output *output)
+{
+    write_out(output, output->tail.data, output->tail.length);
+    strbuf_free(&output->tail);
+}
+
+static void store(struct output *output, const char *data, size_t size)
+{
+    size_t allowed = log_space_take(&output->space, size);
+    if (allowed) {
+        write_tail(output);
+        write_out(output, data, allowed);
+    }
+    if (allowed == size)
+        return;
+    strbuf_add(&output->tail, data + allowed, size - allowed);
+    size_t excess = output->tail.length - MIN(output->tail.length, TAIL_BYTES);
+    strbuf_consume(&output->tail, excess);
+    output->dropped += (int64_t)excess;
+    output->drop_cause = NO_SPACE_LEFT;
 }
 
 bool output_pump(struct output *output)
@@ -69,10 +143,11 @@ void output_close(struct output *output)
         ioctl(output->pipe, FIONREAD, &waiting);
     for (; waiting > 0 && output_pump(output); waiting -= CHUNK_BYTES)
         continue;
-    own_up(output);
+    write_tail(output);
+    log_space_close(&output->space);
     if (output->dropped)
         log_line("the last %" PRId64 " bytes of a job's output are missing: %s", output->dropped,
-                 strerror(output->drop_cause));
+                 describe_cause(output->drop_cause));
     drop_fd(&output->pipe);
     drop_fd(&output->log);
 }

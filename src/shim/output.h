@@ -7,17 +7,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "model/launch.h"
+#include "shim/log_space.h"
 
 struct output {
     int pipe; /* -1 if there is none, or every writer has closed it */
     int log;
     int64_t dropped; /* bytes, since the last write that worked */
     int drop_cause;
+    struct log_space space;
+    struct strbuf tail; /* the last of what was dropped, where a failure has its message */
 };
 
 /* Returns the end for the job to write to. */
-int output_open(struct output *output, const char *log_path, struct error *err);
+int output_open(struct output *output, const struct launch *launch, struct error *err);
 
 /* Moves one chunk; false if there was none. */
 bool output_pump(struct output *output);

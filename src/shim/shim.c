@@ -7,19 +7,23 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "exec/confine.h"
+#include "exec/environment.h"
+#include "exec/scratch.h"
 
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults)
 {
-    launch_environment(shim->launch, forced, defaults);
-    strv_add(forced, shim->family.mark);
-    if (*shim->record.scratch)
-        strv_add_owned(forced, xasprintf("TMPDIR=%s", shim->record.scratch));
+    job_environment(shim->launch, &shim->record, shim->state_dir, forced, defaults);
+}
+
+int shim_confine(const struct shim *shim, const struct process *first, struct error *err)
+{
+    return confine_process(first->id, &shim->record.cgroup, shim->launch->grant,
+                           &shim->launch->spec->needs, err);
 }
 
 int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,
                struct error *err)
 {
-    confine_process(first->id.pid, shim->launch->grant, &shim->launch->spec->needs);
     shim->record.reaper = shim->family.reaper = reaper->id;
     shim->record.first = first->id;
     APPEND(shim->family.members.items, shim->family.members.count) = *first;
@@ -31,6 +35,12 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
         return error_set(err, EIO, "cannot write its record: %s", strerror(-result));
     crash_point("shim-marked");
     return 0;
+}
+
+void shim_clean_up(const struct record *record)
+{
+    cgroup_destroy(&record->cgroup);
+    scratch_remove(record);
 }
 
 void shim_report(int record_fd, const struct outcome *outcome)

@@ -29,7 +29,7 @@ struct shim {
 /* How the command comes to run, and how its end is learnt. */
 struct starter {
     /* Marks the record and lets the command run. On failure it has certainly not run;
-     * ECONNRESET means that its client was the cause. */
+     * ECONNRESET means that its client went away, and EPERM that it must not run. */
     int (*start)(struct shim *shim, struct error *err);
     /* What to poll; -1 for nothing. */
     int (*descriptor)(const struct shim *shim);
@@ -44,12 +44,16 @@ extern const struct starter child_starter, attached_starter;
 /* The variables for the job, the mark included. */
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults);
 
-/* Confines the command's process, which waits at its gate, and marks the record. */
+/* For the command's process, which waits at its gate: confines it, and then marks the record. */
+int shim_confine(const struct shim *shim, const struct process *first, struct error *err);
 int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,
                struct error *err);
 
 /* Returns once the job's last process is gone, with the outcome complete. */
 void supervise(struct shim *shim, const struct starter *starter);
+
+/* Removes the cgroup, with whatever is still in it, and the scratch folder. */
+void shim_clean_up(const struct record *record);
 
 /* Writes the outcome, for as long as that takes, and tells the daemon by closing the control pipe.
  */

@@ -1,9 +1,12 @@
 /* Watching a job: orders from the daemon, its limits, and whatever it leaves behind. */
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "shim/shim.h"
+#include "exec/confine.h"
+#include "shim/usage.h"
 
 enum {
     /* Leftovers such as the `tee` of `> >(tee log)` get a moment to finish unasked, and then a
@@ -16,7 +19,9 @@ enum {
     LOOK_RARELY_MS = 1000,
     /* However large the job, looking takes at most one part in this of a CPU. */
     LOOK_BUDGET = 50,
-    ORDER_MAX_BYTES = 4096,
+    /* After the last SIGKILL, how long a client has to collect the dead. */
+    CLIENT_PATIENCE_MS = 5000,
+    ORDER_MAX_BYTES = 65536,
 };
 
 /* Times are on the steady clock. */
@@ -26,7 +31,9 @@ struct watch {
     int64_t limit_ms;
     int64_t started_at, warn_at, limit_at, term_at, kill_at;
     int64_t look_at, look_every;
-    int64_t sampled_peak;
+    struct usage usage;
+    int oom_alarm;
+    struct grant cpus; /* where it was last told to run */
     bool ending;
 };
 
@@ -77,6 +84,28 @@ static void set_limit(struct watch *watch, int64_t limit_ms)
     watch->warn_at = limit_ms && spec->warn_signal ? watch->limit_at - spec->warn_ms : NEVER;
 }
 
+/* Twice over, for what forks meanwhile. */
+static void move_to_cpus(struct watch *watch, const json_t *grant)
+{
+    struct grant to;
+    grant_from_json(grant, &to);
+    bool same = to.n_cpu_ids == watch->cpus.n_cpu_ids && to.n_cpu_ids &&
+                memcmp(to.cpu_ids, watch->cpus.cpu_ids, to.n_cpu_ids * sizeof(int)) == 0;
+    for (int round = 0; !same && round < 2; round++) {
+        family_refresh(&watch->shim->family);
+        confine_move(&watch->shim->family.members, &watch->cpus, &to);
+    }
+    grant_free(&watch->cpus);
+    watch->cpus = to;
+}
+
+static void admit_guest(struct family *family, const json_t *order)
+{
+    APPEND(family->guests.items, family->guests.count) =
+        (struct process){ .id = { (pid_t)json_get_int(order, "pid"),
+                                  json_get_int(order, "start") } };
+}
+
 static void take_orders(struct watch *watch)
 {
     static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran", 0 };
@@ -89,27 +118,11 @@ static void take_orders(struct watch *watch)
             set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))
             signal_all(watch, (int)json_get_int(order, "signal"));
+        else if (json_member_is(order, "op", "move"))
+            move_to_cpus(watch, json_object_get(order, "grant"));
+        else if (json_member_is(order, "op", "enter"))
+            admit_guest(&watch->shim->family, order);
     }
-}
-
-static void check_memory(struct watch *watch)
-{
-    int64_t cap = watch->shim->launch->spec->needs.mem_limit;
-    int64_t used = family_memory(&watch->shim->family, watch->sampled_peak);
-    if (cap && used > cap) {
-        /* Processes that come and go during a sample can inflate it, so a kill takes two. */
-        family_refresh(&watch->shim->family);
-        int64_t again = family_memory(&watch->shim->family, cap);
-        used = MIN(used, again);
-    }
-    watch->sampled_peak = MAX(watch->sampled_peak, used);
-    if (!cap || used <= cap || watch->kill_at <= clock_steady_ms())
-        return;
-    struct reason reason;
-    reason_set(&reason, REASON_OUT_OF_MEMORY,
-               "used %s of memory, over its cap of %s; ask for more with -m",
-               format_size(used).text, format_size(cap).text);
-    stop_for(watch, &reason, 0);
 }
 
 /* A client suspends itself along with its command, and cannot see that go on or die. */
@@ -124,11 +137,14 @@ static void wake_client(const struct shim *shim)
 static void look(struct watch *watch)
 {
     int64_t began = clock_steady_ms();
-    family_refresh(&watch->shim->family);
     if (began >= watch->kill_at)
-        family_signal(&watch->shim->family, SIGKILL);
+        family_kill(&watch->shim->family);
+    else if (usage_needs_members(watch->shim))
+        family_refresh(&watch->shim->family);
     wake_client(watch->shim);
-    check_memory(watch);
+    struct reason reason;
+    if (!usage_sample(&watch->usage, watch->shim, &reason) && began < watch->kill_at)
+        stop_for(watch, &reason, 0);
 
     int64_t now = clock_steady_ms();
     int64_t rest = watch->ending ? 0 : (now - began - 1) * LOOK_BUDGET;
@@ -162,9 +178,14 @@ static void keep_time(struct watch *watch)
 static bool is_over(struct watch *watch)
 {
     struct shim *shim = watch->shim;
-    if (!shim->first_ended)
+    bool overdue = clock_steady_ms() - CLIENT_PATIENCE_MS > watch->kill_at;
+    if (!shim->first_ended && !overdue)
         return false;
     family_refresh(&shim->family);
+    if (overdue && shim->client >= 0 && !family_is_alive(&shim->family))
+        return true;
+    if (!shim->first_ended)
+        return false;
     if (!shim->family.members.count && (shim->client < 0 || shim->client_childless))
         return true;
     if (!watch->ending && shim->record.outcome.reason.code == REASON_CLIENT_GONE)
@@ -177,11 +198,12 @@ static bool is_over(struct watch *watch)
 static void await_change(struct watch *watch, const struct starter *starter)
 {
     struct shim *shim = watch->shim;
-    enum { COMMAND, ORDERS, OUTPUT };
+    enum { COMMAND, ORDERS, OUTPUT, OOM };
     struct pollfd fds[] = {
         [COMMAND] = { .fd = starter->descriptor(shim), .events = POLLIN },
         [ORDERS] = { .fd = SHIM_CONTROL_FD, .events = POLLIN },
         [OUTPUT] = { .fd = shim->output.pipe, .events = POLLIN },
+        [OOM] = { .fd = watch->oom_alarm, .events = POLLIN },
     };
     int64_t wake_at =
         MIN(MIN(watch->look_at, watch->warn_at), MIN(watch->limit_at, watch->term_at));
@@ -193,6 +215,9 @@ static void await_change(struct watch *watch, const struct starter *starter)
         take_orders(watch);
     if (fds[OUTPUT].revents)
         output_pump(&shim->output);
+    eventfd_t count;
+    if (fds[OOM].revents && eventfd_read(watch->oom_alarm, &count) == 0)
+        look_soon(watch);
 }
 
 void supervise(struct shim *shim, const struct starter *starter)
@@ -207,7 +232,11 @@ void supervise(struct shim *shim, const struct starter *starter)
         .kill_at = NEVER,
         .look_at = now + LOOK_FIRST_MS,
         .look_every = LOOK_FIRST_MS,
+        .usage.began_at = now,
+        .oom_alarm =
+            shim->launch->spec->needs.mem_limit ? cgroup_watch_oom(&shim->record.cgroup) : -1,
     };
+    grant_copy(&watch.cpus, shim->launch->grant);
     set_limit(&watch, shim->launch->spec->needs.time_ms);
     for (;;) {
         await_change(&watch, starter);
@@ -217,12 +246,8 @@ void supervise(struct shim *shim, const struct starter *starter)
     }
     lines_free(&watch.orders);
     output_close(&shim->output);
-
-    /* The kernel's peak is for one process and counts mapped files, so it only stands in for
-     * samples where a job was too short to have many. */
-    struct outcome *outcome = &shim->record.outcome;
-    bool well_sampled = clock_steady_ms() - watch.started_at > 5 * LOOK_RARELY_MS;
-    if (watch.sampled_peak && (well_sampled || watch.sampled_peak > outcome->mem_peak))
-        outcome->mem_peak = watch.sampled_peak;
-    outcome->ended_at = clock_wall_ms();
+    grant_free(&watch.cpus);
+    drop_fd(&watch.oom_alarm);
+    usage_conclude(&watch.usage, shim);
+    shim->record.outcome.ended_at = clock_wall_ms();
 }

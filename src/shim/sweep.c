@@ -4,29 +4,30 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "exec/scratch.h"
 #include "model/mark.h"
 #include "shim/shim.h"
 
 static void kill_family(struct family *family)
 {
     for (int64_t pause = 1;; pause = MIN(2 * pause, SECOND_MS)) {
-        family_refresh(family);
-        if (!family->members.count)
+        family_kill(family);
+        if (!family_is_alive(family))
             return;
-        family_signal(family, SIGKILL);
-        process_signal(family->reaper, SIGCONT); /* a suspended client has to collect them */
         clock_sleep_ms(pause);
     }
 }
 
 int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_just_died)
 {
-    struct record record;
+    AUTO_RECORD struct record record = { 0 };
     AUTO_CLOSE int fd = open(record_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (fd < 0 || record_read(record_path, &record) < 0 || !record.marked) {
+    if (fd < 0 || record_read(record_path, &record) < 0) {
         log_line("cannot read %s", record_path);
         return EXIT_FAILURE;
+    }
+    if (!record.marked) {
+        cgroup_destroy(&record.cgroup);
+        return EXIT_SUCCESS;
     }
     /* Its descriptors close a moment before its children are handed on. */
     while (process_exists(record.shim))
@@ -34,6 +35,7 @@ int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_
 
     AUTO(family_free)
     struct family family = {
+        .cgroup = &record.cgroup,
         .reaper = record.reaper,
         .mark = mark_format(id, record.shim, state_dir),
         .session = record.shim.pid,
@@ -41,7 +43,8 @@ int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_
     };
     APPEND(family.members.items, family.members.count) = (struct process){ .id = record.first };
     kill_family(&family);
-    scratch_remove(record.scratch);
+    process_signal(record.reaper, SIGCONT); /* a suspended client has to collect them */
+    shim_clean_up(&record);
 
     struct outcome outcome = OUTCOME_UNKNOWN;
     reason_set(&outcome.reason, REASON_LOST,

@@ -40,6 +40,15 @@ static void load_extras(struct store *store, int64_t text, struct spec *ret)
         sql_damaged(store, err.text);
 }
 
+static struct identity *load_identity(struct store *store, int64_t text)
+{
+    AUTO_JSON json_t *json = texts_get(store, text);
+    struct identity *identity = xcalloc(1, sizeof *identity);
+    if (!identity_from_json(json, identity))
+        sql_damaged(store, "a job has no owner");
+    return identity;
+}
+
 static void load_tags(struct store *store, int64_t spec, struct strv *ret)
 {
     AUTO_SQL sqlite3_stmt *row =
@@ -51,11 +60,11 @@ static void load_tags(struct store *store, int64_t spec, struct strv *ret)
 static void load_spec(struct store *store, int64_t id, enum job_detail detail,
                       struct job_record *job)
 {
-    enum { USER, NAME, CWD, OUTPUT, COMMAND, CONTEXT, EXTRAS, PID, START };
+    enum { USER, NAME, CWD, OUTPUT, COMMAND, CONTEXT, EXTRAS, PID, START, IDENTITY };
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store,
                   "SELECT user, name, cwd, output, command, context, extras, client_pid,"
-                  " client_start FROM specs WHERE id = ?",
+                  " client_start, identity FROM specs WHERE id = ?",
                   "i", id);
     if (!sql_row(store, row)) {
         sql_damaged(store, "a job has no spec");
@@ -77,6 +86,8 @@ static void load_spec(struct store *store, int64_t id, enum job_detail detail,
     if (sql_figure(row, EXTRAS) >= 0)
         load_extras(store, sql_figure(row, EXTRAS), spec);
     load_tags(store, id, &spec->tags);
+    if (detail == JOB_FOR_LAUNCH && sql_figure(row, IDENTITY) >= 0)
+        job->submitter.identity = load_identity(store, sql_figure(row, IDENTITY));
     if (detail == JOB_FOR_LAUNCH && !spec->attached)
         load_context(store, sqlite3_column_int64(row, CONTEXT), &spec->context);
 }
@@ -164,6 +175,9 @@ void job_record_free(struct job_record *job)
     free(job->attempts);
     free(job->item);
     free(job->submitter.user);
+    if (job->submitter.identity)
+        identity_free(job->submitter.identity);
+    free(job->submitter.identity);
     spec_free(&job->spec);
 }
 

@@ -43,6 +43,14 @@ static const char *const migrations[] = {
     "  started_at INTEGER NOT NULL, ended_at INTEGER, exit_code INTEGER, signal INTEGER,"
     "  reason_code TEXT, reason_text TEXT, cpu_ms INTEGER, mem_peak INTEGER,"
     "  PRIMARY KEY (job, number)) WITHOUT ROWID;",
+
+    /* A spec with no identity runs as the daemon does. `logs` has those of ended attempts that are
+     * in the state folder, oldest first. */
+    "ALTER TABLE specs ADD COLUMN identity INTEGER REFERENCES texts;"
+    "CREATE TABLE logs ("
+    "  id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, job INTEGER NOT NULL REFERENCES jobs,"
+    "  attempt INTEGER NOT NULL, bytes INTEGER NOT NULL);"
+    "CREATE INDEX logs_by_user ON logs (uid);",
 };
 
 static int64_t read_integer(struct store *store, const char *sql)

@@ -17,6 +17,11 @@ int64_t store_last_job(struct store *store, int64_t uid)
         sql_query(store, "SELECT id FROM jobs WHERE uid = ? ORDER BY id DESC LIMIT 1", "i", uid));
 }
 
+int64_t store_job_owner(struct store *store, int64_t id)
+{
+    return sql_integer(store, sql_query(store, "SELECT uid FROM jobs WHERE id = ?", "i", id));
+}
+
 bool store_job_notifies(struct store *store, int64_t id)
 {
     return sql_integer(
@@ -60,11 +65,17 @@ static void collect(struct store *store, sqlite3_stmt *query, struct ids *out)
 static void select_in_state(struct store *store, const struct selector *selector, const char *state,
                             struct id_range range, size_t limit, struct ids *out)
 {
-    enum { STATE = 4, NAME, FIRST_TAG };
+    enum { STATE = 4, NAME, CALLER, USER, FIRST_TAG };
     AUTO_STRBUF struct strbuf sql = { 0 };
     strbuf_puts(&sql, "SELECT id FROM jobs WHERE id BETWEEN ?1 AND ?2");
     if (state)
         strbuf_printf(&sql, " AND state = ?%d", STATE);
+    if (selector->own)
+        strbuf_printf(&sql, " AND uid = ?%d", CALLER);
+    if (selector->user)
+        strbuf_printf(
+            &sql, " AND ?%d IN (CAST(uid AS TEXT), (SELECT user FROM specs WHERE specs.id = spec))",
+            USER);
     if (selector->name)
         strbuf_printf(&sql, " AND (SELECT name FROM specs WHERE specs.id = spec) = ?%d", NAME);
     for (int i = 0; i < (int)selector->tags.count; i++)
@@ -76,6 +87,10 @@ static void select_in_state(struct store *store, const struct selector *selector
         sql_query(store, sql.data, "iii", range.first, range.last, (int64_t)limit);
     if (query && state)
         sqlite3_bind_text(query, STATE, state, -1, SQLITE_STATIC);
+    if (query && selector->own)
+        sqlite3_bind_int64(query, CALLER, selector->caller);
+    if (query && selector->user)
+        sqlite3_bind_text(query, USER, selector->user, -1, SQLITE_STATIC);
     if (query && selector->name)
         sqlite3_bind_text(query, NAME, selector->name, -1, SQLITE_STATIC);
     for (int i = 0; query && i < (int)selector->tags.count; i++)

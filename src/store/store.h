@@ -4,6 +4,7 @@
  * read or write is remembered and fails that commit, so callers check in one place. */
 #pragma once
 
+#include "base/identity.h"
 #include "base/process.h"
 #include "model/drain.h"
 #include "model/grant.h"
@@ -24,7 +25,8 @@ void store_close(struct store *store);
 struct submitter {
     int64_t uid;
     char *user;
-    struct process_id client; /* of an attached job */
+    struct process_id client;  /* of an attached job */
+    struct identity *identity; /* what its jobs run as; NULL for the daemon's own */
 };
 
 /* Writing. */
@@ -53,9 +55,23 @@ void store_set_state(struct store *store, int64_t id, enum job_state state, int 
 /* `handle` is whatever the backend needs to find the attempt again. */
 void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
                         const char *handle, const struct grant *grant, int64_t now);
+void store_set_grant(struct store *store, int64_t id, int attempt, const struct grant *grant);
 void store_close_attempt(struct store *store, int64_t id, int attempt,
                          const struct outcome *outcome);
 void store_drop_attempt(struct store *store, int64_t id, int attempt);
+
+/* The logs in the state folder, of attempts that have ended. */
+
+struct stored_log {
+    int64_t uid, job;
+    int attempt;
+    int64_t bytes;
+};
+
+void store_add_log(struct store *store, const struct stored_log *log);
+int64_t store_log_bytes(struct store *store, int64_t uid);
+/* Forgets the user's oldest and gives it, unless that is their only one. */
+bool store_take_oldest_log(struct store *store, int64_t uid, struct stored_log *ret);
 
 /* Reading. */
 
@@ -87,7 +103,7 @@ struct job_record {
 
 enum job_detail {
     JOB_BRIEF,      /* no submitter or spec */
-    JOB_FULL,       /* all but the spec's context, which is large */
+    JOB_FULL,       /* all but the spec's context, which is large, and the identity */
     JOB_FOR_LAUNCH, /* everything */
 };
 
@@ -101,6 +117,7 @@ static inline struct task job_record_task(const struct job_record *job)
     return (struct task){ job->task, job->item };
 }
 
+int64_t store_job_owner(struct store *store, int64_t id);
 bool store_job_notifies(struct store *store, int64_t id);
 void store_load_drains(struct store *store, struct drains *ret);
 
@@ -120,7 +137,7 @@ bool ids_have(const struct ids *ids, int64_t id);
 void ids_free(struct ids *ids);
 
 /* Appends the first `limit` matching ids above `after`, ascending. The selector's ranges must be
- * merged, and its `last` is ignored. */
+ * merged, its `caller` is needed with `own`, and its `last` is ignored. */
 void store_select(struct store *store, const struct selector *selector, int64_t after, size_t limit,
                   struct ids *out);
 /* Appends the ids of the `limit` jobs that ended last. */

@@ -15,16 +15,17 @@ struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
     int64_t context = spec->attached ? -1 : texts_put(store, context_to_json(&spec->context));
     AUTO_JSON json_t *extras = spec_extras_to_json(spec);
     int64_t extras_id = json_object_size(extras) ? texts_put(store, TAKE(extras)) : -1;
+    int64_t identity = texts_put(store, identity_to_json(submitter->identity));
     int64_t client_pid = spec->attached ? submitter->client.pid : -1;
     int64_t client_start = spec->attached ? submitter->client.start : -1;
     sql_write(store,
               sql_query(store,
                         "INSERT INTO specs (id, n_jobs, key, user, name, cwd, output, notifies,"
-                        " command, context, extras, client_pid, client_start)"
-                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        "iitttttiinnnn", id, tasks_count(&spec->tasks), spec->key, submitter->user,
+                        " command, context, extras, client_pid, client_start, identity)"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "iitttttiinnnni", id, tasks_count(&spec->tasks), spec->key, submitter->user,
                         spec->name, spec->cwd, spec->output, (int64_t)(spec->notify != NULL),
-                        command, context, extras_id, client_pid, client_start));
+                        command, context, extras_id, client_pid, client_start, identity));
     for (size_t i = 0; i < spec->tags.count; i++)
         sql_write(store, sql_query(store, "INSERT INTO tags (spec, position, tag) VALUES (?, ?, ?)",
                                    "iit", id, (int64_t)i, spec->tags.items[i]));
@@ -87,6 +88,14 @@ void store_open_attempt(struct store *store, int64_t id, int attempt, const char
                                "INSERT INTO attempts (job, number, backend, handle, granted,"
                                " started_at) VALUES (?, ?, ?, ?, ?, ?)",
                                "iittii", id, (int64_t)attempt, backend, handle, granted, now));
+}
+
+void store_set_grant(struct store *store, int64_t id, int attempt, const struct grant *grant)
+{
+    int64_t granted = texts_put(store, grant_to_json(grant));
+    sql_write(store,
+              sql_query(store, "UPDATE attempts SET granted = ? WHERE job = ? AND number = ?",
+                        "iii", granted, id, (int64_t)attempt));
 }
 
 void store_close_attempt(struct store *store, int64_t id, int attempt,

@@ -9,11 +9,25 @@
 
 #include "api/wire.h"
 #include "base/lines.h"
+#include "base/map.h"
+
+/* However many connections another user has, they can make the daemon hold only this much. */
+#define USER_BUFFERS_MAX_BYTES (2 * (WIRE_REQUEST_MAX_BYTES + WIRE_BACKLOG_MAX_BYTES))
+
+struct peer {
+    struct map_entry entry;
+    int64_t uid;
+    size_t connections, buffered;
+};
 
 struct connection {
     struct server *server;
     int socket;
-    struct ucred peer;
+    pid_t pid;
+    struct identity identity;
+    struct peer *peer;
+    size_t buffered; /* its part of the peer's */
+    bool paused;
     struct event *readable, *writable;
     struct lines input;
     struct strbuf output;
@@ -32,11 +46,46 @@ struct server {
     int folder, listener;
     struct event *acceptable, *pause_over;
     struct connection *connections;
+    struct map peers;
 };
+
+static struct peer *join_peer(struct server *server, uid_t uid)
+{
+    struct peer *peer = map_find_id(&server->peers, uid);
+    if (!peer) {
+        peer = xcalloc(1, sizeof *peer);
+        peer->uid = uid;
+        map_add(&server->peers, peer, &peer->uid, sizeof peer->uid);
+    }
+    peer->connections++;
+    return peer;
+}
+
+static void leave_peer(const struct connection *connection)
+{
+    connection->peer->buffered -= connection->buffered;
+    if (--connection->peer->connections)
+        return;
+    map_remove(&connection->server->peers, connection->peer);
+    free(connection->peer);
+}
+
+/* Returns whether this connection is a large part of too much. */
+static bool recount_buffers(struct connection *connection)
+{
+    struct peer *peer = connection->peer;
+    peer->buffered -= connection->buffered;
+    connection->buffered = connection->input.buffer.capacity / 2 + connection->output.length;
+    peer->buffered += connection->buffered;
+    return peer->uid != geteuid() && peer->buffered > USER_BUFFERS_MAX_BYTES &&
+           connection->buffered > USER_BUFFERS_MAX_BYTES / peer->connections;
+}
 
 static void free_connection(struct connection *connection)
 {
     DL_DELETE(connection->server->connections, connection);
+    leave_peer(connection);
+    identity_free(&connection->identity);
     event_free(connection->readable);
     event_free(connection->writable);
     drop_fd(&connection->socket);
@@ -55,7 +104,9 @@ static void close_connection(struct connection *connection)
 
 void connection_send(struct connection *connection, json_t *event)
 {
-    connection->overflowed |= connection->output.length - connection->sent > WIRE_BACKLOG_MAX_BYTES;
+    connection->overflowed |=
+        connection->output.length - connection->sent > WIRE_BACKLOG_MAX_BYTES ||
+        recount_buffers(connection);
     if (!connection->overflowed)
         lines_encode(&connection->output, event);
     json_decref(event);
@@ -70,7 +121,7 @@ static int check_request(const struct connection *connection, const json_t *requ
                          struct error *err)
 {
     const json_t *params = json_object_get(request, "params");
-    if (connection->peer.uid != geteuid())
+    if (connection->identity.uid != geteuid() && geteuid() != 0)
         return error_set(err, EPERM, "this daemon serves only user %u", geteuid());
     if (json_is_integer(json_object_get(request, "v")) &&
         json_get_int(request, "v") != WIRE_VERSION)
@@ -112,7 +163,9 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
     (void)what;
     struct connection *connection = argument;
     int result = lines_fill(&connection->input, socket, WIRE_REQUEST_MAX_BYTES);
-    if (result == -EMSGSIZE) {
+    if (result == 0 && recount_buffers(connection)) {
+        close_connection(connection);
+    } else if (result == -EMSGSIZE) {
         struct error err;
         error_format(&err, EINVAL,
                      "the request is over %s; make the command or environment smaller",
@@ -151,6 +204,7 @@ static bool write_cleared(struct connection *connection)
     }
     if (!connection->output.length)
         strbuf_free(&connection->output);
+    recount_buffers(connection);
     return !connection->overflowed && (connection->output.length || !connection->hanging_up);
 }
 
@@ -196,6 +250,31 @@ static bool descriptors_to_spare(int any)
            (rlim_t)lowest_free + KEPT < limit.rlim_cur;
 }
 
+static void open_connection(struct server *server, int socket)
+{
+    struct ucred peer;
+    struct identity identity;
+    if (wire_peer(socket, &peer) < 0 || identity_of_peer(socket, &identity) < 0) {
+        close(socket);
+        return;
+    }
+    struct connection *connection = xmalloc(sizeof *connection);
+    *connection = (struct connection){
+        server, socket, peer.pid, identity, join_peer(server, peer.uid), .uncommitted = json_array()
+    };
+    connection->readable =
+        event_new(server->loop, socket, EV_READ | EV_PERSIST, on_readable, connection);
+    connection->writable = event_new(server->loop, socket, EV_WRITE, on_writable, connection);
+    DL_APPEND(server->connections, connection);
+    struct error err;
+    if (server->handlers.opened(server->handlers.context, connection, &err) < 0) {
+        send_error(connection, NULL, &err);
+        hang_up(connection);
+    } else if (!connection->paused && event_add(connection->readable, NULL) < 0) {
+        free_connection(connection);
+    }
+}
+
 static void on_acceptable(evutil_socket_t listener, short what, void *argument)
 {
     (void)what;
@@ -207,18 +286,8 @@ static void on_acceptable(evutil_socket_t listener, short what, void *argument)
         event_del(server->acceptable);
         event_add(server->pause_over, &(struct timeval){ .tv_usec = 100000 });
     }
-    if (socket < 0)
-        return;
-    struct connection *connection = xcalloc(1, sizeof *connection);
-    connection->server = server;
-    connection->socket = socket;
-    connection->uncommitted = json_array();
-    connection->readable =
-        event_new(server->loop, socket, EV_READ | EV_PERSIST, on_readable, connection);
-    connection->writable = event_new(server->loop, socket, EV_WRITE, on_writable, connection);
-    DL_APPEND(server->connections, connection);
-    if (wire_peer(socket, &connection->peer) < 0 || event_add(connection->readable, NULL) < 0)
-        free_connection(connection);
+    if (socket >= 0)
+        open_connection(server, socket);
 }
 
 static void on_pause_over(evutil_socket_t unused, short what, void *argument)
@@ -237,7 +306,7 @@ int server_new(struct event_base *loop, int folder, struct server_handlers handl
                          "set TESSEL_HOME to a folder on a local disk",
                          strerror(-listener));
     struct server *server = xmalloc(sizeof *server);
-    *server = (struct server){ loop, handlers, folder, listener, NULL, NULL, NULL };
+    *server = (struct server){ loop, handlers, folder, .listener = listener };
     server->acceptable = event_new(loop, listener, EV_READ | EV_PERSIST, on_acceptable, server);
     server->pause_over = evtimer_new(loop, on_pause_over, server);
     event_add(server->acceptable, NULL);
@@ -278,18 +347,56 @@ bool server_is_watched(const struct server *server, int64_t job)
     return false;
 }
 
-void server_announce(struct server *server, int64_t job, json_t *event)
+void server_announce_each(struct server *server, int64_t job, event_choice_fn *choose,
+                          void *context)
 {
     struct connection *connection;
     DL_FOREACH(server->connections, connection)
         if (subscribes(connection, job))
-            connection_send(connection, json_incref(event));
+            connection_send(connection, json_incref(choose(context, connection)));
+}
+
+static json_t *same_for_all(void *event, const struct connection *connection)
+{
+    (void)connection;
+    return event;
+}
+
+void server_announce(struct server *server, int64_t job, json_t *event)
+{
+    server_announce_each(server, job, same_for_all, event);
     json_decref(event);
 }
 
-const struct ucred *connection_peer(const struct connection *connection)
+void server_resume(struct server *server, uid_t uid)
 {
-    return &connection->peer;
+    struct connection *connection;
+    DL_FOREACH(server->connections, connection) {
+        if (connection->paused && connection->identity.uid == uid) {
+            connection->paused = false;
+            event_add(connection->readable, NULL);
+        }
+    }
+}
+
+const struct identity *connection_identity(const struct connection *connection)
+{
+    return &connection->identity;
+}
+
+pid_t connection_pid(const struct connection *connection)
+{
+    return connection->pid;
+}
+
+size_t connection_count(const struct connection *connection)
+{
+    return connection->peer->connections;
+}
+
+void connection_pause(struct connection *connection)
+{
+    connection->paused = true;
 }
 
 void connection_subscribe(struct connection *connection, int64_t first, int64_t last)

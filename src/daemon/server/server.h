@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "base/json.h"
+#include "base/identity.h"
 
 struct event_base;
 struct server;
@@ -13,6 +13,8 @@ struct connection;
 
 struct server_handlers {
     void *context;
+    /* Before any request is read. A failure is sent to the client, which is then dropped. */
+    int (*opened)(void *context, struct connection *connection, struct error *err);
     /* Sets *ret_result, or fails. */
     int (*request)(void *context, struct connection *connection, const char *op,
                    const json_t *params, json_t **ret_result, struct error *err);
@@ -20,7 +22,7 @@ struct server_handlers {
     void (*closed)(void *context, struct connection *connection);
 };
 
-/* Listens in the open state folder, which must outlive the server. */
+/* Listens in the open folder, which must outlive the server. */
 int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
                struct server **ret, struct error *err);
 /* Removes the socket. Takes NULL. */
@@ -37,8 +39,20 @@ void server_retract(struct server *server, const struct error *err);
 bool server_is_watched(const struct server *server, int64_t job);
 /* To those who subscribe to this job, or with 0 to all. Consumes `event`. */
 void server_announce(struct server *server, int64_t job, json_t *event);
+/* The same, in the form that `choose` picks for each, which stays the caller's. */
+typedef json_t *event_choice_fn(void *context, const struct connection *connection);
+void server_announce_each(struct server *server, int64_t job, event_choice_fn *choose,
+                          void *context);
 
-const struct ucred *connection_peer(const struct connection *connection);
+/* Lets go on the connections of this user that were paused. */
+void server_resume(struct server *server, uid_t uid);
+
+const struct identity *connection_identity(const struct connection *connection);
+pid_t connection_pid(const struct connection *connection);
+/* How many its user has, itself included. */
+size_t connection_count(const struct connection *connection);
+/* While it opens: read no request yet. */
+void connection_pause(struct connection *connection);
 void connection_subscribe(struct connection *connection, int64_t first, int64_t last);
 /* Consumes `event`. */
 void connection_send(struct connection *connection, json_t *event);

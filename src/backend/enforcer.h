@@ -1,0 +1,49 @@
+/* enforcer.h - turns grants on this host into cgroups. */
+#pragma once
+
+#include "cgroup/tree.h"
+#include "model/launch.h"
+
+struct card_node {
+    char uuid[CARD_UUID_SIZE]; /* empty for a device node that no known card has */
+    int minor;                 /* -1 if unknown */
+};
+
+/* Starts as { 0 }, which enforces nothing. */
+struct enforcer {
+    struct cgroup_tree tree;
+    bool opened, on;
+    int64_t total_cpu_milli, processes;
+    struct card_node *nodes;
+    size_t n_nodes;
+    char *logout_remedy; /* NULL unless logging out would kill the jobs */
+};
+
+struct enforcer_settings {
+    bool advisory;
+    const char *name;   /* of the tree; the same at each start */
+    const char *anchor; /* as for cgroup_tree_open() */
+    const struct hardware *hardware;
+    const struct machine *machine;
+    int64_t processes; /* 0 for a part of what the kernel allows */
+};
+
+/* Applies to the jobs that start from now on. */
+void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings);
+
+/* What holds those jobs; no cgroup at the advisory level. */
+const struct cgroup *enforcer_tree(const struct enforcer *enforcer);
+
+/* Names an attempt's cgroup, and then makes it. */
+struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch);
+int enforcer_create(const struct enforcer *enforcer, const struct cgroup *cgroup,
+                    const struct launch *launch, struct error *err);
+
+/* Makes the tree again, if the last shim of an earlier daemon has removed it. */
+int enforcer_mend(const struct enforcer *enforcer, struct error *err);
+
+/* The `enforcement` of `tessel status --json`. */
+json_t *enforcer_to_json(const struct enforcer *enforcer);
+
+/* Removes the tree unless it holds jobs. */
+void enforcer_free(struct enforcer *enforcer);

@@ -1,0 +1,1 @@
+tessel_library(cgroup base)

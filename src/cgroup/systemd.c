@@ -1,0 +1,130 @@
+#include "cgroup/systemd.h"
+
+#include <pwd.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/spawn.h"
+#include "cgroup/files.h"
+
+#define MANAGER                                                                                    \
+    "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
+#define LOGIND "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager"
+#define BUSCTL(bus, ...)                                                                           \
+    ((const char *const[]){ "busctl", (bus), "--timeout=5", __VA_ARGS__, NULL })
+
+enum { MOVE_PATIENCE_MS = 5000, RETRY_MS = 5, SCOPE_TRIES = 3 };
+
+bool systemd_is_running(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
+static const char *own_bus(void)
+{
+    return geteuid() == 0 ? "--system" : "--user";
+}
+
+static int call(const char *const *argv, struct error *err)
+{
+    AUTO_FREE char *runtime = xasprintf("XDG_RUNTIME_DIR=/run/user/%u", geteuid());
+    AUTO_STRBUF struct strbuf said = { 0 };
+    if (spawn_and_read(argv, (char *[]){ runtime, NULL }, &said))
+        return 0;
+    const char *text = strbuf_text(&said);
+    return error_set(err, EACCES, "asking systemd failed: %.*s", (int)strcspn(text, "\n"), text);
+}
+
+static int attach(const char *scope, const char *path_within, pid_t pid, struct error *err)
+{
+    AUTO_FREE char *number = xasprintf("%d", pid);
+    return call(BUSCTL(own_bus(), "call", MANAGER, "AttachProcessesToUnit", "ssau", scope,
+                       path_within, "1", number),
+                err);
+}
+
+int systemd_move(const char *scope, const char *folder, pid_t pid, struct error *err)
+{
+    const char *within = strstr(folder, scope);
+    if (!within)
+        return error_set(err, EACCES, "%s is not within %s", folder, scope);
+    return attach(scope, within + strlen(scope), pid, err);
+}
+
+static int start_scope(const char *scope, struct error *err)
+{
+    AUTO_FREE char *pid = xasprintf("%d", getpid());
+    return call(BUSCTL(own_bus(), "call", MANAGER, "StartTransientUnit", "ssa(sv)a(sa(sv))", scope,
+                       "fail", "5", "Description", "s", "tessel and its jobs", "Delegate", "b",
+                       "true", "TasksMax", "t", "18446744073709551615", "CollectMode", "s",
+                       "inactive-or-failed", "PIDs", "au", "1", pid, "0"),
+                err);
+}
+
+static int await_arrival(const char *scope, struct error *err)
+{
+    for (int waited = 0; waited < MOVE_PATIENCE_MS; waited += RETRY_MS) {
+        AUTO_FREE char *membership = cgroup_read("/proc/self", "cgroup");
+        if (strstr(membership, scope))
+            return 0;
+        clock_sleep_ms(RETRY_MS);
+    }
+    return error_set(err, ETIMEDOUT, "systemd did not start %s", scope);
+}
+
+int systemd_enter_scope(const char *scope, const char *leaf, struct error *err)
+{
+    AUTO_FREE char *bus = xasprintf("/run/user/%u/bus", geteuid());
+    if (geteuid() != 0 && access(bus, F_OK) < 0)
+        return error_set(err, ENOENT, "systemd runs no manager for this user");
+    AUTO_FREE char *within = xasprintf("/%s", leaf);
+    /* The old scope may end between the two requests. */
+    for (int tries = 0; tries < SCOPE_TRIES; tries++) {
+        struct error ignored;
+        if (start_scope(scope, err) == 0 || attach(scope, within, getpid(), &ignored) == 0)
+            return await_arrival(scope, err);
+    }
+    return error_result(err);
+}
+
+static bool logind_kills_sessions(void)
+{
+    AUTO_STRBUF struct strbuf answer = { 0 };
+    return spawn_and_read(BUSCTL("--system", "get-property", LOGIND, "KillUserProcesses"),
+                          (char *[]){ NULL }, &answer) &&
+           strstr(strbuf_text(&answer), "true");
+}
+
+char *systemd_logout_remedy(const char *membership)
+{
+    const struct passwd *user = systemd_is_running() && geteuid() ? getpwuid(geteuid()) : NULL;
+    if (!user)
+        return NULL;
+    AUTO_FREE char *linger = xasprintf("/var/lib/systemd/linger/%s", user->pw_name);
+    if (strstr(membership, "/user@"))
+        return access(linger, F_OK) < 0 ? xstrdup("loginctl enable-linger") : NULL;
+    if (strstr(membership, "/session-") && logind_kills_sessions())
+        return xstrdup("loginctl enable-linger && tessel daemon stop");
+    return NULL;
+}
+
+void systemd_say_ready(void)
+{
+    static const char ready[] = "READY=1";
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    const char *name = getenv("NOTIFY_SOCKET");
+    size_t length = name ? strlen(name) : 0;
+    if (!length || length > sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, name, length);
+    if (*name == '@')
+        address.sun_path[0] = '\0';
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, ready, strlen(ready), MSG_NOSIGNAL, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
+    unsetenv("NOTIFY_SOCKET");
+}

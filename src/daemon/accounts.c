@@ -1,0 +1,123 @@
+#include "daemon/accounts.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/trust.h"
+#include "daemon/children.h"
+
+enum { LOOK_UP_TIMEOUT_MS = 3000, ENTRY_MAX_BYTES = 65536, NAME_LIFE_MS = 60000 };
+
+struct account *account_of(struct daemon *daemon, int64_t uid)
+{
+    struct account *account = map_find_id(&daemon->accounts, uid);
+    if (!account) {
+        account = xmalloc(sizeof *account);
+        *account = (struct account){ .uid = uid, .daemon = daemon, .log_bytes = -1 };
+        map_add(&daemon->accounts, account, &account->uid, sizeof account->uid);
+    }
+    return account;
+}
+
+void accounts_free(struct daemon *daemon)
+{
+    MAP_FOREACH(struct account, account, &daemon->accounts) {
+        map_remove(&daemon->accounts, account);
+        free(account->name);
+        free(account);
+    }
+}
+
+static char *find_local_name(int64_t uid)
+{
+    FILE *users = fopen("/etc/passwd", "re");
+    char *name = NULL;
+    for (const struct passwd *entry; users && !name && (entry = fgetpwent(users));)
+        if (entry->pw_uid == uid)
+            name = xstrdup(entry->pw_name);
+    if (users)
+        fclose(users);
+    return name;
+}
+
+static void set_name(struct account *account, char *name)
+{
+    free(account->name);
+    account->name = name;
+}
+
+static void on_looked_up(void *argument, const char *failure, const struct strbuf *entry)
+{
+    struct account *account = argument;
+    size_t length = failure ? 0 : strcspn(strbuf_text(entry), ":\n");
+    if (length || !account->name)
+        set_name(account,
+                 length ? xstrndup(entry->data, length) : xasprintf("%" PRId64, account->uid));
+    account->looking_up = false;
+    server_resume(account->daemon->server, (uid_t)account->uid);
+}
+
+/* A directory server may hang, so it is asked beside the loop. */
+static void refresh_name(struct account *account)
+{
+    if (account->looking_up ||
+        (account->name && clock_steady_ms() - account->named_at < NAME_LIFE_MS))
+        return;
+    account->named_at = clock_steady_ms();
+    char *local = find_local_name(account->uid);
+    if (local) {
+        set_name(account, local);
+        return;
+    }
+    AUTO_FREE char *uid = xasprintf("%" PRId64, account->uid);
+    struct child_order order = { (char *[]){ "getent", "passwd", uid, NULL },
+                                 (char *[]){ NULL },
+                                 "/",
+                                 &(struct strbuf){ 0 },
+                                 LOOK_UP_TIMEOUT_MS,
+                                 ENTRY_MAX_BYTES,
+                                 NULL };
+    children_start(account->daemon->children, &order, on_looked_up, account);
+    account->looking_up = true;
+}
+
+/* Whatever is configured, one user cannot take the descriptors that the others need. */
+static size_t connections_allowed(const struct daemon *daemon)
+{
+    struct rlimit files = { RLIM_INFINITY, RLIM_INFINITY };
+    getrlimit(RLIMIT_NOFILE, &files);
+    return MIN((size_t)daemon->config->limits.per_user.connections, files.rlim_cur / 4);
+}
+
+int accounts_admit(void *argument, struct connection *connection, struct error *err)
+{
+    struct daemon *daemon = argument;
+    struct caller caller = caller_of(daemon, connection);
+    if (!caller.admin && connection_count(connection) > connections_allowed(daemon))
+        return error_set(err, EBUSY,
+                         "you have %zu commands waiting on the daemon, the most that a user may "
+                         "(limits.per_user.connections); end some, and use `submit` for many jobs",
+                         connections_allowed(daemon));
+    struct account *account = account_of(daemon, caller.uid);
+    refresh_name(account);
+    if (!account->name)
+        connection_pause(connection);
+    return 0;
+}
+
+struct caller caller_of(const struct daemon *daemon, const struct connection *connection)
+{
+    const struct identity *identity = connection_identity(connection);
+    return (struct caller){ identity->uid,
+                            identity->uid == geteuid() ||
+                                (daemon->admin_gid >= 0 &&
+                                 identity_has_group(identity, (gid_t)daemon->admin_gid)) };
+}
+
+bool daemon_is_shared(const struct daemon *daemon)
+{
+    return geteuid() == 0 && folder_is_open_to_others(paths_socket_folder(daemon->paths));
+}

@@ -1,0 +1,42 @@
+/* accounts.h - the daemon's callers: their names, and what each may do. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+struct notices {
+    struct notice *due;
+    size_t n_due, sent;
+    int running;
+};
+
+struct account {
+    struct map_entry entry;
+    int64_t uid;
+    struct daemon *daemon;
+    char *name;       /* set before any request of theirs is read */
+    int64_t named_at; /* on the steady clock */
+    bool looking_up;
+    int64_t log_bytes; /* of ended attempts; -1 until it is needed */
+    struct notices notices;
+};
+
+struct caller {
+    int64_t uid;
+    bool admin; /* the daemon's own user, or a member of admin_group */
+};
+
+struct account *account_of(struct daemon *daemon, int64_t uid);
+void accounts_free(struct daemon *daemon);
+
+/* The server's handler for a new connection. */
+int accounts_admit(void *daemon, struct connection *connection, struct error *err);
+
+struct caller caller_of(const struct daemon *daemon, const struct connection *connection);
+
+static inline bool caller_controls(struct caller caller, int64_t owner)
+{
+    return caller.admin || caller.uid == owner;
+}
+
+/* Whether users other than its own can reach it. */
+bool daemon_is_shared(const struct daemon *daemon);

@@ -1,0 +1,63 @@
+/* `tessel doctor`: tessel-doctor tries each mechanism beside the loop, with the daemon's own
+ * rights. */
+#include <unistd.h>
+
+#include "base/lines.h"
+#include "daemon/children.h"
+#include "daemon/requests.h"
+
+/* Those who wait for the findings subscribe to this, as if it were a job. */
+enum { FINDINGS = -1, TIMEOUT_MS = 120000, OUTPUT_MAX_BYTES = 1 << 20 };
+
+static json_t *facts_json(const struct daemon *daemon)
+{
+    const struct enforcer *enforcer = &daemon->enforcer;
+    const struct machine *machine = sched_machine(daemon->sched);
+    json_t *lacks = json_object();
+    for (enum control control = 0; control < CONTROL_COUNT; control++) {
+        const struct lack *lack = &enforcer->tree.lacks[control];
+        json_object_set_new(lacks, control_name(control),
+                            json_pack("{so so}", "cause", json_from_text(lack->cause), "fix",
+                                      json_from_text(lack->fix)));
+    }
+    return json_pack(
+        "{so so sb so sb so sI so}", "cgroup", cgroup_to_json(enforcer_tree(enforcer)), "lacks",
+        lacks, "advisory", !enforcer->on, "config", json_from_text(daemon->paths->config), "shared",
+        daemon_is_shared(daemon), "logout_remedy", json_from_text(enforcer->logout_remedy), "cards",
+        (json_int_t)daemon->hardware.n_cards, "gpu_problem", json_from_text(machine->gpu_problem));
+}
+
+static void on_done(void *argument, const char *failure, const struct strbuf *output)
+{
+    struct daemon *daemon = argument;
+    daemon->examining = false;
+    json_t *checks = failure ? NULL : json_loads(strbuf_text(output), 0, NULL);
+    server_announce(daemon->server, FINDINGS,
+                    json_pack("{ss so so? so}", "event", "doctor", "enforcement",
+                              enforcer_to_json(&daemon->enforcer), "checks", checks, "failure",
+                              json_from_text(failure)));
+}
+
+int request_doctor(const struct request *request, json_t **ret, struct error *err)
+{
+    struct daemon *daemon = request->daemon;
+    AUTO_FREE char *program = NULL;
+    if (connection_attachment(request->connection))
+        return error_set(err, EINVAL, "a connection with an attached job cannot ask that");
+    if (program_find("tessel-doctor", &program, err) < 0)
+        return error_result(err);
+    connection_subscribe(request->connection, FINDINGS, FINDINGS);
+    *ret = json_object();
+    if (daemon->examining)
+        return 0;
+    enforcer_mend(&daemon->enforcer, err); /* the trials report what is wrong */
+    AUTO_JSON json_t *facts = facts_json(daemon);
+    AUTO_STRBUF struct strbuf input = { 0 };
+    lines_encode(&input, facts);
+    struct child_order order = {
+        (char *[]){ program, NULL }, environ, "/", &input, TIMEOUT_MS, OUTPUT_MAX_BYTES, NULL
+    };
+    children_start(daemon->children, &order, on_done, daemon);
+    daemon->examining = true;
+    return 0;
+}

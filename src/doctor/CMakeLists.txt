@@ -1,0 +1,2 @@
+tessel_library(doctor cgroup)
+tessel_program(tessel-doctor libexec/tessel doctor)

@@ -1,0 +1,80 @@
+#include "shim/usage.h"
+
+#include "base/clock.h"
+
+enum { WELL_SAMPLED_MS = 5000 };
+
+bool usage_needs_members(const struct shim *shim)
+{
+    return !cgroup_has(&shim->record.cgroup, CONTROL_MEMORY);
+}
+
+static void explain_excess(int64_t peak, int64_t cap, struct reason *ret)
+{
+    reason_set(ret, REASON_OUT_OF_MEMORY,
+               "ran out of memory, with a peak of %s and a cap of %s; ask for more with -m",
+               format_size(peak).text, format_size(cap).text);
+}
+
+static bool kernel_has_killed(const struct usage *usage, const struct shim *shim,
+                              struct reason *ret)
+{
+    const struct cgroup *cgroup = &shim->record.cgroup;
+    int64_t cap = shim->launch->spec->needs.mem_limit;
+    enum oom oom = cgroup_oom(cgroup);
+    if (oom == OOM_NONE)
+        return false;
+    int64_t peak = cgroup_memory_peak(cgroup); /* which kernels before 5.19 do not keep */
+    if (oom == OOM_AT_CAP && cap)
+        explain_excess(peak < 0 ? cap : peak, cap, ret);
+    else
+        reason_set(ret, REASON_OUT_OF_MEMORY,
+                   "was killed because the machine ran out of memory; its peak was %s%s",
+                   format_size(MAX(peak, usage->sampled_peak)).text,
+                   cap ? "" : "; jobs with no -m go first");
+    return true;
+}
+
+static bool sample_processes(struct usage *usage, struct shim *shim, struct reason *ret)
+{
+    int64_t cap = shim->launch->spec->needs.mem_limit;
+    int64_t used = family_memory(&shim->family, usage->sampled_peak);
+    if (cap && used > cap) {
+        /* Processes that come and go during a sample can inflate it, so a kill takes two. */
+        family_refresh(&shim->family);
+        int64_t again = family_memory(&shim->family, cap);
+        used = MIN(used, again);
+    }
+    usage->sampled_peak = MAX(usage->sampled_peak, used);
+    if (cap && used > cap)
+        explain_excess(used, cap, ret);
+    return !cap || used <= cap;
+}
+
+bool usage_sample(struct usage *usage, struct shim *shim, struct reason *ret)
+{
+    if (usage_needs_members(shim))
+        return sample_processes(usage, shim, ret);
+    int64_t used = cgroup_memory(&shim->record.cgroup);
+    usage->sampled_peak = MAX(usage->sampled_peak, used);
+    return !kernel_has_killed(usage, shim, ret);
+}
+
+void usage_conclude(const struct usage *usage, struct shim *shim)
+{
+    const struct cgroup *cgroup = &shim->record.cgroup;
+    struct outcome *outcome = &shim->record.outcome;
+    if (!outcome->reason.code)
+        kernel_has_killed(usage, shim, &outcome->reason);
+
+    /* The peak that wait() gives is for one process and counts mapped files, so it only stands in
+     * for samples where a job was too short to have many. */
+    bool well_sampled = clock_steady_ms() - usage->began_at > WELL_SAMPLED_MS;
+    if (usage->sampled_peak && (well_sampled || usage->sampled_peak > outcome->mem_peak))
+        outcome->mem_peak = usage->sampled_peak;
+    int64_t peak = cgroup_memory_peak(cgroup), cpu_ms = cgroup_cpu_ms(cgroup);
+    if (peak > 0 && (peak < outcome->mem_peak || outcome->reason.code == REASON_OUT_OF_MEMORY))
+        outcome->mem_peak = peak;
+    if (cpu_ms >= 0)
+        outcome->cpu_ms = cpu_ms;
+}
