@@ -1,8 +1,12 @@
+import os
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import TEN_CARDS, Tessel
+from harness import BUILD, TEN_CARDS, Tessel
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -34,3 +38,34 @@ def ten(bare):
     """The ten-card machine."""
     bare.configure(TEN_CARDS)
     return bare
+
+
+@pytest.fixture(params=["submit", "run"])
+def how(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """A copy of the programs that every user can run."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for part in ("bin", "libexec"):
+            shutil.copytree(BUILD / part, Path(folder, part))
+        yield Path(folder)
+
+
+@pytest.fixture
+def shared(prefix):
+    """Root's daemon, in a folder that other users can reach."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can be other users")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        tessel = Tessel(Path(folder))
+        tessel.program = str(prefix / "bin/tessel")
+        tessel.env["PATH"] = f"{prefix / 'bin'}:/usr/bin:/bin"
+        tessel.configure("")
+        tessel.home.chmod(0o755)
+        yield tessel
+        tessel.close()

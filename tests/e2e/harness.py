@@ -1,6 +1,9 @@
 """Drives the built programs, each test in a state folder of its own."""
+import copy
 import json
 import os
+import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,6 +15,7 @@ BUILD = Path(os.environ.get("TESSEL_BUILD", ROOT / "build")).resolve()
 TESSEL = str(BUILD / "bin" / "tessel")
 SANITIZED = "TESSEL_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 TEN_CARDS = (ROOT / "examples" / "mixed-cards.yaml").read_text()
+LEVEL = os.environ.get("TESSEL_ENFORCEMENT")  # for every configuration that does not say
 PATIENCE = 90  # seconds; only a failing test waits this long
 FAULTS = ("Sanitizer", "runtime error:", "Assertion")
 
@@ -94,14 +98,36 @@ class Tessel:
         self.env = {"PATH": f"{BUILD / 'bin'}:/usr/bin:/bin", "HOME": str(folder),
                     "TESSEL_HOME": str(self.home), "LANG": "C.UTF-8", "SHELL": "/bin/sh"}
         self.children = []
+        self.program = TESSEL
+        self.identity = {}
+
+    def as_user(self, uid, groups=()):
+        """The same daemon, for another user, in a folder of theirs."""
+        other = copy.copy(self)
+        other.dir = self.dir / f"user{uid}"
+        other.dir.mkdir(mode=0o700, exist_ok=True)
+        os.chown(other.dir, uid, uid)
+        other.env = {**self.env, "HOME": str(other.dir)}
+        other.identity = {"user": uid, "group": uid, "extra_groups": list(groups)}
+        return other
 
     def configure(self, text):
         self.home.mkdir(exist_ok=True)
+        if LEVEL and "enforcement" not in text:
+            text += f"\nenforcement: {LEVEL}\n"
         (self.home / "config.yaml").write_text(text)
+
+    def install_driver(self, text):
+        """The stand-in for NVML, with this fake-nvml.conf."""
+        folder = self.dir / "driver"
+        folder.mkdir(exist_ok=True)
+        shutil.copy(BUILD / "tests/fakes/nvml/libnvidia-ml.so.1", folder)
+        (folder / "fake-nvml.conf").write_text(text)
+        self.env["LD_LIBRARY_PATH"] = str(folder)
 
     def _settings(self, settings):
         defaults = {"cwd": self.dir, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
-                    "text": True}
+                    "text": True, **self.identity}
         if "input" not in settings:
             defaults["stdin"] = subprocess.DEVNULL
         return {**defaults, **settings, "env": {**self.env, **settings.get("env", {})}}
@@ -115,13 +141,16 @@ class Tessel:
         return done
 
     def __call__(self, *words, **settings):
-        return self.execute([TESSEL, *words], **settings)
+        return self.execute([self.program, *words], **settings)
 
     def bash(self, script, **settings):
         return self.execute(["bash", "-c", script], **settings)
 
     def spawn(self, *words, **settings):
-        child = subprocess.Popen([TESSEL, *map(str, words)], **self._settings(settings))
+        return self.launch([self.program, *words], **settings)
+
+    def launch(self, argv, **settings):
+        child = subprocess.Popen(list(map(str, argv)), **self._settings(settings))
         self.children.append(child)
         return child
 
@@ -164,6 +193,25 @@ class Tessel:
     def await_job(self, job_id, state):
         eventually(lambda: [job_id, state] in ([job["id"], job["state"]] for job in self.jobs()))
 
+    def begin(self, how, *words):
+        """Starts a job by `submit` or by `run`; returns its id and its client."""
+        before = len(self.jobs())
+        client = self.spawn(how, *words)
+        eventually(lambda: len(self.jobs()) > before)
+        return before + 1, client
+
+    def outcome(self, job_id):
+        return self.json("wait", job_id, status=None)
+
+    def output(self, how, *words):
+        """What a job that succeeds prints, by `submit` or by `run`."""
+        if how == "run":
+            return self("run", *words).stdout
+        job = self.finish(*words)
+        text = self("logs", job["id"]).stdout
+        assert job["state"] == "done", (job["reason"], text)
+        return text
+
     def end(self, *ids):
         self("cancel", "--force", *ids)
         self("wait", *ids, status=None)
@@ -176,8 +224,16 @@ class Tessel:
 
     def shim_of(self, job_id):
         record = self.home / "attempts" / f"{job_id}.1"
-        eventually(lambda: record.exists() and record.read_text().endswith("}\n"))
-        return json.loads(record.read_text().split()[0])["mark"]["shim"]["pid"]
+        mark = eventually(lambda: record.exists() and re.search(r'.*mark".*\n', record.read_text()))
+        return json.loads(mark[0])["mark"]["shim"]["pid"]
+
+    def cgroups_of(self, job_id):
+        """The folder for each control, such as "memory"; None where there is none."""
+        self.shim_of(job_id)
+        lines = (self.home / "attempts" / f"{job_id}.1").read_text().splitlines()
+        folders = [json.loads(line)["cgroup"] for line in lines if '"cgroup"' in line][-1]
+        return {control: folder and Path(folder) for control, folder in folders.items()
+                if control != "scope"}
 
     def daemon_pid(self):
         return self.json("daemon", "status", status=None)["pid"]
@@ -199,8 +255,9 @@ class Tessel:
         for child in self.children:
             child.kill()
             child.wait()
-        if self.home.exists() and self("cancel", "--force", "--all", status=None).returncode == 0:
-            self("wait", "--all", status=None)
+        everyones = f"1-{2 ** 53}"
+        if self.home.exists() and self("cancel", "--force", everyones, status=None).returncode == 0:
+            self("wait", everyones, status=None)
         pid = self.daemon_pid()
         self("daemon", "stop")
         eventually(lambda: not is_alive(pid))

@@ -124,5 +124,5 @@ def test_status_is_a_picture(ten):
     assert "█" * 10 + "░" * 10 in lines["CPUs"]
     assert lines["GPU 9* TITAN Xp 12G"].endswith("█  1 train")
     assert lines["GPU 0* RTX 3090 24G"].endswith("░  free")
-    assert "stand-in" in text and "advisory" in text and "1 running, 1 waiting" in text
+    assert "stand-in" in text and "Enforcement: " in text and "1 running, 1 waiting" in text
     assert ten("status", env={"LANG": "C"}).stdout.isascii()

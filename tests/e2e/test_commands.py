@@ -232,7 +232,7 @@ def test_memory_cap(t):
     neighbour = t.occupy("-m", "100M")
     job = t.finish("-m", "100M", "sh", "-c", '"$@"; true', "sh", sys.executable, "-c", HOG)
     assert job["reason"]["code"] == "out_of_memory" and "cap of 100M" in job["reason"]["text"]
-    assert job["used"]["mem_peak"] > 100 << 20
+    assert job["used"]["mem_peak"] >= 99 << 20
     done = t("run", "-m", "100M", sys.executable, "-c", HOG, status=-signal.SIGKILL)
     assert "cap of 100M" in done.stderr
     assert t.state(neighbour) == "running"

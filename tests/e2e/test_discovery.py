@@ -1,18 +1,7 @@
 """The real machine, and cards found through the stand-in for NVML."""
 import os
-import shutil
-
-from harness import BUILD
 
 CARDS = "card 24564 8.9 NVIDIA GeForce RTX 4090\ncard 81559 9.0 NVIDIA H100 80GB HBM3\n"
-
-
-def install_driver(tessel, text):
-    folder = tessel.dir / "driver"
-    folder.mkdir(exist_ok=True)
-    shutil.copy(BUILD / "tests/fakes/nvml/libnvidia-ml.so.1", folder)
-    (folder / "fake-nvml.conf").write_text(text)
-    tessel.env["LD_LIBRARY_PATH"] = str(folder)
 
 
 def test_first_command_needs_no_configuration(bare):
@@ -30,7 +19,7 @@ def test_declaring_fewer_cpus_confines_jobs(bare):
 
 
 def test_cards_are_discovered_and_sized_as_sold(bare):
-    install_driver(bare, CARDS)
+    bare.install_driver(CARDS)
     cards = bare.json("status")["gpus"]
     assert [(card["capability"], card["stand_in"]) for card in cards] == [(8.9, False), (9, False)]
     visible = bare("run", "--gpu-mem", "80G", "printenv", "CUDA_VISIBLE_DEVICES").stdout
@@ -38,21 +27,21 @@ def test_cards_are_discovered_and_sized_as_sold(bare):
 
 
 def test_a_label_picks_a_real_card(bare):
-    install_driver(bare, CARDS)
+    bare.install_driver(CARDS)
     bare.configure("machine: {gpus: [{uuid: GPU-fa4e0000}, {uuid: GPU-fa4e0001, labels: {a: 2}}]}")
     assert bare("run", "--gpu-where", "a == 2", "printenv", "TESSEL_GPUS").stdout == "1\n"
 
 
 def test_a_broken_driver_is_named_and_loses_no_job(bare):
-    install_driver(bare, CARDS)
+    bare.install_driver(CARDS)
     job = bare.submit("--hold", "-g", 1, "true")
     bare("daemon", "stop")
-    install_driver(bare, CARDS + "fault nvmlInit_v2 all 18\n")
+    bare.install_driver(CARDS + "fault nvmlInit_v2 all 18\n")
     (note,) = bare.json("status")["notes"]
     assert note in bare("submit", "-g", 1, "true", status=1).stderr
     bare("release", job)
     assert bare.reason(job) == "cannot_fit"
     bare("run", "true")
     bare("daemon", "stop")
-    install_driver(bare, CARDS)
+    bare.install_driver(CARDS)
     bare("wait", job)

@@ -190,7 +190,6 @@ SCATTER = ("sleep 600 & echo $! > a; (setsid sleep 600 & echo $! > b); "
            "(env -i sleep 600 & echo $! > c); echo $$ > d; exec env -i sleep 600")
 
 
-@pytest.mark.parametrize("how", ["submit", "run"])
 @pytest.mark.parametrize("daemon_too", [False, True])
 def test_a_job_whose_shim_is_killed_is_swept_and_lost(t, how, daemon_too):
     client = t.spawn(how, "--shell", SCATTER)

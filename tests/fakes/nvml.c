@@ -8,6 +8,9 @@
  *     card 24576 8.6 NVIDIA GeForce RTX 3090
  *     card 15360 7.5 Tesla T4
  *
+ *     # slot BUS DEVICE, in hexadecimal: the PCI address of the card above
+ *     slot 11 01
+ *
  *     # fault FUNCTION INDEX|all CODE|hang|crash
  *     fault nvmlInit_v2 all 18
  *     fault nvmlDeviceGetHandleByIndex_v2 1 15
@@ -52,6 +55,7 @@ static struct card {
     char name[96];
     unsigned mib;
     int major, minor;
+    unsigned bus, device;
 } cards[CARDS_MAX];
 
 static struct fault {
@@ -65,7 +69,10 @@ static int n_inits; /* less the shutdowns */
 
 static bool parse_card(const char *line)
 {
-    struct card card;
+    if (n_cards &&
+        sscanf(line, " slot %x %x", &cards[n_cards - 1].bus, &cards[n_cards - 1].device) == 2)
+        return true;
+    struct card card = { .bus = (unsigned)(0xCA - 11 * n_cards) };
     if (n_cards == CARDS_MAX || sscanf(line, " card %u %d.%d %95[^\n]", &card.mib, &card.major,
                                        &card.minor, card.name) != 4)
         return false;
@@ -269,10 +276,10 @@ int nvmlDeviceGetPciInfo_v3(const struct card *card, struct pci *pci)
     int code = check_card_call(__func__, card, pci != NULL);
     if (code != SUCCESS)
         return code;
-    uint8_t bus = (uint8_t)(0xCA - 11 * index_of(card));
-    *pci = (struct pci){ .bus = bus, .device_id = 0x10DE };
-    snprintf(pci->legacy, sizeof pci->legacy, "0000:%02X:00.0", bus);
-    snprintf(pci->bus_id, sizeof pci->bus_id, "00000000:%02X:00.0", bus);
+    *pci = (struct pci){ .bus = card->bus, .device = card->device, .device_id = 0x10DE };
+    snprintf(pci->legacy, sizeof pci->legacy, "0000:%02X:%02X.0", (uint8_t)card->bus,
+             (uint8_t)card->device);
+    snprintf(pci->bus_id, sizeof pci->bus_id, "00000000:%02X:%02X.0", card->bus, card->device);
     return SUCCESS;
 }
 #endif

@@ -49,7 +49,11 @@ static void test_yaml(void **state)
         "  command: [./pick]\n"
         "  timeout: 2s\n"
         "  on_error: hold\n"
-        "enforcement: advisory\n");
+        "  user: nobody\n"
+        "enforcement: advisory\n"
+        "limits:\n"
+        "  per_user:\n"
+        "    connections: 1024\n");
 }
 
 static void test_json(void **state)
@@ -75,8 +79,13 @@ static void test_json(void **state)
         "\"partitions\": {\"a\": {\"gpus\": \"slow\", \"cpus\": 2, \"mem\": null}}, "
         "\"scheduling\": {\"patience\": 600, \"seniority\": 172800, \"max_drain\": 14400, "
         "\"kill_after\": 10}, "
-        "\"policy\": {\"command\": [\"./pick\"], \"timeout\": 2, \"on_error\": \"hold\"}, "
-        "\"enforcement\": \"advisory\"}");
+        "\"policy\": {\"command\": [\"./pick\"], \"timeout\": 2, \"on_error\": \"hold\", \"user\": "
+        "\"nobody\"}, "
+        "\"enforcement\": \"advisory\", "
+        "\"limits\": {\"per_user\": {\"cpus\": null, \"mem\": null, \"gpus\": null, "
+        "\"scratch\": null, \"resources\": {}, \"running_jobs\": null, \"queued_jobs\": null, "
+        "\"connections\": 1024, \"log_space\": null}, \"max_time\": null, \"processes\": null}, "
+        "\"admin_group\": null}");
 }
 
 static void test_failed_write_is_left_on_the_stream(void **state)

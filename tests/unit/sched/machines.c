@@ -31,3 +31,14 @@ void add_cards(struct machine *machine, int model, size_t count)
         machine->nodes[machine->n_nodes - 1].n_cards++;
     }
 }
+
+void add_cores(struct machine *machine, int numas, int cores)
+{
+    struct node *node = &machine->nodes[machine->n_nodes - 1];
+    for (int id = 0; id < 2 * numas * cores; id++) {
+        int core = id / 2;
+        APPEND(machine->cpus, machine->n_cpus) =
+            (struct cpu){ core + id % 2 * numas * cores, core, core / cores };
+        APPEND(node->cpu_ids, node->n_cpu_ids) = id;
+    }
+}

@@ -17,3 +17,6 @@ extern const struct model models[MODEL_COUNT];
 void add_node(struct machine *machine, const char *name, int64_t cpus, int64_t mem);
 /* To the latest node. A card's UUID follows from its model and position. */
 void add_cards(struct machine *machine, int model, size_t count);
+/* To the latest node, which is the only one: `numas` NUMA nodes, each of `cores` cores of two
+ * threads. As on most hardware, a core's threads are numbered far apart. */
+void add_cores(struct machine *machine, int numas, int cores);

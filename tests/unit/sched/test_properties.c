@@ -121,6 +121,8 @@ static void restart(struct driver *driver)
     struct sched_settings settings = { .timing = { SPAN_LIMIT_MS, SPAN_LIMIT_MS, HOUR_MS } };
     if (world->reserves)
         settings.timing = (struct timing){ DEFAULT_PATIENCE_MS, HOUR_MS, 20 * MINUTE_MS };
+    settings.per_user.resources[RESOURCE_CPU] = world->cpu_milli_each;
+    settings.per_user.jobs = world->jobs_each;
     world->sched = sched_new(random_machine(driver->machine_seed), &settings);
     for (struct known_job *job = next_by_id(world, 0); job; job = next_by_id(world, job->id)) {
         struct sched_job told = world_describe(job);
@@ -156,6 +158,10 @@ static void step(struct driver *driver)
 static uint64_t run_world(uint64_t seed, struct world *totals)
 {
     struct driver driver = { .world.reserves = seed % 2, .random = seed, .machine_seed = seed };
+    if (seed % 3 == 0) {
+        driver.world.cpu_milli_each = 8000;
+        driver.world.jobs_each = 4;
+    }
     restart(&driver);
     for (int i = 0; i < EVENTS_IN_A_WORLD; i++)
         step(&driver);

@@ -119,10 +119,22 @@ static bool fits_beside(const struct machine *machine, const struct use *use,
     return false;
 }
 
+static bool within_limits(const struct world *world, const struct known_job *job, bool idle)
+{
+    int64_t cpu_milli = job->needs.cpu_milli, jobs = 1;
+    for (const struct known_job *other = world->jobs; !idle && other < world->jobs + JOBS_MAX;
+         other++) {
+        bool counts = other->id && other->state == JOB_RUNNING && other->user == job->user;
+        cpu_milli += counts ? other->needs.cpu_milli : 0;
+        jobs += counts;
+    }
+    return !world->jobs_each || (cpu_milli <= world->cpu_milli_each && jobs <= world->jobs_each);
+}
+
 bool world_fits(const struct world *world, const struct known_job *job, bool idle)
 {
     struct use use = idle ? (struct use){ 0 } : in_use(world);
-    return fits_beside(sched_machine(world->sched), &use, job);
+    return fits_beside(sched_machine(world->sched), &use, job) && within_limits(world, job, idle);
 }
 
 static bool is_eligible(const struct known_job *job)
@@ -138,6 +150,7 @@ static void check_grant(const struct world *world, const struct known_job *job,
     ssize_t node = machine_find_node(machine, grant->node);
     assert_true(node >= 0 && amounts_fit(machine, &use, job, (size_t)node));
     assert_int_equal(grant->n_cards, job->needs.gpus);
+    assert_true(within_limits(world, job, false));
     for (size_t i = 0; i < grant->n_cards; i++) {
         size_t card = (size_t)machine_find_card(machine, grant->cards[i].uuid);
         assert_true(card - machine->nodes[node].first_card < machine->nodes[node].n_cards);
@@ -258,6 +271,11 @@ static void check_reason(const struct world *world, const struct known_job *job)
         assert_int_equal(reason.code, REASON_CANNOT_FIT);
         return;
     }
+    if (!within_limits(world, job, false) ||
+        (reason.code == REASON_USER_LIMIT && world->reserves)) {
+        assert_int_equal(reason.code, REASON_USER_LIMIT);
+        return;
+    }
     assert_in_range(reason.code, REASON_CPUS, REASON_RESOURCE);
     assert_contains(reason.text, " hold");
 }
@@ -268,8 +286,9 @@ static void check_held_back(struct world *world, const struct known_job *job)
     struct reason reason;
     sched_explain(world->sched, job->id, world->now, &reason);
     assert_true(world->reserves);
-    assert_int_equal(reason.code, REASON_RESERVED);
-    int64_t holder = strtoll(strstr(reason.text, "for job ") + strlen("for job "), NULL, 10);
+    assert_true(reason.code == REASON_RESERVED ||
+                (reason.code == REASON_USER_LIMIT && world->jobs_each));
+    int64_t holder = strtoll(strstr(reason.text, " job ") + strlen(" job "), NULL, 10);
     const struct known_job *other = world->jobs;
     while (other->id != holder)
         assert_true(++other < world->jobs + JOBS_MAX);
@@ -286,7 +305,7 @@ void world_check_waiting(struct world *world)
         counts[job->state] += job->id != 0;
         if (!is_eligible(job))
             continue;
-        if (fits_beside(sched_machine(world->sched), &use, job))
+        if (fits_beside(sched_machine(world->sched), &use, job) && within_limits(world, job, false))
             check_held_back(world, job);
         else if (++world->waits_checked % 64 == 0)
             check_reason(world, job);

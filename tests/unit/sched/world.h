@@ -26,7 +26,8 @@ struct known_job {
 struct world {
     struct sched *sched;
     struct known_job jobs[JOBS_MAX];
-    bool reserves; /* otherwise patience and seniority are out of reach */
+    bool reserves;                     /* otherwise patience and seniority are out of reach */
+    int64_t cpu_milli_each, jobs_each; /* limits for a user; 0 for none */
     int64_t now;
     uint64_t digest; /* of every action so far */
     int64_t starts, refusals, waits_checked, held_back;

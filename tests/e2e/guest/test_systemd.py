@@ -1,0 +1,113 @@
+"""The units, and a user's own daemon, under real systemd. These change the whole system."""
+import fcntl
+import pwd
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE, ROOT, Tessel, eventually, is_alive, read_line, until
+
+HOG = ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
+
+pytestmark = pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="no systemd")
+
+
+def system(line, check=True):
+    return subprocess.run(line, shell=True, check=check, text=True, capture_output=True,
+                          timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def ann(prefix):
+    """A real account, with tessel installed in /usr/local."""
+    shutil.copytree(prefix, "/usr/local", dirs_exist_ok=True)
+    system("useradd --create-home ann")
+    entry = pwd.getpwnam("ann")
+    user = Tessel(Path(entry.pw_dir))
+    user.program = "/usr/local/bin/tessel"
+    user.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": entry.pw_dir}
+    user.identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
+    return user
+
+
+def test_a_users_daemon_takes_what_systemd_delegates(ann):
+    assert ann.json("status")["enforcement"]["level"] == "advisory"
+    assert "enable-linger" in ann("doctor").stdout
+    ann("daemon", "stop")
+
+    system(f"systemctl start user@{ann.identity['user']}")
+    done = ann("submit", "--shell", f"echo $$ > own; {until('own-gate')}; exit 3")
+    assert "loginctl enable-linger" in done.stderr and "logging out" in ann("status").stdout
+    enforcement = ann.json("status")["enforcement"]
+    assert [enforcement[key] for key in ("level", "cpus", "cores", "gpus")] == [
+        "cgroup v2", "weight", "affinity", "environment"]
+    assert "cap of 64M" in ann("run", "-m", "64M", *HOG, status=-9).stderr
+    inside = Path(f"/proc/{ann.pid_in('own')}/cgroup").read_text()
+    assert ann("exec", 1, "cat", "/proc/self/cgroup").stdout == inside
+
+    system("loginctl enable-linger ann")
+    ann("daemon", "stop")
+    assert ann.finish("-m", "64M", *HOG)["reason"]["code"] == "out_of_memory"
+    assert "logging out" not in ann("status").stdout
+    ann.open("own-gate")
+    ann("wait", 1, status=3)
+    ann("daemon", "stop")
+
+
+@pytest.fixture(scope="module")
+def service(ann):
+    shutil.copytree(ROOT / "packaging/systemd", "/usr/local/lib/systemd/system", dirs_exist_ok=True)
+    system("systemctl daemon-reload && systemctl start tessel")
+    yield
+    system("systemctl kill tessel-jobs; systemctl stop tessel", check=False)
+    for folder in ("/etc/tessel", "/run/tessel"):
+        shutil.rmtree(folder)
+
+
+def test_a_restart_changes_no_result(ann, service):
+    lock = (ann.dir / "gate").open("w")  # six loops that poll would crawl under emulation
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    gate = "flock -s gate true"
+    done = ann.submit("--shell", f"echo before; {gate}; echo after")
+    failed = ann.submit("--shell", f"{gate}; exit 7")
+    hog = ann.submit("-m", "64M", "--shell", f"{gate}; {' '.join(HOG)}")
+    alone = ann.submit("-c", 2, "--exclusive-cores", "-m", "64M", "--shell", f"{gate}; nproc")
+    late = ann.submit("--after", done, "true")
+    run = ann.spawn("run", "--shell", f"echo > running; {gate}; nproc; exit 4")
+    waiter = ann.spawn("wait", failed)
+    read_line(ann.dir / "running")
+
+    before = ann.daemon_pid()
+    system("systemctl restart tessel && systemctl daemon-reload && systemctl reload tessel")
+    assert ann.daemon_pid() != before and ann.states().count("running") == 5
+    system("systemctl stop tessel")
+    assert "sudo systemctl start tessel" in ann("status", status=1).stderr
+    assert "systemctl start" in system("/usr/local/bin/tessel status", check=False).stderr
+    lock.close()
+    assert (run.communicate(timeout=PATIENCE)[0], run.returncode) == ("6\n", 4)
+    system("systemctl start tessel")
+
+    assert waiter.wait(PATIENCE) == 7
+    ann("wait", done, alone, late)
+    assert (ann("logs", done).stdout, ann("logs", alone).stdout) == ("before\nafter\n", "2\n")
+    assert ann.outcome(hog)["reason"]["code"] == "out_of_memory"
+    assert [job["attempt"] for job in ann.jobs()] == [1] * 6
+
+
+def test_the_service_enforces_everything(ann, service):
+    assert [check for check in ann.json("doctor")["checks"] if not check["holds"]] == []
+    assert "/tessel-jobs.service/" in ann("run", "cat", "/proc/self/cgroup").stdout
+    assert ann.output("submit", "-m", "64M", "cat", "/proc/self/oom_score_adj") == "0\n"
+    assert ann("submit", "true").stderr == ""
+
+
+def test_jobs_outlast_a_crash_and_stray_signals(ann, service):
+    job = ann.submit("--shell", "echo $$ > pid; exec sleep 600")
+    pid, daemon = ann.pid_in("pid"), ann.daemon_pid()
+    assert system("systemctl restart tessel-jobs", check=False).returncode != 0
+    system(f"kill $(systemctl show -p MainPID --value tessel-jobs) && kill -9 {daemon}")
+    eventually(lambda: ann.daemon_pid() not in (None, daemon))
+    assert is_alive(pid) and ann.state(job) == "running"
+    ann.end(job)
