@@ -41,6 +41,8 @@ struct backend_ops {
 
     /* These do nothing to a job that has just ended. */
     void (*stop)(struct backend *backend, int64_t job, bool force);
+    /* Kills it at once, and it ends with this reason. */
+    void (*fail)(struct backend *backend, int64_t job, const struct reason *reason);
     void (*signal)(struct backend *backend, int64_t job, int signal);
     void (*limit)(struct backend *backend, int64_t job, int64_t limit_ms);
     /* To the CPUs of this grant. Where there are cpusets, it is there when this returns. */

@@ -1,21 +1,16 @@
 /* enforcer.h - turns grants on this host into cgroups. */
 #pragma once
 
+#include "backend/card_nodes.h"
 #include "cgroup/tree.h"
 #include "model/launch.h"
-
-struct card_node {
-    char uuid[CARD_UUID_SIZE]; /* empty for a device node that no known card has */
-    int minor;                 /* -1 if unknown */
-};
 
 /* Starts as { 0 }, which enforces nothing. */
 struct enforcer {
     struct cgroup_tree tree;
     bool opened, on;
     int64_t total_cpu_milli, processes;
-    struct card_node *nodes;
-    size_t n_nodes;
+    struct card_nodes nodes;
     char *logout_remedy; /* NULL unless logging out would kill the jobs */
 };
 

@@ -4,6 +4,8 @@
  * carries orders to the shim. The pipe is also the lock: it has a reader exactly while a shim
  * lives, so no pid is ever trusted. Paths are relative to the state folder, so that nobody can
  * redirect them by renaming a folder above it. */
+#include "backend/local.h"
+
 #include <dirent.h>
 #include <event2/event.h>
 #include <fcntl.h>
@@ -12,41 +14,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend/backend.h"
 #include "backend/enforcer.h"
-#include "backend/shim_spawn.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/log.h"
-#include "base/map.h"
-#include "exec/confine.h"
-#include "exec/environment.h"
-#include "exec/record.h"
 
 #define FOLDER "attempts"
 #define PIPE_SUFFIX ".pipe"
-enum { SWEEPS_MAX = 3, ANCESTORS_MAX = 1024 };
+enum { SWEEPS_MAX = 3 };
 
 static const char files_gone[] = "its files in the state folder are gone or cannot be read";
-
-struct local {
-    struct backend backend;
-    struct event_base *loop;
-    struct shim_spawner spawner;
-    const struct enforcer *enforcer;
-    char *boot_id;
-    struct map attempts; /* by job */
-};
-
-struct attempt {
-    struct map_entry entry;
-    struct local *local;
-    struct attempt_id id;
-    int control; /* the pipe's writing end, which polls as an error once the shim is gone */
-    struct event *watch;
-    struct process_id reaper; /* read from the record when first needed */
-    int sweeps;
-};
 
 static char *attempt_path(struct attempt_id id, const char *suffix)
 {
@@ -59,7 +36,7 @@ static void remove_file(struct attempt_id id, const char *suffix)
     unlink(path);
 }
 
-static int read_record(const struct attempt *attempt, struct record *ret)
+int local_read_record(const struct attempt *attempt, struct record *ret)
 {
     AUTO_FREE char *path = attempt_path(attempt->id, "");
     return record_read(path, ret);
@@ -84,6 +61,7 @@ static void remove_attempt(struct attempt *attempt)
 {
     unwatch(attempt);
     map_remove(&attempt->local->attempts, attempt);
+    processes_free(&attempt->guests);
     free(attempt);
 }
 
@@ -147,7 +125,7 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     AUTO_RECORD struct record record;
     struct error err;
     struct shim_order sweep = { .mode = shim_just_died ? "sweep" : "sweep-late", .client = -1 };
-    if (read_record(attempt, &record) < 0)
+    if (local_read_record(attempt, &record) < 0)
         report_lost(attempt, files_gone);
     else if (record.ended)
         report(attempt, &record.outcome);
@@ -232,7 +210,7 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
                          id.job, strerror(-result));
     if (result == -ENXIO)
         settle(attempt, false);
-    else if (read_record(attempt, &record) == 0 && record.ended)
+    else if (local_read_record(attempt, &record) == 0 && record.ended)
         report(attempt, &record.outcome);
     else
         report_lost(attempt,
@@ -248,7 +226,7 @@ static void forget(struct backend *backend, struct attempt_id id)
     remove_file(id, "");
 }
 
-static void give_order(struct backend *backend, int64_t job, json_t *order)
+void local_give_order(struct backend *backend, int64_t job, json_t *order)
 {
     const struct attempt *attempt = map_find_id(&((struct local *)backend)->attempts, job);
     if (attempt)
@@ -259,50 +237,23 @@ static void give_order(struct backend *backend, int64_t job, json_t *order)
 
 static void stop(struct backend *backend, int64_t job, bool force)
 {
-    give_order(backend, job, json_pack("{ss sb}", "op", "stop", "force", force));
+    local_give_order(backend, job, json_pack("{ss sb}", "op", "stop", "force", force));
+}
+
+static void fail(struct backend *backend, int64_t job, const struct reason *reason)
+{
+    local_give_order(backend, job,
+                     json_pack("{ss so}", "op", "fail", "reason", reason_to_json(reason)));
 }
 
 static void send_signal(struct backend *backend, int64_t job, int signal)
 {
-    give_order(backend, job, json_pack("{ss si}", "op", "signal", "signal", signal));
+    local_give_order(backend, job, json_pack("{ss si}", "op", "signal", "signal", signal));
 }
 
 static void limit(struct backend *backend, int64_t job, int64_t limit_ms)
 {
-    give_order(backend, job, json_pack("{ss sI}", "op", "limit", "ms", (json_int_t)limit_ms));
-}
-
-static void move(struct backend *backend, int64_t job, const struct grant *grant)
-{
-    const struct attempt *attempt = map_find_id(&((struct local *)backend)->attempts, job);
-    AUTO_RECORD struct record record = { 0 };
-    struct error err;
-    if (!attempt || read_record(attempt, &record) < 0)
-        return;
-    if (!cgroup_has(&record.cgroup, CONTROL_CPUSET))
-        give_order(backend, job, json_pack("{ss so}", "op", "move", "grant", grant_to_json(grant)));
-    else if (cgroup_set_cpus(&record.cgroup, grant->cpu_ids, grant->n_cpu_ids, &err) < 0 &&
-             err.code != ENOENT && err.code != ENODEV)
-        log_line("job %" PRId64 ": %s", job, err.text);
-}
-
-static int enter(struct backend *backend, const struct launch *launch, struct process_id guest,
-                 struct strv *forced, struct strv *defaults, struct error *err)
-{
-    const struct local *local = (struct local *)backend;
-    const struct attempt *attempt = map_find_id(&local->attempts, launch->id);
-    AUTO_RECORD struct record record = { 0 };
-    if (!attempt || read_record(attempt, &record) < 0 || !record.marked)
-        return error_set(err, EBUSY, "it is still starting; try again");
-    if (record.ended)
-        return error_set(err, ESRCH, "it has just ended");
-    if (confine_process(guest, &record.cgroup, launch->grant, &launch->spec->needs, err) < 0)
-        return error_set(err, EIO, "%s", err->code == ENOENT ? "it has just ended" : err->text);
-    give_order(
-        backend, launch->id,
-        json_pack("{ss si sI}", "op", "enter", "pid", guest.pid, "start", (json_int_t)guest.start));
-    job_environment(launch, &record, local->spawner.state_dir, forced, defaults);
-    return 0;
+    local_give_order(backend, job, json_pack("{ss sI}", "op", "limit", "ms", (json_int_t)limit_ms));
 }
 
 static void tidy(struct backend *backend)
@@ -317,33 +268,6 @@ static void tidy(struct backend *backend)
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
     closedir(folder);
-}
-
-static int64_t job_reaped_by(const struct local *local, struct process_id process)
-{
-    MAP_FOREACH(struct attempt, attempt, &local->attempts)
-        if (process_id_equal(attempt->reaper, process))
-            return attempt->id.job;
-    return 0;
-}
-
-static int64_t enclosing_job(struct backend *backend, pid_t pid)
-{
-    const struct local *local = (struct local *)backend;
-    MAP_FOREACH(struct attempt, attempt, &local->attempts) {
-        AUTO_RECORD struct record record = { 0 };
-        if (!attempt->reaper.pid && read_record(attempt, &record) == 0)
-            attempt->reaper = record.reaper;
-    }
-
-    struct process process;
-    int64_t job = 0;
-    if (!map_count(&local->attempts) || !process_read(pid, &process))
-        return 0;
-    for (int depth = 0; !job && depth < ANCESTORS_MAX && process_read(process.parent, &process);
-         depth++)
-        job = job_reaped_by(local, process.id);
-    return job;
 }
 
 static void free_local(struct backend *backend)
@@ -363,12 +287,13 @@ static const struct backend_ops local_ops = {
     .recover = recover,
     .forget = forget,
     .stop = stop,
+    .fail = fail,
     .signal = send_signal,
     .limit = limit,
-    .move = move,
-    .enter = enter,
+    .move = local_move,
+    .enter = local_enter,
     .tidy = tidy,
-    .enclosing_job = enclosing_job,
+    .enclosing_job = local_enclosing_job,
     .free = free_local,
 };
 

@@ -36,6 +36,8 @@ bool process_read(pid_t pid, struct process *ret)
                              .session = (pid_t)fields[SESSION],
                              .state = state,
                              .threads = (int)fields[THREADS] };
+    const char *name = strchrnul(stat.data, '(') + 1;
+    snprintf(ret->name, sizeof ret->name, "%.*s", (int)(strrchr(stat.data, ')') - name), name);
     return true;
 }
 
@@ -173,4 +175,12 @@ bool process_belongs_to(struct process_id id, uid_t uid)
     AUTO_FREE char *line = xasprintf("\nUid:\t%u\t%u\t%u\t", uid, uid, uid);
     return read_proc_file(id.pid, "status", &status) && strstr(status.data, line) &&
            process_exists(id);
+}
+
+int64_t process_user(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf status = { 0 };
+    const char *line =
+        read_proc_file(pid, "status", &status) ? strstr(status.data, "\nUid:") : NULL;
+    return line ? strtoll(line + strlen("\nUid:"), NULL, 10) : -1;
 }

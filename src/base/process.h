@@ -16,6 +16,7 @@ struct process {
     pid_t parent, session;
     char state; /* as ps shows it */
     int threads;
+    char name[16]; /* as ps shows it */
 };
 
 struct processes {
@@ -60,3 +61,6 @@ bool process_belongs_to(struct process_id id, uid_t uid);
 
 /* Appends the ids of its threads. */
 void process_list_threads(pid_t pid, pid_t **ret, size_t *ret_count);
+
+/* Its real user, or -1. */
+int64_t process_user(pid_t pid);

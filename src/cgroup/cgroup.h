@@ -50,9 +50,12 @@ void cgroup_free(struct cgroup *cgroup);
 
 /* limits.c */
 
+struct device {
+    int major, minor; /* of a character device */
+};
+
 struct devices {
-    int major; /* of character devices */
-    int *minors;
+    struct device *items;
     size_t count;
 };
 

@@ -40,11 +40,14 @@ static struct program write_filter(const struct devices *devices)
     load(&program, offsetof(struct bpf_cgroup_dev_ctx, access_type));
     unless(&program, BPF_JSET, BPF_DEVCG_DEV_CHAR, ALLOW);
     unless(&program, BPF_JNE, BPF_DEVCG_ACC_MKNOD << ACCESS_SHIFT | BPF_DEVCG_DEV_CHAR, ALLOW);
-    load(&program, offsetof(struct bpf_cgroup_dev_ctx, major));
-    unless(&program, BPF_JEQ, devices->major, ALLOW);
-    load(&program, offsetof(struct bpf_cgroup_dev_ctx, minor));
-    for (size_t i = 0; i < devices->count; i++)
-        unless(&program, BPF_JNE, devices->minors[i], DENY);
+    for (size_t i = 0; i < devices->count; i++) {
+        enum { REST_OF_THE_TEST = 4 };
+        load(&program, offsetof(struct bpf_cgroup_dev_ctx, major));
+        add(&program, (struct bpf_insn){ BPF_JMP | BPF_JNE, BPF_REG_2, 0, REST_OF_THE_TEST,
+                                         devices->items[i].major });
+        load(&program, offsetof(struct bpf_cgroup_dev_ctx, minor));
+        unless(&program, BPF_JNE, devices->items[i].minor, DENY);
+    }
     add(&program, (struct bpf_insn){ BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, ALLOW });
     add(&program, (struct bpf_insn){ .code = BPF_JMP | BPF_EXIT });
     return program;
@@ -86,8 +89,8 @@ int devices_forbid(const struct cgroup *cgroup, const struct devices *devices, s
         return attach_filter(folder, devices, err);
     /* One by one: on v1, denying a whole major cannot be undone for one minor. */
     for (size_t i = 0; i < devices->count; i++)
-        if (cgroup_write(folder, "devices.deny", err, "c %d:%d rw", devices->major,
-                         devices->minors[i]) < 0)
+        if (cgroup_write(folder, "devices.deny", err, "c %d:%d rw", devices->items[i].major,
+                         devices->items[i].minor) < 0)
             return error_result(err);
     return 0;
 }

@@ -93,10 +93,9 @@ static int claim_controller(const struct opening *opening, const char *folder, e
 /* Filters need privilege, which nothing shows but trying. */
 static int try_devices(const struct cgroup *tree, struct error *err)
 {
-    static int minor = 0;
+    static struct device any = { 1, 1 };
     AUTO_CGROUP struct cgroup trial = cgroup_child(tree, "trial");
-    int result =
-        cgroup_create(&trial, &(struct cgroup_settings){ .forbidden = { 195, &minor, 1 } }, err);
+    int result = cgroup_create(&trial, &(struct cgroup_settings){ .forbidden = { &any, 1 } }, err);
     cgroup_remove(&trial);
     return result;
 }

@@ -70,6 +70,15 @@ static void print_use(const json_t *used)
         strbuf_printf(&text, "%s of memory at most",
                       format_size(json_get_int(used, "mem_peak")).text);
     }
+    if (json_is_number(json_object_get(used, "gpu_util"))) {
+        strbuf_separate(&text, ", ");
+        strbuf_printf(&text, "GPU %" PRId64 "%% busy", json_get_scaled(used, "gpu_util", 100));
+    }
+    if (json_get_figure(used, "gpu_mem_peak") >= 0) {
+        strbuf_separate(&text, ", ");
+        strbuf_printf(&text, "%s of GPU memory at most",
+                      format_size(json_get_int(used, "gpu_mem_peak")).text);
+    }
     print_field("used", text.data);
 }
 

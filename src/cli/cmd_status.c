@@ -46,10 +46,26 @@ static void describe_holders(const json_t *json, struct strbuf *out)
         if (number(job, "share") < 1)
             strbuf_printf(out, " %.0f%%", 100 * number(job, "share"));
     }
-    if (json_get_bool(json, "drained"))
-        strbuf_puts(out, i ? "; drained" : "drained");
-    else if (!i)
+    const json_t *outside = json_object_get(json, "outside");
+    bool problem = json_is_string(json_object_get(json, "problem"));
+    json_array_foreach(outside, i, job) {
+        AUTO_FREE char *name = json_get_text(job, "name");
+        AUTO_FREE char *user = json_get_text(job, "user");
+        strbuf_separate(out, ", ");
+        strbuf_printf(out, "outside: %s of %s", name ?: "a process", user ?: "somebody");
+    }
+    if (json_get_bool(json, "drained") || (problem && !i)) {
+        strbuf_separate(out, "; ");
+        strbuf_puts(out, !json_get_bool(json, "drained") ? "unavailable"
+                         : problem                       ? "failed, drained"
+                                                         : "drained");
+    }
+    if (!out->length)
         strbuf_puts(out, "free");
+    else if (json_is_number(json_object_get(json, "util")) &&
+             json_get_figure(json, "mem_used") >= 0)
+        strbuf_printf(out, " (%.0f%% busy, %s used)", 100 * number(json, "util"),
+                      format_size(json_get_int(json, "mem_used")).text);
 }
 
 /* Returns whether it is a stand-in. */
@@ -60,8 +76,9 @@ static bool add_card(struct table *table, const json_t *json)
     card_from_json(json, &card);
     const char *name = card_short_name(&card);
     name += strncmp(name, brand, strlen(brand)) == 0 ? strlen(brand) : 0;
-    AUTO_FREE char *label = xasprintf("GPU %d%s %s %s", card.index, card.stand_in ? "*" : "", name,
-                                      card.mem ? format_size(card_nominal_mem(&card)).text : "");
+    AUTO_FREE char *label =
+        xasprintf("GPU %s%s %s %s", card_number(&card).text, card.stand_in ? "*" : "", name,
+                  card.mem ? format_size(card_nominal_mem(&card)).text : "");
     AUTO_STRBUF struct strbuf holders = { 0 };
     describe_holders(json, &holders);
     add_gauge(table, label, number(json, "allocated"), holders.data);

@@ -14,6 +14,7 @@
 
 enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };
+enum outside_use { OUTSIDE_USE_AVOID, OUTSIDE_USE_IGNORE };
 enum on_error { ON_ERROR_HOLD, ON_ERROR_BUILTIN };
 
 /* A list or a map of names, in the order written. */
@@ -87,6 +88,7 @@ struct config {
     char *admin_group; /* may be NULL */
     struct limits limits;
     enum gpu_ids gpu_ids;
+    enum outside_use outside_gpu_use;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
     struct timing timing;
     struct policy_settings policy;

@@ -144,6 +144,8 @@ static const struct setting machine_keys[] = {
     { "scratch", MAPPING(scratch_keys), .example = "{dir: /scratch, size: 500G}",
       .one_line = true },
     { "gpu_ids", AT(config, gpu_ids), WORDS("uuid", "index"), .fallback = "uuid" },
+    { "outside_gpu_use", AT(config, outside_gpu_use), WORDS("avoid", "ignore"),
+      .fallback = "avoid" },
     { "gpus", AT(config, machine.gpus), LIST_OF(struct gpu_entry, gpu), .max = CARDS_MAX,
       .check = check_card_total, .example = "[" GPU_EXAMPLE "], or [] for no cards" },
     { 0 },

@@ -84,6 +84,15 @@ static void refresh_name(struct account *account)
     account->looking_up = true;
 }
 
+char *account_name(struct daemon *daemon, int64_t uid)
+{
+    if (uid < 0)
+        return NULL;
+    struct account *account = account_of(daemon, uid);
+    refresh_name(account);
+    return xstrdup(account->name) ?: xasprintf("%" PRId64, uid);
+}
+
 /* Whatever is configured, one user cannot take the descriptors that the others need. */
 static size_t connections_allowed(const struct daemon *daemon)
 {

@@ -26,6 +26,8 @@ struct caller {
 };
 
 struct account *account_of(struct daemon *daemon, int64_t uid);
+/* As far as it is known without waiting; NULL for a negative uid. The caller frees it. */
+char *account_name(struct daemon *daemon, int64_t uid);
 void accounts_free(struct daemon *daemon);
 
 /* The server's handler for a new connection. */

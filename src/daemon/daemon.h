@@ -42,6 +42,7 @@ struct daemon {
 
     struct children *children;
     struct policy *policy;
+    struct gpus *gpus;
     struct map accounts; /* by uid */
     bool examining;      /* `tessel doctor` is at work */
     struct drains drains;

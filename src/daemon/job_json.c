@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/utf8.h"
+#include "daemon/gpus.h"
 #include "daemon/logs.h"
 
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
@@ -54,12 +55,19 @@ static json_t *attempts_json(const struct daemon *daemon, const struct job_recor
     return attempts;
 }
 
-static json_t *used_json(const struct attempt_record *attempt)
+static json_t *used_json(const struct daemon *daemon, const struct job_record *job)
 {
+    const struct attempt_record *attempt = job->current;
     struct outcome outcome = attempt ? attempt->outcome : OUTCOME_UNKNOWN;
-    return json_pack("{so so sn sn}", "cpu_seconds",
+    struct gpu_use gpu = { .mem_peak = -1 };
+    if (attempt && attempt->grant.n_cards)
+        gpu = gpu_jobs_use(daemon->gpus, job->id, attempt->number);
+    return json_pack("{so so so so}", "cpu_seconds",
                      outcome.cpu_ms < 0 ? json_null() : json_from_scaled(outcome.cpu_ms, SECOND_MS),
-                     "mem_peak", json_from_figure(outcome.mem_peak), "gpu_util", "gpu_mem_peak");
+                     "mem_peak", json_from_figure(outcome.mem_peak), "gpu_util",
+                     gpu.samples ? json_from_scaled(gpu.busy_percents / gpu.samples, 100)
+                                 : json_null(),
+                     "gpu_mem_peak", json_from_figure(gpu.mem_peak));
 }
 
 static json_t *full_json(const struct daemon *daemon, const struct job_record *job, json_t *brief)
@@ -82,7 +90,7 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "log", log_json(daemon, job, current));
     json_object_set_new(json, "needs", needs_to_json(&spec->needs));
     json_object_set_new(json, "granted", current ? grant_to_json(&current->grant) : json_null());
-    json_object_set_new(json, "used", used_json(current));
+    json_object_set_new(json, "used", used_json(daemon, job));
     json_object_set_new(json, "submitted_at", json_from_time(job->submitted_at));
     json_object_set_new(json, "started_at", json_from_time(current ? current->started_at : 0));
     json_object_set_new(json, "ended_at", json_from_time(job->ended_at));

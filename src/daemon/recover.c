@@ -70,7 +70,6 @@ int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
     store_load_drains(daemon->store, &daemon->drains);
-    daemon_tell(daemon, (struct sched_event){ EVENT_DRAINS, .drains = &daemon->drains });
     store_each_unfinished(daemon->store, restore, &recovery);
     job_record_free(&recovery.sibling);
     int result = 0;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "daemon/gpus.h"
 #include "daemon/requests.h"
 
 static int find_partition(const struct machine *machine, const char *name, struct drains *out,
@@ -15,19 +16,19 @@ static int find_partition(const struct machine *machine, const char *name, struc
     return 0;
 }
 
+/* All the MIG instances of a card have its number. */
 static int find_card(const struct machine *machine, int64_t index, struct drains *out,
                      struct error *err)
 {
-    for (size_t i = 0; i < machine->n_cards; i++) {
-        if (machine->cards[i].index == index) {
+    for (size_t i = 0; i < machine->n_cards; i++)
+        if (machine->cards[i].index == index)
             drains_add(out, DRAIN_CARD, machine->cards[i].uuid);
-            return 0;
-        }
-    }
-    return error_set(err, ENOENT, "there is no GPU %" PRId64 "; `tessel status` shows them", index);
+    return out->count ? 0
+                      : error_set(err, ENOENT,
+                                  "there is no GPU %" PRId64 "; `tessel status` shows them", index);
 }
 
-/* Adds exactly one. */
+/* Adds at least one, all of one kind. */
 static int read_target(const struct request *request, struct drains *out, struct error *err)
 {
     const struct machine *machine = sched_machine(request->daemon->sched);
@@ -48,17 +49,13 @@ static int read_target(const struct request *request, struct drains *out, struct
 
 bool is_drained(const struct daemon *daemon, enum drain_kind kind, const char *name)
 {
-    for (size_t i = 0; i < daemon->drains.count; i++)
-        if (daemon->drains.items[i].kind == kind &&
-            strcasecmp(daemon->drains.items[i].name, name) == 0)
-            return true;
-    return false;
+    return drains_find(&daemon->drains, kind, name) != NULL;
 }
 
 static void apply_drains(struct daemon *daemon)
 {
     store_set_drains(daemon->store, &daemon->drains);
-    daemon_tell(daemon, (struct sched_event){ EVENT_DRAINS, .drains = &daemon->drains });
+    gpus_reset(daemon->gpus);
 }
 
 int request_drain(const struct request *request, json_t **ret, struct error *err)
@@ -67,14 +64,18 @@ int request_drain(const struct request *request, json_t **ret, struct error *err
     AUTO(drains_free) struct drains target = { 0 };
     if (read_target(request, &target, err) < 0)
         return error_result(err);
-    const struct drain *drain = target.items;
-    if (!is_drained(daemon, drain->kind, drain->name) &&
-        !json_get_bool(request->params, "only_count")) {
-        drains_add(&daemon->drains, drain->kind, drain->name);
-        apply_drains(daemon);
+    size_t before = daemon->drains.count, running = 0;
+    bool drained = true;
+    for (const struct drain *it = target.items; it != target.items + target.count; it++) {
+        if (!is_drained(daemon, it->kind, it->name) &&
+            !json_get_bool(request->params, "only_count"))
+            drains_append(&daemon->drains, *it);
+        drained &= is_drained(daemon, it->kind, it->name);
+        running += sched_count_within(daemon->sched, it);
     }
-    *ret = json_pack("{sb sI}", "drained", is_drained(daemon, drain->kind, drain->name), "running",
-                     (json_int_t)sched_count_within(daemon->sched, drain));
+    if (daemon->drains.count != before)
+        apply_drains(daemon);
+    *ret = json_pack("{sb sI}", "drained", drained, "running", (json_int_t)running);
     return 0;
 }
 
@@ -92,11 +93,12 @@ int request_resume(const struct request *request, json_t **ret, struct error *er
     struct drains kept = { 0 };
     for (size_t i = 0; drain->kind != DRAIN_MACHINE && i < daemon->drains.count; i++) {
         const struct drain *old = &daemon->drains.items[i];
-        if (old->kind != drain->kind || strcasecmp(old->name, drain->name) != 0)
-            drains_add(&kept, old->kind, old->name);
+        if (!drains_find(&target, old->kind, old->name))
+            drains_append(&kept, *old);
     }
     drains_free(&daemon->drains);
     daemon->drains = kept;
+    gpus_forgive(daemon->gpus);
     apply_drains(daemon);
     *ret = json_pack("{sb}", "drained", false);
     return 0;

@@ -1,5 +1,6 @@
 #include <sys/utsname.h>
 
+#include "daemon/gpus.h"
 #include "daemon/job_json.h"
 #include "daemon/offers.h"
 #include "daemon/requests.h"
@@ -80,6 +81,7 @@ static json_t *cards_json(const struct daemon *daemon)
         json_object_set_new(card, "drained",
                             json_boolean(is_drained(daemon, DRAIN_CARD, machine->cards[i].uuid)));
         json_object_set_new(card, "jobs", holders.jobs);
+        gpus_describe(daemon->gpus, i, card);
         json_array_append_new(cards, card);
     }
     return cards;
@@ -92,12 +94,29 @@ static json_t *counts_json(const struct sched *sched)
                      (json_int_t)sched_count(sched, JOB_HELD));
 }
 
+static void add_card_notes(const struct daemon *daemon, json_t *notes)
+{
+    const struct machine *machine = sched_machine(daemon->sched);
+    for (size_t i = 0; i < machine->n_cards; i++) {
+        const struct card *card = &machine->cards[i];
+        const struct drain *drain = drains_find(&daemon->drains, DRAIN_CARD, card->uuid);
+        AUTO_FREE char *note = drain && drain->reason
+                                   ? xasprintf("%s. It is drained; after `nvidia-smi --gpu-reset` "
+                                               "or a reboot, run `tessel resume --gpu %d`",
+                                               drain->reason, card->index)
+                                   : xstrdup(gpus_problem(daemon->gpus, i));
+        if (note)
+            json_array_append_new(notes, json_from_text(note));
+    }
+}
+
 static json_t *notes_json(const struct daemon *daemon)
 {
     const char *gpu_problem = sched_machine(daemon->sched)->gpu_problem;
     json_t *notes = json_array();
     if (gpu_problem)
         json_array_append_new(notes, json_from_text(gpu_problem));
+    add_card_notes(daemon, notes);
     if (is_drained(daemon, DRAIN_MACHINE, ""))
         json_array_append_new(notes, json_string("the machine is drained until `tessel resume`"));
     for (size_t i = 0; i < daemon->drains.count; i++) {

@@ -11,6 +11,7 @@
 #include "cgroup/systemd.h"
 #include "daemon/attached.h"
 #include "daemon/children.h"
+#include "daemon/gpus.h"
 #include "daemon/lifeline.h"
 #include "daemon/notices.h"
 #include "daemon/offers.h"
@@ -84,6 +85,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
     daemon->children = children_new(daemon->loop);
     daemon->policy = policy_new(daemon);
+    daemon->gpus = gpus_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     /* Those who cannot start the system service queue at its socket, however long discovery takes.
@@ -97,8 +99,10 @@ static int start(struct daemon *daemon, int folder, struct error *err)
                           daemon_backend_events(daemon), &daemon->backend, err) < 0 ||
         (!daemon->server && server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0))
         return error_result(err);
-    if (daemon_recover(daemon, err) < 0 || refuse_inside_job(daemon, err) < 0 ||
-        daemon_settle(daemon, err) < 0)
+    if (daemon_recover(daemon, err) < 0 || refuse_inside_job(daemon, err) < 0)
+        return error_result(err);
+    gpus_begin(daemon->gpus);
+    if (daemon_settle(daemon, err) < 0)
         return error_result(err);
     daemon->backend->ops->tidy(daemon->backend);
     return 0;
@@ -131,6 +135,7 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
 {
     attached_free(daemon);
     offers_drop_all(daemon, NULL);
+    gpus_free(daemon->gpus);
     policy_free(daemon->policy);
     children_free(daemon->children);
     if (daemon->wake)

@@ -6,6 +6,7 @@
 
 #include "base/trust.h"
 #include "daemon/anchor.h"
+#include "daemon/gpus.h"
 #include "daemon/policy.h"
 
 static int64_t free_space(const char *folder)
@@ -99,6 +100,7 @@ int daemon_configure(struct daemon *daemon, struct error *err)
         config_build_machine(config, &daemon->hardware, &machine, err) < 0)
         return error_set(err, EIO, "%s", err->text); /* no fault of the request at hand */
 
+    bool reloading = daemon->sched != NULL;
     configure_scheduler(daemon, config, machine);
     config_free(daemon->config);
     daemon->config = TAKE(config);
@@ -108,6 +110,8 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     daemon->policy_identity = policy_identity;
     policy_identity.groups = NULL;
     configure_enforcer(daemon);
+    if (reloading)
+        gpus_reset(daemon->gpus);
     return 0;
 }
 

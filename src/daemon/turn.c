@@ -6,6 +6,7 @@
 #include "base/crash.h"
 #include "daemon/attached.h"
 #include "daemon/daemon.h"
+#include "daemon/gpus.h"
 #include "daemon/job_json.h"
 #include "daemon/logs.h"
 #include "daemon/notices.h"
@@ -159,7 +160,7 @@ int daemon_add_jobs(struct daemon *daemon, const struct spec *spec,
 
 static void on_ended(void *daemon, int64_t job, const struct outcome *outcome)
 {
-    daemon_tell(daemon, (struct sched_event){ EVENT_ENDED, job, .outcome = outcome });
+    gpu_jobs_ended(((struct daemon *)daemon)->gpus, job, outcome);
 }
 
 static void on_unstarted(void *daemon, int64_t job, const char *trouble)
@@ -256,13 +257,17 @@ int daemon_settle(struct daemon *daemon, struct error *err)
 {
     do {
         attached_settle(daemon);
+        gpus_settle(daemon->gpus);
         if (daemon->unsettled && !daemon->stopping && !daemon->stall.active)
             daemon_tell(daemon, (struct sched_event){ .kind = EVENT_PASS });
         daemon->unsettled = false;
+        if (daemon->stopping)
+            gpu_jobs_store_all(daemon->gpus);
         if (commit_and_act(daemon, err) < 0)
             return error_result(err);
         notices_send(daemon);
         policy_consider(daemon->policy);
+        gpus_settle(daemon->gpus); /* for the jobs that have just started */
     } while (daemon->unsettled);
     return 0;
 }

@@ -129,7 +129,7 @@ static void open_two_devices(volatile int64_t *only_one_opened)
 bool try_devices(const struct cgroup *tree, struct strbuf *seen)
 {
     AUTO_SUBJECT struct subject opener = { 0 };
-    struct devices zero = { 1, &(int){ 5 }, 1 };
+    struct devices zero = { &(struct device){ 1, 5 }, 1 };
     if (!subject_start(&opener, tree, (struct cgroup_settings){ .forbidden = zero },
                        open_two_devices, seen))
         return false;

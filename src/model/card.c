@@ -1,5 +1,6 @@
 #include "model/card.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -34,6 +35,19 @@ bool card_same_model(const struct card *a, const struct card *b)
     return strcasecmp(card_short_name(a), card_short_name(b)) == 0;
 }
 
+struct short_text card_number(const struct card *card)
+{
+    struct short_text number;
+    snprintf(number.text, sizeof number.text, *card->parent ? "%d:%d" : "%d", card->index,
+             card->mig_index);
+    return number;
+}
+
+int card_distance(const struct card *a, const struct card *b)
+{
+    return (size_t)b->index < a->n_distances ? a->distances[b->index] : DISTANCE_UNKNOWN;
+}
+
 void card_add_label(struct card *card, const char *name, const char *value)
 {
     APPEND(card->labels, card->n_labels) = (struct label){ xstrdup(name), xstrdup(value) };
@@ -44,6 +58,7 @@ void card_copy(struct card *to, const struct card *from)
     *to = *from;
     to->labels = NULL;
     to->n_labels = 0;
+    to->distances = xmemdup(from->distances, from->n_distances * sizeof *from->distances);
     for (size_t i = 0; i < from->n_labels; i++)
         card_add_label(to, from->labels[i].name, from->labels[i].value);
 }
@@ -55,6 +70,7 @@ void card_free(struct card *card)
         free(card->labels[i].value);
     }
     free(card->labels);
+    free(card->distances);
     *card = (struct card){ 0 };
 }
 
@@ -65,17 +81,27 @@ static json_t *capability_to_json(const struct card *card)
     return json_real(card->capability_major + card->capability_minor / 10.0);
 }
 
+static json_t *mig_to_json(const struct card *card)
+{
+    if (!*card->parent)
+        return json_null();
+    return json_pack("{so si si si}", "parent", json_from_text(card->parent), "index",
+                     card->mig_index, "gpu_instance", card->gpu_instance, "compute_instance",
+                     card->compute_instance);
+}
+
 json_t *card_to_json(const struct card *card)
 {
     json_t *labels = json_object();
     for (size_t i = 0; i < card->n_labels; i++)
         json_object_set_new(labels, card->labels[i].name, json_from_text(card->labels[i].value));
-    return json_pack("{si so so so so so so so sb so}", "index", card->index, "uuid",
+    return json_pack("{si so so so so so so so so sb so}", "index", card->index, "uuid",
                      json_from_text(card->uuid), "name", json_from_text(card->name), "capability",
                      capability_to_json(card), "mem", json_from_figure(card->mem ? card->mem : -1),
                      "minor", json_from_figure(card->minor), "pci",
                      json_from_text(*card->pci ? card->pci : NULL), "numa",
-                     json_from_figure(card->numa), "stand_in", card->stand_in, "labels", labels);
+                     json_from_figure(card->numa), "mig", mig_to_json(card), "stand_in",
+                     card->stand_in, "labels", labels);
 }
 
 void card_from_json(const json_t *json, struct card *ret)
@@ -93,6 +119,11 @@ void card_from_json(const json_t *json, struct card *ret)
     json_copy_text(json, "uuid", ret->uuid, sizeof ret->uuid);
     json_copy_text(json, "name", ret->name, sizeof ret->name);
     json_copy_text(json, "pci", ret->pci, sizeof ret->pci);
+    const json_t *mig = json_object_get(json, "mig");
+    json_copy_text(mig, "parent", ret->parent, sizeof ret->parent);
+    ret->mig_index = (int)json_get_int(mig, "index");
+    ret->gpu_instance = (int)json_get_int(mig, "gpu_instance");
+    ret->compute_instance = (int)json_get_int(mig, "compute_instance");
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(json, "labels"), name, value) {

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/json.h"
+#include "base/units.h"
 
 enum { CARD_UUID_SIZE = 96, CARD_NAME_SIZE = 96, CARD_PCI_SIZE = 32, CARDS_MAX = 1024 };
 
@@ -25,6 +26,13 @@ struct card {
     char pci[CARD_PCI_SIZE];                /* as sysfs spells it; empty if unknown */
     int numa;                               /* the NUMA node that it hangs on; -1 if unknown */
     bool stand_in;                          /* declared in the configuration, with no hardware */
+    /* For a MIG instance, which has the index, minor and address of the card that it is cut from:
+     */
+    char parent[CARD_UUID_SIZE]; /* empty for any other card */
+    int mig_index, gpu_instance, compute_instance;
+    /* How far it is from each card, by index; lower is better. */
+    int *distances;
+    size_t n_distances;
     struct label *labels;
     size_t n_labels;
 };
@@ -47,6 +55,19 @@ int64_t card_nominal_mem(const struct card *card);
 const char *card_short_name(const struct card *card);
 
 bool card_same_model(const struct card *a, const struct card *b);
+
+/* The UUID of the card itself, or of the one that it is cut from. */
+static inline const char *card_physical_uuid(const struct card *card)
+{
+    return *card->parent ? card->parent : card->uuid;
+}
+
+/* As nvidia-smi has it: "2", or "2:1" for a MIG instance. */
+struct short_text card_number(const struct card *card);
+
+/* NVLinks come nearer than any path over PCI, whose distances are NVML's own, from 0 to 50. */
+enum { DISTANCE_PCI = 100, DISTANCE_UNKNOWN = 200 };
+int card_distance(const struct card *a, const struct card *b);
 
 void card_add_label(struct card *card, const char *name, const char *value);
 void card_copy(struct card *to, const struct card *from);

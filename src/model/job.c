@@ -40,6 +40,8 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_CLIENT_GONE] = "client_gone",
     [REASON_TIME_LIMIT] = "time_limit",
     [REASON_OUT_OF_MEMORY] = "out_of_memory",
+    [REASON_OUT_OF_GPU_MEMORY] = "out_of_gpu_memory",
+    [REASON_GPU_FAILED] = "gpu_failed",
     [REASON_START_FAILED] = "start_failed",
     [REASON_LOST] = "lost",
 };

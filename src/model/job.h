@@ -64,6 +64,8 @@ enum reason_code {
     REASON_DEPENDENCY_FAILED,
     REASON_TIME_LIMIT,
     REASON_OUT_OF_MEMORY,
+    REASON_OUT_OF_GPU_MEMORY,
+    REASON_GPU_FAILED,
     REASON_START_FAILED,
     REASON_LOST,
     REASON_CODE_COUNT,
@@ -94,6 +96,12 @@ struct outcome {
 
 #define OUTCOME_UNKNOWN                                                                            \
     ((struct outcome){ .exit_code = -1, .signal = -1, .cpu_ms = -1, .mem_peak = -1 })
+
+/* What an attempt's cards did, from samples at equal intervals. */
+struct gpu_use {
+    int64_t samples, busy_percents; /* how many had a utilisation, and its sum */
+    int64_t mem_peak;               /* over all its cards; -1 if unknown */
+};
 
 /* Takes the exit code or the signal from a status as wait() gives it. */
 void outcome_set_status(struct outcome *outcome, int wait_status);

@@ -1,6 +1,7 @@
 #include "model/launch.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/units.h"
 
@@ -9,15 +10,17 @@ static void add_card_variables(const struct launch *launch, struct strv *forced)
     const struct grant *grant = launch->grant;
     AUTO_STRBUF struct strbuf numbers = { 0 };
     AUTO_STRBUF struct strbuf uuids = { 0 };
+    bool by_index = launch->gpus_by_index;
     for (size_t i = 0; i < grant->n_cards; i++) {
         strbuf_printf(&numbers, "%s%d", i ? "," : "", grant->cards[i].index);
         strbuf_printf(&uuids, "%s%s", i ? "," : "", grant->cards[i].uuid);
+        by_index &= strncmp(grant->cards[i].uuid, "MIG-", 4) != 0; /* CUDA has no number for one */
     }
     strv_add_owned(forced, xasprintf("TESSEL_GPUS=%s", strbuf_text(&numbers)));
-    strv_add_owned(forced, xasprintf("CUDA_VISIBLE_DEVICES=%s",
-                                     strbuf_text(launch->gpus_by_index ? &numbers : &uuids)));
+    strv_add_owned(forced,
+                   xasprintf("CUDA_VISIBLE_DEVICES=%s", strbuf_text(by_index ? &numbers : &uuids)));
     /* Left to itself, CUDA numbers the fastest card first, unlike nvidia-smi. */
-    if (launch->gpus_by_index && grant->n_cards)
+    if (by_index && grant->n_cards)
         strv_add(forced, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
 }
 

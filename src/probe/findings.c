@@ -48,6 +48,14 @@ void findings_send_card(int fd, const struct card *card)
     send_record(fd, json_pack("{so}", "card", card_to_json(card)));
 }
 
+void findings_send_distances(int fd, int index, const int *distances, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(distances[i]));
+    send_record(fd, json_pack("{so si}", "distances", list, "index", index));
+}
+
 void findings_send_card_problem(int fd, int index, const char *text)
 {
     send_record(fd, json_pack("{so si}", "problem", json_from_text(text), "index", index));
@@ -104,6 +112,16 @@ static void read_host(struct hardware *hardware, const json_t *host)
     hardware->mem = json_get_int(host, "mem");
 }
 
+static void read_distances(struct hardware *hardware, const json_t *record)
+{
+    size_t i;
+    const json_t *distance;
+    for (struct card *card = hardware->cards; card != hardware->cards + hardware->n_cards; card++)
+        if (card->index == json_get_int(record, "index"))
+            json_array_foreach(json_object_get(record, "distances"), i, distance)
+                APPEND(card->distances, card->n_distances) = (int)json_integer_value(distance);
+}
+
 static void read_record(struct findings *findings, const json_t *record)
 {
     struct hardware *hardware = &findings->hardware;
@@ -115,6 +133,8 @@ static void read_record(struct findings *findings, const json_t *record)
     } else if ((value = json_object_get(record, "step"))) {
         free(findings->step);
         findings->step = json_to_text(value);
+    } else if (json_object_get(record, "distances")) {
+        read_distances(hardware, record);
     } else if (json_object_get(record, "problem")) {
         read_problem(findings, record);
     } else if (json_get_bool(record, "done")) {

@@ -3,6 +3,7 @@
  *     {"host": {"cpus": [[ID, CORE, NUMA], ...], "cpu_milli": N, "mem": BYTES}}   always first
  *     {"step": "reading GPU 1"}          what comes next, to name it if it hangs or crashes
  *     {"card": {...}}                    as card_to_json() gives it
+ *     {"distances": [N, ...], "index": N}  from that card to each, by index
  *     {"problem": TEXT, "index": N}      with an index, why that card is left out
  *     {"done": true}                     always last
  *
@@ -16,6 +17,7 @@
 void findings_send_host(int fd, const struct hardware *host);
 PRINTF_LIKE(2, 3) void findings_send_step(int fd, const char *fmt, ...);
 void findings_send_card(int fd, const struct card *card);
+void findings_send_distances(int fd, int index, const int *distances, size_t count);
 void findings_send_card_problem(int fd, int index, const char *text);
 void findings_send_problem(int fd, const char *text);
 void findings_send_done(int fd);

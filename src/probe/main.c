@@ -1,7 +1,9 @@
-/* tessel-probe - print this host's CPUs, memory and GPUs as JSON lines (see findings.h). */
+/* tessel-probe - print this host's CPUs, memory and GPUs as JSON lines (see findings.h), or
+ * watch one card (see watch.h). */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 #include "probe/findings.h"
 #include "probe/nvidia.h"
 #include "probe/topology.h"
+#include "probe/watch.h"
 
 /* Moves standard output to a descriptor of its own, so that nothing a driver prints or starts can
  * break a line or hold the pipe open. */
@@ -33,7 +36,7 @@ static int discover_host(int fd, struct error *err)
     return 0;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     /* If the driver hangs, neither outlive the caller nor keep its locks and sockets. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -42,6 +45,8 @@ int main(void)
 
     struct error err;
     int fd = claim_output(&err);
+    if (fd >= 0 && argc == 4 && strcmp(argv[1], "watch") == 0)
+        watch_card(fd, argv[2], (uint32_t)strtoul(argv[3], NULL, 10));
     if (fd < 0 || discover_host(fd, &err) < 0) {
         fprintf(stderr, "tessel-probe: %s\n", err.text);
         return EXIT_FAILURE;

@@ -1,9 +1,11 @@
 #include "probe/nvidia.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "probe/findings.h"
+#include "probe/links.h"
 #include "probe/nvml.h"
 
 /* Returns an NVML code, and leaves the property as it was unless that is success. */
@@ -47,15 +49,12 @@ static int read_minor(const struct nvml *nvml, struct nvml_device *device, struc
     return code;
 }
 
-/* NVML's 00000000:3B:00.0 is 0000:3b:00.0 in sysfs. Only the text has the function number. */
 static int read_pci(const struct nvml *nvml, struct nvml_device *device, struct card *card)
 {
     struct nvml_pci pci = { 0 };
-    unsigned domain, bus, slot, function;
     int code = NVML_TRY(nvml->get_pci, device, &pci);
-    if (code == NVML_SUCCESS &&
-        sscanf(pci.bus_id, "%8x:%2x:%2x.%1x", &domain, &bus, &slot, &function) == 4)
-        snprintf(card->pci, sizeof card->pci, "%04x:%02x:%02x.%x", domain, bus, slot, function);
+    if (code == NVML_SUCCESS)
+        nvml_pci_address(&pci, card->pci);
     return code;
 }
 
@@ -64,7 +63,7 @@ static int read_pci(const struct nvml *nvml, struct nvml_device *device, struct 
 static int read_properties(const struct nvml *nvml, struct nvml_device *device, struct card *card)
 {
     static property_reader *const readers[] = {
-        read_name, read_capability, read_memory, read_minor, read_pci,
+        read_name, read_capability, read_minor, read_pci, read_memory,
     };
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         int code = readers[i](nvml, device, card);
@@ -82,23 +81,66 @@ static void read_numa_node(struct card *card)
         card->numa = (int)strtol(text.data, NULL, 10);
 }
 
-static void discover_card(int fd, const struct nvml *nvml, int index)
+static int read_instance(const struct nvml *nvml, struct nvml_instance instance, struct card *card)
+{
+    uint32_t gpu_instance = 0, compute_instance = 0;
+    memcpy(card->parent, card->uuid, sizeof card->parent);
+    card->mig_index = (int)instance.index;
+    int code = nvml->get_uuid(instance.device, card->uuid, sizeof card->uuid);
+    code = code ?: read_name(nvml, instance.device, card);
+    code = code ?: read_memory(nvml, instance.device, card);
+    code = code ?: NVML_TRY(nvml->get_gpu_instance, instance.device, &gpu_instance);
+    code = code ?: NVML_TRY(nvml->get_compute_instance, instance.device, &compute_instance);
+    card->gpu_instance = (int)gpu_instance;
+    card->compute_instance = (int)compute_instance;
+    return code;
+}
+
+static void send_card_or_problem(int fd, const struct nvml *nvml, const struct card *card, int code)
+{
+    AUTO_FREE char *problem = code == NVML_SUCCESS ? NULL : nvml_explain(nvml, code);
+    if (problem)
+        findings_send_card_problem(fd, card->index, problem);
+    else
+        findings_send_card(fd, card);
+}
+
+/* A card in MIG mode runs nothing itself. Returns whether it is in that mode. */
+static bool discover_instances(int fd, const struct nvml *nvml, struct nvml_device *device,
+                               const struct card *whole)
+{
+    AUTO_FREE struct nvml_instance *instances = NULL;
+    size_t count = 0;
+    if (!nvml_list_instances(nvml, device, &instances, &count))
+        return false;
+    if (!count)
+        findings_send_card_problem(fd, whole->index,
+                                   "MIG is on, with no instances; make some with `nvidia-smi mig "
+                                   "-cgi PROFILE -C`, then restart tessel's daemon");
+    for (size_t i = 0; i < count; i++) {
+        struct card card = *whole;
+        send_card_or_problem(fd, nvml, &card, read_instance(nvml, instances[i], &card));
+    }
+    return true;
+}
+
+/* Fills in *ret if it is a whole card, fit for jobs. */
+static void discover_card(int fd, const struct nvml *nvml, int index, struct linked_card *ret)
 {
     findings_send_step(fd, "reading GPU %d", index);
     struct card card = { .index = index, .name = "unknown", .minor = -1, .numa = -1 };
     struct nvml_device *device = NULL;
     int code = nvml->get_device((uint32_t)index, &device);
-    if (code == NVML_SUCCESS)
-        code = nvml->get_uuid(device, card.uuid, sizeof card.uuid);
-    if (code == NVML_SUCCESS)
-        code = read_properties(nvml, device, &card);
-    if (code == NVML_SUCCESS) {
-        read_numa_node(&card);
-        findings_send_card(fd, &card);
+    code = code ?: nvml->get_uuid(device, card.uuid, sizeof card.uuid);
+    code = code ?: read_properties(nvml, device, &card);
+    read_numa_node(&card);
+    /* In MIG mode, some drivers deny the whole card's memory to all but root. */
+    if (*card.uuid && (code == NVML_SUCCESS || code == NVML_NO_PERMISSION) &&
+        discover_instances(fd, nvml, device, &card))
         return;
-    }
-    AUTO_FREE char *problem = nvml_explain(nvml, code);
-    findings_send_card_problem(fd, index, problem);
+    send_card_or_problem(fd, nvml, &card, code);
+    ret->device = code == NVML_SUCCESS ? device : NULL;
+    memcpy(ret->pci, card.pci, sizeof ret->pci);
 }
 
 static int discover_cards(int fd, const struct nvml *nvml)
@@ -109,8 +151,11 @@ static int discover_cards(int fd, const struct nvml *nvml)
         return code;
     uint32_t count = 0;
     code = nvml->get_count(&count);
-    for (uint32_t i = 0; code == NVML_SUCCESS && i < MIN(count, CARDS_MAX); i++)
-        discover_card(fd, nvml, (int)i);
+    count = code == NVML_SUCCESS ? MIN(count, CARDS_MAX) : 0;
+    AUTO_FREE struct linked_card *cards = xcalloc(count, sizeof *cards);
+    for (uint32_t i = 0; i < count; i++)
+        discover_card(fd, nvml, (int)i, &cards[i]);
+    links_discover(fd, nvml, cards, count);
     findings_send_step(fd, "closing the NVIDIA driver");
     nvml->shutdown();
     return code;
@@ -124,7 +169,7 @@ static void send_lacking(int fd, const struct strv *lacking)
         strbuf_puts(&names, lacking->items[i]);
     }
     AUTO_FREE char *problem =
-        xasprintf("the NVIDIA library lacks %s, so some properties of the cards are unknown; "
+        xasprintf("the NVIDIA library lacks %s, so some facts about the cards are unknown; "
                   "upgrade the driver, then restart tessel's daemon",
                   strbuf_text(&names));
     findings_send_problem(fd, problem);

@@ -150,6 +150,43 @@ PRINTF_LIKE(2, 3) static void add_sentence(struct reason *reason, const char *fm
     reason->expected_start = old.expected_start;
 }
 
+/* Says why cards that it could use are not handed out. */
+static void add_card_troubles(const struct sched *sched, const struct group *group,
+                              struct reason *ret)
+{
+    const char *said = "";
+    for (const struct drain *it = sched->drains.items;
+         it != sched->drains.items + sched->drains.count; it++) {
+        ssize_t card =
+            it->kind == DRAIN_CARD && it->reason ? machine_find_card(sched->machine, it->name) : -1;
+        if (card < 0 || !group->lane->cards[card] || strcmp(said, it->reason) == 0)
+            continue;
+        add_sentence(ret, "%s", said = it->reason);
+    }
+}
+
+static bool fits_once_troubles_pass(const struct sched *sched, const struct group *group)
+{
+    AUTO(ledger_free) struct ledger ledger;
+    ledger_init(&ledger, sched->machine);
+    for (size_t i = 0; i < sched->drains.count; i++)
+        if (!sched->drains.items[i].passing)
+            ledger_drain(sched, &ledger, &sched->drains.items[i]);
+    return fit_anywhere(sched, &ledger, group);
+}
+
+static void explain_drained(const struct sched *sched, const struct group *group,
+                            struct reason *ret)
+{
+    AUTO_STRBUF struct strbuf cards = { 0 };
+    needs_describe_gpus(&group->needs, &cards);
+    if (fits_once_troubles_pass(sched, group))
+        reason_set(ret, REASON_GPUS, "waits for %s", cards.data);
+    else
+        reason_set(ret, REASON_DRAINED, "waits for `tessel resume`: what it needs is drained");
+    add_card_troubles(sched, group, ret);
+}
+
 static struct short_text span_until(int64_t at, int64_t now)
 {
     return format_span(MAX(at - now, SECOND_MS));
@@ -221,6 +258,8 @@ static void explain_ready(const struct sched *sched, const struct job *job, int6
                    why ? ": " : "", why ?: "");
     } else if (!fits) {
         add_outlook(sched, job, explain_lack(sched, job->group, ret), now, ret);
+        if (ret->code == REASON_GPUS)
+            add_card_troubles(sched, job->group, ret);
     } else if (!pass_allows(sched, job->group, NULL)) {
         explain_reserved(sched, job->group, now, ret);
     } else {
@@ -269,7 +308,7 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
     else if (job->batch && !job->admitted)
         explain_batch(sched, job->batch, ret);
     else if (!job->group->can_run)
-        reason_set(ret, REASON_DRAINED, "waits for `tessel resume`: what it needs is drained");
+        explain_drained(sched, job->group, ret);
     else if (!limit_allows(sched, job->group))
         limit_explain(sched, job->group, ret);
     else

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "sched/connect.h"
 #include "sched/cores.h"
 #include "sched/fit.h"
 #include "sched/ledger.h"
@@ -131,6 +132,27 @@ static bool take_cards(const struct sched *sched, const struct group *group,
     return choice->n_bookings == wanted;
 }
 
+/* Swaps the chosen cards for better connected ones of the same model, or if they may be mixed, for
+ * any that are no dearer. */
+static void prefer_connected(const struct sched *sched, const struct group *group,
+                             const struct candidate *candidates, size_t count,
+                             struct choice *choice)
+{
+    const struct card_facts *dearest =
+        &sched->card_facts[choice->bookings[choice->n_bookings - 1].card];
+    AUTO_FREE size_t *positions = NULL;
+    size_t n_positions = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct card_facts *facts = &sched->card_facts[candidates[i].booking.card];
+        if (group->lane->mixed ? facts->price <= dearest->price : facts->model == dearest->model)
+            APPEND(positions, n_positions) = candidates[i].booking.card;
+    }
+    connect_cards(sched->machine->cards, positions, n_positions, choice->n_bookings);
+    for (size_t i = 0; i < MIN(n_positions, choice->n_bookings); i++)
+        choice->bookings[i] =
+            (struct booking){ positions[i], card_capacity(&sched->machine->cards[positions[i]]) };
+}
+
 /* A job with no card takes CPUs that the node's free cards would need to be of use. */
 static double price_of_stranding(const struct sched *sched, const struct ledger *ledger,
                                  const struct group *group, size_t node)
@@ -156,6 +178,8 @@ static struct choice choose_on_node(const struct sched *sched, const struct ledg
                !take_cards(sched, group, candidates + first, count - first, &choice))
             first++;
         assert(first < count);
+        if (choice.n_bookings > 1)
+            prefer_connected(sched, group, candidates, count, &choice);
     } else {
         choice.cost.price = price_of_stranding(sched, ledger, group, node);
     }

@@ -70,7 +70,7 @@ static void reconfigure(struct sched *sched, const struct sched_event *event)
     } else {
         drains_free(&sched->drains);
         for (size_t i = 0; i < event->drains->count; i++)
-            drains_add(&sched->drains, event->drains->items[i].kind, event->drains->items[i].name);
+            drains_append(&sched->drains, event->drains->items[i]);
     }
     bind(sched);
 }

@@ -106,6 +106,13 @@ static void admit_guest(struct family *family, const json_t *order)
                                   json_get_int(order, "start") } };
 }
 
+static void fail_as_told(struct watch *watch, const json_t *order)
+{
+    struct reason reason;
+    reason_from_json(json_object_get(order, "reason"), &reason);
+    stop_for(watch, &reason, 0);
+}
+
 static void take_orders(struct watch *watch)
 {
     static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran", 0 };
@@ -114,6 +121,8 @@ static void take_orders(struct watch *watch)
         if (json_member_is(order, "op", "stop"))
             stop_for(watch, &cancelled,
                      json_get_bool(order, "force") ? 0 : watch->shim->launch->kill_after_ms);
+        else if (json_member_is(order, "op", "fail"))
+            fail_as_told(watch, order);
         else if (json_member_is(order, "op", "limit"))
             set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))

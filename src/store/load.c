@@ -233,12 +233,24 @@ void store_each_unfinished(struct store *store, unfinished_fn *visit, void *cont
     }
 }
 
+struct gpu_use store_load_gpu_use(struct store *store, int64_t id, int attempt)
+{
+    AUTO_SQL sqlite3_stmt *row = sql_query(
+        store, "SELECT samples, busy_percents, mem_peak FROM gpu_use WHERE job = ? AND attempt = ?",
+        "ii", id, (int64_t)attempt);
+    if (!sql_row(store, row))
+        return (struct gpu_use){ .mem_peak = -1 };
+    return (struct gpu_use){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                             sql_figure(row, 2) };
+}
+
 void store_load_drains(struct store *store, struct drains *ret)
 {
     AUTO_SQL sqlite3_stmt *row =
-        sql_query(store, "SELECT kind, name FROM drains ORDER BY rowid", "");
+        sql_query(store, "SELECT kind, name, reason FROM drains ORDER BY rowid", "");
     while (sql_row(store, row))
         for (enum drain_kind kind = DRAIN_MACHINE; kind <= DRAIN_CARD; kind++)
             if (strcmp(sql_text(row, 0), drain_kind_name(kind)) == 0)
-                drains_add(ret, kind, sql_text(row, 1));
+                drains_append(ret, (struct drain){ kind, (char *)sql_text(row, 1),
+                                                   (char *)sql_text(row, 2), false });
 }

@@ -50,7 +50,12 @@ static const char *const migrations[] = {
     "CREATE TABLE logs ("
     "  id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, job INTEGER NOT NULL REFERENCES jobs,"
     "  attempt INTEGER NOT NULL, bytes INTEGER NOT NULL);"
-    "CREATE INDEX logs_by_user ON logs (uid);",
+    "CREATE INDEX logs_by_user ON logs (uid);"
+    "ALTER TABLE drains ADD COLUMN reason TEXT;"
+    "CREATE TABLE gpu_use ("
+    "  job INTEGER NOT NULL REFERENCES jobs, attempt INTEGER NOT NULL, samples INTEGER NOT NULL,"
+    "  busy_percents INTEGER NOT NULL, mem_peak INTEGER, PRIMARY KEY (job, attempt)) WITHOUT "
+    "ROWID;",
 };
 
 static int64_t read_integer(struct store *store, const char *sql)

@@ -56,6 +56,7 @@ void store_set_state(struct store *store, int64_t id, enum job_state state, int 
 void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
                         const char *handle, const struct grant *grant, int64_t now);
 void store_set_grant(struct store *store, int64_t id, int attempt, const struct grant *grant);
+void store_set_gpu_use(struct store *store, int64_t id, int attempt, const struct gpu_use *use);
 void store_close_attempt(struct store *store, int64_t id, int attempt,
                          const struct outcome *outcome);
 void store_drop_attempt(struct store *store, int64_t id, int attempt);
@@ -117,6 +118,7 @@ static inline struct task job_record_task(const struct job_record *job)
     return (struct task){ job->task, job->item };
 }
 
+struct gpu_use store_load_gpu_use(struct store *store, int64_t id, int attempt);
 int64_t store_job_owner(struct store *store, int64_t id);
 bool store_job_notifies(struct store *store, int64_t id);
 void store_load_drains(struct store *store, struct drains *ret);

@@ -59,8 +59,10 @@ void store_set_drains(struct store *store, const struct drains *drains)
 {
     sql_write(store, sql_query(store, "DELETE FROM drains", ""));
     for (size_t i = 0; i < drains->count; i++)
-        sql_write(store, sql_query(store, "INSERT INTO drains (kind, name) VALUES (?, ?)", "tt",
-                                   drain_kind_name(drains->items[i].kind), drains->items[i].name));
+        sql_write(store,
+                  sql_query(store, "INSERT INTO drains (kind, name, reason) VALUES (?, ?, ?)",
+                            "ttt", drain_kind_name(drains->items[i].kind), drains->items[i].name,
+                            drains->items[i].reason));
 }
 
 static const char *text_of(const struct reason *reason)
@@ -96,6 +98,16 @@ void store_set_grant(struct store *store, int64_t id, int attempt, const struct 
     sql_write(store,
               sql_query(store, "UPDATE attempts SET granted = ? WHERE job = ? AND number = ?",
                         "iii", granted, id, (int64_t)attempt));
+}
+
+void store_set_gpu_use(struct store *store, int64_t id, int attempt, const struct gpu_use *use)
+{
+    sql_write(store,
+              sql_query(store,
+                        "REPLACE INTO gpu_use (job, attempt, samples, busy_percents, mem_peak)"
+                        " VALUES (?, ?, ?, ?, ?)",
+                        "iiiin", id, (int64_t)attempt, use->samples, use->busy_percents,
+                        use->mem_peak));
 }
 
 void store_close_attempt(struct store *store, int64_t id, int attempt,

@@ -116,6 +116,7 @@ def test_a_store_of_format_1_is_migrated(t):
     t("daemon", "stop")
     with closing(sqlite3.connect(t.home / "tessel.db")) as db:
         db.executescript("DROP TABLE logs; ALTER TABLE specs DROP COLUMN identity;"
+                         "DROP TABLE gpu_use; ALTER TABLE drains DROP COLUMN reason;"
                          "PRAGMA user_version = 1")
     t("release", held)
     t("wait", held)

@@ -29,6 +29,7 @@ static void test_yaml(void **state)
         "  reserve: {cpus: 0.5, mem: 0}\n"
         "  scratch: {dir: /var/tmp, size: 0}\n"
         "  gpu_ids: uuid\n"
+        "  outside_gpu_use: avoid\n"
         "  gpus:\n"
         "  - {name: T4, capability: 7.5, mem: 15109M, uuid: GPU-bbbb3333, labels: {slow: true}}\n"
         "  - {name: X, capability: 8.0, count: 3}\n"
@@ -68,7 +69,8 @@ static void test_json(void **state)
         text.data,
         "{\"machine\": {\"cpus\": 8, \"mem\": 201863462912, "
         "\"reserve\": {\"cpus\": 0.5, \"mem\": 0}, "
-        "\"scratch\": {\"dir\": \"/var/tmp\", \"size\": 0}, \"gpu_ids\": \"uuid\", \"gpus\": ["
+        "\"scratch\": {\"dir\": \"/var/tmp\", \"size\": 0}, \"gpu_ids\": \"uuid\", "
+        "\"outside_gpu_use\": \"avoid\", \"gpus\": ["
         "{\"name\": \"T4\", \"capability\": 7.5, \"mem\": 15842934784, \"count\": null, "
         "\"uuid\": \"GPU-bbbb3333\", \"labels\": {\"slow\": \"true\"}}, "
         "{\"name\": \"X\", \"capability\": 8, \"mem\": null, \"count\": 3, \"uuid\": null, "

@@ -1,0 +1,37 @@
+/* local.h - the local backend's data, private to its two files. */
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/shim_spawn.h"
+#include "base/map.h"
+#include "exec/record.h"
+
+struct local {
+    struct backend backend;
+    struct event_base *loop;
+    struct shim_spawner spawner;
+    const struct enforcer *enforcer;
+    char *boot_id;
+    struct map attempts; /* by job */
+};
+
+struct attempt {
+    struct map_entry entry;
+    struct local *local;
+    struct attempt_id id;
+    int control; /* the pipe's writing end, which polls as an error once the shim is gone */
+    struct event *watch;
+    struct process_id reaper; /* read from the record when first needed */
+    struct processes guests;  /* that came in by `tessel exec`, under this daemon */
+    int sweeps;
+};
+
+int local_read_record(const struct attempt *attempt, struct record *ret);
+/* Consumes the order, and drops it if the job has ended. */
+void local_give_order(struct backend *backend, int64_t job, json_t *order);
+
+/* local_processes.c: three of the backend's operations. */
+void local_move(struct backend *backend, int64_t job, const struct grant *grant);
+int local_enter(struct backend *backend, const struct launch *launch, struct process_id guest,
+                struct strv *forced, struct strv *defaults, struct error *err);
+int64_t local_enclosing_job(struct backend *backend, pid_t pid);

@@ -1,0 +1,62 @@
+/* gpus.h - what the daemon does about its real cards, from what their watchers report.
+ *
+ * It keeps jobs from cards that are sick, silent or used outside tessel, holds shares to their
+ * size, and measures each job's use. With no real card it does nothing. */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "daemon/monitor/watchers.h"
+#include "daemon/occupancy.h"
+
+struct card_state {
+    struct occupancy occupancy;
+    struct ids holders; /* sorted; no offers */
+};
+
+struct gpus {
+    struct daemon *daemon;
+    struct watchers *watchers;
+    struct card_state *cards; /* by position in the machine */
+    size_t n_cards;
+    struct drains passing; /* as the scheduler was last told */
+    bool drains_changed;
+
+    struct map jobs; /* those on real cards */
+    struct event *tick;
+};
+
+struct gpus *gpus_new(struct daemon *daemon);
+/* Takes NULL. */
+void gpus_free(struct gpus *gpus);
+
+/* At the start, once running jobs are known: blocks for a few seconds at most, for a first look. */
+void gpus_begin(struct gpus *gpus);
+/* The machine or the daemon's drains have changed. */
+void gpus_reset(struct gpus *gpus);
+/* After a resume: errors that cards reported before it no longer count. */
+void gpus_forgive(struct gpus *gpus);
+/* Before each pass. */
+void gpus_settle(struct gpus *gpus);
+
+/* NULL if there is none. */
+const struct reading *gpus_reading(const struct gpus *gpus, size_t card);
+/* Why the card at this position is not handed out, unless a person drained it; else NULL. */
+const char *gpus_problem(const struct gpus *gpus, size_t card);
+/* Adds `util`, `mem_used`, `outside` and `problem`. */
+void gpus_describe(const struct gpus *gpus, size_t card, json_t *json);
+
+/* gpu_jobs.c */
+
+/* Starts measuring the jobs that are new on their cards, and kills those over their shares. */
+void gpu_jobs_check(struct gpus *gpus);
+/* Once a second, while there are any. */
+void gpu_jobs_sample(struct gpus *gpus);
+
+/* Tells the scheduler, though for a job that failed only once its cards have been looked at again.
+ */
+void gpu_jobs_ended(struct gpus *gpus, int64_t job, const struct outcome *outcome);
+
+struct gpu_use gpu_jobs_use(const struct gpus *gpus, int64_t job, int attempt);
+/* Before the daemon stops. */
+void gpu_jobs_store_all(struct gpus *gpus);
+void gpu_jobs_free(struct gpus *gpus);
