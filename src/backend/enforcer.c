@@ -65,7 +65,7 @@ int enforcer_create(const struct enforcer *enforcer, const struct cgroup *cgroup
 {
     const struct needs *needs = &launch->spec->needs;
     struct cgroup_settings settings = {
-        .mem = needs->mem_limit,
+        .mem = launch_mem_cap(launch),
         .cpu_weight = weight_of(enforcer, needs->cpu_milli),
         .cpu_limit_milli = needs->cpu_limit_milli,
         .cpu_ids = launch->grant->cpu_ids,

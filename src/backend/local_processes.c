@@ -52,6 +52,8 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
         backend, launch->id,
         json_pack("{ss si sI}", "op", "enter", "pid", guest.pid, "start", (json_int_t)guest.start));
     remember_guest(attempt, guest);
+    if (process_user(guest.pid) != record.uid) /* the owner could swap their files in there */
+        *record.scratch = '\0';
     job_environment(launch, &record, local->spawner.state_dir, forced, defaults);
     return 0;
 }

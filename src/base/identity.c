@@ -1,10 +1,12 @@
 #include "base/identity.h"
 
 #include <grp.h>
+#include <linux/keyctl.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -51,15 +53,25 @@ bool identity_has_group(const struct identity *identity, gid_t group)
     return identity->gid == group;
 }
 
+static long join_new_keyring(void)
+{
+    return syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
+}
+
 int identity_assume(const struct identity *identity)
 {
     if (!identity || geteuid() != 0)
         return 0;
     uid_t uid = identity->uid;
+    /* Or all would share the daemon's keys. First as root, since the user may be out of quota. */
+    if (uid != 0 && join_new_keyring() < 0 && errno != ENOSYS && errno != EPERM)
+        return -errno;
     /* Root in a user namespace may be barred from setgroups(), and loses nothing by that. */
     if ((setgroups(identity->n_groups, identity->groups) < 0 && uid != 0) ||
         setresgid(identity->gid, identity->gid, identity->gid) < 0 || setresuid(uid, uid, uid) < 0)
         return -errno;
+    if (uid != 0 && join_new_keyring() >= 0)
+        syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
     return uid != 0 && setuid(0) == 0 ? -EPERM : 0;
 }
 

@@ -54,9 +54,13 @@ static _Noreturn void become_program(const struct spawn *order)
         if (order->fds[fd] >= 0)
             dup2(order->fds[fd], fd);
     close_from(order->n_fds);
+    file_write_existing("/proc/self/oom_score_adj", "0"); /* the caller may be sheltered */
     if (chdir("/") == 0 && identity_assume(order->identity) == 0 &&
-        (!order->cwd || chdir(order->cwd) == 0))
+        (!order->cwd || chdir(order->cwd) == 0)) {
+        if (order->prepare)
+            order->prepare(order->context);
         execvpe(order->program, (char **)order->argv, order->env);
+    }
     dprintf(STDERR_FILENO, "user %u cannot run %s: %m\n", order->identity->uid, order->program);
     _exit(127);
 }

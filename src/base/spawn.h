@@ -17,6 +17,9 @@ struct spawn {
     /* NULL for the caller's own. Nothing privileged sees `env` or `cwd`. Such a child is not waited
      * for, since its user could stop it, so it reports a failure to execute on its stderr. */
     const struct identity *identity;
+    /* With an identity: called in the child once it has that. May be NULL. */
+    void (*prepare)(const void *context);
+    const void *context;
 };
 
 /* Returns the pid, or -errno. */

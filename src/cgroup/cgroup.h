@@ -85,6 +85,9 @@ int cgroup_add(const struct cgroup *cgroup, pid_t pid, struct error *err);
 /* Appends those that are not in `out` yet. */
 void cgroup_list(const struct cgroup *cgroup, struct processes *out);
 
+/* Moves back those of these processes that are outside it. */
+void cgroup_gather(const struct cgroup *cgroup, const struct processes *processes);
+
 /* Only asks: freezing takes a moment. */
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(const struct cgroup *cgroup);

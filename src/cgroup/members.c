@@ -97,6 +97,20 @@ void cgroup_list(const struct cgroup *cgroup, struct processes *out)
             APPEND(out->items, out->count) = found.items[i];
 }
 
+void cgroup_gather(const struct cgroup *cgroup, const struct processes *processes)
+{
+    const char *folders[CONTROL_COUNT];
+    for (size_t i = 0, count = cgroup_list_folders(cgroup, folders); i < count; i++) {
+        AUTO(pids_free)
+        struct pids inside = read_pids(&(struct cgroup){ .folders = { (char *)folders[i] } });
+        struct error ignored;
+        for (const struct process *it = processes->items; it != processes->items + processes->count;
+             it++)
+            if (!pids_have(&inside, it->id.pid) && process_exists(it->id))
+                cgroup_write(folders[i], "cgroup.procs", &ignored, "%d", it->id.pid);
+    }
+}
+
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 {
     const char *folder = cgroup->folders[CONTROL_FREEZER];

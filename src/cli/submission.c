@@ -232,7 +232,9 @@ static void read_shell_line(const struct args *args, struct spec *spec)
     AUTO_FREE char *copy = xstrdup(spec->command.items[2]);
     AUTO_STRV struct strv words = { 0 };
     for (char *rest = copy, *word; words.count < 2 && (word = strsep(&rest, " \t\n;|&()<>"));)
-        if (*word && (words.count || !strchr(word, '=')))
+        if (!words.count && strchr(word, '=') && strpbrk(word, "\"'`$\\"))
+            return; /* its value may go on, and is no name */
+        else if (*word && (words.count || !strchr(word, '=')))
             strv_add(&words, word);
     if (words.count)
         spec->name = spec_default_name(&words);

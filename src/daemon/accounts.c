@@ -79,6 +79,7 @@ static void refresh_name(struct account *account)
                                  &(struct strbuf){ 0 },
                                  LOOK_UP_TIMEOUT_MS,
                                  ENTRY_MAX_BYTES,
+                                 NULL,
                                  NULL };
     children_start(account->daemon->children, &order, on_looked_up, account);
     account->looking_up = true;

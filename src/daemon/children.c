@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/signame.h"
 #include "base/spawn.h"
+#include "exec/inherit.h"
 
 enum { OUTPUT, ERRORS, STREAMS, ERRORS_KEPT_BYTES = 4096, LAST_WORDS_BYTES = 200 };
 
@@ -185,6 +186,11 @@ static int open_stream(struct child *child, struct stream *stream)
     return ends[1];
 }
 
+static void apply_limits(const void *context)
+{
+    inherit_apply_limits(context);
+}
+
 /* Returns 0 or an errno value. */
 static int start(struct child *child, const struct child_order *order)
 {
@@ -205,7 +211,9 @@ static int start(struct child *child, const struct child_order *order)
                                         .n_fds = 3,
                                         .cwd = order->cwd,
                                         .own_session = true,
-                                        .identity = order->identity });
+                                        .identity = order->identity,
+                                        .prepare = order->context ? apply_limits : NULL,
+                                        .context = order->context });
     return child->pid < 0 ? -child->pid : 0;
 }
 

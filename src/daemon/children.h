@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/identity.h"
+#include "model/context.h"
 
 struct event_base;
 struct children;
@@ -15,6 +16,7 @@ struct child_order {
     int64_t timeout_ms;
     size_t output_limit;
     const struct identity *identity; /* NULL for the daemon's own */
+    const struct context *context;   /* with an identity: whose limits it gets; may be NULL */
 };
 
 /* `failure` is NULL, or completes "the program ...". */

@@ -1,6 +1,10 @@
 #include "daemon/limits.h"
 
 #include <inttypes.h>
+#include <unistd.h>
+
+/* One request is one commit, for which everybody else waits: about a second for this many. */
+enum { USUAL_QUEUE = 100000 };
 
 int limits_check_time(const struct daemon *daemon, int64_t asked_ms, struct error *err)
 {
@@ -14,7 +18,9 @@ int limits_check_time(const struct daemon *daemon, int64_t asked_ms, struct erro
 
 int limits_check_queue(const struct daemon *daemon, int64_t uid, int64_t more, struct error *err)
 {
-    int64_t most = daemon->config->limits.per_user.queued_jobs;
+    int64_t most = daemon->config->limits.per_user.queued_jobs
+                       ?: uid == geteuid() ? 0
+                                           : USUAL_QUEUE;
     int64_t waiting = (int64_t)sched_count_waiting(daemon->sched, uid);
     if (!most || waiting + more <= most)
         return 0;

@@ -25,6 +25,13 @@ char *logs_path(const struct daemon *daemon, const struct job_record *job, int a
     return absolute ? xasprintf("%s/%s", daemon->paths->state, path) : TAKE(path);
 }
 
+/* Not all of it, or one log that was cut would push out every other. */
+int64_t logs_running_space(const struct daemon *daemon)
+{
+    int64_t limit = daemon->config->limits.per_user.log_space;
+    return limit - limit / 8;
+}
+
 void logs_settle(struct daemon *daemon, struct attempt_id ended)
 {
     AUTO_FREE char *path = usual_path(ended.job, ended.number);

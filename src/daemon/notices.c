@@ -75,7 +75,8 @@ static void send_one(struct daemon *daemon, struct notices *notices, const struc
                                  &input,
                                  TIMEOUT_MS,
                                  OUTPUT_MAX_BYTES,
-                                 job.submitter.identity };
+                                 job.submitter.identity,
+                                 &job.spec.context };
     children_start(daemon->children, &order, on_done, notices);
     notices->running++;
 }

@@ -131,7 +131,8 @@ static void ask(struct policy *policy)
                                  &input,
                                  daemon->config->policy.timeout_ms,
                                  ANSWER_MAX_BYTES,
-                                 daemon_is_shared(daemon) ? &daemon->policy_identity : NULL };
+                                 daemon_is_shared(daemon) ? &daemon->policy_identity : NULL,
+                                 NULL };
     children_start(daemon->children, &order, on_answer, policy);
     policy->asking = true;
 }

@@ -55,7 +55,7 @@ int request_doctor(const struct request *request, json_t **ret, struct error *er
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, facts);
     struct child_order order = {
-        (char *[]){ program, NULL }, environ, "/", &input, TIMEOUT_MS, OUTPUT_MAX_BYTES, NULL
+        (char *[]){ program, NULL }, environ, "/", &input, TIMEOUT_MS, OUTPUT_MAX_BYTES, NULL, NULL
     };
     children_start(daemon->children, &order, on_done, daemon);
     daemon->examining = true;

@@ -185,7 +185,8 @@ struct launch daemon_describe_launch(const struct daemon *daemon, const struct j
         .grant = &job->current->grant,
         .owner = job->submitter.identity,
         .scratch_dir = daemon->config->scratch_dir,
-        .log_space = daemon->config->limits.per_user.log_space,
+        .log_space = logs_running_space(daemon),
+        .mem_ceiling = daemon->config->limits.per_user.mem,
         .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
         .kill_after_ms = daemon->config->kill_after_ms,
     };

@@ -1,7 +1,6 @@
 #include "exec/confine.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -28,17 +27,19 @@ void confine_to_cpus(pid_t pid, const int *ids, size_t count)
     sched_setaffinity(pid, sizeof mask, mask.set);
 }
 
-/* A job with no cap is the first to go when the machine runs out of memory, and none is sheltered
- * as the daemon may be. */
+int confine_oom_rank(const struct needs *needs)
+{
+    return !needs->mem_limit ? 1000 : needs->mem_limit > needs->mem ? 500 : 0;
+}
+
+/* None is sheltered as the daemon may be. */
 static void rank_for_oom(pid_t pid, const struct needs *needs)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", pid);
+    AUTO_FREE char *path = xasprintf("/proc/%d/oom_score_adj", pid);
+    AUTO_FREE char *rank = xasprintf("%d", confine_oom_rank(needs));
     AUTO_STRBUF struct strbuf score = { 0 };
-    if (!needs->mem_limit)
-        file_write_existing(path, "1000");
-    else if (file_read(path, 16, &score) == 0 && *strbuf_text(&score) == '-')
-        file_write_existing(path, "0");
+    if (*rank != '0' || (file_read(path, 16, &score) == 0 && *strbuf_text(&score) == '-'))
+        file_write_existing(path, rank);
 }
 
 int confine_process(struct process_id process, const struct cgroup *cgroup,

@@ -8,6 +8,10 @@
 /* With no ids: to every CPU that its cgroup allows. 0 is the caller. */
 void confine_to_cpus(pid_t pid, const int *ids, size_t count);
 
+/* Its oom_score_adj: when the machine runs out, jobs with no cap go first, then those that may
+ * exceed what they reserved. */
+int confine_oom_rank(const struct needs *needs);
+
 /* For a process that has not yet run the job's command. */
 int confine_process(struct process_id process, const struct cgroup *cgroup,
                     const struct grant *grant, const struct needs *needs, struct error *err);

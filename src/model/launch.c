@@ -53,7 +53,8 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
 
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{so* sI sI sI so so si so so so sb sI}", "owner",
+    return json_pack("{sI so* sI sI sI so so si so so so sb sI}", "mem_ceiling",
+                     (json_int_t)launch->mem_ceiling, "owner",
                      launch->owner ? identity_to_json(launch->owner) : NULL, "log_space",
                      (json_int_t)launch->log_space, "id", (json_int_t)launch->id, "task",
                      (json_int_t)launch->task.number, "item", json_from_text(launch->task.item),
@@ -77,6 +78,7 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
         .owner =
             identity_from_json(json_object_get(json, "owner"), &ret->owner) ? &ret->owner : NULL,
         .log_space = json_get_int(json, "log_space"),
+        .mem_ceiling = json_get_int(json, "mem_ceiling"),
         .task = { json_get_figure(json, "task"), ret->item },
         .log = ret->log,
         .scratch_dir = ret->scratch_dir,

@@ -13,12 +13,20 @@ struct launch {
     struct task task;
     const struct grant *grant;
     const struct identity *owner; /* NULL for the daemon's own */
-    const char *log;   /* absolute, or within the state folder; NULL for an attached job */
-    int64_t log_space; /* for the logs there of all its owner's running jobs; 0 for no limit */
+    const char *log;     /* absolute, or within the state folder; NULL for an attached job */
+    int64_t log_space;   /* for the logs there of all its owner's running jobs; 0 for no limit */
+    int64_t mem_ceiling; /* the most memory that any job may have; 0 for no limit */
     const char *scratch_dir; /* where to make its scratch folder */
     bool gpus_by_index;
     int64_t kill_after_ms;
 };
+
+/* 0 if it has none. */
+static inline int64_t launch_mem_cap(const struct launch *launch)
+{
+    int64_t own = launch->spec->needs.mem_limit;
+    return launch->mem_ceiling ? MIN(own ?: launch->mem_ceiling, launch->mem_ceiling) : own;
+}
 
 /* Appends the "NAME=value" variables that the job always gets, and those it gets unless set. */
 void launch_environment(const struct launch *launch, struct strv *forced, struct strv *defaults);

@@ -69,7 +69,12 @@ static bool is_interpreter(const char *program)
 
 char *spec_default_name(const struct strv *command)
 {
-    const char *name = file_name(command->items[0]);
+    /* Other users see the name, and a word with spaces that is no path may be a whole command line.
+     */
+    const char *first = command->items[0];
+    AUTO_FREE char *program =
+        xstrndup(first, strchr("/.", *first) ? strlen(first) : strcspn(first, " \t\n"));
+    const char *name = file_name(program);
     if (command->count > 1 && is_interpreter(name) && !strchr("-", command->items[1][0]))
         name = file_name(command->items[1]);
     size_t length = strlen(name);

@@ -6,13 +6,15 @@
 
 /* Space is taken in steps, so that a chatty job makes few calls. */
 enum { STEPS = 65536 };
+/* So that one noisy job does not silence its owner's others altogether. */
+enum { FREE_BYTES = 1024 };
 
 struct log_space log_space_open(uid_t user, int64_t total)
 {
     if (!total)
         return (struct log_space){ 0 };
     AUTO_FREE char *path = xasprintf("logs/%u.lock", user);
-    struct log_space space = { .total = total };
+    struct log_space space = { .total = total, .unused = FREE_BYTES };
     space.holder = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     space.looker = open(path, O_RDWR | O_CLOEXEC);
     return space;

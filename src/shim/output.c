@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -65,6 +66,7 @@ int output_open(struct output *output, const struct launch *launch, struct error
         return error_set(err, EIO, "cannot open its log %s: %m", launch->log);
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     output->pipe = ends[0];
+    output->foreign = user != geteuid();
     output->space = log_space_open(user, launch->log_space);
     return ends[1];
 }
@@ -87,8 +89,25 @@ static void own_up(struct output *output)
         output->dropped = 0;
 }
 
+/* Root could fill the disk to its last block, and the database is on it too. */
+static bool disk_has_room(struct output *output, size_t size)
+{
+    struct statvfs disk;
+    output->unchecked -= (int64_t)size;
+    if (!output->foreign || output->unchecked >= 0 || fstatvfs(output->log, &disk) < 0)
+        return true;
+    bool room = disk.f_bavail >= MIN(disk.f_blocks / 20, (uint64_t)GIB / MAX(disk.f_frsize, 1));
+    output->unchecked = room ? MIB : 0;
+    return room;
+}
+
 static void write_out(struct output *output, const char *data, size_t size)
 {
+    if (!disk_has_room(output, size)) {
+        output->drop_cause = ENOSPC;
+        output->dropped += (int64_t)size;
+        return;
+    }
     own_up(output);
     while (size && !output->dropped) {
         ssize_t wrote = write(output->log, data, size);

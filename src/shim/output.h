@@ -15,6 +15,8 @@ struct output {
     int log;
     int64_t dropped; /* bytes, since the last write that worked */
     int drop_cause;
+    bool foreign;      /* written by root for another user */
+    int64_t unchecked; /* bytes that may be written before the disk is looked at again */
     struct log_space space;
     struct strbuf tail; /* the last of what was dropped, where a failure has its message */
 };

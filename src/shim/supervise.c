@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "exec/confine.h"
@@ -49,6 +50,22 @@ static void signal_all(struct watch *watch, int signal)
     family_signal(&watch->shim->family, signal);
     if (signal == SIGTERM) /* a stopped process would not act on it */
         family_signal(&watch->shim->family, SIGCONT);
+    look_soon(watch);
+}
+
+/* One that the owner has chosen reaches only what they could signal themselves. */
+static void signal_for_owner(struct watch *watch, int signal)
+{
+    struct shim *shim = watch->shim;
+    if (shim->record.uid == geteuid()) {
+        signal_all(watch, signal);
+        return;
+    }
+    family_refresh(&shim->family);
+    for (const struct process *it = shim->family.members.items;
+         it != shim->family.members.items + shim->family.members.count; it++)
+        if (process_user(it->id.pid) == shim->record.uid)
+            process_signal(it->id, signal);
     look_soon(watch);
 }
 
@@ -126,7 +143,7 @@ static void take_orders(struct watch *watch)
         else if (json_member_is(order, "op", "limit"))
             set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))
-            signal_all(watch, (int)json_get_int(order, "signal"));
+            signal_for_owner(watch, (int)json_get_int(order, "signal"));
         else if (json_member_is(order, "op", "move"))
             move_to_cpus(watch, json_object_get(order, "grant"));
         else if (json_member_is(order, "op", "enter"))
@@ -143,13 +160,21 @@ static void wake_client(const struct shim *shim)
         process_signal(client.id, SIGCONT);
 }
 
+/* Any user can have systemd move a process, as `systemd-run --user --scope` and podman do. */
+static bool must_gather(const struct shim *shim)
+{
+    return shim->record.uid != geteuid() && cgroup_is_set(&shim->record.cgroup);
+}
+
 static void look(struct watch *watch)
 {
     int64_t began = clock_steady_ms();
     if (began >= watch->kill_at)
         family_kill(&watch->shim->family);
-    else if (usage_needs_members(watch->shim))
+    else if (usage_needs_members(watch->shim) || must_gather(watch->shim))
         family_refresh(&watch->shim->family);
+    if (must_gather(watch->shim))
+        cgroup_gather(&watch->shim->record.cgroup, &watch->shim->family.members);
     wake_client(watch->shim);
     struct reason reason;
     if (!usage_sample(&watch->usage, watch->shim, &reason) && began < watch->kill_at)
@@ -168,7 +193,7 @@ static void keep_time(struct watch *watch)
     const struct launch *launch = watch->shim->launch;
     if (clock_steady_ms() >= watch->warn_at) {
         watch->warn_at = NEVER;
-        signal_all(watch, launch->spec->warn_signal);
+        signal_for_owner(watch, launch->spec->warn_signal);
     }
     if (clock_steady_ms() >= watch->limit_at) {
         struct reason reason;
@@ -242,8 +267,7 @@ void supervise(struct shim *shim, const struct starter *starter)
         .look_at = now + LOOK_FIRST_MS,
         .look_every = LOOK_FIRST_MS,
         .usage.began_at = now,
-        .oom_alarm =
-            shim->launch->spec->needs.mem_limit ? cgroup_watch_oom(&shim->record.cgroup) : -1,
+        .oom_alarm = launch_mem_cap(shim->launch) ? cgroup_watch_oom(&shim->record.cgroup) : -1,
     };
     grant_copy(&watch.cpus, shim->launch->grant);
     set_limit(&watch, shim->launch->spec->needs.time_ms);

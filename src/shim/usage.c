@@ -9,24 +9,26 @@ bool usage_needs_members(const struct shim *shim)
     return !cgroup_has(&shim->record.cgroup, CONTROL_MEMORY);
 }
 
-static void explain_excess(int64_t peak, int64_t cap, struct reason *ret)
+static void explain_excess(const struct launch *launch, int64_t peak, struct reason *ret)
 {
-    reason_set(ret, REASON_OUT_OF_MEMORY,
-               "ran out of memory, with a peak of %s and a cap of %s; ask for more with -m",
-               format_size(peak).text, format_size(cap).text);
+    int64_t cap = launch_mem_cap(launch);
+    reason_set(ret, REASON_OUT_OF_MEMORY, "ran out of memory, with a peak of %s and a cap of %s%s",
+               format_size(peak).text, format_size(cap).text,
+               cap == launch->mem_ceiling ? ", the most that a user may have (limits.per_user.mem)"
+                                          : "; ask for more with -m");
 }
 
 static bool kernel_has_killed(const struct usage *usage, const struct shim *shim,
                               struct reason *ret)
 {
     const struct cgroup *cgroup = &shim->record.cgroup;
-    int64_t cap = shim->launch->spec->needs.mem_limit;
+    int64_t cap = launch_mem_cap(shim->launch);
     enum oom oom = cgroup_oom(cgroup);
     if (oom == OOM_NONE)
         return false;
     int64_t peak = cgroup_memory_peak(cgroup); /* which kernels before 5.19 do not keep */
     if (oom == OOM_AT_CAP && cap)
-        explain_excess(peak < 0 ? cap : peak, cap, ret);
+        explain_excess(shim->launch, peak < 0 ? cap : peak, ret);
     else
         reason_set(ret, REASON_OUT_OF_MEMORY,
                    "was killed because the machine ran out of memory; its peak was %s%s",
@@ -37,7 +39,7 @@ static bool kernel_has_killed(const struct usage *usage, const struct shim *shim
 
 static bool sample_processes(struct usage *usage, struct shim *shim, struct reason *ret)
 {
-    int64_t cap = shim->launch->spec->needs.mem_limit;
+    int64_t cap = launch_mem_cap(shim->launch);
     int64_t used = family_memory(&shim->family, usage->sampled_peak);
     if (cap && used > cap) {
         /* Processes that come and go during a sample can inflate it, so a kill takes two. */
@@ -47,7 +49,7 @@ static bool sample_processes(struct usage *usage, struct shim *shim, struct reas
     }
     usage->sampled_peak = MAX(usage->sampled_peak, used);
     if (cap && used > cap)
-        explain_excess(used, cap, ret);
+        explain_excess(shim->launch, used, ret);
     return !cap || used <= cap;
 }
 

@@ -36,6 +36,13 @@ def test_a_users_jobs_wait_at_a_limit(bare, key, value, each, too_much):
     assert bare.state(jobs[2]) == "running"
 
 
+@pytest.mark.parametrize("needs", [[], ["-m", "10M", "--mem-limit", "4G"]])
+def test_no_job_outgrows_its_owners_memory(bare, needs):
+    limit(bare, "{per_user: {mem: 64M}}")
+    job = bare.finish(*needs, "dd", "if=/dev/zero", "of=/dev/null", "bs=200M")
+    assert job["reason"]["code"] == "out_of_memory" and "per_user.mem" in job["reason"]["text"]
+
+
 def test_queued_jobs(bare):
     limit(bare, "{per_user: {queued_jobs: 3}}")
     failed = bare.finish("false")["id"]
@@ -79,6 +86,13 @@ def test_the_oldest_logs_make_room(bare):
         bare.kill_daemon()
     assert "log_space" in bare("logs", 1, status=1).stderr
     assert [len(bare("logs", job).stdout) for job in (2, 3)] == [40 << 10] * 2
+
+
+def test_a_log_that_is_cut_spares_the_small_ones(bare):
+    limit(bare, "{per_user: {log_space: 100K}}")
+    for words in (["echo", "before"], ["head", "-c", "1M", "/dev/zero"], ["echo", "after"]):
+        bare.finish(*words)
+    assert bare("logs", 1).stdout == "before\n" and "log_space" in bare("logs", 2).stdout
 
 
 @pytest.mark.parametrize("text, part", [

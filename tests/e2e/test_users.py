@@ -1,4 +1,5 @@
 """Root's daemon, shared by users who do not trust each other. They need no entry in /etc/passwd."""
+import ctypes
 import json
 import os
 import pwd
@@ -151,6 +152,54 @@ def test_a_jobs_environment_reaches_nothing_privileged(root, ann):
     assert len(traces) >= 4 and {trace.stat().st_uid for trace in traces} == {ANN}
 
 
+def test_a_notice_has_the_submitters_limits(root, ann):
+    ann.bash("ulimit -n 100; tessel submit --notify 'ulimit -Hn > notified' true")
+    assert read_line(ann.dir / "notified") == "100"
+
+
+def test_users_share_no_keyring(root, ann, bob):
+    """keyctl(2) numbers: 1 joins a new session keyring, and 0 names the present one."""
+    keyctl = {"x86_64": 250, "aarch64": 219}.get(os.uname().machine) or pytest.skip("no number")
+    root("daemon", "stop")
+    root("daemon", "start", preexec_fn=lambda: ctypes.CDLL(None).syscall(keyctl, 1, 0))
+    script = f"import ctypes; print(ctypes.CDLL(None).syscall({keyctl}, 0, -3, 0))"
+    hers, his = (int(user.output("submit", sys.executable, "-c", script)) for user in (ann, bob))
+    assert hers != his or hers == -1
+
+
+def test_an_owner_has_no_hold_on_a_guest(root, ann):
+    job = ann.submit("--scratch", "1M", "--shell", "trap 'echo > hit' USR1; echo > up; "
+                     "while :; do sleep 0.1; done")
+    read_line(ann.dir / "up")
+    guest = root.spawn("exec", job, "sh", "-c", "echo in $TMPDIR; exec sleep 600")
+    assert guest.stdout.readline() == "in\n"
+    ann("signal", "USR1", job)
+    read_line(ann.dir / "hit")
+    ann.end(job)
+    assert guest.wait() == -9
+
+
+def test_a_process_that_is_moved_out_is_moved_back(root, ann):
+    if root.json("status")["enforcement"]["shortfall"]:
+        pytest.skip("no cgroups")
+    job = ann.submit("--shell", "echo $$ > pid; exec sleep 600")
+    pid, own = ann.pid_in("pid"), root.cgroups_of(job)["pids"]
+    elsewhere = own.parent / "elsewhere"
+    elsewhere.mkdir()
+    (elsewhere / "cgroup.procs").write_text(str(pid))
+    eventually(lambda: str(pid) in (own / "cgroup.procs").read_text().split())
+    elsewhere.rmdir()
+
+
+def test_default_names_give_no_arguments_away(root, ann):
+    assert ann.finish("--shell", 'TOKEN="abc def" true')["name"] == "sh"
+    assert ann.finish("mysql -p/hunter2")["name"] == "mysql"
+
+
+def test_one_user_cannot_queue_without_end(root, ann):
+    assert "queued_jobs" in ann("submit", "--array", "0-100000", "true", status=1).stderr
+
+
 def test_a_forged_context_raises_no_limit(root, ann):
     forge = ("import json, socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]);"
              "s.sendall(sys.argv[2].encode() + b'\\n'); s.recv(999)")
@@ -221,7 +270,7 @@ def test_a_user_cannot_grow_their_log_or_spend_anothers_space(root, ann, bob):
     for _ in range(2):
         log = ann.finish("head", "-c", "1M", "/dev/zero")["log"]
     ann.bash(f"echo more >> {log}", status=1)
-    assert bob("logs", 1).stdout == "his\n" and 64 << 10 < len(ann("logs", 3).stdout) < 68 << 10
+    assert bob("logs", 1).stdout == "his\n" and 56 << 10 < len(ann("logs", 3).stdout) < 64 << 10
     ann("logs", 2, status=1)
 
 
