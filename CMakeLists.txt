@@ -31,7 +31,7 @@ pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
 
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store probe exec backend term daemon shim
-    doctor simulate cli)
+    container doctor simulate cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -102,6 +102,7 @@ json_t *enforcer_to_json(const struct enforcer *enforcer)
 void enforcer_free(struct enforcer *enforcer)
 {
     cgroup_remove_if_bare(&enforcer->tree.cgroup);
+    cgroup_remove_namesakes(&enforcer->tree.cgroup, 1);
     cgroup_tree_free(&enforcer->tree);
     free(enforcer->nodes.items);
     free(enforcer->logout_remedy);

@@ -46,7 +46,11 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
         return error_set(err, EBUSY, "it is still starting; try again");
     if (record.ended)
         return error_set(err, ESRCH, "it has just ended");
-    if (confine_process(guest, &record.cgroup, launch->grant, &launch->spec->needs, err) < 0)
+    /* Where containers have cgroups of their own beneath the job's, so must guests. */
+    AUTO_CGROUP struct cgroup beside = cgroup_child(&record.cgroup, "guests");
+    if ((record.n_parts && cgroup_create(&beside, &(struct cgroup_settings){ 0 }, err) < 0) ||
+        confine_process(guest, record.n_parts ? &beside : &record.cgroup, launch->grant,
+                        &launch->spec->needs, err) < 0)
         return error_set(err, EIO, "%s", err->code == ENOENT ? "it has just ended" : err->text);
     local_give_order(
         backend, launch->id,
@@ -58,12 +62,6 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
     return 0;
 }
 
-/* "/tessel-.../job-12.1-345", which is the same in every hierarchy. */
-static const char *last_two_names(const char *folder)
-{
-    return memrchr(folder, '/', (size_t)(strrchr(folder, '/') - folder));
-}
-
 static int64_t job_by_cgroup(const struct local *local, pid_t pid)
 {
     AUTO_FREE char *proc = xasprintf("/proc/%d", pid);
@@ -72,10 +70,8 @@ static int64_t job_by_cgroup(const struct local *local, pid_t pid)
         const struct attempt *attempt =
             map_find_id(&local->attempts, strtoll(at + strlen("/job-"), NULL, 10));
         AUTO_RECORD struct record record = { 0 };
-        const char *folders[CONTROL_COUNT];
-        if (attempt && local_read_record(attempt, &record) == 0 &&
-            cgroup_list_folders(&record.cgroup, folders) &&
-            strstr(membership, last_two_names(folders[0])))
+        if (attempt && local_read_record(attempt, &record) == 0 && cgroup_is_set(&record.cgroup) &&
+            strstr(membership, cgroup_tail(&record.cgroup, 2)))
             return attempt->id.job;
     }
     return 0;

@@ -14,6 +14,12 @@ void strv_add(struct strv *list, const char *text)
     strv_add_owned(list, xstrdup(text));
 }
 
+void strv_add_all(struct strv *list, const char *const *texts)
+{
+    for (; texts && *texts; texts++)
+        strv_add(list, *texts);
+}
+
 bool strv_has(const struct strv *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -15,5 +15,7 @@ struct strv {
 void strv_add(struct strv *list, const char *text);
 /* Adds `text` itself, not a copy. */
 void strv_add_owned(struct strv *list, char *text);
+/* Up to a NULL. */
+void strv_add_all(struct strv *list, const char *const *texts);
 bool strv_has(const struct strv *list, const char *text);
 void strv_free(struct strv *list);

@@ -62,6 +62,17 @@ struct cgroup cgroup_parent(const struct cgroup *child)
     return cgroup_child(child, NULL);
 }
 
+const char *cgroup_tail(const struct cgroup *cgroup, int depth)
+{
+    const char *folders[CONTROL_COUNT];
+    if (!cgroup_list_folders(cgroup, folders))
+        return NULL;
+    const char *at = folders[0] + strlen(folders[0]);
+    while (at > folders[0] && (at[-1] != '/' || --depth))
+        at--;
+    return at;
+}
+
 json_t *cgroup_to_json(const struct cgroup *cgroup)
 {
     json_t *json = json_pack("{so so}", "unified", json_from_text(cgroup->unified), "scope",

@@ -18,6 +18,12 @@ enum control {
     CONTROL_COUNT,
 };
 
+/* The rest are part of v2 itself. */
+static inline bool control_needs_controller(enum control control)
+{
+    return control <= CONTROL_PIDS;
+}
+
 /* As v1 calls it. */
 const char *control_name(enum control control);
 
@@ -43,6 +49,9 @@ bool cgroup_is_set(const struct cgroup *cgroup);
 /* These only name it. */
 struct cgroup cgroup_child(const struct cgroup *parent, const char *name);
 struct cgroup cgroup_parent(const struct cgroup *child);
+
+/* The last `depth` names of its path, which are the same in every hierarchy; NULL for no cgroup. */
+const char *cgroup_tail(const struct cgroup *cgroup, int depth);
 
 json_t *cgroup_to_json(const struct cgroup *cgroup);
 struct cgroup cgroup_from_json(const json_t *json);
@@ -75,9 +84,11 @@ enum { CGROUP_WEIGHT_MAX = 10000 };
 /* Leaves nothing behind if it fails. */
 int cgroup_create(const struct cgroup *cgroup, const struct cgroup_settings *settings,
                   struct error *err);
-/* Moves its processes at once. With no ids: to all of its parent's. */
+/* Moves its processes, and those beneath it, at once. With no ids: to all of its parent's. */
 int cgroup_set_cpus(const struct cgroup *cgroup, const int *ids, size_t count, struct error *err);
 int cgroup_set_weight(const struct cgroup *cgroup, int64_t weight, struct error *err);
+/* So that cgroups beneath it can have limits. On v2 it can then hold no process itself. */
+int cgroup_hand_down(const struct cgroup *cgroup, struct error *err);
 
 /* members.c: these cover the cgroups beneath it too. */
 
@@ -98,6 +109,9 @@ void cgroup_kill(const struct cgroup *cgroup);
 bool cgroup_remove(const struct cgroup *cgroup);
 /* Only if no other cgroup is beneath it. */
 void cgroup_remove_if_bare(const struct cgroup *cgroup);
+/* A container runtime repeats a path in the v1 hierarchies that tessel does not use. This removes
+ * what is empty of that, beneath the caller's own cgroups; `depth` is the number of names in it. */
+void cgroup_remove_namesakes(const struct cgroup *cgroup, int depth);
 /* Kills and removes, for as long as that takes. */
 void cgroup_destroy(const struct cgroup *cgroup);
 

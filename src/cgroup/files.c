@@ -68,3 +68,10 @@ int cgroup_write(const char *folder, const char *name, struct error *err, const 
                          text, path, strerror(-result));
     return 0;
 }
+
+int cgroup_enable(const char *folder, const char *controller, struct error *err)
+{
+    if (cgroup_file_has_word(folder, "cgroup.subtree_control", controller))
+        return 0;
+    return cgroup_write(folder, "cgroup.subtree_control", err, "+%s", controller);
+}

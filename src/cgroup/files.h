@@ -20,3 +20,6 @@ bool cgroup_file_exists(const char *folder, const char *name);
 /* The error keeps the kernel's code. */
 PRINTF_LIKE(4, 5)
 int cgroup_write(const char *folder, const char *name, struct error *err, const char *fmt, ...);
+
+/* Gives the cgroups beneath a v2 folder this controller. */
+int cgroup_enable(const char *folder, const char *controller, struct error *err);

@@ -5,6 +5,7 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/devices.h"
 #include "cgroup/files.h"
+#include "cgroup/walk.h"
 
 enum { PERIOD_US = 100000, QUOTA_MIN_US = 1000, V1_SHARES_OF_100 = 1024 };
 
@@ -74,6 +75,22 @@ static int copy_from_parent(const char *folder, const char *name, struct error *
     return cgroup_write(folder, name, err, "%s", value);
 }
 
+/* On v1 a cpuset must lie within its parent's at every moment: so all grow from the top, and then
+ * shrink from the bottom. */
+static int move_cpusets_v1(const char *top, const char *list, struct error *err)
+{
+    AUTO_STRV struct strv folders = { 0 };
+    cgroup_walk(top, &folders);
+    for (size_t i = folders.count; folders.count > 1 && i-- > 0;) {
+        AUTO_FREE char *old = cgroup_read(folders.items[i], "cpuset.cpus");
+        cgroup_write(folders.items[i], "cpuset.cpus", err, "%s,%s", list, old);
+    }
+    int result = 0;
+    for (size_t i = 0; i < folders.count; i++)
+        result = cgroup_write(folders.items[i], "cpuset.cpus", err, "%s", list);
+    return result;
+}
+
 int cgroup_set_cpus(const struct cgroup *cgroup, const int *ids, size_t count, struct error *err)
 {
     const char *folder = cgroup->folders[CONTROL_CPUSET];
@@ -86,9 +103,19 @@ int cgroup_set_cpus(const struct cgroup *cgroup, const int *ids, size_t count, s
             last++;
         strbuf_printf(&list, "%s%d-%d", first ? "," : "", ids[first], ids[last]);
     }
-    if (!count && !v2)
-        return copy_from_parent(folder, "cpuset.cpus", err);
-    return cgroup_write(folder, "cpuset.cpus", err, "%s\n", strbuf_text(&list));
+    if (v2)
+        return cgroup_write(folder, "cpuset.cpus", err, "%s\n", strbuf_text(&list));
+    return count ? move_cpusets_v1(folder, list.data, err)
+                 : copy_from_parent(folder, "cpuset.cpus", err);
+}
+
+int cgroup_hand_down(const struct cgroup *cgroup, struct error *err)
+{
+    for (enum control control = 0; control_needs_controller(control); control++)
+        if (cgroup_is_v2(cgroup, control) &&
+            cgroup_enable(cgroup->unified, control_name(control), err) < 0)
+            return error_result(err);
+    return 0;
 }
 
 /* A v1 cpuset starts with no memory nodes, and takes no process until it has some. */

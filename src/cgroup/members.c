@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/files.h"
+#include "cgroup/mounts.h"
 #include "cgroup/systemd.h"
 #include "cgroup/walk.h"
 
@@ -176,6 +177,24 @@ void cgroup_remove_if_bare(const struct cgroup *cgroup)
     const char *folders[CONTROL_COUNT];
     for (size_t i = 0, count = cgroup_list_folders(cgroup, folders); i < count; i++)
         rmdir(folders[i]);
+}
+
+void cgroup_remove_namesakes(const struct cgroup *cgroup, int depth)
+{
+    const char *tail = cgroup_tail(cgroup, depth);
+    AUTO(cgroup_view_free) struct cgroup_view view = cgroup_view_read("");
+    AUTO_FREE char *lines = xstrdup(view.membership);
+    for (char *rest = lines, *line; tail && (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controller = line ? strsep(&line, ",:") : "";
+        AUTO_FREE char *own = *controller ? cgroup_view_folder(&view, controller) : NULL;
+        AUTO_FREE char *folder = own ? xasprintf("%s/%s", own, tail) : NULL;
+        /* A tree may hold the cgroups of jobs that are just starting. */
+        if (depth == 1)
+            cgroup_remove_if_bare(&(struct cgroup){ .folders = { folder } });
+        else
+            cgroup_remove(&(struct cgroup){ .folders = { folder } });
+    }
 }
 
 void cgroup_destroy(const struct cgroup *cgroup)

@@ -14,12 +14,6 @@
     "printf '[Service]\\nDelegate=cpu cpuset memory pids\\n' | sudo install -D -m 644 /dev/stdin " \
     "/etc/systemd/system/user@.service.d/delegate.conf && sudo reboot"
 
-/* The rest are part of v2 itself. */
-static bool needs_controller(enum control control)
-{
-    return control <= CONTROL_PIDS;
-}
-
 static bool ends_with(const char *text, const char *end)
 {
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
@@ -59,14 +53,6 @@ static bool is_delegated(const char *base)
            getxattr(base, "trusted.delegate", NULL, 0) > 0;
 }
 
-static int hand_down(const char *folder, enum control control, struct error *err)
-{
-    const char *name = control_name(control);
-    if (cgroup_file_has_word(folder, "cgroup.subtree_control", name))
-        return 0;
-    return cgroup_write(folder, "cgroup.subtree_control", err, "+%s", name);
-}
-
 struct opening {
     const struct cgroup_view *view;
     const char *name;
@@ -87,7 +73,8 @@ static int claim_controller(const struct opening *opening, const char *folder, e
     if (holds_others(base))
         return error_set(err, EBUSY, "%s holds other processes", base);
     step_aside(base);
-    return hand_down(base, control, err) ?: hand_down(folder, control, err);
+    return cgroup_enable(base, control_name(control), err)
+               ?: cgroup_enable(folder, control_name(control), err);
 }
 
 /* Filters need privilege, which nothing shows but trying. */
@@ -118,7 +105,8 @@ static int claim(const struct opening *opening, enum control control, bool v2, s
     if (v2 && !tree->unified)
         tree->unified = xstrdup(folder);
     alone.folders[control] = folder;
-    if ((v2 && needs_controller(control) && claim_controller(opening, folder, control, err) < 0) ||
+    if ((v2 && control_needs_controller(control) &&
+         claim_controller(opening, folder, control, err) < 0) ||
         (control == CONTROL_DEVICES && try_devices(&alone, err) < 0)) {
         if (!v2)
             cgroup_remove_if_bare(&alone);
@@ -219,10 +207,7 @@ int cgroup_tree_mend(const struct cgroup *tree, int64_t weight, struct error *er
         folders.folders[CONTROL_MEMORY] = NULL;
     if (cgroup_create(&folders, &(struct cgroup_settings){ .cpu_weight = weight }, err) < 0)
         return error_result(err);
-    for (enum control control = 0; needs_controller(control); control++)
-        if (cgroup_is_v2(tree, control) && hand_down(tree->unified, control, err) < 0)
-            return error_result(err);
-    return 0;
+    return cgroup_hand_down(tree, err);
 }
 
 void cgroup_tree_free(struct cgroup_tree *tree)

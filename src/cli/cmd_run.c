@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "cli/jobs.h"
+#include "cli/lend.h"
 #include "cli/parent.h"
 #include "cli/submission.h"
 #include "exec/command.h"
@@ -41,6 +42,9 @@ static void run_free(struct run *run)
 static _Noreturn void run_in_enclosing_job(const struct run *run)
 {
     const struct needs *needs = &run->spec.needs;
+    if (run->spec.parts.count)
+        command_fail(NULL, EXIT_TESSEL_FAILED,
+                     "inside a job, `run` cannot start a container; use `tessel submit --image`");
     if (needs_ask_for_room(needs) || needs->time_ms || run->spec.hold ||
         rules_are_set(&run->spec.rules))
         term_say("inside a job, `run` uses that job's grant and limits, not its own options");
@@ -152,7 +156,8 @@ static int queue_and_start(struct run *run, struct error *err)
         client_be_patient(run->client);
         int result = await_grant(run, &grant, err);
         if (result == 0)
-            result = start_command(run, grant, err);
+            result = run->spec.parts.count ? lend_start(run->client, err)
+                                           : start_command(run, grant, err);
         if (result != -ECONNRESET)
             return result;
         if (client_reconnect(run->client, err) < 0)
@@ -174,6 +179,7 @@ static void report_exit(const struct run *run)
 static void see_through(struct run *run, struct outcome *ret)
 {
     struct parent *parent = &run->parent;
+    parent_close_inherited();
     struct pollfd fds[] = { { .fd = parent->signals, .events = POLLIN },
                             { .fd = client_socket(run->client), .events = POLLIN } };
     for (bool reported = false, childless = false; fds[1].fd >= 0 || !parent->child_ended;) {
@@ -193,6 +199,17 @@ static void see_through(struct run *run, struct outcome *ret)
         if (event)
             outcome_from_json(json_object_get(event, "outcome"), ret);
     }
+}
+
+static void see_container_through(struct run *run, struct outcome *ret)
+{
+    lend_see_through(run->client, ret);
+    run->parent.status =
+        !ret->ended_at    ? SIGKILL
+        : ret->signal > 0 ? ret->signal
+                          : W_EXITCODE(ret->exit_code < 0 ? EXIT_TESSEL_FAILED : ret->exit_code, 0);
+    if (ret->reason.code == REASON_START_FAILED)
+        term_say("%s", ret->reason.text);
 }
 
 static void print_finished_job(struct run *run)
@@ -249,10 +266,8 @@ int cmd_run(const struct args *args, struct error *err)
             run_in_enclosing_job(&run);
         return error_result(err);
     }
-    parent_close_inherited();
-
     struct outcome outcome = OUTCOME_UNKNOWN;
-    see_through(&run, &outcome);
+    (run.spec.parts.count ? see_container_through : see_through)(&run, &outcome);
     if (!outcome.ended_at)
         conclude_without_shim(&run);
     if (args_has(args, OPT_JSON))

@@ -94,6 +94,18 @@ static void print_earlier_attempts(const json_t *job)
     }
 }
 
+static void print_parts(const json_t *job)
+{
+    print_member("image", job, "image");
+    size_t i;
+    const json_t *service;
+    json_array_foreach(json_object_get(job, "services"), i, service) {
+        AUTO_FREE char *text = xasprintf("%s, from %s", json_get_string(service, "alias"),
+                                         json_get_string(service, "image"));
+        print_field("service", text);
+    }
+}
+
 static int print_job(void *printed, const json_t *job, struct error *err)
 {
     (void)err;
@@ -111,6 +123,7 @@ static int print_job(void *printed, const json_t *job, struct error *err)
     print_member("name", job, "name");
     print_member("user", job, "user");
     print_field("command", command);
+    print_parts(job);
     if (json_get_figure(job, "task") >= 0)
         print_field("task", format_milli(1000 * json_get_int(job, "task")).text);
     print_member("item", job, "item");

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/sweep.h"
+#include "exec/command.h"
 #include "term/term.h"
 
 typedef int amount_parser(const char *text, int64_t *ret, struct error *err);
@@ -147,6 +148,24 @@ static int read_tasks(enum option_id id, const char *text, struct spec *spec, st
     return sweep_read_list(text, id == OPT_COMMANDS, &spec->tasks.items, err);
 }
 
+static struct part *main_part(struct parts *parts)
+{
+    if (!parts->count)
+        APPEND(parts->items, parts->count) = (struct part){ 0 };
+    return parts->items;
+}
+
+static int read_part(enum option_id id, const char *text, struct parts *parts, struct error *err)
+{
+    struct part *first = main_part(parts);
+    if (id == OPT_IMAGE)
+        return read_text(text, IMAGE_MAX_BYTES, &first->image, err);
+    if (id == OPT_CARDS)
+        return part_parse_cards(text, first, err);
+    APPEND(parts->items, parts->count) = (struct part){ 0 };
+    return part_parse_service(text, &parts->items[parts->count - 1], err);
+}
+
 static int read_option(enum option_id id, const char *text, struct spec *spec, struct error *err)
 {
     struct needs *needs = &spec->needs;
@@ -183,6 +202,10 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
         return read_positive(parse_size, text, &needs->scratch, err);
     case OPT_PARTITION:
         return read_text(text, PARTITION_MAX_BYTES, &needs->partition, err);
+    case OPT_IMAGE:
+    case OPT_SERVICE:
+    case OPT_CARDS:
+        return read_part(id, text, &spec->parts, err);
     case OPT_WARN:
         return read_warn(text, spec, err);
     case OPT_AFTER:
@@ -206,7 +229,7 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
 
 static void use_shell(struct spec *spec, const char *line)
 {
-    const char *shell = getenv("SHELL");
+    const char *shell = spec->parts.count ? NULL : getenv("SHELL"); /* which an image may lack */
     strv_add(&spec->command, shell && *shell ? shell : "/bin/sh");
     strv_add(&spec->command, "-c");
     strv_add(&spec->command, line);
@@ -306,8 +329,10 @@ static int check_sweep(const struct spec *spec, struct error *err)
 int submission_read(const struct args *args, struct spec *ret, struct error *err)
 {
     if (submission_read_options(args, ret, err) < 0 || read_command(args, ret, err) < 0 ||
-        check_sweep(ret, err) < 0)
+        check_sweep(ret, err) < 0 || parts_validate(&ret->parts, err) < 0)
         return error_result(err);
+    if (ret->parts.count && !command_is_on_path("podman"))
+        return error_set(err, ENOENT, NO_PODMAN);
     ret->cwd = getcwd(NULL, 0);
     if (!ret->cwd)
         return error_set(err, EIO, "cannot find the current folder: %m; cd to one that exists");

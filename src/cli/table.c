@@ -24,6 +24,10 @@ const struct option options[OPTION_COUNT] = {
     [OPT_OUTPUT] = { "output", 'o', "FILE", "write its output here; {id} and {task} are replaced" },
     [OPT_SCRATCH] = { "scratch", 0, "SIZE", "disk in a private TMPDIR, removed afterwards" },
     [OPT_PARTITION] = { "partition", 0, "NAME", "only there (default: any that fits)" },
+    [OPT_IMAGE] = { "image", 0, "IMAGE", "run it in this container, with this folder mounted" },
+    [OPT_SERVICE] = { "service", 0, "IMAGE,...",
+                      "a container beside it: redis,alias=db,mem=1G; may repeat" },
+    [OPT_CARDS] = { "cards", 0, "LIST", "which of the job's cards --image sees: 0,1" },
     [OPT_WARN] = { "warn", 0, "SIGNAL@SPAN", "a signal before the time limit: USR1@5m" },
     [OPT_AFTER] = { "after", 0, "ID", "start once these jobs have succeeded; may repeat" },
     [OPT_AFTER_ANY] = { "after-any", 0, "ID", "start once these jobs have ended; may repeat" },
@@ -61,7 +65,8 @@ const struct option options[OPTION_COUNT] = {
         OPT_GPU_MEM, OPT_GPU_MODEL, OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH,              \
         OPT_PARTITION, OPT_TIME, OPT_PRIORITY
 #define JOB_OPTIONS                                                                                \
-    NEEDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
+    NEEDS, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME,        \
+        OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
 
 const struct command commands[] = {
@@ -72,7 +77,8 @@ const struct command commands[] = {
         .usage = "[OPTIONS] [--] COMMAND...",
         .examples = "tessel run -g 1 python train.py\n"
                     "tessel run -c 8 -m 32G make -j8\n"
-                    "tessel run --gpu-model 3090 bash\n",
+                    "tessel run --gpu-model 3090 bash\n"
+                    "tessel run -g 1 --image docker.io/pytorch/pytorch python train.py\n",
         .details =
             "The terminal, pipes, Ctrl-C, Ctrl-Z and the exit status are the command's own.\n"
             "Exits with 124 at the time limit, and 125 if tessel refused or failed.\n"

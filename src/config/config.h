@@ -87,6 +87,7 @@ struct config {
     enum enforcement enforcement;
     char *admin_group; /* may be NULL */
     struct limits limits;
+    struct strv shared_images; /* patterns */
     enum gpu_ids gpu_ids;
     enum outside_use outside_gpu_use;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */

@@ -228,6 +228,12 @@ static const struct setting limits_keys[] = {
     { 0 },
 };
 
+static const struct setting containers_keys[] = {
+    { "shared_images", AT(config, shared_images), .shape = SHAPE_ARGV, .max = ARGUMENTS_MAX,
+      .example = "['localhost/lab-*']" },
+    { 0 },
+};
+
 static const struct setting sections[] = {
     { "machine", MAPPING(machine_keys), .example = "{cpus: 8, mem: 32G}" },
     { "resources", AT(config, resources),
@@ -243,6 +249,7 @@ static const struct setting sections[] = {
     { "limits", AT(config, limits), MAPPING(limits_keys),
       .example = "{per_user: {gpus: 6}, max_time: 7d}" },
     { "admin_group", AT(config, admin_group), .type = &scalar_line, .max = ACCOUNT_NAME_MAX_BYTES },
+    { "containers", MAPPING(containers_keys), .example = "{shared_images: ['localhost/lab-*']}" },
     { 0 },
 };
 

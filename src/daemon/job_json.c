@@ -135,6 +135,7 @@ static void forget_private_parts(struct job_record *job)
     free(TAKE(job->item));
     free(TAKE(job->spec.cwd));
     free(TAKE(job->spec.notify));
+    parts_free(&job->spec.parts);
 }
 
 json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, enum job_view view)
@@ -145,6 +146,8 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
         return NULL;
     if (!brief && !job_state_is_final(job.state))
         sched_explain(daemon->sched, id, clock_wall_ms(), &job.reason);
+    for (size_t i = 0; i < job.spec.parts.count; i++) /* no command shows an environment */
+        strv_free(&job.spec.parts.items[i].env);
     if (job.reason.code == REASON_STARTING && daemon->stall.active)
         reason_set(&job.reason, REASON_CANNOT_START, "waits because " STALL_NOTE,
                    daemon->stall.trouble);

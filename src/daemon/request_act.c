@@ -76,7 +76,8 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
     };
     if (!edit->no_gpus && !needs_ask_for_room(&edit->needs))
         needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
-    else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0)
+    else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
+             parts_settle_needs(&record.spec.parts, needs, err) < 0)
         return error_result(err);
     if (record.spec.warn_signal && record.spec.warn_ms >= needs->time_ms)
         return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",

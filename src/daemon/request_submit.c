@@ -62,7 +62,9 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
 {
     struct daemon *daemon = request->daemon;
     int64_t offer = json_get_int(request->params, "offer");
+    parts_raise_needs(&spec->parts, &spec->needs);
     if (request_complete_needs(request, &spec->needs, err) < 0 ||
+        parts_settle_needs(&spec->parts, &spec->needs, err) < 0 ||
         limits_check_queue(daemon, request->caller.uid, tasks_count(&spec->tasks), err) < 0 ||
         resolve_awaited(request, &spec->rules.after, err) < 0 ||
         resolve_awaited(request, &spec->rules.after_any, err) < 0 ||

@@ -187,6 +187,7 @@ struct launch daemon_describe_launch(const struct daemon *daemon, const struct j
         .scratch_dir = daemon->config->scratch_dir,
         .log_space = logs_running_space(daemon),
         .mem_ceiling = daemon->config->limits.per_user.mem,
+        .shared_images = &daemon->config->shared_images,
         .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
         .kill_after_ms = daemon->config->kill_after_ms,
     };

@@ -38,7 +38,7 @@ void command_pass_gate(int gate)
         _exit(EXIT_TESSEL_FAILED);
 }
 
-static bool is_on_path(const char *name)
+bool command_is_on_path(const char *name)
 {
     AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
     for (char *rest = folders; rest;) {
@@ -61,7 +61,7 @@ void command_exec(char **argv, char **env, struct reason *page)
      * script whose interpreter is missing. */
     int cause = errno;
     bool exists = *name && (strchr(name, '/') ? access(name, F_OK) == 0 || errno == EACCES
-                                              : is_on_path(name));
+                                              : command_is_on_path(name));
     if (!exists)
         command_fail(page, EXIT_NOT_FOUND, "%.200s: command not found%s", name,
                      strpbrk(name, " |;&<>$*=") ? "; to run a line through a shell, add --shell"

@@ -27,6 +27,11 @@ void command_pass_gate(int gate);
 /* Finds and executes the command as a shell would, by the PATH in `env`. */
 _Noreturn void command_exec(char **argv, char **env, struct reason *page);
 
+bool command_is_on_path(const char *name);
+
+#define NO_PODMAN                                                                                  \
+    "podman is not installed, or not on the PATH; install it, as with `sudo apt install podman`"
+
 void command_note_usage(struct outcome *outcome, const struct rusage *usage);
 
 /* Lays "NAME=value" variables over `env`: those in `forced` always, those in `defaults` unless set.

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -71,6 +72,26 @@ static void add_guests(struct family *family, struct processes *found)
     process_add_descendants(found, first);
 }
 
+static ino_t pid_namespace(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
+    struct stat info;
+    return stat(path, &info) == 0 ? info.st_ino : 0;
+}
+
+static void keep_contained(struct processes *found)
+{
+    ino_t own = pid_namespace(getpid());
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        ino_t theirs = pid_namespace(found->items[i].id.pid);
+        if (theirs && theirs != own && process_is_live(&found->items[i]))
+            found->items[kept++] = found->items[i];
+    }
+    found->count = kept;
+}
+
 void family_refresh(struct family *family)
 {
     struct processes found = { 0 };
@@ -79,6 +100,8 @@ void family_refresh(struct family *family)
         process_list_children(&reaper, &found);
         process_add_descendants(&found, 0);
     }
+    if (family->contained)
+        keep_contained(&found);
     /* Checked afterwards, since a reaper that dies meanwhile takes the trail with it. */
     if (!process_exists(family->reaper)) {
         processes_free(&found);

@@ -14,6 +14,7 @@ struct family {
     pid_t session;           /* holds only the job, if it still is the same session; 0 if none */
     bool session_is_sure;    /* its leader died just now, so the number has not been reused */
     struct processes guests; /* those that came in by `tessel exec` */
+    bool contained; /* the reaper's descendants outside containers are podman's, and no members */
     struct processes members;
 };
 

@@ -1,5 +1,7 @@
 #include "exec/record.h"
 
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "base/lines.h"
 
@@ -31,6 +33,7 @@ static void read_line(const json_t *line, struct record *ret)
         json_copy_text(mark, "scratch", ret->scratch, sizeof ret->scratch);
         ret->uid = (uid_t)json_get_int(mark, "uid");
         ret->gid = (gid_t)json_get_int(mark, "gid");
+        ret->n_parts = (size_t)json_get_int(mark, "parts");
     }
     if (json_object_get(line, "excuse")) {
         ret->excused = true;
@@ -72,13 +75,17 @@ int record_write_cgroup(int fd, const struct cgroup *cgroup)
     return append(fd, "cgroup", cgroup_to_json(cgroup));
 }
 
+static json_t *mark_to_json(const struct record *record)
+{
+    return json_pack("{sI sI sI so so so so}", "uid", (json_int_t)record->uid, "gid",
+                     (json_int_t)record->gid, "parts", (json_int_t)record->n_parts, "scratch",
+                     json_from_text(record->scratch), "shim", id_to_json(record->shim), "reaper",
+                     id_to_json(record->reaper), "first", id_to_json(record->first));
+}
+
 int record_write_mark(int fd, const struct record *record)
 {
-    return append(fd, "mark",
-                  json_pack("{sI sI so so so so}", "uid", (json_int_t)record->uid, "gid",
-                            (json_int_t)record->gid, "scratch", json_from_text(record->scratch),
-                            "shim", id_to_json(record->shim), "reaper", id_to_json(record->reaper),
-                            "first", id_to_json(record->first)));
+    return append(fd, "mark", mark_to_json(record));
 }
 
 int record_write_outcome(int fd, const struct outcome *outcome)
@@ -89,4 +96,28 @@ int record_write_outcome(int fd, const struct outcome *outcome)
 int record_write_excuse(int fd, const char *excuse)
 {
     return append(fd, "excuse", json_from_text(excuse));
+}
+
+char *record_container_name(const struct record *record, int64_t job)
+{
+    return xasprintf("tessel-%" PRId64 "-%d-%" PRId64, job, record->shim.pid, record->shim.start);
+}
+
+struct cgroup record_part_cgroup(const struct record *record, size_t part)
+{
+    AUTO_FREE char *name = xasprintf("part-%zu", part);
+    return cgroup_child(&record->cgroup, name);
+}
+
+json_t *record_to_json(const struct record *record)
+{
+    return json_pack("{so so}", "mark", mark_to_json(record), "cgroup",
+                     cgroup_to_json(&record->cgroup));
+}
+
+struct record record_from_json(const json_t *json)
+{
+    struct record record = { .outcome = OUTCOME_UNKNOWN };
+    read_line(json, &record);
+    return record;
 }

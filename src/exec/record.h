@@ -24,6 +24,7 @@ struct record {
     char scratch[PATH_MAX];   /* empty if it has none */
     uid_t uid;                /* its owner, as whom that is emptied */
     gid_t gid;
+    size_t n_parts; /* its containers; then `first` is the tessel-container that keeps them */
     bool ended;
     bool excused;     /* it never ran the command, and said why */
     char excuse[256]; /* empty if the cause was its client */
@@ -39,3 +40,12 @@ int record_write_cgroup(int fd, const struct cgroup *cgroup);
 int record_write_mark(int fd, const struct record *record);
 int record_write_outcome(int fd, const struct outcome *outcome);
 int record_write_excuse(int fd, const char *excuse);
+
+/* Of its containers, before "-N"; unique on the host. The caller frees it. */
+char *record_container_name(const struct record *record, int64_t job);
+/* Names the cgroup of one of them. */
+struct cgroup record_part_cgroup(const struct record *record, size_t part);
+
+/* What a mark holds, with the cgroup; and back. */
+json_t *record_to_json(const struct record *record);
+struct record record_from_json(const json_t *json);

@@ -1,5 +1,6 @@
 #include "model/launch.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -51,9 +52,15 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
         add_share_variables(&launch->grant->cards[0], defaults);
 }
 
+int launch_output_flags(const struct launch *launch)
+{
+    return O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (launch->attempt == 1 ? O_TRUNC : 0);
+}
+
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{sI so* sI sI sI so so si so so so sb sI}", "mem_ceiling",
+    return json_pack("{so sI so* sI sI sI so so si so so so sb sI}", "shared_images",
+                     json_from_strv(launch->shared_images), "mem_ceiling",
                      (json_int_t)launch->mem_ceiling, "owner",
                      launch->owner ? identity_to_json(launch->owner) : NULL, "log_space",
                      (json_int_t)launch->log_space, "id", (json_int_t)launch->id, "task",
@@ -68,6 +75,7 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
 {
     grant_from_json(json_object_get(json, "grant"), &ret->grant);
     ret->log = json_get_text(json, "log");
+    json_to_strv(json_object_get(json, "shared_images"), &ret->shared_images);
     ret->item = json_get_text(json, "item");
     ret->scratch_dir = json_get_text(json, "scratch_dir");
     ret->launch = (struct launch){
@@ -79,6 +87,7 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
             identity_from_json(json_object_get(json, "owner"), &ret->owner) ? &ret->owner : NULL,
         .log_space = json_get_int(json, "log_space"),
         .mem_ceiling = json_get_int(json, "mem_ceiling"),
+        .shared_images = &ret->shared_images,
         .task = { json_get_figure(json, "task"), ret->item },
         .log = ret->log,
         .scratch_dir = ret->scratch_dir,
@@ -93,6 +102,7 @@ void owned_launch_free(struct owned_launch *owned)
     spec_free(&owned->spec);
     grant_free(&owned->grant);
     identity_free(&owned->owner);
+    strv_free(&owned->shared_images);
     free(owned->log);
     free(owned->item);
     free(owned->scratch_dir);

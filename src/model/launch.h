@@ -18,6 +18,7 @@ struct launch {
     int64_t mem_ceiling; /* the most memory that any job may have; 0 for no limit */
     const char *scratch_dir; /* where to make its scratch folder */
     bool gpus_by_index;
+    const struct strv *shared_images; /* patterns of those that any user may run; never NULL */
     int64_t kill_after_ms;
 };
 
@@ -27,6 +28,9 @@ static inline int64_t launch_mem_cap(const struct launch *launch)
     int64_t own = launch->spec->needs.mem_limit;
     return launch->mem_ceiling ? MIN(own ?: launch->mem_ceiling, launch->mem_ceiling) : own;
 }
+
+/* For open(), of an -o file: as `> FILE` would, but a retry keeps what earlier attempts wrote. */
+int launch_output_flags(const struct launch *launch);
 
 /* Appends the "NAME=value" variables that the job always gets, and those it gets unless set. */
 void launch_environment(const struct launch *launch, struct strv *forced, struct strv *defaults);
@@ -39,6 +43,7 @@ struct owned_launch {
     struct spec spec;
     struct grant grant;
     struct identity owner;
+    struct strv shared_images;
     char *log, *item, *scratch_dir;
 };
 

@@ -13,6 +13,7 @@ enum { ARGUMENTS_MAX = 1 << 20, ARGUMENT_MAX_BYTES = 1 << 20, DEFAULT_NAME_MAX_B
 json_t *spec_extras_to_json(const struct spec *spec)
 {
     json_t *json = rules_to_json(&spec->rules);
+    json_object_update_new(json, parts_to_json(&spec->parts));
     if (spec->warn_signal) {
         json_object_set_new(json, "warn_signal", json_integer(spec->warn_signal));
         json_object_set_new(json, "warn_seconds", json_from_scaled(spec->warn_ms, SECOND_MS));
@@ -26,6 +27,7 @@ int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *er
 {
     int64_t signal = 0;
     if (rules_from_json(json, &ret->rules, err) < 0 ||
+        parts_from_json(json, &ret->parts, err) < 0 ||
         json_read_int(json, "warn_signal", 1, NSIG - 1, &signal, err) < 0 ||
         json_read_scaled(json, "warn_seconds", SECOND_MS, 1, SPAN_LIMIT_MS, &ret->warn_ms, err) <
             0 ||
@@ -84,10 +86,10 @@ char *spec_default_name(const struct strv *command)
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
 {
     static const char *const keys[] = {
-        "key",          "command",     "cwd",      "output",    "name",    "tags",
-        "priority",     "hold",        "attached", "needs",     "context", "array",
-        "items",        "max_running", "after",    "after_any", "retries", "warn_signal",
-        "warn_seconds", "notify",      "offer",    "dry_run",   NULL,
+        "key",     "command",   "cwd",     "output",      "name",         "tags",   "priority",
+        "hold",    "attached",  "needs",   "context",     "array",        "items",  "max_running",
+        "after",   "after_any", "retries", "warn_signal", "warn_seconds", "notify", "offer",
+        "dry_run", "image",     "cards",   "services",    NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -114,6 +116,12 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         return error_set(
             err, EINVAL,
             "an attached job is one job, with no \"output\", \"notify\" or \"retries\"");
+    if (ret->parts.count && (!ret->cwd[1] || strchr(ret->cwd, ':') || strstr(ret->cwd, "/../") ||
+                             strcmp(strrchr(ret->cwd, '/'), "/..") == 0))
+        return error_set(err, EINVAL,
+                         "%.200s cannot be mounted in a container; cd to a folder other than /, "
+                         "with no ':' in its path",
+                         ret->cwd);
     ret->priority = (int)priority;
     if (!ret->name)
         ret->name = spec_default_name(&ret->command);
@@ -129,6 +137,7 @@ void spec_free(struct spec *spec)
     free(spec->notify);
     tasks_free(&spec->tasks);
     rules_free(&spec->rules);
+    parts_free(&spec->parts);
     strv_free(&spec->command);
     strv_free(&spec->tags);
     needs_free(&spec->needs);

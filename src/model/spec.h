@@ -3,6 +3,7 @@
 
 #include "model/context.h"
 #include "model/needs.h"
+#include "model/parts.h"
 #include "model/rules.h"
 #include "model/tasks.h"
 
@@ -24,6 +25,7 @@ struct spec {
     int64_t warn_ms;
     char *notify; /* a line of shell, run when a job ends */
     struct needs needs;
+    struct parts parts;
     struct context context;
 };
 

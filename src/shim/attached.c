@@ -5,12 +5,14 @@
 
 #include "api/wire.h"
 #include "base/clock.h"
+#include "base/fd_pass.h"
 #include "shim/shim.h"
 
 /* A client that does not take its turn, such as a suspended one, goes back to the queue. */
-enum { READY_PATIENCE_MS = 10000, STOP_CHECK_MS = 50, MESSAGE_MAX_BYTES = 65536 };
+enum { READY_PATIENCE_MS = 10000, STOP_CHECK_MS = 50, MESSAGE_MAX_BYTES = 16 << 20 };
 
-static int await_ready(struct shim *shim, struct process_id client, struct error *err)
+int attached_await_ready(struct shim *shim, struct process_id client, int *ret_stdio, json_t **ret,
+                         struct error *err)
 {
     int64_t deadline = clock_steady_ms() + READY_PATIENCE_MS;
     AUTO_JSON json_t *message = NULL;
@@ -21,11 +23,15 @@ static int await_ready(struct shim *shim, struct process_id client, struct error
         if (clock_steady_ms() > deadline ||
             (silent && (!process_find(client, &process) || process.state == 'T')))
             return error_set(err, ECONNRESET, "its `tessel run` does not answer");
-        if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) < 0)
+        int result = ret_stdio ? fds_receive(shim->client, ret_stdio, 3)
+                               : lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES);
+        if (result < 0 && result != -EAGAIN)
             return error_set(err, ECONNRESET, "its `tessel run` is gone");
+        ret_stdio = result == 0 ? NULL : ret_stdio;
     }
     if (!json_member_is(message, "op", "ready"))
         return error_set(err, ECONNRESET, "its `tessel run` sent something other than \"ready\"");
+    *ret = TAKE(message);
     return 0;
 }
 
@@ -59,12 +65,11 @@ static int confine(struct shim *shim, const struct process *child, char **ret_no
     return shim_confine(shim, child, err);
 }
 
-static int start(struct shim *shim, struct error *err)
+int attached_greet(struct shim *shim, struct process *ret_client, struct error *err)
 {
     shim->client = SHIM_CLIENT_FD;
     struct ucred peer;
-    struct process client;
-    if (wire_peer(shim->client, &peer) < 0 || !process_read(peer.pid, &client))
+    if (wire_peer(shim->client, &peer) < 0 || !process_read(peer.pid, ret_client))
         return error_set(err, ECONNRESET, "its `tessel run` is gone");
 
     AUTO_STRV struct strv forced = { 0 };
@@ -73,7 +78,15 @@ static int start(struct shim *shim, struct error *err)
     lines_send(shim->client,
                json_pack("{ss si so so}", "event", "grant", "pid", getpid(), "env",
                          json_from_strv(&forced), "env_defaults", json_from_strv(&defaults)));
-    if (await_ready(shim, client.id, err) < 0)
+    return 0;
+}
+
+static int start(struct shim *shim, struct error *err)
+{
+    struct process client;
+    AUTO_JSON json_t *ready = NULL;
+    if (attached_greet(shim, &client, err) < 0 ||
+        attached_await_ready(shim, client.id, NULL, &ready, err) < 0)
         return error_result(err);
 
     /* The kernel says which process is the command, so the client cannot name somebody else's. */
@@ -109,15 +122,21 @@ static void note_exit(struct shim *shim, const json_t *message)
     shim->first_ended = true;
 }
 
+bool attached_read(struct shim *shim)
+{
+    if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) == 0)
+        return true;
+    drop_fd(&shim->client);
+    if (!shim->first_ended && !shim->record.outcome.reason.code)
+        reason_set(&shim->record.outcome.reason, REASON_CLIENT_GONE,
+                   "its `tessel run` was killed, so it was stopped too");
+    return false;
+}
+
 static void listen_to_client(struct shim *shim)
 {
-    if (lines_fill(&shim->from_client, shim->client, MESSAGE_MAX_BYTES) < 0) {
-        drop_fd(&shim->client);
-        if (!shim->first_ended && !shim->record.outcome.reason.code)
-            reason_set(&shim->record.outcome.reason, REASON_CLIENT_GONE,
-                       "its `tessel run` was killed, so it was stopped too");
+    if (!attached_read(shim))
         shim->first_ended = true; /* its status is never going to be known */
-    }
     for (json_t *message; lines_next(&shim->from_client, &message); json_decref(message)) {
         if (json_member_is(message, "op", "exit"))
             note_exit(shim, message);
@@ -125,7 +144,7 @@ static void listen_to_client(struct shim *shim)
     }
 }
 
-static void finish(struct shim *shim)
+void attached_finish(struct shim *shim)
 {
     if (shim->client >= 0)
         lines_send(shim->client, json_pack("{ss so}", "event", "ended", "outcome",
@@ -133,4 +152,5 @@ static void finish(struct shim *shim)
     drop_fd(&shim->client);
 }
 
-const struct starter attached_starter = { start, descriptor, listen_to_client, finish };
+const struct starter attached_starter = { start, descriptor, listen_to_client, attached_finish,
+                                          NULL };

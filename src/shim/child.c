@@ -12,15 +12,13 @@
 #include "exec/inherit.h"
 #include "shim/shim.h"
 
-/* As `> FILE 2>&1` would, but a retry keeps what earlier attempts wrote. */
 static int open_output_file(const struct shim *shim)
 {
     const struct launch *launch = shim->launch;
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (launch->attempt == 1 ? O_TRUNC : 0);
     struct error err;
     if (make_parent_folders(launch->log, 0777, &err) < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "%s", err.text);
-    int fd = open(launch->log, flags, 0666);
+    int fd = open(launch->log, launch_output_flags(launch), 0666);
     if (fd < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot write to %s: %m", launch->log);
     return fd;
@@ -65,20 +63,28 @@ static _Noreturn void become_command(const struct shim *shim, int gate, int outp
     command_exec(spec->command.items, env.items, shim->failure);
 }
 
+int child_watch(struct shim *shim, struct error *err)
+{
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    shim->child_signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (shim->child_signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_set(err, EIO, "cannot prepare to run it: %m");
+    return 0;
+}
+
 static int start(struct shim *shim, struct error *err)
 {
     AUTO_CLOSE int output = -1;
     if (!shim->launch->spec->output && (output = output_open(&shim->output, shim->launch, err)) < 0)
         return output;
 
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    shim->child_signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
     shim->failure = command_failure_page();
     int gate[2];
-    if (shim->child_signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        pipe2(gate, O_CLOEXEC) < 0)
+    if (child_watch(shim, err) < 0)
+        return error_result(err);
+    if (pipe2(gate, O_CLOEXEC) < 0)
         return error_set(err, EIO, "cannot prepare to run it: %m");
 
     pid_t pid = fork();
@@ -130,4 +136,4 @@ static void finish(struct shim *shim)
     drop_fd(&shim->child_signals);
 }
 
-const struct starter child_starter = { start, descriptor, reap, finish };
+const struct starter child_starter = { start, descriptor, reap, finish, NULL };

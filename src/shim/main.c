@@ -47,6 +47,7 @@ static void stand_in_for_daemon(const struct shim *shim)
     fsync(shim->record_fd);
     AUTO_CGROUP struct cgroup tree = cgroup_parent(&shim->record.cgroup);
     cgroup_remove_if_bare(&tree);
+    cgroup_remove_namesakes(&tree, 1);
 }
 
 static void report_no_start(struct shim *shim, const char *job, const struct error *err)
@@ -73,11 +74,15 @@ static int run(const char *state_dir, const char *job, const char *record_path)
     };
     struct error err;
     int result = read_launch(&owned, &err);
-    const struct starter *starter = owned.spec.attached ? &attached_starter : &child_starter;
+    const struct starter *starter = owned.spec.parts.count ? &contained_starter
+                                    : owned.spec.attached  ? &attached_starter
+                                                           : &child_starter;
     if (result == 0)
         result = begin(&shim, record_path, starter, &err);
     if (result == 0)
         supervise(&shim, starter);
+    if (shim.containers.keeper_failed)
+        containers_remove(&shim.record, owned.launch.id);
     shim_clean_up(&shim.record);
     if (result == 0) {
         shim_report(shim.record_fd, &shim.record.outcome);

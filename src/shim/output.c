@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -152,6 +153,16 @@ bool output_pump(struct output *output)
     else if (got == 0)
         drop_fd(&output->pipe);
     return got > 0;
+}
+
+void output_say(struct output *output, const char *text)
+{
+    AUTO_FREE char *safe = escape_text(text);
+    AUTO_FREE char *line = xasprintf("tessel: %s\n", safe);
+    if (output->pipe >= 0)
+        output_pump(output);
+    if (output->log >= 0)
+        write_out(output, line, strlen(line));
 }
 
 void output_close(struct output *output)

@@ -27,5 +27,8 @@ int output_open(struct output *output, const struct launch *launch, struct error
 /* Moves one chunk; false if there was none. */
 bool output_pump(struct output *output);
 
+/* Adds a line of tessel's own, if there is a log. */
+void output_say(struct output *output, const char *text);
+
 /* Moves what is left. */
 void output_close(struct output *output);

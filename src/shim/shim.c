@@ -40,6 +40,8 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
 void shim_clean_up(const struct record *record)
 {
     cgroup_destroy(&record->cgroup);
+    if (record->n_parts)
+        cgroup_remove_namesakes(&record->cgroup, 2);
     scratch_remove(record);
 }
 

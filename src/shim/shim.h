@@ -24,6 +24,13 @@ struct shim {
     int client;
     bool client_childless; /* which only it can tell without a race */
     struct lines from_client;
+
+    /* For a job in containers, attached or not. */
+    struct containers {
+        int events;  /* an epoll of the channel, the client and child_signals */
+        int channel; /* to tessel-init in the main one */
+        bool started, released, keeper_gone, keeper_failed;
+    } containers;
 };
 
 /* How the command comes to run, and how its end is learnt. */
@@ -37,9 +44,28 @@ struct starter {
     void (*on_ready)(struct shim *shim);
     /* Once the outcome is written. */
     void (*finish)(struct shim *shim);
+    /* Where the shim does not signal the job's processes itself; else NULL. */
+    void (*signal)(struct shim *shim, int signal);
 };
 
-extern const struct starter child_starter, attached_starter;
+extern const struct starter child_starter, attached_starter, contained_starter;
+
+/* attached.c, for contained.c too. */
+
+/* Finds the client, and sends it the grant. */
+int attached_greet(struct shim *shim, struct process *ret_client, struct error *err);
+/* Waits for its "ready", which with `ret_stdio` follows its three standard descriptors. */
+int attached_await_ready(struct shim *shim, struct process_id client, int *ret_stdio, json_t **ret,
+                         struct error *err);
+/* Reads what there is; false once it is gone. */
+bool attached_read(struct shim *shim);
+void attached_finish(struct shim *shim);
+
+/* child.c, likewise: becomes the reaper of all that it starts. */
+int child_watch(struct shim *shim, struct error *err);
+
+/* contained.c: after a tessel-container that did not end well. */
+void containers_remove(const struct record *record, int64_t job);
 
 /* The variables for the job, the mark included. */
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults);

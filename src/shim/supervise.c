@@ -22,12 +22,15 @@ enum {
     LOOK_BUDGET = 50,
     /* After the last SIGKILL, how long a client has to collect the dead. */
     CLIENT_PATIENCE_MS = 5000,
+    /* The same for podman, to remove the containers. */
+    KEEPER_PATIENCE_MS = 60000,
     ORDER_MAX_BYTES = 65536,
 };
 
 /* Times are on the steady clock. */
 struct watch {
     struct shim *shim;
+    const struct starter *starter;
     struct lines orders;
     int64_t limit_ms;
     int64_t started_at, warn_at, limit_at, term_at, kill_at;
@@ -44,29 +47,27 @@ static void look_soon(struct watch *watch)
     watch->look_at = clock_steady_ms() + LOOK_SOON_MS;
 }
 
-static void signal_all(struct watch *watch, int signal)
+/* One that the owner has chosen reaches only what they could signal themselves. */
+static void deliver(struct watch *watch, int signal, bool by_owner)
 {
-    family_refresh(&watch->shim->family);
-    family_signal(&watch->shim->family, signal);
-    if (signal == SIGTERM) /* a stopped process would not act on it */
-        family_signal(&watch->shim->family, SIGCONT);
+    struct shim *shim = watch->shim;
+    family_refresh(&shim->family);
+    if (watch->starter->signal)
+        watch->starter->signal(shim, signal);
+    const struct processes *targets =
+        watch->starter->signal ? &shim->family.guests : &shim->family.members;
+    for (size_t i = 0; i < targets->count; i++)
+        if (!by_owner || shim->record.uid == geteuid() ||
+            process_user(targets->items[i].id.pid) == shim->record.uid)
+            process_signal(targets->items[i].id, signal);
     look_soon(watch);
 }
 
-/* One that the owner has chosen reaches only what they could signal themselves. */
 static void signal_for_owner(struct watch *watch, int signal)
 {
-    struct shim *shim = watch->shim;
-    if (shim->record.uid == geteuid()) {
-        signal_all(watch, signal);
-        return;
-    }
-    family_refresh(&shim->family);
-    for (const struct process *it = shim->family.members.items;
-         it != shim->family.members.items + shim->family.members.count; it++)
-        if (process_user(it->id.pid) == shim->record.uid)
-            process_signal(it->id, signal);
-    look_soon(watch);
+    deliver(watch, signal, true);
+    if (signal == SIGTERM) /* a stopped process would not act on it */
+        deliver(watch, SIGCONT, true);
 }
 
 static void end_job(struct watch *watch, int64_t linger_ms, int64_t grace_ms)
@@ -155,22 +156,34 @@ static void take_orders(struct watch *watch)
 static void wake_client(const struct shim *shim)
 {
     struct process client, first;
-    if (shim->client >= 0 && process_find(shim->record.reaper, &client) && client.state == 'T' &&
-        !(process_find(shim->record.first, &first) && first.state == 'T'))
+    if (shim->client >= 0 && !shim->record.n_parts && process_find(shim->record.reaper, &client) &&
+        client.state == 'T' && !(process_find(shim->record.first, &first) && first.state == 'T'))
         process_signal(client.id, SIGCONT);
 }
 
 /* Any user can have systemd move a process, as `systemd-run --user --scope` and podman do. */
 static bool must_gather(const struct shim *shim)
 {
-    return shim->record.uid != geteuid() && cgroup_is_set(&shim->record.cgroup);
+    return shim->record.uid != geteuid() && cgroup_is_set(&shim->record.cgroup) &&
+           !shim->record.n_parts;
+}
+
+static void kill_all(struct watch *watch)
+{
+    struct shim *shim = watch->shim;
+    if (watch->starter->signal)
+        watch->starter->signal(shim, SIGKILL);
+    family_kill(&shim->family);
+    if (shim->record.n_parts && !shim->containers.keeper_gone &&
+        clock_steady_ms() - KEEPER_PATIENCE_MS > watch->kill_at)
+        kill(-shim->record.first.pid, SIGKILL);
 }
 
 static void look(struct watch *watch)
 {
     int64_t began = clock_steady_ms();
     if (began >= watch->kill_at)
-        family_kill(&watch->shim->family);
+        kill_all(watch);
     else if (usage_needs_members(watch->shim) || must_gather(watch->shim))
         family_refresh(&watch->shim->family);
     if (must_gather(watch->shim))
@@ -203,26 +216,34 @@ static void keep_time(struct watch *watch)
     }
     if (clock_steady_ms() >= watch->term_at) {
         watch->term_at = NEVER;
-        signal_all(watch, SIGTERM);
+        deliver(watch, SIGTERM, false);
+        deliver(watch, SIGCONT, false);
     }
     if (clock_steady_ms() >= watch->look_at)
         look(watch);
 }
 
+/* Whether the parent of the job's processes has collected them all, or never will. */
+static bool parent_is_done(const struct watch *watch)
+{
+    const struct shim *shim = watch->shim;
+    return shim->record.n_parts ? shim->containers.keeper_gone
+                                : shim->client < 0 || shim->client_childless;
+}
+
 static bool is_over(struct watch *watch)
 {
     struct shim *shim = watch->shim;
-    bool overdue = clock_steady_ms() - CLIENT_PATIENCE_MS > watch->kill_at;
-    if (!shim->first_ended && !overdue)
+    bool client_gone = shim->record.outcome.reason.code == REASON_CLIENT_GONE;
+    bool overdue = shim->client >= 0 && !shim->record.n_parts &&
+                   clock_steady_ms() - CLIENT_PATIENCE_MS > watch->kill_at;
+    if (!shim->first_ended && !overdue && !client_gone)
         return false;
     family_refresh(&shim->family);
-    if (overdue && shim->client >= 0 && !family_is_alive(&shim->family))
+    if (overdue ? !family_is_alive(&shim->family)
+                : !shim->family.members.count && parent_is_done(watch))
         return true;
-    if (!shim->first_ended)
-        return false;
-    if (!shim->family.members.count && (shim->client < 0 || shim->client_childless))
-        return true;
-    if (!watch->ending && shim->record.outcome.reason.code == REASON_CLIENT_GONE)
+    if (!watch->ending && client_gone)
         end_job(watch, 0, shim->launch->kill_after_ms);
     else if (!watch->ending)
         end_job(watch, LINGER_MS, LEFTOVER_GRACE_MS);
@@ -259,6 +280,7 @@ void supervise(struct shim *shim, const struct starter *starter)
     int64_t now = clock_steady_ms();
     struct watch watch = {
         .shim = shim,
+        .starter = starter,
         .started_at = now,
         .warn_at = NEVER,
         .limit_at = NEVER,

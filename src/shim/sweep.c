@@ -17,6 +17,20 @@ static void kill_family(struct family *family)
     }
 }
 
+/* The keeper removes them by itself once its channel closes, unless it is stuck or was killed too.
+ */
+static void sweep_containers(const struct record *record, int64_t job)
+{
+    enum { KEEPER_PATIENCE_MS = 30000, STEP_MS = 10 };
+    cgroup_kill(&record->cgroup);
+    for (int waited = 0; waited < KEEPER_PATIENCE_MS && process_exists(record->first);
+         waited += STEP_MS)
+        clock_sleep_ms(STEP_MS);
+    if (process_exists(record->first))
+        kill(-record->first.pid, SIGKILL);
+    containers_remove(record, job);
+}
+
 int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_just_died)
 {
     AUTO_RECORD struct record record = { 0 };
@@ -33,6 +47,8 @@ int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_
     while (process_exists(record.shim))
         clock_sleep_ms(1);
 
+    if (record.n_parts)
+        sweep_containers(&record, id);
     AUTO(family_free)
     struct family family = {
         .cgroup = &record.cgroup,

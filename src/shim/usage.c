@@ -18,21 +18,39 @@ static void explain_excess(const struct launch *launch, int64_t peak, struct rea
                                           : "; ask for more with -m");
 }
 
-static bool kernel_has_killed(const struct usage *usage, const struct shim *shim,
-                              struct reason *ret)
+static bool part_was_killed(const struct shim *shim, struct reason *ret)
+{
+    const struct spec *spec = shim->launch->spec;
+    for (size_t i = 0; i < spec->parts.count; i++) {
+        int64_t cap = parts_mem(&spec->parts, &spec->needs, i);
+        AUTO_CGROUP struct cgroup part = record_part_cgroup(&shim->record, i);
+        if (!cap || cgroup_oom(&part) != OOM_AT_CAP)
+            continue;
+        int64_t peak = cgroup_memory_peak(&part);
+        reason_set(
+            ret, REASON_OUT_OF_MEMORY,
+            "ran out of memory in %s%s, with a peak of %s and a cap of %s; ask for more with %s",
+            i ? "its service " : "its main container", spec->parts.items[i].alias ?: "",
+            format_size(peak < 0 ? cap : peak).text, format_size(cap).text, i ? "mem=" : "-m");
+        return true;
+    }
+    return false;
+}
+
+static bool kernel_has_killed(const struct shim *shim, struct reason *ret)
 {
     const struct cgroup *cgroup = &shim->record.cgroup;
     int64_t cap = launch_mem_cap(shim->launch);
     enum oom oom = cgroup_oom(cgroup);
-    if (oom == OOM_NONE)
-        return false;
+    if (oom == OOM_NONE || part_was_killed(shim, ret))
+        return oom != OOM_NONE;
     int64_t peak = cgroup_memory_peak(cgroup); /* which kernels before 5.19 do not keep */
     if (oom == OOM_AT_CAP && cap)
         explain_excess(shim->launch, peak < 0 ? cap : peak, ret);
     else
         reason_set(ret, REASON_OUT_OF_MEMORY,
-                   "was killed because the machine ran out of memory; its peak was %s%s",
-                   format_size(MAX(peak, usage->sampled_peak)).text,
+                   "was killed because the machine ran out of memory%s%s%s",
+                   peak < 0 ? "" : "; its peak was ", peak < 0 ? "" : format_size(peak).text,
                    cap ? "" : "; jobs with no -m go first");
     return true;
 }
@@ -59,15 +77,20 @@ bool usage_sample(struct usage *usage, struct shim *shim, struct reason *ret)
         return sample_processes(usage, shim, ret);
     int64_t used = cgroup_memory(&shim->record.cgroup);
     usage->sampled_peak = MAX(usage->sampled_peak, used);
-    return !kernel_has_killed(usage, shim, ret);
+    return !kernel_has_killed(shim, ret);
+}
+
+void usage_check_kills(struct shim *shim)
+{
+    if (!shim->record.outcome.reason.code)
+        kernel_has_killed(shim, &shim->record.outcome.reason);
 }
 
 void usage_conclude(const struct usage *usage, struct shim *shim)
 {
     const struct cgroup *cgroup = &shim->record.cgroup;
     struct outcome *outcome = &shim->record.outcome;
-    if (!outcome->reason.code)
-        kernel_has_killed(usage, shim, &outcome->reason);
+    usage_check_kills(shim);
 
     /* The peak that wait() gives is for one process and counts mapped files, so it only stands in
      * for samples where a job was too short to have many. */

@@ -1,0 +1,7 @@
+/* image.h - finding or pulling an image, for somebody who may have it. */
+#pragma once
+
+#include "container/keeper.h"
+
+/* Appends its id to keeper->images. A pull shows its progress on the job's stderr. */
+int image_provide(struct keeper *keeper, const char *image, struct error *err);

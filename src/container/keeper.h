@@ -1,0 +1,42 @@
+/* keeper.h - what tessel-container knows of the one job whose containers it keeps.
+ *
+ * It runs as the daemon does, outside the job's cgroup. For another user's job that means root, so
+ * nothing of theirs but an image's name and a service's command reaches podman. */
+#pragma once
+
+#include <unistd.h>
+
+#include "exec/init_protocol.h"
+#include "exec/record.h"
+#include "model/launch.h"
+
+struct keeper {
+    const struct launch *launch;
+    const struct context *context;
+    const struct record *record;
+    const char *state_dir;
+    bool terminal; /* the job's standard descriptors are one */
+
+    char *name;         /* of its containers, before "-N" */
+    char *stage;        /* a private folder */
+    char *init;         /* the path of tessel-init */
+    struct strv mounts; /* as podman's --volume takes them */
+    struct strv images; /* the id of each part's */
+    char *const *podman_env;
+};
+
+/* Whether the job is another user's than the one that podman runs as. */
+static inline bool keeper_is_foreign(const struct keeper *keeper)
+{
+    return keeper->record->uid != geteuid();
+}
+
+/* From the submitter's environment; NULL if it is not set. */
+const char *keeper_getenv(const struct keeper *keeper, const char *name);
+
+/* Waits until `fd` is readable; false if the shim gives the job up first. */
+bool keeper_await(int fd);
+
+/* Opens a file with the owner's rights alone; with O_CREAT, makes its folders too. Returns the
+ * descriptor, or -errno. */
+int keeper_open_as_owner(const struct keeper *keeper, const char *path, int flags);

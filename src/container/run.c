@@ -1,0 +1,112 @@
+#include "container/run.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "container/enclose.h"
+#include "container/plan.h"
+#include "exec/confine.h"
+
+#define ADD(words, ...) strv_add_all((words), (const char *[]){ __VA_ARGS__, NULL })
+#define ADD_FORMATTED(words, ...) strv_add_owned((words), xasprintf(__VA_ARGS__))
+
+/* An image cannot ask for more: not by a set-uid file, a device node or a hook. */
+static void add_identity(const struct keeper *keeper, size_t part, struct strv *words)
+{
+    const struct identity *owner = keeper->launch->owner;
+    if (!keeper_is_foreign(keeper)) {
+        if (!part) /* which is the submitter: root itself, or as rootless podman maps it */
+            ADD(words, "--user=0:0");
+        return;
+    }
+    ADD(words, "--cap-drop=all", "--security-opt=no-new-privileges");
+    ADD_FORMATTED(words, "--user=%u:%u", owner->uid, owner->gid);
+    for (size_t i = 0; i < owner->n_groups; i++)
+        ADD_FORMATTED(words, "--group-add=%u", owner->groups[i]);
+}
+
+/* Services need ports of their own, so a job with some has a network of its own, the first one's.
+ */
+static void add_network(const struct keeper *keeper, size_t part, struct strv *words)
+{
+    if (keeper->launch->spec->parts.count == 1)
+        ADD(words, "--network=host");
+    else if (part != NETWORK_PART)
+        ADD_FORMATTED(words, "--network=container:%s-%d", keeper->name, NETWORK_PART);
+    if (keeper->launch->spec->parts.count > 1)
+        ADD_FORMATTED(words, "--hostname=%s", keeper->name);
+}
+
+static void add_resources(const struct keeper *keeper, size_t part, struct strv *words)
+{
+    const struct launch *launch = keeper->launch;
+    AUTO(grant_free) struct grant cards = plan_cards(keeper, part);
+    for (size_t i = 0; i < cards.n_cards; i++)
+        ADD_FORMATTED(words, "--device=nvidia.com/gpu=%s", cards.cards[i].uuid);
+    ADD(words, "--env");
+    strv_add_owned(words, plan_visible_devices(&cards));
+    /* Half the memory, as on a host; the usual 64M is too little for a data loader. */
+    ADD_FORMATTED(words, "--shm-size=%" PRId64,
+                  (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2);
+    if (confine_oom_rank(&launch->spec->needs) || geteuid() == 0)
+        ADD_FORMATTED(words, "--oom-score-adj=%d", confine_oom_rank(&launch->spec->needs));
+    AUTO_FREE char *parent = enclose_parent_of(keeper, part);
+    if (parent) {
+        ADD(words, "--cgroup-manager=cgroupfs", "--cgroups=no-conmon", "--pids-limit=-1");
+        ADD_FORMATTED(words, "--cgroup-parent=%s", parent);
+    }
+}
+
+static void write_words(const struct keeper *keeper, size_t part, struct strv *words)
+{
+    const struct spec *spec = keeper->launch->spec;
+    ADD(words, "podman", "run", "--pull=never", "--init", "--init-path", keeper->init,
+        "--log-driver=none", "--sig-proxy=false", "--no-healthcheck", "--systemd=false",
+        "--sdnotify=ignore", "--http-proxy=false", "--image-volume=ignore",
+        "--security-opt=label=disable");
+    /* podman hangs if it is to remove a container whose network another still has. */
+    if (part != NETWORK_PART)
+        ADD(words, "--rm");
+    /* No hooks, such as NVIDIA's old one, which gives whatever cards a variable names. */
+    ADD_FORMATTED(words, "--hooks-dir=%s/none", keeper->stage);
+    ADD_FORMATTED(words, "--name=%s-%zu", keeper->name, part);
+    ADD_FORMATTED(words, "--preserve-fds=%d", INIT_FDS_END - INIT_CHANNEL_FD);
+    add_identity(keeper, part, words);
+    add_network(keeper, part, words);
+    add_resources(keeper, part, words);
+    for (size_t i = 0; i < keeper->mounts.count; i++)
+        ADD(words, "--volume", keeper->mounts.items[i]);
+    if (!part && keeper->terminal)
+        ADD(words, "--interactive", "--tty", "--detach-keys=");
+    if (!part)
+        ADD(words, "--workdir", spec->cwd, "--entrypoint=");
+    ADD(words, keeper->images.items[part]);
+    if (part)
+        strv_add_all(words, (const char *const *)spec->parts.items[part].command.items);
+    else
+        ADD(words, "job"); /* the real command is in the plan */
+}
+
+int run_part(const struct keeper *keeper, size_t part, int channel, struct podman *ret,
+             struct error *err)
+{
+    AUTO_STRV struct strv words = { 0 };
+    AUTO_STRBUF struct strbuf plan = { 0 };
+    write_words(keeper, part, &words);
+    plan_write(keeper, part, &plan);
+    AUTO_CLOSE int plan_fd = file_in_memory(&plan);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (plan_fd < 0 || nothing < 0)
+        return error_set(err, EIO, "cannot prepare its container: %m");
+    int input = part ? nothing : KEEPER_STDIN_FD, output = part ? nothing : KEEPER_STDOUT_FD;
+    struct spawn order = {
+        .argv = (const char *const *)words.items,
+        .env = keeper->podman_env,
+        .fds = { keeper->terminal ? input : nothing, keeper->terminal ? output : nothing,
+                 -1, [INIT_CHANNEL_FD] = channel, [INIT_PLAN_FD] = plan_fd, [INIT_STDIN_FD] = input,
+                 [INIT_STDOUT_FD] = output, [INIT_STDERR_FD] = KEEPER_STDERR_FD },
+        .n_fds = INIT_FDS_END,
+    };
+    return podman_start(order, ret, err);
+}

@@ -1,0 +1,9 @@
+/* run.h - the `podman run` of one part. */
+#pragma once
+
+#include "container/keeper.h"
+#include "container/podman.h"
+
+/* `channel` is for its tessel-init. */
+int run_part(const struct keeper *keeper, size_t part, int channel, struct podman *ret,
+             struct error *err);

@@ -1,0 +1,40 @@
+/* init_protocol.h - between tessel-init, which is process 1 of each container, and the outside.
+ *
+ * Its plan is texts that each end in NUL: the role, the umask in octal, the alias, the number of
+ * words in the command, those words, and then variables. With no words it runs the image's own
+ * command. So podman never sees a job's arguments or environment, and they stay bytes.
+ *
+ * On its channel it sends notes, and takes one byte for each signal to send to all. It stays until
+ * the channel closes, so that the container's cgroup can be read and its network lasts. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    INIT_CHANNEL_FD = 3,
+    INIT_PLAN_FD,
+    INIT_STDIN_FD,
+    INIT_STDOUT_FD,
+    INIT_STDERR_FD,
+    INIT_FDS_END
+};
+
+#define ROLE_MAIN "main"
+#define ROLE_TERMINAL "terminal" /* the same, on the terminal that podman has made */
+#define ROLE_SERVICE "service"
+
+enum note_kind {
+    NOTE_STARTED,
+    NOTE_FAILED, /* it could not start: `status` is to exit with, and `text` says why */
+    NOTE_ENDED,  /* `status` is the command's, as wait() gives it */
+    NOTE_EMPTY,  /* no process is left; with the figures */
+};
+
+struct init_note {
+    int32_t kind, status;
+    int64_t cpu_ms, mem_peak;
+    char text[400];
+};
+
+/* tessel-container has the channel too, and these; it sends NOTE_FAILED for its own failures. */
+enum { KEEPER_CHANNEL_FD = 3, KEEPER_STDIN_FD, KEEPER_STDOUT_FD, KEEPER_STDERR_FD, KEEPER_FDS_END };
