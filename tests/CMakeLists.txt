@@ -17,3 +17,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(fakes)
+
+add_executable(cuda-work gpu/cuda_work.c)
+target_compile_options(cuda-work PRIVATE ${TESSEL_WARNINGS})
+target_link_libraries(cuda-work PRIVATE ${CMAKE_DL_LIBS})

@@ -16,7 +16,7 @@ TESSEL = str(BUILD / "bin" / "tessel")
 SANITIZED = "TESSEL_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 TEN_CARDS = (ROOT / "examples" / "mixed-cards.yaml").read_text()
 LEVEL = os.environ.get("TESSEL_ENFORCEMENT")  # for every configuration that does not say
-PATIENCE = 90  # seconds; only a failing test waits this long
+PATIENCE = int(os.environ.get("TESSEL_PATIENCE", 90))  # seconds; only a failing test waits this long
 FAULTS = ("Sanitizer", "runtime error:", "Assertion")
 
 
@@ -117,13 +117,18 @@ class Tessel:
             text += f"\nenforcement: {LEVEL}\n"
         (self.home / "config.yaml").write_text(text)
 
-    def install_driver(self, text):
+    def install_driver(self, text, build="nvml"):
         """The stand-in for NVML, with this fake-nvml.conf."""
         folder = self.dir / "driver"
         folder.mkdir(exist_ok=True)
-        shutil.copy(BUILD / "tests/fakes/nvml/libnvidia-ml.so.1", folder)
-        (folder / "fake-nvml.conf").write_text(text)
+        shutil.copy(BUILD / "tests/fakes" / build / "libnvidia-ml.so.1", folder)
         self.env["LD_LIBRARY_PATH"] = str(folder)
+        self.tell_driver(text)
+
+    def tell_driver(self, text):
+        """Takes effect at once, under a running daemon too."""
+        (self.dir / "driver/next").write_text(text)
+        (self.dir / "driver/next").rename(self.dir / "driver/fake-nvml.conf")
 
     def _settings(self, settings):
         defaults = {"cwd": self.dir, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,

@@ -1,6 +1,6 @@
 # fake_nvml(FOLDER DEFINITION...): a build of the stand-in, as FOLDER/libnvidia-ml.so.1.
 function(fake_nvml folder)
-  add_library(fake-${folder} MODULE nvml.c)
+  add_library(fake-${folder} MODULE nvml.c nvml_conf.c)
   target_compile_definitions(fake-${folder} PRIVATE ${ARGN})
   target_compile_options(fake-${folder} PRIVATE ${TESSEL_WARNINGS} -Wno-missing-prototypes)
   target_link_libraries(fake-${folder} PRIVATE ${CMAKE_DL_LIBS})
@@ -13,6 +13,7 @@ endfunction()
 fake_nvml(nvml)
 fake_nvml(nvml-without-pci WITHOUT_PCI)
 fake_nvml(nvml-without-uuid WITHOUT_UUID)
+fake_nvml(nvml-without-processes WITHOUT_PROCESSES)
 
 if(TARGET test_probe_hardware)
   add_dependencies(test_probe_hardware

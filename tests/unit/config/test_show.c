@@ -54,7 +54,9 @@ static void test_yaml(void **state)
         "enforcement: advisory\n"
         "limits:\n"
         "  per_user:\n"
-        "    connections: 1024\n");
+        "    connections: 1024\n"
+        "containers:\n"
+        "  shared_images: []\n");
 }
 
 static void test_json(void **state)
@@ -87,7 +89,7 @@ static void test_json(void **state)
         "\"limits\": {\"per_user\": {\"cpus\": null, \"mem\": null, \"gpus\": null, "
         "\"scratch\": null, \"resources\": {}, \"running_jobs\": null, \"queued_jobs\": null, "
         "\"connections\": 1024, \"log_space\": null}, \"max_time\": null, \"processes\": null}, "
-        "\"admin_group\": null}");
+        "\"admin_group\": null, \"containers\": {\"shared_images\": []}}");
 }
 
 static void test_failed_write_is_left_on_the_stream(void **state)

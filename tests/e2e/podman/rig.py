@@ -1,0 +1,51 @@
+"""What the container tests share."""
+import json
+import os
+import stat
+import subprocess
+import tarfile
+from io import BytesIO
+from pathlib import Path
+
+IMAGE = os.environ.get("TEST_IMAGE")
+REGISTRY = os.environ.get("TEST_REGISTRY")
+MACHINE = """machine: {cpus: 8, mem: 8G, gpus: [{name: A, mem: 8G, count: 4}]}
+scheduling: {kill_after: 2s}
+"""
+
+
+def podman(*words, **settings):
+    return subprocess.run(["podman", *words], check=True, capture_output=True, **settings).stdout
+
+
+def containers_of(shim):
+    return [name for name in podman("ps", "-a", "--format={{.Names}}").decode().split()
+            if f"-{shim}-" in name]
+
+
+def declare_cards():
+    """CDI devices for the four stand-ins, with no driver behind them."""
+    devices = []
+    for minor in range(4):
+        node = Path(f"/run/cdi/card{minor}")
+        if not node.exists():
+            os.mknod(node, stat.S_IFCHR, os.makedev(195, minor))
+            node.chmod(0o666)
+        edits = {"deviceNodes": [{"path": f"/dev/nvidia{minor}", "hostPath": str(node)}]}
+        devices.append({"name": f"GPU-00000000-0000-0000-0000-{minor:012}", "containerEdits": edits})
+    spec = {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": devices}
+    Path("/run/cdi/nvidia.json").write_text(json.dumps(spec))
+
+
+def build_image(name, *changes, entries=()):
+    """The test image, with more files and with changes such as "ENV=A=b"."""
+    source = podman("create", IMAGE).decode().strip()
+    archive = BytesIO(podman("export", source))
+    podman("rm", source)
+    with tarfile.open(fileobj=archive, mode="a") as tar:
+        for info, content in entries:
+            info.size = len(content)
+            tar.addfile(info, BytesIO(content))
+    flags = [f"--change={change}" for change in ("ENV=PATH=/bin", *changes)]
+    podman("import", *flags, "-", name, input=archive.getvalue())
+    return name
