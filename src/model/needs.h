@@ -14,8 +14,8 @@ struct card_filter {
 
 struct needs {
     int64_t cpu_milli;
-    bool cpus_given; /* by the user, not by a default */
     int64_t cpu_limit_milli;
+    bool cpus_given; /* by the user, not by a default */
     bool exclusive_cores;
     int64_t mem; /* reserved */
     int64_t mem_limit;

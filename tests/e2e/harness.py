@@ -16,7 +16,7 @@ TESSEL = str(BUILD / "bin" / "tessel")
 SANITIZED = "TESSEL_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 TEN_CARDS = (ROOT / "examples" / "mixed-cards.yaml").read_text()
 LEVEL = os.environ.get("TESSEL_ENFORCEMENT")  # for every configuration that does not say
-PATIENCE = int(os.environ.get("TESSEL_PATIENCE", 90))  # seconds; only a failing test waits this long
+PATIENCE = int(os.environ.get("TESSEL_PATIENCE", 90))  # seconds; only failing tests wait so long
 FAULTS = ("Sanitizer", "runtime error:", "Assertion")
 
 

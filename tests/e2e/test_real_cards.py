@@ -57,7 +57,8 @@ def test_use_is_sampled_and_kept(g):
 def test_an_idle_card_is_zero_and_an_unmeasured_one_is_null(g):
     g.tell_driver(THREE + "fault nvmlDeviceGetUtilizationRates 1 3\n")
     idle, unknown = g.occupy(*on(0)), g.occupy(*on(1))
-    eventually(lambda: g.job(idle)["used"]["gpu_util"] == 0 == g.job(unknown)["used"]["gpu_mem_peak"])
+    eventually(lambda: g.job(idle)["used"]["gpu_util"] == 0)
+    eventually(lambda: g.job(unknown)["used"]["gpu_mem_peak"] == 0)
     assert g.job(unknown)["used"]["gpu_util"] is None is card(g, 1)["util"]
     assert g.json("status")["notes"] == []
 
@@ -65,7 +66,8 @@ def test_an_idle_card_is_zero_and_an_unmeasured_one_is_null(g):
 @pytest.mark.parametrize("growing", [0, 3])
 def test_a_job_over_its_share_is_stopped_and_its_neighbour_is_not(g, how, growing):
     modest, modest_pid = start(g, "--gpu-share", "4G")
-    greedy, client = g.begin(how, "--gpu-share", "2G", "--shell", "sleep 600 & echo $! > a; echo $$ > b; wait")
+    greedy, client = g.begin(how, "--gpu-share", "2G",
+                             "--shell", "sleep 600 & echo $! > a; echo $$ > b; wait")
     lines = (f"{THREE}growing {growing}\nbusy 0 90\nprocess 0 {modest_pid} 4096 compute 30\n"
              f"process 0 {g.pid_in('a')} 1024 compute 60\nprocess 0 {g.pid_in('b')} %d compute 0\n")
     g.tell_driver(lines % 1024)
@@ -105,7 +107,8 @@ def test_outside_use_can_be_ignored(g):
 def test_a_display_server_does_not_count(g):
     shutil.copy(shutil.which("sleep"), g.dir / "Xorg")
     server = g.launch([g.dir / "Xorg", 600])
-    g.tell_driver(f"{THREE}process 0 {server.pid} 50 compute 1\nprocess 0 {os.getpid()} 50 graphics 1\n")
+    g.tell_driver(f"{THREE}process 0 {server.pid} 50 compute 1\n"
+                  f"process 0 {os.getpid()} 50 graphics 1\n")
     assert g.cards(g.occupy("-g", 1)) == [0]
 
 

@@ -163,9 +163,7 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
     (void)what;
     struct connection *connection = argument;
     int result = lines_fill(&connection->input, socket, WIRE_REQUEST_MAX_BYTES);
-    if (result == 0 && recount_buffers(connection)) {
-        close_connection(connection);
-    } else if (result == -EMSGSIZE) {
+    if (result == -EMSGSIZE) {
         struct error err;
         error_format(&err, EINVAL,
                      "the request is over %s; make the command or environment smaller",
@@ -174,7 +172,7 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
         hang_up(connection);
     } else if (result < 0 && connection->output.length && !connection->attachment) {
         hang_up(connection); /* it may have closed only its sending side */
-    } else if (result < 0) {
+    } else if (result < 0 || (result == 0 && recount_buffers(connection))) {
         close_connection(connection);
     } else {
         for (json_t *request; !connection->overflowed && lines_next(&connection->input, &request);

@@ -15,7 +15,8 @@ def ask_nvidia_smi(fields):
     done = shutil.which("nvidia-smi") and subprocess.run(
         ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"],
         capture_output=True, text=True)
-    return [line.split(", ") for line in done.stdout.splitlines()] if done and not done.returncode else []
+    lines = done.stdout.splitlines() if done and not done.returncode else []
+    return [line.split(", ") for line in lines]
 
 
 pytestmark = pytest.mark.skipif(not ask_nvidia_smi("uuid"), reason="there is no NVIDIA card")
@@ -39,7 +40,8 @@ def work(real, mib, *needs):
 def test_discovery_agrees_with_nvidia_smi(real):
     cards = real.json("status")["gpus"]
     listed = ask_nvidia_smi("index,uuid,name,memory.total")
-    assert {(card["mig"] or {}).get("parent", card["uuid"]) for card in cards} == {row[1] for row in listed}
+    boards = {(card["mig"] or {}).get("parent", card["uuid"]) for card in cards}
+    assert boards == {row[1] for row in listed}
     for card in (card for card in cards if not card["mig"]):
         assert [str(card["index"]), card["uuid"], card["name"], str(card["mem"] // MIB)] in listed
         assert card["capability"] >= 3 and os.path.exists(f"/dev/nvidia{card['minor']}")

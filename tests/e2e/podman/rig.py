@@ -32,7 +32,8 @@ def declare_cards():
             os.mknod(node, stat.S_IFCHR, os.makedev(195, minor))
             node.chmod(0o666)
         edits = {"deviceNodes": [{"path": f"/dev/nvidia{minor}", "hostPath": str(node)}]}
-        devices.append({"name": f"GPU-00000000-0000-0000-0000-{minor:012}", "containerEdits": edits})
+        uuid = f"GPU-00000000-0000-0000-0000-{minor:012}"
+        devices.append({"name": uuid, "containerEdits": edits})
     spec = {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": devices}
     Path("/run/cdi/nvidia.json").write_text(json.dumps(spec))
 

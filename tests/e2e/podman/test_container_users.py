@@ -29,11 +29,13 @@ def entry(name, mode, content=b"", **fields):
 
 def test_every_part_is_the_owner_with_no_capability(ann, how):
     look = "grep -E '^(Uid|Gid|Groups|CapBnd|NoNewPrivs)' /proc/self/status"
-    (ann.dir / "look").write_text(f"{look} > $0.tmp$1; mv $0.tmp$1 $0.$1; [ $1 = main ] || sleep 600")
+    (ann.dir / "look").write_text(
+        f"{look} > $0.tmp$1; mv $0.tmp$1 $0.$1; [ $1 = main ] || sleep 600")
     ann.output(how, "--image", IMAGE, "--service", f"{IMAGE},command=sh {ann.dir}/look service",
-               "--shell", "sh look main; until [ -e look.service ]; do sleep 0.1; done; echo > /dev/null")
+               "--shell", "sh look main; until [ -e look.service ]; do sleep 0.1; done")
     for part in ("main", "service"):
-        fields = dict(line.split(":") for line in (ann.dir / f"look.{part}").read_text().splitlines())
+        seen = (ann.dir / f"look.{part}").read_text()
+        fields = dict(line.split(":") for line in seen.splitlines())
         assert set(fields["Uid"].split()) == set(fields["Gid"].split()) == {str(ANN)}
         assert set(fields["Groups"].split()) - {str(ANN)} == {str(STAFF)}
         assert (int(fields["CapBnd"], 16), int(fields["NoNewPrivs"])) == (0, 1)

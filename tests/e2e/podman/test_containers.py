@@ -91,7 +91,8 @@ def test_the_cap_is_the_containers_and_not_podmans(c):
 def test_a_service_over_its_own_memory(c):
     if c.json("status")["enforcement"]["shortfall"]:
         pytest.skip("it takes cgroups")
-    job = c.finish(*IN, "-m", "1G", "--service", f"{IMAGE},alias=db,mem=32M,command={HOG}", "sleep", 600)
+    service = f"{IMAGE},alias=db,mem=32M,command={HOG}"
+    job = c.finish(*IN, "-m", "1G", "--service", service, "sleep", 600)
     assert "service db" in job["reason"]["text"] and "cap of 32M" in job["reason"]["text"]
 
 
@@ -129,7 +130,8 @@ def test_each_part_has_only_its_cards(c, how):
     c.env["NVIDIA_VISIBLE_DEVICES"] = "all"
     (c.dir / "look").write_text(LOOK)
     c.occupy("-g", 1)
-    service = f"{image},cards=2,command=sh -c 'sh {c.dir}/look > {c.dir}/x; mv {c.dir}/x {c.dir}/seen; sleep 600'"
+    script = f"sh {c.dir}/look > {c.dir}/x; mv {c.dir}/x {c.dir}/seen; sleep 600"
+    service = f"{image},cards=2,command=sh -c '{script}'"
     seen = c.output(how, "-g", 3, "--image", image, "--service", service,
                     "--shell", f"sh look; {until('seen')}")
     assert seen == view(1, 2) and (c.dir / "seen").read_text() == view(3)
@@ -149,7 +151,8 @@ def test_parts_have_their_own_cpus_within_the_jobs_cgroup(c):
     if c.json("status")["enforcement"]["shortfall"] or os.cpu_count() < 2:
         pytest.skip("it takes cgroups and two CPUs")
     look = f"sh -c 'grep Cpus_allowed_list /proc/self/status > {c.dir}/%s; sleep 600'"
-    job = c.submit(*IN, "-m", "256M", "--service", f"{IMAGE},cpus=1,exclusive-cores,command={look % 'a'}",
+    job = c.submit(*IN, "-m", "256M",
+                   "--service", f"{IMAGE},cpus=1,exclusive-cores,command={look % 'a'}",
                    "--shell", look % "b")
     cpus = sorted(int(read_line(c.dir / name).split()[1]) for name in "ab")
     assert cpus == c.job(job)["granted"]["cpus"]
