@@ -4,7 +4,7 @@
 
 #include "base/identity.h"
 
-enum { SPAWN_FDS_MAX = 8 };
+enum { SPAWN_FDS_MAX = 9 };
 
 struct spawn {
     const char *program; /* NULL for argv[0]; sought on the caller's PATH */

@@ -151,9 +151,10 @@ static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
 static void print_notes(const json_t *status)
 {
     const json_t *enforcement = json_object_get(status, "enforcement");
-    printf("\nEnforcement: %s (CPU %s, cores %s, memory %s, GPU %s)\n",
+    const char *cores = json_get_string(enforcement, "cores");
+    printf("\nEnforcement: %s (CPU %s%s%s, memory %s, GPU %s)\n",
            json_get_string(enforcement, "level"), json_get_string(enforcement, "cpus"),
-           json_get_string(enforcement, "cores") ?: "affinity", json_get_string(enforcement, "mem"),
+           cores ? ", cores " : "", cores ?: "", json_get_string(enforcement, "mem"),
            json_get_string(enforcement, "gpus"));
     if (!json_is_null(json_object_get(enforcement, "shortfall")))
         puts("A job could take more than it was granted; `tessel doctor` says why.");

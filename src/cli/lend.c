@@ -36,9 +36,11 @@ static void pass_on(struct client *client, int signals)
     while (read(signals, &info, sizeof info) == sizeof info) {
         /* No shell waits in there, so the kernel would discard a SIGTSTP. */
         int signal = info.ssi_signo == SIGTSTP ? SIGSTOP : (int)info.ssi_signo;
+        /* A terminal and a shell's job control would reach a whole process group. */
+        bool to_all = info.ssi_code == SI_KERNEL || signal == SIGSTOP || signal == SIGCONT;
         if (signal != SIGCHLD && signal != SIGPIPE)
             lines_send(client_socket(client),
-                       json_pack("{ss si}", "op", "signal", "signal", signal));
+                       json_pack("{ss si sb}", "op", "signal", "signal", signal, "all", to_all));
         if (signal == SIGSTOP)
             raise(SIGSTOP);
     }

@@ -110,20 +110,33 @@ static int pull(const struct keeper *keeper, const char *image, bool quietly, st
                              : "check its name, with its registry, and `podman login`");
 }
 
+static int inspect(const struct keeper *keeper, const char *image, json_t **ret, struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    if (podman_ask((const char *[]){ "podman", "image", "inspect", image, NULL },
+                   keeper->podman_env, -1, &text, err) < 0)
+        return error_result(err);
+    AUTO_JSON json_t *list = json_loads(strbuf_text(&text), 0, NULL);
+    json_decref(*ret);
+    *ret = json_incref(json_array_get(list, 0));
+    return json_get_string(*ret, "Id")
+               ? 0
+               : error_set(err, EIO, "podman cannot describe %.100s", image);
+}
+
 int image_provide(struct keeper *keeper, const char *image, struct error *err)
 {
+    AUTO_JSON json_t *found = NULL;
     AUTO_STRBUF struct strbuf id = { 0 };
-    int result = podman_ask(
-        (const char *[]){ "podman", "image", "inspect", "--format={{.Id}}", image, NULL },
-        keeper->podman_env, -1, &id, err);
+    int result = inspect(keeper, image, &found, err);
     if (result == -ENOSYS)
         return result;
-    bool here = result == 0 && is_id(&id);
-    if (!here || !may_use(keeper, image, id.data)) {
-        strbuf_free(&id);
-        if (pull(keeper, image, here, &id, err) < 0)
-            return error_result(err);
-    }
-    strv_add(&keeper->images, id.data);
+    bool here = result == 0;
+    if ((!here || !may_use(keeper, image, json_get_string(found, "Id"))) &&
+        (pull(keeper, image, here, &id, err) < 0 || inspect(keeper, id.data, &found, err) < 0))
+        return error_result(err);
+    strv_add(&keeper->images, json_get_string(found, "Id"));
+    json_array_append(keeper->image_envs,
+                      json_object_get(json_object_get(found, "Config"), "Env") ?: json_null());
     return 0;
 }

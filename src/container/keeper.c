@@ -38,6 +38,8 @@ static _Noreturn void open_and_send(const struct keeper *keeper, const char *pat
         _exit(EPERM);
     if (flags & O_CREAT && make_parent_folders(path, 0777, &err) < 0)
         _exit(err.code);
+    if (flags == (O_PATH | O_RDWR) && access(path, R_OK | W_OK) < 0)
+        _exit(errno);
     int fd = open(path, flags, 0666);
     _exit(fd < 0 ? errno : -fds_send(STDIN_FILENO, &fd, 1));
 }

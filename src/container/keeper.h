@@ -10,6 +10,10 @@
 #include "exec/record.h"
 #include "model/launch.h"
 
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum { FOLDERS_MAX = 2 };
+
 struct keeper {
     const struct launch *launch;
     const struct context *context;
@@ -17,11 +21,16 @@ struct keeper {
     const char *state_dir;
     bool terminal; /* the job's standard descriptors are one */
 
-    char *name;         /* of its containers, before "-N" */
-    char *stage;        /* a private folder */
-    char *init;         /* the path of tessel-init */
-    struct strv mounts; /* as podman's --volume takes them */
+    char *name;  /* of its containers, before "-N" */
+    char *stage; /* a private folder */
+    char *init;  /* the path of tessel-init */
+    struct folder {
+        const char *path;
+        int fd;             /* as the owner opened it, for another user's job */
+    } folders[FOLDERS_MAX]; /* to mount */
+    size_t n_folders;
     struct strv images; /* the id of each part's */
+    json_t *image_envs; /* and its list of variables */
     char *const *podman_env;
 };
 
@@ -37,6 +46,6 @@ const char *keeper_getenv(const struct keeper *keeper, const char *name);
 /* Waits until `fd` is readable; false if the shim gives the job up first. */
 bool keeper_await(int fd);
 
-/* Opens a file with the owner's rights alone; with O_CREAT, makes its folders too. Returns the
- * descriptor, or -errno. */
+/* Opens a file with the owner's rights alone; with O_CREAT, makes its folders too; with
+ * O_PATH | O_RDWR, only checks those rights. Returns the descriptor, or -errno. */
 int keeper_open_as_owner(const struct keeper *keeper, const char *path, int flags);

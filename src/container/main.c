@@ -16,8 +16,6 @@
 #include "container/stage.h"
 #include "exec/command.h"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 struct service {
     struct podman podman;
     int channel;
@@ -62,7 +60,7 @@ static void stop_services(struct service *services, size_t count)
     struct error ignored;
     for (size_t i = 1; i < count; i++)
         drop_fd(&services[i].channel);
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 0; i < count; i++)
         podman_finish(&services[i].podman, &ignored);
 }
 
@@ -94,7 +92,7 @@ static int prepare(struct keeper *keeper, struct error *err)
 static void report_failure(const struct error *err)
 {
     struct init_note note = { .kind = NOTE_FAILED, .status = EXIT_TESSEL_FAILED };
-    if (strstr(err->text, "CDI"))
+    if (strstr(err->text, "CDI device"))
         snprintf(note.text, sizeof note.text, "%.300s; as root, run `%s`", err->text,
                  "nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml");
     else
@@ -150,14 +148,18 @@ static int take_orders(const char *state_dir)
     }
     AUTO_FREE char *name = record_container_name(&record, owned.launch.id);
     AUTO_FREE char *stage = stage_path(name);
-    struct keeper keeper = {
-        &owned.launch, &context,      &record, state_dir, json_get_bool(orders, "terminal"),
-        name,          .stage = stage
-    };
+    struct keeper keeper = { &owned.launch,
+                             &context,
+                             &record,
+                             state_dir,
+                             json_get_bool(orders, "terminal"),
+                             name,
+                             .stage = stage,
+                             .image_envs = json_array() };
     choose_environment(&keeper);
     keep(&keeper);
     free(keeper.init);
-    strv_free(&keeper.mounts);
+    json_decref(keeper.image_envs);
     strv_free(&keeper.images);
     return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "container/plan.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "exec/command.h"
@@ -24,20 +25,30 @@ char *plan_visible_devices(const struct grant *cards)
     return xasprintf("NVIDIA_VISIBLE_DEVICES=%s", uuids.length ? uuids.data : "void");
 }
 
-/* These describe the host's files, and would hide the image's. */
-static bool is_about_the_host(const char *variable)
+static bool matches_any(const char *name, const char *const *patterns)
 {
-    static const char *const patterns[] = {
-        "PATH",       "*_PATH",       "LD_*",   "HOME",       "*_HOME", "PWD",
-        "OLDPWD",     "SHELL",        "TMPDIR", "HOSTNAME",   "XDG_*",  "PYTHONPATH",
-        "PYTHONHOME", "VIRTUAL_ENV*", "CONDA*", "MANPATH",    "CPATH",  "GOPATH",
-        "CLASSPATH",  "NVIDIA_*",     "BASH_*", "SSL_CERT_*", "_",      "PS[0-4]",
+    while (*patterns && fnmatch(*patterns, name, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+/* These describe the host's files, and would hide the image's. */
+static bool is_about_the_host(const char *variable, const char *cwd)
+{
+    static const char *const always[] = {
+        "PATH",  "LD_*",         "HOME",   "PWD",    "OLDPWD",     "SHELL", "TMPDIR",  "HOSTNAME",
+        "XDG_*", "VIRTUAL_ENV*", "CONDA*", "BASH_*", "SSL_CERT_*", "_",     "PS[0-4]", NULL,
     };
-    AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return !strchr(variable, '=');
+    static const char *const places[] = { "*PATH", "*HOME", NULL };
+    const char *equals = strchr(variable, '=');
+    if (!equals)
+        return true;
+    AUTO_FREE char *name = xstrndup(variable, (size_t)(equals - variable));
+    const char *value = equals + 1;
+    size_t length = strlen(cwd);
+    bool in_sight =
+        *value != '/' || (strncmp(value, cwd, length) == 0 && strchr("/:", value[length]));
+    return matches_any(name, always) || (matches_any(name, places) && !in_sight);
 }
 
 static void list_variables(const struct keeper *keeper, size_t part, struct strv *out)
@@ -45,7 +56,7 @@ static void list_variables(const struct keeper *keeper, size_t part, struct strv
     const struct strv *inherited =
         part ? &keeper->launch->spec->parts.items[part].env : &keeper->context->env;
     for (size_t i = 0; i < inherited->count; i++)
-        if (part || !is_about_the_host(inherited->items[i]))
+        if (part || !is_about_the_host(inherited->items[i], keeper->launch->spec->cwd))
             strv_add(out, inherited->items[i]);
 
     AUTO(grant_free) struct grant cards = plan_cards(keeper, part);
@@ -68,18 +79,45 @@ static void add_text(struct strbuf *out, const char *text)
     strbuf_add(out, text, strlen(text) + 1);
 }
 
+static void add_image_variables(struct strbuf *out, const json_t *variables)
+{
+    add_text(out, "PATH=" SYSTEM_PATH);
+    add_text(out, "container=podman");
+    size_t i;
+    const json_t *variable;
+    json_array_foreach(variables, i, variable)
+        if (json_is_string(variable) && strchr(json_string_value(variable), '='))
+            add_text(out, json_string_value(variable));
+}
+
+static uint64_t signal_bits(const sigset_t *set)
+{
+    uint64_t bits = 0;
+    for (int number = 1; number < NSIG; number++)
+        bits |= (uint64_t)(sigismember(set, number) == 1) << (number - 1);
+    return bits;
+}
+
+static void add_context(struct strbuf *out, const struct context *context)
+{
+    strbuf_printf(out, "%u%c%d%c%" PRIu64 "%c%" PRIu64 "%c", context->umask, 0, context->nice, 0,
+                  signal_bits(&context->ignored), 0, signal_bits(&context->blocked), 0);
+}
+
 void plan_write(const struct keeper *keeper, size_t part, struct strbuf *out)
 {
     const struct spec *spec = keeper->launch->spec;
+    const struct context plain = { .umask = 022, .nice = keeper->context->nice };
     size_t words = part ? 0 : spec->command.count;
-    AUTO_FREE char *mask = xasprintf("%o", part ? 022 : keeper->context->umask);
     AUTO_FREE char *count = xasprintf("%zu", words);
     add_text(out, part ? ROLE_SERVICE : keeper->terminal ? ROLE_TERMINAL : ROLE_MAIN);
-    add_text(out, mask);
     add_text(out, spec->parts.items[part].alias ?: "");
+    add_text(out, part ? "" : spec->cwd);
+    add_context(out, part ? &plain : keeper->context);
     add_text(out, count);
     for (size_t i = 0; i < words; i++)
         add_text(out, spec->command.items[i]);
+    add_image_variables(out, json_array_get(keeper->image_envs, part));
     AUTO_STRV struct strv variables = { 0 };
     list_variables(keeper, part, &variables);
     for (size_t i = 0; i < variables.count; i++)

@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/socket.h>
 
 #include "base/file.h"
+#include "container/cdi.h"
 #include "container/enclose.h"
 #include "container/plan.h"
+#include "container/stage.h"
 #include "exec/confine.h"
 
 #define ADD(words, ...) strv_add_all((words), (const char *[]){ __VA_ARGS__, NULL })
@@ -58,13 +61,16 @@ static void add_resources(const struct keeper *keeper, size_t part, struct strv 
     }
 }
 
-static void write_words(const struct keeper *keeper, size_t part, struct strv *words)
+static int write_words(const struct keeper *keeper, size_t part, struct strv *words,
+                       struct error *err)
 {
     const struct spec *spec = keeper->launch->spec;
     ADD(words, "podman", "run", "--pull=never", "--init", "--init-path", keeper->init,
         "--log-driver=none", "--sig-proxy=false", "--no-healthcheck", "--systemd=false",
         "--sdnotify=ignore", "--http-proxy=false", "--image-volume=ignore",
         "--security-opt=label=disable");
+    /* Root's hooks in a CDI file would get the image's variables, so those go by the plan. */
+    ADD(words, "--unsetenv-all");
     /* podman hangs if it is to remove a container whose network another still has. */
     if (part != NETWORK_PART)
         ADD(words, "--rm");
@@ -75,17 +81,32 @@ static void write_words(const struct keeper *keeper, size_t part, struct strv *w
     add_identity(keeper, part, words);
     add_network(keeper, part, words);
     add_resources(keeper, part, words);
-    for (size_t i = 0; i < keeper->mounts.count; i++)
-        ADD(words, "--volume", keeper->mounts.items[i]);
+    if (stage_list_volumes(keeper, part, words, err) < 0 ||
+        (keeper_is_foreign(keeper) && keeper->launch->grant->n_cards &&
+         cdi_list_masks(keeper, words, err) < 0))
+        return error_result(err);
     if (!part && keeper->terminal)
         ADD(words, "--interactive", "--tty", "--detach-keys=");
     if (!part)
-        ADD(words, "--workdir", spec->cwd, "--entrypoint=");
+        ADD(words, "--workdir=/", "--entrypoint=");
     ADD(words, keeper->images.items[part]);
     if (part)
         strv_add_all(words, (const char *const *)spec->parts.items[part].command.items);
     else
         ADD(words, "job"); /* the real command is in the plan */
+    return 0;
+}
+
+/* A container that never comes to its gate has failed, which podman's status will tell. */
+static int open_gate(const struct keeper *keeper, size_t part, int gate, struct error *err)
+{
+    char byte;
+    if (!keeper_await(gate) || read(gate, &byte, 1) != 1)
+        return 0;
+    if (stage_fill_slots(keeper, part, err) < 0)
+        return error_result(err);
+    send(gate, &byte, 1, MSG_NOSIGNAL);
+    return 0;
 }
 
 int run_part(const struct keeper *keeper, size_t part, int channel, struct podman *ret,
@@ -93,20 +114,26 @@ int run_part(const struct keeper *keeper, size_t part, int channel, struct podma
 {
     AUTO_STRV struct strv words = { 0 };
     AUTO_STRBUF struct strbuf plan = { 0 };
-    write_words(keeper, part, &words);
+    if (write_words(keeper, part, &words, err) < 0)
+        return error_result(err);
     plan_write(keeper, part, &plan);
     AUTO_CLOSE int plan_fd = file_in_memory(&plan);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (plan_fd < 0 || nothing < 0)
+    int ends[2];
+    if (plan_fd < 0 || nothing < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, EIO, "cannot prepare its container: %m");
+    AUTO_CLOSE int gate = ends[0];
     int input = part ? nothing : KEEPER_STDIN_FD, output = part ? nothing : KEEPER_STDOUT_FD;
     struct spawn order = {
         .argv = (const char *const *)words.items,
         .env = keeper->podman_env,
         .fds = { keeper->terminal ? input : nothing, keeper->terminal ? output : nothing,
-                 -1, [INIT_CHANNEL_FD] = channel, [INIT_PLAN_FD] = plan_fd, [INIT_STDIN_FD] = input,
-                 [INIT_STDOUT_FD] = output, [INIT_STDERR_FD] = KEEPER_STDERR_FD },
+                 -1, [INIT_CHANNEL_FD] = channel, [INIT_GATE_FD] = ends[1],
+                 [INIT_PLAN_FD] = plan_fd, [INIT_STDIN_FD] = input, [INIT_STDOUT_FD] = output,
+                 [INIT_STDERR_FD] = KEEPER_STDERR_FD },
         .n_fds = INIT_FDS_END,
     };
-    return podman_start(order, ret, err);
+    int result = podman_start(order, ret, err);
+    close(ends[1]);
+    return result ?: open_gate(keeper, part, gate, err);
 }

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/file.h"
 
@@ -19,41 +18,20 @@ char *stage_path(const char *name)
     return state ? xasprintf("%s/parts/%s", state, name) : xasprintf(ROOTS_STAGES "/%s", name);
 }
 
-/* podman takes a path, which it would resolve as root, and later. So the owner opens the folder,
- * and that very folder is mounted where only root can change the path. */
-static int pin_folder(const struct keeper *keeper, const char *folder, const char *pin,
-                      struct strbuf *options, struct error *err)
+static int add_folder(struct keeper *keeper, const char *path, struct error *err)
 {
-    AUTO_CLOSE int fd = keeper_open_as_owner(keeper, folder, O_PATH | O_DIRECTORY);
-    if (fd < 0)
-        return error_set(err, EIO, "cannot enter %.200s: %s", folder, strerror(-fd));
-    AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", fd);
-    struct statvfs disk;
-    /* As a slave, or unmounting it would also unmount what is mounted beneath the original. */
-    if (fstatvfs(fd, &disk) < 0 || mkdir(pin, 0700) < 0 ||
-        mount(source, pin, NULL, MS_BIND | MS_REC, NULL) < 0 ||
-        mount(NULL, pin, NULL, MS_SLAVE | MS_REC, NULL) < 0)
-        return error_set(err, EIO, "cannot mount %.200s: %m", folder);
-    strbuf_printf(options, ":nosuid,nodev%s%s", disk.f_flag & ST_RDONLY ? ",ro" : "",
-                  disk.f_flag & ST_NOEXEC ? ",noexec" : "");
-    return 0;
-}
-
-static int add_folder(struct keeper *keeper, const char *folder, struct error *err)
-{
-    AUTO_FREE char *pin = xasprintf("%s/mount-%zu", keeper->stage, keeper->mounts.count);
-    AUTO_STRBUF struct strbuf options = { 0 };
-    if (keeper_is_foreign(keeper) && pin_folder(keeper, folder, pin, &options, err) < 0)
-        return error_result(err);
-    if (!keeper_is_foreign(keeper) && access(folder, X_OK) < 0)
-        return error_set(err, EIO, "cannot enter %.200s: %m", folder);
-    strv_add_owned(&keeper->mounts, xasprintf("%s:%s%s", keeper_is_foreign(keeper) ? pin : folder,
-                                              folder, strbuf_text(&options)));
+    int fd = -1;
+    if (keeper_is_foreign(keeper) &&
+        (fd = keeper_open_as_owner(keeper, path, O_PATH | O_DIRECTORY)) < 0)
+        return error_set(err, EIO, "cannot enter %.200s: %s", path, strerror(-fd));
+    if (!keeper_is_foreign(keeper) && access(path, X_OK) < 0)
+        return error_set(err, EIO, "cannot enter %.200s: %m", path);
+    keeper->folders[keeper->n_folders++] = (struct folder){ path, fd };
     return 0;
 }
 
 /* All parts share one loopback, and podman drops its own aliases on some networks. */
-static int add_hosts(struct keeper *keeper, struct error *err)
+static int write_hosts(const struct keeper *keeper, struct error *err)
 {
     const struct parts *parts = &keeper->launch->spec->parts;
     AUTO_STRBUF struct strbuf text = { 0 };
@@ -64,7 +42,6 @@ static int add_hosts(struct keeper *keeper, struct error *err)
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0 || fchmod(fd, 0644) < 0 || fd_write_all(fd, text.data, text.length) < 0)
         return error_set(err, EIO, "cannot write %s: %m", path);
-    strv_add_owned(&keeper->mounts, xasprintf("%s:/etc/hosts:ro", path));
     return 0;
 }
 
@@ -73,8 +50,52 @@ int stage_prepare(struct keeper *keeper, struct error *err)
     const struct spec *spec = keeper->launch->spec;
     if (make_folders(keeper->stage, 0700, err) < 0 || add_folder(keeper, spec->cwd, err) < 0 ||
         (*keeper->record->scratch && add_folder(keeper, keeper->record->scratch, err) < 0) ||
-        (spec->parts.count > 1 && add_hosts(keeper, err) < 0))
+        (spec->parts.count > 1 && write_hosts(keeper, err) < 0))
         return error_result(err);
+    return 0;
+}
+
+static char *slot_path(const struct keeper *keeper, size_t part, size_t folder)
+{
+    return xasprintf("%s/mount-%zu-%zu", keeper->stage, part, folder);
+}
+
+static int make_slot(const char *slot, struct error *err)
+{
+    if (mkdir(slot, 0700) < 0 ||
+        mount("tessel", slot, "tmpfs", MS_NOSUID | MS_NODEV, "size=1m,mode=755") < 0 ||
+        mount(NULL, slot, NULL, MS_PRIVATE, NULL) < 0 ||
+        mount(NULL, slot, NULL, MS_SHARED, NULL) < 0)
+        return error_set(err, EIO, "cannot mount %s: %m", slot);
+    return 0;
+}
+
+int stage_list_volumes(const struct keeper *keeper, size_t part, struct strv *out,
+                       struct error *err)
+{
+    for (size_t i = 0; i < keeper->n_folders; i++) {
+        const struct folder *folder = &keeper->folders[i];
+        AUTO_FREE char *slot = folder->fd < 0 ? NULL : slot_path(keeper, part, i);
+        if (slot && make_slot(slot, err) < 0)
+            return error_result(err);
+        strv_add_owned(out, xasprintf("--volume=%s:%s%s", slot ?: folder->path, folder->path,
+                                      slot ? ":rslave" : ""));
+    }
+    if (keeper->launch->spec->parts.count > 1)
+        strv_add_owned(out, xasprintf("--volume=%s/hosts:/etc/hosts:ro", keeper->stage));
+    return 0;
+}
+
+int stage_fill_slots(const struct keeper *keeper, size_t part, struct error *err)
+{
+    for (size_t i = 0; i < keeper->n_folders && keeper->folders[i].fd >= 0; i++) {
+        AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", keeper->folders[i].fd);
+        AUTO_FREE char *slot = slot_path(keeper, part, i);
+        /* As a slave, or unmounting it would also unmount what is mounted beneath the original. */
+        if (mount(source, slot, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+            mount(NULL, slot, NULL, MS_SLAVE | MS_REC, NULL) < 0)
+            return error_set(err, EIO, "cannot mount %.200s: %m", keeper->folders[i].path);
+    }
     return 0;
 }
 
@@ -85,8 +106,9 @@ void stage_remove(const char *stage)
         AUTO_FREE char *path = xasprintf("%s/%s", stage, entry->d_name);
         if (*entry->d_name == '.')
             continue;
-        if (mount(NULL, path, NULL, MS_SLAVE | MS_REC, NULL) == 0)
-            umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW);
+        while (mount(NULL, path, NULL, MS_SLAVE | MS_REC, NULL) == 0 &&
+               umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+            continue;
         remove(path);
     }
     if (entries)

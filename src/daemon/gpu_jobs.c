@@ -126,7 +126,7 @@ static void conclude(struct gpus *gpus, struct gpu_job *job, const struct grant 
         const struct drain *drain =
             drains_find(&gpus->daemon->drains, DRAIN_CARD, grant->cards[i].uuid);
         if (drain && drain->reason)
-            reason_set(&outcome.reason, REASON_GPU_FAILED, "failed after %s", drain->reason);
+            reason_set(&outcome.reason, REASON_GPU_FAILED, "ended after %s", drain->reason);
     }
     store_use(gpus, job);
     forget(gpus, job);

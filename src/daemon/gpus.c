@@ -47,19 +47,24 @@ static void drain_as_sick(struct gpus *gpus, const struct card *card, const stru
     gpus->drains_changed = true;
 }
 
+static void fail_job(struct gpus *gpus, int64_t job, const struct card *card,
+                     const struct finding *finding)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_GPU_FAILED, "was killed because GPU %s failed: %s",
+               card_number(card).text, finding->text);
+    gpus->daemon->backend->ops->fail(gpus->daemon->backend, job, &reason);
+}
+
 static void check_health(struct gpus *gpus, size_t card)
 {
     struct finding finding = find_health(gpus, card);
     if (finding.health < HEALTH_SUSPECT)
         return;
     drain_as_sick(gpus, card_at(gpus, card), &finding);
-    struct backend *backend = gpus->daemon->backend;
     const struct ids *holders = &gpus->cards[card].holders;
-    struct reason reason;
-    reason_set(&reason, REASON_GPU_FAILED, "was killed because GPU %s failed: %s",
-               card_number(card_at(gpus, card)).text, finding.text);
     for (size_t i = 0; finding.health == HEALTH_DEAD && i < holders->count; i++)
-        backend->ops->fail(backend, holders->items[i], &reason);
+        fail_job(gpus, holders->items[i], card_at(gpus, card), &finding);
 }
 
 static void add_holder(void *holders, int64_t id, int64_t fraction)
@@ -200,8 +205,32 @@ void gpus_forgive(struct gpus *gpus)
             watchers_drop(gpus->watchers, card_at(gpus, i));
 }
 
+/* A lost card tells no UUID, but the driver cannot renumber cards while a job has one open. */
+static void check_for_lost_cards(void *argument, int64_t job, const struct needs *needs,
+                                 int64_t since)
+{
+    (void)needs, (void)since;
+    static const struct finding lost = { HEALTH_DEAD,
+                                         "the NVIDIA driver had lost it when the daemon started" };
+    struct gpus *gpus = argument;
+    const struct hardware *hardware = &gpus->daemon->hardware;
+    const struct grant *grant = sched_grant(gpus->daemon->sched, job);
+    for (size_t i = 0; grant && i < grant->n_cards; i++) {
+        struct card card = { .index = grant->cards[i].index };
+        memcpy(card.uuid, grant->cards[i].uuid, sizeof card.uuid);
+        for (size_t j = 0; j < hardware->n_lost; j++) {
+            if (hardware->lost[j] != card.index ||
+                machine_find_card(sched_machine(gpus->daemon->sched), card.uuid) >= 0)
+                continue;
+            drain_as_sick(gpus, &card, &lost);
+            fail_job(gpus, job, &card, &lost);
+        }
+    }
+}
+
 void gpus_begin(struct gpus *gpus)
 {
+    sched_each_running(gpus->daemon->sched, check_for_lost_cards, gpus);
     gpus_reset(gpus);
     watchers_await(gpus->watchers, FIRST_LOOK_PATIENCE_MS);
 }

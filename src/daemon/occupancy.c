@@ -6,12 +6,13 @@
 
 enum { OUTSIDERS_NAMED = 3 };
 
-/* These may open a compute context too, as for sharing a screen. Names are cut to 15 bytes. */
-static bool is_display_server(const char *name)
+/* Display servers may open a compute context too, as for sharing a screen, and the clients of MPS
+ * are listed apart from it. Names are cut to 15 bytes. */
+static bool is_server(const char *name)
 {
     static const char *const names[] = {
         "X",        "Xorg",         "Xwayland", "Xvnc", "gnome-shell", "gnome-remote-de",
-        "kwin_x11", "kwin_wayland", "mutter",   "sway", "weston",
+        "kwin_x11", "kwin_wayland", "mutter",   "sway", "weston",      "nvidia-cuda-mps",
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
@@ -52,7 +53,7 @@ static struct occupant identify(struct daemon *daemon, const struct occupancy *b
     int64_t job = daemon->backend->ops->enclosing_job(daemon->backend, on_card.pid);
     if (ids_have(holders, job))
         occupant.job = job;
-    else if (on_card.computes && process_exists(process.id) && !is_display_server(process.name))
+    else if (on_card.computes && process_exists(process.id) && !is_server(process.name))
         occupant.job = OCCUPANT_OUTSIDE;
     return occupant;
 }

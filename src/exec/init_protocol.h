@@ -1,23 +1,29 @@
 /* init_protocol.h - between tessel-init, which is process 1 of each container, and the outside.
  *
- * Its plan is texts that each end in NUL: the role, the umask in octal, the alias, the number of
- * words in the command, those words, and then variables. With no words it runs the image's own
+ * Its plan is texts that each end in NUL: the role, the alias, the folder to enter if any; the
+ * umask, nice value and masks of ignored and blocked signals; the number of words in the command,
+ * those words, and then variables, of which the last stands. With no words it runs the image's own
  * command. So podman never sees a job's arguments or environment, and they stay bytes.
  *
- * On its channel it sends notes, and takes one byte for each signal to send to all. It stays until
- * the channel closes, so that the container's cgroup can be read and its network lasts. */
+ * It first sends a byte through its gate, and waits for one, which says that the mounts are there.
+ * On its channel it sends notes, and takes one byte for each signal to send. It stays until the
+ * channel closes, so that the container's cgroup can be read and its network lasts. */
 #pragma once
 
 #include <stdint.h>
 
 enum {
     INIT_CHANNEL_FD = 3,
+    INIT_GATE_FD,
     INIT_PLAN_FD,
     INIT_STDIN_FD,
     INIT_STDOUT_FD,
     INIT_STDERR_FD,
     INIT_FDS_END
 };
+
+/* Added to a signal that is for the command alone, not for every process. */
+enum { TO_FIRST_ONLY = 0x80 };
 
 #define ROLE_MAIN "main"
 #define ROLE_TERMINAL "terminal" /* the same, on the terminal that podman has made */

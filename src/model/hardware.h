@@ -16,6 +16,8 @@ struct hardware {
     int64_t mem;       /* bytes, within the cgroup's limit */
     struct card *cards;
     size_t n_cards;
+    int *lost; /* the indexes of those left out because they are lost or need a reset */
+    size_t n_lost;
     char *gpu_problem; /* why cards may be missing, for the user; NULL if all is well */
 };
 
@@ -26,5 +28,6 @@ static inline void hardware_free(struct hardware *hardware)
     free(hardware->cards);
     free(hardware->cpus);
     free(hardware->gpu_problem);
+    free(hardware->lost);
     *hardware = (struct hardware){ 0 };
 }

@@ -43,6 +43,17 @@ void findings_send_step(int fd, const char *fmt, ...)
     va_end(args);
 }
 
+void findings_send_reading(int fd, int index)
+{
+    findings_send_step(fd, "reading GPU %d", index);
+    send_record(fd, json_pack("{si}", "reading", index));
+}
+
+void findings_send_lost(int fd, int index)
+{
+    send_record(fd, json_pack("{si}", "lost", index));
+}
+
 void findings_send_card(int fd, const struct card *card)
 {
     send_record(fd, json_pack("{so}", "card", card_to_json(card)));
@@ -133,6 +144,12 @@ static void read_record(struct findings *findings, const json_t *record)
     } else if ((value = json_object_get(record, "step"))) {
         free(findings->step);
         findings->step = json_to_text(value);
+        findings->on_card = false;
+    } else if ((value = json_object_get(record, "reading"))) {
+        findings->on_card = true;
+        findings->index = (int)json_integer_value(value);
+    } else if ((value = json_object_get(record, "lost"))) {
+        APPEND(hardware->lost, hardware->n_lost) = (int)json_integer_value(value);
     } else if (json_object_get(record, "distances")) {
         read_distances(hardware, record);
     } else if (json_object_get(record, "problem")) {

@@ -2,9 +2,11 @@
  *
  *     {"host": {"cpus": [[ID, CORE, NUMA], ...], "cpu_milli": N, "mem": BYTES}}   always first
  *     {"step": "reading GPU 1"}          what comes next, to name it if it hangs or crashes
+ *     {"reading": N}                     that step is about this card alone
  *     {"card": {...}}                    as card_to_json() gives it
  *     {"distances": [N, ...], "index": N}  from that card to each, by index
  *     {"problem": TEXT, "index": N}      with an index, why that card is left out
+ *     {"lost": N}                        that card is lost, or needs a reset
  *     {"done": true}                     always last
  *
  * Each line is written at once and stands alone, so a probe that stops loses only the rest. */
@@ -16,6 +18,8 @@
  * they mean that nobody is listening. */
 void findings_send_host(int fd, const struct hardware *host);
 PRINTF_LIKE(2, 3) void findings_send_step(int fd, const char *fmt, ...);
+void findings_send_reading(int fd, int index);
+void findings_send_lost(int fd, int index);
 void findings_send_card(int fd, const struct card *card);
 void findings_send_distances(int fd, int index, const int *distances, size_t count);
 void findings_send_card_problem(int fd, int index, const char *text);
@@ -27,7 +31,9 @@ struct findings {
     struct hardware hardware; /* has no CPUs until the host's line has come */
     struct problem *problems;
     size_t n_problems;
-    char *step; /* the latest; NULL before the first */
+    char *step;   /* the latest; NULL before the first */
+    bool on_card; /* that step is about the card with this index */
+    int index;
     bool done;
 };
 

@@ -51,7 +51,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "tessel-probe: %s\n", err.text);
         return EXIT_FAILURE;
     }
-    nvidia_discover(fd);
+    nvidia_discover(fd, argc > 1 && strcmp(argv[1], "without") == 0 ? argv + 2 : argv + argc);
     findings_send_done(fd);
     return EXIT_SUCCESS;
 }

@@ -98,6 +98,8 @@ static int read_instance(const struct nvml *nvml, struct nvml_instance instance,
 
 static void send_card_or_problem(int fd, const struct nvml *nvml, const struct card *card, int code)
 {
+    if (code == NVML_GPU_LOST || code == NVML_RESET_REQUIRED)
+        findings_send_lost(fd, card->index);
     AUTO_FREE char *problem = code == NVML_SUCCESS ? NULL : nvml_explain(nvml, code);
     if (problem)
         findings_send_card_problem(fd, card->index, problem);
@@ -127,7 +129,7 @@ static bool discover_instances(int fd, const struct nvml *nvml, struct nvml_devi
 /* Fills in *ret if it is a whole card, fit for jobs. */
 static void discover_card(int fd, const struct nvml *nvml, int index, struct linked_card *ret)
 {
-    findings_send_step(fd, "reading GPU %d", index);
+    findings_send_reading(fd, index);
     struct card card = { .index = index, .name = "unknown", .minor = -1, .numa = -1 };
     struct nvml_device *device = NULL;
     int code = nvml->get_device((uint32_t)index, &device);
@@ -143,7 +145,14 @@ static void discover_card(int fd, const struct nvml *nvml, int index, struct lin
     memcpy(ret->pci, card.pci, sizeof ret->pci);
 }
 
-static int discover_cards(int fd, const struct nvml *nvml)
+static bool is_listed(char *const *numbers, uint32_t index)
+{
+    while (*numbers && strtoul(*numbers, NULL, 10) != index)
+        numbers++;
+    return *numbers;
+}
+
+static int discover_cards(int fd, const struct nvml *nvml, char *const *skipped)
 {
     findings_send_step(fd, "opening the NVIDIA driver");
     int code = nvml->init();
@@ -154,7 +163,8 @@ static int discover_cards(int fd, const struct nvml *nvml)
     count = code == NVML_SUCCESS ? MIN(count, CARDS_MAX) : 0;
     AUTO_FREE struct linked_card *cards = xcalloc(count, sizeof *cards);
     for (uint32_t i = 0; i < count; i++)
-        discover_card(fd, nvml, (int)i, &cards[i]);
+        if (!is_listed(skipped, i))
+            discover_card(fd, nvml, (int)i, &cards[i]);
     links_discover(fd, nvml, cards, count);
     findings_send_step(fd, "closing the NVIDIA driver");
     nvml->shutdown();
@@ -175,7 +185,7 @@ static void send_lacking(int fd, const struct strv *lacking)
     findings_send_problem(fd, problem);
 }
 
-void nvidia_discover(int fd)
+void nvidia_discover(int fd, char *const *skipped)
 {
     findings_send_step(fd, "loading the NVIDIA library");
     struct nvml nvml;
@@ -188,7 +198,7 @@ void nvidia_discover(int fd)
     }
     if (lacking.count)
         send_lacking(fd, &lacking);
-    int code = discover_cards(fd, &nvml);
+    int code = discover_cards(fd, &nvml, skipped);
     if (code != NVML_SUCCESS) {
         AUTO_FREE char *problem = nvml_explain(&nvml, code);
         findings_send_problem(fd, problem);

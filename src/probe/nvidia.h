@@ -2,5 +2,6 @@
 #pragma once
 
 /* Sends each card or problem to `fd` as it is found (see findings.h). A machine without the
- * driver's library has neither. */
-void nvidia_discover(int fd);
+ * driver's library has neither. `skipped` lists, up to a NULL, the indexes of cards not to touch.
+ */
+void nvidia_discover(int fd, char *const *skipped);

@@ -14,17 +14,18 @@
 #include "base/spawn.h"
 #include "probe/findings.h"
 
-enum { EXIT_GRACE_MS = 1000, STATUS_UNKNOWN = -1 };
+enum { EXIT_GRACE_MS = 1000, STATUS_UNKNOWN = -1, SKIPPED_MAX = 2 };
 
-static int start_probe(char *path, pid_t *ret_pid, int *ret_fd, struct error *err)
+static int start_probe(const struct strv *words, pid_t *ret_pid, int *ret_fd, struct error *err)
 {
+    const char *path = words->items[0];
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, errno, "cannot make a pipe for %s: %m; raise `ulimit -n`", path);
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    *ret_pid = spawn(&(struct spawn){ .argv = (const char *[]){ path, NULL },
+    *ret_pid = spawn(&(struct spawn){ .argv = (const char *const *)words->items,
                                       .env = environ,
                                       .fds = { nothing, writer },
                                       .n_fds = 2 });
@@ -89,35 +90,51 @@ static char *describe_status(int status)
     return xasprintf("exited with status %d", WEXITSTATUS(status));
 }
 
-static void add_early_end(struct findings *findings, const char *ending)
+/* Appends to `early_ends` if the probe did not finish. */
+static int run_probe(const struct strv *words, int64_t timeout_ms, struct findings *findings,
+                     struct strv *early_ends, struct error *err)
 {
-    AUTO_FREE char *text =
-        xasprintf("GPU discovery %s while %s, so cards may be missing; check `nvidia-smi` and "
-                  "`dmesg`, reset the card or reboot, then restart tessel's daemon",
-                  ending, findings->step ? findings->step : "starting");
-    findings_add_problem(findings, text);
-}
-
-int probe_hardware(int64_t timeout_ms, struct hardware *ret, struct error *err)
-{
-    AUTO_FREE char *path = NULL;
     AUTO_CLOSE int fd = -1;
     pid_t pid = 0;
-    if (program_find("tessel-probe", &path, err) < 0 || start_probe(path, &pid, &fd, err) < 0)
+    if (start_probe(words, &pid, &fd, err) < 0)
         return error_result(err);
-
-    AUTO(findings_free) struct findings findings = { 0 };
-    bool hung = !read_to_end(fd, timeout_ms, &findings);
+    bool hung = !read_to_end(fd, timeout_ms, findings);
     int status = end_probe(pid, hung ? 0 : timeout_ms);
     AUTO_FREE char *ending =
         hung ? xasprintf("made no progress for %s", format_span(timeout_ms).text)
              : describe_status(status);
-    if (!findings.hardware.n_cpus)
+    if (!findings->hardware.n_cpus)
         return error_set(err, hung ? ETIMEDOUT : EIO,
                          "cannot discover this machine's CPUs: %s %s; run it by hand to see why",
-                         path, ending);
-    if (!findings.done)
-        add_early_end(&findings, ending);
+                         words->items[0], ending);
+    if (!findings->done)
+        strv_add_owned(
+            early_ends,
+            xasprintf("GPU discovery %s while %s, so cards may be missing; check `nvidia-smi` and "
+                      "`dmesg`, reset the card or reboot, then restart tessel's daemon",
+                      ending, findings->step ? findings->step : "starting"));
+    return 0;
+}
+
+/* A card that stops the probe is left out of another try, so that it hides none after it. */
+int probe_hardware(int64_t timeout_ms, struct hardware *ret, struct error *err)
+{
+    AUTO_FREE char *path = NULL;
+    if (program_find("tessel-probe", &path, err) < 0)
+        return error_result(err);
+    AUTO_STRV struct strv words = { 0 };
+    AUTO_STRV struct strv early_ends = { 0 };
+    AUTO(findings_free) struct findings findings = { 0 };
+    strv_add_all(&words, (const char *[]){ path, "without", NULL });
+    do {
+        if (findings.on_card)
+            strv_add_owned(&words, xasprintf("%d", findings.index));
+        findings_free(&findings);
+        if (run_probe(&words, timeout_ms, &findings, &early_ends, err) < 0)
+            return error_result(err);
+    } while (!findings.done && findings.on_card && early_ends.count <= SKIPPED_MAX);
+    for (size_t i = 0; i < early_ends.count; i++)
+        findings_add_problem(&findings, early_ends.items[i]);
     *ret = findings_take_hardware(&findings);
     return 0;
 }

@@ -14,6 +14,8 @@ enum {
     /* A driver that is not kept loaded can take a minute to wake many cards. */
     OPEN_PATIENCE_MS = 120000,
     SAMPLE_PATIENCE_MS = 10000,
+    /* Opening the card anew may cure errors, but loses the Xids that come meanwhile. */
+    TROUBLED_SAMPLES_MAX = 30,
 };
 
 /* Shared with the watchdog, which is a thread because a hang in the kernel takes no signals. */
@@ -21,7 +23,7 @@ struct watch {
     pthread_mutex_t lock;
     int fd;
     json_t *last_sent;
-    int64_t answered;
+    int64_t answered, troubled_samples;
     int64_t busy_since, patience_ms; /* NEVER between calls into the driver */
 };
 
@@ -69,7 +71,8 @@ static void end_call(struct watch *watch, int64_t asked, struct report report)
     watch->answered = asked;
     send_if_new(watch, &report);
     pthread_mutex_unlock(&watch->lock);
-    if (report_is_troubled(&report))
+    watch->troubled_samples = report_is_troubled(&report) ? watch->troubled_samples + 1 : 0;
+    if (report.finding.health != HEALTH_GOOD || watch->troubled_samples > TROUBLED_SAMPLES_MAX)
         _exit(EXIT_FAILURE);
     report_free(&report);
 }

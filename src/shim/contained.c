@@ -40,6 +40,7 @@ static int borrow_from_client(struct shim *shim, struct stdio *ret, json_t *orde
     if (attached_greet(shim, &client, err) < 0 ||
         attached_await_ready(shim, client.id, ret->fds, &ready, err) < 0)
         return error_result(err);
+    shim->containers.client = client.id;
     json_object_set(orders, "context", json_object_get(ready, "context"));
     json_object_set(orders, "terminal", json_object_get(ready, "terminal"));
     return 0;
@@ -185,11 +186,15 @@ static void read_notes(struct shim *shim)
 static void note_keeper_gone(struct shim *shim, int status)
 {
     read_notes(shim);
-    if (!shim->first_ended && shim->containers.started)
-        shim->record.outcome.signal = SIGKILL;
+    bool silent = !shim->first_ended && shim->containers.started;
     shim->first_ended = shim->containers.keeper_gone = true;
     shim->containers.keeper_failed = status != 0;
     release(shim);
+    if (silent)
+        shim->record.outcome.signal = SIGKILL;
+    if (silent && !shim->record.outcome.reason.code)
+        reason_set(&shim->record.outcome.reason, REASON_LOST,
+                   "lost its container, which something killed, or podman with it");
 }
 
 static void listen_to_client(struct shim *shim)
@@ -207,7 +212,7 @@ static void listen_to_client(struct shim *shim)
             shim->record.outcome.signal = (int)signal;
             release(shim);
         } else if (signal > 0 && signal < NSIG) {
-            send_signal(shim, (int)signal);
+            send_signal(shim, (int)signal | (json_get_bool(message, "all") ? 0 : TO_FIRST_ONLY));
         }
     }
 }
@@ -226,6 +231,14 @@ static void attend(struct shim *shim)
             note_keeper_gone(shim, status);
 }
 
+/* The client may have suspended itself along with the job. */
+static void finish(struct shim *shim)
+{
+    if (shim->client >= 0 && shim->containers.client.pid)
+        process_signal(shim->containers.client, SIGCONT);
+    attached_finish(shim);
+}
+
 void containers_remove(const struct record *record, int64_t job)
 {
     AUTO_FREE char *program = NULL;
@@ -238,5 +251,4 @@ void containers_remove(const struct record *record, int64_t job)
     fputs(strbuf_text(&said), stderr);
 }
 
-const struct starter contained_starter = { start, descriptor, attend, attached_finish,
-                                           send_signal };
+const struct starter contained_starter = { start, descriptor, attend, finish, send_signal };

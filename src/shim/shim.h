@@ -29,6 +29,7 @@ struct shim {
     struct containers {
         int events;  /* an epoll of the channel, the client and child_signals */
         int channel; /* to tessel-init in the main one */
+        struct process_id client;
         bool started, released, keeper_gone, keeper_failed;
     } containers;
 };

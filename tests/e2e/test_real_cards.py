@@ -145,6 +145,25 @@ def test_a_dead_card_is_drained_and_its_job_says_why(g, fault, cause):
     g.await_job(waiting, "running")
 
 
+def test_an_xid_that_follows_another_error_is_seen(g):
+    job = g.occupy(*on(1))
+    error = THREE + "fault nvmlDeviceGetMemoryInfo 1 999\n"
+    g.tell_driver(error)
+    eventually(lambda: card(g, 1)["problem"])
+    g.tell_driver(error + "xid 1 48\n")
+    assert "Xid 48" in g.outcome(job)["reason"]["text"]
+
+
+def test_a_card_that_is_lost_while_the_daemon_is_down(g):
+    victim, bystander = g.occupy(*on(1)), g.occupy(*on(0))
+    g("daemon", "stop")
+    g.tell_driver(THREE + "fault all 1 15\n")
+    assert g.outcome(victim)["reason"]["code"] == "gpu_failed" and g.state(bystander) == "running"
+    g("daemon", "stop")
+    g.tell_driver(THREE)
+    assert card(g, 1)["drained"] and "lost it" in card(g, 1)["problem"]
+
+
 def test_a_job_that_dies_before_its_card_is_sampled_retries_on_another(g):
     (g.dir / "driver/lost").write_text(THREE + "fault all 0 15\n")
     script = "[ $TESSEL_GPUS != 0 ] || { mv driver/lost driver/fake-nvml.conf; exit 1; }"

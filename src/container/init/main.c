@@ -16,6 +16,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,8 +31,10 @@ enum {
 };
 
 struct init {
-    const char *role, *alias;
+    const char *role, *alias, *folder;
     mode_t umask;
+    int nice;
+    uint64_t ignored, blocked;
     char **command;
     pid_t child; /* 0 once it has ended */
     bool empty;
@@ -68,8 +71,12 @@ static bool read_plan(struct init *init)
         return false;
     const char *end = at + info.st_size;
     init->role = next_text(&at);
-    init->umask = (mode_t)strtol(next_text(&at), NULL, 8);
     init->alias = next_text(&at);
+    init->folder = next_text(&at);
+    init->umask = (mode_t)strtol(next_text(&at), NULL, 10);
+    init->nice = (int)strtol(next_text(&at), NULL, 10);
+    init->ignored = strtoull(next_text(&at), NULL, 10);
+    init->blocked = strtoull(next_text(&at), NULL, 10);
     size_t words = strtoul(next_text(&at), NULL, 10);
     if (words && !(init->command = calloc(words + 1, sizeof(char *))))
         return false;
@@ -80,6 +87,28 @@ static bool read_plan(struct init *init)
     return true;
 }
 
+static bool pass_gate(void)
+{
+    char byte = 0;
+    return send(INIT_GATE_FD, &byte, 1, MSG_NOSIGNAL) == 1 && read(INIT_GATE_FD, &byte, 1) == 1;
+}
+
+static void apply_context(const struct init *init)
+{
+    umask(init->umask);
+    setpriority(PRIO_PROCESS, 0, init->nice);
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (int number = 1; number < NSIG; number++) {
+        /* libc refuses the two that it keeps to itself. */
+        if (signal(number, init->ignored >> (number - 1) & 1 ? SIG_IGN : SIG_DFL) == SIG_ERR)
+            syscall(SYS_rt_sigaction, number, (const uint64_t[8]){ 0 }, NULL, NSIG / 8);
+        if (init->blocked >> (number - 1) & 1)
+            sigaddset(&blocked, number);
+    }
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+}
+
 /* Says why on `errors` if it cannot. */
 static _Noreturn void become_command(const struct init *init, int output, int errors)
 {
@@ -87,11 +116,9 @@ static _Noreturn void become_command(const struct init *init, int output, int er
         dup2(output >= 0 && fd != STDIN_FILENO ? output : INIT_STDIN_FD + fd, fd);
     for (int fd = INIT_CHANNEL_FD; fd < INIT_FDS_END; fd++)
         close(fd);
-    umask(init->umask);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execvp(init->command[0] ? init->command[0] : "", init->command);
+    apply_context(init);
+    if (!*init->folder || chdir(init->folder) == 0)
+        execvp(init->command[0] ? init->command[0] : "", init->command);
     int cause = errno;
     _exit(write(errors, &cause, sizeof cause) > 0 ? EXIT_FAILED : EXIT_NOT_FOUND);
 }
@@ -109,6 +136,8 @@ static void report_failure(const struct init *init, int cause)
 static bool start(struct init *init)
 {
     int errors[2], output[2] = { -1, -1 }, cause = 0;
+    if (!pass_gate())
+        return false;
     if (pipe2(errors, O_CLOEXEC) < 0 ||
         (has_role(init, ROLE_SERVICE) && pipe2(output, O_CLOEXEC) < 0) ||
         (init->child = fork()) < 0) {
@@ -193,8 +222,10 @@ static void supervise(struct init *init, int children)
         poll(fds, sizeof fds / sizeof *fds, -1);
         if (fds[0].revents && read(INIT_CHANNEL_FD, &signal, 1) <= 0)
             return;
-        if (fds[0].revents)
+        if (fds[0].revents && !(signal & TO_FIRST_ONLY))
             kill(-1, signal);
+        else if (fds[0].revents && init->child)
+            kill(init->child, signal & ~TO_FIRST_ONLY);
         if (fds[1].revents && read(children, &info, sizeof info) > 0)
             reap(init);
         if (fds[2].revents)

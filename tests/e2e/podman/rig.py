@@ -35,7 +35,19 @@ def declare_cards():
         uuid = f"GPU-00000000-0000-0000-0000-{minor:012}"
         devices.append({"name": uuid, "containerEdits": edits})
     spec = {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": devices}
-    Path("/run/cdi/nvidia.json").write_text(json.dumps(spec))
+    draft = Path(f"/run/cdi/{os.getpid()}.tmp")
+    draft.write_text(json.dumps(spec))
+    draft.replace("/run/cdi/nvidia.json")
+
+
+def declare_card(index, **edits):
+    """One more, which no other test has."""
+    device = {"name": f"GPU-00000000-0000-0000-0000-{index:012}", "containerEdits": edits}
+    draft = Path(f"/run/cdi/{index}.tmp")
+    draft.write_text(json.dumps({"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu",
+                                 "devices": [device]}, indent="\t"))
+    draft.replace(draft.with_suffix(".json"))
+    return ["--gpu-where", f"index == {index}"]
 
 
 def build_image(name, *changes, entries=()):

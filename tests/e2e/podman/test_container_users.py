@@ -1,5 +1,6 @@
 """Under root's daemon, an ordinary user gains nothing through a container."""
 import os
+import stat
 import subprocess
 import tarfile
 from pathlib import Path
@@ -7,14 +8,15 @@ from pathlib import Path
 import pytest
 
 from harness import Wire
-from rig import IMAGE, MACHINE, REGISTRY, build_image, declare_cards, podman
+from rig import IMAGE, MACHINE, REGISTRY, build_image, declare_card, declare_cards, podman
 
 ANN, STAFF = 60101, 60201
 
 
 @pytest.fixture
 def ann(shared):
-    shared.configure(MACHINE + "containers: {shared_images: ['localhost/open-*']}")
+    shared.configure(MACHINE.replace("count: 4", "count: 8") +
+                     "containers: {shared_images: ['localhost/open-*']}")
     shared("daemon", "start")
     return shared.as_user(ANN, [STAFF])
 
@@ -56,6 +58,38 @@ def test_an_image_brings_no_power(shared, ann):
     done = ann("run", "-g", 1, "--image", image, "--shell", script, status=1)
     assert done.stdout == f"{ANN}\n"
     assert done.stderr.count("Permission denied") + done.stderr.count("not permitted") == 3
+
+
+def test_a_device_that_is_closed_outside_is_hidden_inside(shared, ann):
+    nodes = {"staffs": STAFF, "roots": 0}
+    for name, group in nodes.items():
+        os.mknod(shared.dir / name, stat.S_IFCHR, os.makedev(195, 5))
+        os.chown(shared.dir / name, 0, group)
+        os.chmod(shared.dir / name, 0o660)
+    card = declare_card(5, deviceNodes=[{"path": f"/dev/{name}", "hostPath": str(shared.dir / name)}
+                                        for name in nodes])
+    look = ["--image", IMAGE, "stat", "-c", "%t", "/dev/staffs", "/dev/roots"]
+    assert ann("run", *card, *look).stdout.split() == ["c3", "1"]  # the latter is /dev/null
+    assert shared("run", *card, *look).stdout.split() == ["c3", "c3"]
+
+
+def test_roots_hooks_get_nothing_of_the_images_environment(shared, ann):
+    hook = shared.dir / "hook"
+    hook.write_text(f"#!/bin/sh\nenv > {hook}.saw\n")
+    hook.chmod(0o755)
+    card = declare_card(6, hooks=[{"hookName": "createContainer", "path": str(hook)}])
+    image = build_image("localhost/open-hooked", "ENV=FROM_IMAGE=yes")
+    assert ann("run", *card, "--image", image, "--shell", "echo $FROM_IMAGE").stdout == "yes\n"
+    assert "FROM_IMAGE" not in Path(f"{hook}.saw").read_text()
+
+
+def test_podman_makes_no_mount_points_in_the_hosts_folder(shared, ann):
+    """The folder is shallow, since podman mounts in order of depth."""
+    image = build_image("localhost/open-linked", entries=[
+        entry("etc/hostname", 0o777, type=tarfile.SYMTYPE, linkname=f"/run/{shared.dir.name}")])
+    before = set(os.listdir("/run"))
+    assert "cdi" in ann("run", "--image", image, "ls", cwd="/run").stdout
+    assert not {"podman-init", ".containerenv", shared.dir.name} & set(os.listdir("/run")) - before
 
 
 def submit_from(shared, cwd):

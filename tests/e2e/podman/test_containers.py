@@ -65,6 +65,46 @@ def test_cancel_and_signal_reach_every_process_once(c, how):
     assert (c.dir / "got").read_text() == "usr1\nterm\n" and not containers_of(shim)
 
 
+def test_nohup_and_nice_carry_over(c):
+    def as_nohup_nice():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+        os.nice(5)
+
+    look = ["awk", "/^Sig[IB]/ {print} /^[0-9]/ {print $19}", "/proc/self/status",
+            "/proc/self/stat"]
+    outside, inside = (c("run", *words, *look, preexec_fn=as_nohup_nice).stdout
+                       for words in ([], IN))
+    assert inside == outside and "0000000000000800" in inside
+
+
+def test_a_signal_to_run_is_for_the_command_alone(c):
+    script = (f"trap 'echo > got' USR1; (echo > up; {until('gate')}) & "
+              "wait $!; wait $!; echo $? > child")
+    job, client = c.begin("run", *IN, "--shell", script)
+    read_line(c.dir / "up")
+    client.send_signal(signal.SIGUSR1)
+    read_line(c.dir / "got")
+    c.open("gate")
+    assert read_line(c.dir / "child") == "0"
+
+
+def test_a_suspended_run_ends_with_its_job(c):
+    job, client = c.begin("run", *IN, "--shell", "echo > up; sleep 600")
+    read_line(c.dir / "up")
+    client.send_signal(signal.SIGSTOP)
+    c("cancel", job)
+    assert client.wait(PATIENCE) == -signal.SIGTERM
+
+
+def test_only_variables_about_unseen_files_are_left_out(c):
+    kept = {"DATA_PATH": "./d", "HF_HOME": f"{c.dir}/hf", "NVIDIA_TF32_OVERRIDE": "0"}
+    left = {"CUDA_HOME": "/usr/local/cuda", "PYTHONPATH": f"{c.dir}2", "LD_LIBRARY_PATH": "lib"}
+    lines = c("run", *IN, "env", env={**kept, **left}).stdout.splitlines()
+    seen = dict(line.partition("=")[::2] for line in lines)
+    assert {name: seen[name] for name in seen if name in {**kept, **left}} == kept
+
+
 def test_the_time_limit(c, how):
     job, client = c.begin(how, *IN, "-t", "1h", "--shell", "trap '' TERM; echo > up; sleep 600")
     read_line(c.dir / "up")
@@ -197,7 +237,7 @@ def test_whatever_is_killed_no_container_is_left(c, victims):
     pids = {"shim": shim, "keeper": keeper, "daemon": c.daemon_pid(), "client": client.pid}
     for victim in reversed(victims.split()):
         os.kill(pids[victim], signal.SIGKILL)
-    assert c.outcome(job)["state"] != "done"
+    assert c.outcome(job)["reason"]["code"] == ("client_gone" if victims == "client" else "lost")
     assert not containers_of(shim) and not list(Path("/run/tessel-parts").glob(f"*-{shim}-*"))
     assert not list(Path("/sys/fs/cgroup").glob(f"**/job-{job}.1-{pids['daemon']}"))
 

@@ -199,8 +199,8 @@ static const struct fault_case {
     { "required symbol missing", "nvml-without-uuid", "", "", "lacks nvmlDeviceGetUUID" },
     { "crash at init", "nvml", "fault nvmlInit_v2 all crash", "",
       "died of SIGABRT while opening the NVIDIA driver" },
-    { "crash on a card", "nvml", "fault nvmlDeviceGetName 2 crash", "01",
-      "died of SIGABRT while reading GPU 2" },
+    { "crash on a card", "nvml", "fault nvmlDeviceGetName 0 crash", "12",
+      "died of SIGABRT while reading GPU 0" },
 };
 
 static void test_fault(void **state)
@@ -214,7 +214,7 @@ static void test_fault(void **state)
 
 static const struct fault_case hangs[] = {
     { "hang at init", "nvml", "fault nvmlInit_v2 all hang", "", "opening the NVIDIA driver" },
-    { "hang on a card", "nvml", "fault nvmlDeviceGetMemoryInfo 1 hang", "0", "reading GPU 1" },
+    { "hang on a card", "nvml", "fault nvmlDeviceGetMemoryInfo 1 hang", "02", "reading GPU 1" },
     { "hang at shutdown", "nvml", "fault nvmlShutdown all hang", "012", "closing the NVIDIA" },
 };
 
