@@ -48,6 +48,7 @@ def wire_as(uid, home):
         os.seteuid(0)
 
 
+@pytest.mark.on_v2
 def test_a_job_is_exactly_its_owner(root, ann, how):
     status = ann.output(how, "cat", "/proc/self/status")
     fields = {line.split(":")[0]: line.split()[1:] for line in status.splitlines()}
@@ -74,6 +75,7 @@ def test_names_come_from_the_system(root):
     assert [it["id"] for it in root.json("ls", "--user", "nobody")] == [job["id"]]
 
 
+@pytest.mark.on_v2
 def test_nobody_acts_on_anothers_job(root, ann, bob, how):
     job, _ = ann.begin(how, "--name", "hers", "-t", "1h", "sleep", 600)
     held = ann.submit("--hold", "true")
@@ -90,6 +92,7 @@ def test_nobody_acts_on_anothers_job(root, ann, bob, how):
     assert ann("exec", job, "id", "-u").stdout == f"{ANN}\n"
 
 
+@pytest.mark.on_v2
 def test_nobody_reads_anothers_secrets(root, ann, bob):
     with wire_as(BOB, root.home) as listener:
         listener.call("subscribe")
@@ -167,6 +170,7 @@ def test_users_share_no_keyring(root, ann, bob):
     assert hers != his or hers == -1
 
 
+@pytest.mark.on_v2
 def test_an_owner_has_no_hold_on_a_guest(root, ann):
     job = ann.submit("--scratch", "1M", "--shell", "trap 'echo > hit' USR1; echo > up; "
                      "while :; do sleep 0.1; done")
@@ -179,6 +183,7 @@ def test_an_owner_has_no_hold_on_a_guest(root, ann):
     assert guest.wait() == -9
 
 
+@pytest.mark.on_v2
 def test_a_process_that_is_moved_out_is_moved_back(root, ann):
     if root.json("status")["enforcement"]["shortfall"]:
         pytest.skip("no cgroups")
@@ -331,6 +336,7 @@ def test_only_root_starts_roots_daemon(root, ann):
     ann("wait", job)
 
 
+@pytest.mark.on_v2
 def test_a_users_own_daemon_is_advisory_and_says_why(root, ann, bob):
     ann.home = ann.dir / "own"
     ann.env["TESSEL_HOME"] = bob.env["TESSEL_HOME"] = str(ann.home)

@@ -11,7 +11,8 @@ from harness import PATIENCE, ROOT, Tessel, eventually, is_alive, read_line, unt
 
 HOG = ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
 
-pytestmark = pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="no systemd")
+pytestmark = [pytest.mark.on_v2,
+              pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="no systemd")]
 
 
 def system(line, check=True):

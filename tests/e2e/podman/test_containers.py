@@ -21,6 +21,13 @@ def c(bare):
     return bare
 
 
+def need_cgroups(c):
+    shortfall = c.json("status")["enforcement"]["shortfall"]
+    assert not (shortfall and os.environ.get("TESSEL_IN_GUEST"))
+    if shortfall:
+        pytest.skip("it takes cgroups")
+
+
 def test_output_status_and_context_are_as_without(c, how):
     script = ('echo out; echo err > /dev/stderr; printf "%s|%s" "$1" "$MINE" > made; '
               'echo $PATH $PWD $(umask) $TESSEL_JOB_ID; exit 7')
@@ -123,14 +130,14 @@ def test_out_of_memory(c, how, then):
 
 @pytest.mark.on_v2
 def test_the_cap_is_the_containers_and_not_podmans(c):
+    need_cgroups(c)
     job = c.finish(*IN, "-m", "16M", "--shell", f"echo ran; {HOG}")
     assert "cap of 16M" in job["reason"]["text"] and c("logs", job["id"]).stdout.startswith("ran")
 
 
 @pytest.mark.on_v2
 def test_a_service_over_its_own_memory(c):
-    if c.json("status")["enforcement"]["shortfall"]:
-        pytest.skip("it takes cgroups")
+    need_cgroups(c)
     service = f"{IMAGE},alias=db,mem=32M,command={HOG}"
     job = c.finish(*IN, "-m", "1G", "--service", service, "sleep", 600)
     assert "service db" in job["reason"]["text"] and "cap of 32M" in job["reason"]["text"]
@@ -188,8 +195,9 @@ def test_a_card_that_podman_does_not_know(c):
 @pytest.mark.on_v2
 def test_parts_have_their_own_cpus_within_the_jobs_cgroup(c):
     c.configure("machine: {mem: 8G}")
-    if c.json("status")["enforcement"]["shortfall"] or os.cpu_count() < 2:
-        pytest.skip("it takes cgroups and two CPUs")
+    need_cgroups(c)
+    if os.cpu_count() < 2:
+        pytest.skip("it takes two CPUs")
     look = f"sh -c 'grep Cpus_allowed_list /proc/self/status > {c.dir}/%s; sleep 600'"
     job = c.submit(*IN, "-m", "256M",
                    "--service", f"{IMAGE},cpus=1,exclusive-cores,command={look % 'a'}",
