@@ -17,12 +17,12 @@ struct needs {
     int64_t cpu_limit_milli;
     bool cpus_given; /* by the user, not by a default */
     bool exclusive_cores;
+    bool gpu_mix;
     int64_t mem; /* reserved */
     int64_t mem_limit;
     int64_t gpus;           /* cards; 1 for a share */
     int64_t share_fraction; /* of WHOLE_CARD */
     int64_t share_mem;      /* or in bytes */
-    bool gpu_mix;
     struct card_filter filter;
     struct counted *uses;
     size_t n_uses;
