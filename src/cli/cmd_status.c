@@ -152,6 +152,8 @@ static void print_notes(const json_t *status)
 {
     const json_t *enforcement = json_object_get(status, "enforcement");
     const char *cores = json_get_string(enforcement, "cores");
+    if (json_member_is(enforcement, "cpus", cores ?: "")) /* once is enough */
+        cores = NULL;
     printf("\nEnforcement: %s (CPU %s%s%s, memory %s, GPU %s)\n",
            json_get_string(enforcement, "level"), json_get_string(enforcement, "cpus"),
            cores ? ", cores " : "", cores ?: "", json_get_string(enforcement, "mem"),
