@@ -148,3 +148,15 @@ void assert_builds_and_round_trips(const char *text, enum host host,
     AUTO_FREE char *shown_again = assert_builds(shown, host, describe, expected);
     assert_string_equal(shown_again, shown);
 }
+
+void test_misfit(void **state)
+{
+    const struct misfit_case *row = *state;
+    AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
+    AUTO(config_freep) struct config *config = load_valid(row->text);
+    struct machine *machine = NULL;
+    struct error err;
+    assert_int_equal(config_build_machine(config, &hardware, &machine, &err), -EINVAL);
+    assert_null(machine);
+    assert_mistake(&err, row->line, row->message);
+}

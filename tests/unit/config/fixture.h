@@ -37,3 +37,12 @@ char *yaml_of(const struct config *config, const struct hardware *hardware);
 /* The machine is as expected, and so is the one built from its own `config show`. */
 void assert_builds_and_round_trips(const char *text, enum host host,
                                    char *(*describe)(const struct machine *), const char *expected);
+
+/* A configuration that loads, but does not fit HOST_THREE_CARDS. */
+struct misfit_case {
+    const char *name, *text;
+    int line;
+    const char *message;
+};
+
+void test_misfit(void **state);

@@ -83,11 +83,7 @@ static void test_scratch(void **state)
     assert_int_equal(machine->scratch, TIB);
 }
 
-static const struct misfit_case {
-    const char *name, *text;
-    int line;
-    const char *message;
-} misfits[] = {
+static const struct misfit_case misfits[] = {
     { "all CPUs reserved", "machine:\n  reserve: {cpus: 8}", 2, "8 of the machine's 8 leaves" },
     { "all memory reserved", "machine:\n  mem: 2G\n  reserve: {mem: 3G}", 3,
       "3G of the machine's 2G leaves nothing" },
@@ -95,18 +91,6 @@ static const struct misfit_case {
     { "a card picked twice", "machine:\n  gpus:\n  - uuid: GPU-b\n  - uuid: GPU-bb", 4,
       "line 3 already picks GPU-bbbb3333" },
 };
-
-static void test_misfit(void **state)
-{
-    const struct misfit_case *row = *state;
-    AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
-    AUTO(config_freep) struct config *config = load_valid(row->text);
-    struct machine *machine = NULL;
-    struct error err;
-    assert_int_equal(config_build_machine(config, &hardware, &machine, &err), -EINVAL);
-    assert_null(machine);
-    assert_mistake(&err, row->line, row->message);
-}
 
 int main(void)
 {

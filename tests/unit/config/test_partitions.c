@@ -81,11 +81,7 @@ static void test_cut(void **state)
 
 #define TWO(a, b) "partitions:\n  " a "\n  " b
 
-static const struct misfit_case {
-    const char *name, *text;
-    int line;
-    const char *message;
-} misfits[] = {
+static const struct misfit_case misfits[] = {
     { "a card in two", TWO("a: {gpus: index < 2}", "b: {gpus: index > 0}"), 3,
       "card 1 (A100) is already in 'a', on line 2; narrow" },
     { "too many CPUs", TWO("a: {cpus: 5}", "b: {cpus: 4}"), 3,
@@ -104,18 +100,6 @@ static const struct misfit_case {
     { "default, with CPUs left", NO_CARDS "partitions: {Default: {cpus: 1}}", 2, "cpus: 7," },
     { "default, with memory left", NO_CARDS "partitions: {default: {mem: 1G}}", 2, "mem: 31G," },
 };
-
-static void test_misfit(void **state)
-{
-    const struct misfit_case *row = *state;
-    AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
-    AUTO(config_freep) struct config *config = load_valid(row->text);
-    struct machine *machine = NULL;
-    struct error err;
-    assert_int_equal(config_build_machine(config, &hardware, &machine, &err), -EINVAL);
-    assert_null(machine);
-    assert_mistake(&err, row->line, row->message);
-}
 
 static void test_most_partitions(void **state)
 {
