@@ -6,8 +6,6 @@
 #include "cgroup/files.h"
 #include "cgroup/systemd.h"
 
-enum { MILLI_FOR_A_WEIGHT = 10 };
-
 static int64_t usual_process_cap(void)
 {
     int64_t pids = cgroup_read_number("/proc/sys/kernel", "pid_max", NULL);
@@ -15,7 +13,7 @@ static int64_t usual_process_cap(void)
     return MAX(0, MIN(pids, threads) / 4);
 }
 
-/* One CPU weighs as much as a process outside, unless the machine is too large for that. */
+/* The unit grows on a machine too large for the usual one. */
 static int64_t weight_of(const struct enforcer *enforcer, int64_t cpu_milli)
 {
     int64_t unit = MAX(MILLI_FOR_A_WEIGHT, howmany(enforcer->total_cpu_milli, CGROUP_WEIGHT_MAX));

@@ -80,6 +80,8 @@ struct cgroup_settings {
 };
 
 enum { CGROUP_WEIGHT_MAX = 10000 };
+/* So that one CPU weighs as much as a process outside. */
+enum { MILLI_FOR_A_WEIGHT = 10 };
 
 /* Leaves nothing behind if it fails. */
 int cgroup_create(const struct cgroup *cgroup, const struct cgroup_settings *settings,

@@ -6,7 +6,7 @@
 #include "cgroup/mounts.h"
 
 #define V2_MOUNT "/sys/fs/cgroup/"
-enum { NAMES_FROM_THE_TREE = 3, MILLI_FOR_A_WEIGHT = 10 };
+enum { NAMES_FROM_THE_TREE = 3 };
 
 static bool on_v1(void)
 {
