@@ -1,10 +1,12 @@
 #include "backend/enforcer.h"
 
 #include <inttypes.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cgroup/files.h"
 #include "cgroup/systemd.h"
+#include "exec/record.h"
 
 static int64_t usual_process_cap(void)
 {
@@ -32,12 +34,20 @@ int enforcer_mend(const struct enforcer *enforcer, struct error *err)
                             err);
 }
 
+static void open_tree(struct enforcer *enforcer, const struct enforcer_settings *settings)
+{
+    enforcer->lock = open(TREE_LOCK_FILE, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (enforcer->lock >= 0) /* a shim holds it only while it removes a few folders */
+        flock(enforcer->lock, LOCK_SH);
+    enforcer->tree = cgroup_tree_open(settings->name, settings->anchor);
+    enforcer->opened = true;
+}
+
 void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings)
 {
     enforcer->on = !settings->advisory;
     if (enforcer->on && !enforcer->opened)
-        enforcer->tree = cgroup_tree_open(settings->name, settings->anchor);
-    enforcer->opened |= enforcer->on;
+        open_tree(enforcer, settings);
     enforcer->total_cpu_milli = machine_total(settings->machine, RESOURCE_CPU);
     enforcer->processes = settings->processes ?: usual_process_cap();
     free(enforcer->nodes.items);
@@ -99,6 +109,8 @@ json_t *enforcer_to_json(const struct enforcer *enforcer)
 
 void enforcer_free(struct enforcer *enforcer)
 {
+    if (enforcer->opened) /* first, so that either this or the last shim finds the tree bare */
+        drop_fd(&enforcer->lock);
     cgroup_remove_if_bare(&enforcer->tree.cgroup);
     cgroup_remove_namesakes(&enforcer->tree.cgroup, 1);
     cgroup_tree_free(&enforcer->tree);

@@ -8,6 +8,7 @@
 /* Starts as { 0 }, which enforces nothing. */
 struct enforcer {
     struct cgroup_tree tree;
+    int lock; /* on TREE_LOCK_FILE */
     bool opened, on;
     int64_t total_cpu_milli, processes;
     struct card_nodes nodes;

@@ -15,6 +15,9 @@
 /* The descriptors that a shim starts with; its stdin holds the launch. */
 enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD = 4 };
 
+/* In the state folder. A daemon holds a shared lock on it for as long as it uses its cgroups. */
+#define TREE_LOCK_FILE "cgroups.lock"
+
 struct record {
     struct cgroup cgroup;
     bool marked;

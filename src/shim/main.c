@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,6 +46,9 @@ static int begin(struct shim *shim, const char *record_path, const struct starte
 static void stand_in_for_daemon(const struct shim *shim)
 {
     fsync(shim->record_fd);
+    AUTO_CLOSE int lock = open(TREE_LOCK_FILE, O_RDONLY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return; /* a later daemon may be starting a job there */
     AUTO_CGROUP struct cgroup tree = cgroup_parent(&shim->record.cgroup);
     cgroup_remove_if_bare(&tree);
     cgroup_remove_namesakes(&tree, 1);

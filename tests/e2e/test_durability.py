@@ -228,3 +228,15 @@ def test_after_a_reboot_nothing_is_guessed(t):
     assert (t.job(1)["exit_code"], t.reason(2), tally(t)) == (5, "lost", [])
     t("retry", 2)
     t("wait", 2, status=7)
+
+
+def test_an_adopted_shim_leaves_the_next_daemons_cgroups_alone(t):
+    job = t.occupy()
+    shim = t.shim_of(job)
+    if not t.json("status")["enforcement"]["level"].startswith("cgroup"):
+        pytest.skip("there are no cgroups")
+    cgroup = t.cgroups_of(job)["memory"]
+    t.kill_daemon()
+    t.end(job)
+    eventually(lambda: not is_alive(shim))
+    assert cgroup.parent.exists() and not cgroup.exists()
