@@ -30,7 +30,7 @@ pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
 
 include(cmake/targets.cmake)
-foreach(folder base cgroup model match sched config api store probe exec backend term daemon shim
+foreach(folder base cgroup model match sched config api store report probe exec backend term daemon shim
     container doctor simulate cli)
   add_subdirectory(src/${folder})
 endforeach()

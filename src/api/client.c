@@ -240,6 +240,24 @@ int client_next_event(struct client *client, int timeout_ms, json_t **ret_event,
     return receive(client, timeout_ms < 0 ? -1 : clock_steady_ms() + timeout_ms, ret_event, err);
 }
 
+int client_inquire(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                   struct error *err)
+{
+    AUTO_JSON json_t *event = NULL;
+    if (client_call_retrying(client, op, params, NULL, err) < 0)
+        return error_result(err);
+    while (!json_member_is(event, "event", op)) {
+        json_decref(TAKE(event));
+        if (client_next_event(client, -1, &event, err) < 0)
+            return error_result(err);
+    }
+    AUTO_FREE char *failure = json_get_text(event, "failure");
+    if (failure)
+        return error_set(err, EIO, "tessel-report %s", failure);
+    *ret_result = json_incref(json_object_get(event, "result"));
+    return 0;
+}
+
 void client_await_exit(struct client *client)
 {
     /* The daemon closes its connections last of all. */

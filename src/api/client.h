@@ -25,6 +25,10 @@ int client_call(struct client *client, const char *op, json_t *params, json_t **
 int client_call_retrying(struct client *client, const char *op, json_t *params, json_t **ret_result,
                          struct error *err);
 
+/* For `report` and `history`, whose result follows as an event of the same name. */
+int client_inquire(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                   struct error *err);
+
 /* Asks for the events of these jobs, in place of any others. Any reconnection ends that. */
 int client_subscribe(struct client *client, int64_t first, int64_t last, struct error *err);
 bool client_is_subscribed(const struct client *client);

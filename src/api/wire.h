@@ -12,7 +12,7 @@ enum { WIRE_VERSION = 1 };
 #define WIRE_BACKLOG_MAX_BYTES ((size_t)(64 * MIB))
 
 /* How much of a job a listing gives. */
-enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_FULL };
+enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_FULL, VIEW_SERIES };
 
 /* A row is an array of what a table shows, since making and reading JSON is most of a listing's
  * cost. */
@@ -27,7 +27,12 @@ enum {
     ROW_GPUS,
     ROW_COMMAND,
     ROW_USER,
+    ROW_PROJECT,
+    ROW_OVER_QUOTA,
 };
+
+/* How far back `report` and `simulate --history` look, unless told. */
+#define USUAL_SINCE "30d"
 
 /* Names within the state folder. */
 #define SOCKET_FILE "socket"

@@ -41,8 +41,13 @@ struct backend_ops {
 
     /* These do nothing to a job that has just ended. */
     void (*stop)(struct backend *backend, int64_t job, bool force);
-    /* Kills it at once, and it ends with this reason. */
-    void (*fail)(struct backend *backend, int64_t job, const struct reason *reason);
+    /* It ends with this reason: by SIGTERM and then SIGKILL, or with no grace by that at once. */
+    void (*fail)(struct backend *backend, int64_t job, const struct reason *reason,
+                 int64_t grace_ms);
+    /* Its time limit stands still while it is paused. Ending it ends a pause. */
+    void (*pause)(struct backend *backend, int64_t job, bool paused);
+    /* Adds a line to its log. */
+    void (*say)(struct backend *backend, int64_t job, const char *text);
     void (*signal)(struct backend *backend, int64_t job, int signal);
     void (*limit)(struct backend *backend, int64_t job, int64_t limit_ms);
     /* To the CPUs of this grant. Where there are cpusets, it is there when this returns. */

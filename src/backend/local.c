@@ -240,10 +240,22 @@ static void stop(struct backend *backend, int64_t job, bool force)
     local_give_order(backend, job, json_pack("{ss sb}", "op", "stop", "force", force));
 }
 
-static void fail(struct backend *backend, int64_t job, const struct reason *reason)
+static void fail(struct backend *backend, int64_t job, const struct reason *reason,
+                 int64_t grace_ms)
 {
     local_give_order(backend, job,
-                     json_pack("{ss so}", "op", "fail", "reason", reason_to_json(reason)));
+                     json_pack("{ss so sI}", "op", "fail", "reason", reason_to_json(reason),
+                               "grace_ms", (json_int_t)grace_ms));
+}
+
+static void set_paused(struct backend *backend, int64_t job, bool paused)
+{
+    local_give_order(backend, job, json_pack("{ss sb}", "op", "pause", "paused", paused));
+}
+
+static void say(struct backend *backend, int64_t job, const char *text)
+{
+    local_give_order(backend, job, json_pack("{ss so}", "op", "say", "text", json_from_text(text)));
 }
 
 static void send_signal(struct backend *backend, int64_t job, int signal)
@@ -288,6 +300,8 @@ static const struct backend_ops local_ops = {
     .forget = forget,
     .stop = stop,
     .fail = fail,
+    .pause = set_paused,
+    .say = say,
     .signal = send_signal,
     .limit = limit,
     .move = local_move,

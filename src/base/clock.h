@@ -26,3 +26,7 @@ static inline struct timeval clock_timeval(int64_t ms)
 /* "2026-03-01T09:00:00.120Z" and back. */
 struct short_text format_timestamp(int64_t wall_ms);
 bool parse_timestamp(const char *text, int64_t *ret_wall_ms);
+
+/* A moment in the past as people type it: a span before `now`, a local date with or without a time,
+ * or "all" for 0. Fails with EINVAL. */
+int parse_since(const char *text, int64_t now, int64_t *ret_wall_ms, struct error *err);

@@ -20,7 +20,7 @@ static bool read_proc_file(pid_t pid, const char *name, struct strbuf *out)
 
 bool process_read(pid_t pid, struct process *ret)
 {
-    enum { PARENT = 4, SESSION = 6, THREADS = 20, START = 22 };
+    enum { PARENT = 4, SESSION = 6, TIMES = 14, THREADS = 20, START = 22 };
     AUTO_STRBUF struct strbuf stat = { 0 };
     /* The name, in brackets, may hold anything. */
     char *at = read_proc_file(pid, "stat", &stat) ? strrchr(stat.data, ')') : NULL;
@@ -35,7 +35,9 @@ bool process_read(pid_t pid, struct process *ret)
                              .parent = (pid_t)fields[PARENT],
                              .session = (pid_t)fields[SESSION],
                              .state = state,
-                             .threads = (int)fields[THREADS] };
+                             .threads = (int)fields[THREADS],
+                             .cpu_ticks = fields[TIMES] + fields[TIMES + 1] + fields[TIMES + 2] +
+                                          fields[TIMES + 3] };
     const char *name = strchrnul(stat.data, '(') + 1;
     snprintf(ret->name, sizeof ret->name, "%.*s", (int)(strrchr(stat.data, ')') - name), name);
     return true;

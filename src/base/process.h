@@ -16,7 +16,8 @@ struct process {
     pid_t parent, session;
     char state; /* as ps shows it */
     int threads;
-    char name[16]; /* as ps shows it */
+    int64_t cpu_ticks; /* its own, and of the children that it has collected */
+    char name[16];     /* as ps shows it */
 };
 
 struct processes {

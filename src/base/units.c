@@ -279,3 +279,10 @@ struct short_text format_milli(int64_t milli)
     out.text[length - (out.text[length - 1] == '.')] = '\0';
     return out;
 }
+
+struct short_text format_percent(double fraction)
+{
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%.0f%%", 100 * MIN(fraction, 1e9));
+    return out;
+}

@@ -50,6 +50,7 @@ struct short_text format_size_exact(int64_t bytes); /* "4800M": parses back to t
 struct short_text format_span(int64_t ms);          /* "1h30m": the two largest units */
 struct short_text format_span_exact(int64_t ms);    /* "1h30m5s": parses back to the same */
 struct short_text format_milli(int64_t milli);      /* "0.5", "2" */
+struct short_text format_percent(double fraction);  /* "19%" */
 
 /* The "s" of a plural. */
 static inline const char *plural(int64_t count)

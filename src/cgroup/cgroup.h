@@ -122,6 +122,8 @@ void cgroup_destroy(const struct cgroup *cgroup);
 int64_t cgroup_cpu_ms(const struct cgroup *cgroup);
 /* What its going would free: not file cache. */
 int64_t cgroup_memory(const struct cgroup *cgroup);
+/* Its file cache, which outlasts its processes. */
+int64_t cgroup_memory_cached(const struct cgroup *cgroup);
 /* With file cache, as the cap counts it. */
 int64_t cgroup_memory_peak(const struct cgroup *cgroup);
 

@@ -18,15 +18,27 @@ int64_t cgroup_cpu_ms(const struct cgroup *cgroup)
     return used < 0 ? -1 : (used + in_a_ms / 2) / in_a_ms;
 }
 
-int64_t cgroup_memory(const struct cgroup *cgroup)
+/* An entry of memory.stat, by its names on v2 and v1, with shared memory added so many times. */
+static int64_t read_memory(const struct cgroup *cgroup, const char *on_v2, const char *on_v1,
+                           int times_shared)
 {
     if (!cgroup_has(cgroup, CONTROL_MEMORY))
         return -1;
     bool v2 = cgroup_is_v2(cgroup, CONTROL_MEMORY);
     AUTO_FREE char *stat = cgroup_read(cgroup->folders[CONTROL_MEMORY], "memory.stat");
-    int64_t own = cgroup_find_number(stat, v2 ? "anon" : "total_rss");
+    int64_t amount = cgroup_find_number(stat, v2 ? on_v2 : on_v1);
     int64_t shared = cgroup_find_number(stat, v2 ? "shmem" : "total_shmem");
-    return own < 0 ? -1 : own + MAX(shared, 0);
+    return amount < 0 ? -1 : amount + times_shared * MAX(shared, 0);
+}
+
+int64_t cgroup_memory(const struct cgroup *cgroup)
+{
+    return read_memory(cgroup, "anon", "total_rss", +1);
+}
+
+int64_t cgroup_memory_cached(const struct cgroup *cgroup)
+{
+    return read_memory(cgroup, "file", "total_cache", -1);
 }
 
 int64_t cgroup_memory_peak(const struct cgroup *cgroup)

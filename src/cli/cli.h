@@ -27,6 +27,10 @@ enum option_id {
     OPT_CARDS,
     OPT_TIME,
     OPT_PRIORITY,
+    OPT_PROJECT,
+    OPT_PREEMPTIBLE,
+    OPT_NO_PREEMPT,
+    OPT_AUTO,
     OPT_NAME,
     OPT_TAG,
     OPT_HOLD,
@@ -50,6 +54,14 @@ enum option_id {
     OPT_PODS,
     OPT_SEED,
     OPT_POLICY,
+    OPT_HISTORY,
+    OPT_CONFIG,
+    OPT_SINCE,
+    OPT_BY,
+    OPT_LIMIT,
+    OPT_CSV,
+    OPT_WITH_PROJECT,
+    OPT_SERIES,
     OPT_WITH_NAME,
     OPT_WITH_TAG,
     OPT_WITH_STATE,
@@ -107,7 +119,7 @@ extern const struct command commands[];
 
 command_fn cmd_run, cmd_submit, cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status;
 command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit;
-command_fn cmd_exec, cmd_doctor;
+command_fn cmd_exec, cmd_doctor, cmd_quota, cmd_report;
 command_fn cmd_drain, cmd_resume, cmd_events, cmd_daemon, cmd_config, cmd_simulate;
 
 /* args.c */

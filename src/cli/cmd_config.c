@@ -3,6 +3,7 @@
 #include "api/client.h"
 #include "base/escape.h"
 #include "cli/cli.h"
+#include "cli/submission.h"
 #include "cli/tesseld.h"
 
 enum { CHECK, SHOW, RELOAD };
@@ -23,6 +24,7 @@ static int reload(const struct args *args, struct error *err)
         json_print(TAKE(result));
     else
         printf("applied %s\n", safe);
+    submission_warn(result);
     return 0;
 }
 

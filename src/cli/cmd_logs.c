@@ -24,8 +24,10 @@ struct logs {
 struct reader {
     struct logs *logs;
     int64_t id, attempt;
+    int64_t wanted; /* the attempt to open next; 0 before the first */
     int fd;
     off_t offset;
+    bool continues;     /* from an earlier attempt */
     struct strbuf text; /* kept for --json */
 };
 
@@ -61,13 +63,33 @@ static bool is_about_to_be_replaced(const struct reader *reader, const json_t *a
            clock_wall_ms() < started_at + START_PATIENCE_MS;
 }
 
+static const json_t *find_attempt(const json_t *job, int64_t number)
+{
+    return json_array_get(json_object_get(job, "attempts"), (size_t)number - 1);
+}
+
+static bool was_preempted(const json_t *attempt)
+{
+    return json_member_is(json_object_get(attempt, "reason"), "code", "preempted");
+}
+
+/* The current or coming attempt carries on from those that were preempted before it. */
+static int64_t first_wanted(const struct logs *logs, const json_t *job)
+{
+    int64_t number = json_get_int(job, "attempt") + !job_time(job, "started_at");
+    while (was_preempted(find_attempt(job, number - 1)) &&
+           (logs->tail < 0 || !find_attempt(job, number)))
+        number--;
+    return logs->attempt ?: number;
+}
+
 /* Does nothing if there is no log yet. */
 static int open_log(struct reader *reader, const json_t *job, struct error *err)
 {
-    int64_t asked = reader->logs->attempt;
     const json_t *attempts = json_object_get(job, "attempts");
-    const json_t *attempt = asked ? json_array_get(attempts, (size_t)asked - 1) : job;
-    if (!attempt)
+    reader->wanted = reader->wanted ?: first_wanted(reader->logs, job);
+    const json_t *attempt = find_attempt(job, reader->wanted);
+    if (!attempt && reader->logs->attempt)
         return error_set(err, ENOENT, "job %" PRId64 " has had %zu attempt%s", reader->id,
                          json_array_size(attempts), plural((int64_t)json_array_size(attempts)));
     AUTO_FREE char *path = json_get_text(attempt, "log");
@@ -85,14 +107,14 @@ static int open_log(struct reader *reader, const json_t *job, struct error *err)
     if (reader->fd < 0 && errno == ENOENT)
         return error_set(err, EIO,
                          "the log of job %" PRId64 " is not at %s; it was never written, or was "
-                         "removed, as old ones are under limits.per_user.log_space",
+                         "removed, as old ones are under `retention` and limits.per_user.log_space",
                          reader->id, path);
     if (reader->fd < 0 || fstat(reader->fd, &info) < 0)
         return error_set(err, EIO, "cannot read the log of job %" PRId64 ", %s: %m", reader->id,
                          path);
     if (is_about_to_be_replaced(reader, attempt, &info))
         drop_fd(&reader->fd);
-    else if (reader->logs->tail >= 0)
+    else if (reader->logs->tail >= 0 && !reader->continues)
         reader->offset = start_of_last_lines(reader->fd, info.st_size, reader->logs->tail);
     return 0;
 }
@@ -125,7 +147,7 @@ static int emit(struct reader *reader, const char *data, size_t size, struct err
 }
 
 /* Up to the present end, however fast that moves on. Returns whether there was anything. */
-static int copy_new(struct reader *reader, const json_t *job, struct error *err)
+static int copy_from_attempt(struct reader *reader, const json_t *job, struct error *err)
 {
     struct stat info;
     if (reader->fd < 0 && open_log(reader, job, err) < 0)
@@ -144,6 +166,22 @@ static int copy_new(struct reader *reader, const json_t *job, struct error *err)
             return error_result(err);
     }
     return reader->offset > before;
+}
+
+/* Goes on to each later attempt. A file that -o names holds them all. */
+static int copy_new(struct reader *reader, const json_t *job, struct error *err)
+{
+    int copied = copy_from_attempt(reader, job, err);
+    while (copied >= 0 && !reader->logs->attempt && find_attempt(job, reader->wanted + 1)) {
+        const json_t *old = find_attempt(job, reader->wanted),
+                     *new = find_attempt(job, ++reader->wanted);
+        if (!json_equal(json_object_get(old, "log"), json_object_get(new, "log")))
+            reader->offset = 0;
+        drop_fd(&reader->fd);
+        reader->continues = true;
+        copied = copy_from_attempt(reader, job, err);
+    }
+    return copied;
 }
 
 static int refresh(struct reader *reader, json_t **job, struct error *err)

@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/jobs.h"
+#include "model/quotas.h"
 
 /* Leaves out a field with no text. */
 static void print_field(const char *label, const char *text)
@@ -70,6 +71,8 @@ static void print_use(const json_t *used)
         strbuf_printf(&text, "%s of memory at most",
                       format_size(json_get_int(used, "mem_peak")).text);
     }
+    if (json_get_figure(used, "mem_mean") >= 0)
+        strbuf_printf(&text, " (%s on average)", format_size(json_get_int(used, "mem_mean")).text);
     if (json_is_number(json_object_get(used, "gpu_util"))) {
         strbuf_separate(&text, ", ");
         strbuf_printf(&text, "GPU %" PRId64 "%% busy", json_get_scaled(used, "gpu_util", 100));
@@ -80,6 +83,57 @@ static void print_use(const json_t *used)
                       format_size(json_get_int(used, "gpu_mem_peak")).text);
     }
     print_field("used", text.data);
+}
+
+/* Each against what was granted, or its own highest point if that is more. */
+static void print_curve(const char *label, const json_t *series, double granted,
+                        struct short_text (*format)(double))
+{
+    enum { POINTS_WORTH_DRAWING = 4 };
+    const json_t *values = json_object_get(series, "values"), *value;
+    AUTO_STRBUF struct strbuf text = { 0 };
+    double highest = -1;
+    size_t i;
+    json_array_foreach(values, i, value)
+        highest = json_is_number(value) ? MAX(highest, json_number_value(value)) : highest;
+    if (json_array_size(values) < POINTS_WORTH_DRAWING || highest < 0)
+        return;
+    double top = MAX(highest, granted);
+    json_array_foreach(values, i, value)
+        strbuf_puts(&text, term_spark(!json_is_number(value) ? -1
+                                      : top > 0              ? json_number_value(value) / top
+                                                             : 0));
+    printf("  %-10s %s of %s\n", label, text.data, format(top).text);
+}
+
+static struct short_text format_cpus(double cpus)
+{
+    return format_milli((int64_t)(cpus * 10 + 0.5) * 100);
+}
+
+static struct short_text format_bytes(double bytes)
+{
+    return format_size((int64_t)bytes);
+}
+
+static void print_curves(const json_t *job)
+{
+    const json_t *series = json_object_get(job, "series"), *needs = json_object_get(job, "needs");
+    print_curve("CPUs", json_object_get(series, "cpus"),
+                json_number_value(json_object_get(needs, "cpus")), format_cpus);
+    print_curve("memory", json_object_get(series, "mem"), (double)json_get_int(needs, "mem"),
+                format_bytes);
+    print_curve("GPU", json_object_get(series, "gpu_util"), 1, format_percent);
+    print_curve("GPU memory", json_object_get(series, "gpu_mem"), 0, format_bytes);
+}
+
+static void print_project(const json_t *job)
+{
+    bool over = json_get_bool(job, "over_quota");
+    AUTO_FREE char *text = xasprintf("%s%s", json_get_string(job, "project"),
+                                     over ? ", over quota: it may be preempted" : "");
+    if (over || !json_member_is(job, "project", DEFAULT_PROJECT))
+        print_field("project", text);
 }
 
 static void print_earlier_attempts(const json_t *job)
@@ -122,6 +176,7 @@ static int print_job(void *printed, const json_t *job, struct error *err)
     print_member("state", job, "state");
     print_member("name", job, "name");
     print_member("user", job, "user");
+    print_project(job);
     print_field("command", command);
     print_parts(job);
     if (json_get_figure(job, "task") >= 0)
@@ -134,9 +189,11 @@ static int print_job(void *printed, const json_t *job, struct error *err)
     print_field("needs", needs);
     print_grant(json_object_get(job, "granted"));
     print_use(json_object_get(job, "used"));
+    print_curves(job);
     print_times(job);
     print_member("log", job, "log");
     print_earlier_attempts(job);
+    print_member("advice", json_object_get(job, "advice"), "text");
     return 0;
 }
 

@@ -8,7 +8,9 @@ int cmd_simulate(const struct args *args, struct error *err)
 {
     AUTO_FREE char *program = NULL;
     if (args->n_words)
-        return error_set(err, EINVAL, "name the trace with --swf, or with --nodes and --pods");
+        return error_set(
+            err, EINVAL,
+            "give --history, or name the trace with --swf, or with --nodes and --pods");
     if (program_find("tessel-simulate", &program, err) < 0)
         return error_result(err);
     AUTO_STRV struct strv argv = { 0 };

@@ -171,16 +171,18 @@ static void print_notes(const json_t *status)
 static void print_status(const json_t *status)
 {
     const json_t *counts = json_object_get(status, "counts");
-    int64_t running = json_get_int(counts, "running");
+    int64_t running = json_get_int(counts, "running"), paused = json_get_int(counts, "paused");
     int64_t waiting = json_get_int(counts, "pending") + json_get_int(counts, "held");
     AUTO_FREE char *host = json_get_text(status, "host");
     AUTO_FREE char *safe_host = escape_text(host ?: "");
-    if (running || waiting)
-        printf("%s: %" PRId64 " running, %" PRId64 " waiting\n\n", safe_host, running, waiting);
+    AUTO_FREE char *pauses = xasprintf("%" PRId64 " paused, ", paused);
+    if (running || paused || waiting)
+        printf("%s: %" PRId64 " running, %s%" PRId64 " waiting\n\n", safe_host, running,
+               paused ? pauses : "", waiting);
     else
         printf("%s is idle; try `tessel run echo hi`, or `tessel --help`\n\n", safe_host);
     print_machine(status);
-    print_jobs("RUNNING", json_object_get(status, "running"), running);
+    print_jobs("RUNNING", json_object_get(status, "running"), running + paused);
     print_jobs("WAITING", json_object_get(status, "waiting"), waiting);
     print_notes(status);
 }

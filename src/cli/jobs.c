@@ -48,8 +48,9 @@ int jobs_each(struct client *client, const struct selector *selector, int64_t af
     while (after >= 0) {
         AUTO_JSON json_t *page = NULL;
         json_t *params =
-            json_pack("{so sI sb sb}", "select", selector_to_json(selector), "after",
-                      (json_int_t)after, "brief", view == VIEW_BRIEF, "rows", view == VIEW_ROW);
+            json_pack("{so sI sb sb so*}", "select", selector_to_json(selector), "after",
+                      (json_int_t)after, "brief", view == VIEW_BRIEF, "rows", view == VIEW_ROW,
+                      "series", view == VIEW_SERIES ? json_true() : NULL);
         if (client_call_retrying(client, "list", params, &page, err) < 0)
             return error_result(err);
         size_t i;
@@ -78,7 +79,8 @@ static int count_and_visit(void *argument, const json_t *job, struct error *err)
 int choice_each(const struct choice *choice, job_fn *visit, void *context, struct error *err)
 {
     struct counting counting = { visit, context, false };
-    if (jobs_each(choice->client, &choice->selector, 0, VIEW_FULL, count_and_visit, &counting,
+    if (jobs_each(choice->client, &choice->selector, 0,
+                  choice->with_series ? VIEW_SERIES : VIEW_FULL, count_and_visit, &counting,
                   err) < 0)
         return error_result(err);
     return counting.any ? 0 : error_set(err, ENOENT, NO_JOB_MATCHES);
@@ -93,7 +95,9 @@ static int keep_job(void *ret, const json_t *job, struct error *err)
 
 int jobs_fetch(struct client *client, int64_t id, json_t **ret, struct error *err)
 {
-    struct choice one = { { .ranges = &(struct id_range){ id, id }, .n_ranges = 1 }, true, client };
+    struct choice one = {
+        { .ranges = &(struct id_range){ id, id }, .n_ranges = 1 }, true, client, false
+    };
     return choice_each(&one, keep_job, ret, err);
 }
 
@@ -123,6 +127,8 @@ int choice_print(const struct args *args, job_fn *as_text, void *context, job_fn
     AUTO_CHOICE struct choice choice = { 0 };
     if (choice_open(args, 0, true, &choice, err) < 0)
         return error_result(err);
+    choice.with_series =
+        args_has(args, OPT_SERIES) || (args->command->run == cmd_show && !args_has(args, OPT_JSON));
     if (!args_has(args, OPT_JSON))
         return choice_each(&choice, as_text, context, err);
     struct json_list list = { .single = choice.single };

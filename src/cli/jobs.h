@@ -12,6 +12,7 @@ struct choice {
     struct selector selector;
     bool single; /* one job, named by its id or as `last` */
     struct client *client;
+    bool with_series;
 };
 
 #define AUTO_CHOICE AUTO(choice_free)

@@ -38,6 +38,8 @@ void row_cell(struct table *table, const json_t *row, int field)
     const json_t *value = json_array_get(row, (size_t)field);
     if (field == ROW_STATE) {
         add_state(table, row);
+    } else if (field == ROW_PROJECT && json_is_true(json_array_get(row, ROW_OVER_QUOTA))) {
+        table_cell(table, COLOUR_YELLOW, "%s (over quota)", json_string_value(value) ?: "");
     } else if (field == ROW_ID) {
         table_cell(table, COLOUR_NONE, "%" PRId64, (int64_t)json_integer_value(value));
     } else if (field == ROW_MS) {

@@ -194,6 +194,8 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
         return read_positive(parse_span, text, &needs->time_ms, err);
     case OPT_PRIORITY:
         return read_priority(text, spec, err);
+    case OPT_PROJECT:
+        return read_text(text, PROJECT_MAX_BYTES, &needs->project, err);
     case OPT_NAME:
         return read_text(text, NAME_MAX_BYTES, &spec->name, err);
     case OPT_TAG:
@@ -281,6 +283,12 @@ int submission_read_options(const struct args *args, struct spec *ret, struct er
     needs->gpu_mix = args_has(args, OPT_GPU_MIX);
     needs->exclusive_cores = args_has(args, OPT_EXCLUSIVE_CORES);
     ret->hold = args_has(args, OPT_HOLD);
+    ret->automatic = args_has(args, OPT_AUTO);
+    needs->preemption = args_has(args, OPT_PREEMPTIBLE)  ? PREEMPTION_ALLOWED
+                        : args_has(args, OPT_NO_PREEMPT) ? PREEMPTION_FORBIDDEN
+                                                         : PREEMPTION_UNSAID;
+    if (args_has(args, OPT_PREEMPTIBLE) && args_has(args, OPT_NO_PREEMPT))
+        return error_set(err, EINVAL, "--preemptible contradicts --no-preempt; drop one");
     if (args_has(args, OPT_GPUS) && !needs->gpus &&
         (needs_share(needs) || card_filter_is_set(&needs->filter)))
         return error_set(err, EINVAL, "-g 0 contradicts the other GPU options; drop one side");

@@ -17,6 +17,11 @@ const struct option options[OPTION_COUNT] = {
     [OPT_USE] = { "use", 0, "NAME=N", "a counted resource, such as a licence; may repeat" },
     [OPT_TIME] = { "time", 't', "SPAN", "a time limit: 90s, 1h30m, 2d, 1:30:00" },
     [OPT_PRIORITY] = { "priority", 0, "N", "its rank among your jobs, higher first (default 0)" },
+    [OPT_PROJECT] = { "project", 'P', "NAME", "whose quota it counts against" },
+    [OPT_PREEMPTIBLE] = { "preemptible", 0, NULL,
+                          "may borrow, and be preempted (default for submit)" },
+    [OPT_NO_PREEMPT] = { "no-preempt", 0, NULL, "within quota only (default for run)" },
+    [OPT_AUTO] = { "auto", 0, NULL, "take CPUs and memory from past runs of the command" },
     [OPT_NAME] = { "name", 0, "TEXT", "what to call it (default: the program or script)" },
     [OPT_TAG] = { "tag", 0, "TEXT", "a tag to find it by; may repeat" },
     [OPT_HOLD] = { "hold", 0, NULL, "do not start until `tessel release`" },
@@ -46,9 +51,18 @@ const struct option options[OPTION_COUNT] = {
     [OPT_PODS] = { "pods", 0, "FILE", "the tasks to pack onto them" },
     [OPT_SEED] = { "seed", 0, "N", "for shuffling those (default 42)" },
     [OPT_POLICY] = { "policy", 0, "NAME", "a baseline: fcfs, easy; first-fit, best-fit, fgd" },
+    [OPT_HISTORY] = { "history", 0, NULL, "replay this machine's own past jobs" },
+    [OPT_CONFIG] = { "config", 0, "FILE", "the configuration to try them under" },
+    [OPT_SINCE] = { "since", 0, "WHEN", "how far back: 7d, 2026-03-01 or all (default 30d)" },
+    [OPT_BY] = { "by", 0, "WHAT", "job (the default), user, project, department or model" },
+    [OPT_LIMIT] = { "limit", 'n', "N", "at most N rows (default 20; 1000 for JSON and CSV)" },
+    [OPT_CSV] = { "csv", 0, NULL, "print CSV" },
+    [OPT_WITH_PROJECT] = { "project", 'P', "NAME", "this project's jobs" },
+    [OPT_SERIES] = { "series", 0, NULL, "with --json, add its use over time" },
     [OPT_WITH_NAME] = { "name", 0, "TEXT", "jobs with this name" },
     [OPT_WITH_TAG] = { "tag", 0, "TEXT", "jobs with this tag; may repeat" },
-    [OPT_WITH_STATE] = { "state", 0, "STATE", "pending, held, running, done, failed or cancelled" },
+    [OPT_WITH_STATE] = { "state", 0, "STATE",
+                         "pending, held, running, paused, done, failed, cancelled" },
     [OPT_WITH_USER] = { "user", 'u', "NAME", "this user's jobs" },
     [OPT_ALL] = { "all", 'a', NULL, "all of your jobs" },
     [OPT_FOLLOW] = { "follow", 'f', NULL, "keep printing until the job ends" },
@@ -63,10 +77,10 @@ const struct option options[OPTION_COUNT] = {
 #define NEEDS                                                                                      \
     OPT_CPUS, OPT_CPU_LIMIT, OPT_EXCLUSIVE_CORES, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, \
         OPT_GPU_MEM, OPT_GPU_MODEL, OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH,              \
-        OPT_PARTITION, OPT_TIME, OPT_PRIORITY
+        OPT_PARTITION, OPT_TIME, OPT_PRIORITY, OPT_PROJECT, OPT_PREEMPTIBLE, OPT_NO_PREEMPT
 #define JOB_OPTIONS                                                                                \
-    NEEDS, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME,        \
-        OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
+    NEEDS, OPT_AUTO, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY,        \
+        OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
 
 const struct command commands[] = {
@@ -132,7 +146,7 @@ const struct command commands[] = {
         .usage = "[OPTIONS] ID...",
         .examples = "tessel show 42\n"
                     "tessel show last --json\n",
-        .options = OPTIONS(FILTERS),
+        .options = OPTIONS(OPT_SERIES, FILTERS),
         .synonyms = " info describe inspect ",
     },
     {
@@ -269,6 +283,27 @@ const struct command commands[] = {
         .synonyms = " uncordon undrain ",
     },
     {
+        .name = "quota",
+        .run = cmd_quota,
+        .summary = "show each project's quota, use, borrowing and fair share",
+        .usage = "[OPTIONS]",
+        .examples = "tessel quota\n"
+                    "tessel quota --json\n",
+        .synonyms = " projects sshare fairshare ",
+    },
+    {
+        .name = "report",
+        .run = cmd_report,
+        .summary = "show allocated beside used, the largest waste first",
+        .usage = "[OPTIONS]",
+        .examples = "tessel report\n"
+                    "tessel report --by project --since 7d\n"
+                    "tessel report --by user --since 2026-01-01 --csv\n",
+        .details = "Running jobs count so far. A job that began earlier counts in part.\n",
+        .options = OPTIONS(OPT_BY, OPT_SINCE, OPT_WITH_USER, OPT_WITH_PROJECT, OPT_LIMIT, OPT_CSV),
+        .synonyms = " usage sacct sreport seff stats ",
+    },
+    {
         .name = "events",
         .run = cmd_events,
         .summary = "print each change of a job's state, as a line of JSON",
@@ -282,12 +317,14 @@ const struct command commands[] = {
     {
         .name = "simulate",
         .run = cmd_simulate,
-        .summary = "replay a trace through the scheduler",
+        .summary = "replay a trace, or past jobs, through the scheduler",
         .usage = "[OPTIONS]",
-        .examples = "tessel simulate --swf KTH-SP2.swf\n"
+        .examples = "tessel simulate --history --config two-more-cards.yaml\n"
+                    "tessel simulate --swf KTH-SP2.swf\n"
                     "tessel simulate --swf KTH-SP2.swf --policy easy --json\n"
                     "tessel simulate --nodes nodes.csv --pods pods.csv --seed 42\n",
-        .options = OPTIONS(OPT_SWF, OPT_NODES, OPT_PODS, OPT_SEED, OPT_POLICY),
+        .options = OPTIONS(OPT_HISTORY, OPT_CONFIG, OPT_SINCE, OPT_SWF, OPT_NODES, OPT_PODS,
+                           OPT_SEED, OPT_POLICY),
     },
     {
         .name = "daemon",

@@ -8,6 +8,7 @@
 #include "config/cpu_split.h"
 #include "config/mistake.h"
 #include "config/partitions.h"
+#include "config/quota_tree.h"
 
 static int subtract_reserve(const struct config *config, struct slice *pool, struct error *err)
 {
@@ -66,8 +67,8 @@ static void add_counted(struct machine *machine, const struct config_list *resou
             (struct counted){ xstrdup(counted[i].name), counted[i].amount };
 }
 
-int config_user_limits(const struct config *config, const struct machine *machine,
-                       struct user_limits *ret, struct error *err)
+static int read_user_limits(const struct config *config, const struct machine *machine,
+                            struct user_limits *ret, struct error *err)
 {
     const struct per_user *given = &config->limits.per_user;
     *ret = (struct user_limits){ .gpus = given->gpus, .jobs = given->running_jobs };
@@ -87,6 +88,19 @@ int config_user_limits(const struct config *config, const struct machine *machin
     return 0;
 }
 
+struct sched_settings config_sched_settings(const struct config *config,
+                                            const struct machine *machine)
+{
+    struct sched_settings settings = {
+        .timing = config->timing,
+        .preemption = { config->min_runtime_ms, config->by_priority == TRUTH_TRUE },
+        .picks_needed = config->policy.command.count > 0,
+    };
+    struct error checked; /* when the machine was built */
+    read_user_limits(config, machine, &settings.per_user, &checked);
+    return settings;
+}
+
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err)
 {
@@ -102,7 +116,8 @@ int config_build_machine(const struct config *config, const struct hardware *har
         .n_cards = machine->n_cards,
     };
     if (subtract_reserve(config, &pool, err) < 0 || add_nodes(config, &pool, machine, err) < 0 ||
-        config_user_limits(config, machine, &(struct user_limits){ 0 }, err) < 0)
+        read_user_limits(config, machine, &(struct user_limits){ 0 }, err) < 0 ||
+        quota_tree_build(config, machine, err) < 0)
         return error_result(err);
     machine->cpus = xmemdup(hardware->cpus, hardware->n_cpus * sizeof *hardware->cpus);
     machine->n_cpus = hardware->n_cpus;

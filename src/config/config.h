@@ -9,6 +9,7 @@
 #include "base/strv.h"
 #include "model/hardware.h"
 #include "model/needs.h"
+#include "model/sched_settings.h"
 #include "model/timing.h"
 #include "model/user_limits.h"
 
@@ -16,6 +17,7 @@ enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };
 enum outside_use { OUTSIDE_USE_AVOID, OUTSIDE_USE_IGNORE };
 enum on_error { ON_ERROR_HOLD, ON_ERROR_BUILTIN };
+enum truth { TRUTH_FALSE, TRUTH_TRUE };
 
 /* A list or a map of names, in the order written. */
 struct config_list {
@@ -67,6 +69,30 @@ struct limits {
     int64_t processes; /* of one job, threads included; 0 leaves it to the caller */
 };
 
+/* A `quota` or a `limit`. Amounts that were left out are NOT_GIVEN; cards count in WHOLE_CARDs. */
+struct amounts {
+    int64_t cpu_milli, mem, gpus;
+    struct config_list gpu_models, resources; /* of struct counted */
+};
+
+#define NOT_GIVEN INT64_C(-1)
+
+/* A department or a project. */
+struct branch_entry {
+    char *name;
+    struct amounts quota, limit;
+    int64_t weight_milli;
+    struct idle_rule idle;
+    struct strv members;
+    struct config_list departments, projects; /* of struct branch_entry */
+    int line;
+};
+
+/* 0 keeps all. */
+struct retention {
+    int64_t max_age_ms, max_size;
+};
+
 struct policy_settings {
     struct strv command; /* an argument vector; empty if there is no script */
     int64_t timeout_ms;
@@ -92,6 +118,10 @@ struct config {
     enum outside_use outside_gpu_use;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
     struct timing timing;
+    struct config_list departments, projects; /* of struct branch_entry */
+    int64_t grace_ms, min_runtime_ms;
+    enum truth by_priority;
+    struct retention retention;
     struct policy_settings policy;
 };
 
@@ -104,9 +134,9 @@ int config_load(const char *path, struct config **ret, struct error *err);
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err);
 
-/* The part of `limits` that the scheduler keeps, for the machine that was built from it. */
-int config_user_limits(const struct config *config, const struct machine *machine,
-                       struct user_limits *ret, struct error *err);
+/* All that the scheduler takes from it, for that machine. */
+struct sched_settings config_sched_settings(const struct config *config,
+                                            const struct machine *machine);
 
 /* Every setting in force, defaults and discovered values included. The YAML is a valid
  * configuration for the same machine; in the JSON, sizes are bytes and spans are seconds. */

@@ -55,6 +55,23 @@ static struct short_text format_capability(int64_t tenths)
     return out;
 }
 
+static int parse_cards(const char *text, int64_t *ret, struct error *err)
+{
+    int result = parse_decimal(text, 1000, CARDS_MAX * 1000, ret, err);
+    *ret *= WHOLE_CARD / 1000;
+    return result;
+}
+
+static struct short_text format_cards(int64_t fractions)
+{
+    return format_milli(fractions / (WHOLE_CARD / 1000));
+}
+
+static int parse_weight(const char *text, int64_t *ret_milli, struct error *err)
+{
+    return parse_decimal(text, 1000, COUNTED_AMOUNT_MAX, ret_milli, err);
+}
+
 static bool number_is_set(const void *storage)
 {
     return *(const int64_t *)storage != 0;
@@ -87,6 +104,11 @@ const struct scalar_type scalar_count =
     NUMBER_TYPE("a whole number", parse_count, NULL, format_count, 1);
 const struct scalar_type scalar_capability = NUMBER_TYPE(
     "a compute capability, such as 8.6", parse_number, parse_capability, format_capability, 10);
+
+const struct scalar_type scalar_cards = NUMBER_TYPE(
+    "a number of cards, such as 4 or 0.5", parse_number, parse_cards, format_cards, WHOLE_CARD);
+const struct scalar_type scalar_weight =
+    NUMBER_TYPE("a number, such as 2 or 0.5", parse_number, parse_weight, format_milli, 1000);
 
 static int parse_word(const struct setting *setting, const char *text, void *storage,
                       struct error *err)
@@ -123,6 +145,29 @@ const struct scalar_type scalar_word = {
     .is_set = word_is_set,
     .to_text = word_to_text,
     .to_json = string_to_json,
+};
+
+static int parse_truth(const struct setting *setting, const char *text, void *storage,
+                       struct error *err)
+{
+    static const char *const spellings[] = { "no", "yes", "off", "on" };
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strcasecmp(text, spellings[i]) == 0)
+            text = setting->words[i % 2];
+    return parse_word(setting, text, storage, err);
+}
+
+static json_t *truth_to_json(const struct setting *setting, const void *storage)
+{
+    (void)setting;
+    return json_boolean(word_is_set(storage));
+}
+
+const struct scalar_type scalar_truth = {
+    .parse = parse_truth,
+    .is_set = word_is_set,
+    .to_text = word_to_text,
+    .to_json = truth_to_json,
 };
 
 static int parse_text(const struct setting *setting, const char *text, void *storage,

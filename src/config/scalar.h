@@ -18,8 +18,11 @@ struct scalar_type {
 extern const struct scalar_type scalar_cpus, scalar_size, scalar_span, scalar_count,
     scalar_capability;
 
+/* Likewise: fractions of WHOLE_CARD, and thousandths. */
+extern const struct scalar_type scalar_cards, scalar_weight;
+
 /* Stored as an enum. */
-extern const struct scalar_type scalar_word;
+extern const struct scalar_type scalar_word, scalar_truth;
 
 /* Stored as an owned char *. Only scalar_text may hold tabs and line breaks. */
 extern const struct scalar_type scalar_line, scalar_text;

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "config/scalar.h"
+#include "config/rows.h"
 #include "match/match.h"
 
 enum { LABELS_MAX = 64, LABEL_VALUE_MAX_BYTES = 1024, PARTITIONS_MAX = 256, ARGUMENTS_MAX = 256 };
@@ -50,8 +50,7 @@ static int check_card_total(const void *storage, struct error *err)
     return 0;
 }
 
-/* Such a name needs no quotes on a command line, and cannot be taken for an option. */
-static int check_plain_name(const char *name, const char *what, struct error *err)
+int check_plain_name(const char *name, const char *what, struct error *err)
 {
     size_t length = 0;
     while (isalnum((unsigned char)name[length]) ||
@@ -65,7 +64,7 @@ static int check_plain_name(const char *name, const char *what, struct error *er
     return 0;
 }
 
-static int check_resource_name(const char *name, struct error *err)
+int check_resource_name(const char *name, struct error *err)
 {
     static const char *const built_in[] = { "cpus", "mem", "gpus", "scratch" };
     for (size_t i = 0; i < COUNT_OF(built_in); i++)
@@ -93,13 +92,6 @@ static int check_gpu_expression(const void *storage, struct error *err)
     AUTO(matcher_freep) struct matcher *matcher = NULL;
     return matcher_compile(&filter, &matcher, err);
 }
-
-#define AT(owner, field) .offset = offsetof(struct owner, field)
-#define WORDS(...) .type = &scalar_word, .words = ((const char *const[]){ __VA_ARGS__, NULL })
-#define MAPPING(rows) .shape = SHAPE_MAPPING, .members = (rows)
-#define LIST_OF(element, row) .shape = SHAPE_LIST, .item = &(row), .item_size = sizeof(element)
-#define NAMED(element, row, name_check)                                                            \
-    .shape = SHAPE_NAMED, .item = &(row), .item_size = sizeof(element), .check_name = (name_check)
 
 static const struct setting label_value = { AT(label, value), .type = &scalar_line,
                                             .max = LABEL_VALUE_MAX_BYTES };
@@ -234,6 +226,19 @@ static const struct setting containers_keys[] = {
     { 0 },
 };
 
+static const struct setting preemption_keys[] = {
+    { "grace", AT(config, grace_ms), .type = &scalar_span, .fallback = "30s" },
+    { "min_runtime", AT(config, min_runtime_ms), .type = &scalar_span, .fallback = "0" },
+    { "by_priority", AT(config, by_priority), TRUTH, .fallback = "false" },
+    { 0 },
+};
+
+static const struct setting retention_keys[] = {
+    { "max_age", AT(retention, max_age_ms), .type = &scalar_span, .positive = true },
+    { "max_size", AT(retention, max_size), .type = &scalar_size, .positive = true },
+    { 0 },
+};
+
 static const struct setting sections[] = {
     { "machine", MAPPING(machine_keys), .example = "{cpus: 8, mem: 32G}" },
     { "resources", AT(config, resources),
@@ -250,6 +255,10 @@ static const struct setting sections[] = {
       .example = "{per_user: {gpus: 6}, max_time: 7d}" },
     { "admin_group", AT(config, admin_group), .type = &scalar_line, .max = ACCOUNT_NAME_MAX_BYTES },
     { "containers", MAPPING(containers_keys), .example = "{shared_images: ['localhost/lab-*']}" },
+    BRANCH_KEYS(config),
+    { "preemption", MAPPING(preemption_keys), .example = "{grace: 30s, min_runtime: 5m}" },
+    { "retention", AT(config, retention), MAPPING(retention_keys),
+      .example = "{max_age: 90d, max_size: 50G}", .one_line = true },
     { 0 },
 };
 

@@ -45,6 +45,8 @@ void setting_free(const struct setting *setting, void *owner)
 bool setting_has_value(const struct setting *setting, const void *owner)
 {
     const void *storage = setting_storage(setting, owner);
+    if (setting->preset == NOT_GIVEN)
+        return *(const int64_t *)storage != NOT_GIVEN;
     if (setting->shape == SHAPE_SCALAR)
         return setting->fallback || setting->preset || setting->type->is_set(storage);
     return setting->shape == SHAPE_MAPPING || setting->shape == SHAPE_ARGV ||

@@ -29,7 +29,9 @@ struct setting {
 
     const struct scalar_type *type;
     const char *fallback; /* the default, as it would be written; with none, 0 is "not given" */
-    int64_t preset; /* in place of that, the default of a number that another module defines */
+    /* In place of that, the default of a number that another module defines; or NOT_GIVEN, where 0
+     * is a value like any other. */
+    int64_t preset;
     const char *const *words; /* in the order of their enum, then NULL */
 
     const struct setting *members;

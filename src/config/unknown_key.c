@@ -30,6 +30,9 @@ static void trail_write(const struct trail *trail, struct strbuf *out)
 
 static void add_home(const struct trail *trail, struct strbuf *homes)
 {
+    enum { ENOUGH_BYTES = 100 };
+    if (homes->length > ENOUGH_BYTES)
+        return;
     AUTO_STRBUF struct strbuf section = { 0 };
     trail_write(trail, &section);
     strbuf_separate(homes, " or ");

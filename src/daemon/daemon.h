@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "base/paths.h"
 #include "config/config.h"
+#include "config/roster.h"
 #include "daemon/server/server.h"
 #include "daemon/stall.h"
 #include "sched/sched.h"
@@ -24,6 +25,7 @@ struct daemon {
     struct enforcer enforcer;
     int64_t admin_gid; /* -1 if no group is configured */
     struct identity policy_identity;
+    struct roster roster;
     int64_t started_at;
 
     struct event_base *loop;
@@ -43,8 +45,10 @@ struct daemon {
     struct children *children;
     struct policy *policy;
     struct gpus *gpus;
-    struct map accounts; /* by uid */
-    bool examining;      /* `tessel doctor` is at work */
+    struct sweeper *sweeper;
+    struct inquiry *inquiries; /* reports that are being made */
+    struct map accounts;       /* by uid */
+    bool examining;            /* `tessel doctor` is at work */
     struct drains drains;
     struct map offers;
     int64_t offers_made;
@@ -91,6 +95,3 @@ int daemon_find_admins(const struct config *config, int64_t *ret_gid, struct err
 
 /* Runs until told to stop. Writes to `ready`, unless that is -1, how the start went. */
 int daemon_serve(const struct paths *paths, int ready, struct error *err);
-
-/* How long discovery may make no progress: a GPU driver can take many seconds to wake. */
-enum { PROBE_TIMEOUT_MS = 30000 };

@@ -3,6 +3,10 @@
 
 #include "base/clock.h"
 #include "daemon/gpus.h"
+#include "daemon/idleness.h"
+#include "daemon/logs.h"
+#include "exec/samples.h"
+#include "model/series.h"
 
 enum { STORE_EVERY_TICKS = 30, LAST_LOOK_PATIENCE_MS = 2000 };
 
@@ -10,7 +14,11 @@ struct gpu_job {
     struct map_entry entry;
     int64_t id;
     int attempt, ticks;
+    int64_t began_at; /* on the steady clock */
     struct gpu_use use;
+    struct series util_series, mem_series;
+    int64_t mem; /* at the last look; -1 if unknown */
+    struct idleness idleness;
     struct outcome *outcome; /* once it has ended, and until its cards have been looked at */
     int64_t give_up_at;
 };
@@ -29,6 +37,29 @@ static const struct card *card_held(const struct gpus *gpus, const struct card_g
     return at < 0 ? NULL : &sched_machine(gpus->daemon->sched)->cards[at];
 }
 
+static char *samples_path(const struct gpu_job *job)
+{
+    return logs_file((struct attempt_id){ job->id, job->attempt }, FILE_GPU_SAMPLES);
+}
+
+/* From an earlier daemon; the time since then is a gap. */
+static void load_series(struct gpu_job *job)
+{
+    AUTO_FREE char *path = samples_path(job);
+    AUTO_JSON json_t *samples = samples_read(path);
+    const json_t *series = json_object_get(samples, "series");
+    job->util_series = series_from_json(json_object_get(series, "gpu_util"), 100);
+    job->mem_series = series_from_json(json_object_get(series, "gpu_mem"), 1);
+    series_add(&job->util_series, clock_steady_ms() - job->began_at, -1);
+    series_add(&job->mem_series, clock_steady_ms() - job->began_at, -1);
+}
+
+static json_t *samples_json(const struct gpu_job *job)
+{
+    return json_pack("{s{so so}}", "series", "gpu_util", series_to_json(&job->util_series, 100),
+                     "gpu_mem", series_to_json(&job->mem_series, 1));
+}
+
 static struct gpu_job *find_or_add(struct gpus *gpus, int64_t id)
 {
     struct gpu_job *job = map_find_id(&gpus->jobs, id);
@@ -37,9 +68,15 @@ static struct gpu_job *find_or_add(struct gpus *gpus, int64_t id)
     AUTO(job_record_free) struct job_record record;
     store_load_job(gpus->daemon->store, id, JOB_BRIEF, &record);
     job = xmalloc(sizeof *job);
-    *job = (struct gpu_job){ .id = id,
-                             .attempt = record.attempt,
-                             .use = store_load_gpu_use(gpus->daemon->store, id, record.attempt) };
+    *job = (struct gpu_job){
+        .id = id,
+        .attempt = record.attempt,
+        .mem = -1,
+        .began_at = clock_steady_ms() -
+                    (record.current ? MAX(0, clock_wall_ms() - record.current->started_at) : 0),
+        .use = store_load_gpu_use(gpus->daemon->store, id, record.attempt)
+    };
+    load_series(job);
     map_add(&gpus->jobs, job, &job->id, sizeof job->id);
     return job;
 }
@@ -55,6 +92,10 @@ static void store_use(const struct gpus *gpus, const struct gpu_job *job)
 {
     if (job->use.samples || job->use.mem_peak >= 0)
         store_set_gpu_use(gpus->daemon->store, job->id, job->attempt, &job->use);
+    AUTO_FREE char *path = samples_path(job);
+    AUTO_CLOSE int fd = -1;
+    if (job->ticks)
+        samples_write(&fd, path, samples_json(job));
 }
 
 static void hold_to_share(const struct gpus *gpus, int64_t id, const struct card_grant *held,
@@ -67,7 +108,7 @@ static void hold_to_share(const struct gpus *gpus, int64_t id, const struct card
                "used %s of GPU %s, over its share of %s; ask for more with --gpu-share",
                format_size(used).text, card_number(card_held(gpus, held)).text,
                format_size(held->mem).text);
-    gpus->daemon->backend->ops->fail(gpus->daemon->backend, id, &reason);
+    gpus->daemon->backend->ops->fail(gpus->daemon->backend, id, &reason, 0);
 }
 
 /* A figure of 0 counts only once the job has had time to start. */
@@ -80,11 +121,12 @@ static void check_memory(const struct gpus *gpus, struct gpu_job *job, const str
         hold_to_share(gpus, job->id, &grant->cards[i], used);
         total = total < 0 || used < 0 ? -1 : total + used;
     }
+    job->mem = total;
     if (total > 0 || job->ticks)
         job->use.mem_peak = MAX(job->use.mem_peak, total);
 }
 
-/* The mean over its cards, or -1. */
+/* The mean over its cards, or -1. It is 0 only if they are all idle. */
 static int64_t busy_percent(const struct gpus *gpus, int64_t id, const struct grant *grant)
 {
     int64_t sum = 0;
@@ -98,7 +140,7 @@ static int64_t busy_percent(const struct gpus *gpus, int64_t id, const struct gr
             return -1;
         sum += percent;
     }
-    return sum / (int64_t)MAX(grant->n_cards, 1);
+    return MAX(sum / (int64_t)MAX(grant->n_cards, 1), sum > 0);
 }
 
 static bool awaits_last_look(const struct gpus *gpus, const struct gpu_job *job,
@@ -158,6 +200,10 @@ void gpu_jobs_sample(struct gpus *gpus)
         int64_t percent = grant && !job->outcome ? busy_percent(gpus, job->id, grant) : -1;
         job->use.samples += percent >= 0;
         job->use.busy_percents += MAX(percent, 0);
+        series_add(&job->util_series, clock_steady_ms() - job->began_at, percent);
+        series_add(&job->mem_series, clock_steady_ms() - job->began_at, job->mem);
+        if (percent >= 0)
+            idleness_note(gpus->daemon, job->id, &job->idleness, percent > 0);
         if (++job->ticks % STORE_EVERY_TICKS == 0)
             store_use(gpus, job);
     }
@@ -186,6 +232,19 @@ struct gpu_use gpu_jobs_use(const struct gpus *gpus, int64_t id, int attempt)
     const struct gpu_job *job = map_find_id(&gpus->jobs, id);
     return job && job->attempt == attempt ? job->use
                                           : store_load_gpu_use(gpus->daemon->store, id, attempt);
+}
+
+json_t *gpu_jobs_samples(const struct gpus *gpus, int64_t id)
+{
+    const struct gpu_job *job = map_find_id(&gpus->jobs, id);
+    return job ? samples_json(job) : NULL;
+}
+
+void gpu_jobs_explain(const struct gpus *gpus, int64_t id, struct reason *ret)
+{
+    const struct gpu_job *job = map_find_id(&gpus->jobs, id);
+    if (job && job->idleness.warned)
+        idleness_explain(gpus->daemon, id, &job->idleness, ret);
 }
 
 void gpu_jobs_store_all(struct gpus *gpus)

@@ -53,7 +53,7 @@ static void fail_job(struct gpus *gpus, int64_t job, const struct card *card,
     struct reason reason;
     reason_set(&reason, REASON_GPU_FAILED, "was killed because GPU %s failed: %s",
                card_number(card).text, finding->text);
-    gpus->daemon->backend->ops->fail(gpus->daemon->backend, job, &reason);
+    gpus->daemon->backend->ops->fail(gpus->daemon->backend, job, &reason, 0);
 }
 
 static void check_health(struct gpus *gpus, size_t card)

@@ -57,6 +57,10 @@ void gpu_jobs_sample(struct gpus *gpus);
 void gpu_jobs_ended(struct gpus *gpus, int64_t job, const struct outcome *outcome);
 
 struct gpu_use gpu_jobs_use(const struct gpus *gpus, int64_t job, int attempt);
+/* As its file of samples will have them; NULL unless it runs on real cards. */
+json_t *gpu_jobs_samples(const struct gpus *gpus, int64_t job);
+/* Sets *ret only if the running job has been warned that its cards are idle. */
+void gpu_jobs_explain(const struct gpus *gpus, int64_t job, struct reason *ret);
 /* Before the daemon stops. */
 void gpu_jobs_store_all(struct gpus *gpus);
 void gpu_jobs_free(struct gpus *gpus);

@@ -18,16 +18,20 @@ static void inspection_free(struct inspection *inspection)
     machine_free(inspection->machine);
 }
 
+static void say(const char *text)
+{
+    AUTO_FREE char *safe = escape_text(text);
+    fprintf(stderr, "tessel: %s\n", safe);
+}
+
 static int inspect(const char *path, struct inspection *ret, struct error *err)
 {
     if (config_load(path, &ret->config, err) < 0 ||
         probe_hardware(PROBE_TIMEOUT_MS, &ret->hardware, err) < 0 ||
         config_build_machine(ret->config, &ret->hardware, &ret->machine, err) < 0)
         return error_result(err);
-    if (ret->machine->gpu_problem) {
-        AUTO_FREE char *problem = escape_text(ret->machine->gpu_problem);
-        fprintf(stderr, "tessel: %s\n", problem);
-    }
+    if (ret->machine->gpu_problem)
+        say(ret->machine->gpu_problem);
     return 0;
 }
 
@@ -45,11 +49,15 @@ int inspect_check(const char *path, bool as_json, struct error *err)
     AUTO(inspection_free) struct inspection seen = { 0 };
     if (inspect(path, &seen, err) < 0 || check_if_in_use(seen.config, err) < 0)
         return error_result(err);
+    struct strv *warnings = &seen.machine->quotas.warnings;
+    roster_check(&seen.machine->quotas, warnings);
     if (as_json) {
-        json_print(json_pack("{sb so sb}", "valid", true, "config", json_from_text(path), "found",
-                             seen.config->found));
+        json_print(json_pack("{sb so sb so}", "valid", true, "config", json_from_text(path),
+                             "found", seen.config->found, "warnings", json_from_strv(warnings)));
         return 0;
     }
+    for (size_t i = 0; i < warnings->count; i++)
+        say(warnings->items[i]);
     AUTO_FREE char *shown = escape_text(path);
     int64_t cpu_milli = machine_total(seen.machine, RESOURCE_CPU);
     printf("%s %s: %s CPU%s, %s of memory and %zu GPU%s for jobs\n", shown,

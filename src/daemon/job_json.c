@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "daemon/gpus.h"
 #include "daemon/logs.h"
+#include "daemon/usage.h"
 
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
                        const struct outcome *outcome)
@@ -43,31 +44,38 @@ static json_t *attempts_json(const struct daemon *daemon, const struct job_recor
     for (size_t i = 0; i < job->n_attempts; i++) {
         const struct attempt_record *attempt = &job->attempts[i];
         const struct outcome *outcome = &attempt->outcome;
-        json_array_append_new(attempts,
-                              json_pack("{si so so so so so so}", "attempt", attempt->number,
-                                        "exit_code", json_from_figure(outcome->exit_code), "signal",
-                                        json_from_figure(outcome->signal), "reason",
-                                        reason_to_json(&outcome->reason), "log",
-                                        log_json(daemon, job, attempt), "started_at",
-                                        json_from_time(attempt->started_at), "ended_at",
-                                        json_from_time(outcome->ended_at)));
+        json_array_append_new(
+            attempts,
+            json_pack("{si so so so so so so so}", "attempt", attempt->number, "exit_code",
+                      json_from_figure(outcome->exit_code), "signal",
+                      json_from_figure(outcome->signal), "reason", reason_to_json(&outcome->reason),
+                      "log", log_json(daemon, job, attempt), "started_at",
+                      json_from_time(attempt->started_at), "ended_at",
+                      json_from_time(outcome->ended_at), "paused_seconds",
+                      json_from_scaled(attempt->interruption.paused_ms, SECOND_MS)));
     }
     return attempts;
 }
 
+static json_t *scaled_figure(int64_t value, int64_t scale)
+{
+    return value < 0 ? json_null() : json_from_scaled(value, scale);
+}
+
 static json_t *used_json(const struct daemon *daemon, const struct job_record *job)
 {
-    const struct attempt_record *attempt = job->current;
-    struct outcome outcome = attempt ? attempt->outcome : OUTCOME_UNKNOWN;
-    struct gpu_use gpu = { .mem_peak = -1 };
-    if (attempt && attempt->grant.n_cards)
-        gpu = gpu_jobs_use(daemon->gpus, job->id, attempt->number);
-    return json_pack("{so so so so}", "cpu_seconds",
-                     outcome.cpu_ms < 0 ? json_null() : json_from_scaled(outcome.cpu_ms, SECOND_MS),
-                     "mem_peak", json_from_figure(outcome.mem_peak), "gpu_util",
-                     gpu.samples ? json_from_scaled(gpu.busy_percents / gpu.samples, 100)
-                                 : json_null(),
-                     "gpu_mem_peak", json_from_figure(gpu.mem_peak));
+    struct used used = usage_of(daemon, job);
+    return json_pack("{so so so so so}", "cpu_seconds", scaled_figure(used.cpu_ms, SECOND_MS),
+                     "mem_peak", json_from_figure(used.mem_peak), "mem_mean",
+                     json_from_figure(used.mem_mean), "gpu_util",
+                     scaled_figure(used.gpu_permille, 1000), "gpu_mem_peak",
+                     json_from_figure(used.gpu_mem_peak));
+}
+
+static int64_t run_ms(const struct job_record *job)
+{
+    return attempt_run_ms(job->current->started_at, job->current->interruption,
+                          job->ended_at ?: clock_wall_ms());
 }
 
 static json_t *full_json(const struct daemon *daemon, const struct job_record *job, json_t *brief)
@@ -75,11 +83,15 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     const struct spec *spec = &job->spec;
     const struct attempt_record *current = job->current;
     json_t *json =
-        json_pack("{sI so so ss so}", "id", (json_int_t)job->id, "name", json_from_text(spec->name),
-                  "user", json_from_text(job->submitter.user), "project", "default", "command",
+        json_pack("{sI so so so so}", "id", (json_int_t)job->id, "name", json_from_text(spec->name),
+                  "user", json_from_text(job->submitter.user), "project",
+                  json_from_text(spec->needs.project ?: DEFAULT_PROJECT), "command",
                   is_private(job) ? json_null() : json_from_strv(&spec->command));
     json_object_update_new(json, brief);
-    json_object_set_new(json, "over_quota", json_false());
+    json_object_set_new(json, "over_quota",
+                        json_boolean(sched_is_over_quota(daemon->sched, job->id)));
+    json_object_set_new(json, "preemptible",
+                        json_boolean(!needs_forbid_preemption(&spec->needs, spec->attached)));
     json_object_set_new(json, "priority", json_integer(spec->priority));
     json_object_set_new(json, "tags", json_from_strv(&spec->tags));
     json_object_set_new(json, "task", json_from_figure(job->task));
@@ -91,6 +103,10 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "needs", needs_to_json(&spec->needs));
     json_object_set_new(json, "granted", current ? grant_to_json(&current->grant) : json_null());
     json_object_set_new(json, "used", used_json(daemon, job));
+    json_object_set_new(json, "advice",
+                        current && job->ended_at
+                            ? advice_to_json(&current->outcome, run_ms(job), &spec->needs)
+                            : json_null());
     json_object_set_new(json, "submitted_at", json_from_time(job->submitted_at));
     json_object_set_new(json, "started_at", json_from_time(current ? current->started_at : 0));
     json_object_set_new(json, "ended_at", json_from_time(job->ended_at));
@@ -98,13 +114,13 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     return json;
 }
 
-static json_t *row_json(const struct job_record *job, bool with_user)
+static json_t *row_json(const struct daemon *daemon, const struct job_record *job, bool with_user)
 {
     enum { COMMAND_MAX_BYTES = 4000 };
     const struct attempt_record *current = job->current;
     int64_t number = current ? MAX(current->outcome.exit_code, current->outcome.signal) : -1;
-    int64_t ms =
-        (job->ended_at ?: clock_wall_ms()) - (current ? current->started_at : job->submitted_at);
+    int64_t ms = current ? run_ms(job) : (job->ended_at ?: clock_wall_ms()) - job->submitted_at;
+    bool has_projects = sched_machine(daemon->sched)->quotas.declared;
     AUTO_STRBUF struct strbuf needs = { 0 };
     needs_describe(&job->spec.needs, &needs);
     json_t *cards = json_array();
@@ -112,12 +128,16 @@ static json_t *row_json(const struct job_record *job, bool with_user)
         json_array_append_new(cards, json_integer(current->grant.cards[i].index));
     AUTO_FREE char *command = escape_command(&job->spec.command);
     size_t shown = utf8_cut(command, strnlen(command, COMMAND_MAX_BYTES));
-    return json_pack("[I s s? o o o o o o o]", (json_int_t)job->id, job_state_name(job->state),
+    return json_pack("[I s s? o o o o o o o o b]", (json_int_t)job->id, job_state_name(job->state),
                      reason_code_name(job->reason.code), json_from_figure(number),
                      json_from_figure(job->ended_at && !current ? -1 : MAX(ms, 0)),
                      json_from_text(job->spec.name), json_from_text(needs.data), cards,
                      json_from_bytes(command, shown),
-                     json_from_text(with_user ? job->submitter.user : NULL));
+                     json_from_text(with_user ? job->submitter.user : NULL),
+                     json_from_text(job->spec.needs.project
+                                        ?: has_projects ? DEFAULT_PROJECT
+                                                        : NULL),
+                     sched_is_over_quota(daemon->sched, job->id));
 }
 
 const struct reason *job_discreet_reason(const struct reason *reason)
@@ -146,6 +166,8 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
         return NULL;
     if (!brief && !job_state_is_final(job.state))
         sched_explain(daemon->sched, id, clock_wall_ms(), &job.reason);
+    if (!brief && job.state == JOB_RUNNING && !job.reason.code)
+        gpu_jobs_explain(daemon->gpus, id, &job.reason);
     for (size_t i = 0; i < job.spec.parts.count; i++) /* no command shows an environment */
         strv_free(&job.spec.parts.items[i].env);
     if (job.reason.code == REASON_STARTING && daemon->stall.active)
@@ -154,11 +176,15 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
     if (!caller_controls(viewer, job.submitter.uid))
         forget_private_parts(&job);
     if (view == VIEW_ROW)
-        return row_json(&job, paths_are_system(daemon->paths) || viewer.uid != geteuid() ||
-                                  job.submitter.uid != viewer.uid);
+        return row_json(daemon, &job,
+                        paths_are_system(daemon->paths) || viewer.uid != geteuid() ||
+                            job.submitter.uid != viewer.uid);
     json_t *json = job_brief_json(id, job.state, job.attempt, &job.reason,
                                   job.current ? &job.current->outcome : NULL);
-    return brief ? json : full_json(daemon, &job, json);
+    json = brief ? json : full_json(daemon, &job, json);
+    if (view == VIEW_SERIES)
+        json_object_set_new(json, "series", usage_series_json(daemon, &job));
+    return json;
 }
 
 json_t *jobs_json(const struct daemon *daemon, struct caller viewer, const struct ids *ids,

@@ -4,13 +4,16 @@
 #include <unistd.h>
 
 #include "daemon/accounts.h"
+#include "daemon/retention.h"
 
 /* So that no folder grows huge. */
 enum { LOGS_IN_A_FOLDER = 1000 };
 
-static char *usual_path(int64_t job, int attempt)
+char *logs_file(struct attempt_id id, enum attempt_file file)
 {
-    return xasprintf("logs/%" PRId64 "/%" PRId64 ".%d.log", job / LOGS_IN_A_FOLDER, job, attempt);
+    static const char *const endings[ATTEMPT_FILES] = { "log", "use", "gpu" };
+    return xasprintf("logs/%" PRId64 "/%" PRId64 ".%d.%s", id.job / LOGS_IN_A_FOLDER, id.job,
+                     id.number, endings[file]);
 }
 
 char *logs_path(const struct daemon *daemon, const struct job_record *job, int attempt,
@@ -21,7 +24,7 @@ char *logs_path(const struct daemon *daemon, const struct job_record *job, int a
     struct task task = job_record_task(job);
     if (job->spec.output)
         return spec_output_path(&job->spec, job->id, &task);
-    AUTO_FREE char *path = usual_path(job->id, attempt);
+    AUTO_FREE char *path = logs_file((struct attempt_id){ job->id, attempt }, FILE_LOG);
     return absolute ? xasprintf("%s/%s", daemon->paths->state, path) : TAKE(path);
 }
 
@@ -32,24 +35,47 @@ int64_t logs_running_space(const struct daemon *daemon)
     return limit - limit / 8;
 }
 
+static int64_t size_of_files(struct attempt_id id)
+{
+    int64_t bytes = 0;
+    for (enum attempt_file file = 0; file < ATTEMPT_FILES; file++) {
+        AUTO_FREE char *path = logs_file(id, file);
+        struct stat info;
+        bytes += stat(path, &info) == 0 ? info.st_size : 0;
+    }
+    return bytes;
+}
+
+void logs_count(struct daemon *daemon, int64_t uid, int64_t bytes)
+{
+    struct account *owner = account_of(daemon, uid);
+    if (owner->log_bytes >= 0)
+        owner->log_bytes += bytes;
+    retention_count(daemon->sweeper, bytes);
+}
+
+static void remove_log(struct daemon *daemon, const struct stored_log *log)
+{
+    for (enum attempt_file file = 0; file < ATTEMPT_FILES; file++) {
+        AUTO_FREE char *path = logs_file((struct attempt_id){ log->job, log->attempt }, file);
+        unlink(path);
+    }
+    logs_count(daemon, log->uid, -log->bytes);
+}
+
 void logs_settle(struct daemon *daemon, struct attempt_id ended)
 {
-    AUTO_FREE char *path = usual_path(ended.job, ended.number);
-    struct stat info;
-    if (stat(path, &info) < 0 || !info.st_size)
+    int64_t bytes = size_of_files(ended);
+    if (!bytes)
         return;
     struct account *owner = account_of(daemon, store_job_owner(daemon->store, ended.job));
     store_add_log(daemon->store,
-                  &(struct stored_log){ owner->uid, ended.job, ended.number, info.st_size });
+                  &(struct stored_log){ owner->uid, ended.job, ended.number, bytes });
+    logs_count(daemon, owner->uid, bytes);
     int64_t limit = daemon->config->limits.per_user.log_space;
-    if (owner->log_bytes >= 0)
-        owner->log_bytes += info.st_size;
-    else if (limit)
+    if (limit && owner->log_bytes < 0)
         owner->log_bytes = store_log_bytes(daemon->store, owner->uid);
     for (struct stored_log old; limit && owner->log_bytes > limit &&
-                                store_take_oldest_log(daemon->store, owner->uid, &old);) {
-        AUTO_FREE char *old_path = usual_path(old.job, old.attempt);
-        unlink(old_path);
-        owner->log_bytes -= old.bytes;
-    }
+                                store_take_oldest_log(daemon->store, owner->uid, &old);)
+        remove_log(daemon, &old);
 }

@@ -3,6 +3,13 @@
 
 #include "daemon/daemon.h"
 
+/* An attempt may have each of these: its output, the shim's samples, and the daemon's of its cards.
+ */
+enum attempt_file { FILE_LOG, FILE_SAMPLES, FILE_GPU_SAMPLES, ATTEMPT_FILES };
+
+/* From the state folder. The caller frees it. */
+char *logs_file(struct attempt_id id, enum attempt_file file);
+
 /* Where an attempt's output goes; NULL for an attached job. The caller frees it. A log in the state
  * folder is named from there, unless `absolute`. */
 char *logs_path(const struct daemon *daemon, const struct job_record *job, int attempt,
@@ -13,3 +20,5 @@ int64_t logs_running_space(const struct daemon *daemon);
 
 /* Counts the log of an attempt that has ended, and removes its owner's oldest to make room. */
 void logs_settle(struct daemon *daemon, struct attempt_id ended);
+/* A user's ended attempts have that many bytes more, or fewer. */
+void logs_count(struct daemon *daemon, int64_t uid, int64_t bytes);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "daemon/projects.h"
 #include "daemon/requests.h"
 
 enum { OFFERS_MAX = 10000 };
@@ -68,7 +69,8 @@ static int read_offer(const struct request *request, struct spec *ret, struct er
     ret->name = xstrdup("offer");
     if (json_read_text(request->params, "name", NAME_MAX_BYTES, &ret->name, err) < 0 ||
         json_read_strv(request->params, "tags", TAGS_MAX, TAG_MAX_BYTES, &ret->tags, err) < 0 ||
-        needs_from_json(json_object_get(request->params, "needs"), &ret->needs, err) < 0)
+        needs_from_json(json_object_get(request->params, "needs"), &ret->needs, err) < 0 ||
+        projects_resolve(request, &ret->needs.project, err) < 0)
         return error_result(err);
     return request_complete_needs(request, &ret->needs, err);
 }

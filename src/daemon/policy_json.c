@@ -36,6 +36,7 @@ static void add_job(void *argument, int64_t id, const struct needs *needs, int64
         json_from_text(record.submitter.user ?: account_of(daemon, offers_owner(daemon, id))->name),
         "priority", spec->priority, listing->seconds_key,
         (json_int_t)(MAX(0, listing->now - since) / SECOND_MS));
+    json_object_set_new(job, "project", json_from_text(needs->project ?: DEFAULT_PROJECT));
     if (record.next)
         json_object_set_new(job, "next", json_true());
     if (id >= FIRST_OFFER_ID)

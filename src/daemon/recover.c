@@ -29,6 +29,8 @@ static void restore(void *argument, const struct unfinished_job *stored)
         .submitted_at = stored->submitted_at,
         .state = stored->state,
         .attempt = stored->attempt,
+        .excused = stored->excused,
+        .grant = stored->claim,
         .next = stored->next,
         .rules = stored->plain ? NULL : rules_of(recovery, stored),
         .submission = stored->submission,
@@ -42,6 +44,8 @@ static void restore(void *argument, const struct unfinished_job *stored)
         job.grant = &record.current->grant;
         job.started_at = record.current->started_at;
         job.stopping = record.reason.code == REASON_STOPPING;
+        job.evicted = record.reason.code == REASON_PREEMPTING;
+        job.interruption = record.current->interruption;
         APPEND(recovery->running.items, recovery->running.count) = job.id;
     }
     daemon_tell(daemon, (struct sched_event){ EVENT_RESTORE, .job = &job });
@@ -66,10 +70,16 @@ static int recover_attempt(struct daemon *daemon, int64_t id, struct error *err)
     return 0;
 }
 
+static void restore_recent_use(void *daemon, const struct recent_use *use)
+{
+    daemon_tell(daemon, (struct sched_event){ EVENT_HISTORY, .recent = use });
+}
+
 int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
     store_load_drains(daemon->store, &daemon->drains);
+    store_each_recent_use(daemon->store, restore_recent_use, daemon);
     store_each_unfinished(daemon->store, restore, &recovery);
     job_record_free(&recovery.sibling);
     int result = 0;

@@ -2,13 +2,14 @@
 #include <signal.h>
 
 #include "daemon/limits.h"
+#include "daemon/projects.h"
 #include "daemon/requests.h"
 
 enum { BATCH = 1000 };
 
 struct edit {
     struct needs needs;
-    bool no_gpus, next;
+    bool no_gpus, next, to_default_project;
     bool by_admin;    /* or a job that was put first could grow, and stay first */
     int64_t priority; /* INT64_MIN to leave it */
 };
@@ -21,8 +22,18 @@ struct verb {
     const struct edit *edit;
 };
 
-static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
+/* Its owner may have left the project since. One that is gone counts as the default. */
+static int check_membership(const struct request *request, const struct needs *needs,
+                            struct error *err)
 {
+    AUTO_FREE char *project = xstrdup(projects_find(request->daemon, needs->project)->name);
+    return projects_resolve(request, &project, err) < 0 ? error_set(err, ERANGE, "%s", err->text)
+                                                        : 0;
+}
+
+static int retry_job(const struct request *request, int64_t id, struct error *err)
+{
+    struct daemon *daemon = request->daemon;
     AUTO(job_record_free) struct job_record record;
     if (!store_load_job(daemon->store, id, JOB_FULL, &record))
         return error_set(err, ENOENT, "it cannot be read");
@@ -31,7 +42,8 @@ static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
                          job_state_name(record.state));
     if (record.spec.attached)
         return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
-    if (limits_check_queue(daemon, record.submitter.uid, 1, err) < 0)
+    if (limits_check_queue(daemon, record.submitter.uid, 1, err) < 0 ||
+        check_membership(request, &record.spec.needs, err) < 0)
         return error_result(err);
     int64_t old_limit = record.spec.needs.time_ms;
     record.spec.needs.time_ms = limits_cap_time(daemon, old_limit);
@@ -43,6 +55,7 @@ static int retry_job(struct daemon *daemon, int64_t id, struct error *err)
         .submitted_at = record.submitted_at,
         .state = JOB_PENDING,
         .attempt = record.attempt,
+        .excused = record.excused,
         .next = record.next,
         .rules = &record.spec.rules,
         .submission = record.submission,
@@ -79,6 +92,8 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
     else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
              parts_settle_needs(&record.spec.parts, needs, err) < 0)
         return error_result(err);
+    if (edit->to_default_project)
+        free(TAKE(needs->project));
     if (record.spec.warn_signal && record.spec.warn_ms >= needs->time_ms)
         return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",
                          format_span_exact(record.spec.warn_ms).text);
@@ -88,13 +103,15 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
     return 0;
 }
 
-static int act_on(struct daemon *daemon, const struct verb *verb, int64_t id, struct error *err)
+static int act_on(const struct request *request, const struct verb *verb, int64_t id,
+                  struct error *err)
 {
+    struct daemon *daemon = request->daemon;
     if (verb->edit)
         return edit_job(daemon, id, verb->edit, err);
     struct sched_event event = verb->event;
     event.id = id;
-    return event.kind == EVENT_SUBMIT ? retry_job(daemon, id, err)
+    return event.kind == EVENT_SUBMIT ? retry_job(request, id, err)
                                       : daemon_apply(daemon, &event, err);
 }
 
@@ -110,9 +127,10 @@ static json_t *skipped_json(const struct daemon *daemon, int64_t id, struct erro
 }
 
 /* With no `left_out`, every job that stays as it is gets reported. */
-static void act_on_all(struct daemon *daemon, const struct verb *verb,
+static void act_on_all(const struct request *request, const struct verb *verb,
                        const struct selector *selector, const struct ids *left_out, json_t *result)
 {
+    const struct daemon *daemon = request->daemon;
     for (int64_t after = 0;;) {
         AUTO(ids_free) struct ids ids = { 0 };
         store_select(daemon->store, selector, after, BATCH, &ids);
@@ -121,7 +139,7 @@ static void act_on_all(struct daemon *daemon, const struct verb *verb,
             after = ids.items[i];
             if (left_out && ids_have(left_out, after))
                 continue;
-            if (act_on(daemon, verb, after, &why) == 0)
+            if (act_on(request, verb, after, &why) == 0)
                 json_array_append_new(json_object_get(result, "changed"), json_integer(after));
             else if (!left_out || why.code == ERANGE || why.code == EINVAL)
                 json_array_append_new(json_object_get(result, "skipped"),
@@ -133,8 +151,8 @@ static void act_on_all(struct daemon *daemon, const struct verb *verb,
 }
 
 /* A job that is named alone is tried whatever its state, so that the user hears why it stays. */
-static void act_on_named(struct daemon *daemon, const struct verb *verb, struct selector selector,
-                         const struct ids *named, json_t *result)
+static void act_on_named(const struct request *request, const struct verb *verb,
+                         struct selector selector, const struct ids *named, json_t *result)
 {
     AUTO_FREE struct id_range *ranges = xcalloc(named->count, sizeof *ranges);
     for (size_t i = 0; i < named->count; i++)
@@ -143,7 +161,7 @@ static void act_on_named(struct daemon *daemon, const struct verb *verb, struct 
     selector.n_ranges = named->count;
     selector_merge_ranges(&selector);
     if (named->count)
-        act_on_all(daemon, verb, &selector, NULL, result);
+        act_on_all(request, verb, &selector, NULL, result);
 }
 
 /* A mistyped name must not look like success, though "whatever is held" may well be nothing. */
@@ -188,10 +206,10 @@ static int act(const struct request *request, const struct verb *verb, json_t **
         return error_result(err);
 
     *ret = json_pack("{s[] s[]}", "changed", "skipped");
-    act_on_named(request->daemon, verb, selector, &named, *ret);
+    act_on_named(request, verb, selector, &named, *ret);
     if (!selector_has_states(&selector))
         memcpy(selector.states, verb->states, sizeof selector.states);
-    act_on_all(request->daemon, verb, &selector, &named, *ret);
+    act_on_all(request, verb, &selector, &named, *ret);
     return 0;
 }
 
@@ -236,7 +254,7 @@ int request_signal(const struct request *request, json_t **ret, struct error *er
     if (!signal)
         return error_set(err, EINVAL, "\"signal\" is missing");
     struct verb verb = { { EVENT_SIGNAL, .signal = (int)signal },
-                         .states = { [JOB_RUNNING] = true } };
+                         .states = { [JOB_RUNNING] = true, [JOB_PAUSED] = true } };
     return act(request, &verb, ret, err);
 }
 
@@ -257,8 +275,14 @@ int request_edit(const struct request *request, json_t **ret, struct error *err)
         limits_check_time(request->daemon, edit.needs.time_ms, err) < 0 ||
         (edit.next && request_check_admin(request, "put a job first", err) < 0))
         return error_result(err);
-    struct verb verb = {
-        .states = { [JOB_PENDING] = true, [JOB_HELD] = true, [JOB_RUNNING] = true }, .edit = &edit
-    };
+    bool moves = edit.needs.project != NULL;
+    if (moves && projects_resolve(request, &edit.needs.project, err) < 0)
+        return error_result(err);
+    edit.to_default_project = moves && !edit.needs.project;
+    struct verb verb = { .states = { [JOB_PENDING] = true,
+                                     [JOB_HELD] = true,
+                                     [JOB_RUNNING] = true,
+                                     [JOB_PAUSED] = true },
+                         .edit = &edit };
     return act(request, &verb, ret, err);
 }

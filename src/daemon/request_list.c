@@ -56,9 +56,10 @@ int request_list(const struct request *request, json_t **ret, struct error *err)
 
     AUTO(ids_free) struct ids ids = { 0 };
     store_select(request->daemon->store, &selector, after, (size_t)limit + 1, &ids);
-    enum job_view view = brief                                    ? VIEW_BRIEF
-                         : json_get_bool(request->params, "rows") ? VIEW_ROW
-                                                                  : VIEW_FULL;
+    enum job_view view = brief                                      ? VIEW_BRIEF
+                         : json_get_bool(request->params, "rows")   ? VIEW_ROW
+                         : json_get_bool(request->params, "series") ? VIEW_SERIES
+                                                                    : VIEW_FULL;
     json_t *jobs = json_array();
     size_t taken = 0;
     for (size_t bytes = 0; taken < MIN(ids.count, (size_t)limit) && bytes < PAGE_MAX_BYTES;
@@ -92,7 +93,8 @@ int request_overview(const struct request *request, json_t **ret, struct error *
         return error_result(err);
     size_t limit = (size_t)asked;
     size_t waiting = sched_count(daemon->sched, JOB_PENDING) + sched_count(daemon->sched, JOB_HELD);
-    size_t unfinished = waiting + sched_count(daemon->sched, JOB_RUNNING);
+    size_t unfinished =
+        waiting + sched_count(daemon->sched, JOB_RUNNING) + sched_count(daemon->sched, JOB_PAUSED);
 
     /* However long one kind's list is, the others keep a few rows. */
     AUTO(ids_free) struct ids ids = { 0 };

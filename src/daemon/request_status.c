@@ -89,8 +89,9 @@ static json_t *cards_json(const struct daemon *daemon)
 
 static json_t *counts_json(const struct sched *sched)
 {
-    return json_pack("{sI sI sI}", "running", (json_int_t)sched_count(sched, JOB_RUNNING),
-                     "pending", (json_int_t)sched_count(sched, JOB_PENDING), "held",
+    return json_pack("{sI sI sI sI}", "running", (json_int_t)sched_count(sched, JOB_RUNNING),
+                     "paused", (json_int_t)sched_count(sched, JOB_PAUSED), "pending",
+                     (json_int_t)sched_count(sched, JOB_PENDING), "held",
                      (json_int_t)sched_count(sched, JOB_HELD));
 }
 

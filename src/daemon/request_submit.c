@@ -3,10 +3,13 @@
 
 #include "base/clock.h"
 #include "daemon/attached.h"
+#include "daemon/inquiries.h"
 #include "daemon/job_json.h"
 #include "daemon/limits.h"
 #include "daemon/offers.h"
+#include "daemon/projects.h"
 #include "daemon/requests.h"
+#include "daemon/sizing.h"
 #include "exec/inherit.h"
 
 static int identify_client(const struct request *request, struct process_id *ret, struct error *err)
@@ -135,6 +138,7 @@ static int attach(const struct request *request, int64_t id, struct error *err)
 {
     struct daemon *daemon = request->daemon;
     offers_drop_all(daemon, request->connection); /* the connection will go to a shim */
+    inquiries_drop(daemon, request->connection);
     if (map_find_id(&daemon->attached, id) && !connection_attachment(request->connection))
         return attached_connect(daemon, id, request->connection, err);
     json_t *job = job_json(daemon, request->caller, id, VIEW_BRIEF);
@@ -173,17 +177,22 @@ static void distrust(const struct request *request, struct spec *spec)
         inherit_clamp(&spec->context, connection_pid(request->connection));
 }
 
-static int submit(const struct request *request, struct spec *spec, json_t **ret, struct error *err)
+static int submit(const struct request *request, struct spec *spec, struct strv *warnings,
+                  json_t **ret, struct error *err)
 {
-    AUTO_STRV struct strv warnings = { 0 };
     distrust(request, spec);
-    list_warnings(request, spec, &warnings);
+    list_warnings(request, spec, warnings);
     struct id_range ids = store_find_key(request->daemon->store, spec->key);
-    if ((!ids.first && add_jobs(request, spec, &ids, err) < 0) ||
-        (spec->attached && attach(request, ids.first, err) < 0))
+    if (!ids.first && add_jobs(request, spec, &ids, err) < 0)
         return error_result(err);
+    if (spec->attached && attach(request, ids.first, err) < 0)
+        return error_result(err);
+    if (!spec->automatic)
+        sizing_advise(request, spec, warnings);
+    projects_warn(request, json_get_string(json_object_get(request->params, "needs"), "project"),
+                  ids.last, warnings);
     *ret = json_pack("{sI sI so}", "id", (json_int_t)ids.first, "last_id", (json_int_t)ids.last,
-                     "warnings", json_from_strv(&warnings));
+                     "warnings", json_from_strv(warnings));
     return 0;
 }
 
@@ -194,7 +203,13 @@ int request_submit(const struct request *request, json_t **ret, struct error *er
     if (spec_from_json(request->params, &spec, err) < 0 ||
         json_read_bool(request->params, "dry_run", &dry_run, err) < 0)
         return error_result(err);
-    int result = (dry_run ? forecast : submit)(request, &spec, ret, err);
+    AUTO_STRV struct strv warnings = { 0 };
+    int result = projects_resolve(request, &spec.needs.project, err);
+    if (result == 0 && spec.automatic)
+        sizing_choose(request, &spec, &warnings);
+    if (result == 0)
+        result = dry_run ? forecast(request, &spec, ret, err)
+                         : submit(request, &spec, &warnings, ret, err);
     if (result == -ERANGE && daemon_config_is_stale(request->daemon))
         return error_set(err, ERANGE, "%s; " STALE_CONFIG_NOTE, err->text);
     return result;

@@ -67,7 +67,9 @@ static int reload(const struct request *request, json_t **ret, struct error *err
 {
     if (daemon_configure(request->daemon, err) < 0)
         return error_result(err);
-    *ret = json_pack("{so}", "config", json_from_text(request->daemon->paths->config));
+    *ret =
+        json_pack("{so so}", "config", json_from_text(request->daemon->paths->config), "warnings",
+                  json_from_strv(&sched_machine(request->daemon->sched)->quotas.warnings));
     return 0;
 }
 
@@ -76,19 +78,20 @@ static int stop(const struct request *request, json_t **ret, struct error *err)
     (void)err;
     request->daemon->stopping = true;
     *ret = json_pack("{si sI}", "pid", getpid(), "running",
-                     (json_int_t)sched_count(request->daemon->sched, JOB_RUNNING));
+                     (json_int_t)(sched_count(request->daemon->sched, JOB_RUNNING) +
+                                  sched_count(request->daemon->sched, JOB_PAUSED)));
     return 0;
 }
 
 static const struct operation {
     const char *name;
     request_fn *run;
-    const char *params[6];
+    const char *params[7];
     bool checks_own_params;
     const char *privilege; /* what it does, if only administrators may */
 } operations[] = {
     { "submit", request_submit, .checks_own_params = true },
-    { "list", request_list, .params = { "select", "after", "limit", "brief", "rows" } },
+    { "list", request_list, .params = { "select", "after", "limit", "brief", "rows", "series" } },
     { "overview", request_overview, .params = { "limit", "rows" } },
     { "status", request_status, .params = { "limit", "rows" } },
     { "cancel", request_cancel, .params = { "select", "force" } },
@@ -102,6 +105,9 @@ static const struct operation {
     { "resume", request_resume, { "partition", "gpu" }, .privilege = "end a drain" },
     { "offer", request_offer, { "needs", "name", "tags" }, .privilege = "hold room by an offer" },
     { "withdraw", request_withdraw, .params = { "offer" } },
+    { "quota", request_quota, .params = { NULL } },
+    { "report", request_report, .params = { "by", "since", "limit", "user", "project" } },
+    { "history", request_history, .params = { "since" } },
     { "subscribe", subscribe, .params = { "first", "last" } },
     { "ping", ping, .params = { NULL } },
     { "doctor", request_doctor, .params = { NULL } },

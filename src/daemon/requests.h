@@ -20,6 +20,7 @@ request_fn request_cancel, request_hold, request_release, request_retry, request
 request_fn request_drain, request_resume;
 request_fn request_offer, request_withdraw;
 request_fn request_enter, request_doctor;
+request_fn request_quota, request_report, request_history;
 
 /* The server's handler. */
 int request_dispatch(void *daemon, struct connection *connection, const char *op,

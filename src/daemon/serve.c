@@ -12,14 +12,15 @@
 #include "daemon/attached.h"
 #include "daemon/children.h"
 #include "daemon/gpus.h"
+#include "daemon/inquiries.h"
 #include "daemon/lifeline.h"
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
 #include "daemon/requests.h"
+#include "daemon/retention.h"
 #include "probe/probe.h"
 
-#define DATABASE_FILE "tessel.db"
 enum { MANY_JOBS = 10000 };
 
 static int open_own_folder(const char *path, bool create, struct error *err)
@@ -71,6 +72,7 @@ static void on_closed(void *daemon, struct connection *connection)
 {
     attached_closed(daemon, connection);
     offers_drop_all(daemon, connection);
+    inquiries_drop(daemon, connection);
 }
 
 static void on_wake(evutil_socket_t unused, short what, void *daemon)
@@ -86,6 +88,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     daemon->children = children_new(daemon->loop);
     daemon->policy = policy_new(daemon);
     daemon->gpus = gpus_new(daemon);
+    daemon->sweeper = retention_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     /* Those who cannot start the system service queue at its socket, however long discovery takes.
@@ -135,6 +138,9 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
 {
     attached_free(daemon);
     offers_drop_all(daemon, NULL);
+    inquiries_drop(daemon, NULL);
+    retention_free(daemon->sweeper);
+    roster_free(&daemon->roster);
     gpus_free(daemon->gpus);
     policy_free(daemon->policy);
     children_free(daemon->children);

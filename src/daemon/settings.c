@@ -8,6 +8,7 @@
 #include "daemon/anchor.h"
 #include "daemon/gpus.h"
 #include "daemon/policy.h"
+#include "daemon/retention.h"
 
 static int64_t free_space(const char *folder)
 {
@@ -74,10 +75,7 @@ static void configure_scheduler(struct daemon *daemon, const struct config *conf
 {
     if (!machine->scratch)
         machine->scratch = free_space(config->scratch_dir);
-    struct sched_settings settings = { .timing = config->timing,
-                                       .picks_needed = config->policy.command.count > 0 };
-    struct error checked;
-    config_user_limits(config, machine, &settings.per_user, &checked);
+    struct sched_settings settings = config_sched_settings(config, machine);
     if (daemon->sched) {
         daemon_tell(daemon, (struct sched_event){ EVENT_MACHINE, .machine = machine });
         daemon_tell(daemon, (struct sched_event){ EVENT_SETTINGS, .settings = &settings });
@@ -109,7 +107,10 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     identity_free(&daemon->policy_identity);
     daemon->policy_identity = policy_identity;
     policy_identity.groups = NULL;
+    roster_free(&daemon->roster);
+    daemon->roster = roster_build(&sched_machine(daemon->sched)->quotas);
     configure_enforcer(daemon);
+    retention_stir(daemon->sweeper);
     if (reloading)
         gpus_reset(daemon->gpus);
     return 0;

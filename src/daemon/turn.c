@@ -12,6 +12,7 @@
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
+#include "daemon/retention.h"
 
 struct versions {
     const struct daemon *daemon;
@@ -57,8 +58,10 @@ static void record_state(struct daemon *daemon, const struct action *action, int
     store_set_state(daemon->store, action->id, action->state, action->attempt, action->reason,
                     final ? ended_at : 0);
     announce_state(daemon, action);
-    if (final)
+    if (final) {
         notices_add(daemon, action);
+        retention_note_end(daemon->sweeper, ended_at);
+    }
 }
 
 static void set_wake(struct daemon *daemon, int64_t at, int64_t now)
@@ -88,6 +91,20 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         /* The backend is not told to forget it, since this turn may start it again. */
         store_drop_attempt(daemon->store, action->id, action->attempt);
         return;
+    case ACTION_CLAIM:
+        store_set_claim(daemon->store, action->id, action->grant);
+        return;
+    case ACTION_EXCUSE:
+        store_excuse_attempt(daemon->store, action->id, action->needs);
+        return;
+    case ACTION_HISTORY:
+        store_set_recent_use(daemon->store, action->recent);
+        return;
+    case ACTION_EVICT:
+    case ACTION_PAUSE:
+    case ACTION_RESUME:
+        store_set_interruption(daemon->store, action->id, action->attempt, action->interruption);
+        break;
     case ACTION_START:
         store_open_attempt(daemon->store, action->id, action->attempt, backend->ops->name,
                            backend->ops->prepare(backend, attempt), action->grant, now);
@@ -207,9 +224,20 @@ static void start_attempt(struct daemon *daemon, int64_t id)
     }
     AUTO_FREE char *log = logs_path(daemon, &job, job.attempt, false);
     struct launch launch = daemon_describe_launch(daemon, &job);
+    AUTO_FREE char *samples = logs_file((struct attempt_id){ id, job.attempt }, FILE_SAMPLES);
     launch.log = log;
+    launch.samples = samples;
     daemon->backend->ops->start(daemon->backend, &launch, client);
     crash_point("start-spawned");
+}
+
+static void evict(struct daemon *daemon, const struct action *effect)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_PREEMPTED, "was preempted, to make room for job %" PRId64,
+               effect->interruption.for_job);
+    daemon->backend->ops->fail(daemon->backend, effect->id, &reason, daemon->config->grace_ms);
+    crash_point("reclaim-ordered");
 }
 
 static void carry_out(struct daemon *daemon, const struct action *effect)
@@ -221,6 +249,10 @@ static void carry_out(struct daemon *daemon, const struct action *effect)
         backend->ops->forget(backend, (struct attempt_id){ effect->id, effect->attempt });
     else if (effect->kind == ACTION_STOP)
         backend->ops->stop(backend, effect->id, effect->force);
+    else if (effect->kind == ACTION_EVICT)
+        evict(daemon, effect);
+    else if (effect->kind == ACTION_PAUSE || effect->kind == ACTION_RESUME)
+        backend->ops->pause(backend, effect->id, effect->kind == ACTION_PAUSE);
     else if (effect->kind == ACTION_LIMIT)
         backend->ops->limit(backend, effect->id, effect->time);
     else if (effect->kind == ACTION_SIGNAL)
@@ -230,11 +262,14 @@ static void carry_out(struct daemon *daemon, const struct action *effect)
 }
 
 static void crash_step(const struct action *effects, size_t count, const char *of_start,
-                       const char *of_end)
+                       const char *of_end, const char *of_reclaim)
 {
-    for (size_t i = 0; i < count; i++)
-        if (effects[i].kind == ACTION_START || effects[i].kind == ACTION_CLOSE_ATTEMPT)
-            crash_point(effects[i].kind == ACTION_START ? of_start : of_end);
+    for (const struct action *it = effects; it != effects + count; it++) {
+        if (it->kind == ACTION_START || it->kind == ACTION_CLOSE_ATTEMPT)
+            crash_point(it->kind == ACTION_START ? of_start : of_end);
+        if (it->kind == ACTION_EVICT || it->kind == ACTION_PAUSE)
+            crash_point(of_reclaim);
+    }
 }
 
 static int commit_and_act(struct daemon *daemon, struct error *err)
@@ -244,12 +279,12 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     size_t count = daemon->n_effects;
     daemon->n_effects = 0;
 
-    crash_step(effects, count, "start-decided", "end-collected");
+    crash_step(effects, count, "start-decided", "end-collected", "reclaim-decided");
     if (store_commit(daemon->store, err) < 0)
         return error_result(err);
-    crash_step(effects, count, "start-committed", "end-committed");
+    crash_step(effects, count, "start-committed", "end-committed", "reclaim-committed");
     server_flush(daemon->server);
-    crash_step(effects, count, "start-announced", "end-announced");
+    crash_step(effects, count, "start-announced", "end-announced", "reclaim-announced");
     for (size_t i = 0; i < count; i++)
         carry_out(daemon, &effects[i]);
     return 0;

@@ -137,25 +137,26 @@ bool family_is_alive(const struct family *family)
     return false;
 }
 
-/* The sum of two "Name: N kB" lines of a file in /proc/PID; -1 if it lacks either. */
-static int64_t read_memory(pid_t pid, const char *file, const char *anonymous, const char *shared)
+static void read_proc(pid_t pid, const char *file, struct strbuf *out)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-    AUTO_STRBUF struct strbuf text = { 0 };
-    file_read(path, (size_t)MIB, &text);
-    const char *first = strstr(strbuf_text(&text), anonymous);
-    const char *second = strstr(strbuf_text(&text), shared);
-    if (!first || !second)
-        return -1;
-    return KIB * (strtoll(first + strlen(anonymous), NULL, 10) +
-                  strtoll(second + strlen(shared), NULL, 10));
+    file_read(path, (size_t)MIB, out);
 }
 
-static int64_t resident_memory(pid_t pid)
+/* A "Name: N kB" line, in bytes; 0 if there is none. */
+static int64_t find_size(const struct strbuf *text, const char *name)
 {
-    int64_t bytes = read_memory(pid, "status", "\nRssAnon:", "\nRssShmem:");
-    return MAX(bytes, 0);
+    const char *line = strstr(strbuf_text(text), name);
+    return line ? KIB * strtoll(line + strlen(name), NULL, 10) : 0;
+}
+
+static int64_t resident_memory(struct family *family, pid_t pid)
+{
+    AUTO_STRBUF struct strbuf status = { 0 };
+    read_proc(pid, "status", &status);
+    family->mapped_peak = MAX(family->mapped_peak, find_size(&status, "\nRssFile:"));
+    return find_size(&status, "\nRssAnon:") + find_size(&status, "\nRssShmem:");
 }
 
 /* Between vfork() and exec, a child shows all of its parent's memory as its own. */
@@ -164,12 +165,12 @@ static bool borrows_memory(const struct process *process)
     return syscall(SYS_kcmp, process->id.pid, process->parent, KCMP_VM, 0, 0) == 0;
 }
 
-int64_t family_memory(const struct family *family, int64_t floor)
+int64_t family_memory(struct family *family, int64_t floor)
 {
     const struct processes *members = &family->members;
     int64_t sum = 0;
     for (size_t i = 0; i < members->count; i++)
-        sum += resident_memory(members->items[i].id.pid);
+        sum += resident_memory(family, members->items[i].id.pid);
     if (members->count == 1 || sum <= floor)
         return sum;
 
@@ -179,10 +180,20 @@ int64_t family_memory(const struct family *family, int64_t floor)
         if (borrows_memory(&members->items[i]))
             continue;
         pid_t pid = members->items[i].id.pid;
-        int64_t share = read_memory(pid, "smaps_rollup", "\nPss_Anon:", "\nPss_Shmem:");
-        sum += share >= 0 ? share : resident_memory(pid);
+        AUTO_STRBUF struct strbuf rollup = { 0 };
+        read_proc(pid, "smaps_rollup", &rollup);
+        sum += find_size(&rollup, "\nPss_Anon:") + find_size(&rollup, "\nPss_Shmem:")
+                   ?: resident_memory(family, pid);
     }
     return sum;
+}
+
+int64_t family_cpu_ms(const struct family *family)
+{
+    int64_t ticks = 0;
+    for (size_t i = 0; i < family->members.count; i++)
+        ticks += family->members.items[i].cpu_ticks;
+    return ticks * SECOND_MS / sysconf(_SC_CLK_TCK);
 }
 
 void family_free(struct family *family)

@@ -16,6 +16,7 @@ struct family {
     struct processes guests; /* those that came in by `tessel exec` */
     bool contained; /* the reaper's descendants outside containers are podman's, and no members */
     struct processes members;
+    int64_t mapped_peak; /* the most of files that family_memory() has seen one of them hold */
 };
 
 /* Brings `members` up to date. It holds zombies only while the reaper lives to collect them, so an
@@ -33,6 +34,9 @@ bool family_is_alive(const struct family *family);
 
 /* The memory that only these members' going would free, shared pages counted once and files not at
  * all. Where that is certain to be at most `floor`, a cheaper upper bound is given. */
-int64_t family_memory(const struct family *family, int64_t floor);
+int64_t family_memory(struct family *family, int64_t floor);
+
+/* The CPU time of the members as last refreshed, and of all that they have collected. */
+int64_t family_cpu_ms(const struct family *family);
 
 void family_free(struct family *family);

@@ -23,11 +23,11 @@ int64_t card_nominal_mem(const struct card *card)
     return (card->mem + GIB - 1) / GIB * GIB;
 }
 
-const char *card_short_name(const struct card *card)
+const char *card_name_without_maker(const char *name)
 {
     static const char vendor[] = "NVIDIA ";
     size_t length = sizeof vendor - 1;
-    return strncasecmp(card->name, vendor, length) == 0 ? card->name + length : card->name;
+    return strncasecmp(name, vendor, length) == 0 ? name + length : name;
 }
 
 bool card_same_model(const struct card *a, const struct card *b)

@@ -51,8 +51,13 @@ int64_t card_amount_fraction(const struct card *card, int64_t amount);
 /* Its memory as it is sold: rounded up to whole GiB. */
 int64_t card_nominal_mem(const struct card *card);
 
-/* Its name without a leading "NVIDIA ", which only some drivers give. */
-const char *card_short_name(const struct card *card);
+/* A name without a leading "NVIDIA ", which only some drivers give. */
+const char *card_name_without_maker(const char *name);
+
+static inline const char *card_short_name(const struct card *card)
+{
+    return card_name_without_maker(card->name);
+}
 
 bool card_same_model(const struct card *a, const struct card *b);
 

@@ -23,6 +23,12 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_SCRATCH] = "scratch",
     [REASON_RESERVED] = "reserved",
     [REASON_USER_LIMIT] = "user_limit",
+    [REASON_QUOTA] = "quota",
+    [REASON_PROJECT_LIMIT] = "project_limit",
+    [REASON_RECLAIMING] = "reclaiming",
+    [REASON_PREEMPTING] = "preempting",
+    [REASON_PREEMPTED] = "preempted",
+    [REASON_IDLE_GPU] = "idle_gpu",
     [REASON_DEPENDENCY] = "dependency",
     [REASON_ARRAY_LIMIT] = "array_limit",
     [REASON_DRAINED] = "drained",
@@ -116,11 +122,11 @@ void outcome_set_status(struct outcome *outcome, int wait_status)
 
 json_t *outcome_to_json(const struct outcome *outcome)
 {
-    return json_pack("{so so so sI so so}", "exit_code", json_from_figure(outcome->exit_code),
-                     "signal", json_from_figure(outcome->signal), "reason",
-                     reason_to_json(&outcome->reason), "ended_at", (json_int_t)outcome->ended_at,
-                     "cpu_ms", json_from_figure(outcome->cpu_ms), "mem_peak",
-                     json_from_figure(outcome->mem_peak));
+    return json_pack(
+        "{so so so sI so so so}", "exit_code", json_from_figure(outcome->exit_code), "signal",
+        json_from_figure(outcome->signal), "reason", reason_to_json(&outcome->reason), "ended_at",
+        (json_int_t)outcome->ended_at, "cpu_ms", json_from_figure(outcome->cpu_ms), "mem_peak",
+        json_from_figure(outcome->mem_peak), "mem_mean", json_from_figure(outcome->mem_mean));
 }
 
 void outcome_from_json(const json_t *json, struct outcome *ret)
@@ -130,5 +136,6 @@ void outcome_from_json(const json_t *json, struct outcome *ret)
     ret->ended_at = json_get_int(json, "ended_at");
     ret->cpu_ms = json_get_figure(json, "cpu_ms");
     ret->mem_peak = json_get_figure(json, "mem_peak");
+    ret->mem_mean = json_get_figure(json, "mem_mean");
     reason_from_json(json_object_get(json, "reason"), &ret->reason);
 }

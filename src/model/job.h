@@ -45,6 +45,9 @@ enum reason_code {
     REASON_SCRATCH,
     REASON_RESERVED,
     REASON_USER_LIMIT,
+    REASON_QUOTA,
+    REASON_PROJECT_LIMIT,
+    REASON_RECLAIMING,
     REASON_DEPENDENCY,
     REASON_ARRAY_LIMIT,
     REASON_DRAINED,
@@ -56,6 +59,7 @@ enum reason_code {
     REASON_STARTING,
     /* Why a running job is still there. */
     REASON_STOPPING,
+    REASON_PREEMPTING,
     /* Why it ended as it did. */
     REASON_EXIT_CODE,
     REASON_SIGNAL,
@@ -66,6 +70,8 @@ enum reason_code {
     REASON_OUT_OF_MEMORY,
     REASON_OUT_OF_GPU_MEMORY,
     REASON_GPU_FAILED,
+    REASON_IDLE_GPU,  /* also a warning, while it runs */
+    REASON_PREEMPTED, /* also why it is paused */
     REASON_START_FAILED,
     REASON_LOST,
     REASON_CODE_COUNT,
@@ -91,17 +97,38 @@ struct outcome {
     int exit_code, signal; /* at most one is known */
     struct reason reason;  /* set if the command did not simply end by itself */
     int64_t ended_at;      /* wall clock, ms; 0 if unknown */
-    int64_t cpu_ms, mem_peak;
+    int64_t cpu_ms, mem_peak, mem_mean;
 };
 
 #define OUTCOME_UNKNOWN                                                                            \
-    ((struct outcome){ .exit_code = -1, .signal = -1, .cpu_ms = -1, .mem_peak = -1 })
+    ((struct outcome){                                                                             \
+        .exit_code = -1, .signal = -1, .cpu_ms = -1, .mem_peak = -1, .mem_mean = -1 })
+
+/* What preemption has done to an attempt. */
+struct interruption {
+    int64_t for_job;   /* the latest that it made room for, or 0 */
+    int64_t paused_at; /* 0 unless it is paused now */
+    int64_t paused_ms; /* in pauses that are over */
+};
+
+/* How long an attempt has run by `now`, pauses aside. */
+static inline int64_t attempt_run_ms(int64_t started_at, struct interruption interruption,
+                                     int64_t now)
+{
+    return MAX(0, (interruption.paused_at ?: now) - started_at - interruption.paused_ms);
+}
 
 /* What an attempt's cards did, from samples at equal intervals. */
 struct gpu_use {
     int64_t samples, busy_percents; /* how many had a utilisation, and its sum */
     int64_t mem_peak;               /* over all its cards; -1 if unknown */
 };
+
+/* -1 if unknown. */
+static inline int64_t gpu_use_permille(struct gpu_use use)
+{
+    return use.samples ? 10 * use.busy_percents / use.samples : -1;
+}
 
 /* Takes the exit code or the signal from a status as wait() gives it. */
 void outcome_set_status(struct outcome *outcome, int wait_status);

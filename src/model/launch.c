@@ -59,7 +59,8 @@ int launch_output_flags(const struct launch *launch)
 
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{so sI so* sI sI sI so so si so so so sb sI}", "shared_images",
+    return json_pack("{so so sI so* sI sI sI so so si so so so sb sI}", "samples",
+                     json_from_text(launch->samples), "shared_images",
                      json_from_strv(launch->shared_images), "mem_ceiling",
                      (json_int_t)launch->mem_ceiling, "owner",
                      launch->owner ? identity_to_json(launch->owner) : NULL, "log_space",
@@ -75,6 +76,7 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
 {
     grant_from_json(json_object_get(json, "grant"), &ret->grant);
     ret->log = json_get_text(json, "log");
+    ret->samples = json_get_text(json, "samples");
     json_to_strv(json_object_get(json, "shared_images"), &ret->shared_images);
     ret->item = json_get_text(json, "item");
     ret->scratch_dir = json_get_text(json, "scratch_dir");
@@ -90,6 +92,7 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
         .shared_images = &ret->shared_images,
         .task = { json_get_figure(json, "task"), ret->item },
         .log = ret->log,
+        .samples = ret->samples,
         .scratch_dir = ret->scratch_dir,
         .gpus_by_index = json_get_bool(json, "gpus_by_index"),
         .kill_after_ms = json_get_int(json, "kill_after_ms"),
@@ -104,6 +107,7 @@ void owned_launch_free(struct owned_launch *owned)
     identity_free(&owned->owner);
     strv_free(&owned->shared_images);
     free(owned->log);
+    free(owned->samples);
     free(owned->item);
     free(owned->scratch_dir);
 }

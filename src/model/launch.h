@@ -14,6 +14,7 @@ struct launch {
     const struct grant *grant;
     const struct identity *owner; /* NULL for the daemon's own */
     const char *log;     /* absolute, or within the state folder; NULL for an attached job */
+    const char *samples; /* within the state folder */
     int64_t log_space;   /* for the logs there of all its owner's running jobs; 0 for no limit */
     int64_t mem_ceiling; /* the most memory that any job may have; 0 for no limit */
     const char *scratch_dir; /* where to make its scratch folder */
@@ -44,7 +45,7 @@ struct owned_launch {
     struct grant grant;
     struct identity owner;
     struct strv shared_images;
-    char *log, *item, *scratch_dir;
+    char *log, *samples, *item, *scratch_dir;
 };
 
 /* *ret starts as { 0 }, must not move, and is the caller's to free even on failure. */

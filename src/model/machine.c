@@ -63,5 +63,6 @@ void machine_free(struct machine *machine)
     free(machine->cpus);
     free(machine->cards);
     free(machine->gpu_problem);
+    quotas_free(&machine->quotas);
     free(machine);
 }

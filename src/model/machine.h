@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "model/hardware.h"
+#include "model/quotas.h"
 
 /* Resources are one vector of integers: millicores, bytes of memory and of disk, then the
  * configured counts. Each node has its own of the first two; the rest are shared by all. */
@@ -39,6 +40,7 @@ struct machine {
     struct counted *counted;
     size_t n_counted;
     char *gpu_problem; /* why cards may be missing; NULL if all is well */
+    struct quotas quotas;
 };
 
 static inline size_t machine_n_resources(const struct machine *machine)

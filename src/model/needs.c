@@ -141,6 +141,9 @@ int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
         copy_uses(needs, change);
     }
     replace_text(&needs->partition, change->partition);
+    replace_text(&needs->project, change->project);
+    needs->preemption = change->preemption ?: needs->preemption;
+    needs->auto_mem &= !change->mem && !change->mem_limit;
     needs->scratch = change->scratch ?: needs->scratch;
     needs->cpu_limit_milli = change->cpu_limit_milli ?: needs->cpu_limit_milli;
     needs->exclusive_cores |= change->exclusive_cores;
@@ -213,6 +216,7 @@ void needs_copy(struct needs *to, const struct needs *from)
     to->filter.model = xstrdup(from->filter.model);
     to->filter.where = xstrdup(from->filter.where);
     to->partition = xstrdup(from->partition);
+    to->project = xstrdup(from->project);
     copy_uses(to, from);
 }
 
@@ -221,6 +225,7 @@ void needs_free(struct needs *needs)
     free(needs->filter.model);
     free(needs->filter.where);
     free(needs->partition);
+    free(needs->project);
     counted_free(needs->uses, needs->n_uses);
     *needs = (struct needs){ 0 };
 }

@@ -12,12 +12,17 @@ struct card_filter {
     char *where;
 };
 
+/* Unsaid, a submitted job may be preempted, and one under `tessel run` may not. */
+enum preemption { PREEMPTION_UNSAID, PREEMPTION_ALLOWED, PREEMPTION_FORBIDDEN };
+
 struct needs {
     int64_t cpu_milli;
     int64_t cpu_limit_milli;
     bool cpus_given; /* by the user, not by a default */
     bool exclusive_cores;
     bool gpu_mix;
+    bool auto_mem; /* tessel chose the memory, and raises it if the job runs out */
+    enum preemption preemption;
     int64_t mem; /* reserved */
     int64_t mem_limit;
     int64_t gpus;           /* cards; 1 for a share */
@@ -28,6 +33,7 @@ struct needs {
     size_t n_uses;
     int64_t scratch;
     char *partition;
+    char *project; /* NULL in a job of the default one */
     int64_t time_ms;
 };
 
@@ -47,13 +53,18 @@ static inline bool card_filter_is_set(const struct card_filter *filter)
     return filter->mem || filter->model || filter->where;
 }
 
+static inline bool needs_forbid_preemption(const struct needs *needs, bool attached)
+{
+    return needs->preemption ? needs->preemption == PREEMPTION_FORBIDDEN : attached;
+}
+
 /* Whether anything is given but a time limit. */
 static inline bool needs_ask_for_room(const struct needs *needs)
 {
     return needs->cpu_milli || needs->cpu_limit_milli || needs->exclusive_cores || needs->mem ||
            needs->mem_limit || needs->gpus || needs_share(needs) || needs->gpu_mix ||
            card_filter_is_set(&needs->filter) || needs->n_uses || needs->scratch ||
-           needs->partition;
+           needs->partition || needs->project || needs->preemption;
 }
 
 /* Turns a request into a job's needs: refuses contradictions, in the words of the command line,

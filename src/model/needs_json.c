@@ -40,6 +40,13 @@ json_t *needs_to_json(const struct needs *needs)
     set_if_given(json, "scratch", needs->scratch, 1);
     if (needs->partition)
         json_object_set_new(json, "partition", json_from_text(needs->partition));
+    if (needs->project)
+        json_object_set_new(json, "project", json_from_text(needs->project));
+    if (needs->preemption)
+        json_object_set_new(json, "preemptible",
+                            json_boolean(needs->preemption == PREEMPTION_ALLOWED));
+    if (needs->auto_mem)
+        json_object_set_new(json, "auto_mem", json_true());
     set_if_given(json, "time_seconds", needs->time_ms, SECOND_MS);
     return json;
 }
@@ -64,6 +71,16 @@ static int read_uses(json_t *uses, struct needs *ret, struct error *err)
     return 0;
 }
 
+static int read_preemption(const json_t *json, struct needs *ret, struct error *err)
+{
+    bool allowed = false;
+    if (json_read_bool(json, "preemptible", &allowed, err) < 0)
+        return error_result(err);
+    if (json_is_boolean(json_object_get(json, "preemptible")))
+        ret->preemption = allowed ? PREEMPTION_ALLOWED : PREEMPTION_FORBIDDEN;
+    return 0;
+}
+
 int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
 {
     static const char *const keys[] = {
@@ -84,6 +101,9 @@ int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
         "partition",
         "cpu_limit",
         "exclusive_cores",
+        "project",
+        "preemptible",
+        "auto_mem",
         NULL,
     };
     struct card_filter *filter = &ret->filter;
@@ -107,6 +127,9 @@ int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
             0 ||
         json_read_int(json, "scratch", 0, SIZE_LIMIT, &ret->scratch, err) < 0 ||
         json_read_text(json, "partition", PARTITION_MAX_BYTES, &ret->partition, err) < 0 ||
+        json_read_text(json, "project", PROJECT_MAX_BYTES, &ret->project, err) < 0 ||
+        json_read_bool(json, "auto_mem", &ret->auto_mem, err) < 0 ||
+        read_preemption(json, ret, err) < 0 ||
         read_uses(json_object_get(json, "use"), ret, err) < 0)
         return error_prefix(err, "needs");
     return 0;

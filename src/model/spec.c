@@ -48,6 +48,8 @@ json_t *spec_to_json(const struct spec *spec)
         spec->attached, "needs", needs_to_json(&spec->needs), "context", context);
     json_object_update_new(json, spec_extras_to_json(spec));
     json_object_update_new(json, tasks_to_json(&spec->tasks));
+    if (spec->automatic)
+        json_object_set_new(json, "auto", json_true());
     return json;
 }
 
@@ -89,7 +91,7 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         "key",     "command",   "cwd",     "output",      "name",         "tags",   "priority",
         "hold",    "attached",  "needs",   "context",     "array",        "items",  "max_running",
         "after",   "after_any", "retries", "warn_signal", "warn_seconds", "notify", "offer",
-        "dry_run", "image",     "cards",   "services",    NULL,
+        "dry_run", "image",     "cards",   "services",    "auto",         NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -102,6 +104,7 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         json_read_strv(json, "tags", TAGS_MAX, TAG_MAX_BYTES, &ret->tags, err) < 0 ||
         json_read_int(json, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &priority, err) < 0 ||
         json_read_bool(json, "hold", &ret->hold, err) < 0 ||
+        json_read_bool(json, "auto", &ret->automatic, err) < 0 ||
         json_read_bool(json, "attached", &ret->attached, err) < 0 ||
         spec_extras_from_json(json, ret, err) < 0 || tasks_from_json(json, &ret->tasks, err) < 0 ||
         needs_from_json(json_object_get(json, "needs"), &ret->needs, err) < 0 ||

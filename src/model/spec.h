@@ -18,7 +18,8 @@ struct spec {
     struct strv tags;
     int priority;
     bool hold;
-    bool attached; /* the client runs the command itself, so the context is not needed */
+    bool automatic; /* CPUs and memory that are not given come from past runs */
+    bool attached;  /* the client runs the command itself, so the context is not needed */
     struct tasks tasks;
     struct rules rules;
     int warn_signal; /* sent `warn_ms` before the time limit; 0 for none */

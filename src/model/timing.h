@@ -1,5 +1,7 @@
-/* timing.h - how long the scheduler lets a job be passed over. */
+/* timing.h - how long the scheduler lets a job be passed over, and when it may be preempted. */
 #pragma once
+
+#include <stdbool.h>
 
 #include "base/units.h"
 
@@ -12,3 +14,9 @@ struct timing {
 #define DEFAULT_PATIENCE_MS (10 * MINUTE_MS)
 #define DEFAULT_SENIORITY_MS (2 * DAY_MS)
 #define DEFAULT_MAX_DRAIN_MS (4 * HOUR_MS)
+
+struct preemption_rules {
+
+    int64_t min_runtime_ms; /* a younger job is left alone */
+    bool by_priority;       /* priority ranks and preempts across a whole project */
+};

@@ -6,6 +6,9 @@
 
 #include "model/hardware.h"
 
+/* How long discovery may make no progress: a GPU driver can take many seconds to wake. */
+enum { PROBE_TIMEOUT_MS = 30000 };
+
 /* Blocks until the probe is done or has made no progress for `timeout_ms`. Trouble with GPUs is no
  * failure: it leaves cards out and sets gpu_problem. */
 int probe_hardware(int64_t timeout_ms, struct hardware *ret, struct error *err);

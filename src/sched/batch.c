@@ -90,10 +90,11 @@ void batch_file_job(struct sched *sched, struct job *job)
     if (batch) {
         if (heap_has(&batch->waiting, job))
             heap_remove(&batch->waiting, job);
-        set_admitted(job, job->state == JOB_RUNNING || (job->admitted && eligible));
+        set_admitted(job, job->state == JOB_RUNNING || job->state == JOB_PAUSED || job->claim ||
+                              (job->admitted && eligible));
         stir(sched, batch);
     }
-    group_set_ready(sched, job, eligible && (!batch || job->admitted));
+    group_set_ready(sched, job, eligible && !job->claim && (!batch || job->admitted));
     if (batch && eligible && !job->admitted)
         heap_add(&batch->waiting, job);
 }

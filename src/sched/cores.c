@@ -149,7 +149,7 @@ static bool has_cores_for(const struct sched *sched, const struct run *run, size
     if (wanted != n_unused)
         return wanted < n_unused;
     for (const struct run *other = sched->runs; other; other = other->next)
-        if (other != run && other->node == run->node && !other->grant.exclusive)
+        if (other != run && other->node == run->node && !other->grant.exclusive && !other->paused)
             return false;
     return node->cpu_milli <= 1000 * (int64_t)node->n_cpu_ids;
 }

@@ -9,6 +9,9 @@
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/pass.h"
+#include "sched/pause.h"
+#include "sched/quota.h"
+#include "sched/quota_explain.h"
 #include "sched/refusal.h"
 #include "sched/reserve.h"
 #include "sched/verdict.h"
@@ -41,7 +44,7 @@ static void find_nearest_node(struct wait *wait)
 static bool holds(const struct wait *wait, const struct run *run, size_t demand)
 {
     if (demand < wait->sched->n_resources)
-        return run->job->group->demand[demand] > 0 &&
+        return run->job->group->demand[demand] > 0 && !(run->paused && demand == RESOURCE_CPU) &&
                (demand >= NODE_RESOURCES || run->node == wait->node);
     const struct node *node = &wait->sched->machine->nodes[wait->node];
     for (size_t i = 0; i < run->n_bookings; i++) {
@@ -222,18 +225,28 @@ static void add_outlook(const struct sched *sched, const struct job *job, size_t
                  span_until(at, now).text);
 }
 
-/* It fits in what is free, so some reservation is what stops it: the first that is enough to. */
+static bool fits_beside_first(const struct sched *sched, const struct group *group,
+                              size_t reservations)
+{
+    AUTO(ledger_free) struct ledger ledger;
+    reserve_only_ledger(sched, reservations, group_key(sched, group, KEY_TIME_LIMIT), &ledger);
+    ledger.fence = quota_fence(sched, group->lane, TIER_BORROWING);
+    return fit_anywhere(sched, &ledger, group);
+}
+
+/* It fits in what is free, so that is kept: by the first reservation that is enough to stop it, or
+ * else for a claim or a paused job. */
 static void explain_reserved(const struct sched *sched, const struct group *group, int64_t now,
                              struct reason *ret)
 {
-    size_t count = 0;
-    for (bool fits = true; fits && count < sched->n_reservations;) {
-        struct ledger ledger;
-        reserve_ledger(sched, ++count, group_key(sched, group, KEY_TIME_LIMIT), &ledger);
-        fits = fit_anywhere(sched, &ledger, group);
-        ledger_free(&ledger);
-    }
-    const struct reservation *reservation = &sched->reservations[count - 1];
+    size_t count = 1;
+    while (count <= sched->n_reservations && fits_beside_first(sched, group, count))
+        count++;
+    struct reservation other = { .id = sched->claims ? sched->claims->job->id
+                                                     : pause_find_awaiting(sched),
+                                 .at = NEVER };
+    const struct reservation *reservation =
+        count > sched->n_reservations ? &other : &sched->reservations[count - 1];
     reason_set(ret, REASON_RESERVED, "would fit, but the room is being kept for job %" PRId64,
                reservation->id);
     if (reservation->at != NEVER && reservation->at > now)
@@ -260,7 +273,10 @@ static void explain_ready(const struct sched *sched, const struct job *job, int6
         add_outlook(sched, job, explain_lack(sched, job->group, ret), now, ret);
         if (ret->code == REASON_GPUS)
             add_card_troubles(sched, job->group, ret);
-    } else if (!pass_allows(sched, job->group, NULL)) {
+        AUTO_FREE char *standing = quota_explain_standing(sched, job->group, now);
+        if (standing)
+            add_sentence(ret, "%s", standing);
+    } else if (!pass_allows_any(sched, job->group, NULL)) {
         explain_reserved(sched, job->group, now, ret);
     } else {
         reason_set(ret, REASON_STARTING, "has room, and is about to start");
@@ -294,10 +310,12 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
 {
     const struct job *job = map_find_id(&sched->jobs, id);
     struct error refusal;
-    if (!job || (job->run && !job->run->stopping))
+    if (!job)
         reason_set(ret, REASON_NONE, "%s", "");
     else if (job->run)
-        reason_set(ret, REASON_STOPPING, "was cancelled; its processes are being stopped");
+        quota_explain_run(job, ret);
+    else if (job->claim)
+        quota_explain_claim(sched, job, ret);
     else if (job->state == JOB_HELD)
         reason_set(ret, REASON_HELD, "is held until `tessel release %" PRId64 "`", id);
     else if (!job->group->can_fit && refusal_explain(sched, job->group, &refusal) < 0)
@@ -311,6 +329,6 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         explain_drained(sched, job->group, ret);
     else if (!limit_allows(sched, job->group))
         limit_explain(sched, job->group, ret);
-    else
+    else if (!quota_explain_wait(sched, job->group, ret))
         explain_ready(sched, job, now, ret);
 }

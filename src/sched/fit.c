@@ -2,6 +2,34 @@
 
 #include "sched/ledger.h"
 
+int64_t fit_fence_for_card(const struct sched *sched, const struct ledger *ledger, size_t card)
+{
+    if (!ledger->fence)
+        return UNBOUNDED;
+    size_t model = sched->card_facts[card].dimension;
+    return MIN(ledger->fence[sched->n_resources], model ? ledger->fence[model] : UNBOUNDED);
+}
+
+int64_t fit_card_room(const struct sched *sched, const struct ledger *ledger, size_t card)
+{
+    int64_t left = ledger_card_free(sched, ledger, card),
+            most = fit_fence_for_card(sched, ledger, card);
+    return most >= WHOLE_CARD ? left
+                              : MIN(left, card_fraction_amount(&sched->machine->cards[card], most));
+}
+
+/* How many of the lane's free cards one job may take, of whatever models. */
+static int64_t cards_within_fence(const struct sched *sched, const struct ledger *ledger,
+                                  const struct lane *lane, const struct node *slice)
+{
+    int64_t taken[DIMENSIONS_MAX] = { 0 }, count = 0;
+    for (size_t i = slice->first_card; i < slice->first_card + slice->n_cards; i++)
+        count += lane->cards[i] && !ledger->cards[i] &&
+                 ++taken[sched->card_facts[i].dimension] <=
+                     fit_fence_for_card(sched, ledger, i) / WHOLE_CARD;
+    return MIN(count, ledger->fence[sched->n_resources] / WHOLE_CARD);
+}
+
 int64_t fit_cards_of_one_model(const struct sched *sched, const struct ledger *ledger,
                                const bool *cards, size_t node)
 {
@@ -15,7 +43,7 @@ int64_t fit_cards_of_one_model(const struct sched *sched, const struct ledger *l
         for (size_t i = first; i < end; i++)
             count += cards[i] && !ledger->cards[i] &&
                      sched->card_facts[i].model == sched->card_facts[first].model;
-        most = MAX(most, count);
+        most = MAX(most, MIN(count, fit_fence_for_card(sched, ledger, first) / WHOLE_CARD));
     }
     return most;
 }
@@ -24,7 +52,8 @@ void fit_room(const struct sched *sched, const struct ledger *ledger, const stru
               size_t node, int64_t *ret_room)
 {
     for (size_t resource = 0; resource < sched->n_resources; resource++)
-        ret_room[resource] = ledger_free_amount(sched, ledger, node, resource);
+        ret_room[resource] = MIN(ledger_free_amount(sched, ledger, node, resource),
+                                 ledger->fence ? ledger->fence[resource] : UNBOUNDED);
 
     const struct node *slice = &sched->machine->nodes[node];
     int64_t whole = 0, mem = 0, fraction = 0;
@@ -32,18 +61,32 @@ void fit_room(const struct sched *sched, const struct ledger *ledger, const stru
         if (!lane->cards[i])
             continue;
         const struct card *card = &sched->machine->cards[i];
-        int64_t left = ledger_card_free(sched, ledger, i);
+        int64_t left = fit_card_room(sched, ledger, i);
         whole += !ledger->cards[i];
         mem = MAX(mem, card->mem ? left : 0);
         fraction = MAX(fraction, card->mem ? card_amount_fraction(card, left) : left);
     }
     if (whole > 1 && !lane->mixed)
         whole = fit_cards_of_one_model(sched, ledger, lane->cards, node);
+    else if (whole && ledger->fence)
+        whole = cards_within_fence(sched, ledger, lane, slice);
 
     int64_t *extra = ret_room + sched->n_resources;
     extra[DEMAND_CARDS] = whole;
     extra[DEMAND_SHARE_MEM] = mem;
     extra[DEMAND_SHARE_FRACTION] = fraction;
+}
+
+void fit_most_room(const struct sched *sched, const struct ledger *ledger, const struct lane *lane,
+                   int64_t *ret_room)
+{
+    int64_t room[VECTOR_MAX];
+    memset(ret_room, 0, sched->n_demands * sizeof *ret_room);
+    for (size_t node = lane->first_node; node < lane->end_node; node++) {
+        fit_room(sched, ledger, lane, node, room);
+        for (size_t i = 0; i < sched->n_demands; i++)
+            ret_room[i] = MAX(ret_room[i], room[i]);
+    }
 }
 
 size_t fit_shortfalls(const struct sched *sched, const int64_t *demand, const int64_t *room)

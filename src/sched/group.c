@@ -7,6 +7,8 @@
 #include "sched/lane.h"
 #include "sched/limit.h"
 #include "sched/order.h"
+#include "sched/quota.h"
+#include "sched/recent.h"
 #include "sched/tree.h"
 
 static void write_room_key(struct strbuf *key, const struct needs *needs)
@@ -17,10 +19,13 @@ static void write_room_key(struct strbuf *key, const struct needs *needs)
         needs->share_mem,       needs->share_fraction,
         needs->gpu_mix,         needs->scratch,
         needs->cpu_limit_milli, needs->exclusive_cores,
+        needs->auto_mem,        needs->preemption,
     };
     strbuf_add(key, numbers, sizeof numbers);
     lane_filter_key(&needs->filter, key);
     strbuf_puts(key, needs->partition ?: "");
+    strbuf_add(key, "", 1);
+    strbuf_puts(key, needs->project ?: "");
     strbuf_add(key, "", 1);
     for (size_t i = 0; i < needs->n_uses; i++) {
         strbuf_add(key, &needs->uses[i].amount, sizeof needs->uses[i].amount);
@@ -77,6 +82,8 @@ static void find_ages(const struct sched *sched, const struct group *group, int6
 
 void group_requeue(struct sched *sched, struct group *group)
 {
+    quota_tally_waiting(sched, group,
+                        group->can_run && !group->standing.offer ? group->ready.count : 0);
     if (!group->ready.count || !group->can_run) {
         if (group->queued)
             tree_remove(sched, group);
@@ -102,9 +109,12 @@ void group_bind(struct sched *sched, struct group *group)
     group->demand = xcalloc(2 * sched->n_keys, sizeof *group->demand);
     group->least = group->demand + sched->n_keys;
     group->demand[sched->n_demands + KEY_PRIORITY] = group->standing.priority;
+    group->branch = quota_branch_of(sched, group->needs.project);
     lane_join(sched, group);
     group->can_fit = write_demand(sched, &group->needs, group->demand) &&
-                     fit_anywhere(sched, &sched->idle, group) && limit_ever_allows(sched, group);
+                     fit_anywhere(sched, &sched->idle, group) && limit_ever_allows(sched, group) &&
+                     quota_ever_allows(sched, group);
+    quota_size_group(sched, group);
     group->can_run =
         group->can_fit && (!sched->drains.count || fit_anywhere(sched, &sched->drained, group));
     group_requeue(sched, group);
@@ -114,7 +124,9 @@ void group_unbind(struct sched *sched, struct group *group)
 {
     if (group->queued)
         tree_remove(sched, group);
+    quota_tally_waiting(sched, group, 0);
     lane_leave(sched, group);
+    free(TAKE(group->wants));
     free(TAKE(group->demand));
 }
 
@@ -131,8 +143,8 @@ static struct user *find_user(struct sched *sched, int64_t id)
 
 struct group *group_join(struct sched *sched, struct standing standing, const struct needs *needs)
 {
-    const int64_t numbers[] = { standing.user, standing.priority, standing.next, standing.offer,
-                                needs->time_ms };
+    const int64_t numbers[] = { standing.user,  standing.priority, standing.next,
+                                standing.offer, standing.firm,     needs->time_ms };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     write_room_key(&key, needs);
@@ -142,6 +154,7 @@ struct group *group_join(struct sched *sched, struct standing standing, const st
         group->key = xmemdup(key.data, key.length);
         group->user = find_user(sched, standing.user);
         group->standing = standing;
+        group->project = recent_find_project(sched, needs->project);
         needs_copy(&group->needs, needs);
         map_add(&sched->groups, group, group->key, key.length);
         group_bind(sched, group);

@@ -77,12 +77,27 @@ static bool may_mix_models(const struct sched *sched, const struct needs *needs,
     return true;
 }
 
+static struct party *find_party(struct sched *sched, const struct group *group)
+{
+    struct party_key key = { group->user, group->branch };
+    struct party *party = map_find(&sched->parties, &key, sizeof key);
+    if (!party) {
+        party = xcalloc(1, sizeof *party);
+        party->key = key;
+        map_add(&sched->parties, party, &party->key, sizeof key);
+    }
+    return party;
+}
+
 /* The lane that the group belongs in; the caller owns its cards. */
 static struct lane describe_lane(struct sched *sched, const struct group *group)
 {
     const struct machine *machine = sched->machine;
     const struct needs *needs = &group->needs;
-    struct lane lane = { .user = group->user, .end_node = machine->n_nodes };
+    struct lane lane = { .user = group->user,
+                         .party = find_party(sched, group),
+                         .firm = group->standing.firm,
+                         .end_node = machine->n_nodes };
     /* An unpartitioned machine is all "default". */
     if (needs->partition && (machine->nodes[0].name || strcmp(needs->partition, "default") != 0)) {
         ssize_t node = machine_find_node(machine, needs->partition);
@@ -99,8 +114,10 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
 void lane_join(struct sched *sched, struct group *group)
 {
     struct lane wanted = describe_lane(sched, group);
-    const int64_t numbers[] = { group->user->id, wanted.mixed, (int64_t)wanted.first_node,
-                                (int64_t)wanted.end_node };
+    const int64_t numbers[] = {
+        group->user->id, group->branch - sched->branches, wanted.firm,
+        wanted.mixed,    (int64_t)wanted.first_node,      (int64_t)wanted.end_node
+    };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     strbuf_add(&key, wanted.cards, sched->machine->n_cards * sizeof(bool));
@@ -117,6 +134,7 @@ void lane_join(struct sched *sched, struct group *group)
     } else {
         lane = xmemdup(&wanted, sizeof wanted);
         lane->key = xmemdup(key.data, key.length);
+        lane->fences = xcalloc(TIER_COUNT * sched->n_dimensions, sizeof *lane->fences);
         map_add(&sched->lanes, lane, lane->key, key.length);
     }
     lane->n_groups++;
@@ -131,5 +149,6 @@ void lane_leave(struct sched *sched, struct group *group)
     map_remove(&sched->lanes, lane);
     free(lane->key);
     free(lane->cards);
+    free(lane->fences);
     free(lane);
 }

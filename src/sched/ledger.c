@@ -9,6 +9,7 @@ void ledger_init(struct ledger *ledger, const struct machine *machine)
     ledger->nodes = xcalloc(ledger->size, sizeof *ledger->nodes);
     ledger->shared = ledger->nodes + machine->n_nodes * NODE_RESOURCES;
     ledger->cards = ledger->shared + n_shared;
+    ledger->fence = NULL;
 }
 
 void ledger_free(struct ledger *ledger)
@@ -122,10 +123,34 @@ void run_locate(const struct sched *sched, struct run *run)
 void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign)
 {
     const int64_t *demand = run->job->group->demand;
-    for (size_t resource = 0; resource < sched->n_resources; resource++)
+    for (size_t resource = run->paused ? RESOURCE_MEM : RESOURCE_CPU; resource < sched->n_resources;
+         resource++)
         *booked_amount(ledger, run->node, resource) += sign * demand[resource];
     for (size_t i = 0; i < run->n_bookings; i++)
         ledger->cards[run->bookings[i].card] += sign * run->bookings[i].amount;
+}
+
+void ledger_book_cpus(struct ledger *ledger, const struct run *run, int sign)
+{
+    *booked_amount(ledger, run->node, RESOURCE_CPU) += sign * run->job->group->needs.cpu_milli;
+}
+
+bool ledger_has_room(const struct sched *sched, const struct ledger *ledger, const struct run *run)
+{
+    for (size_t resource = 0; resource < sched->n_resources; resource++)
+        if (run->job->group->demand[resource] >
+            ledger_free_amount(sched, ledger, run->node, resource))
+            return false;
+    for (size_t i = 0; i < run->n_bookings; i++)
+        if (run->bookings[i].amount > ledger_card_free(sched, ledger, run->bookings[i].card))
+            return false;
+    return true;
+}
+
+void ledger_copy(const struct sched *sched, struct ledger *ret, const struct ledger *from)
+{
+    ledger_init(ret, sched->machine);
+    ledger_assign(ret, from);
 }
 
 int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource)

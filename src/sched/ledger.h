@@ -4,6 +4,8 @@
 #include "sched/state.h"
 
 void ledger_init(struct ledger *ledger, const struct machine *machine);
+/* Initialises *ret, with no fence. */
+void ledger_copy(const struct sched *sched, struct ledger *ret, const struct ledger *from);
 void ledger_free(struct ledger *ledger);
 
 void ledger_assign(struct ledger *to, const struct ledger *from);
@@ -25,3 +27,8 @@ void run_locate(const struct sched *sched, struct run *run);
 
 /* Adds (+1) or removes (-1) what a run holds. */
 void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign);
+/* The same for its CPUs alone, whether or not it is paused. */
+void ledger_book_cpus(struct ledger *ledger, const struct run *run, int sign);
+
+/* Whether the run could be booked, on its very node and cards. */
+bool ledger_has_room(const struct sched *sched, const struct ledger *ledger, const struct run *run);

@@ -2,10 +2,11 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <utlist.h>
 
 #include "base/signame.h"
+#include "model/advice.h"
 #include "sched/batch.h"
+#include "sched/claim.h"
 #include "sched/cores.h"
 #include "sched/fit.h"
 #include "sched/group.h"
@@ -13,7 +14,11 @@
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/place.h"
+#include "sched/quota.h"
+#include "sched/recent.h"
 #include "sched/refusal.h"
+#include "sched/reserve.h"
+#include "sched/run.h"
 
 static const struct reason no_reason = { .code = REASON_NONE };
 
@@ -31,6 +36,8 @@ static void count(struct sched *sched, const struct job *job, int sign)
 
 static void set_state(struct sched *sched, struct job *job, enum job_state state)
 {
+    if (state != JOB_PENDING)
+        claim_drop(sched, job);
     count(sched, job, -1);
     job->state = state;
     count(sched, job, +1);
@@ -52,40 +59,10 @@ static int move_to(struct sched *sched, struct job *job, enum job_state state)
     return 0;
 }
 
-static void charge(struct sched *sched, const struct run *run, int sign)
-{
-    struct group *group = run->job->group;
-    ledger_book(sched, &sched->booked, run, sign);
-    limit_charge(sched, run, sign);
-    cores_charge(sched, run, sign);
-    group->n_running = sign > 0 ? group->n_running + 1 : group->n_running - 1;
-    group->served_at = MAX(group->served_at, run->started_at);
-    group_requeue(sched, group);
-}
-
-static struct run *open_run(struct sched *sched, struct job *job, int64_t started_at)
-{
-    job->run = xcalloc(1, sizeof *job->run);
-    job->run->job = job;
-    job->run->started_at = started_at;
-    DL_APPEND(sched->runs, job->run);
-    return job->run;
-}
-
-static void close_run(struct sched *sched, struct job *job)
-{
-    struct run *run = TAKE(job->run);
-    charge(sched, run, -1);
-    DL_DELETE(sched->runs, run);
-    grant_free(&run->grant);
-    free(run->bookings);
-    free(run);
-}
-
 static void remove_job(struct sched *sched, struct job *job, struct dooms *dooms)
 {
     if (job->run)
-        close_run(sched, job);
+        run_close(sched, job);
     count(sched, job, -1);
     batch_announce_end(sched, job, dooms);
     batch_leave(sched, job);
@@ -124,6 +101,7 @@ static int finish(struct sched *sched, struct job *job, enum job_state state,
                   const struct reason *reason, const struct outcome *outcome)
 {
     struct dooms dooms = { 0 };
+    sched->epoch++;
     end_one(sched, job, state, reason, outcome, &dooms);
     for (size_t i = 0; i < dooms.count; i++) {
         struct doom doom = dooms.items[i];
@@ -136,15 +114,22 @@ static int finish(struct sched *sched, struct job *job, enum job_state state,
     return 0;
 }
 
-static struct standing standing_of(const struct sched_job *told)
+/* Where nobody is ever preempted, `run` and `submit` wait in one line. */
+static bool is_firm(const struct sched *sched, const struct needs *needs, bool attached)
 {
-    return (struct standing){ told->user, told->priority, told->next, told->id >= FIRST_OFFER_ID };
+    return sched->governed && needs_forbid_preemption(needs, attached);
+}
+
+static struct standing standing_of(const struct sched *sched, const struct sched_job *told)
+{
+    return (struct standing){ told->user, told->priority, told->next, told->id >= FIRST_OFFER_ID,
+                              is_firm(sched, told->needs, told->attached) };
 }
 
 int job_find_group(struct sched *sched, const struct sched_job *told, struct group **ret,
                    struct error *err)
 {
-    struct group *group = group_join(sched, standing_of(told), told->needs);
+    struct group *group = group_join(sched, standing_of(sched, told), told->needs);
     if (group->can_fit) {
         *ret = group;
         return 0;
@@ -164,6 +149,7 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
                          .ready_since = restored ? told->submitted_at : sched->now,
                          .group = group,
                          .attempt = told->attempt,
+                         .excused = told->excused,
                          .state = told->state,
                          .attached = told->attached,
                          .client_away = told->attached && restored };
@@ -186,13 +172,17 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
     const struct group *asked = job->group, *leased = offer->group;
     bool within =
         fit_shortfalls(sched, asked->demand, leased->demand) == 0 &&
+        asked->branch == leased->branch &&
         (asked->lane == leased->lane || !sched->n_reservations) &&
         group_key(sched, asked, KEY_TIME_LIMIT) <= group_key(sched, leased, KEY_TIME_LIMIT);
     job_forget(sched, offer);
     batch_admit(sched);
-    if (within && heap_has(&job->group->ready, job) && limit_allows(sched, job->group) &&
-        fit_anywhere(sched, &sched->booked, job->group))
-        job_start(sched, job, &sched->booked);
+    AUTO(ledger_free) struct ledger ledger;
+    reserve_ledger(sched, 0, NEVER, TIER_WITHIN, &ledger);
+    ledger.fence = quota_fence(sched, asked->lane, TIER_BORROWING);
+    if (within && heap_has(&asked->ready, job) && limit_allows(sched, asked) &&
+        fit_anywhere(sched, &ledger, asked))
+        job_start(sched, job, &ledger);
 }
 
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err)
@@ -219,68 +209,161 @@ static void announce_limit(struct sched *sched, const struct job *job)
     emit(sched, (struct action){ ACTION_LIMIT, job->id, .time = job->group->needs.time_ms });
 }
 
-void job_restore(struct sched *sched, const struct sched_job *told)
+static void order_interruption(struct sched *sched, const struct job *job, enum action_kind kind)
 {
-    struct job *job = add_job(sched, told, group_join(sched, standing_of(told), told->needs), true);
-    if (job_state_is_waiting(job->state))
-        return;
-    struct run *run = open_run(sched, job, told->started_at);
-    grant_copy(&run->grant, told->grant);
-    run_locate(sched, run);
-    charge(sched, run, +1);
-    run->stopping = told->stopping;
-    /* An exclusive job may have ended, with no pass since. */
-    sched->cores_changed = true;
-    /* These orders may have been stored and never given. */
+
+    emit(sched,
+         (struct action){ kind, job->id, job->attempt, .interruption = job->run->interruption });
+}
+
+/* They may have been stored and never given. */
+static void repeat_orders(struct sched *sched, const struct job *job)
+{
+    const struct run *run = job->run;
     if (job->group->needs.time_ms)
         announce_limit(sched, job);
     if (run->stopping)
         emit(sched, (struct action){ .kind = ACTION_STOP, .id = job->id, .attempt = job->attempt });
+    else if (run->interruption.for_job)
+        order_interruption(sched, job,
+                           run->evicted  ? ACTION_EVICT
+                           : run->paused ? ACTION_PAUSE
+                                         : ACTION_RESUME);
+}
+
+void job_restore(struct sched *sched, const struct sched_job *told)
+{
+    struct job *job =
+        add_job(sched, told, group_join(sched, standing_of(sched, told), told->needs), true);
+    if (job->state == JOB_PENDING && told->grant)
+        claim_restore(sched, job, told->grant);
+    if (job_state_is_waiting(job->state))
+        return;
+    struct run *run = run_open(sched, job, told->started_at);
+    run->interruption = told->interruption;
+    run->paused = job->state == JOB_PAUSED;
+    run->stopping = told->stopping;
+    run->evicted = told->evicted;
+    grant_copy(&run->grant, told->grant);
+    run_locate(sched, run);
+    run_charge(sched, run, +1);
+    /* An exclusive job may have ended, with no pass since. */
+    sched->cores_changed = true;
+    repeat_orders(sched, job);
+}
+
+/* Takes over the place that group_join() has counted. */
+static void move_to_group(struct sched *sched, struct job *job, struct group *group)
+{
+    if (group != job->group)
+        claim_drop(sched, job);
+    if (job->run)
+        run_charge(sched, job->run, -1);
+    group_set_ready(sched, job, false);
+    group_leave(sched, job->group);
+    job->group = group;
+    if (job->run)
+        run_charge(sched, job->run, +1);
+    batch_file_job(sched, job);
+}
+
+void job_regroup(struct sched *sched, struct job *job)
+{
+    struct standing standing = job->group->standing;
+    standing.firm = is_firm(sched, &job->group->needs, job->attached);
+    if (standing.firm != job->group->standing.firm)
+        move_to_group(sched, job, group_join(sched, standing, &job->group->needs));
 }
 
 static int edit_running(struct sched *sched, struct job *job, const struct sched_job *told,
                         struct error *err)
 {
-    struct group *group = group_join(sched, standing_of(told), told->needs);
+    struct group *group = group_join(sched, standing_of(sched, told), told->needs);
     if (!group_same_room(group, job->group) || told->next != job->group->standing.next) {
         group_leave(sched, group);
         return error_set(err, EALREADY, "it is running, so only its time limit can change");
     }
-    charge(sched, job->run, -1);
-    group_leave(sched, job->group);
-    job->group = group;
-    charge(sched, job->run, +1);
+    move_to_group(sched, job, group);
     announce_limit(sched, job);
     return 0;
 }
 
-int job_edit(struct sched *sched, struct job *job, const struct sched_job *told, struct error *err)
+int job_edit(struct sched *sched, struct job *job, const struct sched_job *change,
+             struct error *err)
 {
-    if (job->run)
-        return edit_running(sched, job, told, err);
+    struct sched_job told = *change;
     struct group *group;
-    if (job_find_group(sched, told, &group, err) < 0)
+    told.attached = job->attached;
+    if (job->run)
+        return edit_running(sched, job, &told, err);
+    if (job_find_group(sched, &told, &group, err) < 0)
         return error_result(err);
-    group_set_ready(sched, job, false);
-    group_leave(sched, job->group);
-    job->group = group;
-    batch_file_job(sched, job);
+    move_to_group(sched, job, group);
     return 0;
 }
 
-void job_start(struct sched *sched, struct job *job, const struct ledger *ledger)
+void job_start_at(struct sched *sched, struct job *job, const struct run *place)
 {
-    struct run *run = open_run(sched, job, sched->now);
-    place_run(sched, ledger, job->group, run);
+    claim_drop(sched, job);
+    struct run *run = run_open(sched, job, sched->now);
+    run->node = place->node;
+    run->bookings = place->bookings;
+    run->n_bookings = place->n_bookings;
+    run->right = place->right;
+    run->epoch = sched->epoch;
     place_write_grant(sched, run);
     job->attempt++;
     set_state(sched, job, JOB_RUNNING);
-    charge(sched, run, +1);
+    run_charge(sched, run, +1);
     if (run->grant.exclusive) /* the others leave its cores before it comes */
         cores_settle(sched);
     emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
                                  .grant = &run->grant });
     record(sched, job, &no_reason, NULL);
+}
+
+void job_start(struct sched *sched, struct job *job, const struct ledger *ledger)
+{
+    struct run place = { .right = job->claim ? job->claim->right : RIGHT_NONE };
+    place_run(sched, ledger, job->group, &place);
+    job_start_at(sched, job, &place);
+}
+
+/* Sets one of the run's flags, and records the job's state with the reason that follows. */
+static void mark_run(struct sched *sched, struct job *job, bool *flag, bool value)
+{
+    struct reason reason;
+    run_charge(sched, job->run, -1);
+    *flag = value;
+    job->run->right = RIGHT_NONE;
+    run_charge(sched, job->run, +1);
+    set_state(sched, job, job->run->paused ? JOB_PAUSED : JOB_RUNNING);
+    sched_explain(sched, job->id, sched->now, &reason);
+    record(sched, job, keep(sched, &reason, sizeof reason), NULL);
+}
+
+void job_evict(struct sched *sched, struct job *job, int64_t for_job)
+{
+    job->run->interruption.for_job = for_job;
+    mark_run(sched, job, &job->run->evicted, true);
+    order_interruption(sched, job, ACTION_EVICT);
+}
+
+void job_pause(struct sched *sched, struct job *job, int64_t for_job)
+{
+    job->run->interruption.for_job = for_job;
+    job->run->interruption.paused_at = sched->now;
+    mark_run(sched, job, &job->run->paused, true);
+    order_interruption(sched, job, ACTION_PAUSE);
+}
+
+void job_resume(struct sched *sched, struct job *job)
+{
+    struct interruption *interruption = &job->run->interruption;
+    interruption->paused_ms += MAX(0, sched->now - interruption->paused_at);
+    interruption->paused_at = 0;
+    mark_run(sched, job, &job->run->paused, false);
+    order_interruption(sched, job, ACTION_RESUME);
 }
 
 static int cancel_waiting(struct sched *sched, struct job *job)
@@ -291,17 +374,15 @@ static int cancel_waiting(struct sched *sched, struct job *job)
 
 static int cancel_running(struct sched *sched, struct job *job, bool force)
 {
-    struct reason reason;
-    job->run->stopping = true;
-    sched_explain(sched, job->id, sched->now, &reason);
-    record(sched, job, keep(sched, &reason, sizeof reason), NULL);
+    mark_run(sched, job, &job->run->stopping, true);
     emit(sched, (struct action){ ACTION_STOP, job->id, job->attempt, .force = force });
     return 0;
 }
 
-static enum job_state judge(const struct outcome *outcome, struct reason *ret_reason)
+/* Gives a failure its reason, if it has none. */
+static enum job_state judge(struct outcome *outcome)
 {
-    *ret_reason = outcome->reason;
+    struct reason *reason = &outcome->reason;
     if (outcome->reason.code == REASON_CANCELLED || outcome->reason.code == REASON_CLIENT_GONE)
         return JOB_CANCELLED;
     if (outcome->reason.code != REASON_NONE)
@@ -309,25 +390,64 @@ static enum job_state judge(const struct outcome *outcome, struct reason *ret_re
     if (outcome->exit_code == 0)
         return JOB_DONE;
     if (outcome->signal > 0)
-        reason_set(ret_reason, REASON_SIGNAL, "killed by %s", format_signal(outcome->signal).text);
+        reason_set(reason, REASON_SIGNAL, "killed by %s", format_signal(outcome->signal).text);
     else if (outcome->exit_code > 0)
-        reason_set(ret_reason, REASON_EXIT_CODE, "exited with status %d", outcome->exit_code);
+        reason_set(reason, REASON_EXIT_CODE, "exited with status %d", outcome->exit_code);
     else
-        reason_set(ret_reason, REASON_LOST, "ended, but its exit status is unknown");
+        reason_set(reason, REASON_LOST, "ended, but its exit status is unknown");
     return JOB_FAILED;
 }
 
-/* A job that ended by itself before a cancel reached it keeps its true result. */
+/* The group for the same needs with more memory; NULL if the job could have no more. */
+static struct group *join_with_more_memory(struct sched *sched, const struct group *old)
+{
+    const int64_t sizes[] = { MIN(2 * old->needs.mem, SIZE_LIMIT),
+                              advice_mem_after_kill(old->needs.mem) };
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct needs needs = old->needs;
+        needs.mem = needs.mem_limit = MAX(sizes[i], sizes[1]);
+        struct group *group = group_join(sched, old->standing, &needs);
+        if (group->can_fit)
+            return group;
+        group_leave(sched, group);
+    }
+    return NULL;
+}
+
+/* Queues a job again, with its age and its retries, if it failed through no fault of its own. */
+static bool excuse(struct sched *sched, struct job *job, enum reason_code cause)
+{
+    struct group *larger = NULL;
+    if (cause == REASON_OUT_OF_MEMORY && job->group->needs.auto_mem)
+        larger = join_with_more_memory(sched, job->group);
+    if (!larger && cause != REASON_PREEMPTED)
+        return false;
+    run_close(sched, job);
+    if (larger)
+        move_to_group(sched, job, larger);
+    job->excused++;
+    emit(sched,
+         (struct action){ ACTION_EXCUSE, job->id, job->attempt, .needs = &job->group->needs });
+    move_to(sched, job, JOB_PENDING);
+    return true;
+}
+
+/* A job that ended by itself before a cancel or a preemption reached it keeps its true result. */
 static int end_attempt(struct sched *sched, struct job *job, const struct outcome *told)
 {
     struct outcome *outcome = keep(sched, told, sizeof *told);
-    enum job_state state = judge(told, &outcome->reason);
+    if (job->run->stopping && told->reason.code == REASON_PREEMPTED)
+        reason_set(&outcome->reason, REASON_CANCELLED, "cancelled while it was being preempted");
+    enum job_state state = judge(outcome);
     outcome->ended_at = MAX(outcome->ended_at ?: sched->now, job->run->started_at);
     emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
-    if (state != JOB_FAILED || job->run->stopping || !job->batch ||
-        job->attempt > job->batch->retries)
+    recent_note_end(sched, job->run);
+    bool may_repeat = state == JOB_FAILED && !job->run->stopping && !job->attached;
+    if (may_repeat && excuse(sched, job, outcome->reason.code))
+        return 0;
+    if (!may_repeat || !job->batch || job->attempt - job->excused > job->batch->retries)
         return finish(sched, job, state, &outcome->reason, outcome);
-    close_run(sched, job);
+    run_close(sched, job);
     job->ready_since = sched->now;
     return move_to(sched, job, JOB_PENDING);
 }
@@ -337,7 +457,7 @@ static int undo_start(struct sched *sched, struct job *job)
     bool cancelled = job->run->stopping;
     emit(sched,
          (struct action){ .kind = ACTION_DROP_ATTEMPT, .id = job->id, .attempt = job->attempt });
-    close_run(sched, job);
+    run_close(sched, job);
     job->attempt--;
     if (cancelled)
         return cancel_waiting(sched, job);

@@ -14,9 +14,19 @@ void job_forget(struct sched *sched, struct job *job);
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err);
 void job_restore(struct sched *sched, const struct sched_job *told);
 int job_edit(struct sched *sched, struct job *job, const struct sched_job *told, struct error *err);
+/* After projects have come into force, or gone out of it. */
+void job_regroup(struct sched *sched, struct job *job);
 
 /* The job must be ready, and fit beside `ledger`, which holds at least all that is booked. */
 void job_start(struct sched *sched, struct job *job, const struct ledger *ledger);
+
+/* The same on the node and cards of `place`, whose bookings it takes. */
+void job_start_at(struct sched *sched, struct job *job, const struct run *place);
+
+/* For a running job, to make room for another. An evicted one is queued again once it has ended. */
+void job_evict(struct sched *sched, struct job *job, int64_t for_job);
+void job_pause(struct sched *sched, struct job *job, int64_t for_job);
+void job_resume(struct sched *sched, struct job *job);
 
 /* An event about one job that exists. */
 int job_apply(struct sched *sched, struct job *job, const struct sched_event *event,

@@ -22,8 +22,6 @@ void limit_bind(struct sched *sched)
         memset(user->held, 0, sizeof user->held);
         user->n_running = user->card_fractions = user->senior = 0;
     }
-    for (const struct run *run = sched->runs; run; run = run->next)
-        limit_charge(sched, run, +1);
 }
 
 /* A share that is given as a size counts as it would on the smallest card that it accepts. */
@@ -110,6 +108,11 @@ bool limit_allows(const struct sched *sched, const struct group *group)
 bool limit_ever_allows(const struct sched *sched, const struct group *group)
 {
     return !sched->limited || find_excess(sched, group, &(struct user){ 0 }) < 0;
+}
+
+bool limit_allows_alone(const struct sched *sched, const struct group *group)
+{
+    return !sched->limited || find_excess(sched, group, group->user) < 0;
 }
 
 void limit_plan(struct sched *sched)

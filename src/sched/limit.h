@@ -3,7 +3,7 @@
 
 #include "sched/state.h"
 
-/* After the machine or the settings have changed, and the groups are bound to them. */
+/* After the machine or the settings have changed, and before the runs are charged again. */
 void limit_bind(struct sched *sched);
 
 /* Adds (+1) or removes (-1) what a run holds, on its owner's account. */
@@ -20,6 +20,8 @@ void limit_bound(const struct sched *sched, const struct lane *lane, int64_t *bo
 /* Whether the group's next job is within its owner's limits now; and if the owner held nothing. */
 bool limit_allows(const struct sched *sched, const struct group *group);
 bool limit_ever_allows(const struct sched *sched, const struct group *group);
+/* The same beside what they hold, leaving nothing for their senior job. */
+bool limit_allows_alone(const struct sched *sched, const struct group *group);
 
 /* For a group that is not allowed. Fails with ERANGE if it never can be. */
 void limit_explain(const struct sched *sched, const struct group *group, struct reason *ret);

@@ -1,6 +1,7 @@
 #include "sched/order.h"
 
 #include "base/units.h"
+#include "sched/share.h"
 
 /* Jobs with no time limit, or a longer one than this, rank as if they had this one. */
 #define HORIZON_MS DAY_MS
@@ -41,27 +42,39 @@ static double dominant_share(const struct sched *sched, const struct user *user)
     return MAX(cpus, MAX(mem, cards));
 }
 
-bool order_before(const struct sched *sched, const struct group *group, const struct user *user,
-                  const struct rank *rank)
+static bool priorities_compare(const struct sched *sched, const struct party *a,
+                               const struct party *b)
 {
-    struct rank own = group->rank, other = *rank;
-    if (group->user == user)
+    return a == b || (sched->settings.preemption.by_priority && a->key.branch == b->key.branch);
+}
+
+bool order_before(const struct sched *sched, const struct contender *a, const struct contender *b)
+{
+    struct rank own = a->rank, other = b->rank;
+    const struct party_key *ours = &a->party->key, *theirs = &b->party->key;
+    if (a->tier != b->tier)
+        return a->tier < b->tier;
+    if (!priorities_compare(sched, a->party, b->party))
+        own.priority = other.priority = 0;
+    if (a->party == b->party || own.senior_since != NEVER || other.senior_since != NEVER ||
+        own.priority != other.priority || sched->settings.order_by_arrival)
         return order_rank_before(&own, &other);
-    if (own.senior_since == NEVER && other.senior_since == NEVER &&
-        !sched->settings.order_by_arrival) {
-        double own_share = dominant_share(sched, group->user), share = dominant_share(sched, user);
-        if (own_share != share)
-            return own_share < share;
-    }
-    own.priority = other.priority = 0; /* a priority ranks a job among its owner's only */
-    return order_rank_before(&own, &other);
+    if (ours->branch != theirs->branch)
+        return share_before(ours->branch, theirs->branch);
+    double own_share = dominant_share(sched, ours->user),
+           share = dominant_share(sched, theirs->user);
+    return own_share != share ? own_share < share : order_rank_before(&own, &other);
 }
 
 /* A job with no time limit could hold the room for ever, so fair share and age are not enough. */
-bool order_overtakes(const struct sched *sched, const struct group *group, const struct user *user,
-                     const struct rank *rank)
+bool order_overtakes(const struct sched *sched, const struct group *group, enum tier tier,
+                     const struct contender *holder)
 {
-    bool entitled = group->needs.time_ms || group->rank.senior_since != NEVER ||
-                    (group->user == user && group->rank.priority < rank->priority);
-    return entitled && !group->standing.offer && order_before(sched, group, user, rank);
+    if (tier != holder->tier)
+        return tier < holder->tier;
+    struct contender own = order_contender(group, tier);
+    bool entitled = group->needs.time_ms || own.rank.senior_since != NEVER ||
+                    (priorities_compare(sched, own.party, holder->party) &&
+                     own.rank.priority < holder->rank.priority);
+    return entitled && !group->standing.offer && order_before(sched, &own, holder);
 }

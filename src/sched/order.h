@@ -10,10 +10,15 @@ struct rank order_rank(const struct sched *sched, const struct job *job);
 /* Between two groups of one owner. */
 bool order_rank_before(const struct rank *a, const struct rank *b);
 
-/* Whether a queued group goes before a job of `user` that has `rank`. */
-bool order_before(const struct sched *sched, const struct group *group, const struct user *user,
-                  const struct rank *rank);
+/* The first job of a queued group. */
+static inline struct contender order_contender(const struct group *group, enum tier tier)
+{
+    return (struct contender){ group->lane->party, tier, group->rank };
+}
 
-/* Whether it may even take room that is reserved for that job. */
-bool order_overtakes(const struct sched *sched, const struct group *group, const struct user *user,
-                     const struct rank *rank);
+/* Needs share_plan(). */
+bool order_before(const struct sched *sched, const struct contender *a, const struct contender *b);
+
+/* Whether the group's first job may even take room that is reserved for `holder`. */
+bool order_overtakes(const struct sched *sched, const struct group *group, enum tier tier,
+                     const struct contender *holder);

@@ -50,6 +50,8 @@ struct card_facts *place_appraise_cards(const struct machine *machine)
     for (size_t i = 0; i < machine->n_cards; i++)
         if (facts[i].model == i)
             price_requests_for(machine, i, facts);
+    for (size_t i = 0; i < machine->n_cards; i++)
+        facts[i].dimension = dimension_of_card(machine, i);
     return facts;
 }
 
@@ -76,7 +78,7 @@ static bool cheaper(const struct cost *a, const struct cost *b)
     return a->card_left != b->card_left ? a->card_left < b->card_left : a->cpu_left < b->cpu_left;
 }
 
-static int64_t amount_of_card(const struct needs *needs, const struct card *card)
+int64_t place_amount_of_card(const struct needs *needs, const struct card *card)
 {
     if (needs->share_mem)
         return card->mem ? needs->share_mem : INT64_MAX;
@@ -102,9 +104,9 @@ static size_t list_candidates(const struct sched *sched, const struct ledger *le
 {
     size_t count = 0;
     for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++) {
-        int64_t amount = amount_of_card(&group->needs, &sched->machine->cards[i]);
+        int64_t amount = place_amount_of_card(&group->needs, &sched->machine->cards[i]);
         int64_t left = ledger_card_free(sched, ledger, i) - amount;
-        if (group->lane->cards[i] && left >= 0)
+        if (group->lane->cards[i] && amount <= fit_card_room(sched, ledger, i))
             out[count++] =
                 (struct candidate){ { i, amount },
                                     { !ledger->cards[i], sched->card_facts[i].price, left, 0 } };
@@ -114,15 +116,21 @@ static size_t list_candidates(const struct sched *sched, const struct ledger *le
 }
 
 /* Takes the job's cards from `candidates` in order: of the first one's model, unless it may mix. */
-static bool take_cards(const struct sched *sched, const struct group *group,
-                       const struct candidate *candidates, size_t count, struct choice *choice)
+static bool take_cards(const struct sched *sched, const struct ledger *ledger,
+                       const struct group *group, const struct candidate *candidates, size_t count,
+                       struct choice *choice)
 {
     size_t wanted = (size_t)group->needs.gpus;
     size_t model = sched->card_facts[candidates[0].booking.card].model;
     choice->n_bookings = 0;
     choice->cost = (struct cost){ 0 };
+    int64_t taken[DIMENSIONS_MAX] = { 0 };
     for (size_t i = 0; i < count && choice->n_bookings < wanted; i++) {
-        if (!group->lane->mixed && sched->card_facts[candidates[i].booking.card].model != model)
+        size_t card = candidates[i].booking.card;
+        if (!group->lane->mixed && sched->card_facts[card].model != model)
+            continue;
+        if (wanted > 1 && ++taken[sched->card_facts[card].dimension] >
+                              fit_fence_for_card(sched, ledger, card) / WHOLE_CARD)
             continue;
         choice->bookings[choice->n_bookings++] = candidates[i].booking;
         choice->cost.cards_opened += candidates[i].cost.cards_opened;
@@ -175,10 +183,11 @@ static struct choice choose_on_node(const struct sched *sched, const struct ledg
         size_t count = list_candidates(sched, ledger, group, slice, candidates), first = 0;
         choice.bookings = xcalloc((size_t)group->needs.gpus, sizeof *choice.bookings);
         while (first < count &&
-               !take_cards(sched, group, candidates + first, count - first, &choice))
+               !take_cards(sched, ledger, group, candidates + first, count - first, &choice))
             first++;
         assert(first < count);
-        if (choice.n_bookings > 1)
+        bool counts_models = ledger->fence && sched->machine->quotas.n_models;
+        if (choice.n_bookings > 1 && !(group->lane->mixed && counts_models))
             prefer_connected(sched, group, candidates, count, &choice);
     } else {
         choice.cost.price = price_of_stranding(sched, ledger, group, node);
@@ -268,7 +277,7 @@ static struct choice choose_by_placement(const struct sched *sched, const struct
     struct choice choice = choose_on_node(sched, ledger, group, best_node);
     if (best_card != SIZE_MAX && choice.n_bookings == 1) {
         size_t card = sched->machine->nodes[best_node].first_card + best_card;
-        int64_t amount = amount_of_card(&group->needs, &sched->machine->cards[card]);
+        int64_t amount = place_amount_of_card(&group->needs, &sched->machine->cards[card]);
         assert(group->lane->cards[card] && amount <= ledger_card_free(sched, ledger, card));
         choice.bookings[0] = (struct booking){ card, amount };
     }

@@ -7,17 +7,7 @@
 #include "match/match.h"
 #include "sched/fit.h"
 #include "sched/limit.h"
-
-/* The most of each demand that any one node offers when idle. */
-static void largest_room(const struct sched *sched, const struct group *group, int64_t *ret)
-{
-    int64_t room[VECTOR_MAX];
-    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++) {
-        fit_room(sched, &sched->idle, group->lane, node, room);
-        for (size_t i = 0; i < sched->n_demands; i++)
-            ret[i] = MAX(ret[i], room[i]);
-    }
-}
+#include "sched/quota_explain.h"
 
 static void list_models(const struct sched *sched, struct strbuf *out)
 {
@@ -142,7 +132,7 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
                         : sched->machine->n_nodes > 1 ? "the largest partition"
                                                       : "this machine";
     int64_t room[VECTOR_MAX] = { 0 };
-    largest_room(sched, group, room);
+    fit_most_room(sched, &sched->idle, group->lane, room);
 
     for (size_t i = sched->n_resources; i < sched->n_demands; i++)
         if (group->demand[i] > room[i])
@@ -167,6 +157,8 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
         return error_result(err);
     if (!limit_ever_allows(sched, group))
         return limit_refuse(sched, group, err);
+    if (fit_anywhere(sched, &sched->idle, group))
+        return quota_refuse(sched, group, err);
     AUTO_STRBUF struct strbuf text = { 0 };
     needs_describe(needs, &text);
     return error_set(err, ERANGE,

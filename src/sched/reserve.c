@@ -1,26 +1,24 @@
 #include "sched/reserve.h"
 
+#include "sched/claim.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/order.h"
+#include "sched/pause.h"
 #include "sched/place.h"
+#include "sched/quota.h"
+#include "sched/run.h"
 #include "sched/tree.h"
 
 /* Beyond this a lapse would be longer than any machine lives. */
 enum { DOUBLINGS_MAX = 20 };
 
-static int64_t deadline(const struct run *run)
-{
-    int64_t limit = run->job->group->needs.time_ms;
-    return limit ? run->started_at + limit : NEVER;
-}
-
 static int compare_deadlines(const void *left, const void *right)
 {
-    int64_t a = deadline(*(const struct run *const *)left),
-            b = deadline(*(const struct run *const *)right);
+    int64_t a = run_deadline(*(const struct run *const *)left),
+            b = run_deadline(*(const struct run *const *)right);
     return (a > b) - (a < b);
 }
 
@@ -30,15 +28,15 @@ static int64_t project_by_limits(const struct sched *sched, const struct group *
     AUTO_FREE const struct run **runs = NULL;
     size_t count = 0;
     for (const struct run *run = sched->runs; run; run = run->next)
-        if (deadline(run) != NEVER)
+        if (run_deadline(run) != NEVER)
             APPEND(runs, count) = run;
     if (count > 1)
         qsort(runs, count, sizeof *runs, compare_deadlines);
     for (size_t i = 0; i < count; i++) {
         ledger_book(sched, future, runs[i], -1);
-        bool more_at_once = i + 1 < count && deadline(runs[i + 1]) == deadline(runs[i]);
+        bool more_at_once = i + 1 < count && run_deadline(runs[i + 1]) == run_deadline(runs[i]);
         if (!more_at_once && fit_anywhere(sched, future, group))
-            return MAX(deadline(runs[i]), sched->now);
+            return MAX(run_deadline(runs[i]), sched->now);
     }
     return NEVER;
 }
@@ -61,23 +59,26 @@ int64_t reserve_project(const struct sched *sched, const struct group *group, st
 
 /* The scarcest thing that the group lacks on the node; all kinds of demand for cards count as the
  * one after the last resource. */
-static size_t chief_lack(const struct sched *sched, const struct group *group, size_t node)
+static size_t chief_lack(const struct sched *sched, const struct group *group, size_t node,
+                         const int64_t *fence)
 {
     int64_t room[VECTOR_MAX];
-    fit_room(sched, &sched->booked, group->lane, node, room);
+    struct ledger now = fenced(&sched->booked, fence);
+    fit_room(sched, &now, group->lane, node, room);
     size_t demand = sched->n_demands - 1;
     while (demand > 0 && group->demand[demand] <= room[demand])
         demand--;
     return MIN(demand, sched->n_resources);
 }
 
-static bool fits_without_unlimited_jobs(const struct sched *sched, const struct group *group)
+static bool fits_without_unlimited_jobs(const struct sched *sched, const struct group *group,
+                                        const int64_t *fence)
 {
     AUTO(ledger_free) struct ledger ledger;
-    ledger_init(&ledger, sched->machine);
-    ledger_assign(&ledger, &sched->booked);
+    ledger_copy(sched, &ledger, &sched->booked);
+    ledger.fence = fence;
     for (const struct run *run = sched->runs; run; run = run->next)
-        if (deadline(run) == NEVER)
+        if (run_deadline(run) == NEVER)
             ledger_book(sched, &ledger, run, -1);
     return fit_anywhere(sched, &ledger, group);
 }
@@ -101,12 +102,12 @@ static void keep_what_is_lacked(const struct sched *sched, const struct group *g
         if (!fit_on_node(sched, &sched->drained, group, at))
             continue;
         const struct node *node = &sched->machine->nodes[at];
-        size_t lack = chief_lack(sched, group, at);
+        size_t lack = chief_lack(sched, group, at, future->fence);
         if (lack < sched->n_resources)
             ledger_close(future, at, lack);
         for (size_t i = node->first_card;
              lack == sched->n_resources && i < node->first_card + node->n_cards; i++)
-            if (could_serve(sched, group, node, i))
+            if (could_serve(sched, group, node, i) && fit_fence_for_card(sched, future, i) > 0)
                 ledger_close_card(future, i);
     }
 }
@@ -158,24 +159,39 @@ static bool drought_allows(struct sched *sched, struct drought *drought)
     return false;
 }
 
+/* The first in which its quota would let it start; TIER_COUNT if in none. */
+static enum tier find_tier(const struct sched *sched, const struct group *group)
+{
+    enum tier tier = TIER_WITHIN;
+    while (tier < TIER_COUNT && !quota_allows(sched, group, tier))
+        tier++;
+    return tier;
+}
+
 static void add(struct sched *sched, struct job *job, bool held_before)
 {
     const struct group *group = job->group;
-    bool fits = fit_anywhere(sched, &sched->booked, group);
-    if (sched->n_reservations == RESERVATIONS_MAX || (fits && !held_before) ||
+    enum tier tier = find_tier(sched, group);
+    if (sched->n_reservations == RESERVATIONS_MAX || tier == TIER_COUNT ||
         !limit_allows(sched, group))
         return;
-    struct reservation new = { .id = job->id, .rank = group->rank, .user = group->user };
+    struct ledger now = fenced(&sched->booked, quota_fence(sched, group->lane, tier));
+    bool fits = fit_anywhere(sched, &now, group);
+    if (fits && !held_before)
+        return;
+    struct reservation new = { .id = job->id, .holder = order_contender(group, tier) };
     ledger_init(&new.future, sched->machine);
+    new.future.fence = now.fence;
     new.at = reserve_project(sched, group, &new.future);
     struct run run = { .job = job };
     place_run(sched, &new.future, group, &run);
     ledger_book(sched, &new.future, &run, +1);
     free(run.bookings);
     new.node = run.node;
-    new.lack = chief_lack(sched, group, new.node);
-    if (!fits && (new.at == NEVER || fits_without_unlimited_jobs(sched, group)))
+    new.lack = chief_lack(sched, group, new.node, now.fence);
+    if (!fits && (new.at == NEVER || fits_without_unlimited_jobs(sched, group, now.fence)))
         keep_what_is_lacked(sched, group, &new.future);
+    new.future.fence = NULL;
 
     /* A holder keeps the room that has come until it starts, and its cards while it waits for CPUs.
      */
@@ -209,32 +225,36 @@ void reserve_finish(struct sched *sched)
 
 int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node)
 {
-    return sched->droughts[chief_lack(sched, group, node)].lapsed_until;
+    return sched->droughts[chief_lack(sched, group, node, NULL)].lapsed_until;
 }
 
-struct claimant {
+struct applicant {
     struct group *group;
     bool holds;
+    enum tier tier;
 };
 
-struct claimants {
-    struct claimant *items;
+struct applicants {
+    struct applicant *items;
     size_t count;
 };
 
-static bool goes_before(const struct sched *sched, const struct claimant *new,
-                        const struct claimant *old)
+static bool goes_before(const struct sched *sched, const struct applicant *new,
+                        const struct applicant *old)
 {
-    if (old->holds)
-        return order_overtakes(sched, new->group, old->group->user, &old->group->rank);
-    return order_before(sched, new->group, old->group->user, &old->group->rank);
+    struct contender ours = order_contender(new->group, new->tier),
+                     theirs = order_contender(old->group, old->tier);
+    return old->holds ? order_overtakes(sched, new->group, new->tier, &theirs)
+                      : order_before(sched, &ours, &theirs);
 }
 
-static void insert_claimant(const struct sched *sched, struct claimants *list, struct claimant new)
+static void insert_applicant(const struct sched *sched, struct applicants *list,
+                             struct group *group, bool holds)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].group == new.group)
+        if (list->items[i].group == group)
             return;
+    struct applicant new = { group, holds, find_tier(sched, group) };
     size_t at = 0;
     while (at < list->count && !goes_before(sched, &new, &list->items[at]))
         at++;
@@ -243,34 +263,41 @@ static void insert_claimant(const struct sched *sched, struct claimants *list, s
     list->items[at] = new;
 }
 
-/* A job that waits at its owner's limit does not lack room. */
-static struct group *first_claimant(const struct sched *sched, const struct lane *lane)
+/* A job that waits at its owner's limit, or its project's, does not lack room. */
+static struct group *first_applicant(const struct sched *sched, const struct lane *lane,
+                                     enum tier tier)
 {
     struct group *senior = limit_senior(sched, lane->user);
-    if (senior && senior->lane == lane && limit_allows(sched, senior))
+    if (senior && senior->lane == lane && limit_allows(sched, senior) &&
+        quota_allows(sched, senior, tier))
         return senior;
     int64_t ripe[VECTOR_MAX];
     tree_no_bounds(sched, ripe);
     ripe[sched->n_demands + KEY_UNRIPE] = 0;
+    struct ledger empty = fenced(&sched->drained, quota_fence(sched, lane, tier));
+    if (empty.fence)
+        fit_most_room(sched, &empty, lane, ripe);
     limit_bound(sched, lane, ripe);
     return tree_first_within(sched, lane, ripe);
 }
 
-/* The claimants are the present holders, and each lane's first group that has waited long enough.
+/* The applicants are the present holders, and each lane's first group that has waited long enough.
  */
 void reserve_plan(struct sched *sched)
 {
-    struct claimants list = { 0 };
+    struct applicants list = { 0 };
     for (size_t i = 0; i < sched->n_reservations; i++) {
         const struct job *job = map_find_id(&sched->jobs, sched->reservations[i].id);
         if (job && job->group->queued && job->group->ready.jobs[0] == job &&
             !group_key(sched, job->group, KEY_UNRIPE))
-            insert_claimant(sched, &list, (struct claimant){ job->group, true });
+            insert_applicant(sched, &list, job->group, true);
     }
     for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
-        struct group *group = first_claimant(sched, lane);
-        if (group)
-            insert_claimant(sched, &list, (struct claimant){ group, false });
+        for (enum tier tier = 0; tier < tiers_in_use(sched); tier++) {
+            struct group *group = first_applicant(sched, lane, tier);
+            if (group)
+                insert_applicant(sched, &list, group, false);
+        }
     }
     reserve_clear(sched);
     for (size_t i = 0; i < list.count; i++)
@@ -279,15 +306,15 @@ void reserve_plan(struct sched *sched)
     free(list.items);
 }
 
-size_t reserve_binding(const struct sched *sched, const struct group *group)
+size_t reserve_binding(const struct sched *sched, const struct group *group, enum tier tier)
 {
     size_t count = 0;
     for (size_t i = 0; i < sched->n_reservations; i++) {
         const struct reservation *reservation = &sched->reservations[i];
         if (reservation->id == group->rank.id)
             return i;
-        if (script_rules(sched) ||
-            !order_overtakes(sched, group, reservation->user, &reservation->rank))
+        if (script_rules(sched) ? tier >= reservation->holder.tier
+                                : !order_overtakes(sched, group, tier, &reservation->holder))
             count = i + 1;
     }
     return count;
@@ -299,13 +326,27 @@ bool reserve_overlaps(const struct sched *sched, const struct reservation *reser
     return reservation->at == NEVER || limit > reservation->at - sched->now;
 }
 
-void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, struct ledger *ret)
+void reserve_only_ledger(const struct sched *sched, size_t count, int64_t limit, struct ledger *ret)
 {
-    ledger_init(ret, sched->machine);
-    ledger_assign(ret, &sched->booked);
+    ledger_copy(sched, ret, &sched->booked);
     for (size_t i = 0; i < count; i++)
         if (reserve_overlaps(sched, &sched->reservations[i], limit))
             ledger_raise_to(ret, &sched->reservations[i].future);
+}
+
+void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, enum tier tier,
+                    struct ledger *ret)
+{
+    reserve_only_ledger(sched, count, limit, ret);
+    if (!sched->claims && !sched->n_paused)
+        return;
+    AUTO(ledger_free) struct ledger later;
+    ledger_copy(sched, &later, &sched->booked);
+    claim_project(sched, &later);
+    ledger_raise_to(&later, &sched->booked);
+    if (tier == TIER_BORROWING)
+        pause_book_awaited(sched, &later);
+    ledger_raise_to(ret, &later);
 }
 
 void reserve_note_start(struct sched *sched, const struct run *run)

@@ -17,14 +17,18 @@ void reserve_for(struct sched *sched, struct job *job);
 void reserve_finish(struct sched *sched);
 
 /* How many reservations, from the first, the group's next job has to respect. */
-size_t reserve_binding(const struct sched *sched, const struct group *group);
+size_t reserve_binding(const struct sched *sched, const struct group *group, enum tier tier);
 
 /* Whether a job with this time limit (NEVER: none) would still be there when the room is due. */
 bool reserve_overlaps(const struct sched *sched, const struct reservation *reservation,
                       int64_t limit);
 
 /* What such a job must fit beside, given the first `count` reservations. Initialises *ret. */
-void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, struct ledger *ret);
+void reserve_only_ledger(const struct sched *sched, size_t count, int64_t limit,
+                         struct ledger *ret);
+/* The same with all else that is kept from it: for claims, and for paused jobs. */
+void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, enum tier tier,
+                    struct ledger *ret);
 
 void reserve_note_start(struct sched *sched, const struct run *run);
 

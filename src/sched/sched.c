@@ -11,8 +11,23 @@
 #include "sched/limit.h"
 #include "sched/pass.h"
 #include "sched/place.h"
+#include "sched/quota.h"
+#include "sched/recent.h"
+#include "sched/reclaim.h"
 #include "sched/reserve.h"
+#include "sched/share.h"
 #include "sched/verdict.h"
+
+static void relocate(struct sched *sched, struct run *list)
+{
+    for (struct run *run = list; run; run = run->next) {
+        run_locate(sched, run);
+        limit_charge(sched, run, +1);
+        quota_charge(sched, run, +1);
+        if (!run->claim)
+            ledger_book(sched, &sched->booked, run, +1);
+    }
+}
 
 /* Works out all that follows from the machine, the drains and the settings. Running jobs keep what
  * they have, even where the machine now has less. */
@@ -31,6 +46,8 @@ static void bind(struct sched *sched)
     for (size_t i = 0; i < COUNT_OF(sched->droughts); i++)
         sched->droughts[i] = (struct drought){ .since = NEVER };
 
+    quota_bind(sched);
+    limit_bind(sched);
     ledger_init(&sched->idle, machine);
     ledger_init(&sched->drained, machine);
     ledger_init(&sched->booked, machine);
@@ -39,11 +56,8 @@ static void bind(struct sched *sched)
     ledger_assign(&sched->booked, &sched->drained);
     MAP_FOREACH(struct group, group, &sched->groups)
         group_bind(sched, group);
-    for (struct run *run = sched->runs; run; run = run->next) {
-        run_locate(sched, run);
-        ledger_book(sched, &sched->booked, run, +1);
-    }
-    limit_bind(sched);
+    relocate(sched, sched->runs);
+    relocate(sched, sched->claims);
 }
 
 static void unbind(struct sched *sched)
@@ -51,6 +65,7 @@ static void unbind(struct sched *sched)
     MAP_FOREACH(struct group, group, &sched->groups)
         group_unbind(sched, group);
     reserve_clear(sched);
+    quota_unbind(sched);
     lane_forget_filters(sched);
     ledger_free(&sched->idle);
     ledger_free(&sched->drained);
@@ -60,6 +75,7 @@ static void unbind(struct sched *sched)
 
 static void reconfigure(struct sched *sched, const struct sched_event *event)
 {
+    bool was_governed = sched->governed;
     unbind(sched);
     if (event->kind == EVENT_MACHINE) {
         machine_free(sched->machine);
@@ -73,6 +89,9 @@ static void reconfigure(struct sched *sched, const struct sched_event *event)
             drains_append(&sched->drains, event->drains->items[i]);
     }
     bind(sched);
+    if (sched->governed != was_governed)
+        MAP_FOREACH(struct job, job, &sched->jobs)
+            job_regroup(sched, job);
 }
 
 struct sched *sched_new(struct machine *machine, const struct sched_settings *settings)
@@ -104,6 +123,7 @@ void sched_free(struct sched *sched)
     unbind(sched);
     verdict_forget(sched);
     forget_actions(sched);
+    recent_forget_projects(sched);
     machine_free(sched->machine);
     drains_free(&sched->drains);
     free(sched->stirred);
@@ -135,6 +155,9 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     case EVENT_DRAINS:
         reconfigure(sched, event);
         return 0;
+    case EVENT_HISTORY:
+        recent_restore(sched, event->recent);
+        return 0;
     case EVENT_VERDICT:
         verdict_apply(sched, event->verdict);
         return 0;
@@ -146,11 +169,19 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     }
 }
 
+/* So does the end of a job, as opposed to that of an attempt. */
+static bool changes_demand(enum sched_event_kind kind)
+{
+    return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_MACHINE ||
+           kind == EVENT_SETTINGS || kind == EVENT_HOLD || kind == EVENT_RELEASE;
+}
+
 int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,
                 struct actions *ret, struct error *err)
 {
     forget_actions(sched);
     sched->now = now;
+    sched->epoch += changes_demand(event->kind);
     int result = dispatch(sched, event, err);
     *ret = (struct actions){ sched->actions, sched->n_actions };
     return result;
@@ -165,10 +196,14 @@ int sched_forecast(struct sched *sched, const struct sched_job *told, int64_t no
         return error_result(err);
     struct job *job = job_add(sched, told, group);
     batch_admit(sched);
+    share_plan(sched);
     sched_explain(sched, job->id, now, ret_reason);
+    if (ret_reason->code != REASON_STARTING && reclaim_would_help(sched, job))
+        reason_set(ret_reason, REASON_RECLAIMING,
+                   "would preempt other jobs, and start once they have made room");
 
     struct ledger ledger;
-    if (ret_reason->code == REASON_STARTING && pass_allows(sched, group, &ledger)) {
+    if (ret_reason->code == REASON_STARTING && pass_allows_any(sched, group, &ledger)) {
         struct run run = { .job = job };
         place_run(sched, &ledger, group, &run);
         place_write_grant(sched, &run);
@@ -189,6 +224,12 @@ const struct grant *sched_grant(const struct sched *sched, int64_t id)
 {
     const struct job *job = map_find_id(&sched->jobs, id);
     return job && job->run ? &job->run->grant : NULL;
+}
+
+const struct needs *sched_needs(const struct sched *sched, int64_t id)
+{
+    const struct job *job = map_find_id(&sched->jobs, id);
+    return job ? &job->group->needs : NULL;
 }
 
 size_t sched_count_waiting(const struct sched *sched, int64_t user)

@@ -7,8 +7,8 @@
 #include "model/drain.h"
 #include "model/grant.h"
 #include "model/job.h"
+#include "model/sched_settings.h"
 #include "model/spec.h"
-#include "sched/settings.h"
 
 struct sched;
 
@@ -35,10 +35,13 @@ struct sched_job {
 
     int64_t offer; /* whose lease it takes over, or 0 */
 
-    /* For a running job that is restored: */
-    const struct grant *grant;
+    int excused; /* of its attempts, those that use up no retry */
+
+    /* For a job that is restored: */
+    const struct grant *grant; /* what it holds, or if it waits, what it has claimed; else NULL */
     int64_t started_at;
-    bool stopping;
+    struct interruption interruption;
+    bool stopping, evicted;
 };
 
 /* A policy script's word on one job. */
@@ -62,6 +65,7 @@ enum sched_event_kind {
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
     EVENT_DRAINS,   /* `drains` replace the old ones */
+    EVENT_HISTORY,  /* `recent`: as ACTION_HISTORY last gave it */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_PASS,     /* start what may start */
     /* The rest are about the job `id`. */
@@ -83,6 +87,7 @@ struct sched_event {
         struct machine *machine;
         const struct sched_settings *settings;
         const struct drains *drains;
+        const struct recent_use *recent;
         const struct verdict *verdict;
         const struct outcome *outcome;
         int signal;
@@ -99,8 +104,14 @@ enum action_kind {
     ACTION_SIGNAL,        /* send them `signal` */
     ACTION_LIMIT,         /* its time limit is now `time` */
     ACTION_MOVE,          /* store its `grant`, whose CPUs have changed, and move it there */
-    ACTION_LEASE,         /* the offer `id` holds `grant` */
-    ACTION_WAKE,          /* ends every pass: make another at `time`, unless that is NEVER */
+    ACTION_CLAIM,   /* store the `grant` that is being cleared for a waiting job; NULL for none */
+    ACTION_EVICT,   /* store its `interruption`, then end its processes as preempted */
+    ACTION_PAUSE,   /* store its `interruption`, then freeze them */
+    ACTION_RESUME,  /* the same, and thaw them */
+    ACTION_EXCUSE,  /* store that this attempt used up no retry, and the `needs` of the next */
+    ACTION_HISTORY, /* store `recent` */
+    ACTION_LEASE,   /* the offer `id` holds `grant` */
+    ACTION_WAKE,    /* ends every pass: make another at `time`, unless that is NEVER */
 };
 
 /* Pointers are good until the next event. */
@@ -112,6 +123,9 @@ struct action {
     const struct reason *reason;
     const struct grant *grant;
     const struct outcome *outcome; /* also with the ACTION_RECORD that ends a job that ran */
+    const struct needs *needs;
+    const struct recent_use *recent;
+    struct interruption interruption;
     int64_t time;
     int signal;
     bool force;
@@ -143,6 +157,8 @@ int sched_forecast(struct sched *sched, const struct sched_job *job, int64_t now
 const struct machine *sched_machine(const struct sched *sched);
 /* What a running job holds now; NULL for any other. Good until the next event. */
 const struct grant *sched_grant(const struct sched *sched, int64_t id);
+/* Of an unfinished job, likewise. */
+const struct needs *sched_needs(const struct sched *sched, int64_t id);
 /* How many of a user's jobs are pending or held. */
 size_t sched_count_waiting(const struct sched *sched, int64_t user);
 /* For unfinished states only. Offers do not count. */
@@ -153,6 +169,19 @@ bool sched_has_candidates(const struct sched *sched);
 int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource);
 /* How many jobs and leases a drain has to wait for. */
 size_t sched_count_within(const struct sched *sched, const struct drain *drain);
+
+/* Whether the job borrows, or would if it started now. */
+bool sched_is_over_quota(const struct sched *sched, int64_t id);
+/* Whether it may be preempted, and its project's jobs ask for more than their quota in all. */
+bool sched_may_borrow(const struct sched *sched, int64_t id);
+
+/* Of a department or a project, in one dimension. */
+struct quota_figures {
+    int64_t held, waiting, fair_share;
+};
+
+/* `node` is a position in the machine's quotas, and *ret gets an entry for each dimension. */
+void sched_quota_figures(struct sched *sched, size_t node, int64_t now, struct quota_figures *ret);
 
 typedef void holder_fn(void *context, int64_t id, int64_t fraction);
 /* Calls `visit` for each job on the card at this position in the machine. */

@@ -24,6 +24,19 @@ enum {
 /* Room for such a vector on the stack. */
 enum { VECTOR_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + DEMAND_EXTRA + KEY_EXTRA };
 
+/* Jobs within quota all go before borrowers. With no projects, every job is within. */
+enum tier { TIER_WITHIN, TIER_BORROWING, TIER_COUNT };
+
+/* On what grounds a job takes room from others, weakest first. */
+enum right {
+    RIGHT_NONE,
+    RIGHT_RESERVATION, /* against jobs that stay paused in the room that is kept for it */
+    RIGHT_PRIORITY,    /* within its project */
+    RIGHT_SHARE,       /* its side of the tree is within its fair share */
+    RIGHT_DEPARTMENT,  /* its department is within quota */
+    RIGHT_QUOTA,       /* its project is */
+};
+
 /* What is booked. It can exceed what there is: a drain books everything, and a reload may shrink
  * the machine. The three arrays are one allocation. */
 struct ledger {
@@ -31,6 +44,8 @@ struct ledger {
     int64_t *shared; /* the other resources */
     int64_t *cards;  /* in the units of card_capacity() */
     size_t size;
+    /* If not NULL, a job can also have no more than this of each dimension. */
+    const int64_t *fence;
 };
 
 /* Jobs by id, lowest first. A job is in at most one. */
@@ -47,6 +62,49 @@ struct user {
     int64_t n_running, card_fractions, held[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     /* Under limits: its first job that is senior, whose part of them its others must leave. */
     int64_t senior;
+};
+
+enum tally {
+    TALLY_HELD,         /* by runs, leases and claims */
+    TALLY_LEAVING,      /* of that, by runs that are being stopped */
+    TALLY_CLAIMED,      /* of that, by claims */
+    TALLY_FIRM,         /* of that, by jobs that may not be preempted */
+    TALLY_PAUSED,       /* the CPUs of paused jobs, which are not held */
+    TALLY_WAITING,      /* by ready jobs */
+    TALLY_WAITING_FIRM, /* of that */
+    /* These are worked out by share_plan(). */
+    TALLY_ASKED,       /* all that it could use now */
+    TALLY_DESERVED,    /* of that, what quotas promise */
+    TALLY_SHARE,       /* with its part of the surplus, by weight and recent use */
+    TALLY_PLAIN_SHARE, /* the same by weight alone, and not rounded */
+    TALLY_COUNT,
+};
+
+/* The machine, a department or a project, with all that is beneath it. */
+struct branch {
+    const struct quota_node *node;
+    struct branch *parent, *first_child, *next_sibling;
+    int depth;
+    int64_t *tallies[TALLY_COUNT]; /* an entry for each dimension */
+    double recent[RECENT_KINDS];
+    double pressure; /* how well it is served; the lower of two siblings goes first */
+    bool borrows;    /* in some dimension, at its own level or above */
+};
+
+/* A name that jobs give. It outlasts the tree, which may not have it. */
+struct project {
+    struct map_entry entry;
+    char *name;
+    struct recent_use ended; /* by attempts that are over */
+};
+
+/* One user in one project. */
+struct party {
+    struct map_entry entry;
+    struct party_key {
+        struct user *user;
+        struct branch *branch;
+    } key;
     struct group *nominee; /* scratch, for a pass */
 };
 
@@ -55,6 +113,9 @@ struct lane {
     char *key;
     size_t n_groups;
     struct user *user;
+    struct party *party;
+    bool firm;
+    int64_t *fences;             /* scratch for quota_fence() */
     size_t first_node, end_node; /* where its jobs may run */
     bool *cards;                 /* for each card of the machine, whether it is acceptable */
     bool mixed;                  /* whether a job's cards may be of several models */
@@ -73,6 +134,14 @@ struct standing {
     int64_t user;
     int priority;
     bool next, offer;
+    bool firm; /* may not be preempted */
+};
+
+/* A waiting job, as far as order goes. */
+struct contender {
+    const struct party *party;
+    enum tier tier;
+    struct rank rank;
 };
 
 struct group {
@@ -81,14 +150,18 @@ struct group {
     size_t n_jobs, n_running;
     struct standing standing;
     struct user *user;
+    struct project *project;
     struct needs needs;
     int64_t served_at; /* when one of them last started */
 
     /* These follow from the machine. */
     int64_t *demand;
     struct lane *lane;
-    bool can_fit; /* on the idle machine */
-    bool can_run; /* on what is not drained of it */
+    struct branch *branch;
+    int64_t *wants;   /* by dimension; of a model, all that it could take of that */
+    size_t n_tallied; /* of its jobs, as waiting */
+    bool can_fit;     /* on the idle machine */
+    bool can_run;     /* on what is not drained of it */
 
     struct heap ready; /* the jobs that wait only for room */
 
@@ -105,12 +178,16 @@ struct booking {
     int64_t amount;
 };
 
-/* What a running job or a lease holds. */
+/* What a running job or a lease holds, or what a waiting job has claimed. */
 struct run {
     struct job *job;
     struct grant grant;
     int64_t started_at;
-    bool stopping;
+    struct interruption interruption;
+    bool stopping, evicted, paused, claim;
+    /* In that epoch, only a stronger right than the one that it came by can move it. */
+    enum right right;
+    uint64_t epoch;
     size_t node;
     struct booking *bookings;
     size_t n_bookings;
@@ -143,11 +220,11 @@ struct job {
     int64_t id;
     int64_t submitted_at, ready_since;
     struct group *group;
-    struct run *run;
+    struct run *run, *claim;
     struct batch *batch;
     struct edge *edges;
     uint32_t heap_at; /* its place in a heap, plus 1; 0 if it is in none */
-    int attempt;
+    int attempt, excused;
     enum job_state state;
     bool attached, client_away, admitted;
 };
@@ -155,8 +232,7 @@ struct job {
 /* Room that is kept for a waiting job. */
 struct reservation {
     int64_t id;
-    struct rank rank;
-    struct user *user;
+    struct contender holder;
     size_t node;
     int64_t at;           /* by when time limits make the room; NEVER if they do not */
     struct ledger future; /* at that moment, with the job in it */
@@ -177,6 +253,7 @@ struct drought {
 struct card_facts {
     size_t model; /* the position of the first card of the same model */
     double price;
+    size_t dimension; /* of its model, if a quota names that; else 0 */
 };
 
 struct sched {
@@ -191,8 +268,10 @@ struct sched {
     int64_t total_cpu_milli, total_mem;
 
     struct map jobs, groups, lanes, users, filters, batches;
+    struct map projects, parties;
     struct lane *waiting_lanes;
-    struct run *runs;
+    struct run *runs, *claims;
+    size_t n_leaving, n_paused;
     size_t n_exclusive; /* of those */
     bool cores_changed; /* so the other runs may have to move */
     bool limited;       /* users have limits */
@@ -200,6 +279,15 @@ struct sched {
     uint64_t random;
     int64_t *stirred; /* batches that may have a job to admit */
     size_t n_stirred;
+
+    bool governed; /* there are projects, or priorities preempt */
+    size_t n_dimensions;
+    int64_t totals[DIMENSIONS_MAX];
+    struct branch *branches; /* as the machine's quotas number them */
+    int64_t n_fractional;    /* of the jobs tallied, how many want part of a CPU or a card */
+    bool shares_stale;
+    int64_t recent_at; /* when the branches' recent use was worked out */
+    uint64_t epoch;    /* counts changes of demand */
 
     struct reservation reservations[RESERVATIONS_MAX]; /* each binds those after it */
     size_t n_reservations;
@@ -226,6 +314,25 @@ static inline void emit(struct sched *sched, struct action action)
 static inline void *keep(struct sched *sched, const void *data, size_t size)
 {
     return APPEND(sched->keepsakes, sched->n_keepsakes) = xmemdup(data, size);
+}
+
+static inline bool run_is_leaving(const struct run *run)
+{
+    return run->stopping || run->evicted;
+}
+
+/* The same bookings, for a job that can also have no more than `fence`. Not to be freed. */
+static inline struct ledger fenced(const struct ledger *ledger, const int64_t *fence)
+{
+    struct ledger view = *ledger;
+    view.fence = fence;
+    return view;
+}
+
+/* With no projects there is only the first. */
+static inline enum tier tiers_in_use(const struct sched *sched)
+{
+    return sched->governed ? TIER_COUNT : TIER_BORROWING;
 }
 
 /* Whether only the script's picks may start. */

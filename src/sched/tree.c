@@ -104,3 +104,23 @@ struct group *tree_first_within(const struct sched *sched, const struct lane *la
 {
     return first_within(sched, lane->root, bounds);
 }
+
+static struct group *next_within(const struct sched *sched, struct group *root,
+                                 const int64_t *bounds, const struct rank *after)
+{
+    while (root && !order_rank_before(after, &root->rank))
+        root = root->right;
+    if (!root)
+        return NULL;
+    struct group *earlier = next_within(sched, root->left, bounds, after);
+    if (earlier || is_within(sched, root->demand, bounds))
+        return earlier ?: root;
+    return first_within(sched, root->right, bounds);
+}
+
+struct group *tree_next_within(const struct sched *sched, const struct lane *lane,
+                               const int64_t *bounds, const struct group *last)
+{
+    return last ? next_within(sched, lane->root, bounds, &last->rank)
+                : first_within(sched, lane->root, bounds);
+}

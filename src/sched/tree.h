@@ -16,3 +16,6 @@ void tree_no_bounds(const struct sched *sched, int64_t *ret);
 /* The first group of the lane whose demand and keys are within `bounds`, or NULL. */
 struct group *tree_first_within(const struct sched *sched, const struct lane *lane,
                                 const int64_t *bounds);
+/* The same among those after `last`, unless that is NULL. */
+struct group *tree_next_within(const struct sched *sched, const struct lane *lane,
+                               const int64_t *bounds, const struct group *last);

@@ -1,7 +1,9 @@
 #include "sched/verdict.h"
 
+#include "sched/claim.h"
 #include "sched/heap.h"
 #include "sched/pass.h"
+#include "sched/reclaim.h"
 #include "sched/reserve.h"
 
 void verdict_forget(struct sched *sched)
@@ -21,8 +23,10 @@ static void follow(struct sched *sched, const struct pick *pick)
     if (!job || !job->group->queued || !heap_has(&job->group->ready, job) ||
         map_find_id(&sched->notes, pick->id))
         return;
-    if (pick->picked && pass_try_start(sched, job))
+    if (pick->picked && (pass_try_start(sched, job) || reclaim_for_pick(sched, job))) {
+        claim_settle(sched);
         return;
+    }
     struct note *note = xmalloc(sizeof *note);
     *note =
         (struct note){ .id = pick->id, .picked = pick->picked, .reason = xstrdup(pick->reason) };

@@ -1,17 +1,16 @@
 /* tessel-shim run|sweep|sweep-late STATE_DIR JOB RECORD: started by the daemon, in the
  * state folder, and never by hand. */
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "exec/scratch.h"
 #include "model/mark.h"
+#include "shim/alarm.h"
 #include "shim/shim.h"
 
 static int read_launch(struct owned_launch *ret, struct error *err)
@@ -102,35 +101,13 @@ static int run(const char *state_dir, const char *job, const char *record_path)
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void do_nothing(int signal)
-{
-    (void)signal;
-}
-
-/* Only SIGKILL ends a shim, so `pkill tessel` and a shutdown lose no outcome. SIGSTOP holds it for
- * a second at most, so no limit lapses: the kernel itself sends it SIGCONT. */
-static void resist_signals(void)
-{
-    sigset_t others;
-    sigfillset(&others);
-    sigdelset(&others, SIGCONT);
-    sigaction(SIGCONT, &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_RESTART },
-              NULL);
-    sigprocmask(SIG_SETMASK, &others, NULL);
-    timer_t timer;
-    if (timer_create(CLOCK_MONOTONIC,
-                     &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT },
-                     &timer) == 0)
-        timer_settime(timer, 0, &(struct itimerspec){ { .tv_sec = 1 }, { .tv_sec = 1 } }, NULL);
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 5) {
         fputs("tessel-shim supervises a job for the daemon; see `tessel --help`\n", stderr);
         return 2;
     }
-    resist_signals();
+    alarm_resist_signals();
     if (strcmp(argv[1], "run") == 0)
         return run(argv[2], argv[3], argv[4]);
     return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "exec/confine.h"
+#include "shim/alarm.h"
 #include "shim/usage.h"
 
 enum {
@@ -17,7 +18,9 @@ enum {
     /* The job is looked at often after a change, then ever less. */
     LOOK_SOON_MS = 2,
     LOOK_FIRST_MS = 50,
-    LOOK_RARELY_MS = 1000,
+    LOOK_RARELY_MS = 5000,
+    LOOK_WARILY_MS = 1000, /* while it ends, or is near a cap that only samples enforce */
+    LOOK_AT_LEAST_MS = 10000,
     /* However large the job, looking takes at most one part in this of a CPU. */
     LOOK_BUDGET = 50,
     /* After the last SIGKILL, how long a client has to collect the dead. */
@@ -33,12 +36,14 @@ struct watch {
     const struct starter *starter;
     struct lines orders;
     int64_t limit_ms;
-    int64_t started_at, warn_at, limit_at, term_at, kill_at;
-    int64_t look_at, look_every;
+    int64_t started_at, term_at, kill_at;
+    int64_t look_at, look_every, alarm_for;
+    int64_t paused_at; /* 0 unless it is paused */
+    bool frozen;       /* by its cgroup; otherwise a pause is by signals */
     struct usage usage;
     int oom_alarm;
     struct grant cpus; /* where it was last told to run */
-    bool ending;
+    bool warned, ending;
 };
 
 static void look_soon(struct watch *watch)
@@ -70,13 +75,53 @@ static void signal_for_owner(struct watch *watch, int signal)
         deliver(watch, SIGCONT, true);
 }
 
+static void pause_job(struct watch *watch)
+{
+    struct error ignored;
+    if (watch->paused_at || watch->ending)
+        return;
+    watch->paused_at = clock_steady_ms();
+    watch->frozen = cgroup_freeze(&watch->shim->record.cgroup, true, &ignored) == 0;
+    for (int round = 0; !watch->frozen && round < 2; round++) /* for what forks meanwhile */
+        deliver(watch, SIGSTOP, false);
+}
+
+static void resume_job(struct watch *watch)
+{
+    struct error ignored;
+    if (!watch->paused_at)
+        return;
+    watch->started_at += clock_steady_ms() - watch->paused_at;
+    watch->paused_at = 0;
+    if (watch->frozen)
+        cgroup_freeze(&watch->shim->record.cgroup, false, &ignored);
+    else
+        deliver(watch, SIGCONT, false);
+}
+
+/* The clock stands still in a pause. */
+static int64_t limit_at(const struct watch *watch)
+{
+    return watch->limit_ms && !watch->paused_at && !watch->ending
+               ? watch->started_at + watch->limit_ms
+               : NEVER;
+}
+
+static int64_t warn_at(const struct watch *watch)
+{
+    const struct spec *spec = watch->shim->launch->spec;
+    return spec->warn_signal && !watch->warned && limit_at(watch) != NEVER
+               ? limit_at(watch) - spec->warn_ms
+               : NEVER;
+}
+
 static void end_job(struct watch *watch, int64_t linger_ms, int64_t grace_ms)
 {
     int64_t now = clock_steady_ms();
     if (!watch->ending && grace_ms)
         watch->term_at = now + linger_ms;
     watch->kill_at = MIN(watch->kill_at, now + linger_ms + grace_ms);
-    watch->limit_at = watch->warn_at = NEVER;
+    resume_job(watch);
     watch->ending = true;
     look_soon(watch);
 }
@@ -94,12 +139,8 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
 /* A new limit earns a new warning. */
 static void set_limit(struct watch *watch, int64_t limit_ms)
 {
-    const struct spec *spec = watch->shim->launch->spec;
-    if (watch->ending || limit_ms == watch->limit_ms)
-        return;
+    watch->warned &= limit_ms == watch->limit_ms;
     watch->limit_ms = limit_ms;
-    watch->limit_at = limit_ms ? watch->started_at + limit_ms : NEVER;
-    watch->warn_at = limit_ms && spec->warn_signal ? watch->limit_at - spec->warn_ms : NEVER;
 }
 
 /* Twice over, for what forks meanwhile. */
@@ -128,7 +169,7 @@ static void fail_as_told(struct watch *watch, const json_t *order)
 {
     struct reason reason;
     reason_from_json(json_object_get(order, "reason"), &reason);
-    stop_for(watch, &reason, 0);
+    stop_for(watch, &reason, json_get_int(order, "grace_ms"));
 }
 
 static void take_orders(struct watch *watch)
@@ -141,6 +182,10 @@ static void take_orders(struct watch *watch)
                      json_get_bool(order, "force") ? 0 : watch->shim->launch->kill_after_ms);
         else if (json_member_is(order, "op", "fail"))
             fail_as_told(watch, order);
+        else if (json_member_is(order, "op", "pause"))
+            (json_get_bool(order, "paused") ? pause_job : resume_job)(watch);
+        else if (json_member_is(order, "op", "say"))
+            output_say(&watch->shim->output, json_get_string(order, "text") ?: "");
         else if (json_member_is(order, "op", "limit"))
             set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))
@@ -152,13 +197,16 @@ static void take_orders(struct watch *watch)
     }
 }
 
-/* A client suspends itself along with its command, and cannot see that go on or die. */
-static void wake_client(const struct shim *shim)
+/* A client suspends itself along with its command, and cannot see that go on or die. Returns
+ * whether it is suspended. */
+static bool wake_client(const struct shim *shim)
 {
     struct process client, first;
-    if (shim->client >= 0 && !shim->record.n_parts && process_find(shim->record.reaper, &client) &&
-        client.state == 'T' && !(process_find(shim->record.first, &first) && first.state == 'T'))
+    bool suspended = shim->client >= 0 && !shim->record.n_parts &&
+                     process_find(shim->record.reaper, &client) && client.state == 'T';
+    if (suspended && !(process_find(shim->record.first, &first) && first.state == 'T'))
         process_signal(client.id, SIGCONT);
+    return suspended;
 }
 
 /* Any user can have systemd move a process, as `systemd-run --user --scope` and podman do. */
@@ -188,14 +236,16 @@ static void look(struct watch *watch)
         family_refresh(&watch->shim->family);
     if (must_gather(watch->shim))
         cgroup_gather(&watch->shim->record.cgroup, &watch->shim->family.members);
-    wake_client(watch->shim);
+    bool client_sleeps = wake_client(watch->shim);
     struct reason reason;
     if (!usage_sample(&watch->usage, watch->shim, &reason) && began < watch->kill_at)
         stop_for(watch, &reason, 0);
 
     int64_t now = clock_steady_ms();
     int64_t rest = watch->ending ? 0 : (now - began - 1) * LOOK_BUDGET;
-    watch->look_at = now + MAX(watch->look_every, MIN(rest, 10 * LOOK_RARELY_MS));
+    if (watch->ending || usage_is_near_cap(&watch->usage, watch->shim) || client_sleeps)
+        watch->look_every = MIN(watch->look_every, LOOK_WARILY_MS);
+    watch->look_at = now + MAX(watch->look_every, MIN(rest, LOOK_AT_LEAST_MS));
     watch->look_every = MIN(watch->look_every * 3 / 2 + 1, LOOK_RARELY_MS);
     if (watch->kill_at > began)
         watch->look_at = MIN(watch->look_at, watch->kill_at);
@@ -204,11 +254,11 @@ static void look(struct watch *watch)
 static void keep_time(struct watch *watch)
 {
     const struct launch *launch = watch->shim->launch;
-    if (clock_steady_ms() >= watch->warn_at) {
-        watch->warn_at = NEVER;
+    if (clock_steady_ms() >= warn_at(watch)) {
+        watch->warned = true;
         signal_for_owner(watch, launch->spec->warn_signal);
     }
-    if (clock_steady_ms() >= watch->limit_at) {
+    if (clock_steady_ms() >= limit_at(watch)) {
         struct reason reason;
         reason_set(&reason, REASON_TIME_LIMIT, "reached its time limit of %s; ask for more with -t",
                    format_span_exact(watch->limit_ms).text);
@@ -261,7 +311,9 @@ static void await_change(struct watch *watch, const struct starter *starter)
         [OOM] = { .fd = watch->oom_alarm, .events = POLLIN },
     };
     int64_t wake_at =
-        MIN(MIN(watch->look_at, watch->warn_at), MIN(watch->limit_at, watch->term_at));
+        MIN(MIN(watch->look_at, warn_at(watch)), MIN(limit_at(watch), watch->term_at));
+    if (wake_at != watch->alarm_for)
+        alarm_put_off(clock_timeout_until(watch->alarm_for = wake_at));
     if (poll(fds, COUNT_OF(fds), clock_timeout_until(wake_at)) <= 0)
         return;
     if (fds[COMMAND].revents)
@@ -282,13 +334,12 @@ void supervise(struct shim *shim, const struct starter *starter)
         .shim = shim,
         .starter = starter,
         .started_at = now,
-        .warn_at = NEVER,
-        .limit_at = NEVER,
+
         .term_at = NEVER,
         .kill_at = NEVER,
         .look_at = now + LOOK_FIRST_MS,
         .look_every = LOOK_FIRST_MS,
-        .usage.began_at = now,
+        .usage = { .began_at = now, .samples_fd = -1 },
         .oom_alarm = launch_mem_cap(shim->launch) ? cgroup_watch_oom(&shim->record.cgroup) : -1,
     };
     grant_copy(&watch.cpus, shim->launch->grant);

@@ -21,3 +21,8 @@ int64_t endings_next_time(const struct endings *endings);
 /* Removes the earliest; there must be one. */
 struct ending endings_take(struct endings *endings);
 void endings_free(struct endings *endings);
+
+/* For when there are none, and nothing else is due. */
+#define LEFT_WAITING                                                                               \
+    "the scheduler left %zu jobs waiting on an idle machine; this is a fault in tessel, please "   \
+    "report it"

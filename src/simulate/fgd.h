@@ -4,7 +4,7 @@
  * list's common shapes of task could not use. */
 #pragma once
 
-#include "sched/settings.h"
+#include "model/sched_settings.h"
 #include "simulate/draw.h"
 
 struct fgd;

@@ -2,6 +2,6 @@
  * room, and need no context. They expect cards of unknown memory, all alike within a node. */
 #pragma once
 
-#include "sched/settings.h"
+#include "model/sched_settings.h"
 
 placement_fn place_first_fit, place_best_fit;

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "simulate/print.h"
+#include "simulate/what_if.h"
 #include "term/term.h"
 
 enum { EXIT_USAGE = 2 };
@@ -31,7 +32,7 @@ static int run_packing(const struct request *request, struct error *err)
 
 static int run(const struct request *request, struct error *err)
 {
-    if ((request->swf ? run_replay : run_packing)(request, err) < 0)
+    if ((request->config ? what_if : request->swf ? run_replay : run_packing)(request, err) < 0)
         return error_result(err);
     if (fflush(stdout) != 0 || ferror(stdout))
         return error_set(err, EIO, "cannot write the output: %m");

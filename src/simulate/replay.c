@@ -103,10 +103,7 @@ static int step(struct replay *replay, struct error *err)
     int64_t next_event = MIN(endings_next_time(&replay->endings), next_submit_time(replay));
     replay->now = MIN(next_event, replay->wake_at);
     if (replay->now == NEVER)
-        return error_set(err, EDEADLK,
-                         "the scheduler left %zu jobs waiting on an idle machine; "
-                         "this is a fault in tessel, please report it",
-                         replay->submitted - replay->ended);
+        return error_set(err, EDEADLK, LEFT_WAITING, replay->submitted - replay->ended);
     while (endings_next_time(&replay->endings) == replay->now)
         if (end_next(replay, err) < 0)
             return error_result(err);

@@ -3,16 +3,18 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/wire.h"
+#include "base/clock.h"
 #include "base/strbuf.h"
 #include "base/suggest.h"
 #include "base/units.h"
 
 enum { DEFAULT_SEED = 42 };
-enum { SWF, NODES, PODS, SEED, POLICY, OPTION_COUNT };
+enum { SWF, NODES, PODS, SEED, POLICY, CONFIG, SINCE, OPTION_COUNT };
 
 static const char *const option_names[OPTION_COUNT] = {
-    [SWF] = "--swf",   [NODES] = "--nodes",   [PODS] = "--pods",
-    [SEED] = "--seed", [POLICY] = "--policy",
+    [SWF] = "--swf",       [NODES] = "--nodes",   [PODS] = "--pods",   [SEED] = "--seed",
+    [POLICY] = "--policy", [CONFIG] = "--config", [SINCE] = "--since",
 };
 
 static const struct {
@@ -48,14 +50,18 @@ static int read_option(const char *word, const char **values, struct error *err)
 
 static int check_combination(const char *const *values, struct error *err)
 {
+    if (values[CONFIG] || values[SINCE])
+        return error_set(err, EINVAL, "%s goes with --history; add that",
+                         option_names[values[CONFIG] ? CONFIG : SINCE]);
     if (values[SWF] && (values[NODES] || values[PODS]))
         return error_set(err, EINVAL, "give either --swf, or --nodes and --pods, but not both");
     if (values[SWF] && values[SEED])
         return error_set(err, EINVAL, "nothing is random with --swf; leave out --seed");
     if (!values[SWF] && !values[NODES] && !values[PODS])
-        return error_set(err, EINVAL,
-                         "name a trace: --swf FILE to replay a log of jobs, "
-                         "or --nodes FILE --pods FILE to pack a GPU cluster");
+        return error_set(
+            err, EINVAL,
+            "name a trace: --history for past jobs, --swf FILE to replay a log of jobs, "
+            "or --nodes FILE --pods FILE to pack a GPU cluster");
     if (!values[NODES] != !values[PODS])
         return error_set(err, EINVAL, "--nodes and --pods go together; add %s FILE",
                          option_names[values[NODES] ? PODS : NODES]);
@@ -90,17 +96,37 @@ static int parse_policy(const char *name, bool replaying, enum policy *ret, stru
                      strbuf_text(&valid));
 }
 
+static int read_history_options(const char *const *values, struct request *ret, struct error *err)
+{
+    for (size_t i = 0; i < CONFIG; i++)
+        if (values[i])
+            return error_set(err, EINVAL, "%s does not go with --history; drop one",
+                             option_names[i]);
+    if (!values[CONFIG])
+        return error_set(
+            err, EINVAL,
+            "--history needs --config FILE; `tessel config show > FILE` makes one to edit");
+    ret->config = values[CONFIG];
+    if (parse_since(values[SINCE] ?: USUAL_SINCE, clock_wall_ms(), &ret->since, err) < 0)
+        return error_prefix(err, "--since");
+    return 0;
+}
+
 int request_parse(char **argv, struct request *ret, struct error *err)
 {
     const char *values[OPTION_COUNT] = { 0 };
     struct request request = { .seed = DEFAULT_SEED };
+    bool history = false;
     for (; *argv; argv++) {
         if (strcmp(*argv, "--json") == 0)
             request.json = true;
+        else if (strcmp(*argv, "--history") == 0)
+            history = true;
         else if (read_option(*argv, values, err) < 0)
             return error_result(err);
     }
-    if (check_combination(values, err) < 0)
+    if ((history ? read_history_options(values, &request, err) : check_combination(values, err)) <
+        0)
         return error_result(err);
     request.swf = values[SWF];
     request.nodes = values[NODES];

@@ -1,4 +1,4 @@
-/* request.h - the words that `tessel simulate` passes on, checked: --NAME=VALUE, and --json. */
+/* request.h - the words that `tessel simulate` passes on, checked: --NAME=VALUE, and flags. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,9 +7,11 @@
 #include "base/error.h"
 #include "simulate/policy.h"
 
-/* Either `swf` is set, or `nodes` and `pods` are; the policy suits them. It points into argv. */
+/* Either `config` or `swf` is set, or `nodes` and `pods` are; the policy suits them. It points into
+ * argv. */
 struct request {
-    const char *swf, *nodes, *pods;
+    const char *swf, *nodes, *pods, *config;
+    int64_t since; /* with `config`, for past jobs */
     enum policy policy;
     int64_t seed;
     bool json;

@@ -94,12 +94,28 @@ static void load_spec(struct store *store, int64_t id, enum job_detail detail,
 
 static void load_attempts(struct store *store, enum job_detail detail, struct job_record *job)
 {
-    enum { NUMBER, HANDLE, GRANTED, STARTED, ENDED, EXIT_CODE, SIGNAL, CPU, MEM, REASON };
-    AUTO_SQL sqlite3_stmt *row =
-        sql_query(store,
-                  "SELECT number, handle, granted, started_at, ended_at, exit_code, signal, cpu_ms,"
-                  " mem_peak, reason_code, reason_text FROM attempts WHERE job = ? ORDER BY number",
-                  "i", job->id);
+    enum {
+        NUMBER,
+        HANDLE,
+        GRANTED,
+        STARTED,
+        ENDED,
+        EXIT_CODE,
+        SIGNAL,
+        CPU,
+        MEM,
+        MEM_MEAN,
+        FOR_JOB,
+        PAUSED_AT,
+        PAUSED_MS,
+        REASON
+    };
+    AUTO_SQL sqlite3_stmt *row = sql_query(
+        store,
+        "SELECT number, handle, granted, started_at, ended_at, exit_code, signal, cpu_ms,"
+        " mem_peak, mem_mean, preempted_for, paused_at, paused_ms, reason_code, reason_text"
+        " FROM attempts WHERE job = ? ORDER BY number",
+        "i", job->id);
     while (sql_row(store, row)) {
         struct attempt_record attempt = {
             .number = sqlite3_column_int(row, NUMBER),
@@ -109,7 +125,11 @@ static void load_attempts(struct store *store, enum job_detail detail, struct jo
                          .signal = (int)sql_figure(row, SIGNAL),
                          .ended_at = sqlite3_column_int64(row, ENDED),
                          .cpu_ms = sql_figure(row, CPU),
-                         .mem_peak = sql_figure(row, MEM) },
+                         .mem_peak = sql_figure(row, MEM),
+                         .mem_mean = sql_figure(row, MEM_MEAN) },
+            .interruption = { sqlite3_column_int64(row, FOR_JOB),
+                              sqlite3_column_int64(row, PAUSED_AT),
+                              sqlite3_column_int64(row, PAUSED_MS) },
         };
         read_reason(row, REASON, &attempt.outcome.reason);
         if (detail != JOB_BRIEF) {
@@ -134,17 +154,32 @@ static const struct attempt_record *current_attempt(const struct job_record *job
 
 bool store_load_job(struct store *store, int64_t id, enum job_detail detail, struct job_record *ret)
 {
-    enum { SPEC, UID, PRIORITY, NEXT, NEEDS, TASK, ITEM, STATE, ATTEMPT, SUBMITTED, ENDED, REASON };
+    enum {
+        SPEC,
+        UID,
+        PRIORITY,
+        NEXT,
+        NEEDS,
+        TASK,
+        ITEM,
+        STATE,
+        ATTEMPT,
+        EXCUSED,
+        SUBMITTED,
+        ENDED,
+        REASON
+    };
     *ret = (struct job_record){ .id = id };
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store,
-                  "SELECT spec, uid, priority, next, needs, task, item, state, attempt,"
+                  "SELECT spec, uid, priority, next, needs, task, item, state, attempt, excused,"
                   " submitted_at, ended_at, reason_code, reason_text FROM jobs WHERE id = ?",
                   "i", id);
     if (!sql_row(store, row))
         return false;
     ret->state = read_state(store, row, STATE);
     ret->attempt = sqlite3_column_int(row, ATTEMPT);
+    ret->excused = sqlite3_column_int(row, EXCUSED);
     ret->submitted_at = sqlite3_column_int64(row, SUBMITTED);
     ret->ended_at = sqlite3_column_int64(row, ENDED);
     read_reason(row, REASON, &ret->reason);
@@ -161,7 +196,7 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail, str
     if (ret->attempt)
         load_attempts(store, detail, ret);
     ret->current = current_attempt(ret);
-    if (ret->state == JOB_RUNNING && !ret->current)
+    if ((ret->state == JOB_RUNNING || ret->state == JOB_PAUSED) && !ret->current)
         sql_damaged(store, "a running job has no attempt");
     return !store->failed;
 }
@@ -201,15 +236,22 @@ static const struct needs *cached_needs(struct store *store, struct map *cache, 
 
 void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context)
 {
-    enum { ID, SPEC, UID, SUBMITTED, STATE, ATTEMPT, PRIORITY, NEXT, PLAIN, NEEDS };
+    enum { ID, SPEC, UID, SUBMITTED, STATE, ATTEMPT, PRIORITY, NEXT, PLAIN, NEEDS, EXCUSED, CLAIM };
     struct map cache = { 0 };
-    AUTO_SQL sqlite3_stmt *row =
-        sql_query(store,
-                  "SELECT id, spec, uid, submitted_at, state, attempt, priority, next, plain, needs"
-                  " FROM jobs WHERE ended_at IS NULL ORDER BY id",
-                  "");
+    AUTO_SQL sqlite3_stmt *row = sql_query(
+        store,
+        "SELECT id, spec, uid, submitted_at, state, attempt, priority, next, plain, needs,"
+        " excused, claim FROM jobs WHERE ended_at IS NULL ORDER BY id",
+        "");
     while (sql_row(store, row)) {
+        AUTO(grant_free) struct grant claim = { 0 };
+        AUTO_JSON json_t *claimed =
+            sql_figure(row, CLAIM) < 0 ? NULL : texts_get(store, sql_figure(row, CLAIM));
+        if (claimed)
+            grant_from_json(claimed, &claim);
         struct unfinished_job job = {
+            .claim = claimed ? &claim : NULL,
+            .excused = sqlite3_column_int(row, EXCUSED),
             .id = sqlite3_column_int64(row, ID),
             .submission = sqlite3_column_int64(row, SPEC),
             .uid = sqlite3_column_int64(row, UID),
@@ -253,4 +295,18 @@ void store_load_drains(struct store *store, struct drains *ret)
             if (strcmp(sql_text(row, 0), drain_kind_name(kind)) == 0)
                 drains_append(ret, (struct drain){ kind, (char *)sql_text(row, 1),
                                                    (char *)sql_text(row, 2), false });
+}
+
+void store_each_recent_use(struct store *store, recent_use_fn *visit, void *context)
+{
+    enum { PROJECT, AT, FIRST_PART };
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store, "SELECT project, at, cpus, mem, gpus FROM recent_use", "");
+    while (sql_row(store, row)) {
+        struct recent_use use = { .project = sql_text(row, PROJECT),
+                                  .at = sqlite3_column_int64(row, AT) };
+        for (int kind = 0; kind < RECENT_KINDS; kind++)
+            use.parts[kind] = sqlite3_column_double(row, FIRST_PART + kind);
+        visit(context, &use);
+    }
 }

@@ -54,8 +54,31 @@ static const char *const migrations[] = {
     "ALTER TABLE drains ADD COLUMN reason TEXT;"
     "CREATE TABLE gpu_use ("
     "  job INTEGER NOT NULL REFERENCES jobs, attempt INTEGER NOT NULL, samples INTEGER NOT NULL,"
-    "  busy_percents INTEGER NOT NULL, mem_peak INTEGER, PRIMARY KEY (job, attempt)) WITHOUT "
-    "ROWID;",
+    "  busy_percents INTEGER NOT NULL, mem_peak INTEGER, PRIMARY KEY (job, attempt))"
+    " WITHOUT ROWID;",
+
+    /* A `claim` is a grant that is being cleared for a waiting job. `excused` counts the attempts
+     * that used up no retry. */
+    "ALTER TABLE jobs ADD COLUMN claim INTEGER REFERENCES texts;"
+    "ALTER TABLE jobs ADD COLUMN excused INTEGER NOT NULL DEFAULT 0;"
+    /* A `label` holds what a report needs of an ended attempt's job and grant. */
+    "ALTER TABLE attempts ADD COLUMN label INTEGER REFERENCES texts;"
+    "ALTER TABLE attempts ADD COLUMN mem_mean INTEGER;"
+    "ALTER TABLE attempts ADD COLUMN gpu_permille INTEGER;"
+    "ALTER TABLE attempts ADD COLUMN paused_ms INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE attempts ADD COLUMN paused_at INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE attempts ADD COLUMN preempted_for INTEGER NOT NULL DEFAULT 0;"
+    /* The latest runs of a command, under a hash of it and under one of the name it was given. */
+    "CREATE TABLE habits (key INTEGER PRIMARY KEY, runs TEXT NOT NULL);"
+    "ALTER TABLE specs ADD COLUMN command_habit INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE specs ADD COLUMN name_habit INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE recent_use ("
+    "  project TEXT PRIMARY KEY, at INTEGER NOT NULL, cpus REAL NOT NULL, mem REAL NOT NULL,"
+    "  gpus REAL NOT NULL) WITHOUT ROWID;"
+    /* Its one row is the last job, in order of ending, whose files retention has removed. */
+    "CREATE TABLE swept (ended_at INTEGER NOT NULL, job INTEGER NOT NULL);"
+    "INSERT INTO swept VALUES (0, 0);"
+    "CREATE INDEX logs_by_job ON logs (job);",
 };
 
 static int64_t read_integer(struct store *store, const char *sql)
@@ -108,25 +131,46 @@ static const char *relative_vfs(void)
     return vfs.zName;
 }
 
-int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err)
+static int check_format(struct store *store, struct error *err)
+{
+    if (read_integer(store, "PRAGMA user_version") != COUNT_OF(migrations) && !store->failed)
+        return error_set(
+            err, EPROTO,
+            "%s is not in this release's format; restart the daemon with `tessel daemon stop`",
+            store->path);
+    store->opened = true;
+    return store_commit(store, err);
+}
+
+static int open_with(const char *file, const char *shown_as, int flags, struct store **ret,
+                     struct error *err)
 {
     struct store *store = xcalloc(1, sizeof *store);
     store->path = xstrdup(shown_as);
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     int result = 0;
-    if (sqlite3_open_v2(file, &store->db, flags, relative_vfs()) != SQLITE_OK)
+    if (sqlite3_open_v2(file, &store->db, flags | SQLITE_OPEN_NOMUTEX, relative_vfs()) != SQLITE_OK)
         result = error_set(err, EIO, "cannot open the job database %s: %s", shown_as,
                            sqlite3_errmsg(store->db));
     if (result == 0) {
         /* Somebody may be looking in with the sqlite3 shell. */
         sqlite3_busy_timeout(store->db, 5000);
-        result = migrate(store, err);
+        result = (flags == SQLITE_OPEN_READONLY ? check_format : migrate)(store, err);
     }
     if (result < 0)
         store_close(store);
     else
         *ret = store;
     return result;
+}
+
+int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err)
+{
+    return open_with(file, shown_as, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, ret, err);
+}
+
+int store_open_to_read(const char *file, struct store **ret, struct error *err)
+{
+    return open_with(file, file, SQLITE_OPEN_READONLY, ret, err);
 }
 
 int store_commit(struct store *store, struct error *err)

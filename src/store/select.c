@@ -134,3 +134,15 @@ void store_select_recent(struct store *store, size_t limit, struct ids *out)
                       "i", (int64_t)limit),
             out);
 }
+
+int64_t store_last_end(struct store *store, const struct selector *ids)
+{
+    int64_t last = 0;
+    for (const struct id_range *it = ids->ranges; it != ids->ranges + ids->n_ranges; it++) {
+        int64_t end = sql_integer(
+            store, sql_query(store, "SELECT max(+ended_at) FROM jobs WHERE id BETWEEN ? AND ?",
+                             "ii", it->first, it->last));
+        last = MAX(last, end);
+    }
+    return last;
+}

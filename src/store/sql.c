@@ -115,13 +115,11 @@ void sql_forget_statements(struct store *store)
     }
 }
 
-/* FNV-1a. Part of the stored format. */
-static int64_t hash_text(const char *text)
+uint64_t hash_more(uint64_t hash, const char *text)
 {
-    uint64_t hash = UINT64_C(0xCBF29CE484222325);
     for (; *text; text++)
         hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001B3);
-    return (int64_t)hash;
+    return hash;
 }
 
 int64_t texts_put(struct store *store, json_t *value)
@@ -129,7 +127,7 @@ int64_t texts_put(struct store *store, json_t *value)
     AUTO_STRBUF struct strbuf body = { 0 };
     json_write(&body, value, JSON_COMPACT);
     json_decref(value);
-    int64_t hash = hash_text(strbuf_text(&body));
+    int64_t hash = (int64_t)hash_more(HASH_START, strbuf_text(&body));
     int64_t id =
         sql_integer(store, sql_query(store, "SELECT id FROM texts WHERE hash = ? AND body = ?",
                                      "it", hash, body.data));

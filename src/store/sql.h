@@ -48,3 +48,15 @@ void sql_forget_statements(struct store *store);
 /* Equal JSON is stored once. Consumes `value`, and returns its number. */
 int64_t texts_put(struct store *store, json_t *value);
 json_t *texts_get(struct store *store, int64_t id);
+
+/* FNV-1a, from HASH_START. Part of the stored format. */
+#define HASH_START UINT64_C(0xCBF29CE484222325)
+uint64_t hash_more(uint64_t hash, const char *text);
+
+/* habits.c; 0 for none. */
+struct habit_keys {
+    int64_t of_command, of_name;
+};
+
+struct habit_keys habit_keys_of(const struct spec *spec, int64_t uid);
+void habits_note_run(struct store *store, int64_t submission, struct past_run run);

@@ -6,6 +6,7 @@
 
 #include "base/identity.h"
 #include "base/process.h"
+#include "model/advice.h"
 #include "model/drain.h"
 #include "model/grant.h"
 #include "model/selector.h"
@@ -13,10 +14,14 @@
 
 struct store;
 
+#define DATABASE_FILE "tessel.db"
+
 /* Creates or migrates it. One from a newer release, or a damaged one, is refused and left as is.
  * A relative `file` requires that the working directory never changes; errors call it `shown_as`.
  */
 int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err);
+/* Beside the daemon, which it does not hold up. */
+int store_open_to_read(const char *file, struct store **ret, struct error *err);
 /* After a failure, the store can only be closed. */
 int store_commit(struct store *store, struct error *err);
 /* Drops what is not committed. Takes NULL. */
@@ -60,8 +65,15 @@ void store_set_gpu_use(struct store *store, int64_t id, int attempt, const struc
 void store_close_attempt(struct store *store, int64_t id, int attempt,
                          const struct outcome *outcome);
 void store_drop_attempt(struct store *store, int64_t id, int attempt);
+void store_set_interruption(struct store *store, int64_t id, int attempt,
+                            struct interruption interruption);
+/* NULL for none. */
+void store_set_claim(struct store *store, int64_t id, const struct grant *grant);
+/* Counts an attempt that used up no retry; the next has these needs. */
+void store_excuse_attempt(struct store *store, int64_t id, const struct needs *needs);
+void store_set_recent_use(struct store *store, const struct recent_use *use);
 
-/* The logs in the state folder, of attempts that have ended. */
+/* The logs and samples in the state folder, of attempts that have ended. */
 
 struct stored_log {
     int64_t uid, job;
@@ -70,9 +82,24 @@ struct stored_log {
 };
 
 void store_add_log(struct store *store, const struct stored_log *log);
+/* With -1, everybody's. */
 int64_t store_log_bytes(struct store *store, int64_t uid);
 /* Forgets the user's oldest and gives it, unless that is their only one. */
 bool store_take_oldest_log(struct store *store, int64_t uid, struct stored_log *ret);
+
+/* Retention goes through finished jobs in order of ending, and remembers how far it has come. */
+struct ended_job {
+    int64_t ended_at, id;
+    int attempts;
+    int64_t uid, log_bytes;
+};
+
+/* The first after *job, or if that is { 0 }, the first that has not been swept. */
+bool store_next_unswept(struct store *store, struct ended_job *job);
+/* Forgets its logs, and moves on to it. Returns their size. */
+int64_t store_mark_swept(struct store *store, const struct ended_job *job);
+/* For a job that has ended, though perhaps by a clock that has since been set back. */
+void store_mark_unswept(struct store *store, int64_t ended_at);
 
 /* Reading. */
 
@@ -81,13 +108,14 @@ struct attempt_record {
     char *handle;
     struct grant grant;
     int64_t started_at;
+    struct interruption interruption;
     struct outcome outcome; /* unknown throughout while it runs */
 };
 
 struct job_record {
     int64_t id;
     enum job_state state;
-    int attempt;
+    int attempt, excused;
     struct reason reason;
     int64_t submitted_at, ended_at;
     int64_t submission; /* the id of its first job */
@@ -123,6 +151,9 @@ int64_t store_job_owner(struct store *store, int64_t id);
 bool store_job_notifies(struct store *store, int64_t id);
 void store_load_drains(struct store *store, struct drains *ret);
 
+typedef void recent_use_fn(void *context, const struct recent_use *use);
+void store_each_recent_use(struct store *store, recent_use_fn *visit, void *context);
+
 /* The jobs that were submitted with this key; from 0 if there are none. */
 struct id_range store_find_key(struct store *store, const char *key);
 /* This user's latest job, or 0. */
@@ -144,17 +175,43 @@ void store_select(struct store *store, const struct selector *selector, int64_t 
                   struct ids *out);
 /* Appends the ids of the `limit` jobs that ended last. */
 void store_select_recent(struct store *store, size_t limit, struct ids *out);
+/* When the last of the jobs in these ranges ended; 0 if none has. */
+int64_t store_last_end(struct store *store, const struct selector *ids);
 
 /* What recovery needs of each job; cheap enough for millions. */
 struct unfinished_job {
     int64_t id, submission, uid, submitted_at;
     enum job_state state;
-    int attempt, priority;
+    int attempt, excused, priority;
     bool next;
     bool plain; /* neither attached nor under rules */
     const struct needs *needs;
+    const struct grant *claim; /* may be NULL */
 };
 
 typedef void unfinished_fn(void *context, const struct unfinished_job *job);
 /* In order of id. `visit` may read the store, but not write to it. */
 void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context);
+
+/* habits.c */
+
+/* What this user's command has used in this folder, or else jobs that were given the same name. */
+struct habit store_load_habit(struct store *store, const struct spec *spec, int64_t uid);
+
+/* use.c */
+
+/* An attempt, as reports count it. Negative figures are unknown. */
+struct attempt_use {
+    int64_t job;
+    int attempt;
+    int64_t label; /* attempts with the same number have the same; 0 if none is stored */
+    int64_t started_at, ended_at, paused_ms; /* `ended_at` is 0 while it runs */
+    int64_t cpu_ms, mem_mean, mem_peak, gpu_permille;
+};
+
+typedef void attempt_use_fn(void *context, const struct attempt_use *use);
+/* Those that run, or ended at `since` or later, in order of job. `visit` may read the store. */
+void store_each_use(struct store *store, int64_t since, attempt_use_fn *visit, void *context);
+
+/* {"user", "needs", "cards": [{"model", "share"}]}. */
+json_t *store_load_label(struct store *store, const struct attempt_use *use);

@@ -16,16 +16,19 @@ struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
     AUTO_JSON json_t *extras = spec_extras_to_json(spec);
     int64_t extras_id = json_object_size(extras) ? texts_put(store, TAKE(extras)) : -1;
     int64_t identity = texts_put(store, identity_to_json(submitter->identity));
+    struct habit_keys habits = habit_keys_of(spec, submitter->uid);
     int64_t client_pid = spec->attached ? submitter->client.pid : -1;
     int64_t client_start = spec->attached ? submitter->client.start : -1;
     sql_write(store,
               sql_query(store,
                         "INSERT INTO specs (id, n_jobs, key, user, name, cwd, output, notifies,"
-                        " command, context, extras, client_pid, client_start, identity)"
-                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        "iitttttiinnnni", id, tasks_count(&spec->tasks), spec->key, submitter->user,
-                        spec->name, spec->cwd, spec->output, (int64_t)(spec->notify != NULL),
-                        command, context, extras_id, client_pid, client_start, identity));
+                        " command, context, extras, client_pid, client_start, identity,"
+                        " command_habit, name_habit)"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "iitttttiinnnniii", id, tasks_count(&spec->tasks), spec->key,
+                        submitter->user, spec->name, spec->cwd, spec->output,
+                        (int64_t)(spec->notify != NULL), command, context, extras_id, client_pid,
+                        client_start, identity, habits.of_command, habits.of_name));
     for (size_t i = 0; i < spec->tags.count; i++)
         sql_write(store, sql_query(store, "INSERT INTO tags (spec, position, tag) VALUES (?, ?, ?)",
                                    "iit", id, (int64_t)i, spec->tags.items[i]));
@@ -65,21 +68,16 @@ void store_set_drains(struct store *store, const struct drains *drains)
                             drains->items[i].reason));
 }
 
-static const char *text_of(const struct reason *reason)
-{
-    return reason->code == REASON_NONE ? NULL : reason->text;
-}
-
 void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
                      const struct reason *reason, int64_t ended_at)
 {
     assert(job_state_is_final(state) == (ended_at != 0));
-    sql_write(store,
-              sql_query(store,
-                        "UPDATE jobs SET state = ?, attempt = ?, reason_code = ?,"
-                        " reason_text = ?, ended_at = ? WHERE id = ?",
-                        "tittni", job_state_name(state), (int64_t)attempt,
-                        reason_code_name(reason->code), text_of(reason), ended_at ?: -1, id));
+    sql_write(store, sql_query(store,
+                               "UPDATE jobs SET state = ?, attempt = ?, reason_code = ?,"
+                               " reason_text = ?, ended_at = ? WHERE id = ?",
+                               "tittni", job_state_name(state), (int64_t)attempt,
+                               reason_code_name(reason->code), reason->code ? reason->text : NULL,
+                               ended_at ?: -1, id));
 }
 
 void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
@@ -110,21 +108,43 @@ void store_set_gpu_use(struct store *store, int64_t id, int attempt, const struc
                         use->mem_peak));
 }
 
-void store_close_attempt(struct store *store, int64_t id, int attempt,
-                         const struct outcome *outcome)
-{
-    sql_write(store, sql_query(store,
-                               "UPDATE attempts SET ended_at = ?, exit_code = ?, signal = ?,"
-                               " reason_code = ?, reason_text = ?, cpu_ms = ?, mem_peak = ?"
-                               " WHERE job = ? AND number = ?",
-                               "innttnnii", outcome->ended_at, (int64_t)outcome->exit_code,
-                               (int64_t)outcome->signal, reason_code_name(outcome->reason.code),
-                               text_of(&outcome->reason), outcome->cpu_ms, outcome->mem_peak, id,
-                               (int64_t)attempt));
-}
-
 void store_drop_attempt(struct store *store, int64_t id, int attempt)
 {
     sql_write(store, sql_query(store, "DELETE FROM attempts WHERE job = ? AND number = ?", "ii", id,
                                (int64_t)attempt));
+}
+
+void store_set_interruption(struct store *store, int64_t id, int attempt,
+                            struct interruption interruption)
+{
+    sql_write(store, sql_query(store,
+                               "UPDATE attempts SET preempted_for = ?, paused_at = ?, paused_ms = ?"
+                               " WHERE job = ? AND number = ?",
+                               "iiiii", interruption.for_job, interruption.paused_at,
+                               interruption.paused_ms, id, (int64_t)attempt));
+}
+
+void store_set_claim(struct store *store, int64_t id, const struct grant *grant)
+{
+    int64_t claim = grant ? texts_put(store, grant_to_json(grant)) : -1;
+    sql_write(store, sql_query(store, "UPDATE jobs SET claim = ? WHERE id = ?", "ni", claim, id));
+}
+
+void store_excuse_attempt(struct store *store, int64_t id, const struct needs *needs)
+{
+    int64_t text = texts_put(store, needs_to_json(needs));
+    sql_write(store,
+              sql_query(store, "UPDATE jobs SET excused = excused + 1, needs = ? WHERE id = ?",
+                        "ii", text, id));
+}
+
+void store_set_recent_use(struct store *store, const struct recent_use *use)
+{
+    enum { FIRST_PART = 3 };
+    sqlite3_stmt *query = sql_query(
+        store, "REPLACE INTO recent_use (project, at, cpus, mem, gpus) VALUES (?, ?, ?, ?, ?)",
+        "ti", use->project, use->at);
+    for (int kind = 0; query && kind < RECENT_KINDS; kind++)
+        sqlite3_bind_double(query, FIRST_PART + kind, use->parts[kind]);
+    sql_write(store, query);
 }

@@ -70,6 +70,15 @@ char *term_bar(double fraction, int width)
     return strbuf_take(&bar);
 }
 
+const char *term_spark(double fraction)
+{
+    static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+    static const char *const plain[] = { "_", ".", ",", "-", "~", "=", "*", "#" };
+    if (fraction < 0)
+        return " ";
+    return (term_has_unicode() ? blocks : plain)[(int)(MIN(fraction, 1) * 7 + 0.5)];
+}
+
 void term_say(const char *fmt, ...)
 {
     char text[2048];

@@ -23,6 +23,9 @@ bool term_has_unicode(void);
 /* A bar of `width` cells. Any amount shows, and so does any room. The caller frees it. */
 char *term_bar(double fraction, int width);
 
+/* One character, whose height is `fraction` of the highest; a space if that is negative. */
+const char *term_spark(double fraction);
+
 /* Writes "tessel: ..." to stderr, escaped. */
 PRINTF_LIKE(1, 2) void term_say(const char *fmt, ...);
 

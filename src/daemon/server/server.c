@@ -102,14 +102,25 @@ static void close_connection(struct connection *connection)
     free_connection(connection);
 }
 
-void connection_send(struct connection *connection, json_t *event)
+static bool has_room(struct connection *connection)
 {
     connection->overflowed |=
         connection->output.length - connection->sent > WIRE_BACKLOG_MAX_BYTES ||
         recount_buffers(connection);
-    if (!connection->overflowed)
+    return !connection->overflowed;
+}
+
+void connection_send(struct connection *connection, json_t *event)
+{
+    if (has_room(connection))
         lines_encode(&connection->output, event);
     json_decref(event);
+}
+
+void connection_send_line(struct connection *connection, const struct strbuf *line)
+{
+    if (has_room(connection))
+        strbuf_add(&connection->output, strbuf_text(line), line->length);
 }
 
 static void send_error(struct connection *connection, json_t *id, const struct error *err)

@@ -56,6 +56,8 @@ void connection_pause(struct connection *connection);
 void connection_subscribe(struct connection *connection, int64_t first, int64_t last);
 /* Consumes `event`. */
 void connection_send(struct connection *connection, json_t *event);
+/* An event that is already a line of JSON. */
+void connection_send_line(struct connection *connection, const struct strbuf *line);
 
 void *connection_attachment(const struct connection *connection);
 void connection_attach(struct connection *connection, void *attachment);

@@ -56,7 +56,12 @@ static void test_yaml(void **state)
         "  per_user:\n"
         "    connections: 1024\n"
         "containers:\n"
-        "  shared_images: []\n");
+        "  shared_images: []\n"
+        "preemption:\n"
+        "  grace: 30s\n"
+        "  min_runtime: 0s\n"
+        "  by_priority: false\n"
+        "retention: {}\n");
 }
 
 static void test_json(void **state)
@@ -89,7 +94,10 @@ static void test_json(void **state)
         "\"limits\": {\"per_user\": {\"cpus\": null, \"mem\": null, \"gpus\": null, "
         "\"scratch\": null, \"resources\": {}, \"running_jobs\": null, \"queued_jobs\": null, "
         "\"connections\": 1024, \"log_space\": null}, \"max_time\": null, \"processes\": null}, "
-        "\"admin_group\": null, \"containers\": {\"shared_images\": []}}");
+        "\"admin_group\": null, \"containers\": {\"shared_images\": []}, \"departments\": {}, "
+        "\"projects\": {}, "
+        "\"preemption\": {\"grace\": 30, \"min_runtime\": 0, \"by_priority\": false}, "
+        "\"retention\": {\"max_age\": null, \"max_size\": null}}");
 }
 
 static void test_failed_write_is_left_on_the_stream(void **state)

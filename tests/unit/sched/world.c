@@ -258,7 +258,7 @@ struct sched_job world_describe(const struct known_job *job)
                                .attached = job->attached,
                                .rules = &job->rules,
                                .submission = job->id,
-                               .grant = &job->grant,
+                               .grant = job->state == JOB_RUNNING ? &job->grant : NULL,
                                .started_at = job->started_at,
                                .stopping = job->stopping };
 }

@@ -1,4 +1,5 @@
-/* settings.h - the scheduler's settings, and the parts of it that a simulation may replace. */
+/* sched_settings.h - the scheduler's settings, and the parts of it that a simulation may replace.
+ */
 #pragma once
 
 #include "model/needs.h"
@@ -23,6 +24,7 @@ typedef int64_t placement_fn(void *context, const struct needs *needs, const str
 
 struct sched_settings {
     struct timing timing;
+    struct preemption_rules preemption;
     struct user_limits per_user;
     bool picks_needed; /* a policy script chooses what starts */
 

@@ -1,0 +1,36 @@
+/* rows.h - what the files of the schema share. */
+#pragma once
+
+#include "config/scalar.h"
+
+#define AT(owner, field) .offset = offsetof(struct owner, field)
+#define WORDS(...) .type = &scalar_word, .words = ((const char *const[]){ __VA_ARGS__, NULL })
+#define MAPPING(rows) .shape = SHAPE_MAPPING, .members = (rows)
+#define LIST_OF(element, row) .shape = SHAPE_LIST, .item = &(row), .item_size = sizeof(element)
+#define NAMED(element, row, name_check)                                                            \
+    .shape = SHAPE_NAMED, .item = &(row), .item_size = sizeof(element), .check_name = (name_check)
+
+#define TRUTH .type = &scalar_truth, .words = ((const char *const[]){ "false", "true", NULL })
+
+/* Such a name needs no quotes on a command line, and cannot be taken for an option. */
+int check_plain_name(const char *name, const char *what, struct error *err);
+int check_resource_name(const char *name, struct error *err);
+
+/* schema_quotas.c */
+
+extern const struct setting department_row, project_row;
+int check_branch_name(const char *name, struct error *err);
+
+#define PROJECT_EXAMPLE "{quota: {gpus: 4}, members: [u1, '@vision']}"
+#define DEPARTMENT_EXAMPLE "{quota: {gpus: 6}, projects: {vision: {quota: {gpus: 4}}}}"
+
+/* The two keys that hold the tree, in `owner`. */
+#define BRANCH_KEYS(owner)                                                                         \
+    { "departments", AT(owner, departments),                                                       \
+      NAMED(struct branch_entry, department_row, check_branch_name), .max = QUOTA_NODES_MAX,       \
+      .example = "{cs: " DEPARTMENT_EXAMPLE "}" },                                                 \
+    {                                                                                              \
+        "projects", AT(owner, projects),                                                           \
+            NAMED(struct branch_entry, project_row, check_branch_name),                            \
+            .max = QUOTA_NODES_MAX, .example = "{vision: " PROJECT_EXAMPLE "}"                     \
+    }

@@ -1,0 +1,88 @@
+#include "daemon/projects.h"
+
+#include <strings.h>
+
+#include "base/suggest.h"
+
+static const struct quotas *quotas_of(const struct daemon *daemon)
+{
+    return &sched_machine(daemon->sched)->quotas;
+}
+
+static struct person caller_in_person(const struct request *request)
+{
+    return (struct person){ account_of(request->daemon, request->caller.uid)->name,
+                            connection_identity(request->connection) };
+}
+
+static bool may_use(const struct request *request, size_t node)
+{
+    const struct quotas *quotas = quotas_of(request->daemon);
+    return request->caller.admin || !quotas->nodes[node].members.count ||
+           roster_lists(&request->daemon->roster, quotas, node, caller_in_person(request));
+}
+
+static int refuse(const struct request *request, const char *name, bool exists, struct error *err)
+{
+    const struct quotas *quotas = quotas_of(request->daemon);
+    struct suggestion near = { .typed = name };
+    AUTO_STRBUF struct strbuf open = { 0 };
+    for (size_t i = 0; i < quotas->n_nodes; i++) {
+        if (quotas->nodes[i].is_project && may_use(request, i)) {
+            suggestion_consider(&near, quotas->nodes[i].name);
+            strbuf_separate(&open, ", ");
+            strbuf_puts(&open, quotas->nodes[i].name);
+        }
+    }
+    if (exists)
+        return error_set(err, EPERM,
+                         "you are not a member of the project %s; ask an administrator%s%s", name,
+                         open.length ? ", or use -P with one of: " : "", strbuf_text(&open));
+    if (suggestion_is_close(&near))
+        return error_set(err, ERANGE, "there is no project '%s'; did you mean '%s'?", name,
+                         near.best);
+    if (!quotas->declared)
+        return error_set(err, ERANGE,
+                         "there is no project '%s', nor any other; leave out -P, or declare it "
+                         "under `projects` in the configuration",
+                         name);
+    return error_set(err, ERANGE, "there is no project '%s'; you may use: %s", name,
+                     open.length ? open.data : "none");
+}
+
+int projects_resolve(const struct request *request, char **project, struct error *err)
+{
+    const struct quotas *quotas = quotas_of(request->daemon);
+    AUTO_STRV struct strv own = { 0 };
+    if (!*project)
+        roster_list_projects(&request->daemon->roster, quotas, caller_in_person(request), &own);
+    const char *name = own.count == 1 ? own.items[0] : *project ?: DEFAULT_PROJECT;
+    ssize_t node = quotas_find_project(quotas, name);
+    if (node < 0 || !may_use(request, (size_t)node))
+        return refuse(request, name, node >= 0, err);
+    bool is_default = strcasecmp(name, DEFAULT_PROJECT) == 0;
+    free(*project);
+    *project = is_default ? NULL : xstrdup(quotas->nodes[node].name);
+    return 0;
+}
+
+void projects_warn(const struct request *request, bool project_given, int64_t last_id,
+                   struct strv *out)
+{
+    const struct daemon *daemon = request->daemon;
+    if (!sched_may_borrow(daemon->sched, last_id))
+        return;
+    const char *project = sched_needs(daemon->sched, last_id)->project;
+    AUTO_STRV struct strv own = { 0 };
+    if (!project_given && !project)
+        roster_list_projects(&daemon->roster, quotas_of(daemon), caller_in_person(request), &own);
+    strv_add_owned(out, xasprintf("this goes over the quota of the project %s, so it borrows what "
+                                  "is idle and may be preempted%s",
+                                  project ?: DEFAULT_PROJECT,
+                                  own.count > 1 ? "; choose one of your projects with -P" : ""));
+}
+
+const struct quota_node *projects_find(const struct daemon *daemon, const char *name)
+{
+    return &quotas_of(daemon)->nodes[quotas_charge_to(quotas_of(daemon), name)];
+}

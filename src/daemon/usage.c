@@ -1,0 +1,45 @@
+#include "daemon/usage.h"
+
+#include "daemon/gpus.h"
+#include "daemon/logs.h"
+#include "exec/samples.h"
+
+static json_t *read_samples(const struct job_record *job, enum attempt_file file)
+{
+    AUTO_FREE char *path = logs_file((struct attempt_id){ job->id, job->attempt }, file);
+    return samples_read(path);
+}
+
+struct used usage_of(const struct daemon *daemon, const struct job_record *job)
+{
+    const struct attempt_record *attempt = job->current;
+    struct outcome outcome = attempt ? attempt->outcome : OUTCOME_UNKNOWN;
+    struct used used = { outcome.cpu_ms, outcome.mem_peak, outcome.mem_mean, -1, -1, 0 };
+    if (!attempt)
+        return used;
+    if (!outcome.ended_at) {
+        AUTO_JSON json_t *samples = read_samples(job, FILE_SAMPLES);
+        used.cpu_ms = json_get_figure(samples, "cpu_ms");
+        used.mem_peak = json_get_figure(samples, "mem_peak");
+        used.mem_mean = json_get_figure(samples, "mem_mean");
+        used.age_ms = json_get_int(samples, "age_ms");
+    }
+    if (attempt->grant.n_cards || !outcome.ended_at) {
+        struct gpu_use gpu = gpu_jobs_use(daemon->gpus, job->id, attempt->number);
+        used.gpu_permille = gpu_use_permille(gpu);
+        used.gpu_mem_peak = gpu.mem_peak;
+    }
+    return used;
+}
+
+json_t *usage_series_json(const struct daemon *daemon, const struct job_record *job)
+{
+    json_t *series = json_object();
+    for (enum attempt_file file = FILE_SAMPLES; job->current && file <= FILE_GPU_SAMPLES; file++) {
+        AUTO_JSON json_t *live =
+            file == FILE_GPU_SAMPLES ? gpu_jobs_samples(daemon->gpus, job->id) : NULL;
+        AUTO_JSON json_t *samples = live ? TAKE(live) : read_samples(job, file);
+        json_object_update(series, json_object_get(samples, "series"));
+    }
+    return series;
+}

@@ -1,0 +1,2 @@
+tessel_library(report model store)
+tessel_program(tessel-report libexec/tessel report)
