@@ -139,7 +139,7 @@ class Tessel:
 
     def execute(self, argv, status=0, **settings):
         """Runs a program to its end. Asserts its status, unless that is None."""
-        argv = [str(word) if isinstance(word, int) else word for word in argv]
+        argv = [str(word) if isinstance(word, (int, float)) else word for word in argv]
         done = subprocess.run(argv, timeout=PATIENCE, **self._settings(settings))
         assert not any(fault in str(done.stderr) for fault in FAULTS), done.stderr
         assert status is None or done.returncode == status, (done.returncode, done.stderr)

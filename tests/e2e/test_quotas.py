@@ -202,13 +202,12 @@ def test_quota_shows_the_tree_and_a_reload_kills_nothing(t):
 
 def test_quotas_by_model_and_of_counted_resources(t):
     t.configure(TEN_CARDS + """
-resources: {matlab: 1}
 projects:
-  a: {quota: {gpu_models: {3090: 3, 2080ti: 1}, resources: {matlab: 1}}}
+  a: {quota: {gpu_models: {3090: 3, 2080ti: 1}, resources: {matlab: 2}}}
   b: {quota: {gpu_models: {RTX 3090: 1, 2080 Ti: 4}}}
 """)
     assert t.cards(t.occupy("-P", "a", "-g", 2)) == [0, 1]
-    borrower = t.occupy("-P", "b", "--use", "matlab")
+    borrower = t.occupy("-P", "b", "--use", "matlab=2")
     t("run", "-P", "a", "--use", "matlab", "true")
     eventually(lambda: t.job(borrower)["attempt"] == 2)
     assert t.json("quota")["tree"][0]["gpu_models"]["3090"]["used"] == 2
@@ -260,6 +259,7 @@ projects:
   speech: {members: ['@60200']}
   open: {}
 """)
+    shared("daemon", "start")
     by_name, by_group = shared.as_user(60001), shared.as_user(60002, [60100])
     in_both, in_none = shared.as_user(60003, [60100, 60200]), shared.as_user(60004)
     assert [user.finish("true")["project"] for user in (by_name, by_group, in_both, in_none)] == [

@@ -82,6 +82,21 @@ def test_a_job_over_its_share_is_stopped_and_its_neighbour_is_not(g, how, growin
     assert g.state(modest) == "running" and card(g, 0)["outside"] == []
 
 
+def test_a_job_that_holds_an_idle_card_is_warned_and_stopped(g):
+    g.configure("projects: {strict: {idle_gpu: {warn: 1s, stop: 2s}}, lax: {}}")
+    g.tell_driver(THREE + "busy 1 50\n")
+    lax = g.occupy("-P", "lax", *on(2))
+    busy = g.occupy("-P", "strict", *on(1))
+    idle = g.finish("-P", "strict", *on(0), "sleep", 600)
+    assert (idle["reason"]["code"], idle["signal"]) == ("idle_gpu", signal.SIGTERM)
+    assert "idle for 1s; the project strict stops such jobs after 2s" in g("logs", idle["id"]).stdout
+    assert [g.state(job) for job in (lax, busy)] == ["running", "running"]
+    g.end(busy)
+    series = g.json("show", busy, "--series")["series"]
+    assert {value for value in series["gpu_util"]["values"] if value is not None} == {0.5}
+    assert g.json("report", "-P", "strict")["total"]["used"]["gpu_seconds"] > 0
+
+
 def test_a_card_that_is_used_outside_is_not_handed_out(g):
     outsider = g.launch(["sleep", 600])
     lines = f"{THREE}process 0 {outsider.pid} 500 compute 50\n"

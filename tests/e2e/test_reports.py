@@ -13,7 +13,7 @@ HOUR = 3600
 
 
 def work(megabytes, cpu_seconds=0):
-    """Also fills the file cache, which must not count."""
+    """Prints its CPU time. Also fills the file cache, which must not count."""
     return [sys.executable, "-c", f"""
 import time
 held = b"x" * ({megabytes} << 20)
@@ -21,6 +21,8 @@ with open("cached", "wb") as file:
     file.write(memoryview(held)[:200 << 20])
 while time.process_time() < {cpu_seconds}:
     sum(range(10000))
+del held
+print(time.process_time())
 """]
 
 
@@ -33,10 +35,10 @@ def rewrite_history(t, *statements):
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer's own memory would count")
 def test_use_is_reported_and_auto_asks_for_less(t, how):
-    t.output(how, "-c", 2, "-m", "2G", *work(500, 2))
+    cpu_seconds = float(t.output(how, "-c", 2, "-m", "2G", *work(500, 2)))
     job, [row] = t.json("show", 1, "--series"), t.json("report")["rows"]
     for used in (job["used"], row["used"]):
-        assert used["cpu_seconds"] == pytest.approx(2, rel=0.1)
+        assert used["cpu_seconds"] == pytest.approx(cpu_seconds, rel=0.1)
         assert used["mem_peak"] == pytest.approx(500 * MIB, rel=0.1)
     assert 0 < job["used"]["mem_mean"] <= job["used"]["mem_peak"]
     assert row["allocated"]["cpu_seconds"] == pytest.approx(2 * row["run_seconds"], abs=0.01)
@@ -53,7 +55,7 @@ def test_auto_starts_with_its_part_and_retries_with_more(t):
     job = t.finish("--auto", *grow)
     assert job["state"] == "done" and job["needs"]["mem"] == 250 * MIB
     assert "cap of 100M" in job["attempts"][0]["reason"]["text"]
-    assert t.json("submit", "--dry-run", "--auto", *grow)["needs"]["mem"] == 250 * MIB
+    assert t.job(t.submit("--hold", "--auto", *grow))["needs"]["mem"] == 250 * MIB
     endless = t.finish("--auto", sys.executable, "-c",
                        "import time; held = b'x' * (500 << 20); time.sleep(600)")
     assert endless["reason"]["code"] == "out_of_memory" and endless["attempt"] == 3
@@ -140,9 +142,9 @@ def test_what_if(t):
                 + [row["after"]["preemptions"], row["after"]["refused"]] for row in rows}
 
     assert waits(machine % 6 + "projects: {a: {}, b: {}}") == {
-        "a": [HOUR, 0, 0, 0], "b": [HOUR - 60, 0, 0, 0]}
+        "a": [HOUR / 2, 0, 0, 0], "b": [2 * HOUR - 60, 0, 0, 0]}
     assert waits(machine % 2 + "projects: {a: {}, b: {quota: {gpus: 2}}}") == {
-        "a": [HOUR, 1.5 * HOUR + 60, 1, 0], "b": [HOUR - 60, 0, 0, 0]}
+        "a": [HOUR / 2, 1.5 * HOUR + 60, 1, 0], "b": [2 * HOUR - 60, 0, 0, 0]}
     assert waits(machine % 1) == {"default": [HOUR - 20, None, 0, 3]}
     assert "0 -> 3" in t("simulate", "--history", "--config", "new.yaml").stdout
     assert "needs --config" in t("simulate", "--history", status=2).stderr
