@@ -50,7 +50,8 @@ def copy_rows(database: sqlite3.Connection, table: str, key: str, changes: dict[
 def fill_history(home: Path) -> None:
     """A hundred real jobs, copied with other times and figures."""
     for kind in range(KINDS):
-        tessel(home, "run", "-P", f"p{kind % 10}", "-g", str(kind % 3), "-m", f"{kind + 1}G", "true")
+        needs = ["-P", f"p{kind % 10}", "-g", str(kind % 3), "-m", f"{kind + 1}G"]
+        tessel(home, "run", *needs, "true", str(kind))
     tessel(home, "daemon", "stop")
     with closing(sqlite3.connect(home / "tessel.db")) as database, database:
         copy_rows(database, "jobs", "id", {})

@@ -5,7 +5,19 @@
 
 #include <stddef.h>
 #include <stdlib.h>
-#include <sys/param.h> /* MIN, MAX */
+#include <sys/param.h>
+
+/* The system's evaluate an argument twice, which may read a clock or a file twice. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) WINNER(a, <, b, __COUNTER__)
+#define MAX(a, b) WINNER(a, >, b, __COUNTER__)
+#define WINNER(a, op, b, number) WINNER_AS(a, op, b, number)
+#define WINNER_AS(a, op, b, n)                                                                     \
+    __extension__({                                                                                \
+        __typeof__((a) + 0 * (b)) left_##n = (a), right_##n = (b);                                 \
+        left_##n op right_##n ? left_##n : right_##n;                                              \
+    })
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(fmt, first) __attribute__((format(printf, fmt, first)))

@@ -18,7 +18,7 @@ enum {
     /* The job is looked at often after a change, then ever less. */
     LOOK_SOON_MS = 2,
     LOOK_FIRST_MS = 50,
-    LOOK_RARELY_MS = 5000,
+    LOOK_RARELY_MS = 8000,
     LOOK_WARILY_MS = 1000, /* while it ends, or is near a cap that only samples enforce */
     LOOK_AT_LEAST_MS = 10000,
     /* However large the job, looking takes at most one part in this of a CPU. */

@@ -83,7 +83,7 @@ def test_a_job_over_its_share_is_stopped_and_its_neighbour_is_not(g, how, growin
 
 
 def test_a_job_that_holds_an_idle_card_is_warned_and_stopped(g):
-    g.configure("projects: {strict: {idle_gpu: {warn: 1s, stop: 2s}}, lax: {}}")
+    g.configure("machine: {cpus: 4}\nprojects: {strict: {idle_gpu: {warn: 1s, stop: 2s}}, lax: {}}")
     g.tell_driver(THREE + "busy 1 50\n")
     lax = g.occupy("-P", "lax", *on(2))
     busy = g.occupy("-P", "strict", *on(1))
