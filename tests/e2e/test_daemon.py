@@ -120,7 +120,8 @@ def test_a_store_of_format_1_is_migrated(t):
         for table, columns in {
                 "specs": "identity command_habit name_habit", "drains": "reason",
                 "jobs": "claim excused",
-                "attempts": "label mem_mean gpu_permille paused_ms paused_at preempted_for"}.items():
+                "attempts": "label mem_mean gpu_permille paused_ms paused_at preempted_for",
+        }.items():
             for column in columns.split():
                 db.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
         db.execute("PRAGMA user_version = 1")

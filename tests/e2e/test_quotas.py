@@ -132,7 +132,8 @@ def has_cgroups(t):
 
 def pause_a_borrower(t, how, *needs):
     t.configure(CPUS)
-    job, client = t.begin(how, "-P", "borrower", "--preemptible", "-c", 4, *needs, "--shell", TICKER)
+    job, client = t.begin(how, "-P", "borrower", "--preemptible", "-c", 4, *needs,
+                          "--shell", TICKER)
     pid = t.pid_in("pid")
     owner = t.occupy("-P", "owner", "-c", 2)
     assert (t.state(job), t.state(owner)) == ("paused", "running")

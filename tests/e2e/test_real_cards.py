@@ -89,7 +89,7 @@ def test_a_job_that_holds_an_idle_card_is_warned_and_stopped(g):
     busy = g.occupy("-P", "strict", *on(1))
     idle = g.finish("-P", "strict", *on(0), "sleep", 600)
     assert (idle["reason"]["code"], idle["signal"]) == ("idle_gpu", signal.SIGTERM)
-    assert "idle for 1s; the project strict stops such jobs after 2s" in g("logs", idle["id"]).stdout
+    assert "idle for 1s; the project strict stops such jobs after 2s" in g("logs", 3).stdout
     assert [g.state(job) for job in (lax, busy)] == ["running", "running"]
     g.end(busy)
     series = g.json("show", busy, "--series")["series"]

@@ -85,7 +85,8 @@ def history(t):
     t.finish("-P", "speech", "-g", 0.5, "-m", "2G", "true")
     t.finish("-c", 2, "true")
     rewrite_history(
-        t, "UPDATE attempts SET started_at = ended_at - 7200000, cpu_ms = 7200000, mem_mean = 1<<30",
+        t,
+        "UPDATE attempts SET started_at = ended_at - 7200000, cpu_ms = 7200000, mem_mean = 1<<30",
         "UPDATE attempts SET gpu_permille = 250 WHERE job = 1")
     return t
 
