@@ -83,7 +83,7 @@ static int64_t first_wanted(const struct logs *logs, const json_t *job)
     return logs->attempt ?: number;
 }
 
-/* Does nothing if there is no log yet. */
+/* Does nothing if there is no log yet, or a later attempt's will do. */
 static int open_log(struct reader *reader, const json_t *job, struct error *err)
 {
     const json_t *attempts = json_object_get(job, "attempts");
@@ -102,7 +102,9 @@ static int open_log(struct reader *reader, const json_t *job, struct error *err)
         return error_set(err, EIO, "job %" PRId64 " writes to %s, which is not a file", reader->id,
                          path);
     reader->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (reader->fd < 0 && errno == ENOENT && !job_time(attempt, "ended_at"))
+    if (reader->fd < 0 && errno == ENOENT &&
+        (!job_time(attempt, "ended_at") ||
+         (!reader->logs->attempt && find_attempt(job, reader->wanted + 1))))
         return 0;
     if (reader->fd < 0 && errno == ENOENT)
         return error_set(err, EIO,

@@ -186,7 +186,7 @@ static void print_text(const json_t *report)
 {
     const json_t *total = json_object_get(report, "total");
     if (!json_get_int(total, "jobs")) {
-        puts("No job ran in that time; `--since all` looks further back.");
+        puts("No such job ran in that time; check any -u or -P, or try `--since all`.");
         return;
     }
     bool is_long = json_number_value(member(total, "allocated", "cpu_seconds")) >= 3600;

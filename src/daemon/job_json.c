@@ -103,10 +103,7 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "needs", needs_to_json(&spec->needs));
     json_object_set_new(json, "granted", current ? grant_to_json(&current->grant) : json_null());
     json_object_set_new(json, "used", used_json(daemon, job));
-    json_object_set_new(json, "advice",
-                        current && job->ended_at
-                            ? advice_to_json(&current->outcome, run_ms(job), &spec->needs)
-                            : json_null());
+    json_object_set_new(json, "advice", job_record_advice(job));
     json_object_set_new(json, "submitted_at", json_from_time(job->submitted_at));
     json_object_set_new(json, "started_at", json_from_time(current ? current->started_at : 0));
     json_object_set_new(json, "ended_at", json_from_time(job->ended_at));

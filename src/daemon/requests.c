@@ -78,8 +78,8 @@ static int stop(const struct request *request, json_t **ret, struct error *err)
     (void)err;
     request->daemon->stopping = true;
     *ret = json_pack("{si sI}", "pid", getpid(), "running",
-                     (json_int_t)(sched_count(request->daemon->sched, JOB_RUNNING) +
-                                  sched_count(request->daemon->sched, JOB_PAUSED)));
+                     (json_int_t)sched_count(request->daemon->sched, JOB_RUNNING) +
+                         (json_int_t)sched_count(request->daemon->sched, JOB_PAUSED));
     return 0;
 }
 

@@ -57,7 +57,8 @@ static void add_files(const struct ended_job *job, struct strv *out)
             strv_add_owned(out, logs_file((struct attempt_id){ job->id, attempt }, file));
 }
 
-/* For size, the last log stays, however large: somebody may be about to read it. */
+/* For size, a log stays until later jobs have written a fair amount: somebody may be about to read
+ * it. */
 static void choose_jobs(struct sweeper *sweeper, struct strv *argv)
 {
     struct store *store = sweeper->daemon->store;
@@ -69,7 +70,8 @@ static void choose_jobs(struct sweeper *sweeper, struct strv *argv)
                                        argv->count < (size_t)ATTEMPTS_AT_ONCE * ATTEMPT_FILES &&
                                        store_next_unswept(store, &job);) {
         int64_t expires_at = rules->max_age_ms ? job.ended_at + rules->max_age_ms : NEVER;
-        bool too_much = rules->max_size && bytes > rules->max_size && bytes > job.log_bytes;
+        bool too_much = rules->max_size && bytes > rules->max_size &&
+                        bytes - job.log_bytes > rules->max_size / 16;
         if (!too_much && expires_at > clock_wall_ms()) {
             wake_by(sweeper, expires_at);
             return;

@@ -5,13 +5,16 @@
 /* One light run may have been a trial. */
 enum { SUCCESSES_BEFORE_ADVICE = 3 };
 
-static const struct node *largest_node(const struct machine *machine, const char *partition)
+/* By memory, of those that have enough cards. */
+static const struct node *largest_node(const struct machine *machine, const struct needs *needs)
 {
-    const struct node *largest = machine->nodes;
-    ssize_t named = partition ? machine_find_node(machine, partition) : -1;
-    for (size_t i = 0; i < machine->n_nodes; i++)
-        largest = machine->nodes[i].mem > largest->mem ? &machine->nodes[i] : largest;
-    return named >= 0 ? &machine->nodes[named] : largest;
+    const struct node *largest = NULL;
+    int64_t cards = MAX(needs->gpus, needs_share(needs) || card_filter_is_set(&needs->filter));
+    ssize_t named = needs->partition ? machine_find_node(machine, needs->partition) : -1;
+    for (const struct node *it = machine->nodes; it != machine->nodes + machine->n_nodes; it++)
+        if ((int64_t)it->n_cards >= cards && (!largest || it->mem > largest->mem))
+            largest = it;
+    return named >= 0 ? &machine->nodes[named] : largest ?: machine->nodes;
 }
 
 /* The most CPU or memory that the job could be granted. */
@@ -19,7 +22,7 @@ static int64_t ceiling(const struct daemon *daemon, const struct spec *spec, siz
 {
     const struct machine *machine = sched_machine(daemon->sched);
     const struct per_user *per_user = &daemon->config->limits.per_user;
-    const struct node *node = largest_node(machine, spec->needs.partition);
+    const struct node *node = largest_node(machine, &spec->needs);
     int64_t most =
         resource == RESOURCE_CPU
             ? MIN(MIN(node->cpu_milli, per_user->cpu_milli ?: UNBOUNDED),
@@ -35,7 +38,7 @@ static int64_t ceiling(const struct daemon *daemon, const struct spec *spec, siz
 /* With no history: as large a part of the memory as it has of the CPUs or the cards. */
 static int64_t first_guess(const struct daemon *daemon, const struct needs *needs)
 {
-    const struct node *node = largest_node(sched_machine(daemon->sched), needs->partition);
+    const struct node *node = largest_node(sched_machine(daemon->sched), needs);
     double cpus = (double)MAX(needs->cpu_milli, 1000) / (double)node->cpu_milli;
     double cards = needs_share(needs)
                        ? 0

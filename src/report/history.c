@@ -50,20 +50,25 @@ static int64_t released_at(struct history *history, const struct job_record *job
     return MIN(MAX(job->submitted_at, history->released_at), job->attempts[0].started_at);
 }
 
-/* False if it ended too long ago. Its work is that of its last attempt. */
+/* False if it ended too long ago. Its work is that of its last attempt, and the preempted ones
+ * before. */
 static bool add_job(struct history *history, int64_t id, int64_t since)
 {
     AUTO(job_record_free) struct job_record job;
     if (!store_load_job(history->store, id, JOB_FULL, &job) ||
         (job.ended_at && job.ended_at < since))
         return false;
-    if (!job.current)
+    if (!job.n_attempts)
         return true;
+    const struct attempt_record *last = &job.attempts[job.n_attempts - 1];
+    struct outcome outcome = last->outcome;
     int64_t ready_at = released_at(history, &job), ended_at = job.ended_at ?: history->now;
-    int64_t run_ms = attempt_run_ms(job.current->started_at, job.current->interruption, ended_at);
+    int64_t run_ms =
+        attempt_run_ms(last->started_at, last->interruption, outcome.ended_at ?: ended_at);
+    attempt_add_preempted(job.attempts, last, &outcome, &run_ms);
     /* Of one that failed and ran again, only the first wait counts. */
     if (job.attempt > job.excused + 1)
-        ready_at = job.current->started_at - (job.attempts[0].started_at - ready_at);
+        ready_at = last->started_at - (job.attempts[0].started_at - ready_at);
     json_array_append_new(history->jobs,
                           json_pack("[I I I I I I]", (json_int_t)id, (json_int_t)job.submission,
                                     (json_int_t)number_kind(history, &job), (json_int_t)ready_at,
@@ -76,9 +81,11 @@ json_t *history_make(struct store *store, int64_t since, int64_t now)
 {
     struct history history = { store, now, .kinds = json_array(), .jobs = json_array() };
     AUTO(ids_free) struct ids ids = { 0 };
-    store_select(store,
-                 &(struct selector){ .states = { [JOB_RUNNING] = true, [JOB_PAUSED] = true } }, 0,
-                 JOBS_MAX, &ids);
+    store_select(
+        store,
+        &(struct selector){
+            .states = { [JOB_RUNNING] = true, [JOB_PAUSED] = true, [JOB_PENDING] = true } },
+        0, JOBS_MAX / 2, &ids);
     store_select_recent(store, JOBS_MAX - ids.count, &ids);
     size_t taken = 0;
     while (taken < ids.count && add_job(&history, ids.items[taken], since))

@@ -164,7 +164,7 @@ static void add_attempt(void *argument, const struct attempt_use *stored)
     struct report *report = argument;
     struct attempt_use use = *stored;
     const struct holding *holding = find_holding(report, &use);
-    if (!holding->wanted)
+    if (!holding->wanted || report->question->since > json_get_int(report->facts, "now"))
         return;
     if (!use.ended_at)
         question_find_use(json_object_get(report->facts, "running"), &use);
@@ -182,13 +182,10 @@ static json_t *describe_job(struct store *store, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
     store_load_job(store, id, JOB_FULL, &job);
-    const struct attempt_record *last = job.ended_at ? job.current : NULL;
-    int64_t run_ms = last ? attempt_run_ms(last->started_at, last->interruption, job.ended_at) : 0;
     return json_pack("{sI so so so ss so}", "job", (json_int_t)id, "name",
                      json_from_text(job.spec.name), "user", json_from_text(job.submitter.user),
                      "project", json_from_text(job.spec.needs.project ?: DEFAULT_PROJECT), "state",
-                     job_state_name(job.state), "advice",
-                     last ? advice_to_json(&last->outcome, run_ms, &job.spec.needs) : json_null());
+                     job_state_name(job.state), "advice", job_record_advice(&job));
 }
 
 static json_t *job_rows_json(const struct report *report)

@@ -401,11 +401,14 @@ static enum job_state judge(struct outcome *outcome)
 /* The group for the same needs with more memory; NULL if the job could have no more. */
 static struct group *join_with_more_memory(struct sched *sched, const struct group *old)
 {
-    const int64_t sizes[] = { MIN(2 * old->needs.mem, SIZE_LIMIT),
-                              advice_mem_after_kill(old->needs.mem) };
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    int64_t mem = old->needs.mem, most = 0;
+    for (size_t i = old->lane->first_node; i < old->lane->end_node; i++)
+        most = MAX(most, sched->machine->nodes[i].mem);
+    const int64_t sizes[] = { MAX(2 * mem, advice_mem_after_kill(mem)),
+                              advice_mem_after_kill(mem) };
+    for (size_t i = 0; i < COUNT_OF(sizes) && mem < most; i++) {
         struct needs needs = old->needs;
-        needs.mem = needs.mem_limit = MAX(sizes[i], sizes[1]);
+        needs.mem = needs.mem_limit = MIN(sizes[i], most);
         struct group *group = group_join(sched, old->standing, &needs);
         if (group->can_fit)
             return group;

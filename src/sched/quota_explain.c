@@ -1,5 +1,6 @@
 #include "sched/quota_explain.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "sched/fit.h"
@@ -50,6 +51,7 @@ static struct bound find_bound(const struct sched *sched, const struct group *gr
 /* "the project vision has a limit of 8 GPUs". */
 static char *describe(const struct sched *sched, struct bound bound)
 {
+    assert(bound.branch);
     return xasprintf("the %s %s has a %s of %s",
                      bound.branch->node->is_project ? "project" : "department",
                      bound.branch->node->name, bound.is_limit ? "limit" : "quota",

@@ -23,6 +23,7 @@ struct trial {
     size_t n_reachable;
     struct victim *victims;
     size_t n_victims;
+    bool lacked_cards; /* so that it took victims for them */
 };
 
 /* Compared member by member; lower is better. */
@@ -94,6 +95,7 @@ struct lack {
     size_t dimension;
     const struct booking *card;
     const struct branch *limited;
+    const size_t *model; /* if set, the resource is to come from borrowers of these cards */
 };
 
 static int64_t amount_lacked(const struct trial *trial, struct lack lack)
@@ -127,6 +129,12 @@ static int64_t amount_held(const struct trial *trial, const struct run *run, str
     return elsewhere ? 0 : amounts[lack.dimension];
 }
 
+static bool could_serve(const struct trial *trial, size_t card, size_t model)
+{
+    return trial->plea.group->lane->cards[card] &&
+           (model == ANY_MODEL || trial->sched->card_facts[card].model == model);
+}
+
 /* A card has to be given up by a project that borrows cards, or cards of its model. */
 static bool judge(const struct trial *trial, struct run *run, struct lack lack, struct victim *ret)
 {
@@ -141,6 +149,16 @@ static bool judge(const struct trial *trial, struct run *run, struct lack lack, 
     return pause || !trial->resuming;
 }
 
+static bool judge_by_cards(const struct trial *trial, struct run *run, size_t model,
+                           struct victim *ret)
+{
+    for (const struct booking *it = run->bookings; it != run->bookings + run->n_bookings; it++)
+        if (could_serve(trial, it->card, model) &&
+            judge(trial, run, (struct lack){ trial->sched->n_resources, .card = it }, ret))
+            return true;
+    return false;
+}
+
 static bool make_good(struct trial *trial, struct lack lack)
 {
     for (int64_t lacked; (lacked = amount_lacked(trial, lack)) > 0;) {
@@ -149,7 +167,8 @@ static bool make_good(struct trial *trial, struct lack lack)
         for (size_t i = trial->n_reachable; i-- > 0;) { /* the newest loses a tie */
             struct run *run = trial->reachable[i];
             int64_t held = run->evicted ? 0 : amount_held(trial, run, lack);
-            if (!held || !judge(trial, run, lack, &victim))
+            if (!held || !(lack.model ? judge_by_cards(trial, run, *lack.model, &victim)
+                                      : judge(trial, run, lack, &victim)))
                 continue;
             struct loss loss = loss_of(trial, &victim, 1, (double)MIN(held, lacked));
             if (!best.run || is_less(loss, least)) {
@@ -162,12 +181,6 @@ static bool make_good(struct trial *trial, struct lack lack)
         set_taken(trial, trial->victims[trial->n_victims++] = best, true);
     }
     return true;
-}
-
-static bool could_serve(const struct trial *trial, size_t card, size_t model)
-{
-    return trial->plea.group->lane->cards[card] &&
-           (model == ANY_MODEL || trial->sched->card_facts[card].model == model);
 }
 
 static int64_t count_free_cards(const struct trial *trial, size_t model)
@@ -234,16 +247,20 @@ static bool clear_cards(struct trial *trial, size_t model)
     return true;
 }
 
-/* CPUs come last, since those who go for other things free some, and the rest need only pause. */
-static bool clear_all(struct trial *trial, size_t model)
+/* CPUs come last, since those who go for other things free some, and the rest need only pause. With
+ * `by_size`, the cards' borrowers are chosen for what else they hold, and not for losing least. */
+static bool clear_all(struct trial *trial, size_t model, bool by_size)
 {
     const struct sched *sched = trial->sched;
     const struct group *group = trial->plea.group;
     memset(trial->plea.wants, 0, sizeof trial->plea.wants);
     memcpy(trial->plea.wants, group->demand,
            (trial->resuming ? 1 : sched->n_resources) * sizeof(int64_t));
+    for (size_t i = sched->n_resources; by_size && i-- > 0;)
+        make_good(trial, (struct lack){ i, .model = &model });
     if (!trial->resuming && !clear_cards(trial, model))
         return false;
+    trial->lacked_cards = trial->n_victims > 0;
     for (const struct branch *it = group->branch; it && !trial->resuming; it = it->parent)
         for (size_t i = 0; i < sched->n_dimensions; i++)
             if (!make_good(trial, (struct lack){ i, .limited = it }))
@@ -298,7 +315,13 @@ static void write_clearance(const struct trial *trial, struct clearance *ret)
 /* Keeps the clearance in *best if it loses less than *least, whose price is infinite at first. */
 static void try_model(struct trial *trial, size_t model, struct clearance *best, struct loss *least)
 {
-    if (clear_all(trial, model) && fits(trial)) {
+    trial->lacked_cards = false;
+    bool cleared = clear_all(trial, model, false);
+    if (!cleared && trial->lacked_cards) {
+        put_back(trial, 0);
+        cleared = clear_all(trial, model, true);
+    }
+    if (cleared && fits(trial)) {
         spare_the_needless(trial);
         struct loss loss = loss_of(trial, trial->victims, trial->n_victims, 1);
         if (isinf(least->price) || is_less(loss, *least)) {

@@ -70,8 +70,9 @@ static void deliver(struct watch *watch, int signal, bool by_owner)
 
 static void signal_for_owner(struct watch *watch, int signal)
 {
-    deliver(watch, signal, true);
-    if (signal == SIGTERM) /* a stopped process would not act on it */
+    if (signal != SIGCONT || !watch->paused_at)
+        deliver(watch, signal, true);
+    if (signal == SIGTERM && !watch->paused_at) /* a stopped process would not act on it */
         deliver(watch, SIGCONT, true);
 }
 

@@ -87,7 +87,9 @@ static json_t *waits_to_json(const struct waits *waits)
 
 static const char *project_of(const struct scenario *scenario, size_t kind)
 {
-    return scenario->projects[kind] ?: DEFAULT_PROJECT;
+    return kind < scenario->n_kinds && scenario->projects && scenario->projects[kind]
+               ? scenario->projects[kind]
+               : DEFAULT_PROJECT;
 }
 
 /* Of the jobs that are in this project afterwards; with NULL, of all. */

@@ -112,6 +112,11 @@ struct attempt_record {
     struct outcome outcome; /* unknown throughout while it runs */
 };
 
+/* Adds to an attempt's CPU time, peak memory and run time those of the preempted attempts just
+ * before it, whose work it may have taken up. `first` is the job's first. */
+void attempt_add_preempted(const struct attempt_record *first, const struct attempt_record *attempt,
+                           struct outcome *outcome, int64_t *run_ms);
+
 struct job_record {
     int64_t id;
     enum job_state state;
@@ -140,6 +145,8 @@ enum job_detail {
 bool store_load_job(struct store *store, int64_t id, enum job_detail detail,
                     struct job_record *ret);
 void job_record_free(struct job_record *job);
+/* As advice_to_json(); null until it has ended. */
+json_t *job_record_advice(const struct job_record *job);
 
 static inline struct task job_record_task(const struct job_record *job)
 {

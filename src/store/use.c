@@ -66,9 +66,33 @@ void store_close_attempt(struct store *store, int64_t id, int number, const stru
                   outcome->mem_peak, outcome->mem_mean, permille, label,
                   MAX(0, outcome->ended_at - attempt->started_at - run_ms), id, (int64_t)number));
     struct past_run run;
-    if (past_run_of(outcome, run_ms, &job.spec.needs, &run) &&
+    struct outcome whole = *outcome;
+    attempt_add_preempted(job.attempts, attempt, &whole, &run_ms);
+    if (past_run_of(&whole, run_ms, &job.spec.needs, &run) &&
         is_worth_remembering(&job.spec.needs, run, run_ms))
         habits_note_run(store, job.submission, run);
+}
+
+void attempt_add_preempted(const struct attempt_record *first, const struct attempt_record *attempt,
+                           struct outcome *outcome, int64_t *run_ms)
+{
+    while (attempt != first && (--attempt)->outcome.reason.code == REASON_PREEMPTED) {
+        outcome->cpu_ms += outcome->cpu_ms < 0 ? 0 : MAX(attempt->outcome.cpu_ms, 0);
+        outcome->mem_peak = MAX(outcome->mem_peak, attempt->outcome.mem_peak);
+        *run_ms +=
+            attempt_run_ms(attempt->started_at, attempt->interruption, attempt->outcome.ended_at);
+    }
+}
+
+json_t *job_record_advice(const struct job_record *job)
+{
+    if (!job->current || !job->ended_at)
+        return json_null();
+    struct outcome outcome = job->current->outcome;
+    int64_t run_ms =
+        attempt_run_ms(job->current->started_at, job->current->interruption, job->ended_at);
+    attempt_add_preempted(job->attempts, job->current, &outcome, &run_ms);
+    return advice_to_json(&outcome, run_ms, &job->spec.needs);
 }
 
 struct visitor {

@@ -145,6 +145,7 @@ def pause_a_borrower(t, how, *needs):
 def test_for_cpus_alone_the_borrower_is_paused(t, how):
     job, owner, client = pause_a_borrower(t, how)
     ticks = (t.dir / "ticks").stat().st_size
+    t("signal", "CONT", job)
     t.kill_daemon()
     assert "was paused" in t("why", job).stdout and "1 paused" in t("status").stdout
     assert t.json("status")["cpus"]["allocated"] == 2

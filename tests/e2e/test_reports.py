@@ -61,6 +61,25 @@ def test_auto_starts_with_its_part_and_retries_with_more(t):
     assert endless["reason"]["code"] == "out_of_memory" and endless["attempt"] == 3
 
 
+def test_auto_keeps_to_the_partition_with_the_cards(t):
+    t.configure("machine: {cpus: 16, mem: 64G, gpus: [{name: A100, capability: 8, count: 2}]}\n"
+                "partitions: {gpu: {gpus: 'capability >= 8', cpus: 4, mem: 8G}}")
+    assert t.finish("--auto", "-g", 1, "true")["needs"]["mem"] == 4096 * MIB
+
+
+def test_a_preempted_job_is_judged_by_all_its_attempts(t):
+    t.configure(TEN_CARDS + "projects: {a: {}, b: {quota: {gpus: 10}}}")
+    job = t.submit("-P", "a", "-m", "2G", "--gpu-model", "titan", "--shell",
+                   "echo $TESSEL_ATTEMPT; [ $TESSEL_ATTEMPT = 2 ] || sleep 600")
+    eventually(lambda: t("logs", job).stdout)
+    t("run", "-P", "b", "--gpu-model", "titan", "true")
+    t("wait", job)
+    rewrite_history(t, f"UPDATE attempts SET mem_peak = {500 * MIB} WHERE number = 1")
+    assert t.job(job)["advice"]["mem"] == 600 * MIB
+    (t.home / "logs/0/1.1.log").unlink()
+    assert t("logs", job).stdout == "2\n"
+
+
 def test_submit_advises_after_three_light_runs(t):
     for _ in range(3):
         assert t("run", "-c", 4, "-m", "4G", "true").stderr == ""
@@ -181,4 +200,5 @@ def test_logs_are_kept_within_a_size(t):
         t.finish("head", "-c", size, "/dev/zero")
     eventually(lambda: [name for name in files_of(t) if "log" in name] == ["2.1.log", "3.1.log"])
     t.finish("head", "-c", "1M", "/dev/zero")
+    t("run", "sleep", 1.5)
     eventually(lambda: [name for name in files_of(t) if "log" in name] == ["4.1.log"])

@@ -35,7 +35,8 @@ static int64_t below(uint64_t *random, int64_t bound)
 static void add_branches(struct lab *lab, uint64_t *seed, size_t parent, int depth)
 {
     struct machine *machine = lab->machine;
-    int64_t count = 1 + below(seed, 2) + !depth, governed = below(seed, 256) | below(seed, 256);
+    int64_t count = 1 + below(seed, 2) + !depth, governed = below(seed, 256);
+    governed |= below(seed, 256);
     for (int64_t i = 0; i < count; i++) {
         AUTO_FREE char *name = xasprintf("n%zu", machine->quotas.n_nodes);
         bool is_project = depth == 2 || below(seed, 2);

@@ -406,6 +406,19 @@ static void test_a_borrowers_reservation_delays_no_job_within_quota(void **state
     assert_int_equal(STATE(lab_submit(&lab, "B", 1, GPUS(1))), JOB_RUNNING);
 }
 
+static void test_the_borrower_that_also_holds_the_memory_goes(void **state)
+{
+    for (int own = 0; own <= 1; own++) {
+        AUTO_LAB struct lab lab = two_projects(2, own, 2 - own);
+        lab_open(&lab);
+        lab_submit(&lab, "A", 1, (struct needs){ .cpu_milli = 1000, .gpus = 1, .mem = 80 * GIB });
+        lab_wait_until(&lab, HOUR_MS);
+        lab_submit(&lab, "A", 1, GPUS(1));
+        lab_submit(&lab, "B", 1, (struct needs){ .cpu_milli = 1000, .gpus = 1, .mem = 50 * GIB });
+        assert_true(STATE(2) == JOB_RUNNING && STATE(3) == JOB_RUNNING && lab.evictions == 1);
+    }
+}
+
 static void test_quotas_beyond_the_machine_are_scaled(void **state)
 {
     AUTO_LAB struct lab lab = two_projects(8, 12, 4);
@@ -443,6 +456,7 @@ int main(void)
         cmocka_unit_test(test_a_long_pause_does_not_idle_the_cpus),
         cmocka_unit_test(test_a_paused_job_that_blocks_a_reservation_is_evicted),
         cmocka_unit_test(test_a_borrowers_reservation_delays_no_job_within_quota),
+        cmocka_unit_test(test_the_borrower_that_also_holds_the_memory_goes),
         cmocka_unit_test(test_quotas_beyond_the_machine_are_scaled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
