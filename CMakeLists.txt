@@ -28,10 +28,13 @@ pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store report probe exec backend term daemon shim
-    container doctor simulate cli)
+    container doctor simulate pipeline ci gitlab cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -107,6 +107,17 @@ int client_open(enum client_mode mode, struct client **ret, struct error *err)
     return 0;
 }
 
+int client_open_here(struct client **ret, struct error *err)
+{
+    AUTO_CLIENT struct client *client = xcalloc(1, sizeof *client);
+    client->events = json_array();
+    client->folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if ((client->socket = wire_connect(client->folder)) < 0)
+        return error_set(err, ECONNRESET, "the daemon is not running");
+    *ret = TAKE(client);
+    return 0;
+}
+
 /* Whether a daemon left its socket behind, as one that is stopped on purpose does not. */
 static bool daemon_died(const struct client *client)
 {

@@ -15,6 +15,9 @@ struct client;
 
 int client_open(enum client_mode mode, struct client **ret, struct error *err);
 
+/* To the socket in the working directory. It starts nothing, and cannot reconnect. */
+int client_open_here(struct client **ret, struct error *err);
+
 /* Sends a request and waits for its result. `params` is an object or NULL, and is consumed.
  * Fails with ECONNRESET if the daemon goes away before it answers. */
 int client_call(struct client *client, const char *op, json_t *params, json_t **ret_result,

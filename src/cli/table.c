@@ -63,6 +63,10 @@ const struct option options[OPTION_COUNT] = {
     [OPT_WITH_TAG] = { "tag", 0, "TEXT", "jobs with this tag; may repeat" },
     [OPT_WITH_STATE] = { "state", 0, "STATE",
                          "pending, held, running, paused, done, failed, cancelled" },
+    [OPT_CLASS] = { "class", 0, "TAGS", "a size class, by its tags: cpu=4,mem=16G; may repeat" },
+    [OPT_CREATE] = { "create", 0, "WHERE", "make the runners: instance, group:ID or project:ID" },
+    [OPT_CA_FILE] = { "ca-file", 0, "FILE", "the certificate of GitLab's private CA" },
+    [OPT_PROXY] = { "proxy", 0, "URL", "reach GitLab through this" },
     [OPT_WITH_USER] = { "user", 'u', "NAME", "this user's jobs" },
     [OPT_ALL] = { "all", 'a', NULL, "all of your jobs" },
     [OPT_FOLLOW] = { "follow", 'f', NULL, "keep printing until the job ends" },
@@ -325,6 +329,22 @@ const struct command commands[] = {
                     "tessel simulate --nodes nodes.csv --pods pods.csv --seed 42\n",
         .options = OPTIONS(OPT_HISTORY, OPT_CONFIG, OPT_SINCE, OPT_SWF, OPT_NODES, OPT_PODS,
                            OPT_SEED, OPT_POLICY),
+    },
+    {
+        .name = "gitlab",
+        .run = cmd_gitlab,
+        .summary = "take CI jobs from GitLab, as far as they fit",
+        .usage = "[OPTIONS] register URL | import FILE | status",
+        .examples = "tessel gitlab register https://gitlab.example.com --class cpu=4\n"
+                    "tessel gitlab register URL --create group:7 --class cpu=1 --class cpu=20\n"
+                    "tessel gitlab import /etc/gitlab-runner/config.toml\n"
+                    "tessel gitlab status\n",
+        .details =
+            "`register` reads a runner token for each class from stdin, or with --create one\n"
+            "access token. The first class also takes untagged jobs. `import` carries over\n"
+            "gitlab-runner's settings. Runners start with the daemon.\n",
+        .options = OPTIONS(OPT_CLASS, OPT_CREATE, OPT_CA_FILE, OPT_PROXY, OPT_PROJECT),
+        .synonyms = " runner ci register ",
     },
     {
         .name = "daemon",

@@ -100,6 +100,40 @@ struct policy_settings {
     char *user; /* whom a root daemon that others can reach runs it as */
 };
 
+/* As enum truth, where a key that is left out is inherited. */
+enum maybe { MAYBE_UNSAID, MAYBE_FALSE, MAYBE_TRUE };
+
+/* What may be said of all of a GitLab's runners, or of one. config_gitlab_runners() is how others
+ * read these. */
+struct runner_settings {
+    char *user, *project, *executor, *image, *network, *builds_dir, *cache_dir;
+    char *pre_get_sources_script, *post_get_sources_script, *pre_build_script, *post_build_script;
+    struct strv environment, volumes, pull_policy, allowed_images, allowed_services;
+    enum maybe drop_limits, preemptible, privileged;
+    int64_t output_limit, limit, max_waiting;
+    struct runner_needs {
+        int64_t cpu_milli, mem, gpus, gpu_mem, time_ms;
+        char *gpu_model, *gpu_where, *partition;
+    } needs, max;
+};
+
+struct runner_entry {
+    struct runner_settings settings;
+    char *name, *token_file;
+    struct strv tags;
+    enum truth run_untagged;
+    int line;
+};
+
+struct gitlab_entry {
+    struct runner_settings settings;
+    char *url, *ca_file, *proxy, *no_proxy, *api_token_file;
+    struct strv projects;
+    int64_t check_interval_ms;
+    struct config_list runners; /* of struct runner_entry */
+    int line;
+};
+
 struct config {
     char *path;
     bool found; /* whether the file exists */
@@ -123,6 +157,7 @@ struct config {
     enum truth by_priority;
     struct retention retention;
     struct policy_settings policy;
+    struct config_list gitlab; /* of struct gitlab_entry */
 };
 
 /* A missing file gives the defaults. A mistake is EINVAL, as "PATH:LINE: cause; fix". */
@@ -137,6 +172,10 @@ int config_build_machine(const struct config *config, const struct hardware *har
 /* All that the scheduler takes from it, for that machine. */
 struct sched_settings config_sched_settings(const struct config *config,
                                             const struct machine *machine);
+
+/* An array with an object for each runner: its keys as `config show --json` has them, over its
+ * server's, with defaults, a `name`, absolute paths, and the `server`'s position. */
+json_t *config_gitlab_runners(const struct config *config);
 
 /* Every setting in force, defaults and discovered values included. The YAML is a valid
  * configuration for the same machine; in the JSON, sizes are bytes and spans are seconds. */

@@ -34,3 +34,12 @@ int check_branch_name(const char *name, struct error *err);
             NAMED(struct branch_entry, project_row, check_branch_name),                            \
             .max = QUOTA_NODES_MAX, .example = "{vision: " PROJECT_EXAMPLE "}"                     \
     }
+
+/* schema_gitlab.c */
+
+enum { GITLAB_SERVERS_MAX = 64 };
+extern const struct setting gitlab_row;
+int check_runner_names(const void *storage, struct error *err);
+
+#define RUNNER_EXAMPLE "{token_file: small.token, tags: [cpu=1]}"
+#define GITLAB_EXAMPLE "{url: 'https://gitlab.example.com', runners: [" RUNNER_EXAMPLE "]}"

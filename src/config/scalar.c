@@ -170,6 +170,32 @@ const struct scalar_type scalar_truth = {
     .to_json = truth_to_json,
 };
 
+static int parse_maybe(const struct setting *setting, const char *text, void *storage,
+                       struct error *err)
+{
+    int result = parse_truth(setting, text, storage, err);
+    *(unsigned *)storage += MAYBE_FALSE;
+    return result;
+}
+
+static char *maybe_to_text(const struct setting *setting, const void *storage)
+{
+    return xstrdup(setting->words[*(const unsigned *)storage == MAYBE_TRUE]);
+}
+
+static json_t *maybe_to_json(const struct setting *setting, const void *storage)
+{
+    (void)setting;
+    return json_boolean(*(const unsigned *)storage == MAYBE_TRUE);
+}
+
+const struct scalar_type scalar_maybe = {
+    .parse = parse_maybe,
+    .is_set = word_is_set,
+    .to_text = maybe_to_text,
+    .to_json = maybe_to_json,
+};
+
 static int parse_text(const struct setting *setting, const char *text, void *storage,
                       struct error *err)
 {

@@ -22,7 +22,7 @@ extern const struct scalar_type scalar_cpus, scalar_size, scalar_span, scalar_co
 extern const struct scalar_type scalar_cards, scalar_weight;
 
 /* Stored as an enum. */
-extern const struct scalar_type scalar_word, scalar_truth;
+extern const struct scalar_type scalar_word, scalar_truth, scalar_maybe;
 
 /* Stored as an owned char *. Only scalar_text may hold tabs and line breaks. */
 extern const struct scalar_type scalar_line, scalar_text;

@@ -64,6 +64,7 @@ static int stage_logins(const struct keeper *keeper, const char *path, struct er
         { "HOME", "/.docker/config.json" },
     };
     AUTO_JSON json_t *file = json_pack("{s{}}", "auths");
+    json_object_update(json_object_get(file, "auths"), keeper->logins);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         AUTO_JSON json_t *logins = read_logins(keeper, places[i][0], places[i][1]);
         json_object_update_missing(json_object_get(file, "auths"), logins);
@@ -80,7 +81,7 @@ static int pull_as_owner(const struct keeper *keeper, const char *image, int pro
     AUTO_STRV struct strv env = { 0 };
     AUTO_STRV struct strv forced = { 0 };
     strv_add_all(&env, (const char *const *)keeper->podman_env);
-    for (size_t i = 0; i < COUNT_OF(homes); i++)
+    for (size_t i = 0; geteuid() == 0 && i < COUNT_OF(homes); i++)
         strv_add_owned(&forced, xasprintf("%s=%s", homes[i], keeper->stage));
     command_merge_env(&env, &forced, &(struct strv){ 0 });
     if (stage_logins(keeper, logins, err) < 0 ||
@@ -96,7 +97,7 @@ static int pull(const struct keeper *keeper, const char *image, bool quietly, st
                 struct error *err)
 {
     int progress = quietly ? -1 : KEEPER_STDERR_FD;
-    int result = keeper_is_foreign(keeper)
+    int result = keeper_is_foreign(keeper) || keeper->logins
                      ? pull_as_owner(keeper, image, progress, ret_id, err)
                      : podman_ask((const char *[]){ "podman", "pull", image, NULL },
                                   keeper->podman_env, progress, ret_id, err);
@@ -107,7 +108,8 @@ static int pull(const struct keeper *keeper, const char *image, bool quietly, st
     return error_set(err, EIO, "cannot pull the image %.100s: %.180s; %s", image, err->text,
                      quietly ? "for one that is only on this machine, ask an administrator to add "
                                "it to containers.shared_images"
-                             : "check its name, with its registry, and `podman login`");
+                     : keeper->logins ? "check its name, with its registry, and DOCKER_AUTH_CONFIG"
+                                      : "check its name, with its registry, and `podman login`");
 }
 
 static int inspect(const struct keeper *keeper, const char *image, json_t **ret, struct error *err)
@@ -124,7 +126,7 @@ static int inspect(const struct keeper *keeper, const char *image, json_t **ret,
                : error_set(err, EIO, "podman cannot describe %.100s", image);
 }
 
-int image_provide(struct keeper *keeper, const char *image, struct error *err)
+int image_provide(struct keeper *keeper, const char *image, enum pull when, struct error *err)
 {
     AUTO_JSON json_t *found = NULL;
     AUTO_STRBUF struct strbuf id = { 0 };
@@ -132,11 +134,17 @@ int image_provide(struct keeper *keeper, const char *image, struct error *err)
     if (result == -ENOSYS)
         return result;
     bool here = result == 0;
-    if ((!here || !may_use(keeper, image, json_get_string(found, "Id"))) &&
-        (pull(keeper, image, here, &id, err) < 0 || inspect(keeper, id.data, &found, err) < 0))
+    bool usable =
+        here && when != PULL_ALWAYS && may_use(keeper, image, json_get_string(found, "Id"));
+    if (!usable && when == PULL_NEVER)
+        return error_set(err, EIO,
+                         "the image %.100s is not on this machine, or not among "
+                         "containers.shared_images, and may not be pulled",
+                         image);
+    if (!usable && (pull(keeper, image, here && when != PULL_ALWAYS, &id, err) < 0 ||
+                    inspect(keeper, id.data, &found, err) < 0))
         return error_result(err);
     strv_add(&keeper->images, json_get_string(found, "Id"));
-    json_array_append(keeper->image_envs,
-                      json_object_get(json_object_get(found, "Config"), "Env") ?: json_null());
+    json_array_append(keeper->image_configs, json_object_get(found, "Config") ?: json_null());
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "container/podman.h"
 #include "exec/init_protocol.h"
 #include "exec/record.h"
 #include "model/launch.h"
@@ -25,13 +26,24 @@ struct keeper {
     char *stage; /* a private folder */
     char *init;  /* the path of tessel-init */
     struct folder {
-        const char *path;
+        const char *path, *target;
         int fd;             /* as the owner opened it, for another user's job */
     } folders[FOLDERS_MAX]; /* to mount */
     size_t n_folders;
-    struct strv images; /* the id of each part's */
-    json_t *image_envs; /* and its list of variables */
+    struct strv images;    /* the id of each part's */
+    json_t *image_configs; /* and its "Config" */
     char *const *podman_env;
+
+    /* For a CI job; else NULL and 0. */
+    const json_t *request; /* of its executor, for the part at hand */
+    json_t *logins;
+    const char *host_names; /* of its services, with spaces */
+    size_t n_services_up, n_steps;
+};
+
+struct service {
+    struct podman podman;
+    int channel;
 };
 
 /* Whether the job is another user's than the one that podman runs as. */
@@ -49,3 +61,9 @@ bool keeper_await(int fd);
 /* Opens a file with the owner's rights alone; with O_CREAT, makes its folders too; with
  * O_PATH | O_RDWR, only checks those rights. Returns the descriptor, or -errno. */
 int keeper_open_as_owner(const struct keeper *keeper, const char *path, int flags);
+
+/* Whether its parts share a network of their own, the first service's. */
+static inline bool keeper_has_network(const struct keeper *keeper, size_t part)
+{
+    return keeper->request ? part || keeper->n_services_up : keeper->launch->spec->parts.count > 1;
+}

@@ -10,58 +10,23 @@
 
 #include "base/file.h"
 #include "base/paths.h"
+#include "container/ci_keep.h"
 #include "container/enclose.h"
 #include "container/image.h"
 #include "container/run.h"
 #include "container/stage.h"
 #include "exec/command.h"
 
-struct service {
-    struct podman podman;
-    int channel;
-};
-
-static int start_service(const struct keeper *keeper, size_t part, struct service *ret,
-                         struct error *err)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set(err, EIO, "cannot make a socket: %m");
-    ret->channel = ends[0];
-    int result = run_part(keeper, part, ends[1], &ret->podman, err);
-    close(ends[1]);
-    struct init_note note;
-    if (result < 0)
-        return result;
-    if (!keeper_await(ret->channel))
-        return error_set(err, ECANCELED, "it was given up");
-    if (recv(ret->channel, &note, sizeof note, 0) != sizeof note)
-        return podman_finish(&ret->podman, err)
-                   ?: error_set(err, EIO, "its container ended at once");
-    return note.kind == NOTE_STARTED
-               ? 0
-               : error_set(err, EIO, "%.*s", (int)sizeof note.text, note.text);
-}
-
 static int run_all(const struct keeper *keeper, struct service *services, struct error *err)
 {
     const struct parts *parts = &keeper->launch->spec->parts;
     for (size_t i = 1; i < parts->count; i++)
-        if (start_service(keeper, i, &services[i], err) < 0)
+        if (run_service(keeper, i, &services[i], err) < 0)
             return error_prefix(err, "cannot start the service %s", parts->items[i].alias);
     if (run_part(keeper, 0, KEEPER_CHANNEL_FD, &services[0].podman, err) < 0 ||
         podman_finish(&services[0].podman, err) < 0)
         return error_prefix(err, "cannot start its container");
     return 0;
-}
-
-static void stop_services(struct service *services, size_t count)
-{
-    struct error ignored;
-    for (size_t i = 1; i < count; i++)
-        drop_fd(&services[i].channel);
-    for (size_t i = 0; i < count; i++)
-        podman_finish(&services[i].podman, &ignored);
 }
 
 static int open_output_file(const struct keeper *keeper, struct error *err)
@@ -81,10 +46,10 @@ static int prepare(struct keeper *keeper, struct error *err)
 {
     const struct parts *parts = &keeper->launch->spec->parts;
     if (open_output_file(keeper, err) < 0 || program_find("tessel-init", &keeper->init, err) < 0 ||
-        stage_prepare(keeper, err) < 0)
+        stage_prepare(keeper, keeper->launch->spec->cwd, keeper->launch->spec->cwd, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < parts->count; i++)
-        if (image_provide(keeper, parts->items[i].image, err) < 0)
+        if (image_provide(keeper, parts->items[i].image, PULL_IF_MISSING, err) < 0)
             return error_result(err);
     return enclose_parts(keeper, err);
 }
@@ -110,7 +75,7 @@ static void keep(struct keeper *keeper)
     int result = prepare(keeper, &err) ?: run_all(keeper, services, &err);
     if (result < 0)
         report_failure(&err);
-    stop_services(services, count);
+    run_stop_services(services, count);
     if (keeper->images.count == count && (result < 0 || count > 1))
         podman_remove(keeper->name, count, keeper->podman_env);
     stage_remove(keeper->stage);
@@ -155,11 +120,14 @@ static int take_orders(const char *state_dir)
                              json_get_bool(orders, "terminal"),
                              name,
                              .stage = stage,
-                             .image_envs = json_array() };
+                             .image_configs = json_array() };
     choose_environment(&keeper);
-    keep(&keeper);
+    if (!owned.spec.gitlab)
+        keep(&keeper);
+    else if (ci_keep(&keeper, &err) < 0)
+        report_failure(&err);
     free(keeper.init);
-    json_decref(keeper.image_envs);
+    json_decref(keeper.image_configs);
     strv_free(&keeper.images);
     return EXIT_SUCCESS;
 }

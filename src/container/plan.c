@@ -7,12 +7,22 @@
 #include "exec/command.h"
 #include "exec/environment.h"
 
+static bool has_card(const struct keeper *keeper, size_t part, size_t position)
+{
+    size_t i;
+    const json_t *card;
+    json_array_foreach(json_object_get(keeper->request, "cards"), i, card)
+        if (json_integer_value(card) == (json_int_t)position)
+            return true;
+    return !keeper->request && parts_has_card(&keeper->launch->spec->parts, part, position);
+}
+
 struct grant plan_cards(const struct keeper *keeper, size_t part)
 {
     const struct grant *grant = keeper->launch->grant;
     struct grant own = { 0 };
     for (size_t i = 0; i < grant->n_cards; i++)
-        if (parts_has_card(&keeper->launch->spec->parts, part, i))
+        if (has_card(keeper, part, i))
             APPEND(own.cards, own.n_cards) = grant->cards[i];
     return own;
 }
@@ -55,7 +65,8 @@ static void list_variables(const struct keeper *keeper, size_t part, struct strv
 {
     const struct strv *inherited =
         part ? &keeper->launch->spec->parts.items[part].env : &keeper->context->env;
-    for (size_t i = 0; i < inherited->count; i++)
+    json_to_strv(json_object_get(keeper->request, "env"), out);
+    for (size_t i = 0; !keeper->request && i < inherited->count; i++)
         if (part || !is_about_the_host(inherited->items[i], keeper->launch->spec->cwd))
             strv_add(out, inherited->items[i]);
 
@@ -104,20 +115,38 @@ static void add_context(struct strbuf *out, const struct context *context)
                   signal_bits(&context->ignored), 0, signal_bits(&context->blocked), 0);
 }
 
+/* As Docker does it: an entrypoint that is given also drops the image's command, and [""] is none.
+ */
+static void list_ci_words(const json_t *request, const json_t *image, struct strv *out)
+{
+    const json_t *entrypoint = json_object_get(request, "entrypoint"),
+                 *command = json_object_get(request, "command");
+    bool given = json_array_size(entrypoint) > 0;
+    json_to_strv(given ? entrypoint : json_object_get(image, "Entrypoint"), out);
+    if (out->count == 1 && !*out->items[0])
+        strv_free(out);
+    json_to_strv(given || json_array_size(command) ? command : json_object_get(image, "Cmd"), out);
+}
+
 void plan_write(const struct keeper *keeper, size_t part, struct strbuf *out)
 {
     const struct spec *spec = keeper->launch->spec;
     const struct context plain = { .umask = 022, .nice = keeper->context->nice };
-    size_t words = part ? 0 : spec->command.count;
-    AUTO_FREE char *count = xasprintf("%zu", words);
+    const json_t *image = json_array_get(keeper->image_configs, part);
+    AUTO_STRV struct strv words = { 0 };
+    if (keeper->request)
+        list_ci_words(keeper->request, image, &words);
+    else if (!part)
+        strv_add_all(&words, (const char *const *)spec->command.items);
+    AUTO_FREE char *count = xasprintf("%zu", words.count);
     add_text(out, part ? ROLE_SERVICE : keeper->terminal ? ROLE_TERMINAL : ROLE_MAIN);
     add_text(out, spec->parts.items[part].alias ?: "");
-    add_text(out, part ? "" : spec->cwd);
+    add_text(out, part ? "" : json_get_string(keeper->request, "cwd") ?: spec->cwd);
     add_context(out, part ? &plain : keeper->context);
     add_text(out, count);
-    for (size_t i = 0; i < words; i++)
-        add_text(out, spec->command.items[i]);
-    add_image_variables(out, json_array_get(keeper->image_envs, part));
+    for (size_t i = 0; i < words.count; i++)
+        add_text(out, words.items[i]);
+    add_image_variables(out, json_object_get(image, "Env"));
     AUTO_STRV struct strv variables = { 0 };
     list_variables(keeper, part, &variables);
     for (size_t i = 0; i < variables.count; i++)

@@ -7,12 +7,37 @@
 #include "base/file.h"
 #include "container/cdi.h"
 #include "container/enclose.h"
+#include "container/ownership.h"
 #include "container/plan.h"
 #include "container/stage.h"
 #include "exec/confine.h"
 
 #define ADD(words, ...) strv_add_all((words), (const char *[]){ __VA_ARGS__, NULL })
 #define ADD_FORMATTED(words, ...) strv_add_owned((words), xasprintf(__VA_ARGS__))
+
+/* CI images expect to be root. Unless the runner is privileged, that root is the CI user outside.
+ */
+static void add_ci_rights(const struct keeper *keeper, size_t part, struct strv *words)
+{
+    const json_t *gitlab = keeper->launch->spec->gitlab, *volume;
+    size_t i;
+    json_array_foreach(json_object_get(gitlab, "volumes"), i, volume)
+        ADD_FORMATTED(words, "--volume=%s", json_string_value(volume) ?: "");
+    if (json_get_string(keeper->request, "user"))
+        ADD_FORMATTED(words, "--user=%s", json_get_string(keeper->request, "user"));
+    if (json_get_bool(gitlab, "privileged")) {
+        ADD(words, "--privileged");
+    } else if (keeper_is_foreign(keeper) && keeper_has_network(keeper, part) &&
+               part != NETWORK_PART) {
+        ADD_FORMATTED(words, "--userns=container:%s-%d", keeper->name, NETWORK_PART);
+    } else if (keeper_is_foreign(keeper)) {
+        uid_t first = ownership_first_id(keeper);
+        ADD_FORMATTED(words, "--uidmap=0:%u:1", keeper->record->uid);
+        ADD_FORMATTED(words, "--gidmap=0:%u:1", keeper->record->gid);
+        ADD_FORMATTED(words, "--uidmap=1:%u:%d", first, OTHER_IDS);
+        ADD_FORMATTED(words, "--gidmap=1:%u:%d", first, OTHER_IDS);
+    }
+}
 
 /* An image cannot ask for more: not by a set-uid file, a device node or a hook. */
 static void add_identity(const struct keeper *keeper, size_t part, struct strv *words)
@@ -33,11 +58,15 @@ static void add_identity(const struct keeper *keeper, size_t part, struct strv *
  */
 static void add_network(const struct keeper *keeper, size_t part, struct strv *words)
 {
-    if (keeper->launch->spec->parts.count == 1)
-        ADD(words, "--network=host");
-    else if (part != NETWORK_PART)
+    const json_t *gitlab = keeper->launch->spec->gitlab;
+    const char *network = gitlab                             ? json_get_string(gitlab, "network")
+                          : keeper_has_network(keeper, part) ? NULL
+                                                             : "host";
+    if (keeper_has_network(keeper, part) && part != NETWORK_PART)
         ADD_FORMATTED(words, "--network=container:%s-%d", keeper->name, NETWORK_PART);
-    if (keeper->launch->spec->parts.count > 1)
+    else if (network)
+        ADD_FORMATTED(words, "--network=%s", network);
+    if (keeper_has_network(keeper, part))
         ADD_FORMATTED(words, "--hostname=%s", keeper->name);
 }
 
@@ -78,7 +107,7 @@ static int write_words(const struct keeper *keeper, size_t part, struct strv *wo
     ADD_FORMATTED(words, "--hooks-dir=%s/none", keeper->stage);
     ADD_FORMATTED(words, "--name=%s-%zu", keeper->name, part);
     ADD_FORMATTED(words, "--preserve-fds=%d", INIT_FDS_END - INIT_CHANNEL_FD);
-    add_identity(keeper, part, words);
+    (keeper->request ? add_ci_rights : add_identity)(keeper, part, words);
     add_network(keeper, part, words);
     add_resources(keeper, part, words);
     if (stage_list_volumes(keeper, part, words, err) < 0 ||
@@ -136,4 +165,34 @@ int run_part(const struct keeper *keeper, size_t part, int channel, struct podma
     int result = podman_start(order, ret, err);
     close(ends[1]);
     return result ?: open_gate(keeper, part, gate, err);
+}
+
+int run_service(const struct keeper *keeper, size_t part, struct service *ret, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, EIO, "cannot make a socket: %m");
+    ret->channel = ends[0];
+    int result = run_part(keeper, part, ends[1], &ret->podman, err);
+    close(ends[1]);
+    struct init_note note;
+    if (result < 0)
+        return result;
+    if (!keeper_await(ret->channel))
+        return error_set(err, ECANCELED, "it was given up");
+    if (recv(ret->channel, &note, sizeof note, 0) != sizeof note)
+        return podman_finish(&ret->podman, err)
+                   ?: error_set(err, EIO, "its container ended at once");
+    return note.kind == NOTE_STARTED
+               ? 0
+               : error_set(err, EIO, "%.*s", (int)sizeof note.text, note.text);
+}
+
+void run_stop_services(struct service *services, size_t count)
+{
+    struct error ignored;
+    for (size_t i = 1; i < count; i++)
+        drop_fd(&services[i].channel);
+    for (size_t i = 0; i < count; i++)
+        podman_finish(&services[i].podman, &ignored);
 }

@@ -18,7 +18,8 @@ char *stage_path(const char *name)
     return state ? xasprintf("%s/parts/%s", state, name) : xasprintf(ROOTS_STAGES "/%s", name);
 }
 
-static int add_folder(struct keeper *keeper, const char *path, struct error *err)
+static int add_folder(struct keeper *keeper, const char *path, const char *target,
+                      struct error *err)
 {
     int fd = -1;
     if (keeper_is_foreign(keeper) &&
@@ -26,7 +27,7 @@ static int add_folder(struct keeper *keeper, const char *path, struct error *err
         return error_set(err, EIO, "cannot enter %.200s: %s", path, strerror(-fd));
     if (!keeper_is_foreign(keeper) && access(path, X_OK) < 0)
         return error_set(err, EIO, "cannot enter %.200s: %m", path);
-    keeper->folders[keeper->n_folders++] = (struct folder){ path, fd };
+    keeper->folders[keeper->n_folders++] = (struct folder){ path, target, fd };
     return 0;
 }
 
@@ -38,6 +39,8 @@ static int write_hosts(const struct keeper *keeper, struct error *err)
     strbuf_printf(&text, "127.0.0.1 localhost %s\n::1 localhost\n", keeper->name);
     for (size_t i = 1; i < parts->count; i++)
         strbuf_printf(&text, "127.0.0.1 %s\n", parts->items[i].alias);
+    if (keeper->host_names)
+        strbuf_printf(&text, "127.0.0.1 %s\n", keeper->host_names);
     AUTO_FREE char *path = xasprintf("%s/hosts", keeper->stage);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0 || fchmod(fd, 0644) < 0 || fd_write_all(fd, text.data, text.length) < 0)
@@ -45,11 +48,12 @@ static int write_hosts(const struct keeper *keeper, struct error *err)
     return 0;
 }
 
-int stage_prepare(struct keeper *keeper, struct error *err)
+int stage_prepare(struct keeper *keeper, const char *folder, const char *target, struct error *err)
 {
     const struct spec *spec = keeper->launch->spec;
-    if (make_folders(keeper->stage, 0700, err) < 0 || add_folder(keeper, spec->cwd, err) < 0 ||
-        (*keeper->record->scratch && add_folder(keeper, keeper->record->scratch, err) < 0) ||
+    if (make_folders(keeper->stage, 0700, err) < 0 || add_folder(keeper, folder, target, err) < 0 ||
+        (*keeper->record->scratch &&
+         add_folder(keeper, keeper->record->scratch, keeper->record->scratch, err) < 0) ||
         (spec->parts.count > 1 && write_hosts(keeper, err) < 0))
         return error_result(err);
     return 0;
@@ -57,7 +61,7 @@ int stage_prepare(struct keeper *keeper, struct error *err)
 
 static char *slot_path(const struct keeper *keeper, size_t part, size_t folder)
 {
-    return xasprintf("%s/mount-%zu-%zu", keeper->stage, part, folder);
+    return xasprintf("%s/mount-%zu-%zu-%zu", keeper->stage, keeper->n_steps, part, folder);
 }
 
 static int make_slot(const char *slot, struct error *err)
@@ -78,10 +82,10 @@ int stage_list_volumes(const struct keeper *keeper, size_t part, struct strv *ou
         AUTO_FREE char *slot = folder->fd < 0 ? NULL : slot_path(keeper, part, i);
         if (slot && make_slot(slot, err) < 0)
             return error_result(err);
-        strv_add_owned(out, xasprintf("--volume=%s:%s%s", slot ?: folder->path, folder->path,
+        strv_add_owned(out, xasprintf("--volume=%s:%s%s", slot ?: folder->path, folder->target,
                                       slot ? ":rslave" : ""));
     }
-    if (keeper->launch->spec->parts.count > 1)
+    if (keeper_has_network(keeper, part))
         strv_add_owned(out, xasprintf("--volume=%s/hosts:/etc/hosts:ro", keeper->stage));
     return 0;
 }

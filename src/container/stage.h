@@ -10,8 +10,8 @@
 /* The caller frees it. For anybody but root, it is in the working directory, the state folder. */
 char *stage_path(const char *name);
 
-/* Makes it, and fills in keeper->folders. */
-int stage_prepare(struct keeper *keeper, struct error *err);
+/* Makes it, and fills in keeper->folders: `folder` is to appear at `target`. */
+int stage_prepare(struct keeper *keeper, const char *folder, const char *target, struct error *err);
 
 /* Appends podman's options. */
 int stage_list_volumes(const struct keeper *keeper, size_t part, struct strv *out,

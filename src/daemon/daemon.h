@@ -46,6 +46,7 @@ struct daemon {
     struct policy *policy;
     struct gpus *gpus;
     struct sweeper *sweeper;
+    struct runners *runners;
     struct inquiry *inquiries; /* reports that are being made */
     struct map accounts;       /* by uid */
     bool examining;            /* `tessel doctor` is at work */

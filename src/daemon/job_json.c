@@ -153,6 +153,7 @@ static void forget_private_parts(struct job_record *job)
     free(TAKE(job->spec.cwd));
     free(TAKE(job->spec.notify));
     parts_free(&job->spec.parts);
+    json_decref(TAKE(job->spec.gitlab));
 }
 
 json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, enum job_view view)

@@ -12,7 +12,7 @@ struct offer {
     struct map_entry entry;
     int64_t id;
     struct connection *connection;
-    struct spec spec; /* only its name, tags and needs */
+    struct spec spec; /* only its name, tags, needs and id in GitLab */
 };
 
 const struct spec *offers_spec(const struct daemon *daemon, int64_t id)
@@ -62,6 +62,12 @@ void offers_drop_all(struct daemon *daemon, const struct connection *connection)
 
 static int read_offer(const struct request *request, struct spec *ret, struct error *err)
 {
+    int64_t gitlab_id = 0;
+    if ((!connection_role(request->connection) &&
+         request_check_admin(request, "hold room by an offer", err) < 0) ||
+        json_read_int(request->params, "gitlab_id", 1, INT64_MAX, &gitlab_id, err) < 0)
+        return error_result(err);
+    ret->gitlab = gitlab_id ? json_pack("{sI}", "id", (json_int_t)gitlab_id) : NULL;
     if (map_count(&request->daemon->offers) == OFFERS_MAX)
         return error_set(err, EINVAL, "there are %d offers; withdraw some", OFFERS_MAX);
     if (connection_attachment(request->connection))
@@ -83,8 +89,10 @@ int request_offer(const struct request *request, json_t **ret, struct error *err
                              .user = request->caller.uid,
                              .needs = &spec.needs,
                              .submitted_at = clock_wall_ms() };
-    if (read_offer(request, &spec, err) < 0 ||
-        daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
+    if (read_offer(request, &spec, err) < 0)
+        return error_result(err);
+    job.earnest = spec.gitlab != NULL;
+    if (daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
         return error_result(err);
     struct offer *offer = xmalloc(sizeof *offer);
     *offer = (struct offer){ .id = job.id, .connection = request->connection, .spec = spec };
@@ -102,5 +110,16 @@ int request_withdraw(const struct request *request, json_t **ret, struct error *
         return error_result(err);
     offers_drop(request->daemon, id);
     *ret = json_object();
+    return 0;
+}
+
+int request_ask_offer(const struct request *request, json_t **ret, struct error *err)
+{
+    int64_t id = json_get_int(request->params, "offer");
+    struct reason reason;
+    if (offers_check_holder(request->daemon, id, request->connection, err) < 0)
+        return error_result(err);
+    sched_explain(request->daemon->sched, id, clock_wall_ms(), &reason);
+    *ret = json_pack("{so}", "reason", reason_to_json(&reason));
     return 0;
 }

@@ -15,6 +15,7 @@ enum { ASK_EVERY_MS = 3000, RETRY_MS = 1000, ANSWER_MAX_BYTES = 4 << 20 };
 struct policy {
     struct daemon *daemon;
     struct event *timer;
+    json_t *ids; /* of the last question */
     bool stirred, asking;
     bool failed;  /* last time */
     bool resting; /* after that, until the timer */
@@ -32,6 +33,7 @@ struct policy *policy_new(struct daemon *daemon)
 {
     struct policy *policy = xcalloc(1, sizeof *policy);
     policy->daemon = daemon;
+    policy->ids = json_object();
     policy->timer = evtimer_new(daemon->loop, on_timer, policy);
     return policy;
 }
@@ -42,6 +44,7 @@ void policy_free(struct policy *policy)
         return;
     policy_reset(policy);
     event_free(policy->timer);
+    json_decref(policy->ids);
     free(policy);
 }
 
@@ -75,7 +78,7 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
 
     AUTO(answer_free) struct answer answer = { 0 };
     struct error err;
-    if (!failure && policy_read_answer(output, &answer, &err) < 0)
+    if (!failure && policy_read_answer(output, policy->ids, &answer, &err) < 0)
         failure = err.text;
     give_verdict(policy, &answer, failure);
     struct timeval pause = clock_timeval(failure ? RETRY_MS : ASK_EVERY_MS);
@@ -122,7 +125,8 @@ static void ask(struct policy *policy)
         argv[0] = beside_config;
     char *env[] = { "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", NULL };
 
-    AUTO_JSON json_t *question = policy_question(daemon);
+    json_object_clear(policy->ids);
+    AUTO_JSON json_t *question = policy_question(daemon, policy->ids);
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, question);
     struct child_order order = { argv,

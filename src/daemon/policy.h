@@ -20,7 +20,8 @@ void policy_consider(struct policy *policy);
 
 /* policy_json.c */
 
-json_t *policy_question(struct daemon *daemon);
+/* `ids` gets tessel's own id under each one that the script sees. */
+json_t *policy_question(struct daemon *daemon, json_t *ids);
 
 struct answer {
     json_t *json; /* which the picks point into */
@@ -30,5 +31,6 @@ struct answer {
 
 /* The error completes "the policy script ...". *ret starts as { 0 }, and is the caller's to free.
  */
-int policy_read_answer(const struct strbuf *output, struct answer *ret, struct error *err);
+int policy_read_answer(const struct strbuf *output, const json_t *ids, struct answer *ret,
+                       struct error *err);
 void answer_free(struct answer *answer);

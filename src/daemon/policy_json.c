@@ -1,4 +1,5 @@
 /* What the policy script is asked, and what it answers; docs/policy.md is the reference. */
+#include <inttypes.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -14,7 +15,15 @@ struct listing {
     json_t *jobs;
     const char *seconds_key;
     int64_t now;
+    json_t *ids;
 };
+
+static struct short_text format_id(int64_t id)
+{
+    struct short_text text;
+    snprintf(text.text, sizeof text.text, "%" PRId64, id);
+    return text;
+}
 
 static void add_job(void *argument, int64_t id, const struct needs *needs, int64_t since)
 {
@@ -37,6 +46,10 @@ static void add_job(void *argument, int64_t id, const struct needs *needs, int64
         "priority", spec->priority, listing->seconds_key,
         (json_int_t)(MAX(0, listing->now - since) / SECOND_MS));
     json_object_set_new(job, "project", json_from_text(needs->project ?: DEFAULT_PROJECT));
+    if (spec->gitlab)
+        json_object_set(job, "gitlab_id", json_object_get(spec->gitlab, "id"));
+    else
+        json_object_set_new(listing->ids, format_id(id).text, json_integer(id));
     if (record.next)
         json_object_set_new(job, "next", json_true());
     if (id >= FIRST_OFFER_ID)
@@ -96,12 +109,30 @@ static json_t *amounts_json(const struct sched *sched, bool only_free)
     return json;
 }
 
-json_t *policy_question(struct daemon *daemon)
+/* CI jobs go by GitLab's ids, but where two jobs would have the same, by a number far above all. */
+static void rename_ci_jobs(json_t *jobs, json_t *ids)
 {
-    struct listing waiting = { daemon, json_array(), "waited_seconds", clock_wall_ms() };
-    struct listing running = { daemon, json_array(), "ran_seconds", waiting.now };
+    size_t i;
+    json_t *job;
+    json_array_foreach(jobs, i, job) {
+        int64_t own = json_get_int(job, "job_id"), shown = json_get_int(job, "gitlab_id");
+        if (!shown)
+            continue;
+        if (shown >= FIRST_OFFER_ID || json_object_get(ids, format_id(shown).text))
+            shown = own + 2 * FIRST_OFFER_ID;
+        json_object_set_new(ids, format_id(shown).text, json_integer(own));
+        json_object_set_new(job, "job_id", json_integer(shown));
+    }
+}
+
+json_t *policy_question(struct daemon *daemon, json_t *ids)
+{
+    struct listing waiting = { daemon, json_array(), "waited_seconds", clock_wall_ms(), ids };
+    struct listing running = { daemon, json_array(), "ran_seconds", waiting.now, ids };
     sched_each_candidate(daemon->sched, WINDOW, add_job, &waiting);
     sched_each_running(daemon->sched, add_job, &running);
+    rename_ci_jobs(waiting.jobs, ids);
+    rename_ci_jobs(running.jobs, ids);
     return json_pack("{so so so so}", "jobs", sorted_by_id(waiting.jobs), "running_jobs",
                      sorted_by_id(running.jobs), "free", amounts_json(daemon->sched, true), "total",
                      amounts_json(daemon->sched, false));
@@ -120,7 +151,8 @@ static int read_pick(const json_t *entry, struct pick *ret, struct error *err)
     return 0;
 }
 
-int policy_read_answer(const struct strbuf *output, struct answer *ret, struct error *err)
+int policy_read_answer(const struct strbuf *output, const json_t *ids, struct answer *ret,
+                       struct error *err)
 {
     const char *text = utf8_skip_bom(strbuf_text(output));
     json_error_t syntax;
@@ -133,9 +165,11 @@ int policy_read_answer(const struct strbuf *output, struct answer *ret, struct e
         return error_set(err, EINVAL, "printed no {\"jobs\": [...]}");
     ret->count = json_array_size(jobs);
     ret->picks = xcalloc(ret->count, sizeof *ret->picks);
-    for (size_t i = 0; i < ret->count; i++)
+    for (size_t i = 0; i < ret->count; i++) {
         if (read_pick(json_array_get(jobs, i), &ret->picks[i], err) < 0)
             return error_result(err);
+        ret->picks[i].id = json_get_int(ids, format_id(ret->picks[i].id).text) ?: ret->picks[i].id;
+    }
     return 0;
 }
 

@@ -18,7 +18,8 @@ static struct person caller_in_person(const struct request *request)
 static bool may_use(const struct request *request, size_t node)
 {
     const struct quotas *quotas = quotas_of(request->daemon);
-    return request->caller.admin || !quotas->nodes[node].members.count ||
+    return request->caller.admin || connection_role(request->connection) ||
+           !quotas->nodes[node].members.count ||
            roster_lists(&request->daemon->roster, quotas, node, caller_in_person(request));
 }
 

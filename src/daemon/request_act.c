@@ -42,6 +42,8 @@ static int retry_job(const struct request *request, int64_t id, struct error *er
                          job_state_name(record.state));
     if (record.spec.attached)
         return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
+    if (record.spec.gitlab)
+        return error_set(err, EALREADY, "it is a CI job; retry it in GitLab");
     if (limits_check_queue(daemon, record.submitter.uid, 1, err) < 0 ||
         check_membership(request, &record.spec.needs, err) < 0)
         return error_result(err);

@@ -9,6 +9,7 @@
 #include "daemon/offers.h"
 #include "daemon/projects.h"
 #include "daemon/requests.h"
+#include "daemon/runners.h"
 #include "daemon/sizing.h"
 #include "exec/inherit.h"
 
@@ -73,6 +74,8 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
         resolve_awaited(request, &spec->rules.after_any, err) < 0 ||
         (offer && offers_check_holder(daemon, offer, request->connection, err) < 0))
         return error_result(err);
+    if (json_get_bool(json_object_get(request->params, "gitlab"), "uncapped"))
+        spec->needs.mem_limit = 0;
     if (spec->warn_signal && spec->warn_ms >= spec->needs.time_ms)
         return error_set(err, EINVAL,
                          "--warn needs a time limit that is longer than it; give one with -t");
@@ -88,6 +91,7 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
         .submission = store_next_id(daemon->store),
         .doomed_by = find_failed_awaited(daemon, &spec->rules),
         .offer = offer,
+        .earnest = spec->gitlab != NULL,
     };
     return 0;
 }
@@ -201,7 +205,8 @@ int request_submit(const struct request *request, json_t **ret, struct error *er
     AUTO(spec_free) struct spec spec = { 0 };
     bool dry_run = false;
     if (spec_from_json(request->params, &spec, err) < 0 ||
-        json_read_bool(request->params, "dry_run", &dry_run, err) < 0)
+        json_read_bool(request->params, "dry_run", &dry_run, err) < 0 ||
+        (spec.gitlab && runner_complete_spec(request, &spec, err) < 0))
         return error_result(err);
     AUTO_STRV struct strv warnings = { 0 };
     int result = projects_resolve(request, &spec.needs.project, err);

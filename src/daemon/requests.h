@@ -18,7 +18,8 @@ request_fn request_status;
 request_fn request_cancel, request_hold, request_release, request_retry, request_signal,
     request_edit;
 request_fn request_drain, request_resume;
-request_fn request_offer, request_withdraw;
+request_fn request_offer, request_withdraw, request_ask_offer;
+request_fn request_serve, request_gitlab;
 request_fn request_enter, request_doctor;
 request_fn request_quota, request_report, request_history;
 

@@ -19,6 +19,7 @@
 #include "daemon/policy.h"
 #include "daemon/requests.h"
 #include "daemon/retention.h"
+#include "daemon/runners.h"
 #include "probe/probe.h"
 
 enum { MANY_JOBS = 10000 };
@@ -89,6 +90,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     daemon->policy = policy_new(daemon);
     daemon->gpus = gpus_new(daemon);
     daemon->sweeper = retention_new(daemon);
+    daemon->runners = runners_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     /* Those who cannot start the system service queue at its socket, however long discovery takes.
@@ -140,6 +142,7 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
     offers_drop_all(daemon, NULL);
     inquiries_drop(daemon, NULL);
     retention_free(daemon->sweeper);
+    runners_free(daemon->runners);
     roster_free(&daemon->roster);
     gpus_free(daemon->gpus);
     policy_free(daemon->policy);

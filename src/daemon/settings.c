@@ -9,6 +9,7 @@
 #include "daemon/gpus.h"
 #include "daemon/policy.h"
 #include "daemon/retention.h"
+#include "daemon/runners.h"
 
 static int64_t free_space(const char *folder)
 {
@@ -111,6 +112,7 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     daemon->roster = roster_build(&sched_machine(daemon->sched)->quotas);
     configure_enforcer(daemon);
     retention_stir(daemon->sweeper);
+    runners_restart(daemon->runners);
     if (reloading)
         gpus_reset(daemon->gpus);
     return 0;

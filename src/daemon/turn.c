@@ -234,8 +234,8 @@ static void start_attempt(struct daemon *daemon, int64_t id)
 static void evict(struct daemon *daemon, const struct action *effect)
 {
     struct reason reason;
-    reason_set(&reason, REASON_PREEMPTED, "was preempted, to make room for job %" PRId64,
-               effect->interruption.for_job);
+    reason_set(&reason, REASON_PREEMPTED, "was preempted, to make room for %s",
+               sched_job_label(effect->interruption.for_job).text);
     daemon->backend->ops->fail(daemon->backend, effect->id, &reason, daemon->config->grace_ms);
     crash_point("reclaim-ordered");
 }

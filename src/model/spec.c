@@ -20,6 +20,8 @@ json_t *spec_extras_to_json(const struct spec *spec)
     }
     if (spec->notify)
         json_object_set_new(json, "notify", json_from_text(spec->notify));
+    if (spec->gitlab)
+        json_object_set(json, "gitlab", spec->gitlab);
     return json;
 }
 
@@ -34,6 +36,8 @@ int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *er
         json_read_text(json, "notify", ARGUMENT_MAX_BYTES, &ret->notify, err) < 0)
         return error_result(err);
     ret->warn_signal = (int)signal;
+    if (json_is_object(json_object_get(json, "gitlab")))
+        ret->gitlab = json_incref(json_object_get(json, "gitlab"));
     return 0;
 }
 
@@ -91,7 +95,7 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         "key",     "command",   "cwd",     "output",      "name",         "tags",   "priority",
         "hold",    "attached",  "needs",   "context",     "array",        "items",  "max_running",
         "after",   "after_any", "retries", "warn_signal", "warn_seconds", "notify", "offer",
-        "dry_run", "image",     "cards",   "services",    "auto",         NULL,
+        "dry_run", "image",     "cards",   "services",    "auto",         "gitlab", NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -138,6 +142,7 @@ void spec_free(struct spec *spec)
     free(spec->output);
     free(spec->name);
     free(spec->notify);
+    json_decref(spec->gitlab);
     tasks_free(&spec->tasks);
     rules_free(&spec->rules);
     parts_free(&spec->parts);

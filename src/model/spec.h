@@ -28,6 +28,9 @@ struct spec {
     struct needs needs;
     struct parts parts;
     struct context context;
+    /* NULL, or for a job from GitLab: its `id` there, its `runner`, and what the configuration
+     * allowed that runner. Its command is then tessel-ci, whatever `command` says. */
+    json_t *gitlab;
 };
 
 /* The parameters of a `submit` request. */

@@ -247,8 +247,8 @@ static void explain_reserved(const struct sched *sched, const struct group *grou
                                  .at = NEVER };
     const struct reservation *reservation =
         count > sched->n_reservations ? &other : &sched->reservations[count - 1];
-    reason_set(ret, REASON_RESERVED, "would fit, but the room is being kept for job %" PRId64,
-               reservation->id);
+    reason_set(ret, REASON_RESERVED, "would fit, but the room is being kept for %s",
+               sched_job_label(reservation->id).text);
     if (reservation->at != NEVER && reservation->at > now)
         add_sentence(ret, "With a time limit under %s it could go first",
                      span_until(reservation->at, now).text);
@@ -331,4 +331,12 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         limit_explain(sched, job->group, ret);
     else if (!quota_explain_wait(sched, job->group, ret))
         explain_ready(sched, job, now, ret);
+}
+
+struct short_text sched_job_label(int64_t id)
+{
+    struct short_text label = { "a CI job that waits in GitLab" };
+    if (id < FIRST_OFFER_ID)
+        snprintf(label.text, sizeof label.text, "job %" PRId64, id);
+    return label;
 }

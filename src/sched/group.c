@@ -74,16 +74,16 @@ static void find_ages(const struct sched *sched, const struct group *group, int6
     *ret_senior_at = (group->n_running ? first_since : waiting_since) + timing->seniority_ms;
     if (group->standing.next)
         *ret_senior_at = INT64_MIN;
-    if (group->standing.offer || sched->settings.order_by_arrival)
+    if (group->standing.idle || sched->settings.order_by_arrival)
         *ret_senior_at = NEVER;
     *ret_ripe_at =
-        group->standing.offer ? NEVER : MIN(first_since + timing->patience_ms, *ret_senior_at);
+        group->standing.idle ? NEVER : MIN(first_since + timing->patience_ms, *ret_senior_at);
 }
 
 void group_requeue(struct sched *sched, struct group *group)
 {
     quota_tally_waiting(sched, group,
-                        group->can_run && !group->standing.offer ? group->ready.count : 0);
+                        group->can_run && !group->standing.idle ? group->ready.count : 0);
     if (!group->ready.count || !group->can_run) {
         if (group->queued)
             tree_remove(sched, group);
@@ -143,8 +143,8 @@ static struct user *find_user(struct sched *sched, int64_t id)
 
 struct group *group_join(struct sched *sched, struct standing standing, const struct needs *needs)
 {
-    const int64_t numbers[] = { standing.user,  standing.priority, standing.next,
-                                standing.offer, standing.firm,     needs->time_ms };
+    const int64_t numbers[] = { standing.user, standing.priority, standing.next, standing.offer,
+                                standing.firm, standing.idle,     needs->time_ms };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     write_room_key(&key, needs);

@@ -122,8 +122,12 @@ static bool is_firm(const struct sched *sched, const struct needs *needs, bool a
 
 static struct standing standing_of(const struct sched *sched, const struct sched_job *told)
 {
-    return (struct standing){ told->user, told->priority, told->next, told->id >= FIRST_OFFER_ID,
-                              is_firm(sched, told->needs, told->attached) };
+    return (struct standing){ told->user,
+                              told->priority,
+                              told->next,
+                              told->id >= FIRST_OFFER_ID,
+                              is_firm(sched, told->needs, told->attached),
+                              told->id >= FIRST_OFFER_ID && !told->earnest };
 }
 
 int job_find_group(struct sched *sched, const struct sched_job *told, struct group **ret,
@@ -185,17 +189,26 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
         job_start(sched, job, &ledger);
 }
 
+static void take_over_age(struct sched *sched, struct job *job, struct job *offer)
+{
+    job->ready_since = offer->ready_since;
+    job_forget(sched, offer);
+    group_requeue(sched, job->group);
+}
+
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err)
 {
     struct job *offer = told->offer ? map_find_id(&sched->jobs, told->offer) : NULL;
-    if (told->offer && (!offer || !offer->run || !is_offer(offer)))
+    if (told->offer && (!offer || (!offer->run && !told->earnest) || !is_offer(offer)))
         return error_set(err, ENOENT, "offer %" PRId64 " holds no lease", told->offer);
     struct group *group;
     if (job_find_group(sched, told, &group, err) < 0)
         return error_result(err);
     struct job *job = job_add(sched, told, group);
     record(sched, job, &no_reason, NULL);
-    if (offer && !told->doomed_by)
+    if (offer && !offer->run)
+        take_over_age(sched, job, offer);
+    else if (offer && !told->doomed_by)
         take_over_lease(sched, job, offer);
     else if (offer)
         job_forget(sched, offer);

@@ -76,5 +76,5 @@ bool order_overtakes(const struct sched *sched, const struct group *group, enum 
     bool entitled = group->needs.time_ms || own.rank.senior_since != NEVER ||
                     (priorities_compare(sched, own.party, holder->party) &&
                      own.rank.priority < holder->rank.priority);
-    return entitled && !group->standing.offer && order_before(sched, &own, holder);
+    return entitled && !group->standing.idle && order_before(sched, &own, holder);
 }

@@ -1,6 +1,5 @@
 #include "sched/quota_explain.h"
 
-#include <assert.h>
 #include <inttypes.h>
 
 #include "sched/fit.h"
@@ -51,7 +50,8 @@ static struct bound find_bound(const struct sched *sched, const struct group *gr
 /* "the project vision has a limit of 8 GPUs". */
 static char *describe(const struct sched *sched, struct bound bound)
 {
-    assert(bound.branch);
+    if (!bound.branch)
+        return xstrdup("its project may hold no more");
     return xasprintf("the %s %s has a %s of %s",
                      bound.branch->node->is_project ? "project" : "department",
                      bound.branch->node->name, bound.is_limit ? "limit" : "quota",
@@ -119,12 +119,13 @@ void quota_explain_run(const struct job *job, struct reason *ret)
     if (run->stopping)
         reason_set(ret, REASON_STOPPING, "was cancelled; its processes are being stopped");
     else if (run->evicted)
-        reason_set(ret, REASON_PREEMPTING, "is being preempted, to make room for job %" PRId64 "%s",
-                   run->interruption.for_job, job->attached ? "" : ", and will be queued again");
+        reason_set(ret, REASON_PREEMPTING, "is being preempted, to make room for %s%s",
+                   sched_job_label(run->interruption.for_job).text,
+                   job->attached ? "" : ", and will be queued again");
     else if (run->paused)
         reason_set(ret, REASON_PREEMPTED,
-                   "was paused, to give its CPUs to job %" PRId64 "; it goes on when there is room",
-                   run->interruption.for_job);
+                   "was paused, to give its CPUs to %s; it goes on when there is room",
+                   sched_job_label(run->interruption.for_job).text);
     else
         reason_set(ret, REASON_NONE, "%s", "");
 }

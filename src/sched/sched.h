@@ -4,6 +4,7 @@
  * it changes a job's state. It knows unfinished jobs alone, and forgets each as it ends. */
 #pragma once
 
+#include "base/units.h"
 #include "model/drain.h"
 #include "model/grant.h"
 #include "model/job.h"
@@ -14,6 +15,9 @@ struct sched;
 
 /* Offers are numbered from here, far above any job. */
 #define FIRST_OFFER_ID INT64_C(1000000000000001)
+
+/* "job 42", or for an offer that room is made for, what that stands for. */
+struct short_text sched_job_label(int64_t id);
 
 /* A job, as the scheduler is told of it. Everything is copied. */
 struct sched_job {
@@ -34,6 +38,9 @@ struct sched_job {
     int64_t doomed_by; /* a job of rules->after that has already ended badly, or 0 */
 
     int64_t offer; /* whose lease it takes over, or 0 */
+    /* An offer for work that is known to wait elsewhere ages, reserves and reclaims as a job does.
+     * A job may take over an offer that has no lease yet, and then has waited as long as that. */
+    bool earnest;
 
     int excused; /* of its attempts, those that use up no retry */
 

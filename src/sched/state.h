@@ -135,6 +135,7 @@ struct standing {
     int priority;
     bool next, offer;
     bool firm; /* may not be preempted */
+    bool idle; /* an offer for work that may not exist, which so gains nothing by waiting */
 };
 
 /* A waiting job, as far as order goes. */

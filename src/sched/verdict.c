@@ -31,7 +31,7 @@ static void follow(struct sched *sched, const struct pick *pick)
     *note =
         (struct note){ .id = pick->id, .picked = pick->picked, .reason = xstrdup(pick->reason) };
     map_add(&sched->notes, note, &note->id, sizeof note->id);
-    if (pick->picked && !job->group->standing.offer &&
+    if (pick->picked && !job->group->standing.idle &&
         sched->now - job->ready_since >= sched->settings.timing.patience_ms)
         reserve_for(sched, job);
 }

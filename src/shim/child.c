@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "exec/ci.h"
 #include "exec/command.h"
 #include "exec/inherit.h"
 #include "shim/shim.h"
@@ -48,6 +49,11 @@ static _Noreturn void become_command(const struct shim *shim, int gate, int outp
     shim_environment(shim, &forced, &defaults);
     command_merge_env(&env, &forced, &defaults);
     command_pass_gate(gate);
+    if (spec->gitlab) {
+        dup2(output, STDOUT_FILENO);
+        dup2(output, STDERR_FILENO);
+        ci_become_executor(shim->launch, &env, -1, shim->failure);
+    }
     become_owner(shim, output);
 
     umask(spec->context.umask);

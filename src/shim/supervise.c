@@ -59,8 +59,10 @@ static void deliver(struct watch *watch, int signal, bool by_owner)
     family_refresh(&shim->family);
     if (watch->starter->signal)
         watch->starter->signal(shim, signal);
-    const struct processes *targets =
-        watch->starter->signal ? &shim->family.guests : &shim->family.members;
+    /* A CI job's containers end by its executor, which cannot pass on a pause. */
+    bool to_all = !watch->starter->signal ||
+                  (shim->launch->spec->gitlab && (signal == SIGSTOP || signal == SIGCONT));
+    const struct processes *targets = to_all ? &shim->family.members : &shim->family.guests;
     for (size_t i = 0; i < targets->count; i++)
         if (!by_owner || shim->record.uid == geteuid() ||
             process_user(targets->items[i].id.pid) == shim->record.uid)

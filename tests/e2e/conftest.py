@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TEN_CARDS, Tessel
+from runner_rig import Rig
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -69,3 +70,11 @@ def shared(prefix):
         tessel.home.chmod(0o755)
         yield tessel
         tessel.close()
+
+
+@pytest.fixture
+def ci(request):
+    """A fake GitLab. Under root, scripts run as another user, who must reach the test's files."""
+    rig = Rig(request.getfixturevalue("shared" if os.geteuid() == 0 else "bare"))
+    yield rig
+    rig.close()

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -36,6 +37,8 @@ struct connection {
     int64_t first, last;  /* the jobs that it subscribes to */
     bool hanging_up;      /* once its output is sent */
     bool overflowed;
+    bool by_side_door;
+    char *role;
     void *attachment;
     struct connection *prev, *next;
 };
@@ -45,6 +48,7 @@ struct server {
     struct server_handlers handlers;
     int folder, listener;
     struct event *acceptable, *pause_over;
+    struct event *side_door;
     struct connection *connections;
     struct map peers;
 };
@@ -92,6 +96,7 @@ static void free_connection(struct connection *connection)
     lines_free(&connection->input);
     strbuf_free(&connection->output);
     json_decref(connection->uncommitted);
+    free(connection->role);
     free(connection);
 }
 
@@ -259,7 +264,7 @@ static bool descriptors_to_spare(int any)
            (rlim_t)lowest_free + KEPT < limit.rlim_cur;
 }
 
-static void open_connection(struct server *server, int socket)
+static void open_connection(struct server *server, int socket, bool by_side_door)
 {
     struct ucred peer;
     struct identity identity;
@@ -268,9 +273,13 @@ static void open_connection(struct server *server, int socket)
         return;
     }
     struct connection *connection = xmalloc(sizeof *connection);
-    *connection = (struct connection){
-        server, socket, peer.pid, identity, join_peer(server, peer.uid), .uncommitted = json_array()
-    };
+    *connection = (struct connection){ server,
+                                       socket,
+                                       peer.pid,
+                                       identity,
+                                       join_peer(server, peer.uid),
+                                       .uncommitted = json_array(),
+                                       .by_side_door = by_side_door };
     connection->readable =
         event_new(server->loop, socket, EV_READ | EV_PERSIST, on_readable, connection);
     connection->writable = event_new(server->loop, socket, EV_WRITE, on_writable, connection);
@@ -293,16 +302,21 @@ static void on_acceptable(evutil_socket_t listener, short what, void *argument)
     if (!room || (socket < 0 && errno == ENFILE)) {
         /* The client waits in the backlog; asking again at once would only spin. */
         event_del(server->acceptable);
+        if (server->side_door)
+            event_del(server->side_door);
         event_add(server->pause_over, &(struct timeval){ .tv_usec = 100000 });
     }
     if (socket >= 0)
-        open_connection(server, socket);
+        open_connection(server, socket, listener != server->listener);
 }
 
 static void on_pause_over(evutil_socket_t unused, short what, void *argument)
 {
     (void)unused, (void)what;
-    event_add(((struct server *)argument)->acceptable, NULL);
+    struct server *server = argument;
+    event_add(server->acceptable, NULL);
+    if (server->side_door)
+        event_add(server->side_door, NULL);
 }
 
 int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
@@ -323,6 +337,40 @@ int server_new(struct event_base *loop, int folder, struct server_handlers handl
     return 0;
 }
 
+int server_open_side_door(struct server *server, int folder)
+{
+    if (server->side_door)
+        return 0;
+    int listener = wire_listen(folder);
+    if (listener < 0)
+        return listener;
+    server->side_door =
+        event_new(server->loop, listener, EV_READ | EV_PERSIST, on_acceptable, server);
+    return fchmodat(folder, SOCKET_FILE, 0666, 0) < 0 || event_add(server->side_door, NULL) < 0
+               ? -EIO
+               : 0;
+}
+
+bool connection_is_by_side_door(const struct connection *connection)
+{
+    return connection->by_side_door;
+}
+
+void connection_assume(struct connection *connection, const char *role,
+                       const struct identity *identity)
+{
+    free(connection->role);
+    connection->role = xstrdup(role);
+    identity_free(&connection->identity);
+    connection->identity = *identity;
+    connection->identity.groups = xmemdup(identity->groups, identity->n_groups * sizeof(gid_t));
+}
+
+const char *connection_role(const struct connection *connection)
+{
+    return connection->role;
+}
+
 void server_stop_listening(struct server *server)
 {
     if (server)
@@ -335,6 +383,11 @@ void server_free(struct server *server)
         return;
     event_free(server->acceptable);
     event_free(server->pause_over);
+    if (server->side_door) {
+        int listener = event_get_fd(server->side_door);
+        event_free(server->side_door);
+        close(listener);
+    }
     drop_fd(&server->listener);
     struct connection *connection, *next;
     DL_FOREACH_SAFE(server->connections, connection, next)

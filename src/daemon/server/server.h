@@ -25,6 +25,8 @@ struct server_handlers {
 /* Listens in the open folder, which must outlive the server. */
 int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
                struct server **ret, struct error *err);
+/* A second socket, for all who can reach that folder, unless there is one. Returns 0 or -errno. */
+int server_open_side_door(struct server *server, int folder);
 /* Removes the socket. Takes NULL. */
 void server_stop_listening(struct server *server);
 /* Calls no handler. Takes NULL. */
@@ -48,6 +50,11 @@ void server_announce_each(struct server *server, int64_t job, event_choice_fn *c
 void server_resume(struct server *server, uid_t uid);
 
 const struct identity *connection_identity(const struct connection *connection);
+bool connection_is_by_side_door(const struct connection *connection);
+/* From now on it acts as that user, in a role that is only a name to the server; NULL at first. */
+void connection_assume(struct connection *connection, const char *role,
+                       const struct identity *identity);
+const char *connection_role(const struct connection *connection);
 pid_t connection_pid(const struct connection *connection);
 /* How many its user has, itself included. */
 size_t connection_count(const struct connection *connection);

@@ -1,0 +1,108 @@
+#include "ci/select.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "ci/tree.h"
+#include "pipeline/glob.h"
+#include "pipeline/variables.h"
+
+struct pattern {
+    char *text;
+    struct globs globs;
+    bool matched;
+};
+
+struct search {
+    struct job *job;
+    struct pattern *patterns;
+    size_t n_patterns;
+    struct globs excluded;
+    struct strv *out;
+};
+
+static bool compile(struct job *job, const char *text, struct globs *out)
+{
+    size_t length = strlen(job->directory);
+    bool absolute =
+        strncmp(text, job->directory, length) == 0 && (!text[length] || text[length] == '/');
+    AUTO_FREE char *relative = xasprintf("./%s/x", absolute ? text + length : text);
+    struct error err = { .text = "it is outside the project's folder" };
+    if (*text && (absolute || *text != '/') && path_stays_inside(relative) &&
+        globs_add(out, absolute ? text + length : text, &err) == 0)
+        return true;
+    if (*text)
+        trace_say(&job->trace, TONE_WARNING, "%.200s is left out: %s", text, err.text);
+    return false;
+}
+
+static enum glob_fit fit_patterns(const struct search *search, const char *path, bool taken)
+{
+    enum glob_fit best = GLOB_NO;
+    for (struct pattern *it = search->patterns; it != search->patterns + search->n_patterns; it++) {
+        enum glob_fit fit = taken && it->matched ? GLOB_NO : globs_fit(&it->globs, path);
+        it->matched |= fit == GLOB_YES;
+        best = fit > best ? fit : best;
+    }
+    return best;
+}
+
+/* `taken` says that a folder above has matched; `untracked`, that such files are wanted here. */
+static void walk(const struct search *search, int folder, const char *prefix, bool taken,
+                 bool untracked, int depth)
+{
+    AUTO_STRV struct strv names = { 0 };
+    tree_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s%s", prefix, names.items[i]);
+        enum glob_fit fit = fit_patterns(search, path, taken);
+        bool take = taken || fit == GLOB_YES;
+        bool is_new = untracked && strcmp(names.items[i], ".git") != 0 &&
+                      !paths_have(&search->job->tracked, path);
+        struct stat info;
+        if ((!take && !fit && !is_new) ||
+            fstatat(folder, names.items[i], &info, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        bool is_folder = S_ISDIR(info.st_mode),
+             is_file = S_ISREG(info.st_mode) || S_ISLNK(info.st_mode);
+        if ((is_folder ? take : is_file && (take || is_new)) &&
+            globs_fit(&search->excluded, path) != GLOB_YES)
+            strv_add(search->out, path);
+        if (!is_folder)
+            continue;
+        AUTO_CLOSE int below = depth < TREE_DEPTH_MAX ? tree_open(folder, names.items[i]) : -1;
+        AUTO_FREE char *deeper = xasprintf("%s/", path);
+        if (below < 0)
+            trace_say(&search->job->trace, TONE_WARNING,
+                      "%.200s is left out: it cannot be read, or is too deep", deeper);
+        else
+            walk(search, below, deeper, take, is_new, depth + 1);
+    }
+}
+
+void select_files(struct job *job, const json_t *entry, struct strv *out)
+{
+    struct search search = { job, .out = out };
+    size_t i;
+    const json_t *item;
+    json_array_foreach(json_object_get(entry, "paths"), i, item) {
+        struct pattern pattern = { .text =
+                                       variables_expand(job->variables, json_string_value(item)) };
+        pattern.matched = !compile(job, pattern.text, &pattern.globs); /* it has been spoken of */
+        APPEND(search.patterns, search.n_patterns) = pattern;
+    }
+    json_array_foreach(json_object_get(entry, "exclude"), i, item) {
+        AUTO_FREE char *text = variables_expand(job->variables, json_string_value(item));
+        compile(job, text, &search.excluded);
+    }
+    walk(&search, AT_FDCWD, "", fit_patterns(&search, "", false) == GLOB_YES,
+         json_get_bool(entry, "untracked"), 0);
+    for (struct pattern *it = search.patterns; it != search.patterns + search.n_patterns; it++) {
+        if (!it->matched)
+            trace_say(&job->trace, TONE_WARNING, "%.200s matches no file", it->text);
+        free(it->text);
+        globs_free(&it->globs);
+    }
+    free(search.patterns);
+    globs_free(&search.excluded);
+}

@@ -1,0 +1,32 @@
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/paths.h"
+#include "cli/cli.h"
+
+int cmd_gitlab(const struct args *args, struct error *err)
+{
+    enum { STATUS, REGISTER };
+    static const char *const actions[] = {
+        [STATUS] = "status", [REGISTER] = "register", "import", NULL
+    };
+    int action = args->n_words ? args_action(args, actions, 1, err) : STATUS;
+    AUTO_FREE char *program = NULL;
+    if (action < 0 || program_find("tessel-gitlab", &program, err) < 0)
+        return error_result(err);
+    AUTO_JSON json_t *asked = json_pack("{s[] s[]}", "words", "class");
+    if (args->n_words > 1)
+        json_array_append_new(json_object_get(asked, "words"), json_from_text(args->words[1]));
+    for (const struct given_option *it = args->given; it != args->given + args->n_given; it++) {
+        if (action != REGISTER && it->id != OPT_JSON)
+            return error_set(err, EINVAL, "--%s is for `tessel gitlab register`",
+                             options[it->id].name);
+        if (it->id == OPT_CLASS)
+            json_array_append_new(json_object_get(asked, "class"), json_from_text(it->value));
+        else
+            json_object_set_new(asked, options[it->id].name, json_from_text(it->value ?: ""));
+    }
+    AUTO_FREE char *text = json_dumps(asked, JSON_COMPACT);
+    execl(program, "tessel-gitlab", actions[action], text, NULL);
+    return error_set(err, EIO, "cannot run %s: %m", program);
+}

@@ -1,0 +1,94 @@
+/* As whom a runner's scripts run, and where. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/trust.h"
+#include "daemon/runners.h"
+
+/* As other look-ups of the configuration's, this may wait on a directory server. */
+static int find_user(const json_t *runner, struct identity *ret, struct error *err)
+{
+    const char *user = json_get_string(runner, "user");
+    if (geteuid() != 0 && !user) {
+        *ret = (struct identity){ .uid = geteuid(), .gid = getegid() };
+        return 0;
+    }
+    if (identity_look_up(user ?: "tessel", ret, err) < 0 &&
+        (user || identity_look_up("nobody", ret, err) < 0))
+        return error_set(err, EINVAL,
+                         "%s; create it with `useradd --system`, or name another as `user`",
+                         err->text);
+    if (ret->uid == 0)
+        return error_set(err, EINVAL, "CI scripts never run as root; name another `user`");
+    if (geteuid() != 0 && ret->uid != geteuid())
+        return error_set(err, EINVAL, "only root's daemon can run scripts as %s; leave out `user`",
+                         user);
+    return 0;
+}
+
+/* A folder that is there already is never given away. */
+static int provide_folder(const char *path, const struct identity *user, struct error *err)
+{
+    struct stat info;
+    mode_t mask = umask(022);
+    int result = make_parent_folders(path, 0711, err);
+    umask(mask);
+    if (result < 0)
+        return result;
+    if ((mkdir(path, 0700) == 0 && lchown(path, user->uid, user->gid) < 0) ||
+        lstat(path, &info) < 0)
+        return error_set(err, EIO, "cannot make %s: %m", path);
+    if (info.st_uid != user->uid && !(S_ISLNK(info.st_mode) && info.st_uid == 0))
+        return error_set(err, EPERM,
+                         "%s is not the CI user's; run `chown %u` on it, or choose another folder",
+                         path, user->uid);
+    return 0;
+}
+
+static char *choose_home(const struct daemon *daemon, uid_t user)
+{
+    struct stat state = { 0 };
+    if (geteuid() != 0 || folder_is_open_to_others(daemon->paths->state))
+        return xasprintf("%s/ci/%u", daemon->paths->state, user);
+    stat(".", &state);
+    return xasprintf("%s/tessel-ci-%u-%" PRIx64 "-%" PRIx64, daemon->config->scratch_dir, user,
+                     (uint64_t)state.st_dev, (uint64_t)state.st_ino);
+}
+
+static int provide_folders(const struct daemon *daemon, json_t *runner, const struct identity *user,
+                           struct error *err)
+{
+    static const char *const folders[][2] = { { "builds_dir", "builds" },
+                                              { "cache_dir", "cache" } };
+    AUTO_FREE char *home = choose_home(daemon, user->uid);
+    if (provide_folder(home, user, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *given = json_get_string(runner, folders[i][0]);
+        AUTO_FREE char *usual = xasprintf("%s/%s", home, folders[i][1]);
+        if (given && provide_folder(given, user, err) < 0)
+            return error_result(err);
+        if (!given)
+            json_object_set_new(runner, folders[i][0], json_from_text(usual));
+    }
+    const struct passwd *entry = getpwuid(user->uid);
+    struct stat info;
+    bool has_home = entry && stat(entry->pw_dir, &info) == 0 && info.st_uid == user->uid;
+    json_object_set_new(runner, "home", json_from_text(has_home ? entry->pw_dir : home));
+    json_object_set_new(runner, "user",
+                        entry ? json_from_text(entry->pw_name) : json_sprintf("%u", user->uid));
+    return 0;
+}
+
+void runner_set_up(const struct daemon *daemon, json_t *runner)
+{
+    AUTO(identity_free) struct identity user = { 0 };
+    struct error err;
+    if (find_user(runner, &user, &err) < 0 || provide_folders(daemon, runner, &user, &err) < 0)
+        json_object_set_new(runner, "problem", json_from_text(err.text));
+    else
+        json_object_set_new(runner, "identity", identity_to_json(&user));
+}

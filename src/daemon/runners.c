@@ -1,0 +1,152 @@
+#include "daemon/runners.h"
+
+#include <event2/event.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "base/log.h"
+#include "base/spawn.h"
+#include "exec/ci.h"
+
+enum { RESTART_MS = 1000, NOBODY = 65534 };
+
+struct runners {
+    struct daemon *daemon;
+    json_t *list;
+    pid_t pid;
+    int lifeline;
+    struct event *gone, *timer;
+};
+
+static void let_go(struct runners *runners)
+{
+    if (runners->gone)
+        event_free(TAKE(runners->gone));
+    drop_fd(&runners->lifeline);
+    runners->pid = 0;
+}
+
+static void on_gone(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what;
+    struct runners *runners = argument;
+    struct timeval pause = clock_timeval(RESTART_MS);
+    log_line("tessel-gitlab has died, and is started again");
+    let_go(runners);
+    event_add(runners->timer, &pause);
+}
+
+static int open_folder(struct runners *runners, struct error *err)
+{
+    if (make_folders(RUNNER_FOLDER, 0700, err) < 0)
+        return error_result(err);
+    AUTO_CLOSE int folder = open(RUNNER_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int result = folder < 0 || (geteuid() == 0 && fchown(folder, NOBODY, NOBODY) < 0)
+                     ? -errno
+                     : server_open_side_door(runners->daemon->server, folder);
+    return result < 0
+               ? error_set(err, EIO, "cannot prepare " RUNNER_FOLDER ": %s", strerror(-result))
+               : 0;
+}
+
+static int launch(struct runners *runners, struct error *err)
+{
+    const struct config *config = runners->daemon->config;
+    AUTO_FREE char *program = NULL;
+    if (open_folder(runners, err) < 0 || program_find("tessel-gitlab", &program, err) < 0)
+        return error_result(err);
+    AUTO_JSON json_t *settings = json_pack("{sO sI sI}", "runners", runners->list, "patience_ms",
+                                           (json_int_t)config->timing.patience_ms, "max_time_ms",
+                                           (json_int_t)config->limits.max_time_ms);
+    AUTO_STRBUF struct strbuf text = { 0 };
+    lines_encode(&text, settings);
+    AUTO_CLOSE int input = file_in_memory(&text);
+    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    int ends[2];
+    if (input < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, EIO, "%m");
+    runners->pid =
+        spawn(&(struct spawn){ .program = program,
+                               .argv = (const char *[]){ program, "serve", NULL },
+                               .env = environ,
+                               .fds = { input, nothing, -1, [RUNNER_LIFELINE_FD] = ends[1] },
+                               .n_fds = RUNNER_LIFELINE_FD + 1,
+                               .cwd = RUNNER_FOLDER,
+                               .own_session = true });
+    close(ends[1]);
+    runners->lifeline = ends[0];
+    runners->gone = event_new(runners->daemon->loop, ends[0], EV_READ, on_gone, runners);
+    event_add(runners->gone, NULL);
+    return runners->pid < 0 ? error_set(err, EIO, "%s", strerror(-runners->pid)) : 0;
+}
+
+/* Jobs that an earlier runner has accepted need one too, and an empty folder can be removed. */
+static bool is_needed(const struct runners *runners)
+{
+    return json_array_size(runners->list) ||
+           (rmdir(RUNNER_FOLDER "/" CI_JOBS_FOLDER) < 0 && errno == ENOTEMPTY);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what;
+    struct runners *runners = argument;
+    struct error err;
+    if (!is_needed(runners) || launch(runners, &err) == 0)
+        return;
+    log_line("cannot start tessel-gitlab: %s", err.text);
+    for (size_t i = 0; i < json_array_size(runners->list); i++)
+        json_object_set_new(json_array_get(runners->list, i), "status",
+                            json_pack("{so}", "problem", json_from_text(err.text)));
+}
+
+struct runners *runners_new(struct daemon *daemon)
+{
+    struct runners *runners = xmalloc(sizeof *runners);
+    *runners = (struct runners){ daemon, .lifeline = -1,
+                                 .timer = evtimer_new(daemon->loop, on_timer, runners) };
+    return runners;
+}
+
+void runners_free(struct runners *runners)
+{
+    if (!runners)
+        return;
+    let_go(runners);
+    event_free(runners->timer);
+    json_decref(runners->list);
+    free(runners);
+}
+
+void runners_restart(struct runners *runners)
+{
+    let_go(runners);
+    json_decref(runners->list);
+    runners->list = config_gitlab_runners(runners->daemon->config);
+    for (size_t i = 0; i < json_array_size(runners->list); i++)
+        runner_set_up(runners->daemon, json_array_get(runners->list, i));
+    event_add(runners->timer, &(struct timeval){ 0 });
+}
+
+json_t *runners_find(const struct runners *runners, const char *name)
+{
+    for (size_t i = 0; name && i < json_array_size(runners->list); i++)
+        if (json_member_is(json_array_get(runners->list, i), "name", name))
+            return json_array_get(runners->list, i);
+    return NULL;
+}
+
+const json_t *runners_list(const struct runners *runners)
+{
+    return runners->list;
+}
+
+pid_t runners_pid(const struct runners *runners)
+{
+    return MAX(runners->pid, 0);
+}

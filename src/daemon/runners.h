@@ -1,0 +1,31 @@
+/* runners.h - keeping tessel-gitlab running, and what its connections may do.
+ *
+ * It is unprivileged, and comes in by a socket in its private folder. Each connection there says
+ * which runner it serves, and then acts as that runner's user. What a job's containers may do is
+ * taken from the configuration here, never from the connection. */
+#pragma once
+
+#include "daemon/requests.h"
+
+struct runners *runners_new(struct daemon *daemon);
+/* Takes NULL. Jobs that were accepted are still seen through. */
+void runners_free(struct runners *runners);
+
+/* At the start, and when the configuration has changed. */
+void runners_restart(struct runners *runners);
+
+/* The settings of the runner of that name; NULL if there is none. */
+json_t *runners_find(const struct runners *runners, const char *name);
+/* All of them, each with its latest `status`. */
+const json_t *runners_list(const struct runners *runners);
+pid_t runners_pid(const struct runners *runners);
+
+/* runner_setup.c */
+
+/* Adds to a runner's settings its `identity`, `home` and folders, or else a `problem`. */
+void runner_set_up(const struct daemon *daemon, json_t *runner);
+
+/* request_gitlab.c */
+
+/* Makes a submission with `gitlab` into a CI job, if the connection serves a runner. */
+int runner_complete_spec(const struct request *request, struct spec *spec, struct error *err);

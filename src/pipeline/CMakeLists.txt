@@ -1,0 +1,1 @@
+tessel_library(pipeline model exec PkgConfig::curl)

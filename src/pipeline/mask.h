@@ -1,0 +1,24 @@
+/* mask.h - hiding secrets in a stream, however it is cut into pieces. Starts as { 0 }. */
+#pragma once
+
+#include "base/json.h"
+
+struct mask {
+    struct needle *needles;
+    size_t n_needles;
+    bool starts[256];            /* the bytes that a needle may start with */
+    struct strbuf held;          /* what may yet turn out to begin one */
+    size_t hidden;               /* so many of the next bytes belong to a secret */
+    const struct needle *prefix; /* that the bytes at hand follow, if they may be a token */
+    size_t shown;                /* so many of the next bytes are still that prefix */
+    bool in_mask; /* the last thing written was a mask that the next secret byte joins */
+};
+
+void mask_add_secret(struct mask *mask, const char *secret);
+/* The job's masked values and tokens, and what follows the prefix of any token. */
+void mask_add_job(struct mask *mask, const json_t *payload, const json_t *variables);
+
+void mask_write(struct mask *mask, const char *data, size_t size, struct strbuf *out);
+/* At the end of the stream. */
+void mask_flush(struct mask *mask, struct strbuf *out);
+void mask_free(struct mask *mask);

@@ -1,0 +1,32 @@
+/* variables.h - a CI job's variables: an object with the last definition of each key. */
+#pragma once
+
+#include "base/json.h"
+
+/* The runner's `environment`, then `own` (keys and texts; may be NULL), then the payload's. File
+ * variables stand for their paths in `folder`. */
+json_t *variables_gather(const json_t *payload, const json_t *runner, json_t *own,
+                         const char *folder);
+/* Public, and never expanded. */
+void variables_set(json_t *variables, const char *key, const char *value);
+/* From a list in GitLab's form. */
+void variables_add(json_t *variables, const json_t *list, const char *folder);
+
+/* The caller frees each result. */
+
+/* One pass: $NAME, ${NAME} and $$. NULL gives "". */
+NEVER_NULL char *variables_expand(const json_t *variables, const char *text);
+/* What the script sees: for a file variable, its path. NULL if it is not defined. */
+char *variables_get(const json_t *variables, const char *key);
+/* The same, without spaces around it, and NULL if it is then empty. */
+char *variables_setting(const json_t *variables, const char *key);
+/* For a file variable, what goes in the file. */
+NEVER_NULL char *variables_content(const json_t *variables, const json_t *variable);
+
+/* Whether it says true or false; if neither, `usual`. */
+bool variables_flag(const json_t *variables, const char *key, bool usual);
+
+bool variable_is_shell_name(const char *key);
+
+/* Replaces ${{ job.inputs.KEY }} in the payload, wherever GitLab allows that. */
+int variables_apply_inputs(json_t *payload, struct error *err);
