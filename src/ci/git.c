@@ -71,6 +71,7 @@ struct git git_open(struct job *job)
     add_option(&git, xstrdup("credential.helper="));
     add_option(&git, xasprintf("credential.%s.helper=%s", git.origin, GIT_HELPER));
     add_option(&git, xstrdup("gc.autoDetach=false"));
+    add_option(&git, xstrdup("core.trustctime=false")); /* files change hands, not content */
     if (host && variables_flag(job->variables, "GIT_SUBMODULE_FORCE_HTTPS", false)) {
         const char *name = git.origin + (host - given) + strlen("://");
         int length = (int)strcspn(name, ":");

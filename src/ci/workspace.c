@@ -1,5 +1,5 @@
 /* Where a job is built: BUILDS/HOST/PROJECT_ID/SLOT/PROJECT_PATH. Its containers see only the slot,
- * which no other project has, and which protected and other refs do not share. */
+ * which no other project has, nor a job that is trusted more or less. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -81,8 +81,12 @@ bool workspace_claim(struct job *job)
 {
     const char *builds = json_get_string(job->allowed, "builds_dir") ?: "",
                *path = json_get_string(job->plan, "project") ?: "";
-    const char *kind =
-        json_get_bool(json_object_get(job->payload, "git_info"), "protected") ? "-protected" : "";
+    AUTO_FREE char *kind = xasprintf(
+        "%s%s",
+        !job->contained                             ? ""
+        : json_get_bool(job->allowed, "privileged") ? "-privileged"
+                                                    : "-contained",
+        json_get_bool(json_object_get(job->payload, "git_info"), "protected") ? "-protected" : "");
     const char *url = json_get_string(job->runner, "url") ?: "";
     AUTO_FREE char *host = xstrdup(url + MIN(strcspn(url, ":") + strlen("://"), strlen(url)));
     for (char *it = host; (it = strpbrk(it, ":/[]"));)

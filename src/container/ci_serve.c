@@ -23,6 +23,7 @@ struct session {
     json_t *beginning; /* the request, which the keeper points into */
     struct service services[1 + SERVICES_MAX];
     int fds[DESCRIPTORS];
+    bool lent; /* the files are the containers' */
 };
 
 static int begin(struct session *session, struct error *err)
@@ -116,8 +117,9 @@ static void release(struct session *session)
     if (keeper->n_services_up)
         podman_remove(keeper->name, 1 + keeper->n_services_up, keeper->podman_env);
     keeper->n_services_up = 0;
-    if (keeper->n_folders)
+    if (session->lent)
         ownership_restore(keeper);
+    session->lent = false;
 }
 
 static int answer(struct session *session, json_t *request, struct error *err)
@@ -132,6 +134,10 @@ static int answer(struct session *session, json_t *request, struct error *err)
     }
     if (json_member_is(request, "op", "pull") && keeper->n_folders && !pulled)
         return pull(keeper, err);
+    if (pulled && !session->lent && !json_member_is(request, "op", "release")) {
+        ownership_lend(keeper);
+        session->lent = true;
+    }
     if (json_member_is(request, "op", "service") && pulled && keeper->n_services_up + 1 < n_parts) {
         size_t part = ++keeper->n_services_up;
         return run_service(keeper, part, &session->services[part], err);

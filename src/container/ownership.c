@@ -10,19 +10,26 @@ enum { DEPTH_MAX = 500 };
 /* Above the ranges that useradd and systemd hand out. */
 uid_t ownership_first_id(const struct keeper *keeper)
 {
-    return 0x70000000U + keeper->record->uid % 4000 * (OTHER_IDS + 1U);
+    return 0x70000000U + keeper->record->uid % 4000 * CONTAINER_IDS;
 }
 
-/* A privileged container could have made a file of anybody's, and is trusted as root is. */
-static bool is_containers(const struct keeper *keeper, const struct stat *file)
+/* The files of `count` users from `from` on are to be `uid`'s. */
+struct transfer {
+    uid_t from, count, uid;
+    gid_t gid;
+    dev_t device;
+};
+
+/* Another name of a file of root's could be anywhere on the host. */
+static bool is_due(const struct transfer *transfer, const struct stat *file)
 {
-    if (json_get_bool(keeper->launch->spec->gitlab, "privileged"))
-        return file->st_uid != keeper->record->uid;
-    return file->st_uid - ownership_first_id(keeper) < OTHER_IDS;
+    bool anybodys = transfer->count > CONTAINER_IDS;
+    return file->st_uid - transfer->from < transfer->count &&
+           (!anybodys || S_ISDIR(file->st_mode) || file->st_nlink == 1);
 }
 
 /* What is judged is what is changed, and no link is followed, whatever moves meanwhile. */
-static void restore_below(const struct keeper *keeper, int folder, dev_t device, int depth)
+static void transfer_below(const struct transfer *transfer, int folder, int depth)
 {
     DIR *entries = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
@@ -30,27 +37,49 @@ static void restore_below(const struct keeper *keeper, int folder, dev_t device,
             continue;
         AUTO_CLOSE int fd = openat(folder, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         struct stat file;
-        if (fstat(fd, &file) < 0 || file.st_dev != device ||
-            (is_containers(keeper, &file) &&
-             fchownat(fd, "", keeper->record->uid, keeper->record->gid, AT_EMPTY_PATH) < 0))
+        if (fstat(fd, &file) < 0 || file.st_dev != transfer->device ||
+            (is_due(transfer, &file) &&
+             fchownat(fd, "", transfer->uid, transfer->gid, AT_EMPTY_PATH) < 0))
             continue;
         if (S_ISDIR(file.st_mode) && depth < DEPTH_MAX)
-            restore_below(keeper, fd, device, depth + 1);
+            transfer_below(transfer, fd, depth + 1);
     }
     if (entries)
         closedir(entries);
 }
 
+static void transfer_all(const struct keeper *keeper, struct transfer transfer)
+{
+    struct stat top;
+    if (fstat(keeper->folders->fd, &top) < 0 || top.st_uid != keeper->record->uid)
+        return;
+    transfer.device = top.st_dev;
+    transfer_below(&transfer, keeper->folders->fd, 0);
+}
+
+static bool is_privileged(const struct keeper *keeper)
+{
+    return json_get_bool(keeper->launch->spec->gitlab, "privileged");
+}
+
+void ownership_lend(const struct keeper *keeper)
+{
+    uid_t root = is_privileged(keeper) ? 0 : ownership_first_id(keeper);
+    if (keeper_is_foreign(keeper))
+        transfer_all(keeper, (struct transfer){ keeper->record->uid, 1, root, root, 0 });
+}
+
+/* A privileged container could have made a file of anybody's, and is trusted as root is. */
 void ownership_restore(const struct keeper *keeper)
 {
-    const struct folder *folder = keeper->folders;
-    struct stat top;
     AUTO_STRBUF struct strbuf said = { 0 };
-    if (keeper_is_foreign(keeper) && fstat(folder->fd, &top) == 0 &&
-        top.st_uid == keeper->record->uid)
-        restore_below(keeper, folder->fd, top.st_dev, 0);
-    else if (geteuid() != 0)
-        spawn_and_read(
-            (const char *[]){ "podman", "unshare", "chown", "-hR", "0:0", folder->path, NULL },
-            keeper->podman_env, &said);
+    bool any = is_privileged(keeper);
+    if (keeper_is_foreign(keeper))
+        transfer_all(keeper, (struct transfer){ any ? 0 : ownership_first_id(keeper),
+                                                any ? (uid_t)-1 : CONTAINER_IDS,
+                                                keeper->record->uid, keeper->record->gid, 0 });
+    else
+        spawn_and_read((const char *[]){ "podman", "unshare", "chown", "-hR", "0:0",
+                                         keeper->folders->path, NULL },
+                       keeper->podman_env, &said);
 }

@@ -15,7 +15,7 @@
 #define ADD(words, ...) strv_add_all((words), (const char *[]){ __VA_ARGS__, NULL })
 #define ADD_FORMATTED(words, ...) strv_add_owned((words), xasprintf(__VA_ARGS__))
 
-/* CI images expect to be root. Unless the runner is privileged, that root is the CI user outside.
+/* CI images expect to be root. Unless the runner is privileged, that root is nobody outside.
  */
 static void add_ci_rights(const struct keeper *keeper, size_t part, struct strv *words)
 {
@@ -31,11 +31,7 @@ static void add_ci_rights(const struct keeper *keeper, size_t part, struct strv 
                part != NETWORK_PART) {
         ADD_FORMATTED(words, "--userns=container:%s-%d", keeper->name, NETWORK_PART);
     } else if (keeper_is_foreign(keeper)) {
-        uid_t first = ownership_first_id(keeper);
-        ADD_FORMATTED(words, "--uidmap=0:%u:1", keeper->record->uid);
-        ADD_FORMATTED(words, "--gidmap=0:%u:1", keeper->record->gid);
-        ADD_FORMATTED(words, "--uidmap=1:%u:%d", first, OTHER_IDS);
-        ADD_FORMATTED(words, "--gidmap=1:%u:%d", first, OTHER_IDS);
+        ADD_FORMATTED(words, "--uidmap=0:%u:%d", ownership_first_id(keeper), CONTAINER_IDS);
     }
 }
 

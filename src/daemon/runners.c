@@ -60,9 +60,10 @@ static int launch(struct runners *runners, struct error *err)
     AUTO_FREE char *program = NULL;
     if (open_folder(runners, err) < 0 || program_find("tessel-gitlab", &program, err) < 0)
         return error_result(err);
-    AUTO_JSON json_t *settings = json_pack("{sO sI sI}", "runners", runners->list, "patience_ms",
-                                           (json_int_t)config->timing.patience_ms, "max_time_ms",
-                                           (json_int_t)config->limits.max_time_ms);
+    AUTO_JSON json_t *settings = json_pack("{sO so sI sI}", "runners", runners->list, "state",
+                                           json_from_text(runners->daemon->paths->state),
+                                           "patience_ms", (json_int_t)config->timing.patience_ms,
+                                           "max_time_ms", (json_int_t)config->limits.max_time_ms);
     AUTO_STRBUF struct strbuf text = { 0 };
     lines_encode(&text, settings);
     AUTO_CLOSE int input = file_in_memory(&text);

@@ -144,7 +144,8 @@ int gitlab_serve(struct error *err)
                          "the daemon starts the runner by itself; see `tessel gitlab --help`");
     signal(SIGPIPE, SIG_IGN);
     umask(077);
-    service.system_id = runner_system_id();
+    AUTO_FREE char *state = json_get_text(service.settings, "state");
+    service.system_id = runner_system_id(state);
     service.count = json_array_size(runners);
     service.pollers = xcalloc(service.count, sizeof *service.pollers);
     service.pids = xcalloc(service.count, sizeof *service.pids);

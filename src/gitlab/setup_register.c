@@ -2,6 +2,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "gitlab/setup.h"
@@ -96,7 +97,10 @@ static int take_token(struct site *site, json_t *runner, struct error *err)
     const char *name = json_get_string(runner, "name") ?: "";
     AUTO_FREE char *prompt = xasprintf("Runner token (glrt-...)%s%s", *name ? " for " : "", name);
     AUTO_FREE char *token = next_token(prompt);
-    AUTO_FREE char *system_id = runner_system_id();
+    AUTO(paths_free) struct paths paths = { 0 };
+    if (paths_find(&paths, err) < 0)
+        return error_result(err);
+    AUTO_FREE char *system_id = runner_system_id(paths.state);
     if (!token)
         return error_set(err, EINVAL,
                          "give a runner token on stdin, a line for each --class; or an access "

@@ -9,7 +9,6 @@
 #include <zlib.h>
 
 #include "base/file.h"
-#include "base/paths.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
@@ -71,16 +70,13 @@ int runner_load_ca(json_t *runner, struct error *err)
     return 0;
 }
 
-char *runner_system_id(void)
+char *runner_system_id(const char *state)
 {
-    AUTO(paths_free) struct paths paths = { 0 };
     AUTO_STRBUF struct strbuf facts = { 0 };
     struct utsname system = { 0 };
-    struct error ignored;
     uname(&system);
-    paths_find(&paths, &ignored);
     file_read("/etc/machine-id", (size_t)KIB, &facts);
-    strbuf_printf(&facts, "%s%s", facts.length ? "" : system.nodename, paths.state ?: "");
+    strbuf_printf(&facts, "%s%s", facts.length ? "" : system.nodename, state ?: "");
     const Bytef *bytes = (const Bytef *)facts.data;
     return xasprintf("s_%08lx%04lx", crc32_z(0, bytes, facts.length),
                      adler32_z(1, bytes, facts.length) & 0xFFFF);

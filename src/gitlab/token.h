@@ -15,6 +15,6 @@ bool token_replace(int file, const char *token);
 int runner_load_ca(json_t *runner, struct error *err);
 
 /* The same for every runner of one state folder on one machine. The caller frees it. */
-char *runner_system_id(void);
+char *runner_system_id(const char *state);
 /* The body of a runner's call. */
 json_t *runner_introduce(const json_t *runner, const char *token, const char *system_id);

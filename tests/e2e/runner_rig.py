@@ -11,6 +11,7 @@ from harness import ROOT, eventually, is_alive, until
 
 sys.path.append(str(ROOT / "tests/fakes"))
 from fake_gitlab import GitLab  # noqa: E402
+from fake_gitlab_jobs import variable_list  # noqa: E402, F401
 
 MACHINE = "machine: {cpus: 24, mem: 64G, gpus: []}\n"
 
@@ -24,13 +25,15 @@ def report(kind, form, *paths):
 
 
 class Rig:
-    def __init__(self, tessel, certificate=None):
+    def __init__(self, tessel):
         self.t = tessel
-        self.gitlab = GitLab(tessel.dir / "gitlab", certificate)
-        self.add = self.gitlab.add_job
+        self.gitlab = GitLab(tessel.dir / "gitlab")
         self.open_to_all = tessel.dir / "open"
         self.open_to_all.mkdir(exist_ok=True)
         self.open_to_all.chmod(0o777)
+
+    def add(self, *script, **settings):
+        return self.gitlab.add_job(*script, **settings)
 
     def save_token(self, name, token):
         path = self.t.home / f"{name}.token"
@@ -55,9 +58,10 @@ class Rig:
         self.t("config", "reload") if self.t.daemon_pid() else self.t("daemon", "start")
 
     def watch_queue(self):
+        if "lab/vision" not in self.gitlab.projects:
+            self.gitlab.add_project()
         return {"api_token_file": self.save_token("api", self.gitlab.access_token),
-                "projects": [self.gitlab.projects.get("lab/vision", None) and "lab/vision" or
-                             self.gitlab.add_project().id]}
+                "projects": ["lab/vision"]}
 
     def outcome(self, job):
         eventually(lambda: job.state in ("success", "failed", "canceled") or self.gitlab.faults)
@@ -120,7 +124,7 @@ class Rig:
             jobs = self.t.home / "gitlab/runner/jobs"
             eventually(lambda: not self.gitlab.all_faults() and not list(jobs.glob("[!.]*"))
                        or self.gitlab.faults)
-            assert self.gitlab.all_faults() == []
+            assert not self.gitlab.all_faults(), self.gitlab.all_faults()
         finally:
             self.t.close()
             self.kill_runner()

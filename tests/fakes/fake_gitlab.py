@@ -45,7 +45,7 @@ class GitLab:
         self.log_cap = self.upload_cap = 100 << 20
         self.slow_final = self.storage = False
         self.failure_reasons = [*ALWAYS_ACCEPTED, "image_pull_failure"]
-        self.not_before = {}
+        self.not_before, self.ports = {}, set()
         self.start()
 
     def start(self):
@@ -330,6 +330,7 @@ class GitLab:
         call = f"{request.command} {urlsplit(request.path).path.removeprefix('/api/v4/')}"
         with self.lock:
             self.calls.append(call)
+            self.ports.add(request.client_address[1])
             self.expect(time.monotonic() >= self.not_before.get(call, 0), "before Retry-After")
             trick = next((it for it in self.injections if it.times and re.match(it.call, call)), None)
             if trick:

@@ -1,0 +1,177 @@
+"""Registering and importing runners; tokens, CAs and proxies."""
+import os
+import select
+import socket
+import socketserver
+import subprocess
+import threading
+import time
+
+import pytest
+
+from harness import eventually
+from runner_rig import GitLab
+
+CONFIG = "# mine\nmachine: {cpus: 24, mem: 64G, gpus: []}\n"
+
+
+def register(ci, *words, tokens, status=0):
+    return ci.t("gitlab", "register", ci.gitlab.url, *words, input=tokens, status=status)
+
+
+def test_register_with_runner_tokens(ci):
+    small, large = ci.gitlab.add_runner("cpu=1", run_untagged=True), ci.gitlab.add_runner("cpu=20", "mem=8G")
+    ci.t.configure(CONFIG)
+    assert "No runner is configured" in ci.t("gitlab", "status").stdout
+    assert "does not know that" in register(ci, tokens="glrt-wrong\n", status=1).stderr
+    assert "on stdin" in register(ci, tokens="", status=2).stderr
+    jobs = [ci.add("true"), ci.add("true", tags=["cpu=20"])]
+    register(ci, "--class", "cpu=1", tokens=f"\ufeff{small.token}\r\n")
+    with open(ci.t.home / "config.yaml", "a") as config:
+        config.write("\n# more\nresources: {matlab: 1}")
+    register(ci, "--class", "cpu=20,mem=8G", tokens=large.token)
+    assert [ci.outcome(job)[0] for job in jobs] == ["success"] * 2
+    text = (ci.t.home / "config.yaml").read_text()
+    assert text.startswith(CONFIG) and text.endswith("\n# more\nresources: {matlab: 1}")
+    assert (ci.t.home / "cpu20-mem8G.token").stat().st_mode & 0o777 == 0o600
+    assert "cpu20-mem8G cpu=20,mem=8G 20 CPUs, 8G" in " ".join(ci.t("gitlab").stdout.split())
+    assert "already" in register(ci, tokens=small.token, status=1).stderr
+    assert small.token not in text + ci.t("config", "show").stdout + str(ci.status())
+
+
+def test_register_creates_a_runner_for_each_class(ci):
+    ci.t.configure(CONFIG)
+    words = ["--create", "group:7", "--class", "cpu=1", "--class", "cpu=4,gpu-model=3090"]
+    assert "create_runner" in register(ci, *words, tokens="glpat-wrong", status=1).stderr
+    assert "group:ID" in register(ci, "--create", "group", tokens="", status=2).stderr
+    register(ci, *words, tokens=ci.gitlab.access_token)
+    assert [(runner.tags, runner.run_untagged) for runner in ci.gitlab.runners] == [
+        (["cpu=1"], True), (["cpu=4", "gpu-model=3090"], False)]
+    ci.succeed("true")
+
+
+def test_a_configuration_that_cannot_be_extended_is_left_alone(ci):
+    ci.t.configure(CONFIG + "gitlab: []\n")
+    before = (ci.t.home / "config.yaml").read_text()
+    done = register(ci, tokens=ci.gitlab.add_runner().token, status=1)
+    assert 'token_file: "runner.token"' in done.stdout and "by hand" in done.stderr
+    assert (ci.t.home / "config.yaml").read_text() == before
+
+
+def test_import(ci):
+    shell, docker = ci.gitlab.add_runner(run_untagged=True), ci.gitlab.add_runner("docker")
+    ci.t.configure(CONFIG)
+    (ci.t.dir / "config.toml").write_text(f'''
+concurrent = 4
+check_interval = 1
+[[runners]]
+  name = "old shell"
+  url = "{ci.gitlab.url}/ci/"
+  token = "{shell.token}"
+  token_obtained_at = 2026-01-01T00:00:00Z
+  executor = "shell"
+  environment = ["A=b: 'c'"]
+  pre_build_script = """
+echo "$A"
+echo two"""
+  [runners.cache]
+    MaxUploadedArchiveSize = 0
+    Type = "s3"
+[[runners]]
+  name = "docker"
+  url = "{ci.gitlab.url}"
+  token = "{docker.token}"
+  executor = "docker"
+  output_limit = 8192
+  [runners.docker]
+    image = "alpine"
+    cpus = "2.5"
+    memory = "4g"
+    gpus = "all"
+    privileged = false
+    volumes = ["/cache", "/data:/data:ro"]
+    pull_policy = "if-not-present"
+[[runners]]
+  name = "vm"
+  url = "{ci.gitlab.url}"
+  token = "other"
+  executor = "virtualbox"
+''')
+    assert ci.t("gitlab", "import", "config.toml").stdout.splitlines() == [
+        "imported: old-shell", "imported: docker", "left out: concurrent",
+        "left out: old shell: cache.Type", "left out: docker: docker.gpus",
+        "left out: vm: all, as its executor is not shell, docker or kubernetes"]
+    assert ci.succeed("true", image={"name": "ignored"}).printed() == ["b: 'c'", "two"]
+    [runner] = ci.t.json("config", "show")["gitlab"][1]["runners"]
+    assert [runner[key] for key in ("image", "volumes", "output_limit", "pull_policy")] == [
+        "alpine", ["/data:/data:ro"], 8 << 20, ["if-not-present"]]
+    assert (runner["needs"]["cpus"], runner["needs"]["mem"]) == (2.5, 4 << 30)
+    assert "already" in ci.t("gitlab", "import", "config.toml", status=1).stdout
+    (ci.t.dir / "config.toml").write_text("[[runners]\n")
+    assert "line 1" in ci.t("gitlab", "import", "config.toml", status=1).stderr
+
+
+@pytest.mark.parametrize("entry, part", [
+    ("{runners: []}", "no url"),
+    ("{url: 'https://a:b@c'}", "address alone"),
+    ("{url: 'https://c', runners: [{tags: [a]}]}", "needs a token_file"),
+    ("{url: 'https://c', runners: [{token_file: a, tags: [mem=16]}]}", "the tag mem=16"),
+    ("{url: 'https://c', runners: [{token_file: x/a.token}, {token_file: a}]}", "called a"),
+    ("{url: 'https://c', api_token_file: a}", "both or neither"),
+    ("{url: 'https://c', executor: ssh}", "auto, shell or container"),
+])
+def test_config_check(t, entry, part):
+    t.configure(f"gitlab: [{entry}]")
+    assert part in t("config", "check", status=1).stderr
+
+
+def test_tokens_that_are_exposed_or_refused(ci):
+    ci.start()
+    ci.gitlab.runners[0].renew(None)
+    assert "refuses its token" in eventually(lambda: ci.status()[0]["problem"])
+    (ci.t.home / "r0.token").chmod(0o644)
+    ci.t("config", "reload")
+    eventually(lambda: "chmod 600" in ci.t("gitlab", "status").stderr)
+
+
+def test_a_token_is_rotated_before_it_expires(ci):
+    runner = ci.gitlab.add_runner(run_untagged=True, expires_at=time.time() + 1000)
+    old, name = runner.token, ci.save_token("old", runner.token)
+    os.utime(ci.t.home / name, (0, time.time() - 3001))
+    ci.configure(runners=[{"token_file": name}])
+    ci.succeed("true")
+    assert (ci.t.home / name).read_text() == runner.token + "\n" and runner.token != old
+    assert ci.gitlab.count("POST runners/reset") == 1
+
+
+class Tunnel(socketserver.StreamRequestHandler):
+    def handle(self):
+        port = int(self.rfile.readline().split()[1].split(b":")[1])
+        while self.rfile.readline().strip():
+            pass
+        with socket.create_connection(("127.0.0.1", port)) as far:
+            self.server.ports.add(far.getsockname()[1])
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            while data := (source := select.select([far, self.request], [], [])[0][0]).recv(65536):
+                (self.request if source is far else far).sendall(data)
+
+
+def test_a_private_ca_and_a_proxy(ci):
+    files = ci.t.home / "ca.pem", ci.t.dir / "key.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                    "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
+                    "-out", files[0], "-keyout", files[1]], check=True, capture_output=True)
+    ci.gitlab.stop()
+    ci.gitlab = GitLab(ci.gitlab.folder, files)
+    ci.gitlab.add_project(files={"a": "source\n"})
+    ci.start()
+    assert "set ca_file" in eventually(lambda: ci.status()[0]["problem"])
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        proxy.daemon_threads, proxy.ports, proxy.handle_error = True, set(), lambda *_: None
+        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
+        ci.start(ca_file="ca.pem", proxy=f"http://127.0.0.1:{proxy.server_address[1]}")
+        job = ci.succeed("cat a; head -1 $CI_SERVER_TLS_CA_FILE")
+        assert job.printed() == ["source", "-----BEGIN CERTIFICATE-----"]
+        assert ci.gitlab.ports and ci.gitlab.ports <= proxy.ports
+        eventually(lambda: not list((ci.t.home / "gitlab/runner/jobs").iterdir()))
+        proxy.shutdown()
