@@ -15,7 +15,7 @@ ANN, STAFF = 60101, 60201
 
 @pytest.fixture
 def ann(shared):
-    shared.configure(MACHINE.replace("count: 4", "count: 9") +
+    shared.configure(MACHINE.replace("count: 4", "count: 10") +
                      "containers: {shared_images: ['localhost/open-*']}")
     shared("daemon", "start")
     return shared.as_user(ANN, [STAFF])
@@ -77,7 +77,7 @@ def test_roots_hooks_get_nothing_of_the_images_environment(shared, ann):
     hook = shared.dir / "hook"
     hook.write_text(f"#!/bin/sh\nenv > {hook}.saw\n")
     hook.chmod(0o755)
-    card = declare_card(8, hooks=[{"hookName": "createContainer", "path": str(hook)}])
+    card = declare_card(9, hooks=[{"hookName": "createContainer", "path": str(hook)}])
     image = build_image("localhost/open-hooked", "ENV=FROM_IMAGE=yes")
     assert ann("run", *card, "--image", image, "--shell", "echo $FROM_IMAGE").stdout == "yes\n"
     assert "FROM_IMAGE" not in Path(f"{hook}.saw").read_text()

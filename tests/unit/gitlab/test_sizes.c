@@ -1,7 +1,7 @@
 #include "base/units.h"
-#include "check.h"
 #include "gitlab/plan.h"
 #include "gitlab/quantity.h"
+#include "unit.h"
 
 static void test_quantities(void **state)
 {

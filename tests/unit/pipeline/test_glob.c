@@ -1,5 +1,5 @@
-#include "check.h"
 #include "pipeline/glob.h"
+#include "unit.h"
 
 static void test_fits(void **state)
 {

@@ -1,6 +1,6 @@
 #include "base/random.h"
-#include "check.h"
 #include "pipeline/mask.h"
+#include "unit.h"
 
 enum { TEXT_BYTES = 60, SECRETS = 3, ROUNDS = 20000 };
 
