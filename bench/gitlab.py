@@ -18,16 +18,17 @@ from common import BUILD, tessel, throwaway_home
 sys.path.append(str(BUILD.parent / "tests/fakes"))
 GitLab = importlib.import_module("fake_gitlab").GitLab
 
+Work = list[tuple[int, float]]
+Layout = list[list[dict[str, Any]]]
+
 CORES = 24
 PATIENCE = 10
 MIX = {20: (10, 5, 15), 4: (60, 2, 6), 1: (120, 1, 3)}  # cores: how many, shortest, longest
-ALL_SIZES = [[{"tags": [f"cpu={cores}"]} for cores in MIX]] * 2
+ALL_SIZES: Layout = [[{"tags": [f"cpu={cores}"]} for cores in MIX]] * 2
 NO_LARGE = [classes[1:] for classes in ALL_SIZES]
 # gitlab-runner counts only jobs, so six of up to four cores are all that is safe.
-SPLIT = [[{"tags": ["cpu=20"], "limit": 1}], [{"tags": ["cpu=4", "cpu=1"], "limit": CORES // 4}]]
-
-Work = list[tuple[int, float]]
-Layout = list[list[dict[str, Any]]]
+SPLIT: Layout = [[{"tags": ["cpu=20"], "limit": 1}],
+                 [{"tags": ["cpu=4", "cpu=1"], "limit": CORES // 4}]]
 
 
 def draw(seed: int, sizes: dict[int, tuple[int, int, int]]) -> Work:
@@ -68,7 +69,8 @@ def machine(gitlab: Any, classes: list[dict[str, Any]], watching: bool) -> Itera
         yield
 
 
-def play(work: Work, layout: Layout, watching: bool = False) -> tuple[float, dict[int, list[float]]]:
+def play(work: Work, layout: Layout,
+         watching: bool = False) -> tuple[float, dict[int, list[float]]]:
     """The makespan, and by size how long each job waited until its script began."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as machines:
         gitlab = GitLab(Path(folder))

@@ -42,9 +42,9 @@ static int count_cards(const struct planning *planning, int64_t *ret, struct err
         return error_prefix(err, "KUBERNETES_GPU_REQUEST");
     if (most && *ret > json_integer_value(most))
         return error_set(err, ERANGE,
-                         "it asks for %" PRId64 " GPU%s, but this runner's `max` is %lld; ask for "
-                                                "fewer, or choose another runner by its tags",
-                         *ret, plural(*ret), json_integer_value(most));
+                         "it asks for more GPUs than this runner's `max` of %lld; ask for fewer, "
+                         "or choose another runner by its tags",
+                         json_integer_value(most));
     for (size_t i = 0; !*ret && i < COUNT_OF(filters); i++)
         json_object_del(needs, filters[i]);
     json_object_set_new(needs, "gpus", json_integer(*ret));

@@ -56,13 +56,15 @@ def test_of_4_4_and_10_one_more_4_is_taken(ci, policy, watching):
         eventually(lambda: all("resume" in (runner["note"] or "") for runner in ci.status()))
     ci.t("resume")
     await_start(queued[0])
-    eventually(lambda: all(runner["note"] and "resume" not in runner["note"] for runner in ci.status()))
+    eventually(
+        lambda: all(runner["note"] and "resume" not in runner["note"] for runner in ci.status()))
     assert states(queued) == ["running", "pending", "pending"] and len(ci.t.jobs()) == 4
     assert ci.t.json("status")["cpus"]["allocated"] == 22
     if policy and watching:
-        assert any([(job["job_id"], job["tag"]) for job in question["jobs"]] ==
-                   [(job.id, job.tags[0]) for job in queued] and
-                   [job["job_id"] for job in question["running_jobs"]] == [job.id for job in running]
+        assert any([(job["job_id"], job["tag"])
+                    for job in question["jobs"]] == [(job.id, job.tags[0]) for job in queued]
+                   and [job["job_id"]
+                        for job in question["running_jobs"]] == [job.id for job in running]
                    for question in questions(ci))
     elif policy:
         assert any([job.get("offer") for job in question["jobs"]] == [True, True]
@@ -123,7 +125,8 @@ def test_every_page_of_the_queue_is_read_and_a_failure_falls_back(ci):
 
 
 def test_needs_from_tags_and_variables(ci):
-    ci.start(["cpu=2", "cpu=8", "mem=16G", "linux"], {"tags": ["big"], "needs": {"cpus": 20, "time": "5m"}},
+    ci.start(["cpu=2", "cpu=8", "mem=16G", "linux"],
+             {"tags": ["big"], "needs": {"cpus": 20, "time": "5m"}},
              {"tags": ["strict"], "dropContainerResourceLimits": False})
 
     def needs(*keys, **settings):
@@ -148,8 +151,8 @@ def test_needs_from_tags_and_variables(ci):
     ({"KUBERNETES_MEMORY_REQUEST": "9Gi"}, "`max` is 8G"),
     ({"KUBERNETES_MEMORY_REQUEST": "4GB"}, "KUBERNETES_MEMORY_REQUEST: '4GB' is not in Kubernetes"),
     ({"TESSEL_GPU_MODEL": "h100"}, "h100"),
-    ({"KUBERNETES_GPU_REQUEST": "2", "NVIDIA_VISIBLE_DEVICES": "0,2"}, "NVIDIA_VISIBLE_DEVICES names GPU 2"),
-])
+    ({"KUBERNETES_GPU_REQUEST": "2", "NVIDIA_VISIBLE_DEVICES": "0,2"
+      }, "NVIDIA_VISIBLE_DEVICES names GPU 2"), ])
 def test_what_can_never_fit_fails_at_once(ci, variables, part):
     ci.start(machine=TEN_CARDS, max={"mem": "8G"})
     job = ci.finish("true", variables=variables)
@@ -165,7 +168,8 @@ def test_a_job_that_asks_for_more_waits_and_the_queue_is_bounded(ci):
     assert states(jobs) == ["running", "running", "pending", "pending"]
     ci.await_text(jobs[0], "waits for 8 CPUs")
     jobs[0].cancel()
-    assert ci.outcome(jobs[0])[0] == "canceled" and ci.outcome(jobs[2])[1] == "job_execution_timeout"
+    assert ci.outcome(jobs[0])[0] == "canceled" and ci.outcome(
+        jobs[2])[1] == "job_execution_timeout"
     ci.t.end(blocker)
     assert ci.outcome(jobs[1])[0] == ci.outcome(jobs[3])[0] == "success"
     assert ci.t.states()[1:] == ["cancelled", "done", "cancelled", "done"]
@@ -185,7 +189,8 @@ def test_cards_are_counted_from_the_jobs_first(ci):
 
     def seen(**variables):
         job = ci.succeed('echo "[$CUDA_VISIBLE_DEVICES]"', variables=variables)
-        return [int(uuid[-2:]) for uuid in job.printed()[0][1:-1].split(",") if uuid], "add up" in job.text
+        return [int(uuid[-2:]) for uuid in job.printed()[0][1:-1].split(",")
+                if uuid], "add up" in job.text
 
     three = {"KUBERNETES_GPU_REQUEST": 3, "TESSEL_GPU_MODEL": "2080ti",
              "TESSEL_GPU_WHERE": "index == 4 || index == 6 || index == 7"}
@@ -212,7 +217,8 @@ def test_a_runner_keeps_to_its_projects_quota_and_takes_that_back(ci):
 
 
 def test_a_preempted_job_fails_and_is_not_run_again(ci):
-    ci.start(["gpu=10"], machine=TEN_CARDS + "projects: {lab: {quota: {gpus: 10}}}\n", preemptible=True)
+    ci.start(["gpu=10"], machine=TEN_CARDS + "projects: {lab: {quota: {gpus: 10}}}\n",
+             preemptible=True)
     job = ci.hold()
     ci.t("run", "-P", "lab", "-g", 1, "true")
     assert ci.outcome(job)[:2] == ("failed", "runner_system_failure")

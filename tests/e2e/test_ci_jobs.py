@@ -17,10 +17,12 @@ SECRET = "hunter2-hunter2"
 def test_a_log_to_the_byte(ci):
     ci.start(["cpu=2", "mem=1G"])
     ci.gitlab.add_project(files={"hello.txt": "hello\n"})
-    job = ci.succeed("cat hello.txt", "  cd /; A=$'a\\tb'\n", "if true; then\n printf \"$A $PWD\"\nfi",
-                     "printf '\\377\\0' >&2", after_script=["echo $CI_JOB_STATUS $A"])
+    job = ci.succeed("cat hello.txt", "  cd /; A=$'a\\tb'\n",
+                     "if true; then\n printf \"$A $PWD\"\nfi", "printf '\\377\\0' >&2",
+                     after_script=["echo $CI_JOB_STATUS $A"])
     log = re.sub(rb"(section_\w+):\d+", rb"\1:T", job.log).split(b"\n")
-    assert re.fullmatch(rb"Granted 2 CPUs, 1G, 1h, as job 1 of tessel \S+ on \S+ \(runner r0\)", log[0])
+    assert re.fullmatch(rb"Granted 2 CPUs, 1G, 1h, as job 1 of tessel \S+ on \S+ \(runner r0\)",
+                        log[0])
     assert re.fullmatch(rb"In \S+, allocated / used: CPUs 2 / [\d.]+, memory 1G / \S+", log[-2])
     assert b"\n".join(log[1:-2]) == b"".join([
         b"section_start:T:get_sources\r\x1b[0K\x1b[36;1mGetting the sources\x1b[0;m\n",
@@ -42,12 +44,14 @@ def test_a_log_to_the_byte(ci):
 
 def test_failures_and_exit_codes(ci):
     ci.start()
-    failed = ci.finish("(exit 42) | cat", "echo unreached", after_script=["echo $CI_JOB_STATUS", "false"])
+    failed = ci.finish("(exit 42) | cat", "echo unreached",
+                       after_script=["echo $CI_JOB_STATUS", "false"])
     assert ci.outcome(failed) == ("failed", "script_failure", 42)
     assert (failed.printed(), failed.printed("after_script")) == ([], ["failed"])
     assert "Job failed: exit code 42" in failed.text and ci.t.job(1)["exit_code"] == 42
     ci.succeed("cat", after_script=["exit 3"])
-    strict = ci.finish("true", after_script=["exit 3"], variables={"AFTER_SCRIPT_IGNORE_ERRORS": "false"})
+    strict = ci.finish("true", after_script=["exit 3"],
+                       variables={"AFTER_SCRIPT_IGNORE_ERRORS": "false"})
     assert ci.outcome(strict) == ("failed", "script_failure", 3)
 
 
@@ -70,13 +74,14 @@ def test_variables(ci):
     ci.start(environment=["OWN=runner", "BOTH=runner"])
     job = ci.succeed(
         'printf "%s\\n" "$A" "$RAW" "$OWN $BOTH $CI_JOB_NAME" "$NASTY" "$(cat $FILE)"',
-        'test "$WHERE" = "$CI_PROJECT_DIR.tmp/FILE" -a "$PWD" = "$CI_BUILDS_DIR/go/x"', "echo $FILE",
-        "echo ${{ job.inputs.size }} ${{job.inputs.who}}",
-        inputs=[{"key": "size", "value": {"content": 1.5}}, {"key": "who", "value": {"content": "x"}}],
-        variables={"A": "${B}-$B-$$B-$NONE-$C", "B": "b", "C": "$B", "BOTH": "job", "WHERE": "$FILE",
-                   "RAW": {"value": "$B", "raw": True}, "FILE": {"value": "in $B", "file": True},
-                   "NASTY": "'; touch x; `id` \\", "no.name": "x", "UID": "5",
-                   "GIT_CLONE_PATH": "$CI_BUILDS_DIR/go/x"})
+        'test "$WHERE" = "$CI_PROJECT_DIR.tmp/FILE" -a "$PWD" = "$CI_BUILDS_DIR/go/x"',
+        "echo $FILE", "echo ${{ job.inputs.size }} ${{job.inputs.who}}",
+        inputs=[{"key": "size", "value": {"content": 1.5}},
+                {"key": "who", "value": {"content": "x"}}], variables={
+                    "A": "${B}-$B-$$B-$NONE-$C", "B": "b", "C": "$B", "BOTH": "job",
+                    "WHERE": "$FILE", "RAW": {"value": "$B", "raw": True},
+                    "FILE": {"value": "in $B", "file": True}, "NASTY": "'; touch x; `id` \\",
+                    "no.name": "x", "UID": "5", "GIT_CLONE_PATH": "$CI_BUILDS_DIR/go/x"})
     *values, path, inputs = job.printed()
     assert values == ["b-b-$B--$B", "$B", "runner job test", "'; touch x; `id` \\", "in b"]
     assert inputs == "1.5 x" and not os.path.exists(path)
@@ -86,12 +91,13 @@ def test_a_secret_is_masked_though_split_between_writes(ci):
     ci.start()
     job = ci.add('printf "one ${S:0:9}"', variables={"S": {"value": SECRET, "masked": True}})
     job.steps[0]["script"][0] += f'; {ci.until("gate")}; echo "${{S:9}} two $CI_JOB_TOKEN"'
-    job.steps[0]["script"] += ["echo lab-key-$((1+1))x 'a?private_token='$((6*7))'&b'", "printf hunter"]
+    job.steps[0]["script"] += [
+        "echo lab-key-$((1+1))x 'a?private_token='$((6*7))'&b'", "printf hunter"]
     ci.await_text(job, "^one ")
     ci.open("gate")
     ci.outcome(job)
-    assert job.printed() == ["one [MASKED] two [MASKED]", "lab-key-[MASKED] a?private_token=[MASKED]&b",
-                             "hunter"]
+    assert job.printed() == [
+        "one [MASKED] two [MASKED]", "lab-key-[MASKED] a?private_token=[MASKED]&b", "hunter"]
     assert SECRET not in ci.t("logs", 1).stdout + ci.t("show", 1, "--json").stdout
 
 
@@ -104,7 +110,9 @@ def test_output_past_the_limit_is_dropped(ci):
 
 def test_steps_and_hooks_run_in_order(ci):
     names = ["pre_get_sources_script", "post_get_sources_script"]
-    ci.start(**{name: f"echo runner {name[:4]}" for name in [*names, "pre_build_script", "post_build_script"]})
+    ci.start(**{
+        name: f"echo runner {name[:4]}"
+        for name in [*names, "pre_build_script", "post_build_script"]})
     ci.gitlab.add_project(files={"a": ""})
     job = ci.succeed(hooks=[{"name": name, "script": ["echo job $(ls)"]} for name in names],
                      steps=[{"name": "script", "script": ["echo script"]},
@@ -139,9 +147,10 @@ def test_git_obeys_nothing_that_an_earlier_job_left(ci):
     ci.start()
     ci.gitlab.add_project(files={"a": "1"})
     trap = f"touch {ci.open_to_all}/sprung"
-    ci.succeed(f"git config core.fsmonitor '{trap}'; mkdir -p .git/hooks; touch .git/index.lock new",
-               f"echo '{trap}' > .git/hooks/post-checkout; chmod +x .git/hooks/*",
-               "mkdir -p kept/in; chmod 500 kept", artifacts=[archive(untracked=True)])
+    ci.succeed(
+        f"git config core.fsmonitor '{trap}'; mkdir -p .git/hooks; touch .git/index.lock new",
+        f"echo '{trap}' > .git/hooks/post-checkout; chmod +x .git/hooks/*",
+        "mkdir -p kept/in; chmod 500 kept", artifacts=[archive(untracked=True)])
     assert ci.succeed("ls").printed() == ["a"] and not (ci.open_to_all / "sprung").exists()
     assert ci.gitlab.jobs[9001].archive().namelist() == ["new"]
 
@@ -150,8 +159,10 @@ def test_submodules_and_lfs(ci):
     ci.start()
     lfs = {".gitattributes": "*.bin filter=lfs -text\n"}
     leaf = ci.gitlab.add_project("lab/leaf", {**lfs, "deep.bin": b"deep\n"})
-    middle = ci.gitlab.add_project("lab/middle", {
-        ".gitmodules": '[submodule "leaf"]\npath = leaf\nurl = git@127.0.0.1:lab/leaf.git', "leaf": leaf})
+    middle = ci.gitlab.add_project(
+        "lab/middle", {
+            ".gitmodules": '[submodule "leaf"]\npath = leaf\nurl = git@127.0.0.1:lab/leaf.git',
+            "leaf": leaf})
     ci.gitlab.add_project(files={
         ".gitmodules": '[submodule "m"]\npath = m\nurl = ../middle.git', "m": middle, **lfs,
         "big.bin": b"large\n"})
@@ -223,12 +234,15 @@ def test_caches(ci):
     ci.start()
 
     def seen(write, project="lab/vision", **entry):
-        return ci.succeed("cat deps/v 2>/dev/null || echo none", f"mkdir -p deps; echo {write} > deps/v",
+        return ci.succeed("cat deps/v 2>/dev/null || echo none",
+                          f"mkdir -p deps; echo {write} > deps/v",
                           variables={"GIT_STRATEGY": "empty", "K": "../../a"}, project=project,
                           cache=[{"key": "$K", "paths": ["deps"], **entry}]).printed()[0]
 
-    assert [seen(1), seen(2, policy="pull"), seen(3, policy="push"), seen(4)] == ["none", "1", "none", "3"]
-    assert seen(5, key="b" * 600, fallback_keys=["c", "$K"]) == "4" and seen(6, key="b" * 600) == "5"
+    assert [seen(1), seen(2, policy="pull"), seen(3, policy="push")] == ["none", "1", "none"]
+    assert seen(4) == "3"
+    assert seen(5, key="b" * 600, fallback_keys=["c", "$K"]) == "4"
+    assert seen(6, key="b" * 600) == "5"
     assert seen(7, project="lab/other") == "none"
 
 

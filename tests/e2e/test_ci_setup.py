@@ -20,7 +20,8 @@ def register(ci, *words, tokens, status=0):
 
 
 def test_register_with_runner_tokens(ci):
-    small, large = ci.gitlab.add_runner("cpu=1", run_untagged=True), ci.gitlab.add_runner("cpu=20", "mem=8G")
+    small, large = ci.gitlab.add_runner("cpu=1", run_untagged=True), ci.gitlab.add_runner(
+        "cpu=20", "mem=8G")
     ci.t.configure(CONFIG)
     assert "No runner is configured" in ci.t("gitlab", "status").stdout
     assert "does not know that" in register(ci, tokens="glrt-wrong\n", status=1).stderr
@@ -158,9 +159,10 @@ class Tunnel(socketserver.StreamRequestHandler):
 
 def test_a_private_ca_and_a_proxy(ci):
     files = ci.t.home / "ca.pem", ci.t.dir / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                    "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
-                    "-out", files[0], "-keyout", files[1]], check=True, capture_output=True)
+    subprocess.run([
+        "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout",
+        files[1]], check=True, capture_output=True)
     ci.gitlab.stop()
     ci.gitlab = GitLab(ci.gitlab.folder, files)
     ci.gitlab.add_project(files={"a": "source\n"})

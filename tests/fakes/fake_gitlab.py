@@ -174,7 +174,8 @@ class GitLab:
             raise Refusal(404, "Project Not Found")
         jobs = [job.summary() for job in reversed(self.jobs.values())
                 if job.project is project and job.status() in request.query["scope[]"]]
-        page, size = int(request.query["page"][0]), min(int(request.query["per_page"][0]), self.page)
+        page, size = int(request.query["page"][0]), min(int(request.query["per_page"][0]),
+                                                        self.page)
         return 200, jobs[(page - 1) * size:page * size], {
             "X-Next-Page": str(page + 1) if page * size < len(jobs) else ""}
 
@@ -256,7 +257,8 @@ class GitLab:
         job.artifact_names[kind] = name
         job.expire_in = request.query.get("expire_in", [job.expire_in])[0]
         try:
-            self.expect(form != "zip" or not zipfile.ZipFile(io.BytesIO(content)).testzip(), "a zip")
+            self.expect(form != "zip" or not zipfile.ZipFile(io.BytesIO(content)).testzip(),
+                        "a zip")
             self.expect(form != "gzip" or gzip.decompress(content) is not None, "a gzip")
         except (OSError, zipfile.BadZipFile) as error:
             self.faults.append(f"a bad archive: {error}")
@@ -308,13 +310,19 @@ class GitLab:
         return int(headers.pop("Status", "200").split()[0]), body, headers
 
     ROUTES = {
-        "POST runners/verify": verify, "POST runners/reset_authentication_token": reset_token,
-        "POST jobs/request": request_job, "POST user/runners": create_runner, "GET job": show_job,
-        "GET projects/([^/]+)/jobs": list_jobs, r"PATCH jobs/(\d+)/trace": append_log,
-        r"PUT jobs/(\d+)": update_job, r"POST jobs/(\d+)/artifacts": upload,
-        r"GET jobs/(\d+)/artifacts": download, r"GET /storage/(\d+)": stored,
-        r"POST /(.+)\.git/info/lfs/objects/batch": lfs_batch, r"GET /(.+)\.git/lfs/(\w+)": lfs_object,
-    }
+        "POST runners/verify": verify,
+        "POST runners/reset_authentication_token": reset_token,
+        "POST jobs/request": request_job,
+        "POST user/runners": create_runner,
+        "GET job": show_job,
+        "GET projects/([^/]+)/jobs": list_jobs,
+        r"PATCH jobs/(\d+)/trace": append_log,
+        r"PUT jobs/(\d+)": update_job,
+        r"POST jobs/(\d+)/artifacts": upload,
+        r"GET jobs/(\d+)/artifacts": download,
+        r"GET /storage/(\d+)": stored,
+        r"POST /(.+)\.git/info/lfs/objects/batch": lfs_batch,
+        r"GET /(.+)\.git/lfs/(\w+)": lfs_object, }
 
     def route(self, request, call):
         try:
@@ -332,7 +340,8 @@ class GitLab:
             self.calls.append(call)
             self.ports.add(request.client_address[1])
             self.expect(time.monotonic() >= self.not_before.get(call, 0), "before Retry-After")
-            trick = next((it for it in self.injections if it.times and re.match(it.call, call)), None)
+            trick = next((it for it in self.injections if it.times and re.match(it.call, call)),
+                         None)
             if trick:
                 trick.times -= 1
                 self.not_before[call] = time.monotonic() + trick.headers.get("Retry-After", 0)
@@ -384,7 +393,8 @@ class Handler(BaseHTTPRequestHandler):
         if status is None:
             self.close_connection = True
             return
-        body = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
+        body = b"" if body is None else body if isinstance(body,
+                                                           bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {**dict(*headers), "Content-Length": len(body)}.items():
             self.send_header(name, value)

@@ -92,12 +92,14 @@ class Job:
 
     def gates(self):
         artifacts = self.members.get("artifacts", [])
-        return [feature for feature, needed in {
-            "upload_multiple_artifacts": any(it["artifact_type"] != "archive" for it in artifacts),
-            "artifacts_exclude": any(it.get("exclude") for it in artifacts),
-            "fallback_cache_keys": any("fallback_keys" in it for it in self.members.get("cache", [])),
-            "multi_build_steps": "steps" in self.members, "job_inputs": "inputs" in self.members,
-            "refspecs": True, "return_exit_code": True}.items() if needed]
+        return [
+            feature for feature, needed in {
+                "upload_multiple_artifacts": any(
+                    it["artifact_type"] != "archive" for it in artifacts), "artifacts_exclude": any(
+                        it.get("exclude") for it in artifacts), "fallback_cache_keys": any(
+                            "fallback_keys" in it for it in self.members.get("cache", [])),
+                "multi_build_steps": "steps" in self.members, "job_inputs": "inputs" in
+                self.members, "refspecs": True, "return_exit_code": True}.items() if needed]
 
     def assign(self, runner, features):
         self.state, self.runner, self.features = "running", runner, features
@@ -116,13 +118,13 @@ class Job:
             "variables": variable_list({
                 "CI_JOB_ID": self.id, "CI_JOB_TAGS": json.dumps(self.tags), "CI_JOB_NAME": "stale",
                 "CI_JOB_TOKEN": {"value": self.token, "public": False, "masked": True}}) +
-            variable_list({"CI_JOB_NAME": self.name}) + self.variables,
-            "services": None, "artifacts": None, "cache": None, "secrets": None,
-            "dependencies": [{"id": job.id, "name": job.name, "token": self.token,
-                              "artifacts_file": {"filename": "artifacts.zip"}
-                              if job.artifact_names.get("archive") else None} for job in self.needs],
-            "features": {"trace_sections": True, "failure_reasons": self.gitlab.failure_reasons,
-                         "token_mask_prefixes": ["lab-key-"]}, **self.members}
+            variable_list({"CI_JOB_NAME": self.name}) + self.variables, "services": None,
+            "artifacts": None, "cache": None, "secrets": None, "dependencies": [{
+                "id": job.id, "name": job.name, "token": self.token,
+                "artifacts_file": {"filename": "artifacts.zip"} if job.artifact_names.get("archive")
+                else None} for job in self.needs], "features": {
+                    "trace_sections": True, "failure_reasons": self.gitlab.failure_reasons,
+                    "token_mask_prefixes": ["lab-key-"]}, **self.members}
 
     def hear(self):
         if self.state not in ("running", "canceling"):

@@ -35,28 +35,37 @@ def builder_image():
 
 def test_a_pipeline(ci):
     images = ci.open_to_all
-    ci.start([], {"tags": ["builds"], "privileged": True, "volumes": [f"{images}:/images"], **LOCAL},
+    ci.start([],
+             {"tags": ["builds"], "privileged": True, "volumes": [f"{images}:/images"], **LOCAL},
              machine=SHARED, image=IMAGE)
-    ci.gitlab.add_project(files={
-        "app.txt": "app\n",
-        "Containerfile": "FROM scratch\nCOPY busybox out/app /\nRUN [\"/busybox\", \"cp\", \"/app\", \"/built\"]\n"})
+    ci.gitlab.add_project(
+        files={
+            "app.txt": "app\n",
+            "Containerfile": "FROM scratch\nCOPY busybox out/app /\n"
+                         'RUN ["/busybox", "cp", "/app", "/built"]\n'
+        })
     cache = [{"key": "deps", "paths": ["deps"]}]
-    build = ci.add("mkdir out deps; tr a-z A-Z < app.txt > out/app; echo dep > deps/a", "pwd; id -u",
-                   name="build", cache=cache, artifacts=[archive("out")])
-    service = {"name": IMAGE, "alias": "web, db", "variables": [{"key": "HEALTHCHECK_TCP_PORT", "value": "80"}],
-               "command": ["sh", "-c", 'sleep 1; echo "$PUBLIC-$HIDDEN" > /tmp/index.html; httpd -f -h /tmp']}
-    test = ci.add("cat out/app deps/a", "wget -qO- web; wget -qO- db; wget -qO- 127.0.0.1__test", needs=[build],
-                  cache=cache, services=[service], protected=False,
-                  variables={"PUBLIC": "seen", "HIDDEN": {"value": "secret-value", "public": False, "masked": True}})
-    failing = ci.add("echo $F; cat $F; echo; exit 3", after_script=["echo $CI_JOB_STATUS > status"], needs=[build],
-                     variables={"F": {"value": "content", "file": True}},
+    build = ci.add("mkdir out deps; tr a-z A-Z < app.txt > out/app; echo dep > deps/a",
+                   "pwd; id -u", name="build", cache=cache, artifacts=[archive("out")])
+    service = {
+        "name": IMAGE, "alias": "web, db",
+        "variables": [{"key": "HEALTHCHECK_TCP_PORT", "value": "80"}], "command": [
+            "sh", "-c", 'sleep 1; echo "$PUBLIC-$HIDDEN" > /tmp/index.html; httpd -f -h /tmp']}
+    test = ci.add(
+        "cat out/app deps/a", "wget -qO- web; wget -qO- db; wget -qO- 127.0.0.1__test",
+        needs=[build], cache=cache, services=[service], protected=False, variables={
+            "PUBLIC": "seen", "HIDDEN": {"value": "secret-value", "public": False, "masked": True}})
+    failing = ci.add("echo $F; cat $F; echo; exit 3", after_script=["echo $CI_JOB_STATUS > status"],
+                     needs=[build], variables={"F": {"value": "content", "file": True}},
                      artifacts=[archive("status", when="on_failure")])
     cancelled = ci.add("trap 'echo tidied' TERM; echo begun; sleep 600", needs=[build],
                        after_script=["echo $CI_JOB_STATUS"])
     buildah = "buildah --storage-driver vfs --root /tmp/store"
-    package = ci.add("cp /bin/busybox .; mkdir -p /var/tmp", f"{buildah} bud -q --isolation chroot -t app . >/dev/null",
-                     f"{buildah} push -q app docker-archive:/images/app.tar:localhost/ci-app", "touch mine",
-                     needs=[build, test], tags=["builds"], image={"name": builder_image()})
+    package = ci.add("cp /bin/busybox .; mkdir -p /var/tmp",
+                     f"{buildah} bud -q --isolation chroot -t app . >/dev/null",
+                     f"{buildah} push -q app docker-archive:/images/app.tar:localhost/ci-app",
+                     "touch mine", needs=[build,
+                                          test], tags=["builds"], image={"name": builder_image()})
     ci.await_text(cancelled, "^begun")
     cancelled.cancel()
     assert [ci.outcome(job) for job in (build, test, failing, cancelled, package)] == [
@@ -65,7 +74,8 @@ def test_a_pipeline(ci):
     assert build.section("step_script") == (
         b"\x1b[32;1m$ mkdir out deps; tr a-z A-Z < app.txt > out/app; echo dep > deps/a\x1b[0;m\n"
         b"\x1b[32;1m$ pwd; id -u\x1b[0;m\n/builds/lab/vision\n0\n")
-    assert hashlib.sha256(build.archive().read("out/app")).digest() == hashlib.sha256(b"APP\n").digest()
+    assert hashlib.sha256(
+        build.archive().read("out/app")).digest() == hashlib.sha256(b"APP\n").digest()
     assert test.printed() == ["APP", "dep", "seen-", "seen-", "seen-"]
     assert failing.printed() == ["/builds/lab/vision.tmp/F", "content"]
     assert failing.archive().read("status") == b"failed\n"
@@ -78,8 +88,9 @@ def test_a_pipeline(ci):
 @pytest.mark.on_v2
 def test_a_containers_root_is_not_the_hosts(ci):
     ci.start(image=IMAGE, volumes=[f"{ci.open_to_all}:/open"])
-    job = ci.add("echo begun; touch /open/made; mkdir d; echo x > d/f; chown -R 5:5 d; chmod -R go= d",
-                 "while [ ! -e /open/gate ]; do sleep 0.1; done", artifacts=[archive("d")])
+    job = ci.add(
+        "echo begun; touch /open/made; mkdir d; echo x > d/f; chown -R 5:5 d; chmod -R go= d",
+        "while [ ! -e /open/gate ]; do sleep 0.1; done", artifacts=[archive("d")])
     ci.await_text(job, "^begun")
     ci.t.kill_daemon()
     ci.kill_runner()
@@ -97,8 +108,9 @@ def test_entrypoints_users_and_hooks(ci):
     hooks = [{"name": "pre_get_sources_script", "script": ["echo hook $(id -u)"]}]
     job = ci.succeed(script, image={"name": image}, hooks=hooks)
     assert job.printed() == ["entrypoint 7"] and job.printed("get_sources")[0] == "hook 7"
-    job = ci.succeed(script, variables={"I": image},
-                     image={"name": "$I", "entrypoint": [""], "executor_opts": {"docker": {"user": "9"}}})
+    job = ci.succeed(
+        script, variables={"I": image},
+        image={"name": "$I", "entrypoint": [""], "executor_opts": {"docker": {"user": "9"}}})
     assert job.printed() == ["9"]
 
 
@@ -106,7 +118,8 @@ def test_a_container_cannot_lead_the_host_astray(ci):
     ci.start(image=IMAGE)
     ci.gitlab.add_project(files={"a": ""})
     (ci.open_to_all / "private").write_text("private")
-    job = ci.succeed(f"cd /builds/lab; rm -r vision; ln -s {ci.open_to_all} vision", artifacts=[archive("private")])
+    job = ci.succeed(f"cd /builds/lab; rm -r vision; ln -s {ci.open_to_all} vision",
+                     artifacts=[archive("private")])
     assert not job.artifacts
     ci.succeed("test -e a", variables={"GIT_TRACE": f"{ci.open_to_all}/trace"})
     assert os.listdir(ci.open_to_all) == ["private"]
@@ -128,9 +141,11 @@ def test_cards_are_split_by_numbers_within_the_job(ci):
         service = {"name": IMAGE, "alias": "s", "command": [
             "sh", "-c", f"{look} > /tmp/index.html; httpd -f -h /tmp"],
             "variables": variable_list({"HEALTHCHECK_TCP_PORT": 80, **visible(on_service)})}
-        job = ci.succeed(look, "wget -qO- s", services=[service], variables={
-            "KUBERNETES_GPU_REQUEST": 3, "TESSEL_GPU_WHERE": "index == 4 || index == 6 || index == 7",
-            "KUBERNETES_SERVICE_CPU_REQUEST": "500m", **visible(on_job)})
+        job = ci.succeed(
+            look, "wget -qO- s", services=[service], variables={
+                "KUBERNETES_GPU_REQUEST": 3,
+                "TESSEL_GPU_WHERE": "index == 4 || index == 6 || index == 7",
+                "KUBERNETES_SERVICE_CPU_REQUEST": "500m", **visible(on_job)})
         return [line.replace("ci-card", "") for line in job.printed()], "do not add up" in job.text
 
     assert seen("0,1", "2") == (["4 6", "7"], False)
@@ -159,9 +174,11 @@ class Guard(BaseHTTPRequestHandler):
             status, body, headers = 401, b"", {"WWW-Authenticate": 'Basic realm="test"'}
         else:
             registry = http.client.HTTPConnection(REGISTRY)
-            registry.request("GET", self.path, headers={"Accept": ",".join(self.headers.get_all("Accept", []))})
+            registry.request("GET", self.path,
+                             headers={"Accept": ",".join(self.headers.get_all("Accept", []))})
             reply = registry.getresponse()
-            status, body, headers = reply.status, reply.read(), {"Content-Type": reply.headers["Content-Type"]}
+            status, body, headers = reply.status, reply.read(), {
+                "Content-Type": reply.headers["Content-Type"]}
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, value)

@@ -1,3 +1,4 @@
+#include "base/strbuf.h"
 #include "pipeline/glob.h"
 #include "unit.h"
 
