@@ -33,7 +33,8 @@ pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 
 include(cmake/targets.cmake)
-foreach(folder base cgroup model match sched config api store report probe exec backend term daemon shim
+foreach(folder base cgroup model match sched config api store report probe exec backend engine term
+    daemon shim
     container doctor simulate pipeline ci gitlab cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -71,3 +71,20 @@ char *escape_command(const struct strv *words)
     }
     return strbuf_take(&out);
 }
+
+void shell_quote(struct strbuf *out, const char *text)
+{
+    strbuf_puts(out, "'");
+    for (const char *quote; (quote = strchr(text, '\'')); text = quote + 1) {
+        strbuf_add(out, text, (size_t)(quote - text));
+        strbuf_puts(out, "'\\''");
+    }
+    strbuf_printf(out, "%s'", text);
+}
+
+bool shell_is_name(const char *text)
+{
+    static const char characters[] =
+        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_";
+    return *text && !memchr(characters, *text, 10) && !text[strspn(text, characters)];
+}

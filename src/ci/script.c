@@ -2,22 +2,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/file.h"
 #include "ci/job.h"
 #include "exec/command.h"
 #include "pipeline/variables.h"
 
 #define SPACES " \t\r\n"
-
-static void add_quoted(struct strbuf *out, const char *text)
-{
-    strbuf_puts(out, "'");
-    for (const char *quote; (quote = strchr(text, '\'')); text = quote + 1) {
-        strbuf_add(out, text, (size_t)(quote - text));
-        strbuf_puts(out, "'\\''");
-    }
-    strbuf_printf(out, "%s'", text);
-}
 
 /* tessel sets those for cards itself, and bash would stop at one that it keeps read-only. */
 static bool is_withheld(const char *key)
@@ -54,10 +45,10 @@ static void add_exports(const struct job *job, struct strbuf *out)
     script_list_variables(job->variables, false, &variables);
     for (size_t i = 0; i < variables.count; i++) {
         char *value = variables.items[i], *key = strsep(&value, "=");
-        if (!variable_is_shell_name(key))
+        if (!shell_is_name(key))
             continue;
         strbuf_printf(out, "export %s=", key);
-        add_quoted(out, value);
+        shell_quote(out, value);
         strbuf_puts(out, "\n");
     }
 }
@@ -71,7 +62,7 @@ static void add_entry(struct strbuf *out, const char *entry)
     AUTO_FREE char *echo = xasprintf("\033[32;1m$ %.*s%s\033[0;m", (int)MIN(first, length), entry,
                                      first < length ? " # collapsed multi-line command" : "");
     strbuf_puts(out, "printf '%s\\n' ");
-    add_quoted(out, length ? echo : "");
+    shell_quote(out, length ? echo : "");
     strbuf_printf(out, "\n%.*s\n", (int)length, entry);
 }
 
@@ -81,13 +72,13 @@ static void write_script(const struct job *job, const struct strv *entries, stru
     AUTO_STRBUF struct strbuf body = { 0 };
     add_exports(job, &body);
     strbuf_puts(&body, "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi\nset -e\ncd ");
-    add_quoted(&body, job->directory);
+    shell_quote(&body, job->directory);
     strbuf_puts(&body,
                 variables_flag(job->variables, "CI_DEBUG_TRACE", false) ? "\nset -x\n" : "\n");
     for (size_t i = 0; i < entries->count; i++)
         add_entry(&body, entries->items[i]);
     strbuf_puts(out, "(eval ");
-    add_quoted(out, body.data);
+    shell_quote(out, body.data);
     strbuf_puts(out, ") </dev/null; exit $?\n");
 }
 

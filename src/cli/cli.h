@@ -22,6 +22,7 @@ enum option_id {
     OPT_USE,
     OPT_SCRATCH,
     OPT_PARTITION,
+    OPT_ON,
     OPT_IMAGE,
     OPT_SERVICE,
     OPT_CARDS,

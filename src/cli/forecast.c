@@ -29,6 +29,16 @@ int submission_forecast(const struct args *args, const struct spec *spec, struct
         json_print(TAKE(forecast));
         return 0;
     }
+    if (json_object_get(forecast, "manifest")) {
+        json_print(json_incref(json_object_get(forecast, "manifest")));
+        return 0;
+    }
+    AUTO_STRV struct strv words = { 0 };
+    if (json_to_strv(json_object_get(forecast, "command"), &words)) {
+        AUTO_FREE char *line = escape_command(&words);
+        puts(line);
+        return 0;
+    }
     AUTO_FREE char *needs = job_needs_text(forecast);
     AUTO_FREE char *reason = json_get_text(json_object_get(forecast, "reason"), "text");
     AUTO_STRBUF struct strbuf text = { 0 };

@@ -202,6 +202,8 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
         return read_tag(text, spec, err);
     case OPT_SCRATCH:
         return read_positive(parse_size, text, &needs->scratch, err);
+    case OPT_ON:
+        return read_text(text, PARTITION_MAX_BYTES, &needs->engine, err);
     case OPT_PARTITION:
         return read_text(text, PARTITION_MAX_BYTES, &needs->partition, err);
     case OPT_IMAGE:

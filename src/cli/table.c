@@ -29,6 +29,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_OUTPUT] = { "output", 'o', "FILE", "write its output here; {id} and {task} are replaced" },
     [OPT_SCRATCH] = { "scratch", 0, "SIZE", "disk in a private TMPDIR, removed afterwards" },
     [OPT_PARTITION] = { "partition", 0, "NAME", "only there (default: any that fits)" },
+    [OPT_ON] = { "on", 0, "ENGINE", "send it there; `local` keeps it from overflowing" },
     [OPT_IMAGE] = { "image", 0, "IMAGE", "run it in this container, with this folder mounted" },
     [OPT_SERVICE] = { "service", 0, "IMAGE,...",
                       "a container beside it: redis,alias=db,mem=1G; may repeat" },
@@ -81,7 +82,8 @@ const struct option options[OPTION_COUNT] = {
 #define NEEDS                                                                                      \
     OPT_CPUS, OPT_CPU_LIMIT, OPT_EXCLUSIVE_CORES, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, \
         OPT_GPU_MEM, OPT_GPU_MODEL, OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH,              \
-        OPT_PARTITION, OPT_TIME, OPT_PRIORITY, OPT_PROJECT, OPT_PREEMPTIBLE, OPT_NO_PREEMPT
+        OPT_PARTITION, OPT_ON, OPT_TIME, OPT_PRIORITY, OPT_PROJECT, OPT_PREEMPTIBLE,               \
+        OPT_NO_PREEMPT
 #define JOB_OPTIONS                                                                                \
     NEEDS, OPT_AUTO, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY,        \
         OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN

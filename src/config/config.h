@@ -134,6 +134,23 @@ struct gitlab_entry {
     int line;
 };
 
+/* An engine's cards, of one model. */
+struct engine_gpu {
+    char *name, *type;
+    int64_t capability_tenths, mem;
+};
+
+/* config_engines() is how others read it. */
+struct engine_entry {
+    char *name, *kind, *spool, *sudo_user, *kubeconfig, *namespace, *image;
+    unsigned overflow;
+    int64_t overflow_after_ms, poll_ms, timeout_ms, settle_ms, overhead_ms, default_time_ms;
+    struct strv members, environment, extra_arguments;
+    struct strv arguments, gpu_arguments, bsub_arguments, bsub_gpu_arguments, bsub_cuda_arguments;
+    struct config_list gpus; /* of struct engine_gpu */
+    int line;
+};
+
 struct config {
     char *path;
     bool found; /* whether the file exists */
@@ -157,7 +174,8 @@ struct config {
     enum truth by_priority;
     struct retention retention;
     struct policy_settings policy;
-    struct config_list gitlab; /* of struct gitlab_entry */
+    struct config_list gitlab;  /* of struct gitlab_entry */
+    struct config_list engines; /* of struct engine_entry */
 };
 
 /* A missing file gives the defaults. A mistake is EINVAL, as "PATH:LINE: cause; fix". */
@@ -176,6 +194,11 @@ struct sched_settings config_sched_settings(const struct config *config,
 /* An array with an object for each runner: its keys as `config show --json` has them, over its
  * server's, with defaults, a `name`, absolute paths, and the `server`'s position. */
 json_t *config_gitlab_runners(const struct config *config);
+
+/* An array with an object for each engine: its keys as `config show --json` has them, but those
+ * with no value; its `name`; absolute paths; and Arvados's lists as `arguments` and
+ * `gpu_arguments`. */
+json_t *config_engines(const struct config *config, const char *state_dir);
 
 /* Every setting in force, defaults and discovered values included. The YAML is a valid
  * configuration for the same machine; in the JSON, sizes are bytes and spans are seconds. */

@@ -20,6 +20,7 @@ int check_resource_name(const char *name, struct error *err);
 
 extern const struct setting department_row, project_row;
 int check_branch_name(const char *name, struct error *err);
+int check_members(const void *storage, struct error *err);
 
 #define PROJECT_EXAMPLE "{quota: {gpus: 4}, members: [u1, '@vision']}"
 #define DEPARTMENT_EXAMPLE "{quota: {gpus: 6}, projects: {vision: {quota: {gpus: 4}}}}"
@@ -43,3 +44,15 @@ int check_runner_names(const void *storage, struct error *err);
 
 #define RUNNER_EXAMPLE "{token_file: small.token, tags: [cpu=1]}"
 #define GITLAB_EXAMPLE "{url: 'https://gitlab.example.com', runners: [" RUNNER_EXAMPLE "]}"
+
+/* Lays what is given of one setting's JSON over another's, and consumes it. */
+void settings_overlay(json_t *base, json_t *over);
+/* Makes the path under that key absolute, if there is one. */
+void settings_anchor_path(json_t *settings, const char *key, const char *config_path);
+int check_environment(const void *storage, struct error *err);
+
+/* schema_engines.c */
+
+enum { ENGINES_MAX = 64 };
+extern const struct setting engine_row;
+int check_engine_name(const char *name, struct error *err);

@@ -259,6 +259,8 @@ static const struct setting sections[] = {
     { "preemption", MAPPING(preemption_keys), .example = "{grace: 30s, min_runtime: 5m}" },
     { "retention", AT(config, retention), MAPPING(retention_keys),
       .example = "{max_age: 90d, max_size: 50G}", .one_line = true },
+    { "engines", AT(config, engines), NAMED(struct engine_entry, engine_row, check_engine_name),
+      .max = ENGINES_MAX, .example = "{cluster: {kind: slurm}}" },
     { "gitlab", AT(config, gitlab), LIST_OF(struct gitlab_entry, gitlab_row),
       .max = GITLAB_SERVERS_MAX, .check = check_runner_names, .example = "[" GITLAB_EXAMPLE "]" },
     { 0 },

@@ -32,7 +32,7 @@ static int check_pull_policy(const void *storage, struct error *err)
     return 0;
 }
 
-static int check_environment(const void *storage, struct error *err)
+int check_environment(const void *storage, struct error *err)
 {
     const struct strv *variables = storage;
     for (size_t i = 0; i < variables->count; i++)
@@ -202,38 +202,10 @@ const struct setting gitlab_row = { MAPPING(server_keys), .check = check_server,
                                     .example = GITLAB_EXAMPLE,
                                     .line_offset = offsetof(struct gitlab_entry, line) };
 
-/* Consumes `over`, of which only what was given counts. */
-static void overlay(json_t *base, json_t *over)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach(over, key, value) {
-        if (json_is_object(value) && !json_object_get(base, key))
-            json_object_set_new(base, key, json_object());
-        if (json_is_object(value))
-            overlay(json_object_get(base, key), json_incref(value));
-        else if (json_is_array(value) ? json_array_size(value) > 0 : !json_is_null(value))
-            json_object_set(base, key, value);
-    }
-    json_decref(over);
-}
-
-static void anchor_paths(json_t *runner, const char *config_path)
-{
-    static const char *const keys[] = { "token_file", "api_token_file", "ca_file", "builds_dir",
-                                        "cache_dir" };
-    const char *slash = strrchr(config_path, '/');
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *path = json_get_string(runner, keys[i]);
-        if (!path || *path == '/' || !slash)
-            continue;
-        AUTO_FREE char *whole = xasprintf("%.*s/%s", (int)(slash - config_path), config_path, path);
-        json_object_set_new(runner, keys[i], json_from_text(whole));
-    }
-}
-
 json_t *config_gitlab_runners(const struct config *config)
 {
+    static const char *const paths[] = { "token_file", "api_token_file", "ca_file", "builds_dir",
+                                         "cache_dir" };
     json_t *all = json_array();
     for (size_t i = 0; i < config->gitlab.count; i++) {
         const struct gitlab_entry *server = (const struct gitlab_entry *)config->gitlab.items + i;
@@ -245,11 +217,12 @@ json_t *config_gitlab_runners(const struct config *config)
                                        "dropContainerResourceLimits", true, "executor", "auto",
                                        "pull_policy", "always", "output_limit",
                                        (json_int_t)(4 * MIB), "max_waiting", 4, "tags");
-            overlay(runner, setting_to_json(&gitlab_row, server));
-            overlay(runner, setting_to_json(&runner_row, entry));
+            settings_overlay(runner, setting_to_json(&gitlab_row, server));
+            settings_overlay(runner, setting_to_json(&runner_row, entry));
             json_object_del(runner, "runners");
             json_object_set_new(runner, "name", json_string(name));
-            anchor_paths(runner, config->path);
+            for (size_t k = 0; k < COUNT_OF(paths); k++)
+                settings_anchor_path(runner, paths[k], config->path);
             json_array_append_new(all, runner);
         }
     }

@@ -18,7 +18,7 @@ static int check_model_name(const char *name, struct error *err)
     return 0;
 }
 
-static int check_members(const void *storage, struct error *err)
+int check_members(const void *storage, struct error *err)
 {
     const struct strv *members = storage;
     for (size_t i = 0; i < members->count; i++) {

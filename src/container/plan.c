@@ -1,6 +1,5 @@
 #include "container/plan.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -35,39 +34,13 @@ char *plan_visible_devices(const struct grant *cards)
     return xasprintf("NVIDIA_VISIBLE_DEVICES=%s", uuids.length ? uuids.data : "void");
 }
 
-static bool matches_any(const char *name, const char *const *patterns)
-{
-    while (*patterns && fnmatch(*patterns, name, 0) != 0)
-        patterns++;
-    return *patterns;
-}
-
-/* These describe the host's files, and would hide the image's. */
-static bool is_about_the_host(const char *variable, const char *cwd)
-{
-    static const char *const always[] = {
-        "PATH",  "LD_*",         "HOME",   "PWD",    "OLDPWD",     "SHELL", "TMPDIR",  "HOSTNAME",
-        "XDG_*", "VIRTUAL_ENV*", "CONDA*", "BASH_*", "SSL_CERT_*", "_",     "PS[0-4]", NULL,
-    };
-    static const char *const places[] = { "*PATH", "*HOME", NULL };
-    const char *equals = strchr(variable, '=');
-    if (!equals)
-        return true;
-    AUTO_FREE char *name = xstrndup(variable, (size_t)(equals - variable));
-    const char *value = equals + 1;
-    size_t length = strlen(cwd);
-    bool in_sight =
-        *value != '/' || (strncmp(value, cwd, length) == 0 && strchr("/:", value[length]));
-    return matches_any(name, always) || (matches_any(name, places) && !in_sight);
-}
-
 static void list_variables(const struct keeper *keeper, size_t part, struct strv *out)
 {
     const struct strv *inherited =
         part ? &keeper->launch->spec->parts.items[part].env : &keeper->context->env;
     json_to_strv(json_object_get(keeper->request, "env"), out);
     for (size_t i = 0; !keeper->request && i < inherited->count; i++)
-        if (part || !is_about_the_host(inherited->items[i], keeper->launch->spec->cwd))
+        if (part || !variable_is_about_the_host(inherited->items[i], keeper->launch->spec->cwd))
             strv_add(out, inherited->items[i]);
 
     AUTO(grant_free) struct grant cards = plan_cards(keeper, part);

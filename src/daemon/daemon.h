@@ -47,6 +47,7 @@ struct daemon {
     struct gpus *gpus;
     struct sweeper *sweeper;
     struct runners *runners;
+    struct remotes *remotes;
     struct inquiry *inquiries; /* reports that are being made */
     struct map accounts;       /* by uid */
     bool examining;            /* `tessel doctor` is at work */

@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "daemon/gpus.h"
 #include "daemon/logs.h"
+#include "daemon/remotes.h"
 #include "daemon/usage.h"
 
 json_t *job_brief_json(int64_t id, enum job_state state, int attempt, const struct reason *reason,
@@ -102,6 +103,11 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "log", log_json(daemon, job, current));
     json_object_set_new(json, "needs", needs_to_json(&spec->needs));
     json_object_set_new(json, "granted", current ? grant_to_json(&current->grant) : json_null());
+    const struct remote *remote = remotes_find(daemon->remotes, job->id);
+    if (needs_are_remote(&spec->needs) && !is_private(job))
+        json_object_set_new(json, "remote",
+                            (remote ? remote_to_json(remote) : attempt_remote_json(current))
+                                ?: json_null());
     json_object_set_new(json, "used", used_json(daemon, job));
     json_object_set_new(json, "advice", job_record_advice(job));
     json_object_set_new(json, "submitted_at", json_from_time(job->submitted_at));
@@ -164,6 +170,8 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
         return NULL;
     if (!brief && !job_state_is_final(job.state))
         sched_explain(daemon->sched, id, clock_wall_ms(), &job.reason);
+    if (!brief && !job_state_is_final(job.state) && caller_controls(viewer, job.submitter.uid))
+        remotes_explain(daemon->remotes, id, &job.reason);
     if (!brief && job.state == JOB_RUNNING && !job.reason.code)
         gpu_jobs_explain(daemon->gpus, id, &job.reason);
     for (size_t i = 0; i < job.spec.parts.count; i++) /* no command shows an environment */

@@ -5,6 +5,7 @@
 
 #include "daemon/accounts.h"
 #include "daemon/retention.h"
+#include "engine/script.h"
 
 /* So that no folder grows huge. */
 enum { LOGS_IN_A_FOLDER = 1000 };
@@ -16,6 +17,14 @@ char *logs_file(struct attempt_id id, enum attempt_file file)
                      id.number, endings[file]);
 }
 
+char *logs_spool_folder(const struct job_record *job, int attempt)
+{
+    AUTO_JSON json_t *remote = (size_t)attempt <= job->n_attempts
+                                   ? attempt_remote_json(&job->attempts[attempt - 1])
+                                   : NULL;
+    return json_get_text(remote, "folder");
+}
+
 char *logs_path(const struct daemon *daemon, const struct job_record *job, int attempt,
                 bool absolute)
 {
@@ -24,6 +33,9 @@ char *logs_path(const struct daemon *daemon, const struct job_record *job, int a
     struct task task = job_record_task(job);
     if (job->spec.output)
         return spec_output_path(&job->spec, job->id, &task);
+    AUTO_FREE char *folder = logs_spool_folder(job, attempt);
+    if (folder)
+        return xasprintf("%s/" REMOTE_LOG_FILE, folder);
     AUTO_FREE char *path = logs_file((struct attempt_id){ job->id, attempt }, FILE_LOG);
     return absolute ? xasprintf("%s/%s", daemon->paths->state, path) : TAKE(path);
 }

@@ -22,3 +22,6 @@ int64_t logs_running_space(const struct daemon *daemon);
 void logs_settle(struct daemon *daemon, struct attempt_id ended);
 /* A user's ended attempts have that many bytes more, or fewer. */
 void logs_count(struct daemon *daemon, int64_t uid, int64_t bytes);
+
+/* The folder of an attempt that ran on another engine; else NULL. The caller frees it. */
+char *logs_spool_folder(const struct job_record *job, int attempt);

@@ -9,18 +9,12 @@ static const struct quotas *quotas_of(const struct daemon *daemon)
     return &sched_machine(daemon->sched)->quotas;
 }
 
-static struct person caller_in_person(const struct request *request)
-{
-    return (struct person){ account_of(request->daemon, request->caller.uid)->name,
-                            connection_identity(request->connection) };
-}
-
 static bool may_use(const struct request *request, size_t node)
 {
     const struct quotas *quotas = quotas_of(request->daemon);
     return request->caller.admin || connection_role(request->connection) ||
            !quotas->nodes[node].members.count ||
-           roster_lists(&request->daemon->roster, quotas, node, caller_in_person(request));
+           roster_lists(&request->daemon->roster, quotas, node, request_person(request));
 }
 
 static int refuse(const struct request *request, const char *name, bool exists, struct error *err)
@@ -56,7 +50,7 @@ int projects_resolve(const struct request *request, char **project, struct error
     const struct quotas *quotas = quotas_of(request->daemon);
     AUTO_STRV struct strv own = { 0 };
     if (!*project)
-        roster_list_projects(&request->daemon->roster, quotas, caller_in_person(request), &own);
+        roster_list_projects(&request->daemon->roster, quotas, request_person(request), &own);
     const char *name = own.count == 1 ? own.items[0] : *project ?: DEFAULT_PROJECT;
     ssize_t node = quotas_find_project(quotas, name);
     if (node < 0 || !may_use(request, (size_t)node))
@@ -76,7 +70,7 @@ void projects_warn(const struct request *request, bool project_given, int64_t la
     const char *project = sched_needs(daemon->sched, last_id)->project;
     AUTO_STRV struct strv own = { 0 };
     if (!project_given && !project)
-        roster_list_projects(&daemon->roster, quotas_of(daemon), caller_in_person(request), &own);
+        roster_list_projects(&daemon->roster, quotas_of(daemon), request_person(request), &own);
     strv_add_owned(out, xasprintf("this goes over the quota of the project %s, so it borrows what "
                                   "is idle and may be preempted%s",
                                   project ?: DEFAULT_PROJECT,

@@ -1,6 +1,7 @@
 /* Picking up where the last daemon left off, however it ended. */
 #include "daemon/attached.h"
 #include "daemon/daemon.h"
+#include "daemon/remotes.h"
 
 struct recovery {
     struct daemon *daemon;
@@ -36,7 +37,10 @@ static void restore(void *argument, const struct unfinished_job *stored)
         .submission = stored->submission,
     };
     job.attached = !stored->plain && recovery->sibling.spec.attached;
-    bool running = !job_state_is_waiting(stored->state);
+    const struct remote *remote = remotes_find(daemon->remotes, stored->id);
+    job.sent = remote;
+    job.stopping = remote && remote->stored.stopping;
+    bool running = !job_state_is_waiting(stored->state) && !remote;
     AUTO(job_record_free) struct job_record record = { 0 };
     if (running && !store_load_job(daemon->store, stored->id, JOB_FULL, &record))
         return;
@@ -79,6 +83,7 @@ int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
     store_load_drains(daemon->store, &daemon->drains);
+    remotes_load(daemon->remotes);
     store_each_recent_use(daemon->store, restore_recent_use, daemon);
     store_each_unfinished(daemon->store, restore, &recovery);
     job_record_free(&recovery.sibling);

@@ -3,6 +3,7 @@
 
 #include "daemon/limits.h"
 #include "daemon/projects.h"
+#include "daemon/remotes.h"
 #include "daemon/requests.h"
 
 enum { BATCH = 1000 };
@@ -37,6 +38,9 @@ static int retry_job(const struct request *request, int64_t id, struct error *er
     AUTO(job_record_free) struct job_record record;
     if (!store_load_job(daemon->store, id, JOB_FULL, &record))
         return error_set(err, ENOENT, "it cannot be read");
+    if (needs_are_remote(&record.spec.needs) &&
+        remotes_check(daemon, &record.spec, request_person(request), err) < 0)
+        return error_set(err, ERANGE, "%s", err->text);
     if (!job_state_is_final(record.state))
         return error_set(err, EALREADY, "it is %s, and only a finished job can run again",
                          job_state_name(record.state));
@@ -48,7 +52,8 @@ static int retry_job(const struct request *request, int64_t id, struct error *er
         check_membership(request, &record.spec.needs, err) < 0)
         return error_result(err);
     int64_t old_limit = record.spec.needs.time_ms;
-    record.spec.needs.time_ms = limits_cap_time(daemon, old_limit);
+    record.spec.needs.time_ms =
+        needs_are_remote(&record.spec.needs) ? old_limit : limits_cap_time(daemon, old_limit);
     struct sched_job job = {
         .id = id,
         .user = record.submitter.uid,
@@ -78,7 +83,9 @@ static int retry_job(const struct request *request, int64_t id, struct error *er
 static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct error *err)
 {
     AUTO(job_record_free) struct job_record record;
-    if (!store_load_job(daemon->store, id, JOB_FULL, &record))
+    bool leaves = needs_are_remote(&edit->needs) ||
+                  needs_are_remote(sched_needs(daemon->sched, id) ?: &edit->needs);
+    if (!store_load_job(daemon->store, id, leaves ? JOB_FOR_LAUNCH : JOB_FULL, &record))
         return error_set(err, ENOENT, "it cannot be read");
     struct needs *needs = &record.spec.needs;
     struct sched_job job = {
@@ -93,6 +100,10 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
         needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
     else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
              parts_settle_needs(&record.spec.parts, needs, err) < 0)
+        return error_result(err);
+    if (leaves && record.submitter.identity &&
+        remotes_check(daemon, &record.spec,
+                      (struct person){ record.submitter.user, record.submitter.identity }, err) < 0)
         return error_result(err);
     if (edit->to_default_project)
         free(TAKE(needs->project));

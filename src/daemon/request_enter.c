@@ -1,6 +1,7 @@
 /* `tessel exec`: the process that asks becomes part of a running job, and stays its own user. */
 #include <inttypes.h>
 
+#include "daemon/remotes.h"
 #include "daemon/requests.h"
 
 int request_enter(const struct request *request, json_t **ret, struct error *err)
@@ -22,6 +23,10 @@ int request_enter(const struct request *request, json_t **ret, struct error *err
     if (!store_load_job(daemon->store, id, JOB_FULL, &job) || job.state != JOB_RUNNING)
         return error_set(err, EIO, "job %" PRId64 " is %s, and only a running job can be entered",
                          id, job_state_name(job.state));
+
+    if (needs_are_remote(&job.spec.needs))
+        return error_set(err, EIO, "job %" PRId64 " runs on %s; use that engine's own commands", id,
+                         job.spec.needs.engine);
 
     struct launch launch = daemon_describe_launch(daemon, &job);
     AUTO_STRV struct strv forced = { 0 };

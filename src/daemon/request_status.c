@@ -3,6 +3,7 @@
 #include "daemon/gpus.h"
 #include "daemon/job_json.h"
 #include "daemon/offers.h"
+#include "daemon/remotes.h"
 #include "daemon/requests.h"
 
 enum { JOBS_DEFAULT = 10, JOBS_MAX = 1000 };
@@ -118,6 +119,7 @@ static json_t *notes_json(const struct daemon *daemon)
     if (gpu_problem)
         json_array_append_new(notes, json_from_text(gpu_problem));
     add_card_notes(daemon, notes);
+    remotes_add_notes(daemon->remotes, notes);
     if (is_drained(daemon, DRAIN_MACHINE, ""))
         json_array_append_new(notes, json_string("the machine is drained until `tessel resume`"));
     for (size_t i = 0; i < daemon->drains.count; i++) {

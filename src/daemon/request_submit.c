@@ -8,6 +8,7 @@
 #include "daemon/limits.h"
 #include "daemon/offers.h"
 #include "daemon/projects.h"
+#include "daemon/remotes.h"
 #include "daemon/requests.h"
 #include "daemon/runners.h"
 #include "daemon/sizing.h"
@@ -53,6 +54,8 @@ int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rul
 int request_complete_needs(const struct request *request, struct needs *needs, struct error *err)
 {
     const struct daemon *daemon = request->daemon;
+    if (needs_are_remote(needs))
+        return needs_complete(needs, &daemon->config->defaults, err);
     if (limits_check_time(daemon, needs->time_ms, err) < 0 ||
         needs_complete(needs, &daemon->config->defaults, err) < 0)
         return error_result(err);
@@ -69,6 +72,7 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
     parts_raise_needs(&spec->parts, &spec->needs);
     if (request_complete_needs(request, &spec->needs, err) < 0 ||
         parts_settle_needs(&spec->parts, &spec->needs, err) < 0 ||
+        remotes_check(daemon, spec, request_person(request), err) < 0 ||
         limits_check_queue(daemon, request->caller.uid, tasks_count(&spec->tasks), err) < 0 ||
         resolve_awaited(request, &spec->rules.after, err) < 0 ||
         resolve_awaited(request, &spec->rules.after_any, err) < 0 ||
@@ -102,8 +106,13 @@ static int forecast(const struct request *request, struct spec *spec, json_t **r
     struct sched_job job;
     struct reason reason;
     AUTO(grant_free) struct grant grant = { 0 };
-    if (prepare(request, spec, &job, err) < 0 ||
-        sched_forecast(request->daemon->sched, &job, job.submitted_at, &reason, &grant, err) < 0)
+    if (prepare(request, spec, &job, err) < 0)
+        return error_result(err);
+    if (needs_are_remote(&spec->needs)) {
+        *ret = remotes_forecast(request->daemon, spec, request_person(request));
+        return 0;
+    }
+    if (sched_forecast(request->daemon->sched, &job, job.submitted_at, &reason, &grant, err) < 0)
         return error_result(err);
     if (job.doomed_by)
         reason_set(&reason, REASON_DEPENDENCY_FAILED,
@@ -200,21 +209,35 @@ static int submit(const struct request *request, struct spec *spec, struct strv 
     return 0;
 }
 
+/* `engine` may be NULL. *spec is the caller's to free, and shows what was refused. */
+static int submit_to(const struct request *request, const char *engine, struct spec *spec,
+                     json_t **ret, struct error *err)
+{
+    AUTO_STRV struct strv warnings = { 0 };
+    bool dry_run = false;
+    if (spec_from_json(request->params, spec, err) < 0 ||
+        json_read_bool(request->params, "dry_run", &dry_run, err) < 0 ||
+        (spec->gitlab && runner_complete_spec(request, spec, err) < 0) ||
+        projects_resolve(request, &spec->needs.project, err) < 0)
+        return error_result(err);
+    if (engine) {
+        spec->needs.engine = xstrdup(engine);
+        strv_add_owned(&warnings,
+                       xasprintf("this machine could never run it, so it goes to %s", engine));
+    }
+    if (spec->automatic)
+        sizing_choose(request, spec, &warnings);
+    return dry_run ? forecast(request, spec, ret, err) : submit(request, spec, &warnings, ret, err);
+}
+
 int request_submit(const struct request *request, json_t **ret, struct error *err)
 {
     AUTO(spec_free) struct spec spec = { 0 };
-    bool dry_run = false;
-    if (spec_from_json(request->params, &spec, err) < 0 ||
-        json_read_bool(request->params, "dry_run", &dry_run, err) < 0 ||
-        (spec.gitlab && runner_complete_spec(request, &spec, err) < 0))
-        return error_result(err);
-    AUTO_STRV struct strv warnings = { 0 };
-    int result = projects_resolve(request, &spec.needs.project, err);
-    if (result == 0 && spec.automatic)
-        sizing_choose(request, &spec, &warnings);
-    if (result == 0)
-        result = dry_run ? forecast(request, &spec, ret, err)
-                         : submit(request, &spec, &warnings, ret, err);
+    AUTO(spec_free) struct spec elsewhere = { 0 };
+    int result = submit_to(request, NULL, &spec, ret, err);
+    if (result == -ERANGE &&
+        remotes_choose_overflow(request->daemon, &spec, request_person(request)))
+        result = submit_to(request, spec.needs.engine, &elsewhere, ret, err);
     if (result == -ERANGE && daemon_config_is_stale(request->daemon))
         return error_set(err, ERANGE, "%s; " STALE_CONFIG_NOTE, err->text);
     return result;

@@ -4,6 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
+struct person request_person(const struct request *request)
+{
+    return (struct person){ account_of(request->daemon, request->caller.uid)->name,
+                            connection_identity(request->connection) };
+}
+
 int request_check_owner(const struct request *request, int64_t id, struct error *err)
 {
     if (request->caller.admin || store_job_owner(request->daemon->store, id) == request->caller.uid)

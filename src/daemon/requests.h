@@ -40,6 +40,8 @@ int request_resolve_ids(const struct request *request, struct selector *ret, str
 /* Fills in defaults and limits. */
 int request_complete_needs(const struct request *request, struct needs *needs, struct error *err);
 
+struct person request_person(const struct request *request);
+
 /* Fails with EPERM if it is another user's, unless the caller is an administrator. */
 int request_check_owner(const struct request *request, int64_t id, struct error *err);
 /* Fails with EPERM, saying that only an administrator may do `what`. */

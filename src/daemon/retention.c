@@ -50,8 +50,15 @@ static void on_removed(void *argument, const char *failure, const struct strbuf 
     sweeper->n_jobs = 0;
 }
 
-static void add_files(const struct ended_job *job, struct strv *out)
+static void add_files(struct store *store, const struct ended_job *job, struct strv *out)
 {
+    AUTO(job_record_free) struct job_record record;
+    store_load_job(store, job->id, JOB_BRIEF, &record);
+    for (int attempt = 1; attempt <= job->attempts; attempt++) {
+        char *folder = logs_spool_folder(&record, attempt);
+        if (folder)
+            strv_add_owned(out, folder);
+    }
     for (int attempt = 1; attempt <= job->attempts; attempt++)
         for (enum attempt_file file = 0; file < ATTEMPT_FILES; file++)
             strv_add_owned(out, logs_file((struct attempt_id){ job->id, attempt }, file));
@@ -78,7 +85,7 @@ static void choose_jobs(struct sweeper *sweeper, struct strv *argv)
         }
         bytes -= job.log_bytes;
         APPEND(sweeper->jobs, sweeper->n_jobs) = job;
-        add_files(&job, argv);
+        add_files(store, &job, argv);
     }
 }
 
@@ -90,7 +97,7 @@ static void on_timer(evutil_socket_t unused, short what, void *argument)
     sweeper->due_at = NEVER;
     if (sweeper->n_jobs)
         return;
-    strv_add_all(&argv, (const char *[]){ "/bin/rm", "-f", "--", NULL });
+    strv_add_all(&argv, (const char *[]){ "/bin/rm", "-rf", "--", NULL });
     choose_jobs(sweeper, &argv);
     sweeper->ended_meanwhile = NEVER;
     struct child_order order = { argv.items, environ,          ".",  &(struct strbuf){ 0 },

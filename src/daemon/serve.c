@@ -17,6 +17,7 @@
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
+#include "daemon/remotes.h"
 #include "daemon/requests.h"
 #include "daemon/retention.h"
 #include "daemon/runners.h"
@@ -91,6 +92,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     daemon->gpus = gpus_new(daemon);
     daemon->sweeper = retention_new(daemon);
     daemon->runners = runners_new(daemon);
+    daemon->remotes = remotes_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     /* Those who cannot start the system service queue at its socket, however long discovery takes.
@@ -147,6 +149,7 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
     gpus_free(daemon->gpus);
     policy_free(daemon->policy);
     children_free(daemon->children);
+    remotes_free(daemon->remotes);
     if (daemon->wake)
         event_free(daemon->wake);
     notices_free(daemon);

@@ -8,6 +8,7 @@
 #include "daemon/anchor.h"
 #include "daemon/gpus.h"
 #include "daemon/policy.h"
+#include "daemon/remotes.h"
 #include "daemon/retention.h"
 #include "daemon/runners.h"
 
@@ -113,6 +114,7 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     configure_enforcer(daemon);
     retention_stir(daemon->sweeper);
     runners_restart(daemon->runners);
+    remotes_configure(daemon->remotes);
     if (reloading)
         gpus_reset(daemon->gpus);
     return 0;

@@ -12,6 +12,7 @@
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
+#include "daemon/remotes.h"
 #include "daemon/retention.h"
 
 struct versions {
@@ -84,6 +85,9 @@ static void store_action(struct daemon *daemon, const struct action *action, int
     case ACTION_WAKE:
         set_wake(daemon, action->time, now);
         return;
+    case ACTION_SEND:
+        remotes_send(daemon->remotes, action);
+        return;
     case ACTION_LEASE:
         offers_announce(daemon, action);
         return;
@@ -117,6 +121,9 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         store_set_grant(daemon->store, action->id, action->attempt, action->grant);
         break;
     case ACTION_STOP:
+        if (remotes_find(daemon->remotes, action->id))
+            remotes_stop(remotes_find(daemon->remotes, action->id));
+        break;
     case ACTION_SIGNAL:
     case ACTION_LIMIT:
         break;
@@ -304,6 +311,7 @@ int daemon_settle(struct daemon *daemon, struct error *err)
             return error_result(err);
         notices_send(daemon);
         policy_consider(daemon->policy);
+        remotes_consider(daemon->remotes);
         gpus_settle(daemon->gpus); /* for the jobs that have just started */
     } while (daemon->unsettled);
     return 0;

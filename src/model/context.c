@@ -1,4 +1,6 @@
 #include "model/context.h"
+#include <fnmatch.h>
+#include <string.h>
 
 /* The kernel's own bounds are tighter; these only keep a request finite. */
 enum { ENV_MAX_COUNT = 1 << 20, ENV_MAX_BYTES = 1 << 20 };
@@ -110,4 +112,29 @@ int context_from_json(const json_t *json, struct context *ret, struct error *err
 void context_free(struct context *context)
 {
     strv_free(&context->env);
+}
+
+bool name_matches_any(const char *name, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, name, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+bool variable_is_about_the_host(const char *variable, const char *cwd)
+{
+    static const char *const always[] = {
+        "PATH",  "LD_*",         "HOME",   "PWD",    "OLDPWD",     "SHELL", "TMPDIR",  "HOSTNAME",
+        "XDG_*", "VIRTUAL_ENV*", "CONDA*", "BASH_*", "SSL_CERT_*", "_",     "PS[0-4]", NULL,
+    };
+    static const char *const places[] = { "*PATH", "*HOME", NULL };
+    const char *equals = strchr(variable, '=');
+    if (!equals)
+        return true;
+    AUTO_FREE char *name = xstrndup(variable, (size_t)(equals - variable));
+    const char *value = equals + 1;
+    size_t length = strlen(cwd);
+    bool in_sight =
+        *value != '/' || (strncmp(value, cwd, length) == 0 && strchr("/:", value[length]));
+    return name_matches_any(name, always) || (name_matches_any(name, places) && !in_sight);
 }

@@ -22,3 +22,8 @@ json_t *context_to_json(const struct context *context);
 /* *ret is the caller's to free even on failure. */
 int context_from_json(const json_t *json, struct context *ret, struct error *err);
 void context_free(struct context *context);
+
+/* Against shell patterns, up to a NULL. */
+bool name_matches_any(const char *name, const char *const *patterns);
+/* Whether a "NAME=value" describes the host's files outside `cwd`, and would hide an image's. */
+bool variable_is_about_the_host(const char *variable, const char *cwd);

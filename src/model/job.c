@@ -24,6 +24,7 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_RESERVED] = "reserved",
     [REASON_USER_LIMIT] = "user_limit",
     [REASON_QUOTA] = "quota",
+    [REASON_ENGINE] = "engine",
     [REASON_PROJECT_LIMIT] = "project_limit",
     [REASON_RECLAIMING] = "reclaiming",
     [REASON_PREEMPTING] = "preempting",

@@ -56,6 +56,7 @@ enum reason_code {
     REASON_CANNOT_FIT,
     REASON_CLIENT_AWAY,
     REASON_CANNOT_START,
+    REASON_ENGINE, /* also why it is paused there */
     REASON_STARTING,
     /* Why a running job is still there. */
     REASON_STOPPING,

@@ -21,7 +21,7 @@ static int complete_gpus(struct needs *needs, const struct needs_defaults *defau
         needs->gpus = 1;
     if (needs->share_fraction == WHOLE_CARD)
         needs->share_fraction = 0;
-    if (needs->gpus && !card_filter_is_set(&needs->filter))
+    if (needs->gpus && !card_filter_is_set(&needs->filter) && !needs_are_remote(needs))
         needs->filter.where = xstrdup(defaults->gpu_where);
     return 0;
 }
@@ -142,6 +142,7 @@ int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
     }
     replace_text(&needs->partition, change->partition);
     replace_text(&needs->project, change->project);
+    replace_text(&needs->engine, change->engine);
     needs->preemption = change->preemption ?: needs->preemption;
     needs->auto_mem &= !change->mem && !change->mem_limit;
     needs->scratch = change->scratch ?: needs->scratch;
@@ -208,6 +209,8 @@ void needs_describe(const struct needs *needs, struct strbuf *out)
         strbuf_printf(out, ", in %s", needs->partition);
     if (needs->time_ms)
         strbuf_printf(out, ", %s", format_span(needs->time_ms).text);
+    if (needs_are_remote(needs))
+        strbuf_printf(out, ", on %s", needs->engine);
 }
 
 void needs_copy(struct needs *to, const struct needs *from)
@@ -217,6 +220,7 @@ void needs_copy(struct needs *to, const struct needs *from)
     to->filter.where = xstrdup(from->filter.where);
     to->partition = xstrdup(from->partition);
     to->project = xstrdup(from->project);
+    to->engine = xstrdup(from->engine);
     copy_uses(to, from);
 }
 
@@ -226,6 +230,7 @@ void needs_free(struct needs *needs)
     free(needs->filter.where);
     free(needs->partition);
     free(needs->project);
+    free(needs->engine);
     counted_free(needs->uses, needs->n_uses);
     *needs = (struct needs){ 0 };
 }

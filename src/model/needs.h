@@ -1,6 +1,8 @@
 /* needs.h - what a job asks for. Throughout, 0 and NULL mean "not given". */
 #pragma once
 
+#include <strings.h>
+
 #include "model/machine.h"
 
 enum { GPU_MODEL_MAX_BYTES = 1024, GPU_WHERE_MAX_BYTES = 16384, PARTITION_MAX_BYTES = 256 };
@@ -35,7 +37,15 @@ struct needs {
     char *partition;
     char *project; /* NULL in a job of the default one */
     int64_t time_ms;
+    char *engine; /* that it is sent to, or LOCAL_ENGINE for a job that never is */
 };
+
+#define LOCAL_ENGINE "local"
+
+static inline bool needs_are_remote(const struct needs *needs)
+{
+    return needs->engine && strcasecmp(needs->engine, LOCAL_ENGINE) != 0;
+}
 
 /* The configuration's `defaults`. */
 struct needs_defaults {
@@ -64,7 +74,7 @@ static inline bool needs_ask_for_room(const struct needs *needs)
     return needs->cpu_milli || needs->cpu_limit_milli || needs->exclusive_cores || needs->mem ||
            needs->mem_limit || needs->gpus || needs_share(needs) || needs->gpu_mix ||
            card_filter_is_set(&needs->filter) || needs->n_uses || needs->scratch ||
-           needs->partition || needs->project || needs->preemption;
+           needs->partition || needs->project || needs->preemption || needs->engine;
 }
 
 /* Turns a request into a job's needs: refuses contradictions, in the words of the command line,

@@ -42,6 +42,8 @@ json_t *needs_to_json(const struct needs *needs)
         json_object_set_new(json, "partition", json_from_text(needs->partition));
     if (needs->project)
         json_object_set_new(json, "project", json_from_text(needs->project));
+    if (needs->engine)
+        json_object_set_new(json, "on", json_from_text(needs->engine));
     if (needs->preemption)
         json_object_set_new(json, "preemptible",
                             json_boolean(needs->preemption == PREEMPTION_ALLOWED));
@@ -104,6 +106,7 @@ int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
         "project",
         "preemptible",
         "auto_mem",
+        "on",
         NULL,
     };
     struct card_filter *filter = &ret->filter;
@@ -128,6 +131,7 @@ int needs_from_json(const json_t *json, struct needs *ret, struct error *err)
         json_read_int(json, "scratch", 0, SIZE_LIMIT, &ret->scratch, err) < 0 ||
         json_read_text(json, "partition", PARTITION_MAX_BYTES, &ret->partition, err) < 0 ||
         json_read_text(json, "project", PROJECT_MAX_BYTES, &ret->project, err) < 0 ||
+        json_read_text(json, "on", PARTITION_MAX_BYTES, &ret->engine, err) < 0 ||
         json_read_bool(json, "auto_mem", &ret->auto_mem, err) < 0 ||
         read_preemption(json, ret, err) < 0 ||
         read_uses(json_object_get(json, "use"), ret, err) < 0)

@@ -1,6 +1,5 @@
 #include "pipeline/variables.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -9,11 +8,6 @@
 #define SPACES " \t\r\n"
 /* Expansion stops there; no process could be given a hundredth of it. */
 #define EXPANDED_MAX_BYTES ((size_t)(16 * MIB))
-
-bool variable_is_shell_name(const char *key)
-{
-    return *key && !isdigit((unsigned char)*key) && !key[strspn(key, NAME_CHARACTERS)];
-}
 
 void variables_set(json_t *variables, const char *key, const char *value)
 {

@@ -26,7 +26,5 @@ NEVER_NULL char *variables_content(const json_t *variables, const json_t *variab
 /* Whether it says true or false; if neither, `usual`. */
 bool variables_flag(const json_t *variables, const char *key, bool usual);
 
-bool variable_is_shell_name(const char *key);
-
 /* Replaces ${{ job.inputs.KEY }} in the payload, wherever GitLab allows that. */
 int variables_apply_inputs(json_t *payload, struct error *err);

@@ -58,7 +58,7 @@ static bool add_job(struct history *history, int64_t id, int64_t since)
     if (!store_load_job(history->store, id, JOB_FULL, &job) ||
         (job.ended_at && job.ended_at < since))
         return false;
-    if (!job.n_attempts)
+    if (!job.n_attempts || needs_are_remote(&job.spec.needs))
         return true;
     const struct attempt_record *last = &job.attempts[job.n_attempts - 1];
     struct outcome outcome = last->outcome;

@@ -86,11 +86,12 @@ static void set_admitted(struct job *job, bool admitted)
 void batch_file_job(struct sched *sched, struct job *job)
 {
     struct batch *batch = job->batch;
-    bool eligible = job->state == JOB_PENDING && !job->client_away;
+    bool eligible = job->state == JOB_PENDING && !job->client_away && !job->sent;
     if (batch) {
         if (heap_has(&batch->waiting, job))
             heap_remove(&batch->waiting, job);
         set_admitted(job, job->state == JOB_RUNNING || job->state == JOB_PAUSED || job->claim ||
+                              (job->sent && !job_state_is_final(job->state)) ||
                               (job->admitted && eligible));
         stir(sched, batch);
     }

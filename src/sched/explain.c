@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
+#include "sched/away.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/ledger.h"
@@ -314,6 +315,8 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         reason_set(ret, REASON_NONE, "%s", "");
     else if (job->run)
         quota_explain_run(job, ret);
+    else if (job->sent)
+        away_explain(job, ret);
     else if (job->claim)
         quota_explain_claim(sched, job, ret);
     else if (job->state == JOB_HELD)
@@ -325,6 +328,8 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
                    "waits for its `tessel run` to reconnect; if that is suspended, resume it");
     else if (job->batch && !job->admitted)
         explain_batch(sched, job->batch, ret);
+    else if (needs_are_remote(&job->group->needs))
+        away_explain(job, ret);
     else if (!job->group->can_run)
         explain_drained(sched, job->group, ret);
     else if (!limit_allows(sched, job->group))

@@ -25,6 +25,8 @@ static void write_room_key(struct strbuf *key, const struct needs *needs)
     lane_filter_key(&needs->filter, key);
     strbuf_puts(key, needs->partition ?: "");
     strbuf_add(key, "", 1);
+    strbuf_puts(key, needs->engine ?: "");
+    strbuf_add(key, "", 1);
     strbuf_puts(key, needs->project ?: "");
     strbuf_add(key, "", 1);
     for (size_t i = 0; i < needs->n_uses; i++) {
@@ -117,6 +119,10 @@ void group_bind(struct sched *sched, struct group *group)
     quota_size_group(sched, group);
     group->can_run =
         group->can_fit && (!sched->drains.count || fit_anywhere(sched, &sched->drained, group));
+    if (needs_are_remote(&group->needs)) { /* so it never joins the search for room */
+        group->can_fit = true;
+        group->can_run = false;
+    }
     group_requeue(sched, group);
 }
 
@@ -181,6 +187,8 @@ void group_set_ready(struct sched *sched, struct job *job, bool ready)
     struct group *group = job->group;
     if (ready == heap_has(&group->ready, job))
         return;
+    if (ready && needs_are_remote(&group->needs))
+        APPEND(sched->outbound, sched->n_outbound) = job->id;
     if (ready)
         heap_add(&group->ready, job);
     else

@@ -5,6 +5,7 @@
 
 #include "base/signame.h"
 #include "model/advice.h"
+#include "sched/away.h"
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
@@ -107,7 +108,7 @@ static int finish(struct sched *sched, struct job *job, enum job_state state,
         struct doom doom = dooms.items[i];
         reason = doom_reason(sched, doom.cause);
         for (int64_t id = doom.ids.first; id <= doom.ids.last; id++)
-            if ((job = map_find_id(&sched->jobs, id)) && !job->run)
+            if ((job = map_find_id(&sched->jobs, id)) && !job->run && !job->sent)
                 end_one(sched, job, JOB_CANCELLED, reason, NULL, &dooms);
     }
     free(dooms.items);
@@ -156,7 +157,9 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
                          .excused = told->excused,
                          .state = told->state,
                          .attached = told->attached,
-                         .client_away = told->attached && restored };
+                         .client_away = told->attached && restored,
+                         .sent = told->sent,
+                         .recalled = told->sent && told->stopping };
     count(sched, job, +1);
     map_add(&sched->jobs, job, &job->id, sizeof job->id);
     batch_join(sched, job, told);
@@ -250,7 +253,7 @@ void job_restore(struct sched *sched, const struct sched_job *told)
         add_job(sched, told, group_join(sched, standing_of(sched, told), told->needs), true);
     if (job->state == JOB_PENDING && told->grant)
         claim_restore(sched, job, told->grant);
-    if (job_state_is_waiting(job->state))
+    if (job_state_is_waiting(job->state) || job->sent)
         return;
     struct run *run = run_open(sched, job, told->started_at);
     run->interruption = told->interruption;
@@ -307,6 +310,8 @@ int job_edit(struct sched *sched, struct job *job, const struct sched_job *chang
     struct sched_job told = *change;
     struct group *group;
     told.attached = job->attached;
+    if (job->sent)
+        return away_apply(sched, job, &(struct sched_event){ .kind = EVENT_EDIT }, err);
     if (job->run)
         return edit_running(sched, job, &told, err);
     if (job_find_group(sched, &told, &group, err) < 0)
@@ -345,14 +350,11 @@ void job_start(struct sched *sched, struct job *job, const struct ledger *ledger
 /* Sets one of the run's flags, and records the job's state with the reason that follows. */
 static void mark_run(struct sched *sched, struct job *job, bool *flag, bool value)
 {
-    struct reason reason;
     run_charge(sched, job->run, -1);
     *flag = value;
     job->run->right = RIGHT_NONE;
     run_charge(sched, job->run, +1);
-    set_state(sched, job, job->run->paused ? JOB_PAUSED : JOB_RUNNING);
-    sched_explain(sched, job->id, sched->now, &reason);
-    record(sched, job, keep(sched, &reason, sizeof reason), NULL);
+    job_announce(sched, job, job->run->paused ? JOB_PAUSED : JOB_RUNNING);
 }
 
 void job_evict(struct sched *sched, struct job *job, int64_t for_job)
@@ -468,6 +470,30 @@ static int end_attempt(struct sched *sched, struct job *job, const struct outcom
     return move_to(sched, job, JOB_PENDING);
 }
 
+void job_announce(struct sched *sched, struct job *job, enum job_state state)
+{
+    struct reason reason;
+    set_state(sched, job, state);
+    sched_explain(sched, job->id, sched->now, &reason);
+    record(sched, job, keep(sched, &reason, sizeof reason), NULL);
+}
+
+/* One that never started has no attempt, and would fare no better if it were sent again. */
+int job_end_away(struct sched *sched, struct job *job, const struct outcome *told)
+{
+    struct outcome *outcome = keep(sched, told, sizeof *told);
+    enum job_state state = judge(outcome);
+    bool started = !job_state_is_waiting(job->state);
+    if (started)
+        emit(sched,
+             (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
+    if (state != JOB_FAILED || !started || job->recalled || !job->batch ||
+        job->attempt - job->excused > job->batch->retries)
+        return finish(sched, job, state, &outcome->reason, outcome);
+    job->sent = false;
+    return move_to(sched, job, JOB_PENDING);
+}
+
 static int undo_start(struct sched *sched, struct job *job)
 {
     bool cancelled = job->run->stopping;
@@ -536,6 +562,8 @@ static int apply_to_running(struct sched *sched, struct job *job, const struct s
 int job_apply(struct sched *sched, struct job *job, const struct sched_event *event,
               struct error *err)
 {
+    if (job->sent)
+        return away_apply(sched, job, event, err);
     if (is_offer(job) && event->kind != EVENT_CANCEL)
         return error_set(err, EALREADY, "an offer can only be withdrawn");
     return job->run && !is_offer(job) ? apply_to_running(sched, job, event, err)

@@ -31,3 +31,7 @@ void job_resume(struct sched *sched, struct job *job);
 /* An event about one job that exists. */
 int job_apply(struct sched *sched, struct job *job, const struct sched_event *event,
               struct error *err);
+
+/* For a job that has been sent to its engine. */
+void job_announce(struct sched *sched, struct job *job, enum job_state state);
+int job_end_away(struct sched *sched, struct job *job, const struct outcome *told);

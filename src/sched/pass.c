@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "sched/away.h"
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
@@ -217,6 +218,7 @@ static int64_t next_change(const struct sched *sched)
 void pass_run(struct sched *sched)
 {
     batch_admit(sched);
+    away_send_ready(sched);
     age_groups(sched);
     do
         claim_settle(sched);

@@ -190,7 +190,7 @@ static bool borrows(const struct sched *sched, const struct run *last)
 bool sched_is_over_quota(const struct sched *sched, int64_t id)
 {
     const struct job *job = sched->machine->quotas.declared ? map_find_id(&sched->jobs, id) : NULL;
-    if (!job || job->group->standing.firm)
+    if (!job || job->group->standing.firm || needs_are_remote(&job->group->needs))
         return false;
     if (job->claim)
         return job->claim->right != RIGHT_QUOTA;
@@ -201,7 +201,7 @@ bool sched_is_over_quota(const struct sched *sched, int64_t id)
 bool sched_may_borrow(const struct sched *sched, int64_t id)
 {
     const struct job *job = sched->machine->quotas.declared ? map_find_id(&sched->jobs, id) : NULL;
-    if (!job || job->group->standing.firm)
+    if (!job || job->group->standing.firm || needs_are_remote(&job->group->needs))
         return false;
     for (size_t i = 0; i <= sched->n_resources; i++) {
         const struct branch *governor = quota_governor(job->group->branch, i);

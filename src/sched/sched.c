@@ -127,6 +127,7 @@ void sched_free(struct sched *sched)
     machine_free(sched->machine);
     drains_free(&sched->drains);
     free(sched->stirred);
+    free(sched->outbound);
     free(sched->keepsakes);
     free(sched->actions);
     free(sched);
@@ -252,4 +253,17 @@ void sched_each_running(const struct sched *sched, sched_visit_fn *visit, void *
 {
     for (const struct run *run = sched->runs; run; run = run->next)
         visit(context, run->job->id, &run->job->group->needs, run->started_at);
+}
+
+void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_fn *visit,
+                        void *context)
+{
+    MAP_FOREACH(struct group, group, &sched->groups) {
+        const struct job *first =
+            group->ready.count && !group->needs.engine && !group->standing.offer
+                ? group->ready.jobs[0]
+                : NULL;
+        if (first && first->ready_since <= cutoff)
+            visit(context, first->id, &group->needs, first->ready_since);
+    }
 }

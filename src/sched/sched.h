@@ -49,6 +49,7 @@ struct sched_job {
     int64_t started_at;
     struct interruption interruption;
     bool stopping, evicted;
+    bool sent; /* to its engine */
 };
 
 /* A policy script's word on one job. */
@@ -84,6 +85,7 @@ enum sched_event_kind {
     EVENT_CLIENT_GONE,
     EVENT_ENDED,     /* `outcome`: the last process of its attempt is gone */
     EVENT_UNSTARTED, /* its attempt is over, and certainly never ran the command */
+    EVENT_NEWS,      /* `state`: an unfinished one, as its engine has it */
 };
 
 struct sched_event {
@@ -97,6 +99,7 @@ struct sched_event {
         const struct recent_use *recent;
         const struct verdict *verdict;
         const struct outcome *outcome;
+        enum job_state state;
         int signal;
         bool force;
     };
@@ -117,6 +120,7 @@ enum action_kind {
     ACTION_RESUME,  /* the same, and thaw them */
     ACTION_EXCUSE,  /* store that this attempt used up no retry, and the `needs` of the next */
     ACTION_HISTORY, /* store `recent` */
+    ACTION_SEND,    /* store that its `attempt` is for the engine in its `needs`, then submit it */
     ACTION_LEASE,   /* the offer `id` holds `grant` */
     ACTION_WAKE,    /* ends every pass: make another at `time`, unless that is NEVER */
 };
@@ -200,3 +204,6 @@ void sched_each_running(const struct sched *sched, sched_visit_fn *visit, void *
 /* The candidates to show a policy script: the oldest of each group of like jobs, about `limit` in
  * all. Where there are more groups than that, successive calls take turns among them. */
 void sched_each_candidate(struct sched *sched, size_t limit, sched_visit_fn *visit, void *context);
+/* The first job of each group of like jobs, if that has waited for room here since `cutoff`. */
+void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_fn *visit,
+                        void *context);

@@ -228,6 +228,7 @@ struct job {
     int attempt, excused;
     enum job_state state;
     bool attached, client_away, admitted;
+    bool sent, recalled; /* to another engine, where it has no run; and cancelled since */
 };
 
 /* Room that is kept for a waiting job. */
@@ -280,6 +281,8 @@ struct sched {
     uint64_t random;
     int64_t *stirred; /* batches that may have a job to admit */
     size_t n_stirred;
+    int64_t *outbound; /* jobs that may be ready to send to their engines */
+    size_t n_outbound;
 
     bool governed; /* there are projects, or priorities preempt */
     size_t n_dimensions;

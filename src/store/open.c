@@ -79,6 +79,15 @@ static const char *const migrations[] = {
     "CREATE TABLE swept (ended_at INTEGER NOT NULL, job INTEGER NOT NULL);"
     "INSERT INTO swept VALUES (0, 0);"
     "CREATE INDEX logs_by_job ON logs (job);",
+
+    /* Attempts that have been sent to other engines, until nothing of them is left there. */
+    "CREATE TABLE sendings ("
+    "  name TEXT PRIMARY KEY, job INTEGER NOT NULL REFERENCES jobs, attempt INTEGER NOT NULL,"
+    "  engine INTEGER NOT NULL REFERENCES texts, sent_at INTEGER NOT NULL, engine_id TEXT,"
+    "  stopping INTEGER NOT NULL, ended INTEGER NOT NULL);"
+    /* Tells this state folder's jobs from others' there. */
+    "CREATE TABLE installation (id TEXT NOT NULL);"
+    "INSERT INTO installation VALUES (lower(hex(randomblob(4))));",
 };
 
 static int64_t read_integer(struct store *store, const char *sql)

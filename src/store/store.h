@@ -200,6 +200,31 @@ typedef void unfinished_fn(void *context, const struct unfinished_job *job);
 /* In order of id. `visit` may read the store, but not write to it. */
 void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context);
 
+/* sendings.c */
+
+/* An attempt on another engine. */
+struct sending {
+    char *name; /* unique, there and in the spool */
+    int64_t job;
+    int attempt;
+    json_t *engine; /* its settings, in case it leaves the configuration */
+    int64_t sent_at;
+    char *engine_id; /* NULL until the engine is known to have it */
+    bool stopping;
+    bool over; /* its outcome is stored, and it is only to be cleared away */
+};
+
+void store_put_sending(struct store *store, const struct sending *sending);
+void store_drop_sending(struct store *store, const char *name);
+/* What `visit` gets is its own to keep. In order of job. */
+typedef void sending_fn(void *context, struct sending sending);
+void store_each_sending(struct store *store, sending_fn *visit, void *context);
+/* The caller frees it. */
+char *store_installation(struct store *store);
+
+/* The handle of such an attempt is JSON: `engine`, `id` and `folder`. NULL for any other. */
+json_t *attempt_remote_json(const struct attempt_record *attempt);
+
 /* habits.c */
 
 /* What this user's command has used in this folder, or else jobs that were given the same name. */

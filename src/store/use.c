@@ -19,6 +19,9 @@ static json_t *make_label(const struct job_record *job, const struct attempt_rec
                               json_pack("{so so}", "model", json_from_text(card->name), "share",
                                         json_from_scaled(card->fraction, WHOLE_CARD)));
     }
+    for (int64_t i = 0; needs_are_remote(&job->spec.needs) && i < job->spec.needs.gpus; i++)
+        json_array_append_new(
+            cards, json_pack("{ss+ si}", "model", "on ", job->spec.needs.engine, "share", 1));
     return json_pack("{so so so}", "user", json_from_text(job->submitter.user), "needs",
                      needs_to_json(&job->spec.needs), "cards", cards);
 }

@@ -102,7 +102,7 @@ def test_a_newer_or_damaged_store_is_refused_and_kept(t):
     t("daemon", "stop")
     path = t.home / "tessel.db"
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (3,)
+        assert db.execute("PRAGMA user_version").fetchone() == (4,)
         db.execute("PRAGMA user_version = 99")
     for content, part in ((path.read_bytes(), "format 99"), (b"not a database" * 99, "damaged")):
         path.write_bytes(content)
@@ -115,7 +115,7 @@ def test_a_store_of_format_1_is_migrated(t):
     held = t.submit("--hold", "id", "-u")
     t("daemon", "stop")
     with closing(sqlite3.connect(t.home / "tessel.db")) as db:
-        for table in "logs gpu_use habits recent_use swept".split():
+        for table in "logs gpu_use habits recent_use swept sendings installation".split():
             db.execute(f"DROP TABLE {table}")
         for table, columns in {
                 "specs": "identity command_habit name_habit", "drains": "reason",

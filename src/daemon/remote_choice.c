@@ -1,0 +1,210 @@
+/* Whether a job may go to an engine, and when one overflows. */
+#include <grp.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/remotes.h"
+#include "engine/engine.h"
+
+/* A long sweep is so shared between this machine and the engine, and does not all move at once. */
+enum { OVERFLOW_WAITING_MAX = 100, LOOK_MIN_MS = 100, LOOK_MAX_MS = 10000 };
+
+/* As other look-ups of the configuration's, this may wait on a directory server. */
+void remotes_resolve_members(json_t *engine)
+{
+    json_t *groups = json_array();
+    size_t i;
+    const json_t *member;
+    json_array_foreach(json_object_get(engine, "members"), i, member) {
+        const char *name = json_string_value(member) ?: "";
+        const struct group *group = *name == '@' ? getgrnam(name + 1) : NULL;
+        int64_t gid = group ? (int64_t)group->gr_gid : -1;
+        struct error ignored;
+        if (group ||
+            (*name == '@' && parse_integer(name + 1, 0, UINT32_MAX - 1, &gid, &ignored) == 0))
+            json_array_append_new(groups, json_integer(gid));
+    }
+    json_object_set_new(engine, "member_groups", groups);
+}
+
+static bool may_use(const json_t *engine, struct person person)
+{
+    AUTO_STRV struct strv members = { 0 };
+    AUTO_FREE char *number = xasprintf("%u", person.identity->uid);
+    size_t i;
+    const json_t *gid;
+    json_to_strv(json_object_get(engine, "members"), &members);
+    json_array_foreach(json_object_get(engine, "member_groups"), i, gid)
+        if (identity_has_group(person.identity, (gid_t)json_integer_value(gid)))
+            return true;
+    return person.identity->uid == geteuid() || strv_has(&members, person.name ?: "") ||
+           strv_has(&members, number) || (!members.count && !engine_lends_identity(engine));
+}
+
+/* As for the first of its tasks. */
+static int translate(const struct daemon *daemon, const json_t *engine, const struct spec *spec,
+                     struct person owner, struct submission *ret, struct error *err)
+{
+    struct task_cursor cursor = { 0 };
+    struct spec first = *spec;
+    struct launch launch = { store_next_id(daemon->store),
+                             1,
+                             &first,
+                             .task.number = -1,
+                             .owner = owner.identity,
+                             .kill_after_ms = daemon->config->kill_after_ms };
+    if (!may_use(engine, owner))
+        return error_set(err, EPERM, "you are not among the `members` of %s; ask an administrator",
+                         json_get_string(engine, "name"));
+    first.command = (struct strv){ 0 };
+    strv_add_all(&first.command, (const char *const *)spec->command.items);
+    if (tasks_next(&spec->tasks, &cursor, &launch.task))
+        spec_bind_task(&first, &launch.task);
+    AUTO_STRV struct strv command = first.command;
+    AUTO_FREE char *name = remotes_make_name(daemon->remotes, launch.id);
+    AUTO_FREE char *spool = json_get_text(engine, "spool");
+    AUTO_FREE char *folder = xasprintf("%s/%s", spool, name);
+    return engine_translate(
+        &(struct parcel){ engine, &launch, name, daemon->remotes->prefix, folder }, ret, err);
+}
+
+static int refuse_unknown(const struct remotes *remotes, const char *name, struct error *err)
+{
+    AUTO_STRBUF struct strbuf known = { 0 };
+    for (size_t i = 0; i < json_array_size(remotes->engines); i++)
+        strbuf_printf(&known, "%s%s", i ? ", " : "there are: ",
+                      json_get_string(json_array_get(remotes->engines, i), "name"));
+    return error_set(err, ERANGE, "there is no engine '%.100s'; %s", name,
+                     known.length ? known.data : "declare it under `engines` in the configuration");
+}
+
+/* It has no use for what only this machine acts on. */
+static void address(struct needs *needs, const json_t *engine)
+{
+    free(needs->engine);
+    needs->engine = json_get_text(engine, "name");
+    needs->auto_mem = false;
+}
+
+int remotes_check(const struct daemon *daemon, struct spec *spec, struct person owner,
+                  struct error *err)
+{
+    const json_t *engine = remotes_engine(daemon->remotes, spec->needs.engine);
+    AUTO(submission_free) struct submission submission = { 0 };
+    if (!needs_are_remote(&spec->needs))
+        return 0;
+    if (!engine)
+        return refuse_unknown(daemon->remotes, spec->needs.engine, err);
+    address(&spec->needs, engine);
+    return translate(daemon, engine, spec, owner, &submission, err);
+}
+
+static bool would_take(const struct daemon *daemon, const json_t *engine, const struct spec *spec,
+                       struct person owner)
+{
+    AUTO(submission_free) struct submission submission = { 0 };
+    struct error ignored;
+    return !spec->needs.engine &&
+           translate(daemon, engine, spec, owner, &submission, &ignored) == 0;
+}
+
+bool remotes_choose_overflow(const struct daemon *daemon, struct spec *spec, struct person owner)
+{
+    size_t i;
+    const json_t *engine;
+    json_array_foreach(daemon->remotes->engines, i, engine) {
+        if (!json_member_is(engine, "overflow", "never") &&
+            would_take(daemon, engine, spec, owner)) {
+            address(&spec->needs, engine);
+            return true;
+        }
+    }
+    return false;
+}
+
+json_t *remotes_forecast(const struct daemon *daemon, const struct spec *spec, struct person owner)
+{
+    AUTO(submission_free) struct submission submission = { 0 };
+    struct reason reason;
+    struct error ignored;
+    translate(daemon, remotes_engine(daemon->remotes, spec->needs.engine), spec, owner, &submission,
+              &ignored);
+    reason_set(&reason, REASON_ENGINE, "would be sent to %s", spec->needs.engine);
+    return json_pack("{sI sb so so sn so sO*}", "count", (json_int_t)tasks_count(&spec->tasks),
+                     "starts_now", false, "reason", reason_to_json(&reason), "needs",
+                     needs_to_json(&spec->needs), "granted", "command",
+                     json_from_strv(&submission.argv), "manifest", submission.manifest);
+}
+
+static void collect(void *ids, int64_t id, const struct needs *needs, int64_t since)
+{
+    (void)needs, (void)since;
+    struct ids *list = ids;
+    APPEND(list->items, list->count) = id;
+}
+
+static bool move(struct daemon *daemon, const json_t *engine, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    struct identity own = { .uid = geteuid() };
+    struct error ignored;
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) ||
+        !would_take(daemon, engine, &job.spec,
+                    (struct person){ job.submitter.user, job.submitter.identity ?: &own }))
+        return false;
+    address(&job.spec.needs, engine);
+    struct sched_job change = { .id = id,
+                                .user = job.submitter.uid,
+                                .priority = job.spec.priority,
+                                .needs = &job.spec.needs,
+                                .next = job.next };
+    if (daemon_apply(daemon, &(struct sched_event){ EVENT_EDIT, .job = &change }, &ignored) < 0)
+        return false;
+    store_edit_job(daemon->store, id, &job.spec.needs, change.priority, change.next);
+    return true;
+}
+
+static int64_t count_waiting(const struct remotes *remotes, const json_t *engine)
+{
+    int64_t count = 0;
+    for (const struct convoy *convoy = remotes->convoys; convoy; convoy = convoy->next)
+        MAP_FOREACH(struct remote, remote, &convoy->attempts)
+            count += convoy->engine == engine && !remote->stored.over && !remote->started_at;
+    return count;
+}
+
+/* Each pass takes one job of each group, so the groups share what room there is. */
+static void overflow_to(struct remotes *remotes, const json_t *engine, int64_t cutoff)
+{
+    int64_t room = OVERFLOW_WAITING_MAX - count_waiting(remotes, engine);
+    for (int64_t before = INT64_MAX; room > 0 && room < before;) {
+        AUTO(ids_free) struct ids ids = { 0 };
+        before = room;
+        sched_each_overdue(remotes->daemon->sched, cutoff, collect, &ids);
+        ids_sort(&ids);
+        for (size_t i = 0; i < MIN(ids.count, (size_t)10 * OVERFLOW_WAITING_MAX) && room > 0; i++)
+            room -= move(remotes->daemon, engine, ids.items[i]);
+    }
+}
+
+int64_t remotes_overflow_waiting(struct remotes *remotes)
+{
+    if (!sched_count(remotes->daemon->sched, JOB_PENDING))
+        return NEVER;
+    if (clock_steady_ms() < remotes->overflow_at)
+        return remotes->overflow_at;
+    remotes->overflow_at = NEVER;
+    size_t i;
+    const json_t *engine;
+    json_array_foreach(remotes->engines, i, engine) {
+        int64_t after = json_get_scaled(engine, "overflow_after", SECOND_MS);
+        if (!json_member_is(engine, "overflow", "busy"))
+            continue;
+        overflow_to(remotes, engine, clock_wall_ms() - after);
+        remotes->overflow_at =
+            MIN(remotes->overflow_at,
+                clock_steady_ms() + MIN(MAX(after / 10, LOOK_MIN_MS), LOOK_MAX_MS));
+    }
+    return remotes->overflow_at;
+}

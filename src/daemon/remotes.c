@@ -1,0 +1,228 @@
+#include "daemon/remotes.h"
+
+#include <event2/event.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+
+static void on_timer(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what, (void)argument; /* the turn that it causes does the rest */
+}
+
+struct remotes *remotes_new(struct daemon *daemon)
+{
+    struct remotes *remotes = xmalloc(sizeof *remotes);
+    *remotes = (struct remotes){ daemon, .timer = evtimer_new(daemon->loop, on_timer, NULL) };
+    return remotes;
+}
+
+static void forget(struct remote *remote)
+{
+    if (!remote->stored.over)
+        map_remove(&remote->convoy->remotes->by_job, &remote->by_job);
+    map_remove(&remote->convoy->attempts, remote);
+    free(remote->stored.name);
+    free(remote->stored.engine_id);
+    free(remote->text);
+    free(remote);
+}
+
+void remotes_free(struct remotes *remotes)
+{
+    if (!remotes)
+        return;
+    for (struct convoy *convoy = remotes->convoys, *next; convoy; convoy = next) {
+        next = convoy->next;
+        MAP_FOREACH(struct remote, remote, &convoy->attempts)
+            forget(remote);
+        json_decref(convoy->engine);
+        free(convoy->trouble);
+        free(convoy);
+    }
+    event_free(remotes->timer);
+    json_decref(remotes->engines);
+    free(remotes->prefix);
+    free(remotes);
+}
+
+json_t *remotes_engine(const struct remotes *remotes, const char *name)
+{
+    for (size_t i = 0; name && i < json_array_size(remotes->engines); i++)
+        if (strcasecmp(json_get_string(json_array_get(remotes->engines, i), "name"), name) == 0)
+            return json_array_get(remotes->engines, i);
+    return NULL;
+}
+
+/* Whether the jobs that one was given are to be found by the other. */
+static bool is_same_place(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = { "name",      "kind",       "spool",
+                                        "namespace", "kubeconfig", "BsubSudoUser" };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *left = json_object_get(a, keys[i]), *right = json_object_get(b, keys[i]);
+        if (left != right && !json_equal(left, right))
+            return false;
+    }
+    return true;
+}
+
+void remotes_configure(struct remotes *remotes)
+{
+    json_decref(remotes->engines);
+    remotes->engines = config_engines(remotes->daemon->config, remotes->daemon->paths->state);
+    remotes->overflow_at = 0;
+    for (size_t i = 0; i < json_array_size(remotes->engines); i++)
+        remotes_resolve_members(json_array_get(remotes->engines, i));
+    for (struct convoy *convoy = remotes->convoys; convoy; convoy = convoy->next) {
+        json_t *engine = remotes_engine(remotes, json_get_string(convoy->engine, "name"));
+        if (!is_same_place(engine, convoy->engine))
+            continue;
+        json_decref(convoy->engine);
+        convoy->engine = json_incref(engine);
+        convoy->poll_at = convoy->retry_at = 0;
+    }
+}
+
+static struct convoy *find_convoy(struct remotes *remotes, json_t *engine, int64_t uid)
+{
+    struct convoy *convoy = remotes->convoys;
+    while (convoy && (convoy->uid != uid || !is_same_place(convoy->engine, engine)))
+        convoy = convoy->next;
+    if (!convoy) {
+        convoy = xmalloc(sizeof *convoy);
+        *convoy = (struct convoy){ remotes, json_incref(engine), .uid = uid };
+        DL_APPEND(remotes->convoys, convoy);
+    }
+    return convoy;
+}
+
+/* Takes what `stored` holds. */
+static struct remote *add(struct remotes *remotes, struct sending stored)
+{
+    AUTO_JSON json_t *engine = TAKE(stored.engine);
+    struct remote *remote = xmalloc(sizeof *remote);
+    *remote =
+        (struct remote){ .stored = stored,
+                         .convoy = find_convoy(remotes, engine,
+                                               store_job_owner(remotes->daemon->store, stored.job)),
+                         .by_job.remote = remote,
+                         .state = JOB_PENDING };
+    map_add(&remote->convoy->attempts, remote, stored.name, strlen(stored.name));
+    if (!stored.over)
+        map_add(&remotes->by_job, &remote->by_job, &remote->stored.job, sizeof stored.job);
+    return remote;
+}
+
+static void restore(void *remotes, struct sending stored)
+{
+    struct remote *remote = add(remotes, stored);
+    AUTO(job_record_free) struct job_record job = { 0 };
+    if (stored.over ||
+        !store_load_job(remote->convoy->remotes->daemon->store, stored.job, JOB_BRIEF, &job))
+        return;
+    remote->state = job.state;
+    remote->started_at = job.current ? job.current->started_at : 0;
+}
+
+void remotes_load(struct remotes *remotes)
+{
+    AUTO_FREE char *installation = store_installation(remotes->daemon->store);
+    remotes->prefix = xasprintf("tessel-%s-", installation);
+    store_each_sending(remotes->daemon->store, restore, remotes);
+    remotes_configure(remotes);
+}
+
+struct remote *remotes_find(const struct remotes *remotes, int64_t job)
+{
+    const struct remote_by_job *entry = map_find_id(&remotes->by_job, job);
+    return entry ? entry->remote : NULL;
+}
+
+/* Nobody can guess it, and so make its folder first. */
+char *remotes_make_name(const struct remotes *remotes, int64_t job)
+{
+    uint32_t bits = (uint32_t)clock_wall_ms();
+    TEMP_FAILURE_RETRY(getrandom(&bits, sizeof bits, 0));
+    return xasprintf("%s%" PRId64 "-%08" PRIx32, remotes->prefix, job, bits);
+}
+
+void remotes_store(struct remote *remote)
+{
+    struct sending stored = remote->stored;
+    stored.engine = remote->convoy->engine;
+    store_put_sending(remote->convoy->remotes->daemon->store, &stored);
+}
+
+void remotes_send(struct remotes *remotes, const struct action *action)
+{
+    /* One that has left the configuration is refused by its first round. */
+    json_t *engine = json_incref(remotes_engine(remotes, action->needs->engine))
+                         ?: json_pack("{so}", "name", json_from_text(action->needs->engine));
+    struct remote *remote =
+        add(remotes, (struct sending){ remotes_make_name(remotes, action->id), action->id,
+                                       action->attempt, engine, .sent_at = clock_wall_ms() });
+    remote->fresh = remote->convoy->urgent = true;
+    remotes_store(remote);
+}
+
+void remotes_stop(struct remote *remote)
+{
+    remote->stored.stopping = true;
+    remote->convoy->poll_at = 0;
+    remotes_store(remote);
+}
+
+void remotes_close(struct remote *remote)
+{
+    map_remove(&remote->convoy->remotes->by_job, &remote->by_job);
+    remote->stored.over = true;
+    remote->unsure_since = 0;
+    remotes_store(remote);
+}
+
+void remotes_drop(struct remote *remote)
+{
+    store_drop_sending(remote->convoy->remotes->daemon->store, remote->stored.name);
+    forget(remote);
+}
+
+void remotes_explain(const struct remotes *remotes, int64_t job, struct reason *reason)
+{
+    const struct remote *remote = remotes_find(remotes, job);
+    if (!remote || !reason->code)
+        return;
+    const char *trouble = remote->convoy->trouble, *id = remote->stored.engine_id,
+               *text = remote->text ?: "";
+    AUTO_FREE char *own = xstrdup(reason->text);
+    if (!id && !remote->stored.stopping)
+        reason_set(reason, reason->code, "waits to be submitted to %s%s%s",
+                   json_get_string(remote->convoy->engine, "name"), trouble ? ": " : "",
+                   trouble ?: "");
+    else
+        reason_set(reason, reason->code, "%s%s%s%s%s%s%s", own, id ? " as job " : "", id ?: "",
+                   *text ? ": " : "", text, trouble ? "; it does not answer now: " : "",
+                   trouble ?: "");
+}
+
+json_t *remote_to_json(const struct remote *remote)
+{
+    AUTO_FREE char *spool = json_get_text(remote->convoy->engine, "spool");
+    AUTO_FREE char *folder = xasprintf("%s/%s", spool ?: "", remote->stored.name);
+    return json_pack("{sO so so}", "engine", json_object_get(remote->convoy->engine, "name"), "id",
+                     json_from_text(remote->stored.engine_id), "folder", json_from_text(folder));
+}
+
+void remotes_add_notes(const struct remotes *remotes, json_t *notes)
+{
+    for (const struct convoy *it = remotes->convoys; it; it = it->next)
+        if (it->trouble && map_count(&it->attempts))
+            json_array_append_new(
+                notes, json_sprintf("%s does not answer for the jobs of %s; `tessel why` says more",
+                                    json_get_string(it->engine, "name"),
+                                    account_of(remotes->daemon, it->uid)->name ?: "a user"));
+}

@@ -1,0 +1,109 @@
+#include "engine/engine.h"
+
+#include <string.h>
+
+#include "base/units.h"
+#include "match/match.h"
+
+const struct driver *engine_driver(const json_t *engine)
+{
+    static const struct driver *const drivers[] = { &slurm_driver, &htcondor_driver,
+                                                    &kubernetes_driver };
+    for (size_t i = 0; i < COUNT_OF(drivers); i++)
+        if (strcasecmp(json_get_string(engine, "kind") ?: "", drivers[i]->kind) == 0)
+            return drivers[i];
+    return &lsf_driver;
+}
+
+bool engine_lends_identity(const json_t *engine)
+{
+    return json_object_get(engine, "BsubSudoUser") || json_object_get(engine, "kubeconfig");
+}
+
+int64_t engine_time_ms(const struct parcel *parcel)
+{
+    return parcel->launch->spec->needs.time_ms
+               ?: json_get_scaled(parcel->engine, "MaxRunTimeDefault", SECOND_MS);
+}
+
+int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
+                  struct error *err)
+{
+    return error_set(err, ERANGE, "%s (%s) cannot be given %s; %s",
+                     json_get_string(parcel->engine, "name"), engine_driver(parcel->engine)->kind,
+                     option, fix ?: "leave that out, or run the job here");
+}
+
+int engine_translate(const struct parcel *parcel, struct submission *ret, struct error *err)
+{
+    const struct spec *spec = parcel->launch->spec;
+    AUTO(matcher_freep) struct matcher *matcher = NULL;
+    if (spec->attached)
+        return engine_refuse(parcel, "a job of `tessel run`",
+                             "use `tessel submit`, and then `tessel logs -f last`", err);
+    const char *option = spec->gitlab                ? "a CI job"
+                         : needs_share(&spec->needs) ? "--gpu-share"
+                         : spec->needs.partition     ? "--partition"
+                         : spec->warn_signal         ? "--warn"
+                                                     : NULL;
+    if (option)
+        return engine_refuse(parcel, option, NULL, err);
+    return matcher_compile(&spec->needs.filter, &matcher, err)
+               ?: engine_driver(parcel->engine)->translate(parcel, ret, err);
+}
+
+int engine_list_gpu_types(const struct parcel *parcel, struct strv *out, struct error *err)
+{
+    AUTO(matcher_freep) struct matcher *matcher = NULL;
+    AUTO_STRBUF struct strbuf known = { 0 };
+    if (matcher_compile(&parcel->launch->spec->needs.filter, &matcher, err) < 0)
+        return error_result(err);
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(json_object_get(parcel->engine, "gpus"), i, entry) {
+        int tenths = (int)json_get_scaled(entry, "capability", 10);
+        struct card card = { .index = -1,
+                             .capability_major = tenths / 10,
+                             .capability_minor = tenths % 10,
+                             .mem = json_get_int(entry, "mem") };
+        json_copy_text(entry, "name", card.name, sizeof card.name);
+        if (matcher_accepts(matcher, &card))
+            strv_add(out, json_get_string(entry, "type") ?: card.name);
+        strbuf_printf(&known, "%s%s", i ? ", " : "", card.name);
+    }
+    return out->count ? 0
+                      : error_set(err, ERANGE, "none of the GPUs of %s matches; it has: %.600s",
+                                  json_get_string(parcel->engine, "name"), strbuf_text(&known));
+}
+
+void submission_free(struct submission *submission)
+{
+    strv_free(&submission->argv);
+    strbuf_free(&submission->input);
+    json_decref(submission->manifest);
+}
+
+struct sighting *sightings_add(struct sightings *list, const char *prefix, const char *name,
+                               const char *id)
+{
+    const char *own =
+        name && id && *id ? strstr(name, prefix) : NULL; /* a site may add to the name */
+    if (!own)
+        return NULL;
+    size_t length =
+        strlen(prefix) + strspn(own + strlen(prefix), "0123456789") + 1 + NAME_TAIL_BYTES;
+    APPEND(list->items, list->count) =
+        (struct sighting){ xstrndup(own, strnlen(own, length)), xstrdup(id), .exit_code = -1 };
+    return &list->items[list->count - 1];
+}
+
+void sightings_free(struct sightings *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].name);
+        free(list->items[i].id);
+        free(list->items[i].text);
+    }
+    free(list->items);
+    *list = (struct sightings){ 0 };
+}

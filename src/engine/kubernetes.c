@@ -1,0 +1,213 @@
+#include <string.h>
+#include <time.h>
+
+#include "base/units.h"
+#include "engine/manifest.h"
+
+static void add_kubectl(const json_t *engine, struct strv *out)
+{
+    strv_add(out, "kubectl");
+    if (json_get_string(engine, "kubeconfig"))
+        strv_add_all(out, WORDS_OF("--kubeconfig", json_get_string(engine, "kubeconfig")));
+    if (json_get_string(engine, "namespace"))
+        strv_add_all(out, WORDS_OF("--namespace", json_get_string(engine, "namespace")));
+}
+
+static bool kubectl(const struct session *session, const char *const *words, struct response *ret)
+{
+    AUTO_STRV struct strv argv = { 0 };
+    add_kubectl(session->engine, &argv);
+    strv_add_all(&argv, words);
+    return command_run(session, &argv, NULL, ret);
+}
+
+static int translate(const struct parcel *parcel, struct submission *ret, struct error *err)
+{
+    if (manifest_write(parcel, &ret->manifest, err) < 0)
+        return error_result(err);
+    add_kubectl(parcel->engine, &ret->argv);
+    strv_add_all(&ret->argv, WORDS_OF("create", "--validate=false", "-f", "-"));
+    json_write(&ret->input, ret->manifest, JSON_COMPACT);
+    return 0;
+}
+
+static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
+{
+    if (!response->status || response_says(response, WORDS_OF("AlreadyExists"))) {
+        *ret_id = xstrdup(name);
+        return ACCEPTED;
+    }
+    bool refused =
+        response->status > 0 &&
+        response_says(response, WORDS_OF("is invalid", "(Forbidden)", "(NotFound)", "(BadRequest)",
+                                         "(Invalid)", "(RequestEntityTooLarge)"));
+    return refused && !response_says(response, WORDS_OF("exceeded quota")) ? REFUSED : UNCERTAIN;
+}
+
+static const json_t *below(const json_t *json, const char *outer, const char *inner)
+{
+    return json_object_get(json_object_get(json, outer), inner);
+}
+
+static const json_t *find_in(const json_t *list, const char *key, const char *value)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_member_is(json_array_get(list, i), key, value))
+            return json_array_get(list, i);
+    return NULL;
+}
+
+static const json_t *condition(const json_t *object, const char *type, const char *status)
+{
+    const json_t *found = find_in(below(object, "status", "conditions"), "type", type);
+    return json_member_is(found, "status", status) ? found : NULL;
+}
+
+static int64_t time_in(const json_t *state, const char *key)
+{
+    struct tm parts = { 0 };
+    return strptime(json_get_string(state, key) ?: "", "%FT%TZ", &parts)
+               ? timegm(&parts) * SECOND_MS
+               : 0;
+}
+
+/* NULL unless it gives a reason. */
+static char *reason_in(const json_t *state)
+{
+    const char *reason = json_get_string(state, "reason"),
+               *message = json_get_string(state, "message");
+    return reason ? xasprintf("%s%s%s", reason, message ? ": " : "", message ?: "") : NULL;
+}
+
+static void read_end(const json_t *pod, const json_t *end, struct sighting *ret)
+{
+    const json_t *status = json_object_get(pod, "status"),
+                 *disruption = condition(pod, "DisruptionTarget", "True");
+    ret->sight = SIGHT_OVER;
+    ret->exit_code = (int)json_get_figure(end, "exitCode");
+    ret->started_at = time_in(end, "startedAt") ?: end ? 1 : 0;
+    ret->ended_at = time_in(end, "finishedAt");
+    if (json_member_is(end, "reason", "OOMKilled"))
+        ret->verdict = REASON_OUT_OF_MEMORY;
+    else if (json_member_is(status, "reason", "DeadlineExceeded"))
+        ret->verdict = REASON_TIME_LIMIT;
+    else if (json_member_is(end, "reason", "StartError"))
+        ret->verdict = REASON_START_FAILED;
+    else if (disruption || json_get_string(status, "reason"))
+        ret->verdict = REASON_LOST;
+    else if (below(pod, "metadata", "deletionTimestamp") && ret->exit_code)
+        ret->verdict = REASON_CANCELLED;
+    ret->text = ret->verdict ? reason_in(status) ?: reason_in(disruption) ?: reason_in(end) : NULL;
+    if (!end && json_member_is(status, "phase", "Succeeded"))
+        *ret = (struct sighting){ ret->name, ret->id, SIGHT_OVER, ret->text, .started_at = 1 };
+}
+
+static void read_pod(const json_t *pod, struct sighting *ret)
+{
+    const json_t *status = json_object_get(pod, "status");
+    const json_t *state = json_object_get(
+        find_in(json_object_get(status, "containerStatuses"), "name", MAIN_CONTAINER), "state");
+    const json_t *end = json_object_get(state, "terminated"),
+                 *running = json_object_get(state, "running");
+    if (end || json_member_is(status, "phase", "Succeeded") ||
+        json_member_is(status, "phase", "Failed")) {
+        read_end(pod, end, ret);
+    } else if (running || (!state && json_member_is(status, "phase", "Running"))) {
+        ret->sight = SIGHT_RUNNING;
+        ret->started_at = time_in(running, "startedAt") ?: 1;
+    } else {
+        const char *node = json_string_value(below(pod, "spec", "nodeName"));
+        ret->text = reason_in(json_object_get(state, "waiting")) ?: reason_in(condition(pod, "PodScheduled", "False")) ?: node ? xasprintf("starting on %s", node) : NULL;
+    }
+}
+
+/* Its pod says most, for as long as that is there. */
+static void read_job(const json_t *job, const json_t *pod, struct sighting *ret)
+{
+    const json_t *failed = condition(job, "Failed", "True");
+    bool deleted = below(job, "metadata", "deletionTimestamp");
+    if (pod) {
+        read_pod(pod, ret);
+    } else if (failed || deleted || condition(job, "Complete", "True")) {
+        ret->sight = SIGHT_OVER;
+        ret->verdict = deleted ? REASON_CANCELLED : failed ? REASON_LOST : REASON_NONE;
+        ret->exit_code = ret->verdict ? -1 : 0;
+        ret->started_at = !ret->verdict;
+        ret->text = failed ? xstrdup("its pod is gone") : NULL;
+    } else {
+        ret->sight = json_is_true(below(job, "spec", "suspend")) ? SIGHT_HELD : SIGHT_WAITING;
+        ret->text = xstrdup(ret->sight == SIGHT_HELD
+                                ? "suspended"
+                                : "it has no pod yet; `kubectl describe job` says why");
+    }
+    ret->lingers = ret->sight == SIGHT_OVER;
+}
+
+static int poll_jobs(const struct session *session, struct sightings *out, struct error *err)
+{
+    AUTO_FREE char *selector =
+        xasprintf(INSTALLATION_LABEL "=%.*s," OWNER_LABEL "=%u", (int)strlen(session->prefix) - 1,
+                  session->prefix, session->owner);
+    AUTO_RESPONSE struct response response = { 0 };
+    AUTO_JSON json_t *json =
+        kubectl(session, WORDS_OF("get", "jobs,pods", "--selector", selector, "--output=json"),
+                &response)
+            ? response_json(&response)
+            : NULL;
+    AUTO_JSON json_t *pods = json_object();
+    json_t *items = json_object_get(json, "items"), *item;
+    size_t i;
+    if (!json_is_array(items))
+        return error_set(err, EIO, "%s", response.trouble);
+    json_array_foreach(items, i, item)
+        if (json_member_is(item, "kind", "Pod"))
+            json_object_set(pods, json_get_string(below(item, "metadata", "labels"), "job-name"),
+                            item);
+    json_array_foreach(items, i, item) {
+        const char *name = json_string_value(below(item, "metadata", "name"));
+        struct sighting *sighting = json_member_is(item, "kind", "Job")
+                                        ? sightings_add(out, session->prefix, name, name)
+                                        : NULL;
+        if (sighting)
+            read_job(item, json_object_get(pods, name), sighting);
+    }
+    return 0;
+}
+
+static void cancel(const struct session *session, struct strv *out)
+{
+    add_kubectl(session->engine, out);
+    strv_add_all(out, WORDS_OF("delete", "job", "--cascade=foreground", "--wait=false",
+                               "--ignore-not-found"));
+}
+
+/* The API has no offsets, and takes a time only to the second, so each line comes with its own. */
+static int fetch_log(const struct session *session, const char *name, char **cursor,
+                     struct strbuf *out, struct error *err)
+{
+    AUTO_FREE char *job = xasprintf("job/%s", name);
+    AUTO_FREE char *before = xstrdup(*cursor ?: "");
+    AUTO_FREE char *since = *cursor ? xasprintf("--since-time=%s", *cursor) : NULL;
+    AUTO_RESPONSE struct response response = { 0 };
+    if (!kubectl(session,
+                 WORDS_OF("logs", job, "--container", MAIN_CONTAINER, "--timestamps",
+                          "--pod-running-timeout=2s", since),
+                 &response))
+        return error_set(err, EIO, "%s", response.trouble);
+    const char *end = strbuf_text(&response.output) + response.output.length;
+    for (const char *line = strbuf_text(&response.output), *next; line < end; line = next) {
+        const char *newline = memchr(line, '\n', (size_t)(end - line));
+        next = newline ? newline + 1 : end;
+        const char *space = memchr(line, ' ', (size_t)(next - line));
+        AUTO_FREE char *stamp = space ? xstrndup(line, (size_t)(space - line)) : NULL;
+        if (!stamp || strcmp(stamp, before) <= 0)
+            continue;
+        strbuf_add(out, space + 1, (size_t)(next - space - 1));
+        free(*cursor);
+        *cursor = TAKE(stamp);
+    }
+    return 0;
+}
+
+const struct driver kubernetes_driver = { "kubernetes", translate, judge,    poll_jobs,
+                                          NULL,         cancel,    fetch_log };

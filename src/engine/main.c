@@ -1,0 +1,21 @@
+/* tessel-engine: started by the daemon in the state folder; see round.h. */
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/lines.h"
+#include "engine/round.h"
+
+int main(void)
+{
+    AUTO_JSON json_t *question = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
+    if (!json_get_string(question, "prefix")) {
+        fputs("tessel-engine talks to other engines for the daemon; see `tessel --help`\n", stderr);
+        return EXIT_FAILURE;
+    }
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+    return lines_write(STDOUT_FILENO, round_run(question)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

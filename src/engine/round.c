@@ -1,0 +1,190 @@
+#include "engine/round.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "engine/spool.h"
+
+enum { SUBMIT_FOR_MS = 10000, IDS_IN_A_COMMAND = 500, RECALLS_MAX = 200 };
+
+void round_borrow(const struct round *round)
+{
+    identity_borrow(round->keeper, round->owner->gid);
+}
+
+int round_open_folder(const struct round *round, const char *name)
+{
+    AUTO_CLOSE int folder =
+        openat(round->spool, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat info;
+    return fstat(folder, &info) == 0 && info.st_uid == round->keeper ? take_fd(&folder) : -1;
+}
+
+void round_set_env(struct round *round, const struct strv *env)
+{
+    /* These would change what a command prints, or reach the job in place of the engine's own. */
+    const char *const *unwanted = WORDS_OF(
+        "BSUB_QUIET*", "BSUB_STDERR", "SQUEUE_*", "SCANCEL_*", "SBATCH_WAIT", "SBATCH_ARRAY_INX",
+        "LSB_JOBID", "SLURM_JOB_ID", "*_VISIBLE_DEVICES", "TESSEL_JOB_*", "TMPDIR");
+    AUTO_STRV struct strv all = { 0 };
+    AUTO_JSON json_t *seen = json_object();
+    json_to_strv(json_object_get(round->session.engine, "environment"), &all);
+    strv_add_all(&all, engine_lends_identity(round->session.engine)
+                           ? NULL
+                           : (const char *const *)env->items);
+    strv_add(&all, "PATH=/usr/local/bin:/usr/bin:/bin");
+    strv_free(&round->session.env);
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_FREE char *name = xstrndup(all.items[i], strcspn(all.items[i], "="));
+        if (!json_object_get(seen, name) && !name_matches_any(name, unwanted))
+            strv_add(&round->session.env, all.items[i]);
+        json_object_set_new(seen, name, json_true());
+    }
+}
+
+/* A round that outlived its daemon may still be submitting. The lock lasts as long as this process.
+ */
+static int take_lock(const struct round *round, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf(
+        "engines/%s.%u.lock", json_get_string(round->session.engine, "name"), round->owner->uid);
+    if (make_parent_folders(path, 0700, err) < 0)
+        return error_result(err);
+    int lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    return flock(lock, LOCK_EX | LOCK_NB) < 0
+               ? error_set(err, EBUSY, "an earlier command is still under way")
+               : 0;
+}
+
+/* Where root has several users, each may make folders in it, and none may list it. */
+static int open_spool(struct round *round, struct error *err)
+{
+    AUTO_FREE char *path = json_get_text(round->session.engine, "spool");
+    const char *lent = json_get_string(round->session.engine, "BsubSudoUser");
+    const struct passwd *entry = lent && geteuid() == 0 ? getpwnam(lent) : NULL;
+    struct error ignored;
+    umask(0);
+    make_parent_folders(path, 0711, &ignored);
+    mkdir(path, geteuid() == 0 ? S_ISVTX | 0733 : lent ? 0711 : 0700);
+    round->keeper = entry ? entry->pw_uid : round->owner->uid;
+    if (!engine_lends_identity(round->session.engine) && identity_assume(round->owner) < 0)
+        return error_set(err, EPERM, "cannot become its owner");
+    round_borrow(round);
+    round->spool = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int result =
+        round->spool < 0 ? error_set(err, EIO, "cannot open the spool %.300s: %m", path) : 0;
+    identity_return();
+    return result ?: chdir("/") < 0 ? error_set(err, EIO, "%m") : 0;
+}
+
+static int compare_sightings(const void *left, const void *right)
+{
+    return strcmp(((const struct sighting *)left)->name, ((const struct sighting *)right)->name);
+}
+
+static void sort_sightings(struct sightings *list)
+{
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, compare_sightings);
+}
+
+/* Those that have left the list, and whose own word does not settle how they ended. */
+static void list_vanished(const struct round *round, const json_t *attempts, struct strv *out)
+{
+    size_t i;
+    const json_t *attempt;
+    round_borrow(round);
+    json_array_foreach(attempts, i, attempt) {
+        struct sighting key = { .name = (char *)json_get_string(attempt, "name") };
+        if (out->count == RECALLS_MAX || json_get_bool(attempt, "over") ||
+            (round->sightings.count && bsearch(&key, round->sightings.items, round->sightings.count,
+                                               sizeof key, compare_sightings)))
+            continue;
+        AUTO_CLOSE int folder = round_open_folder(round, key.name);
+        struct spool_news news = spool_read(folder);
+        if (news.tried && !spool_is_conclusive(&news))
+            strv_add(out, key.name);
+    }
+    identity_return();
+}
+
+static void poll_engine(struct round *round, const json_t *attempts)
+{
+    AUTO_STRV struct strv vanished = { 0 };
+    round->polled = round->driver->poll(&round->session, &round->sightings, &round->trouble) == 0;
+    sort_sightings(&round->sightings);
+    if (round->polled && round->driver->recall)
+        list_vanished(round, attempts, &vanished);
+    if (vanished.count) /* without a history, they are as good as forgotten */
+        round->driver->recall(&round->session, &vanished, &round->sightings, &(struct error){ 0 });
+    sort_sightings(&round->sightings);
+}
+
+/* Its answer does not count: it is repeated until a poll shows that it has worked. */
+static void cancel_doomed(const struct round *round)
+{
+    for (size_t first = 0; first < round->doomed.count; first += IDS_IN_A_COMMAND) {
+        AUTO_STRV struct strv argv = { 0 };
+        AUTO_RESPONSE struct response response = { 0 };
+        round->driver->cancel(&round->session, &argv);
+        for (size_t i = first; i < MIN(first + IDS_IN_A_COMMAND, round->doomed.count); i++)
+            strv_add(&argv, round->doomed.items[i]);
+        command_run(&round->session, &argv, NULL, &response);
+    }
+}
+
+static void attend_all(struct round *round, const json_t *attempts, bool submitting, json_t *out)
+{
+    size_t i;
+    const json_t *attempt;
+    json_array_foreach(attempts, i, attempt) {
+        AUTO_JSON json_t *news = json_pack("{sO}", "name", json_object_get(attempt, "name"));
+        if (submitting == !!json_object_get(attempt, "launch"))
+            (submitting ? round_submit : round_follow)(round, attempt, news);
+        if (json_object_size(news) > 1)
+            json_array_append(out, news);
+    }
+}
+
+static void work(struct round *round, const json_t *question, json_t *news)
+{
+    const json_t *attempts = json_object_get(question, "attempts");
+    AUTO_STRV struct strv env = { 0 };
+    json_to_strv(json_object_get(question, "env"), &env);
+    round_set_env(round, &env);
+    if (json_get_bool(question, "poll"))
+        poll_engine(round, attempts);
+    attend_all(round, attempts, false, news);
+    cancel_doomed(round);
+    round->submit_until = clock_steady_ms() + SUBMIT_FOR_MS;
+    attend_all(round, attempts, true, news);
+}
+
+json_t *round_run(const json_t *question)
+{
+    const json_t *engine = json_object_get(question, "engine");
+    AUTO(identity_free) struct identity owner = { .uid = geteuid(), .gid = getegid() };
+    identity_from_json(json_object_get(question, "owner"), &owner);
+    struct round round = { engine_driver(engine),
+                           { engine, json_get_string(question, "prefix"),
+                             json_get_string(engine, "BsubSudoUser")
+                                 ?: json_get_string(question, "user"),
+                             .owner = owner.uid },
+                           &owner,
+                           .spool = -1 };
+    json_t *news = json_array();
+    if (take_lock(&round, &round.trouble) == 0 && open_spool(&round, &round.trouble) == 0)
+        work(&round, question, news);
+    drop_fd(&round.spool);
+    sightings_free(&round.sightings);
+    strv_free(&round.doomed);
+    strv_free(&round.session.env);
+    return json_pack("{so so}", "news", news, "trouble",
+                     json_from_text(round.trouble.code ? round.trouble.text : NULL));
+}

@@ -1,0 +1,47 @@
+/* round.h - tessel-engine: one round of work for one owner's attempts on one engine. It may block,
+ * so it runs beside the daemon, which gives it a question on stdin:
+ *
+ *   engine, prefix   the settings, and how this installation's names start
+ *   owner, user      an identity, and its name
+ *   env              for the engine's commands, unless that lends an identity
+ *   poll             whether to ask the engine, or only to submit
+ *   attempts         each with its `name`, and where they apply: its `id` there; `stopping`;
+ * `over`; `started`; `state` and `text`, as last told; `unsure_since`; and `launch`, if it may be
+ * submitted now
+ *
+ * It answers with any `trouble`, and `news` of the attempts that have some: each with its `name`,
+ * and any of `id`, `state`, `text`, `started_at`, `outcome`, `unsure_since`, `fresh` (it is to be
+ * submitted) and `cleared`. All that it does is safe to do again, as after a crash. */
+#pragma once
+
+#include "engine/engine.h"
+
+struct round {
+    const struct driver *driver;
+    struct session session;
+    const struct identity *owner;
+    int spool;
+    uid_t keeper;               /* whose the attempts' folders are */
+    bool polled;                /* so what the engine has not shown, it does not have */
+    struct sightings sightings; /* in order of name */
+    struct strv doomed;         /* ids, to cancel at the end */
+    int64_t submit_until;       /* on the steady clock */
+    int log_fetches;
+    struct error trouble;
+};
+
+/* Returns the answer. */
+json_t *round_run(const json_t *question);
+
+/* Around work on the spool, which root does with the keeper's rights. */
+void round_borrow(const struct round *round);
+/* Returns -1 if it is not there, or is somebody else's. */
+int round_open_folder(const struct round *round, const char *name);
+/* The environment of the engine's commands, from a job's. */
+void round_set_env(struct round *round, const struct strv *env);
+
+/* round_submit.c and round_follow.c: each adds to the attempt's `news`. */
+
+void round_submit(struct round *round, const json_t *attempt, json_t *news);
+void round_follow(struct round *round, const json_t *attempt, json_t *news);
+void news_end(json_t *news, const struct outcome *outcome);

@@ -1,0 +1,84 @@
+/* Only a refusal that is understood means that the engine does not have the job. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "engine/round.h"
+#include "engine/script.h"
+#include "engine/spool.h"
+
+/* A job under a lent identity writes there as that, and its owner reads by their group. Only root
+ * can arrange so. */
+static int prepare_folder(const struct round *round, const struct parcel *parcel, struct error *err)
+{
+    bool lent = json_object_get(parcel->engine, "BsubSudoUser"),
+         open_to_all = lent && round->keeper == round->owner->uid;
+    AUTO_STRBUF struct strbuf script = { 0 };
+    mkdirat(round->spool, parcel->name, open_to_all ? 0777 : lent ? S_ISGID | 0750 : 0700);
+    AUTO_CLOSE int folder = round_open_folder(round, parcel->name);
+    if (!round->driver->fetch_log)
+        script_write(parcel, &script);
+    if (folder < 0 ||
+        !spool_write(folder, REMOTE_LOG_FILE, &(struct strbuf){ 0 }, O_APPEND,
+                     open_to_all ? 0666 : 0640) ||
+        (script.length && faccessat(folder, "tried", F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+         !spool_write(folder, SCRIPT_FILE, &script, O_TRUNC, open_to_all ? 0644 : 0600)) ||
+        !spool_set(folder, "tried", format_timestamp(clock_wall_ms()).text))
+        return error_set(err, EIO, "cannot write to %.300s: %m", parcel->folder);
+    return take_fd(&folder);
+}
+
+static void refuse(const struct round *round, const char *text, json_t *news)
+{
+    struct outcome outcome = OUTCOME_UNKNOWN;
+    reason_set(&outcome.reason, REASON_START_FAILED, "%s did not take it: %s",
+               json_get_string(round->session.engine, "name"), text);
+    news_end(news, &outcome);
+}
+
+static void hand_in(struct round *round, const struct parcel *parcel,
+                    const struct submission *submission, json_t *news)
+{
+    AUTO_RESPONSE struct response response = { 0 };
+    AUTO_FREE char *id = NULL;
+    round_borrow(round);
+    AUTO_CLOSE int folder = prepare_folder(round, parcel, &round->trouble);
+    identity_return();
+    if (folder < 0)
+        return;
+    round_set_env(round, &parcel->launch->spec->context.env);
+    command_run(&round->session, &submission->argv, &submission->input, &response);
+    enum acceptance acceptance =
+        response.kind == MISSING ? REFUSED : round->driver->judge(&response, parcel->name, &id);
+    round_borrow(round);
+    if (acceptance == ACCEPTED) {
+        spool_set(folder, "id", id);
+        json_object_set_new(news, "id", json_from_text(id));
+    } else if (acceptance == REFUSED && spool_revoke(folder)) {
+        refuse(round, response.trouble, news);
+    } else {
+        error_format(&round->trouble, EIO, "%s", response.trouble);
+        json_object_set_new(news, "unsure_since", json_integer(clock_wall_ms()));
+    }
+    identity_return();
+}
+
+void round_submit(struct round *round, const json_t *attempt, json_t *news)
+{
+    AUTO(owned_launch_free) struct owned_launch owned = { 0 };
+    AUTO(submission_free) struct submission submission = { 0 };
+    const char *name = json_get_string(attempt, "name");
+    AUTO_FREE char *spool = json_get_text(round->session.engine, "spool");
+    AUTO_FREE char *folder = xasprintf("%s/%s", spool, name);
+    struct parcel parcel = { round->session.engine, &owned.launch, name, round->session.prefix,
+                             folder };
+    struct error err;
+    if (round->trouble.code || clock_steady_ms() >= round->submit_until)
+        return;
+    if (launch_from_json(json_object_get(attempt, "launch"), &owned, &err) < 0 ||
+        engine_translate(&parcel, &submission, &err) < 0)
+        refuse(round, err.text, news);
+    else
+        hand_in(round, &parcel, &submission, news);
+}

@@ -1,0 +1,24 @@
+/* script.h - the script that runs a job on another machine, and what it leaves in its folder of the
+ * spool.
+ *
+ * Its marks are symbolic links, which appear whole and at once, on NFS too. Whoever makes `claim`
+ * first decides: a copy of the job, which then runs, or tessel, after which none does.
+ *
+ *   claim   "ID TIME": the engine's id of the copy, and when it began. Or REVOKED
+ *   status  "STATUS TIME HOW": how the command ended; HOW is "itself", "signalled" or "late"
+ *   times   the output of the shell's `times`
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+#define SCRIPT_FILE "job.sh"
+#define ENGINE_LOG_FILE "engine.log"
+#define REMOTE_LOG_FILE "log"
+#define REVOKED "revoked"
+
+void script_write(const struct parcel *parcel, struct strbuf *out);
+
+/* Appends the "NAME=value"s that a remote job takes along: the submitter's but for those of a
+ * place, and tessel's. */
+void script_list_variables(const struct launch *launch, struct strv *out);

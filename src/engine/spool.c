@@ -1,0 +1,116 @@
+#include "engine/spool.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "engine/script.h"
+
+enum { MARK_MAX_BYTES = 127, FILE_MAX_BYTES = 65536 };
+
+char *spool_get(int folder, const char *mark)
+{
+    char text[MARK_MAX_BYTES];
+    ssize_t got = readlinkat(folder, mark, text, sizeof text);
+    return got > 0 ? xstrndup(text, (size_t)got) : NULL;
+}
+
+bool spool_set(int folder, const char *mark, const char *text)
+{
+    unlinkat(folder, "draft", 0);
+    return symlinkat(text, folder, "draft") == 0 && renameat(folder, "draft", folder, mark) == 0 &&
+           (fsync(folder) == 0 || errno == EINVAL);
+}
+
+bool spool_revoke(int folder)
+{
+    AUTO_FREE char *claim =
+        symlinkat(REVOKED, folder, "claim") == 0 ? xstrdup(REVOKED) : spool_get(folder, "claim");
+    return claim && strcmp(claim, REVOKED) == 0;
+}
+
+bool spool_write(int folder, const char *name, const struct strbuf *text, int flags, mode_t mode)
+{
+    AUTO_CLOSE int file = openat(
+        folder, name, flags | O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, mode);
+    return file >= 0 && fd_write_all(file, text->data, text->length) == 0 && fsync(file) == 0;
+}
+
+static void read_file(int folder, const char *name, struct strbuf *out)
+{
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file >= 0)
+        fd_read_all(file, FILE_MAX_BYTES, out);
+}
+
+static int64_t ms_in(const char *seconds)
+{
+    double value = strtod(seconds ?: "", NULL);
+    return value > 0 && value < 1e12 ? (int64_t)(value * 1000) : 0;
+}
+
+/* Its second line has the children's user and system time, each like 1m2.5s. */
+static int64_t read_cpu_ms(int folder)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    read_file(folder, "times", &text);
+    const char *at = strchr(strbuf_text(&text), '\n');
+    int64_t ms = 0;
+    for (int i = 0; i < 2; i++, at = strchr(at, 's')) {
+        if (!at || !strchr(at, 'm'))
+            return -1;
+        ms += 60 * ms_in(at + 1);
+        at = strchr(at, 'm');
+        ms += ms_in(at + 1);
+    }
+    return ms;
+}
+
+struct spool_news spool_read(int folder)
+{
+    struct spool_news news = { .outcome = OUTCOME_UNKNOWN };
+    AUTO_FREE char *tried = spool_get(folder, "tried");
+    AUTO_FREE char *id = spool_get(folder, "id");
+    /* In this order, so that a status is never seen without its claim. */
+    AUTO_FREE char *status = spool_get(folder, "status");
+    AUTO_FREE char *claim = spool_get(folder, "claim");
+    char *rest = claim;
+    news.tried = tried;
+    news.revoked = claim && strcmp(claim, REVOKED) == 0;
+    snprintf(news.id, sizeof news.id, "%s", id ?: "");
+    if (claim && !news.revoked) {
+        snprintf(news.claimant, sizeof news.claimant, "%s", strsep(&rest, " "));
+        news.started_at = ms_in(rest) ?: 1;
+    }
+    if (!(rest = status))
+        return news;
+    news.ended = true;
+    news.outcome.exit_code = (int)(strtol(strsep(&rest, " "), NULL, 10) & 0xFF);
+    news.outcome.ended_at = ms_in(strsep(&rest, " "));
+    news.outcome.cpu_ms = read_cpu_ms(folder);
+    news.signalled = rest && strcmp(rest, "signalled") == 0;
+    news.late = rest && strcmp(rest, "late") == 0;
+    return news;
+}
+
+void spool_last_words(int folder, struct strbuf *out)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    read_file(folder, ENGINE_LOG_FILE, &text);
+    while (text.length && text.data[text.length - 1] == '\n')
+        text.data[--text.length] = '\0';
+    strbuf_printf(out, "%.150s",
+                  strrchr(strbuf_text(&text), '\n') ? strrchr(text.data, '\n') + 1
+                                                    : strbuf_text(&text));
+}
+
+/* The claim stays, against a copy that the engine has yet to show. */
+void spool_tidy(int folder)
+{
+    static const char *const names[] = { SCRIPT_FILE, "tried", "id",    "cursor",
+                                         "times",     "late",  "status" };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unlinkat(folder, names[i], 0);
+}

@@ -1,0 +1,155 @@
+#include "engine/template.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "engine/script.h"
+
+static int64_t minutes_of(const struct parcel *parcel)
+{
+    int64_t ms = engine_time_ms(parcel);
+    return ms ? howmany(ms + json_get_scaled(parcel->engine, "MaxRunTimeOverhead", SECOND_MS),
+                        MINUTE_MS)
+              : 0;
+}
+
+static int fill(const struct parcel *parcel, const char *word, struct strv *out, struct error *err)
+{
+    const struct needs *needs = &parcel->launch->spec->needs;
+    const char letters[] = "CGMTW";
+    const int64_t values[] = { howmany(needs->cpu_milli, 1000), needs->gpus,
+                               howmany(needs->mem, MIB), howmany(needs->scratch, MIB),
+                               minutes_of(parcel) };
+    AUTO_STRBUF struct strbuf text = { 0 };
+    for (const char *it = word; *it; it++) {
+        bool is_variable = *it == '%' && it[1];
+        it += is_variable;
+        const char *letter = is_variable ? strchr(letters, *it) : NULL;
+        if (letter && *letter == 'M' && !needs->mem)
+            return error_set(err, ERANGE,
+                             "the arguments of %s need the job's memory (%%M); add -m, as in -m 4G",
+                             json_get_string(parcel->engine, "name"));
+        if (letter)
+            strbuf_printf(&text, "%" PRId64, values[letter - letters]);
+        else if (is_variable && *it == 'U')
+            strbuf_puts(&text, parcel->name);
+        else
+            strbuf_add(&text, it, 1);
+    }
+    strv_add(out, strbuf_text(&text));
+    return 0;
+}
+
+static bool mentions(const struct strv *words, char letter)
+{
+    for (size_t i = 0; i < words->count; i++)
+        for (const char *at = words->items[i]; (at = strchr(at, '%')) && at[1]; at += 2)
+            if (at[1] == letter)
+                return true;
+    return false;
+}
+
+/* With no time limit, an option that is there only to give one goes whole. */
+static size_t count_needless(const struct parcel *parcel, char *const *words)
+{
+    if (engine_time_ms(parcel))
+        return 0;
+    if (words[1] && strcmp(words[1], "%W") == 0 &&
+        name_matches_any(words[0], WORDS_OF("-W", "-We", "-t", "--time")))
+        return 2;
+    return strcmp(words[0], "--time=%W") == 0;
+}
+
+static int fill_all(const struct parcel *parcel, const struct strv *words, struct strv *out,
+                    struct error *err)
+{
+    for (size_t i = 0, needless; i < words->count; i += needless ?: 1)
+        if (!(needless = count_needless(parcel, words->items + i)) &&
+            fill(parcel, words->items[i], out, err) < 0)
+            return error_result(err);
+    return 0;
+}
+
+static const char *find_impossible(const struct spec *spec)
+{
+    const struct needs *needs = &spec->needs;
+    return spec->parts.count               ? "--image"
+           : needs->exclusive_cores        ? "--exclusive-cores"
+           : needs->cpu_limit_milli        ? "--cpu-limit"
+           : needs->mem_limit > needs->mem ? "--mem-limit"
+                                           : NULL;
+}
+
+int template_add(const struct parcel *parcel, const struct usual_arguments *usual, struct strv *out,
+                 struct error *err)
+{
+    const struct needs *needs = &parcel->launch->spec->needs;
+    const char *impossible = find_impossible(parcel->launch->spec);
+    AUTO_STRV struct strv words = { 0 };
+    if (impossible)
+        return engine_refuse(parcel, impossible, NULL, err);
+    if (!json_to_strv(json_object_get(parcel->engine, "arguments"), &words)) {
+        strv_add_all(&words, usual->always);
+        strv_add_all(&words, needs->mem ? usual->mem : NULL);
+        strv_add_all(&words, needs->scratch ? usual->scratch : NULL);
+        strv_add_all(&words, engine_time_ms(parcel) ? usual->time : NULL);
+    }
+    json_to_strv(json_object_get(parcel->engine, "extra_arguments"), &words);
+    /* A time limit is kept by the job's own script too. */
+    const char *unsaid =
+        needs->cpu_milli > 1000 && !mentions(&words, 'C') ? "-c, as its arguments have no %C"
+        : needs->mem_limit && !mentions(&words, 'M')      ? "-m, as its arguments have no %M"
+        : needs->scratch && !mentions(&words, 'T')        ? "--scratch, as its arguments have no %T"
+                                                          : NULL;
+    return unsaid ? engine_refuse(parcel, unsaid,
+                                  "leave that out, or add the variable to the configuration", err)
+                  : fill_all(parcel, &words, out, err);
+}
+
+int template_add_gpus(const struct parcel *parcel, const struct usual_arguments *usual,
+                      struct strv *out, struct error *err)
+{
+    int64_t count = parcel->launch->spec->needs.gpus;
+    AUTO_STRV struct strv words = { 0 };
+    if (!json_to_strv(json_object_get(parcel->engine, "gpu_arguments"), &words))
+        strv_add_all(&words, usual->gpus);
+    if (count > 1 && !mentions(&words, 'G'))
+        return engine_refuse(parcel, "-g above 1, as its GPU arguments have no %G",
+                             "add that variable to the configuration", err);
+    return count ? fill_all(parcel, &words, out, err) : 0;
+}
+
+int template_gpu_type(const struct parcel *parcel, bool takes_mem, char **ret, struct error *err)
+{
+    const struct card_filter *filter = &parcel->launch->spec->needs.filter;
+    AUTO_STRV struct strv types = { 0 };
+    if (!card_filter_is_set(filter))
+        return 0;
+    if (json_object_get(parcel->engine, "gpus") && engine_list_gpu_types(parcel, &types, err) < 0)
+        return error_result(err);
+    if (!types.count && (filter->where || (filter->mem && !takes_mem)))
+        return engine_refuse(
+            parcel, filter->where ? "--gpu-where" : "--gpu-mem",
+            "name the type with --gpu-model, or list the engine's `gpus` in the configuration",
+            err);
+    const char *type = types.count ? types.items[0] : filter->model;
+    for (const char *it = type; it && *it; it++)
+        if (!isalnum((unsigned char)*it) && !strchr("_.-", *it))
+            return engine_refuse(parcel, "that --gpu-model",
+                                 "write one type, as the engine does, or give that as the `type` "
+                                 "in the engine's `gpus`",
+                                 err);
+    *ret = xstrdup(type);
+    return 0;
+}
+
+void template_write_starter(const struct parcel *parcel, struct strbuf *out)
+{
+    AUTO_FREE char *script = xasprintf("%s/" SCRIPT_FILE, parcel->folder);
+    strbuf_puts(out, "#!/bin/sh\nexec /bin/sh ");
+    shell_quote(out, script);
+    strbuf_puts(out, "\n");
+}

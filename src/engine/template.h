@@ -1,0 +1,25 @@
+/* template.h - what the engines that take a command line share. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* An engine's arguments where the configuration gives none; each list ends with NULL. */
+struct usual_arguments {
+    const char *const *always, *const *mem, *const *scratch, *const *time, *const *gpus;
+};
+
+/* Appends the `arguments` and `extra_arguments`, filled in. Refuses what such an engine cannot do.
+ */
+int template_add(const struct parcel *parcel, const struct usual_arguments *usual, struct strv *out,
+                 struct error *err);
+/* Appends the `gpu_arguments`, if the job wants a GPU. */
+int template_add_gpus(const struct parcel *parcel, const struct usual_arguments *usual,
+                      struct strv *out, struct error *err);
+
+/* The engine's name for the cards that the job asks for, or NULL for any. With no `gpus` to go by,
+ * that is the job's own word, and other tests are refused; but --gpu-mem is left to the caller if
+ * it `takes_mem`. */
+int template_gpu_type(const struct parcel *parcel, bool takes_mem, char **ret, struct error *err);
+
+/* What the engine runs: nothing of the user's is in it. */
+void template_write_starter(const struct parcel *parcel, struct strbuf *out);

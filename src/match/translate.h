@@ -1,0 +1,17 @@
+/* translate.h - a filter of cards, for an engine that chooses them itself. */
+#pragma once
+
+#include "model/needs.h"
+
+/* For HTCondor's require_gpus. Fails with ERANGE at a property that its cards lack. */
+int translate_to_classad(const struct card_filter *filter, struct strbuf *out, struct error *err);
+
+enum { ASKS_CAPABILITY = 1, ASKS_MEM = 2, ASKS_OTHER = 4 };
+/* What an expression asks about, as those bits. */
+int translate_list_asked(const char *where, struct error *err);
+
+/* The most MiB that a card may have and be too small for this --gpu-mem. */
+static inline int64_t translate_mib_below(int64_t mem)
+{
+    return (mem - 1) / (INT64_C(1) << 30) * 1024;
+}
