@@ -56,10 +56,10 @@ static void add_word(struct strbuf *out, const char *word)
     AUTO_STRBUF struct strbuf escaped = { 0 };
     if (*word && !word[strspn(word, plain)])
         strbuf_puts(out, word);
-    else if (add_escaped(&escaped, word, "'\\") || strchr(word, '\''))
+    else if (add_escaped(&escaped, word, "'\\"))
         strbuf_printf(out, "$'%s'", escaped.data);
     else
-        strbuf_printf(out, "'%s'", word);
+        shell_quote(out, word);
 }
 
 char *escape_command(const struct strv *words)

@@ -7,6 +7,7 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/fd_pass.h"
+#include "base/file.h"
 #include "base/lines.h"
 #include "ci/job.h"
 #include "exec/ci.h"
@@ -164,44 +165,86 @@ bool containers_start_services(struct job *job)
     return !watch_must_stop(job);
 }
 
-/* Returns the last note: how the shell ended, or that it did not start. Its kind is -1 for none. */
-static struct init_note follow_step(struct job *job, int channel, bool *ret_stopped)
+static void give_order(const struct job *job, unsigned char order)
 {
-    struct init_note note, last = { .kind = -1 };
-    for (int64_t kill_at = NEVER; clock_steady_ms() < kill_at;) {
-        if (!*ret_stopped && (*ret_stopped = watch_must_stop(job))) {
-            send(channel, &(unsigned char){ SIGTERM }, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-            kill_at = clock_steady_ms() + STOP_GRACE_MS;
-        }
-        if (!watch_once(job, channel, TICK_MS))
-            continue;
-        if (recv(channel, &note, sizeof note, 0) != sizeof note || note.kind == NOTE_EMPTY)
-            break;
-        last = note;
-        if (note.kind == NOTE_FAILED || (note.kind == NOTE_ENDED && !*ret_stopped))
-            break;
-    }
-    return last;
+    send(job->container.channel, &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-int containers_run_step(struct job *job, int script)
+/* Sets *ret_end to how the shell ended, or that it did not start. Returns whether the container is
+ * there for the next step, with no process left. */
+static bool follow_step(struct job *job, struct init_note *ret_end, bool *ret_stopped)
+{
+    int64_t kill_at = NEVER;
+    for (struct init_note note; clock_steady_ms() - STOP_GRACE_MS < kill_at;) {
+        if (!*ret_stopped && kill_at == NEVER && (*ret_stopped = watch_must_stop(job))) {
+            give_order(job, SIGTERM);
+            kill_at = clock_steady_ms() + STOP_GRACE_MS;
+        }
+        if (clock_steady_ms() >= kill_at)
+            give_order(job, SIGKILL);
+        if (!watch_once(job, job->container.channel, TICK_MS))
+            continue;
+        if (recv(job->container.channel, &note, sizeof note, 0) != sizeof note)
+            return false;
+        if (note.kind == NOTE_EMPTY)
+            return true;
+        *ret_end = note;
+        if (note.kind == NOTE_FAILED)
+            return false;
+        if (note.kind == NOTE_ENDED && !*ret_stopped)
+            kill_at = clock_steady_ms();
+    }
+    return false;
+}
+
+static bool open_container(struct job *job, const struct strbuf *script)
 {
     int ends[2];
-    if (watch_must_stop(job) || job->containers_given_up ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
-        job_fail(job, FAILURE_SYSTEM, -1, "cannot ask for a container");
-        return STOPPED;
-    }
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    job->container = (struct main_container){ ends[0], file_in_memory(script) };
     json_t *request = describe_part(job, "step", 0);
     json_object_update_new(request, json_pack("{s[sss] ss}", "command", "sh", "-c", FIND_SHELL,
                                               "cwd", job->directory));
-    send_request(job, request, script, ends[1]);
+    send_request(job, request, job->container.input, ends[1]);
     close(ends[1]);
+    return true;
+}
+
+/* So that after_script finds what the script has installed. */
+static bool reuse_container(const struct job *job, const struct strbuf *script)
+{
+    int input = job->container.input;
+    if (ftruncate(input, 0) < 0 || lseek(input, 0, SEEK_SET) < 0 ||
+        fd_write_all(input, script->data, script->length) < 0 || lseek(input, 0, SEEK_SET) < 0)
+        return false;
+    give_order(job, RUN_AGAIN);
+    return true;
+}
+
+static void close_container(struct job *job, struct error *err)
+{
+    if (job->container.channel < 0)
+        return;
+    drop_fd(&job->container.channel);
+    drop_fd(&job->container.input);
+    await_reply(job, false, err);
+}
+
+int containers_run_step(struct job *job, const struct strbuf *script)
+{
+    if (watch_must_stop(job) || job->containers_given_up ||
+        !(job->container.channel < 0 ? open_container(job, script)
+                                     : reuse_container(job, script))) {
+        job_fail(job, FAILURE_SYSTEM, -1, "cannot ask for a container");
+        return STOPPED;
+    }
     bool stopped = false;
-    struct init_note note = follow_step(job, ends[0], &stopped);
-    close(ends[0]);
+    struct init_note note = { .kind = -1 };
     struct error err = { .text = "it was killed" };
-    await_reply(job, false, &err);
+    if (!follow_step(job, &note, &stopped))
+        close_container(job, &err);
+    watch_drain(job);
     if (stopped)
         return STOPPED;
     if (note.kind == NOTE_ENDED)
@@ -221,6 +264,7 @@ void containers_release(struct job *job)
     struct error ignored;
     if (!job->contained)
         return;
+    close_container(job, &ignored);
     if (!job->containers_given_up) {
         send_request(job, json_pack("{ss}", "op", "release"), STDIN_FILENO, STDIN_FILENO);
         await_reply(job, false, &ignored);

@@ -33,7 +33,8 @@ static void write_environment(struct git *git)
     strv_add_all(&git->env,
                  (const char *[]){ "GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=1", NULL });
     if (job->contained)
-        strv_add(&git->env, "GIT_ALLOW_PROTOCOL=http:https");
+        strv_add_all(&git->env, (const char *[]){ "GIT_ALLOW_PROTOCOL=http:https",
+                                                  "GIT_CONFIG_GLOBAL=/dev/null", NULL });
     if (variables_flag(job->variables, "GIT_SSL_NO_VERIFY", false))
         strv_add(&git->env, "GIT_SSL_NO_VERIFY=1");
     if (proxy) {
@@ -60,10 +61,38 @@ static void write_environment(struct git *git)
     }
 }
 
+static const char *repository_url(const struct job *job)
+{
+    return json_get_string(json_object_get(job->payload, "git_info"), "repo_url") ?: "";
+}
+
+static void add_quoted(struct strbuf *out, const char *before, const char *text)
+{
+    strbuf_printf(out, "%s\"", before);
+    for (; *text; text++)
+        strbuf_printf(out, "%s%c", strchr("\"\\\n", *text) ? "\\" : "",
+                      *text == '\n' ? 'n' : *text);
+    strbuf_puts(out, "\"");
+}
+
+char *git_global_configuration(const struct job *job)
+{
+    AUTO_FREE char *origin = url_origin(repository_url(job));
+    AUTO_FREE char *ca = variables_setting(job->variables, "CI_SERVER_TLS_CA_FILE");
+    struct strbuf text = { 0 };
+    add_quoted(&text, "[include]\n\tpath = ~/.gitconfig\n[credential ", origin);
+    add_quoted(&text, "]\n\thelper = ", GIT_HELPER);
+    if (ca) {
+        add_quoted(&text, "\n[http ", origin);
+        add_quoted(&text, "]\n\tsslCAInfo = ", ca);
+    }
+    strbuf_puts(&text, "\n");
+    return strbuf_take(&text);
+}
+
 struct git git_open(struct job *job)
 {
-    const char *given =
-        json_get_string(json_object_get(job->payload, "git_info"), "repo_url") ?: "";
+    const char *given = repository_url(job);
     const char *host = strstr(given, "://");
     struct git git = { job, url_origin(given), .output = -1 };
     git.url = xasprintf("%s%s", git.origin, host ? strchrnul(host + strlen("://"), '/') : "");
@@ -71,7 +100,6 @@ struct git git_open(struct job *job)
     add_option(&git, xstrdup("credential.helper="));
     add_option(&git, xasprintf("credential.%s.helper=%s", git.origin, GIT_HELPER));
     add_option(&git, xstrdup("gc.autoDetach=false"));
-    add_option(&git, xstrdup("core.trustctime=false")); /* files change hands, not content */
     if (host && variables_flag(job->variables, "GIT_SUBMODULE_FORCE_HTTPS", false)) {
         const char *name = git.origin + (host - given) + strlen("://");
         int length = (int)strcspn(name, ":");

@@ -12,10 +12,13 @@ struct git {
     int output; /* for the next command's stdout; -1 for the log */
 };
 
-/* For the repository's own configuration too, so that a script's `git fetch` works. */
+/* For the repository's own configuration too, since git before 2.32 ignores GIT_CONFIG_GLOBAL. */
 #define GIT_HELPER                                                                                 \
     "!f() { test \"$1\" != get || printf 'username=gitlab-ci-token\\npassword=%s\\n' "             \
     "\"$CI_JOB_TOKEN\"; }; f"
+
+/* For scripts, in place of ~/.gitconfig, which would outlast the job. The caller frees it. */
+char *git_global_configuration(const struct job *job);
 
 struct git git_open(struct job *job);
 void git_close(struct git *git);

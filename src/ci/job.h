@@ -44,6 +44,11 @@ struct job {
     int locks[2];
 
     struct strv tracked; /* sorted; listed only if something needs it */
+
+    /* containers.c */
+    struct main_container {
+        int channel, input; /* of its tessel-init; -1 while there is none */
+    } container;
     bool containers_given_up;
 };
 
@@ -99,7 +104,7 @@ void script_add_setting(const struct job *job, const char *key, struct strv *out
 
 bool containers_prepare(struct job *job);
 bool containers_start_services(struct job *job);
-int containers_run_step(struct job *job, int script);
+int containers_run_step(struct job *job, const struct strbuf *script);
 /* No container runs after this, and the files are the CI user's. */
 void containers_release(struct job *job);
 

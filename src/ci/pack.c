@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "ci/tree.h"
+
 enum { CHUNK_BYTES = 1 << 18 };
 
 static void close_writer(struct archive **archive)
@@ -135,6 +137,7 @@ int pack_unzip(struct job *job, int from, struct error *err)
                   ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
     if (lseek(from, 0, SEEK_SET) < 0 || archive_read_open_fd(zip, from, CHUNK_BYTES) != ARCHIVE_OK)
         return fail(zip, "the archive", err);
+    tree_unlock(AT_FDCWD);
     struct archive_entry *entry;
     for (int result; (result = archive_read_next_header(zip, &entry)) != ARCHIVE_EOF;) {
         if (result < ARCHIVE_WARN)

@@ -106,8 +106,9 @@ static void list_card_variables(const struct job *job, struct strv *out)
                    xasprintf("NVIDIA_VISIBLE_DEVICES=%s", chosen.length ? chosen.data : "void"));
 }
 
-static int run_on_host(struct job *job, int script)
+static int run_on_host(struct job *job, const struct strbuf *text)
 {
+    AUTO_CLOSE int script = file_in_memory(text);
     AUTO_STRV struct strv argv = { 0 };
     AUTO_STRV struct strv env = { 0 };
     strv_add_all(&argv, (const char *[]){ command_is_on_path("bash") ? "bash" : "sh", "-l", NULL });
@@ -124,8 +125,7 @@ int script_run(struct job *job, const struct strv *entries)
     if (!entries->count)
         return 0;
     write_script(job, entries, &text);
-    AUTO_CLOSE int script = file_in_memory(&text);
-    return job->contained ? containers_run_step(job, script) : run_on_host(job, script);
+    return job->contained ? containers_run_step(job, &text) : run_on_host(job, &text);
 }
 
 bool script_must_pass(struct job *job, const struct strv *entries)

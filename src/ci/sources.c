@@ -154,6 +154,9 @@ static bool check_out(struct git *git)
     add_flags(job, "GIT_CLEAN_FLAGS", "-ffdx", &clean);
     trace_say(&job->trace, TONE_PLAIN, "Checking out %.8s (%s)", sha,
               json_get_string(info_of(git), "ref") ?: "");
+    tree_unlock(AT_FDCWD);
+    /* A file that has only changed hands keeps its time, so that make does not build it again. */
+    GIT(git, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh");
     if (!GIT(git, "checkout", "-f", "-q", sha) || !empty_submodules(git) ||
         (clean.count && !GIT_WITH(git, &clean, "clean", "-q")) || !pull_lfs(git) ||
         !update_submodules(git) || !list_tracked(git))
@@ -162,11 +165,15 @@ static bool check_out(struct git *git)
     return true;
 }
 
-/* Returns whether GitLab was away, once it is back. */
-static bool outwait_outage(struct job *job)
+/* Returns whether the repository was away, once it is back. */
+static bool outwait_outage(const struct git *git)
 {
+    struct job *job = git->job;
     AUTO_REPLY struct reply reply = { 0 };
-    struct call call = { "GET", "job", .job_token = json_get_string(job->payload, "token") };
+    AUTO_FREE char *url = xasprintf("%s/info/refs?service=git-upload-pack", git->url);
+    AUTO_FREE char *login = xasprintf("gitlab-ci-token:%s", json_get_string(job->payload, "token"));
+    AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct call call = { "GET", url, .login = login, .file = nowhere };
     for (int failures = 0;; failures++) {
         http_call(&job->site, call, &reply);
         if (!reply_is_transient(&reply) || watch_must_stop(job))
@@ -187,7 +194,7 @@ static bool run_git(struct job *job, bool afresh)
          left && !job->result && !watch_must_stop(job);) {
         if (workspace_enter(job, afresh) && initialise(&git) && fetch(&git) && check_out(&git))
             return true;
-        bool was_away = outwait_outage(job);
+        bool was_away = outwait_outage(&git);
         left -= !was_away;
         afresh |= !was_away;
     }

@@ -64,6 +64,26 @@ bool tree_remove(int above, const char *name)
     return remove_at(above, name, 0);
 }
 
+static void unlock_below(int above, const char *name, int depth)
+{
+    struct stat info;
+    if (depth > TREE_DEPTH_MAX || fstatat(above, name, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISDIR(info.st_mode))
+        return;
+    if ((info.st_mode & S_IRWXU) != S_IRWXU && fchmodat(above, name, info.st_mode | S_IRWXU, 0) < 0)
+        return;
+    AUTO_CLOSE int folder = tree_open(above, name);
+    AUTO_STRV struct strv names = { 0 };
+    tree_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        unlock_below(folder, names.items[i], depth + 1);
+}
+
+void tree_unlock(int folder)
+{
+    unlock_below(folder, ".", 0);
+}
+
 int tree_make(int above, const char *path)
 {
     AUTO_FREE char *copy = xstrdup(path);

@@ -17,6 +17,8 @@ int tree_open(int above, const char *name);
 int tree_make(int above, const char *path);
 /* Whatever its modes. Returns whether it is gone. */
 bool tree_remove(int above, const char *name);
+/* Makes every folder beneath its owner's to change. Go, for one, leaves its own read-only. */
+void tree_unlock(int folder);
 
 /* Whether it is relative, not empty, and has no "..". */
 bool path_stays_inside(const char *path);

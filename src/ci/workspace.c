@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "ci/job.h"
+#include "ci/git.h"
 #include "ci/tree.h"
 #include "exec/ci.h"
 #include "pipeline/variables.h"
@@ -27,6 +27,17 @@ static int lock_number(const char *folder, const char *kind, int *ret_lock)
     }
 }
 
+/* Unless the job has a variable of that name. */
+static void offer_file(struct job *job, const char *key, const char *content, const char *folder)
+{
+    if (!content || json_object_get(job->variables, key))
+        return;
+    AUTO_JSON json_t *list =
+        json_pack("[{ss so sb sb sb}]", "key", key, "value", json_from_text(content), "file", true,
+                  "raw", true, "public", true);
+    variables_add(job->variables, list, folder);
+}
+
 static void gather_variables(struct job *job, int slot, int concurrent)
 {
     AUTO_FREE char *files = xasprintf("%s.tmp", job->directory);
@@ -43,11 +54,9 @@ static void gather_variables(struct job *job, int slot, int concurrent)
     variables_set(job->variables,
                   job->contained ? "CI_DISPOSABLE_ENVIRONMENT" : "CI_SHARED_ENVIRONMENT", "true");
     variables_set(job->variables, "CI_RUNNER_VERSION", TESSEL_VERSION);
-    AUTO_JSON json_t *ca =
-        json_pack("[{ss ss* sb sb sb}]", "key", "CI_SERVER_TLS_CA_FILE", "value",
-                  json_get_string(job->runner, "ca"), "file", true, "raw", true, "public", true);
-    if (json_get_string(job->runner, "ca"))
-        variables_add(job->variables, ca, files);
+    offer_file(job, "CI_SERVER_TLS_CA_FILE", json_get_string(job->runner, "ca"), files);
+    AUTO_FREE char *git = git_global_configuration(job);
+    offer_file(job, "GIT_CONFIG_GLOBAL", git, files);
 }
 
 static void set_directory(struct job *job, const char *relative)

@@ -106,7 +106,7 @@ enum maybe { MAYBE_UNSAID, MAYBE_FALSE, MAYBE_TRUE };
 /* What may be said of all of a GitLab's runners, or of one. config_gitlab_runners() is how others
  * read these. */
 struct runner_settings {
-    char *user, *project, *executor, *image, *network, *builds_dir, *cache_dir;
+    char *user, *project, *executor, *image, *network, *builds_dir, *cache_dir, *environment_file;
     char *pre_get_sources_script, *post_get_sources_script, *pre_build_script, *post_build_script;
     struct strv environment, volumes, pull_policy, allowed_images, allowed_services;
     enum maybe drop_limits, preemptible, privileged;

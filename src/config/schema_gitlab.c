@@ -150,6 +150,7 @@ int check_runner_names(const void *storage, struct error *err)
     { "builds_dir", OWN(builds_dir), LINE }, \
     { "cache_dir", OWN(cache_dir), LINE }, \
     { "environment", OWN(environment), TEXTS("[LANG=C.UTF-8]"), .check = check_environment }, \
+    { "environment_file", OWN(environment_file), LINE }, \
     { "output_limit", OWN(output_limit), .type = &scalar_size, .positive = true }, \
     { "pre_get_sources_script", OWN(pre_get_sources_script), SCRIPT }, \
     { "post_get_sources_script", OWN(post_get_sources_script), SCRIPT }, \
@@ -204,8 +205,8 @@ const struct setting gitlab_row = { MAPPING(server_keys), .check = check_server,
 
 json_t *config_gitlab_runners(const struct config *config)
 {
-    static const char *const paths[] = { "token_file", "api_token_file", "ca_file", "builds_dir",
-                                         "cache_dir" };
+    static const char *const paths[] = { "token_file", "api_token_file", "ca_file",
+                                         "builds_dir", "cache_dir",      "environment_file" };
     json_t *all = json_array();
     for (size_t i = 0; i < config->gitlab.count; i++) {
         const struct gitlab_entry *server = (const struct gitlab_entry *)config->gitlab.items + i;

@@ -79,22 +79,28 @@ static void list_ports(const struct keeper *keeper, size_t part, struct strv *ou
             strv_add(out, port);
 }
 
-static int await_service(const struct keeper *keeper, struct error *err)
+static int await_service(const struct session *session, struct error *err)
 {
+    const struct keeper *keeper = session->keeper;
+    size_t part = (size_t)json_get_int(keeper->request, "part");
+    if (part < 1 || part > keeper->n_services_up)
+        return error_set(err, EINVAL, "there is no such service");
     AUTO_STRV struct strv ports = { 0 };
     AUTO_STRBUF struct strbuf pid = { 0 };
     AUTO_FREE char *name = xasprintf("%s-%d", keeper->name, NETWORK_PART);
-    list_ports(keeper, (size_t)json_get_int(keeper->request, "part"), &ports);
+    list_ports(keeper, part, &ports);
     if (!ports.count ||
         podman_ask((const char *[]){ "podman", "inspect", "--format={{.State.Pid}}", name, NULL },
                    keeper->podman_env, -1, &pid, err) < 0)
         return ports.count ? error_result(err) : 0;
-    struct pollfd given_up = { .fd = KEEPER_CHANNEL_FD, .events = POLLRDHUP };
-    for (int waited = 0; waited < SERVICE_PATIENCE_MS && !given_up.revents; waited += LOOK_MS) {
+    struct pollfd ends[] = { { .fd = KEEPER_CHANNEL_FD, .events = POLLRDHUP },
+                             { .fd = session->services[part].channel, .events = POLLIN } };
+    for (int64_t until = clock_steady_ms() + SERVICE_PATIENCE_MS; clock_steady_ms() < until;) {
         for (size_t i = 0; i < ports.count; i++)
             if (listens(strbuf_text(&pid), strtol(ports.items[i], NULL, 10)))
                 return 0;
-        poll(&given_up, 1, LOOK_MS);
+        if (poll(ends, COUNT_OF(ends), LOOK_MS) > 0)
+            return error_set(err, ESRCH, "it has exited");
     }
     return error_set(err, ETIMEDOUT, "it did not listen on port %.20s within %s", ports.items[0],
                      format_span(SERVICE_PATIENCE_MS).text);
@@ -142,8 +148,8 @@ static int answer(struct session *session, json_t *request, struct error *err)
         size_t part = ++keeper->n_services_up;
         return run_service(keeper, part, &session->services[part], err);
     }
-    if (json_member_is(request, "op", "await") && keeper->n_services_up)
-        return await_service(keeper, err);
+    if (json_member_is(request, "op", "await"))
+        return await_service(session, err);
     if (json_member_is(request, "op", "step") && pulled)
         return step(session, err);
     if (!json_member_is(request, "op", "release"))
@@ -186,5 +192,7 @@ void ci_serve(struct keeper *keeper)
         release(&session);
     if (!tidy && keeper->n_steps)
         podman_remove(keeper->name, 1, keeper->podman_env);
+    if (json_array_size(json_object_get(keeper->launch->spec->gitlab, "volumes")))
+        podman_remove_volumes(keeper->name, keeper->podman_env);
     stage_remove(keeper->stage);
 }

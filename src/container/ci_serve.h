@@ -8,7 +8,7 @@
  *   pull     the next part's image, by its `policy`
  *   service  starts the next one, with `env`, `entrypoint`, `command`, `user` and `cards`
  *   await    until service number `part` listens on `port`, or one that its image exposes
- *   step     runs the main container once, likewise and in `cwd`; replies when that is gone
+ *   step     runs the main container, likewise and in `cwd`; replies when that is gone
  *   release  stops the services, and gives the files to the CI user
  */
 #pragma once

@@ -93,6 +93,15 @@ static int pull_as_owner(const struct keeper *keeper, const char *image, int pro
     return 0;
 }
 
+/* A .gitlab-ci.yml means what Docker would, whichever registries podman is set to search. */
+static char *with_registry(const char *image)
+{
+    size_t first = strcspn(image, "/");
+    bool has_one = image[first] && (strcspn(image, ".:") < first ||
+                                    strncmp(image, "localhost/", strlen("localhost/")) == 0);
+    return xasprintf("%s%s", has_one ? "" : "docker.io/", image);
+}
+
 static int pull(const struct keeper *keeper, const char *image, bool quietly, struct strbuf *ret_id,
                 struct error *err)
 {
@@ -141,7 +150,8 @@ int image_provide(struct keeper *keeper, const char *image, enum pull when, stru
                          "the image %.100s is not on this machine, or not among "
                          "containers.shared_images, and may not be pulled",
                          image);
-    if (!usable && (pull(keeper, image, here && when != PULL_ALWAYS, &id, err) < 0 ||
+    AUTO_FREE char *source = keeper->request ? with_registry(image) : xstrdup(image);
+    if (!usable && (pull(keeper, source, here && when != PULL_ALWAYS, &id, err) < 0 ||
                     inspect(keeper, id.data, &found, err) < 0))
         return error_result(err);
     strv_add(&keeper->images, json_get_string(found, "Id"));

@@ -143,6 +143,7 @@ int main(int argc, char **argv)
     AUTO_FREE char *stage = stage_path(argv[2]);
     setenv("PATH", SYSTEM_PATH, false);
     podman_remove(argv[2], strtoul(argv[3], NULL, 10), environ);
+    podman_remove_volumes(argv[2], environ);
     stage_remove(stage);
     return EXIT_SUCCESS;
 }

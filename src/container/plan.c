@@ -112,7 +112,10 @@ void plan_write(const struct keeper *keeper, size_t part, struct strbuf *out)
     else if (!part)
         strv_add_all(&words, (const char *const *)spec->command.items);
     AUTO_FREE char *count = xasprintf("%zu", words.count);
-    add_text(out, part ? ROLE_SERVICE : keeper->terminal ? ROLE_TERMINAL : ROLE_MAIN);
+    add_text(out, part               ? ROLE_SERVICE
+                  : keeper->request  ? ROLE_STEPS
+                  : keeper->terminal ? ROLE_TERMINAL
+                                     : ROLE_MAIN);
     add_text(out, spec->parts.items[part].alias ?: "");
     add_text(out, part ? "" : json_get_string(keeper->request, "cwd") ?: spec->cwd);
     add_context(out, part ? &plain : keeper->context);

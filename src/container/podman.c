@@ -98,8 +98,8 @@ int podman_ask(const char *const *argv, char *const *env, int progress, struct s
 static void remove_some(const char *name, size_t count, bool network_part, char *const *env)
 {
     AUTO_STRV struct strv words = { 0 };
-    strv_add_all(&words,
-                 (const char *[]){ "podman", "rm", "--force", "--time=0", "--ignore", NULL });
+    strv_add_all(&words, (const char *[]){ "podman", "rm", "--force", "--time=0", "--ignore",
+                                           "--volumes", NULL });
     for (size_t i = 0; i < count; i++)
         if ((i == NETWORK_PART) == network_part)
             strv_add_owned(&words, xasprintf("%s-%zu", name, i));
@@ -113,4 +113,17 @@ void podman_remove(const char *name, size_t count, char *const *env)
     remove_some(name, count, false, env);
     if (count > NETWORK_PART)
         remove_some(name, count, true, env);
+}
+
+void podman_remove_volumes(const char *name, char *const *env)
+{
+    AUTO_STRBUF struct strbuf all = { 0 };
+    AUTO_FREE char *prefix = xasprintf("%s" VOLUME_INFIX, name);
+    spawn_and_read((const char *[]){ "podman", "volume", "ls", "--quiet", NULL }, env, &all);
+    for (char *rest = all.data, *volume; (volume = strsep(&rest, "\n"));) {
+        AUTO_STRBUF struct strbuf said = { 0 };
+        if (strncmp(volume, prefix, strlen(prefix)) == 0 &&
+            !spawn_and_read((const char *[]){ "podman", "volume", "rm", volume, NULL }, env, &said))
+            log_line("cannot remove the volume %s: %s", volume, strbuf_text(&said));
+    }
 }

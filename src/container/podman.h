@@ -25,3 +25,7 @@ int podman_ask(const char *const *argv, char *const *env, int progress, struct s
 
 /* Removes the containers NAME-0 to NAME-(count - 1), if they exist, running or not. */
 void podman_remove(const char *name, size_t count, char *const *env);
+
+/* A job's own volumes are called by its name, this and a number. They go after its containers. */
+#define VOLUME_INFIX "-volume-"
+void podman_remove_volumes(const char *name, char *const *env);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/file.h"
@@ -15,20 +16,37 @@
 #define ADD(words, ...) strv_add_all((words), (const char *[]){ __VA_ARGS__, NULL })
 #define ADD_FORMATTED(words, ...) strv_add_owned((words), xasprintf(__VA_ARGS__))
 
-/* CI images expect to be root. Unless the runner is privileged, that root is nobody outside.
- */
+/* Whether it joins the namespaces of the first service. */
+static bool joins_first(const struct keeper *keeper, size_t part)
+{
+    return keeper_has_network(keeper, part) && part != NETWORK_PART &&
+           !json_member_is(keeper->launch->spec->gitlab, "network", "host");
+}
+
+/* One with no source is the job's own, and all its containers share it. */
+static void add_ci_volumes(const struct keeper *keeper, struct strv *words)
+{
+    size_t i;
+    const json_t *volume;
+    json_array_foreach(json_object_get(keeper->launch->spec->gitlab, "volumes"), i, volume) {
+        const char *text = json_string_value(volume) ?: "";
+        if (strstr(text, ":/"))
+            ADD_FORMATTED(words, "--volume=%s", text);
+        else
+            ADD_FORMATTED(words, "--volume=%s" VOLUME_INFIX "%zu:%s", keeper->name, i, text);
+    }
+}
+
+/* CI images expect to be root. Unless the runner is privileged, that root is nobody outside. */
 static void add_ci_rights(const struct keeper *keeper, size_t part, struct strv *words)
 {
-    const json_t *gitlab = keeper->launch->spec->gitlab, *volume;
-    size_t i;
-    json_array_foreach(json_object_get(gitlab, "volumes"), i, volume)
-        ADD_FORMATTED(words, "--volume=%s", json_string_value(volume) ?: "");
+    const json_t *gitlab = keeper->launch->spec->gitlab;
+    add_ci_volumes(keeper, words);
     if (json_get_string(keeper->request, "user"))
         ADD_FORMATTED(words, "--user=%s", json_get_string(keeper->request, "user"));
     if (json_get_bool(gitlab, "privileged")) {
         ADD(words, "--privileged");
-    } else if (keeper_is_foreign(keeper) && keeper_has_network(keeper, part) &&
-               part != NETWORK_PART) {
+    } else if (keeper_is_foreign(keeper) && joins_first(keeper, part)) {
         ADD_FORMATTED(words, "--userns=container:%s-%d", keeper->name, NETWORK_PART);
     } else if (keeper_is_foreign(keeper)) {
         ADD_FORMATTED(words, "--uidmap=0:%u:%d", ownership_first_id(keeper), CONTAINER_IDS);
@@ -58,7 +76,7 @@ static void add_network(const struct keeper *keeper, size_t part, struct strv *w
     const char *network = gitlab                             ? json_get_string(gitlab, "network")
                           : keeper_has_network(keeper, part) ? NULL
                                                              : "host";
-    if (keeper_has_network(keeper, part) && part != NETWORK_PART)
+    if (joins_first(keeper, part))
         ADD_FORMATTED(words, "--network=container:%s-%d", keeper->name, NETWORK_PART);
     else if (network)
         ADD_FORMATTED(words, "--network=%s", network);
@@ -92,8 +110,8 @@ static int write_words(const struct keeper *keeper, size_t part, struct strv *wo
     const struct spec *spec = keeper->launch->spec;
     ADD(words, "podman", "run", "--pull=never", "--init", "--init-path", keeper->init,
         "--log-driver=none", "--sig-proxy=false", "--no-healthcheck", "--systemd=false",
-        "--sdnotify=ignore", "--http-proxy=false", "--image-volume=ignore",
-        "--security-opt=label=disable");
+        "--sdnotify=ignore", "--http-proxy=false", "--security-opt=label=disable",
+        keeper->request ? "--image-volume=bind" : "--image-volume=ignore");
     /* Root's hooks in a CDI file would get the image's variables, so those go by the plan. */
     ADD(words, "--unsetenv-all");
     /* podman hangs if it is to remove a container whose network another still has. */
@@ -115,7 +133,7 @@ static int write_words(const struct keeper *keeper, size_t part, struct strv *wo
     if (!part)
         ADD(words, "--workdir=/", "--entrypoint=");
     ADD(words, keeper->images.items[part]);
-    if (part)
+    if (part && !keeper->request)
         strv_add_all(words, (const char *const *)spec->parts.items[part].command.items);
     else
         ADD(words, "job"); /* the real command is in the plan */

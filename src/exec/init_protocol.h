@@ -24,9 +24,12 @@ enum {
 
 /* Added to a signal that is for the command alone, not for every process. */
 enum { TO_FIRST_ONLY = 0x80 };
+/* In place of a signal, after NOTE_EMPTY in ROLE_STEPS: run the command once more. */
+enum { RUN_AGAIN = 0x7F };
 
 #define ROLE_MAIN "main"
 #define ROLE_TERMINAL "terminal" /* the same, on the terminal that podman has made */
+#define ROLE_STEPS "steps"
 #define ROLE_SERVICE "service"
 
 enum note_kind {

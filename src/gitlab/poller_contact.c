@@ -114,11 +114,31 @@ static void give_back(struct poller *poller, const json_t *payload, const struct
     AUTO_FREE char *path = xasprintf("jobs/%" PRId64, json_get_int(payload, "id"));
     AUTO_REPLY struct reply reply = { 0 };
     json_object_set(body, "token", json_object_get(payload, "token"));
+    json_object_set_new(body, "output",
+                        json_pack("{ss si}", "checksum", "crc32:00000000", "bytesize", 0));
     if (err->code != EEXIST)
         http_call(&poller->site, (struct call){ "PUT", path, .json = body }, &reply);
     snprintf(poller->problem, sizeof poller->problem, "cannot take CI job %" PRId64 ": %.900s",
              json_get_int(payload, "id"), err->text);
     poller->quiet_until = clock_steady_ms() + MINUTE_MS;
+}
+
+/* Where only a number is beyond the reader, the job can at least be failed. */
+static int64_t give_back_unread(struct poller *poller, const struct reply *reply)
+{
+    AUTO_JSON json_t *payload = json_loadb(strbuf_text(&reply->body), reply->body.length,
+                                           JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    double id = json_number_value(json_object_get(payload, "id"));
+    struct error err;
+    if (id < 1 || id > 0x1p53) {
+        log_line("GitLab has sent a job that cannot be read");
+        return NO_JOB;
+    }
+    json_object_set_new(payload, "id", json_integer((json_int_t)id));
+    error_format(&err, EINVAL, "it holds a whole number of over 63 bits; write that as text");
+    give_back(poller, payload, &err);
+    poller->quiet_until = 0;
+    return (int64_t)id;
 }
 
 /* What tessel-ci may know of its runner. */
@@ -137,6 +157,8 @@ int64_t contact_request(struct poller *poller, int64_t offer)
     if (status != 201)
         return status == 204 ? NO_JOB : TRY_SOON;
     AUTO_JSON json_t *payload = reply_json(&reply);
+    if (!payload)
+        return give_back_unread(poller, &reply);
     if (json_get_int(payload, "id") <= 0 || !json_get_string(payload, "token")) {
         log_line("GitLab has sent a job with no id or no token");
         return NO_JOB;

@@ -13,6 +13,7 @@
 #include "exec/ci.h"
 #include "gitlab/courier.h"
 #include "gitlab/docket.h"
+#include "gitlab/environment_file.h"
 #include "gitlab/poller.h"
 #include "gitlab/token.h"
 
@@ -43,7 +44,7 @@ static void prepare_poller(struct service *service, json_t *runner, struct polle
                             -1,
                             .stop = service->stop[0],
                             .doorbell = service->doorbell[1] };
-    if (runner_load_ca(runner, &err) < 0 ||
+    if (runner_load_ca(runner, &err) < 0 || environment_file_load(runner, &err) < 0 ||
         (api_file && (ret->api_token = token_open(api_file, user, &err)) < 0) ||
         (ret->token = token_open(token_file, user, &err)) < 0)
         snprintf(ret->problem, sizeof ret->problem, "%s", err.text);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/utf8.h"
 #include "config/config.h"
+#include "gitlab/environment_file.h"
 #include "gitlab/setup.h"
 #include "gitlab/token.h"
 
@@ -73,13 +74,26 @@ static bool is_taken(const json_t *runners, const char *name)
     return false;
 }
 
+/* They may hold passwords, and everybody can read the configuration. */
+static int save_variables(const char *path, json_t *runner, struct error *err)
+{
+    if (!json_object_get(runner, "environment"))
+        return 0;
+    if (environment_file_save(path, json_object_get(runner, "environment"), err) < 0)
+        return error_result(err);
+    json_object_del(runner, "environment");
+    json_object_set_new(runner, "environment_file", json_string(strrchr(path, '/') + 1));
+    return 0;
+}
+
 static int save_token(const char *folder, const json_t *existing, json_t *runner, struct error *err)
 {
     AUTO_FREE char *base = plain_name(json_get_string(runner, "name") ?: "");
     for (int number = 1;; number++) {
         AUTO_FREE char *name = number == 1 ? xstrdup(base) : xasprintf("%s-%d", base, number);
         AUTO_FREE char *path = xasprintf("%s/%s.token", folder, name);
-        if (is_taken(existing, name))
+        AUTO_FREE char *variables = xasprintf("%s/%s.env", folder, name);
+        if (is_taken(existing, name) || access(variables, F_OK) == 0)
             continue;
         AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (file < 0 && errno == EEXIST)
@@ -89,7 +103,7 @@ static int save_token(const char *folder, const json_t *existing, json_t *runner
         json_object_del(runner, "token");
         json_object_set_new(runner, "name", json_string(name));
         json_object_set_new(runner, "token_file", json_sprintf("%s.token", name));
-        return 0;
+        return save_variables(variables, runner, err);
     }
 }
 

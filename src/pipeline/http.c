@@ -99,6 +99,7 @@ static void set_route(CURL *curl, const json_t *runner, const struct call *call)
     AUTO_FREE char *url = xasprintf("%.*s/api/v4/%s", (int)length, base, call->path);
     curl_easy_setopt(curl, CURLOPT_URL, whole ? call->path : url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    curl_easy_setopt(curl, CURLOPT_USERPWD, call->login);
     curl_easy_setopt(curl, CURLOPT_PROXY, json_get_string(runner, "proxy") ?: "");
     curl_easy_setopt(curl, CURLOPT_NOPROXY, json_get_string(runner, "no_proxy") ?: "");
     if (ca)

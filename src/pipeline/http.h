@@ -16,6 +16,7 @@ struct call {
     const char *method;
     const char *path; /* under api/v4/, or a whole URL */
     const char *job_token, *private_token;
+    const char *login; /* "user:password" */
     const json_t *json;
     const struct strbuf *chunk; /* of a log, which goes at `offset` */
     int64_t offset;

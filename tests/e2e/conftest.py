@@ -8,6 +8,7 @@ import pytest
 
 from harness import BUILD, TEN_CARDS, Tessel
 from runner_rig import Rig
+from sites import Site
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -78,3 +79,11 @@ def ci(request):
     rig = Rig(request.getfixturevalue("shared" if os.geteuid() == 0 else "bare"))
     yield rig
     rig.close()
+
+
+@pytest.fixture
+def site(bare):
+    """An engine called "cluster"."""
+    site = Site(bare)
+    yield site
+    site.close()

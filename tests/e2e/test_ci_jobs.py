@@ -155,6 +155,39 @@ def test_git_obeys_nothing_that_an_earlier_job_left(ci):
     assert ci.gitlab.jobs[9001].archive().namelist() == ["new"]
 
 
+def test_a_jobs_changes_do_not_reach_the_next(ci):
+    ci.start()
+    ci.gitlab.add_project(files={"v": "1"})
+    ci.succeed(f"git config --global url.http://127.0.0.1:9/.insteadOf {ci.gitlab.url}/",
+               "cp -p v old; while [ $(stat -c %Z old) = $(stat -c %Z v) ]; do touch old; done",
+               "cp -p v old; printf 6 > v; touch -r old v")
+    assert ci.succeed("cat v; echo").printed() == ["1"]
+
+
+def test_read_only_folders_are_cleaned_and_unpacked_over(ci):
+    ci.start()
+    ci.gitlab.add_project(files={"a": ""})
+    cache = [{"key": "go", "paths": [".go"]}]
+    first = ci.succeed("mkdir -p .go/m/x; echo a > .go/m/x/f; chmod -R a-w .go/m", cache=cache,
+                       artifacts=[archive(".go")])
+    job = ci.succeed("cat .go/m/x/f", cache=cache, needs=[first])
+    assert job.printed() == ["a"] and "denied" not in job.text
+
+
+def test_a_repository_that_is_away_is_waited_for(ci):
+    ci.start()
+    ci.gitlab.add_project(files={"a": ""})
+    ci.gitlab.inject("GET /lab", 503, times=2)
+    assert "Waiting for GitLab" in ci.succeed("test -e a").text
+
+
+def test_a_job_that_cannot_be_read_is_failed(ci):
+    ci.start()
+    job = ci.finish("true", inputs=[{"key": "n", "value": {"type": "number", "content": 2 ** 64}}])
+    assert job.failure_reason == "runner_system_failure"
+    ci.succeed("true")
+
+
 def test_submodules_and_lfs(ci):
     ci.start()
     lfs = {".gitattributes": "*.bin filter=lfs -text\n"}
@@ -169,7 +202,7 @@ def test_submodules_and_lfs(ci):
     job = ci.succeed("cat big.bin m/leaf/deep.bin", variables={
         "GIT_SUBMODULE_STRATEGY": "recursive", "GIT_SUBMODULE_FORCE_HTTPS": "true"})
     assert job.printed() == ["large", "deep"]
-    job = ci.succeed("head -c7 big.bin; echo; find m/leaf", variables={
+    job = ci.succeed("head -c7 big.bin; echo; find m/leaf; git -C m fetch -q", variables={
         "GIT_SUBMODULE_STRATEGY": "normal", "GIT_LFS_SKIP_SMUDGE": "1", "GIT_STRATEGY": "clone"})
     assert job.printed() == ["version", "m/leaf"]
 

@@ -103,6 +103,8 @@ echo two"""
         "left out: old shell: cache.Type", "left out: docker: docker.gpus",
         "left out: vm: all, as its executor is not shell, docker or kubernetes"]
     assert ci.succeed("true", image={"name": "ignored"}).printed() == ["b: 'c'", "two"]
+    assert "b: " not in (ci.t.home / "config.yaml").read_text()
+    assert (ci.t.home / "old-shell.env").stat().st_mode & 0o777 == 0o600
     [runner] = ci.t.json("config", "show")["gitlab"][1]["runners"]
     assert [runner[key] for key in ("image", "volumes", "output_limit", "pull_policy")] == [
         "alpine", ["/data:/data:ro"], 8 << 20, ["if-not-present"]]
@@ -124,6 +126,16 @@ echo two"""
 def test_config_check(t, entry, part):
     t.configure(f"gitlab: [{entry}]")
     assert part in t("config", "check", status=1).stderr
+
+
+def test_an_environment_file(ci):
+    ci.t.home.mkdir(exist_ok=True)
+    (ci.t.home / "env").write_bytes(b'\xef\xbb\xbf# note\r\n\r\n A = {"b": 1} \r\nB="x\\ny"')
+    ci.start(environment_file="env")
+    assert ci.succeed('echo "$A|$B"').printed() == ['{"b": 1}|x', "y"]
+    (ci.t.home / "env").write_text("A=1\nsecret\n")
+    ci.start(environment_file="env", limit=2)
+    assert "line 2" in eventually(lambda: ci.status()[0]["problem"])
 
 
 def test_tokens_that_are_exposed_or_refused(ci):
@@ -172,7 +184,8 @@ def test_a_private_ca_and_a_proxy(ci):
         proxy.daemon_threads, proxy.ports, proxy.handle_error = True, set(), lambda *_: None
         threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
         ci.start(ca_file="ca.pem", proxy=f"http://127.0.0.1:{proxy.server_address[1]}")
-        job = ci.succeed("cat a; head -1 $CI_SERVER_TLS_CA_FILE")
+        job = ci.succeed("cat a; head -1 $CI_SERVER_TLS_CA_FILE",
+                         f"https_proxy=127.0.0.1:{proxy.server_address[1]} git fetch -q")
         assert job.printed() == ["source", "-----BEGIN CERTIFICATE-----"]
         assert ci.gitlab.ports and ci.gitlab.ports <= proxy.ports
         eventually(lambda: not list((ci.t.home / "gitlab/runner/jobs").iterdir()))

@@ -136,8 +136,7 @@ static void report_failure(const struct init *init, int cause)
 static bool start(struct init *init)
 {
     int errors[2], output[2] = { -1, -1 }, cause = 0;
-    if (!pass_gate())
-        return false;
+    init->empty = false;
     if (pipe2(errors, O_CLOEXEC) < 0 ||
         (has_role(init, ROLE_SERVICE) && pipe2(output, O_CLOEXEC) < 0) ||
         (init->child = fork()) < 0) {
@@ -154,9 +153,11 @@ static bool start(struct init *init)
         report_failure(init, cause);
     else
         send_note((struct init_note){ .kind = NOTE_STARTED });
-    /* So that pipes end when the command closes them. */
-    close(INIT_STDIN_FD);
-    close(INIT_STDOUT_FD);
+    close(errors[0]);
+    if (!has_role(init, ROLE_STEPS)) { /* so that pipes end when the command closes them */
+        close(INIT_STDIN_FD);
+        close(INIT_STDOUT_FD);
+    }
     return !cause;
 }
 
@@ -210,6 +211,16 @@ static void reap(struct init *init)
     init->empty |= pid < 0;
 }
 
+static void obey(struct init *init, unsigned char order)
+{
+    if (order == RUN_AGAIN && init->empty && has_role(init, ROLE_STEPS))
+        start(init);
+    else if (!(order & TO_FIRST_ONLY))
+        kill(-1, order);
+    else if (init->child)
+        kill(init->child, order & ~TO_FIRST_ONLY);
+}
+
 /* Until the channel closes. */
 static void supervise(struct init *init, int children)
 {
@@ -222,10 +233,8 @@ static void supervise(struct init *init, int children)
         poll(fds, sizeof fds / sizeof *fds, -1);
         if (fds[0].revents && read(INIT_CHANNEL_FD, &signal, 1) <= 0)
             return;
-        if (fds[0].revents && !(signal & TO_FIRST_ONLY))
-            kill(-1, signal);
-        else if (fds[0].revents && init->child)
-            kill(init->child, signal & ~TO_FIRST_ONLY);
+        if (fds[0].revents)
+            obey(init, signal);
         if (fds[1].revents && read(children, &info, sizeof info) > 0)
             reap(init);
         if (fds[2].revents)
@@ -257,7 +266,7 @@ int main(int argc, char **argv)
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     prctl(PR_SET_DUMPABLE, 0);
-    if (start(&init))
+    if (pass_gate() && start(&init))
         supervise(&init, signalfd(-1, &children, SFD_CLOEXEC));
     if (has_role(&init, ROLE_SERVICE))
         stop_service(&children);

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import TEN_CARDS
+from harness import TEN_CARDS, eventually
 from rig import IMAGE, REGISTRY, build_image, containers_of, declare_card, podman
 from runner_rig import archive, variable_list
 
+RECIPE = 'FROM scratch\nCOPY busybox out/app /\nRUN ["/busybox", "cp", "/app", "/built"]\n'
 LOCAL = {"pull_policy": ["if-not-present"]}
 SHARED = "machine: {cpus: 8, mem: 8G, gpus: []}\ncontainers: {shared_images: ['localhost/*']}\n"
 
@@ -38,12 +39,7 @@ def test_a_pipeline(ci):
     ci.start([],
              {"tags": ["builds"], "privileged": True, "volumes": [f"{images}:/images"], **LOCAL},
              machine=SHARED, image=IMAGE)
-    ci.gitlab.add_project(
-        files={
-            "app.txt": "app\n",
-            "Containerfile": "FROM scratch\nCOPY busybox out/app /\n"
-                         'RUN ["/busybox", "cp", "/app", "/built"]\n'
-        })
+    ci.gitlab.add_project(files={"app.txt": "app\n", "Containerfile": RECIPE})
     cache = [{"key": "deps", "paths": ["deps"]}]
     build = ci.add("mkdir out deps; tr a-z A-Z < app.txt > out/app; echo dep > deps/a",
                    "pwd; id -u", name="build", cache=cache, artifacts=[archive("out")])
@@ -112,6 +108,41 @@ def test_entrypoints_users_and_hooks(ci):
         script, variables={"I": image},
         image={"name": "$I", "entrypoint": [""], "executor_opts": {"docker": {"user": "9"}}})
     assert job.printed() == ["9"]
+
+
+def test_after_script_finds_what_the_script_left_but_not_its_processes(ci):
+    ci.start(image=IMAGE)
+    job = ci.finish("echo kept > /etc/note; sleep 600 & exit 3",
+                    after_script=["cat /etc/note; pidof sleep || echo $CI_JOB_STATUS"])
+    assert job.exit_code == 3 and job.printed("after_script") == ["kept", "failed"]
+
+
+@pytest.mark.parametrize("network", [{}, {"network": "host"}])
+def test_services_share_volumes_and_leave_none(ci, network):
+    path = f"/certs{os.getpid()}"
+    ci.start(machine=SHARED, volumes=[path], **LOCAL, **network)
+    image = build_image("localhost/volume", "VOLUME=/store")
+    service = {"name": image, "command": ["sh", "-c", f"echo key > {path}/key; touch /store/a"],
+               "variables": variable_list({"HEALTHCHECK_TCP_PORT": 9})}
+    before = set(podman("volume", "ls", "-q").split())
+    job = ci.succeed(f"cat {path}/key; touch /store/b", image={"name": image}, services=[service])
+    assert job.printed() == ["key"] and "it has exited" in job.text
+    eventually(lambda: set(podman("volume", "ls", "-q").split()) <= before)
+
+
+def test_short_image_names_are_docker_hubs(ci):
+    Path("/etc/containers/registries.conf.d").mkdir(exist_ok=True)
+    Path("/etc/containers/registries.conf.d/hub.conf").write_text(
+        f'[[registry]]\nprefix = "docker.io/library"\nlocation = "{REGISTRY}"\ninsecure = true\n')
+    ci.start()
+    assert "docker.io/library/test" in ci.succeed("true", image={"name": "test"}).text
+
+
+def test_files_keep_their_times_between_jobs(ci):
+    ci.start(image=IMAGE)
+    ci.gitlab.add_project(files={"a": "1"})
+    times = [ci.succeed("stat -c %y a").printed() for _ in range(2)]
+    assert times[0] == times[1]
 
 
 def test_a_container_cannot_lead_the_host_astray(ci):

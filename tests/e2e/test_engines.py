@@ -1,0 +1,141 @@
+"""What holds on every engine that takes a command line. Run in a rig, these use its real one."""
+import os
+import signal
+
+import pytest
+
+from harness import eventually, read_line
+from sites import KIND
+
+CARDS = {"lsf": [{"name": "RTX 3090", "type": "NVIDIAGeForceRTX3090", "capability": 8.6},
+                 {"name": "TITAN Xp", "type": "NVIDIATITANXp", "capability": 6.1}],
+         "slurm": [{"name": "RTX 3090", "type": "rtx3090", "capability": 8.6},
+                   {"name": "TITAN Xp", "type": "titanxp", "capability": 6.1}]}
+VERBS = {"lsf": {"cancel": ["bkill"]},
+         "slurm": {"cancel": ["scancel"], "hold": ["scontrol", "hold"]},
+         "htcondor": {"cancel": ["condor_rm"], "hold": ["condor_hold"]}}
+
+
+def test_a_job_and_a_failing_job(site):
+    t = site.t
+    good = site.submit("-m", "200M", "--shell", "pwd; echo $TESSEL_JOB_ID $X $(umask) >&2",
+                       env={"X": "x y"}, umask=0o027)
+    bad, missing = site.submit("sh", "-c", "exit 3"), site.submit("no-such-program")
+    assert t("logs", "-f", good).stdout == f"{t.dir}\n1 x y 0027\n"
+    t("wait", bad, status=3)
+    t("wait", missing, status=127)
+    job = t.outcome(good)
+    assert (job["state"], job["exit_code"], job["needs"]["on"]) == ("done", 0, "cluster")
+    assert job["remote"]["engine"] == "cluster" and job["remote"]["id"] in t("show", good).stdout
+    assert job["submitted_at"] <= job["started_at"] <= job["ended_at"]
+    assert job["used"]["cpu_seconds"] is not None and job["used"]["mem_peak"] is None
+    assert len(t.json("report", "--by", "job")["rows"]) == 3
+    site.await_cleared()
+    assert t("logs", good).stdout.startswith(str(t.dir))
+
+
+def test_arguments_arrive_byte_for_byte(site):
+    words = [b"a b", b"'\"", b"$HOME $(id) `id` $(Cluster)", b"%J %C %%", b"two\nlines\n", b"",
+             b"\xff\\", b"#BSUB -q x\n#SBATCH -p x", b"*"]
+    folder = site.t.dir / "a b'$c%d"
+    folder.mkdir()
+    job = site.finish("sh", "-c", 'printf "%s\\0" "$@" "$V"', "sh", *words, cwd=folder,
+                      env={"V": "'$x\n"})
+    assert site.t("logs", job["id"], text=False).stdout == b"\0".join([*words, b"'$x\n", b""])
+
+
+def test_cancel(site):
+    t = site.t
+    job = site.hold()
+    assert t.json("status")["cpus"]["allocated"] == 0
+    t("cancel", job)
+    assert t.outcome(job)["state"] == "cancelled" and t("logs", job).stdout.startswith("begun\n")
+    site.await_cleared()
+
+
+def test_a_cancel_from_the_engines_side(site):
+    job = site.hold()
+    site.ask(*VERBS[KIND]["cancel"], site.id_of(job))
+    ended = site.t.outcome(job)
+    assert ended["state"] == "cancelled" and "on cluster" in ended["reason"]["text"]
+
+
+def test_a_time_limit(site):
+    job = site.submit("-t", "1s", "sleep", 600)
+    site.t("wait", job, status=124)
+    assert site.t.reason(job) == "time_limit"
+
+
+def test_an_array_between_local_jobs(site):
+    t = site.t
+    first = t.submit("--shell", "mkdir out")
+    array = t.sweep("--on", "cluster", "--after", first, "--array", "1-50", "--shell",
+                    "echo $TESSEL_TASK >> out/{}")
+    last = t.submit("--after", array, "--shell", "cat out/* | sort -n")
+    t("wait", "--all")
+    assert t("logs", last).stdout.split() == [str(task) for task in range(1, 51)]
+
+
+def test_a_gpu_is_chosen_by_its_properties(site):
+    site.configure(**({"gpus": CARDS[KIND]} if KIND in CARDS else {}))
+    wishes = [["--gpu-where", "capability < 7"], ["-g", 2, "--gpu-model", "3090"]]
+    if KIND == "htcondor":
+        wishes.append(["--gpu-mem", "12G", "--gpu-where", 'mem < 20G && name != "x"'])
+    jobs = [site.submit(*wish, "--shell", "echo $CUDA_VISIBLE_DEVICES") for wish in wishes]
+    site.t("wait", *jobs)
+    old, new, *more = [[int(card[-1]) for card in site.t("logs", job).stdout.strip().split(",")]
+                       for job in jobs]
+    assert old == [9] and len(new) == 2 and set(new) <= {0, 1, 2, 3} and more in ([], [[9]])
+
+
+def test_a_waiting_job_tells_the_engines_reason(site):
+    words, reason = {"lsf": (["--gpu-model", "NVIDIAL40S"], "no suitable hosts"),
+                     "slurm": ([], "BeginTime"), "htcondor": (["-g", 11], "no match")}[KIND]
+    site.configure(extra_arguments=["--begin=now+1hour"] if KIND == "slurm" else [])
+    job = site.submit(*words, "touch", "ran")
+    site.await_why(job, reason)
+    assert reason in site.t("why", job).stdout and site.t.state(job) == "pending"
+    if "hold" in VERBS[KIND]:
+        site.ask(*VERBS[KIND]["hold"], site.id_of(job))
+    else:
+        site.lsf.jobs[0].state = "PSUSP"
+    site.t.await_job(job, "held")
+    assert "own commands" in site.t("release", job, status=1).stderr
+    site.t("cancel", job)
+    assert site.t.outcome(job)["state"] == "cancelled"
+    site.await_cleared()
+    assert not (site.t.dir / "ran").exists()
+
+
+@pytest.mark.parametrize("victims", ["the daemon", "all"])
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_kill_during_submission_runs_the_job_once(site, when, victims):
+    site.stall_submission(when)
+    job = site.submit("--shell", "echo ran >> runs")
+    pids = read_line(site.t.dir / "stalled").split()
+    site.t.kill_daemon()
+    for pid in pids if victims == "all" else []:
+        os.kill(int(pid), signal.SIGKILL)
+    site.t("daemon", "start")
+    site.t.open("go")
+    site.t("wait", job)
+    site.await_cleared()
+    assert (site.t.dir / "runs").read_text() == "ran\n"
+
+
+def test_a_job_ends_while_the_daemon_is_down(site):
+    job = site.hold("echo ran >> runs; exit 7")
+    site.t.kill_daemon()
+    site.t.open("gate")
+    eventually(lambda: "status" in site.marks())
+    site.t("wait", job, status=7)
+    assert (site.t.dir / "runs").read_text() == "ran\n"
+
+
+def test_a_refusal_fails_the_job_with_the_engines_words(site):
+    words, said = {"lsf": (["-q", "none"], "No such queue"),
+                   "slurm": (["--partition=none"], "nvalid partition"),
+                   "htcondor": (["universe=none"], "universe")}[KIND]
+    site.configure(extra_arguments=words)
+    job = site.finish("true")
+    assert job["reason"]["code"] == "start_failed" and said in job["reason"]["text"]

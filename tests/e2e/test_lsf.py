@@ -1,0 +1,223 @@
+"""LSF's faults, overflow and lent identities, against the fake."""
+import os
+import signal
+from contextlib import closing
+
+import pytest
+
+from harness import eventually, until
+from sites import Site
+
+COUNTED = ["--shell", "echo ran >> runs"]
+
+
+def runs(site):
+    site.await_cleared()
+    return (site.t.dir / "runs").read_text().count("ran")
+
+
+def await_polls(lsf, count=3):
+    before = lsf.count("bjobs")
+    eventually(lambda: lsf.count("bjobs") >= before + count)
+
+
+@pytest.mark.parametrize("unit", ["KB", "GB"])
+def test_what_bsub_is_given(site, unit):
+    site.lsf.unit, site.lsf.banner = unit, "Welcome! Job <1> is old.\n[notice] {maintenance}\n"
+    site.finish("-g", 2, "-m", "1.5G", "true", env={"BSUB_QUIET": "1", "BSUB_STDERR": "1"})
+    assert site.finish("true")["state"] == "done"
+    with_gpus, plain = site.lsf.jobs
+    assert with_gpus.words[-2:] == ["-gpu", "num=2:j_exclusive=yes"] and "-gpu" not in plain.words
+    assert with_gpus.mem_limit == 1536 << 20 and site.t.job(1)["remote"]["id"] == "4711"
+
+
+def test_a_lost_reply_is_adopted(site):
+    site.configure(settle="1m")
+    site.lsf.lost_replies = 1
+    assert site.finish(*COUNTED)["state"] == "done" and runs(site) == len(site.lsf.jobs) == 1
+
+
+def test_a_copy_that_shows_late_does_not_run_too(site):
+    lsf = site.lsf
+    lsf.slots, lsf.lost_replies, lsf.hides_new_jobs = 0, 1, True
+    job = site.submit(*COUNTED)
+    eventually(lambda: len(lsf.jobs) == 2)
+    for copy in lsf.jobs:
+        copy.visible = True
+    lsf.dispatch(8)
+    site.t("wait", job)
+    eventually(lambda: all(copy.ended_at for copy in lsf.jobs))
+    assert runs(site) == 1
+
+
+def test_a_job_that_shows_late_is_not_lost(site):
+    site.configure(settle="1m")
+    site.lsf.slots, site.lsf.hides_new_jobs = 0, True
+    job = site.submit(*COUNTED)
+    await_polls(site.lsf)
+    site.lsf.jobs[0].visible = True
+    site.lsf.dispatch(8)
+    site.t("wait", job)
+    assert runs(site) == 1
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+def test_a_submission_that_hangs(site, accepted):
+    site.configure(timeout="1s")
+    site.lsf.accepts_for_the_dead = accepted
+    site.lsf.up.clear()
+    job = site.submit(*COUNTED)
+    site.await_why(job, "no answer within 1s")
+    assert site.t.finish("true")["state"] == "done" and "cluster" in site.t("status").stdout
+    site.lsf.up.set()
+    site.t("wait", job)
+    assert runs(site) == 1
+
+
+def test_an_outage_changes_no_state_and_hides_no_end(site):
+    site.configure(timeout="300ms")
+    job = site.hold("exit 5")
+    site.lsf.up.clear()
+    await_polls(site.lsf)
+    assert site.t.state(job) == "running"
+    site.t.open("gate")
+    site.t("wait", job, status=5)
+
+
+def test_a_full_queue_is_tried_again(site):
+    site.lsf.thresholds = 2
+    assert site.finish(*COUNTED)["state"] == "done" and runs(site) == 1
+
+
+@pytest.mark.parametrize("switch", [{"clean_period": 0}, {"drops_exit_codes": True}])
+@pytest.mark.parametrize("status", [9, 137])
+def test_the_true_status_is_kept(site, switch, status):
+    vars(site.lsf).update(switch)
+    assert site.finish("sh", "-c", f"exit {status}")["exit_code"] == status
+
+
+@pytest.mark.parametrize("switch", [{"clean_period": 0}, {"drops_exit_codes": True}])
+def test_a_job_that_vanishes_is_lost(site, switch):
+    job = site.hold()
+    vars(site.lsf).update(switch)
+    site.lsf.jobs[0].signal(signal.SIGKILL)
+    ended = site.t.outcome(job)
+    assert (ended["state"], ended["exit_code"], ended["reason"]["code"]) == ("failed", None, "lost")
+    assert len(site.lsf.jobs) == 1
+
+
+@pytest.mark.parametrize("reason, code", [("TERM_MEMLIMIT", "out_of_memory"),
+                                          ("TERM_RUNLIMIT", "time_limit"),
+                                          ("TERM_PREEMPT", "lost")])
+def test_the_engines_verdict(site, reason, code):
+    job = site.hold()
+    site.lsf.kill(site.lsf.jobs[0], f"{reason}: job killed")
+    assert site.t.outcome(job)["reason"]["code"] == code and reason in site.t("why", job).stdout
+
+
+def test_states_that_are_not_an_end(site):
+    job = site.hold()
+    for there, here in [("SSUSP", "paused"), ("UNKWN", "running"), ("ZOMBI", "running")]:
+        site.lsf.jobs[0].state = there
+        await_polls(site.lsf)
+        assert site.t.state(job) == here
+
+
+def test_a_reused_id_is_neither_believed_nor_killed(site):
+    lsf = site.lsf
+    lsf.slots = 0
+    job = site.submit("true")
+    lsf.next_id = int(site.id_of(job))
+    lsf.jobs.clear()
+    site.ask("bsub", "-J", "other", input="sleep 600")
+    site.t("cancel", job)
+    site.t.outcome(job)
+    site.await_cleared()
+    assert [it.state for it in lsf.jobs] == ["PEND"]
+
+
+def test_a_slow_kill_is_repeated_across_a_restart(site):
+    job = site.hold()
+    site.lsf.kills_slowly = True
+    site.t("cancel", job)
+    eventually(lambda: site.lsf.count("bkill") > 1)
+    site.t.kill_daemon()
+    assert (site.t.state(job), site.t.reason(job)) == ("running", "stopping")
+    site.lsf.kills_slowly = False
+    assert site.t.outcome(job)["state"] == "cancelled"
+
+
+def test_retries_and_output_files(site):
+    job = site.finish("--retries", 1, "-o", "out/{id}.txt", "--shell",
+                      "echo $TESSEL_ATTEMPT; [ $TESSEL_ATTEMPT = 2 ]")
+    assert (job["state"], job["attempt"]) == ("done", 2)
+    assert (site.t.dir / "out/1.txt").read_text() == site.t("logs", 1).stdout == "1\n2\n"
+    site.t("retry", 1)
+    site.t.outcome(1)
+    assert len(site.lsf.jobs) > 2
+
+
+def test_a_missing_command_is_named(site):
+    job = site.finish("true", env={"PATH": "/usr/bin:/bin"})
+    assert job["reason"]["code"] == "start_failed" and "cannot run bsub" in job["reason"]["text"]
+
+
+def test_a_poll_is_one_command(site):
+    site.configure(poll_interval="1h")
+    site.lsf.slots = 0
+    ids = site.t.sweep("--on", "cluster", "--array", "1-120", "true")
+    site.id_of(120)
+    site.lsf.calls.clear()
+    site.t("config", "reload")
+    site.await_why(120, "waiting for scheduling")
+    assert [name for name, _ in site.lsf.calls] == ["bjobs"]
+    site.t("cancel", ids)
+    site.t("wait", ids, status=1)
+    assert site.lsf.count("bkill") == 1
+
+
+def test_what_is_too_big_overflows(site):
+    t = site.t
+    t("submit", "-c", 8, "true", status=1)
+    site.configure(overflow="too_big")
+    assert "cluster" in t("submit", "-c", 8, "true").stderr
+    assert t.outcome(1)["remote"]["engine"] == "cluster" and "remote" not in t.finish("true")
+    t("submit", "--on", "local", "-c", 8, "true", status=1)
+    t("run", "-c", 8, "true", status=125)
+    assert len(site.lsf.jobs) == 1
+
+
+def test_what_has_waited_overflows(site):
+    t = site.t
+    site.configure(overflow="busy", overflow_after="300ms")
+    t.submit("-c", 2, "--shell", until("gate"))
+    pinned, held = t.submit("--on", "local", "true"), t.submit("--hold", "true")
+    assert t.finish("true")["remote"]["engine"] == "cluster"
+    assert (t.state(pinned), t.state(held), len(site.lsf.jobs)) == ("pending", "held", 1)
+
+
+def test_each_user_submits_and_polls_as_themselves(shared):
+    with closing(Site(shared)) as site:
+        ann, bob = shared.as_user(1001), shared.as_user(1002)
+        shared("daemon", "start")
+        assert [user.output("submit", "--on", "cluster", "id", "-u") for user in (ann, bob)] == [
+            "1001\n", "1002\n"]
+        assert {uid for _, uid in site.lsf.calls} == {1001, 1002}
+        bob("logs", 1, status=1)
+        bob.execute(["ls", shared.job(1)["remote"]["folder"]], status=2)
+
+
+def test_a_lent_identity_is_for_members(shared):
+    with closing(Site(shared)) as site:
+        sudo = site.lsf.bin / "sudo"
+        sudo.write_text('#!/bin/sh\n[ "$1 $2" = "-E -u" ] || exit 1\nuser=$3; shift 3\n'
+                        'exec setpriv --reuid "$user" --regid 65534 --clear-groups "$@"\n')
+        sudo.chmod(0o755)
+        site.configure(BsubSudoUser="nobody", members=["@77"],
+                       environment=[f"PATH={site.lsf.bin}:/usr/bin:/bin"])
+        shared("daemon", "start")
+        ann, bob = shared.as_user(1001, [77]), shared.as_user(1002)
+        assert "members" in bob("submit", "--on", "cluster", "true", status=1).stderr
+        job = ann.finish("--on", "cluster", "/usr/bin/id", "-u", cwd="/", env={"PATH": "/trap"})
+        assert ann("logs", job["id"]).stdout == "65534\n"
+        assert b"/trap" not in os.fsencode(str(site.lsf.jobs[0].env))
