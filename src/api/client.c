@@ -107,14 +107,21 @@ int client_open(enum client_mode mode, struct client **ret, struct error *err)
     return 0;
 }
 
+struct client *client_over(int socket)
+{
+    struct client *client = xmalloc(sizeof *client);
+    *client = (struct client){ .folder = -1, .socket = socket, .events = json_array() };
+    return client;
+}
+
 int client_open_here(struct client **ret, struct error *err)
 {
-    AUTO_CLIENT struct client *client = xcalloc(1, sizeof *client);
-    client->events = json_array();
-    client->folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if ((client->socket = wire_connect(client->folder)) < 0)
+    AUTO_CLOSE int folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int socket = wire_connect(folder);
+    if (socket < 0)
         return error_set(err, ECONNRESET, "the daemon is not running");
-    *ret = TAKE(client);
+    *ret = client_over(socket);
+    (*ret)->folder = take_fd(&folder);
     return 0;
 }
 

@@ -17,6 +17,8 @@ int client_open(enum client_mode mode, struct client **ret, struct error *err);
 
 /* To the socket in the working directory. It starts nothing, and cannot reconnect. */
 int client_open_here(struct client **ret, struct error *err);
+/* The same over a connection that is already made, which it takes. */
+struct client *client_over(int socket);
 
 /* Sends a request and waits for its result. `params` is an object or NULL, and is consumed.
  * Fails with ECONNRESET if the daemon goes away before it answers. */

@@ -12,7 +12,7 @@ enum { WIRE_VERSION = 1 };
 #define WIRE_BACKLOG_MAX_BYTES ((size_t)(64 * MIB))
 
 /* How much of a job a listing gives. */
-enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_FULL, VIEW_SERIES };
+enum job_view { VIEW_BRIEF, VIEW_ROW, VIEW_TILE, VIEW_FULL, VIEW_SERIES };
 
 /* A row is an array of what a table shows, since making and reading JSON is most of a listing's
  * cost. */

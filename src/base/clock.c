@@ -23,6 +23,13 @@ int64_t clock_steady_ms(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+double clock_steady_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 int clock_timeout_until(int64_t deadline_ms)
 {
     int64_t left = deadline_ms - clock_steady_ms();

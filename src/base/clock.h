@@ -12,6 +12,8 @@ int64_t clock_wall_ms(void);
 
 /* Never steps; for limits and deadlines. */
 int64_t clock_steady_ms(void);
+/* The same, for timing what takes less. */
+double clock_steady_seconds(void);
 
 /* A timeout for poll() that ends at a time on the steady clock. */
 int clock_timeout_until(int64_t deadline_ms);

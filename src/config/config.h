@@ -100,6 +100,11 @@ struct policy_settings {
     char *user; /* whom a root daemon that others can reach runs it as */
 };
 
+struct web_settings {
+    char *listen; /* NULL for no dashboard */
+    struct strv hosts;
+};
+
 /* As enum truth, where a key that is left out is inherited. */
 enum maybe { MAYBE_UNSAID, MAYBE_FALSE, MAYBE_TRUE };
 
@@ -174,6 +179,7 @@ struct config {
     enum truth by_priority;
     struct retention retention;
     struct policy_settings policy;
+    struct web_settings web;
     struct config_list gitlab;  /* of struct gitlab_entry */
     struct config_list engines; /* of struct engine_entry */
 };

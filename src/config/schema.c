@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/address.h"
 #include "config/rows.h"
 #include "match/match.h"
 
@@ -192,6 +193,22 @@ static const struct setting policy_keys[] = {
     { 0 },
 };
 
+enum { ADDRESS_MAX_BYTES = 100, WEB_HOSTS_MAX = 100 };
+
+static int check_listen(const void *storage, struct error *err)
+{
+    const char *text = *(char *const *)storage;
+    return text ? address_parse(text, &(union address){ 0 }, err) : 0;
+}
+
+static const struct setting web_keys[] = {
+    { "listen", AT(web_settings, listen), .type = &scalar_line, .max = ADDRESS_MAX_BYTES,
+      .check = check_listen },
+    { "hosts", AT(web_settings, hosts), .shape = SHAPE_ARGV, .max = WEB_HOSTS_MAX,
+      .example = "[tessel.example.com]" },
+    { 0 },
+};
+
 /* A limit of 0 is refused, since some would read it as "nothing" and some as "no limit". */
 #define SOME(most) .type = &scalar_count, .positive = true, .max = (most)
 
@@ -259,6 +276,7 @@ static const struct setting sections[] = {
     { "preemption", MAPPING(preemption_keys), .example = "{grace: 30s, min_runtime: 5m}" },
     { "retention", AT(config, retention), MAPPING(retention_keys),
       .example = "{max_age: 90d, max_size: 50G}", .one_line = true },
+    { "web", AT(config, web), MAPPING(web_keys), .example = "{listen: 127.0.0.1:7878}" },
     { "engines", AT(config, engines), NAMED(struct engine_entry, engine_row, check_engine_name),
       .max = ENGINES_MAX, .example = "{cluster: {kind: slurm}}" },
     { "gitlab", AT(config, gitlab), LIST_OF(struct gitlab_entry, gitlab_row),

@@ -25,6 +25,9 @@ struct caller {
     bool admin; /* the daemon's own user, or a member of admin_group */
 };
 
+/* Owns no job, and so sees what any user may. */
+#define ONLOOKER ((struct caller){ -1, false })
+
 struct account *account_of(struct daemon *daemon, int64_t uid);
 /* As far as it is known without waiting; NULL for a negative uid. The caller frees it. */
 char *account_name(struct daemon *daemon, int64_t uid);

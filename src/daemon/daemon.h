@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "config/config.h"
 #include "config/roster.h"
+#include "daemon/meters.h"
 #include "daemon/server/server.h"
 #include "daemon/stall.h"
 #include "sched/sched.h"
@@ -48,6 +49,8 @@ struct daemon {
     struct sweeper *sweeper;
     struct runners *runners;
     struct remotes *remotes;
+    struct dashboard *dashboard;
+    struct meters meters;
     struct inquiry *inquiries; /* reports that are being made */
     struct map accounts;       /* by uid */
     bool examining;            /* `tessel doctor` is at work */

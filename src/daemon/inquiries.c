@@ -144,3 +144,8 @@ int request_history(const struct request *request, json_t **ret, struct error *e
 {
     return inquire(request, "history", ret, err);
 }
+
+int request_timeline(const struct request *request, json_t **ret, struct error *err)
+{
+    return inquire(request, "timeline", ret, err);
+}

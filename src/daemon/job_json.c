@@ -143,6 +143,27 @@ static json_t *row_json(const struct daemon *daemon, const struct job_record *jo
                      sched_is_over_quota(daemon->sched, job->id));
 }
 
+static json_t *tile_json(const struct daemon *daemon, const struct job_record *job)
+{
+    const struct needs *needs = &job->spec.needs;
+    const struct attempt_record *current = job->current;
+    AUTO_STRBUF struct strbuf words = { 0 };
+    needs_describe(needs, &words);
+    json_t *granted = current ? grant_to_json(&current->grant) : json_null();
+    if (current && !current->grant.exclusive) /* the same long list in every job */
+        json_object_del(granted, "cpus");
+    return json_pack(
+        "{sI so so so ss so sb so so so so so so so}", "id", (json_int_t)job->id, "name",
+        json_from_text(job->spec.name), "user", json_from_text(job->submitter.user), "project",
+        json_from_text(needs->project ?: DEFAULT_PROJECT), "state", job_state_name(job->state),
+        "reason", reason_to_json(&job->reason), "over_quota",
+        sched_is_over_quota(daemon->sched, job->id), "needs", needs_to_json(needs), "needs_text",
+        json_from_text(words.data), "granted", granted, "using", usage_now_json(daemon, job),
+        "submitted_at", json_from_time(job->submitted_at), "started_at",
+        json_from_time(current ? current->started_at : 0), "ended_at",
+        json_from_time(job->ended_at));
+}
+
 const struct reason *job_discreet_reason(const struct reason *reason)
 {
     static const struct reason plain = { REASON_START_FAILED, "could not be started", 0 };
@@ -181,6 +202,8 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
                    daemon->stall.trouble);
     if (!caller_controls(viewer, job.submitter.uid))
         forget_private_parts(&job);
+    if (view == VIEW_TILE)
+        return tile_json(daemon, &job);
     if (view == VIEW_ROW)
         return row_json(daemon, &job,
                         paths_are_system(daemon->paths) || viewer.uid != geteuid() ||

@@ -48,13 +48,19 @@ static json_t *node_json(struct daemon *daemon, size_t at)
     return json;
 }
 
+json_t *quota_tree_json(struct daemon *daemon)
+{
+    const struct quotas *quotas = &sched_machine(daemon->sched)->quotas;
+    json_t *nodes = json_array();
+    for (size_t i = 1; quotas->declared && i < quotas->n_nodes; i++)
+        json_array_append_new(nodes, node_json(daemon, i));
+    return nodes;
+}
+
 int request_quota(const struct request *request, json_t **ret, struct error *err)
 {
     (void)err;
-    const struct quotas *quotas = &sched_machine(request->daemon->sched)->quotas;
-    json_t *nodes = json_array();
-    for (size_t i = 1; quotas->declared && i < quotas->n_nodes; i++)
-        json_array_append_new(nodes, node_json(request->daemon, i));
-    *ret = json_pack("{so so}", "tree", nodes, "warnings", json_from_strv(&quotas->warnings));
+    *ret = json_pack("{so so}", "tree", quota_tree_json(request->daemon), "warnings",
+                     json_from_strv(&sched_machine(request->daemon->sched)->quotas.warnings));
     return 0;
 }

@@ -1,5 +1,6 @@
 #include <sys/utsname.h>
 
+#include "daemon/dashboard.h"
 #include "daemon/gpus.h"
 #include "daemon/job_json.h"
 #include "daemon/offers.h"
@@ -133,9 +134,29 @@ static json_t *notes_json(const struct daemon *daemon)
     }
     if (daemon->enforcer.logout_remedy)
         json_array_append_new(notes, json_sprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
+    if (dashboard_problem(daemon->dashboard))
+        json_array_append_new(notes, json_from_text(dashboard_problem(daemon->dashboard)));
     if (daemon_config_is_stale(daemon))
         json_array_append_new(notes, json_string(STALE_CONFIG_NOTE));
     return notes;
+}
+
+json_t *machine_status_json(const struct daemon *daemon)
+{
+    struct utsname host = { 0 };
+    uname(&host);
+    json_t *json = json_pack("{so so}", "host", json_from_text(host.nodename), "enforcement",
+                             enforcer_to_json(&daemon->enforcer));
+    json_object_set_new(json, "cpus", resource_json(daemon->sched, RESOURCE_CPU));
+    json_object_set_new(json, "mem", resource_json(daemon->sched, RESOURCE_MEM));
+    json_object_set_new(json, "scratch", resource_json(daemon->sched, RESOURCE_SCRATCH));
+    json_object_set_new(json, "drained", json_boolean(is_drained(daemon, DRAIN_MACHINE, "")));
+    json_object_set_new(json, "partitions", partitions_json(daemon));
+    json_object_set_new(json, "gpus", cards_json(daemon));
+    json_object_set_new(json, "resources", counted_json(daemon->sched));
+    json_object_set_new(json, "counts", counts_json(daemon->sched));
+    json_object_set_new(json, "notes", notes_json(daemon));
+    return json;
 }
 
 int request_status(const struct request *request, json_t **ret, struct error *err)
@@ -149,22 +170,8 @@ int request_status(const struct request *request, json_t **ret, struct error *er
     select_running(daemon, (size_t)limit, &running);
     select_waiting(daemon, (size_t)limit, &waiting);
     bool rows = json_get_bool(request->params, "rows");
-    struct utsname host = { 0 };
-    uname(&host);
-
-    json_t *json = json_pack("{so so}", "host", json_from_text(host.nodename), "enforcement",
-                             enforcer_to_json(&daemon->enforcer));
-    json_object_set_new(json, "cpus", resource_json(daemon->sched, RESOURCE_CPU));
-    json_object_set_new(json, "mem", resource_json(daemon->sched, RESOURCE_MEM));
-    json_object_set_new(json, "scratch", resource_json(daemon->sched, RESOURCE_SCRATCH));
-    json_object_set_new(json, "drained", json_boolean(is_drained(daemon, DRAIN_MACHINE, "")));
-    json_object_set_new(json, "partitions", partitions_json(daemon));
-    json_object_set_new(json, "gpus", cards_json(daemon));
-    json_object_set_new(json, "resources", counted_json(daemon->sched));
-    json_object_set_new(json, "counts", counts_json(daemon->sched));
-    json_object_set_new(json, "running", jobs_json(daemon, request->caller, &running, rows));
-    json_object_set_new(json, "waiting", jobs_json(daemon, request->caller, &waiting, rows));
-    json_object_set_new(json, "notes", notes_json(daemon));
-    *ret = json;
+    *ret = machine_status_json(daemon);
+    json_object_set_new(*ret, "running", jobs_json(daemon, request->caller, &running, rows));
+    json_object_set_new(*ret, "waiting", jobs_json(daemon, request->caller, &waiting, rows));
     return 0;
 }

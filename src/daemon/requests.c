@@ -1,4 +1,5 @@
 #include "daemon/requests.h"
+#include "daemon/dashboard.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -52,6 +53,9 @@ static int ping(const struct request *request, json_t **ret, struct error *err)
                      json_from_time(daemon->started_at), "state_dir",
                      json_from_text(daemon->paths->state), "config",
                      json_from_text(daemon->paths->config));
+    if (dashboard_address(daemon->dashboard))
+        json_object_set_new(*ret, "dashboard",
+                            json_from_text(dashboard_address(daemon->dashboard)));
     if (daemon->enforcer.logout_remedy)
         json_object_set_new(*ret, "warning",
                             json_sprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
@@ -94,12 +98,17 @@ static const struct operation {
     request_fn *run;
     const char *params[7];
     bool checks_own_params;
+    bool for_onlookers;
     const char *privilege; /* what it does, if only administrators may */
 } operations[] = {
     { "submit", request_submit, .checks_own_params = true },
     { "list", request_list, .params = { "select", "after", "limit", "brief", "rows", "series" } },
     { "overview", request_overview, .params = { "limit", "rows" } },
     { "status", request_status, .params = { "limit", "rows" } },
+    { "scene", request_scene, { "limit" }, .for_onlookers = true },
+    { "job", request_job, { "id" }, .for_onlookers = true },
+    { "timeline", request_timeline, { "since" }, .for_onlookers = true },
+    { "metrics", request_metrics, { NULL }, .for_onlookers = true },
     { "cancel", request_cancel, .params = { "select", "force" } },
     { "hold", request_hold, .params = { "select" } },
     { "release", request_release, .params = { "select" } },
@@ -132,6 +141,8 @@ int request_dispatch(void *daemon, struct connection *connection, const char *op
         if (strcmp(operation->name, op) != 0)
             continue;
         struct request request = { daemon, connection, params, caller_of(daemon, connection) };
+        if (!operation->for_onlookers && dashboard_owns(request.daemon->dashboard, connection))
+            return error_set(err, EPERM, "the dashboard may only look");
         if ((operation->privilege &&
              request_check_admin(&request, operation->privilege, err) < 0) ||
             (!operation->checks_own_params && json_check_keys(params, operation->params, err) < 0))

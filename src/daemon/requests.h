@@ -14,14 +14,14 @@ typedef int request_fn(const struct request *request, json_t **ret, struct error
 
 request_fn request_submit;
 request_fn request_list, request_overview;
-request_fn request_status;
+request_fn request_status, request_scene, request_job;
 request_fn request_cancel, request_hold, request_release, request_retry, request_signal,
     request_edit;
 request_fn request_drain, request_resume;
 request_fn request_offer, request_withdraw, request_ask_offer;
 request_fn request_serve, request_gitlab;
 request_fn request_enter, request_doctor;
-request_fn request_quota, request_report, request_history;
+request_fn request_quota, request_report, request_history, request_timeline, request_metrics;
 
 /* The server's handler. */
 int request_dispatch(void *daemon, struct connection *connection, const char *op,
@@ -54,6 +54,10 @@ int request_find_process(const struct request *request, struct process_id *ret, 
 int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rules);
 
 bool is_drained(const struct daemon *daemon, enum drain_kind kind, const char *name);
+
+/* `tessel status --json`, but for its jobs. */
+json_t *machine_status_json(const struct daemon *daemon);
+json_t *quota_tree_json(struct daemon *daemon);
 
 /* Appends the first `limit` jobs that are running, or that are waiting. */
 void select_running(const struct daemon *daemon, size_t limit, struct ids *out);

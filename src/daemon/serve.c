@@ -11,6 +11,7 @@
 #include "cgroup/systemd.h"
 #include "daemon/attached.h"
 #include "daemon/children.h"
+#include "daemon/dashboard.h"
 #include "daemon/gpus.h"
 #include "daemon/inquiries.h"
 #include "daemon/lifeline.h"
@@ -75,6 +76,7 @@ static void on_closed(void *daemon, struct connection *connection)
     attached_closed(daemon, connection);
     offers_drop_all(daemon, connection);
     inquiries_drop(daemon, connection);
+    dashboard_note_closed(((struct daemon *)daemon)->dashboard, connection);
 }
 
 static void on_wake(evutil_socket_t unused, short what, void *daemon)
@@ -93,6 +95,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     daemon->sweeper = retention_new(daemon);
     daemon->runners = runners_new(daemon);
     daemon->remotes = remotes_new(daemon);
+    daemon->dashboard = dashboard_new(daemon);
     attached_init(daemon);
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     /* Those who cannot start the system service queue at its socket, however long discovery takes.
@@ -112,6 +115,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     if (daemon_settle(daemon, err) < 0)
         return error_result(err);
     daemon->backend->ops->tidy(daemon->backend);
+    dashboard_restart(daemon->dashboard);
     return 0;
 }
 
@@ -143,6 +147,8 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
     attached_free(daemon);
     offers_drop_all(daemon, NULL);
     inquiries_drop(daemon, NULL);
+    dashboard_free(daemon->dashboard);
+    meters_free(&daemon->meters);
     retention_free(daemon->sweeper);
     runners_free(daemon->runners);
     roster_free(&daemon->roster);

@@ -6,6 +6,7 @@
 
 #include "base/trust.h"
 #include "daemon/anchor.h"
+#include "daemon/dashboard.h"
 #include "daemon/gpus.h"
 #include "daemon/policy.h"
 #include "daemon/remotes.h"
@@ -115,8 +116,10 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     retention_stir(daemon->sweeper);
     runners_restart(daemon->runners);
     remotes_configure(daemon->remotes);
-    if (reloading)
+    if (reloading) {
         gpus_reset(daemon->gpus);
+        dashboard_restart(daemon->dashboard);
+    }
     return 0;
 }
 

@@ -60,6 +60,7 @@ static void record_state(struct daemon *daemon, const struct action *action, int
                     final ? ended_at : 0);
     announce_state(daemon, action);
     if (final) {
+        daemon->meters.ended[action->state]++;
         notices_add(daemon, action);
         retention_note_end(daemon->sweeper, ended_at);
     }
@@ -131,19 +132,35 @@ static void store_action(struct daemon *daemon, const struct action *action, int
     APPEND(daemon->effects, daemon->n_effects) = *action;
 }
 
+static void meter_action(struct daemon *daemon, const struct action *action, int64_t now)
+{
+    bool preempts = action->kind == ACTION_EVICT || action->kind == ACTION_PAUSE;
+    const struct needs *needs =
+        preempts || action->kind == ACTION_START ? sched_needs(daemon->sched, action->id) : NULL;
+    if (needs && preempts)
+        meters_note_preemption(&daemon->meters, needs->project, action->kind == ACTION_PAUSE);
+    else if (needs)
+        meters_note_start(&daemon->meters, needs->project, now - action->time);
+}
+
 static void store_actions(struct daemon *daemon, struct actions actions, int64_t now)
 {
     daemon->unsettled = true;
-    for (size_t i = 0; i < actions.count; i++)
+    for (size_t i = 0; i < actions.count; i++) {
+        meter_action(daemon, &actions.items[i], now);
         store_action(daemon, &actions.items[i], now);
+    }
 }
 
 int daemon_apply(struct daemon *daemon, const struct sched_event *event, struct error *err)
 {
     struct actions actions;
     int64_t now = clock_wall_ms();
+    double began = clock_steady_seconds();
     if (sched_apply(daemon->sched, event, now, &actions, err) < 0)
         return error_result(err);
+    if (event->kind == EVENT_PASS)
+        meters_time(&daemon->meters.passes, clock_steady_seconds() - began);
     bool idle = event->kind == EVENT_PASS ? actions.count == 1
                                           : event->kind == EVENT_VERDICT && !actions.count;
     if (!idle)
@@ -287,8 +304,11 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     daemon->n_effects = 0;
 
     crash_step(effects, count, "start-decided", "end-collected", "reclaim-decided");
+    double began = clock_steady_seconds();
     if (store_commit(daemon->store, err) < 0)
         return error_result(err);
+    if (count)
+        meters_time(&daemon->meters.commits, clock_steady_seconds() - began);
     crash_step(effects, count, "start-committed", "end-committed", "reclaim-committed");
     server_flush(daemon->server);
     crash_step(effects, count, "start-announced", "end-announced", "reclaim-announced");

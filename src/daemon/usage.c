@@ -43,3 +43,23 @@ json_t *usage_series_json(const struct daemon *daemon, const struct job_record *
     }
     return series;
 }
+
+static json_t *latest(const json_t *series, const char *name)
+{
+    const json_t *values = json_object_get(json_object_get(series, name), "values");
+    return json_incref(json_array_get(values, json_array_size(values) - 1)) ?: json_null();
+}
+
+json_t *usage_now_json(const struct daemon *daemon, const struct job_record *job)
+{
+    if (!job->current || job->ended_at)
+        return json_null();
+    AUTO_JSON json_t *samples = read_samples(job, FILE_SAMPLES);
+    AUTO_JSON json_t *of_cards = gpu_jobs_samples(daemon->gpus, job->id);
+    return json_pack("{so so so}", "cpus",
+                     job->state == JOB_PAUSED ? json_integer(0)
+                                              : json_incref(json_object_get(samples, "cpus_now"))
+                                                    ?: json_null(),
+                     "mem", json_from_figure(json_get_figure(samples, "mem_now")), "gpu_util",
+                     latest(json_object_get(of_cards, "series"), "gpu_util"));
+}

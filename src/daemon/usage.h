@@ -13,3 +13,6 @@ struct used usage_of(const struct daemon *daemon, const struct job_record *job);
 
 /* The curves that are known, by name. */
 json_t *usage_series_json(const struct daemon *daemon, const struct job_record *job);
+
+/* The latest `cpus`, `mem` and `gpu_util` of a job that runs; null for any other. */
+json_t *usage_now_json(const struct daemon *daemon, const struct job_record *job);

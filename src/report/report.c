@@ -40,6 +40,8 @@ struct report {
     struct totals *jobs;
     size_t n_jobs, keep;
     double waste_to_beat;
+    observer_fn *observe; /* may be NULL */
+    void *context;
 };
 
 static struct row *find_row(struct report *report, const char *key)
@@ -168,6 +170,8 @@ static void add_attempt(void *argument, const struct attempt_use *stored)
         return;
     if (!use.ended_at)
         question_find_use(json_object_get(report->facts, "running"), &use);
+    if (report->observe)
+        report->observe(report->context, &use, &holding->held);
     if (use.job != report->job.last_job)
         close_job(report);
     totals_add(&report->job, &report->period, &use, &holding->held, 1);
@@ -258,6 +262,12 @@ static void report_free(struct report *report)
 
 json_t *report_make(struct store *store, const struct question *question, const json_t *facts)
 {
+    return report_make_observed(store, question, facts, NULL, NULL);
+}
+
+json_t *report_make_observed(struct store *store, const struct question *question,
+                             const json_t *facts, observer_fn *observe, void *context)
+{
     bool by_job = question->by == BY_JOB;
     AUTO(report_free)
     struct report report = {
@@ -269,6 +279,8 @@ json_t *report_make(struct store *store, const struct question *question, const 
           { { (double)json_get_int(facts, "cpu_milli") / 1000, (double)json_get_int(facts, "mem"),
               (double)json_get_int(facts, "cards") } } },
         .keep = (size_t)MAX(by_job ? question->limit : 0, JOBS_CONSIDERED),
+        .observe = observe,
+        .context = context,
         .waste_to_beat = -1,
     };
     report.jobs = xcalloc(2 * report.keep, sizeof *report.jobs);

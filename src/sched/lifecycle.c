@@ -336,7 +336,7 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
     if (run->grant.exclusive) /* the others leave its cores before it comes */
         cores_settle(sched);
     emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
-                                 .grant = &run->grant });
+                                 .grant = &run->grant, .time = job->ready_since });
     record(sched, job, &no_reason, NULL);
 }
 

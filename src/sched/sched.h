@@ -106,8 +106,8 @@ struct sched_event {
 };
 
 enum action_kind {
-    ACTION_RECORD,        /* store and announce the job's `state`, `attempt` and `reason` */
-    ACTION_START,         /* store the attempt with its `grant`, then start it */
+    ACTION_RECORD, /* store and announce the job's `state`, `attempt` and `reason` */
+    ACTION_START,  /* store the attempt with its `grant`, then start it; ready since `time` */
     ACTION_CLOSE_ATTEMPT, /* store its `outcome` */
     ACTION_DROP_ATTEMPT,  /* forget it: it never ran */
     ACTION_STOP,          /* end its processes, at once if `force` */
@@ -207,3 +207,17 @@ void sched_each_candidate(struct sched *sched, size_t limit, sched_visit_fn *vis
 /* The first job of each group of like jobs, if that has waited for room here since `cutoff`. */
 void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_fn *visit,
                         void *context);
+
+/* line.c */
+
+/* `more` like jobs, which are not visited, stand behind this one. */
+typedef void sched_line_fn(void *context, int64_t id, size_t more);
+/* Up to `limit` of the jobs that wait only for room, in the order that they have now. */
+void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context);
+bool sched_is_in_line(const struct sched *sched, int64_t id);
+/* `since` is when the room is due, or NEVER if no time limit says. */
+void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context);
+/* Each group of like jobs that wait here. The first has waited for room `since` then, or NEVER. */
+typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,
+                              int64_t since);
+void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context);

@@ -80,7 +80,8 @@ static void add_to_series(struct usage *usage, int64_t cpu_ms, int64_t mem_befor
     if (span <= 0)
         return;
     cpu_ms = MAX(cpu_ms, usage->cpu_ms);
-    series_add(&usage->cpu_series, age, (cpu_ms - usage->cpu_ms) * 1000 / span);
+    usage->cpu_milli = (cpu_ms - usage->cpu_ms) * 1000 / span;
+    series_add(&usage->cpu_series, age, usage->cpu_milli);
     series_add(&usage->mem_series, age, usage->sampled_peak ? (mem_before + usage->mem) / 2 : -1);
     usage->cpu_ms = cpu_ms;
 }
@@ -95,6 +96,9 @@ static void save(struct usage *usage, const struct shim *shim)
         (json_int_t)usage->cpu_ms, "mem_peak", (json_int_t)usage->sampled_peak, "mem_mean",
         json_from_figure(series_mean(&usage->mem_series)), "series", "cpus",
         series_to_json(&usage->cpu_series, 1000), "mem", series_to_json(&usage->mem_series, 1));
+    json_object_set_new(figures, "cpus_now", json_from_scaled(usage->cpu_milli, 1000));
+    json_object_set_new(figures, "mem_now",
+                        json_from_figure(usage->sampled_peak ? usage->mem : -1));
     samples_write(&usage->samples_fd, shim->launch->samples, figures);
 }
 

@@ -5,8 +5,8 @@
 #include "shim/shim.h"
 
 struct usage {
-    int64_t began_at;                  /* on the steady clock */
-    int64_t sampled_peak, mem, cpu_ms; /* as last sampled */
+    int64_t began_at;                             /* on the steady clock */
+    int64_t sampled_peak, mem, cpu_ms, cpu_milli; /* as last sampled */
     struct series cpu_series, mem_series;
     int64_t saved_at; /* from began_at; 0 if never */
     int samples_fd;   /* -1 at first */

@@ -264,13 +264,13 @@ static bool descriptors_to_spare(int any)
            (rlim_t)lowest_free + KEPT < limit.rlim_cur;
 }
 
-static void open_connection(struct server *server, int socket, bool by_side_door)
+static struct connection *open_connection(struct server *server, int socket, bool by_side_door)
 {
     struct ucred peer;
     struct identity identity;
     if (wire_peer(socket, &peer) < 0 || identity_of_peer(socket, &identity) < 0) {
         close(socket);
-        return;
+        return NULL;
     }
     struct connection *connection = xmalloc(sizeof *connection);
     *connection = (struct connection){ server,
@@ -290,7 +290,14 @@ static void open_connection(struct server *server, int socket, bool by_side_door
         hang_up(connection);
     } else if (!connection->paused && event_add(connection->readable, NULL) < 0) {
         free_connection(connection);
+        return NULL;
     }
+    return connection;
+}
+
+struct connection *server_adopt(struct server *server, int socket)
+{
+    return open_connection(server, socket, false);
 }
 
 static void on_acceptable(evutil_socket_t listener, short what, void *argument)

@@ -27,6 +27,8 @@ int server_new(struct event_base *loop, int folder, struct server_handlers handl
                struct server **ret, struct error *err);
 /* A second socket, for all who can reach that folder, unless there is one. Returns 0 or -errno. */
 int server_open_side_door(struct server *server, int folder);
+/* Takes one end of a socket pair, which must not block. NULL if that fails. */
+struct connection *server_adopt(struct server *server, int socket);
 /* Removes the socket. Takes NULL. */
 void server_stop_listening(struct server *server);
 /* Calls no handler. Takes NULL. */

@@ -1,0 +1,88 @@
+/* The queue as people look at it. Nothing here decides anything. */
+#include "sched/order.h"
+#include "sched/share.h"
+#include "sched/tree.h"
+
+enum { LIKE_JOBS_SHOWN = 5 };
+
+struct place {
+    const struct group *group;
+    struct contender contender;
+};
+
+static int compare_places(const void *left, const void *right, void *sched)
+{
+    const struct place *a = left, *b = right;
+    return order_before(sched, &a->contender, &b->contender) ? -1 : 1;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Returns how many it visited. A heap's k lowest lie within its first k levels. */
+static size_t visit_group(const struct group *group, size_t limit, sched_line_fn *visit,
+                          void *context)
+{
+    int64_t ids[(1 << LIKE_JOBS_SHOWN) - 1];
+    size_t count = MIN(group->ready.count, COUNT_OF(ids));
+    for (size_t i = 0; i < count; i++)
+        ids[i] = group->ready.jobs[i]->id;
+    qsort(ids, count, sizeof *ids, compare_ids);
+    size_t shown = MIN(MIN(count, limit), LIKE_JOBS_SHOWN);
+    for (size_t i = 0; i < shown; i++)
+        visit(context, ids[i], i + 1 == shown ? group->ready.count - shown : 0);
+    return shown;
+}
+
+void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context)
+{
+    int64_t any[VECTOR_MAX];
+    AUTO_FREE struct place *places = NULL;
+    size_t count = 0;
+    tree_no_bounds(sched, any);
+    share_plan(sched);
+    for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
+        const struct group *group = NULL;
+        for (size_t i = 0; i < limit && (group = tree_next_within(sched, lane, any, group)); i++) {
+            bool borrows = sched_is_over_quota(sched, group->ready.jobs[0]->id);
+            if (!group->standing.offer)
+                APPEND(places, count) = (struct place){
+                    group, order_contender(group, borrows ? TIER_BORROWING : TIER_WITHIN)
+                };
+        }
+    }
+    if (count)
+        qsort_r(places, count, sizeof *places, compare_places, sched);
+    for (size_t i = 0; i < count && limit; i++)
+        limit -= visit_group(places[i].group, limit, visit, context);
+}
+
+bool sched_is_in_line(const struct sched *sched, int64_t id)
+{
+    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct heap *ready = job && job->group->queued ? &job->group->ready : NULL;
+    return ready && job->heap_at && job->heap_at <= ready->count &&
+           ready->jobs[job->heap_at - 1] == job;
+}
+
+void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context)
+{
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct reservation *reservation = &sched->reservations[i];
+        const struct needs *needs = sched_needs(sched, reservation->id);
+        if (needs && reservation->id < FIRST_OFFER_ID)
+            visit(context, reservation->id, needs, reservation->at);
+    }
+}
+
+void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context)
+{
+    MAP_FOREACH(struct group, group, &sched->groups)
+        if (!group->standing.offer && !needs_are_remote(&group->needs) &&
+            group->n_jobs > group->n_running)
+            visit(context, &group->needs, group->n_jobs - group->n_running,
+                  group->ready.count ? group->ready.jobs[0]->ready_since : NEVER);
+}
