@@ -106,11 +106,12 @@ static char *redirect_upload(const struct job *job, const char *path, const char
     const char *url = json_get_string(job->runner, "url") ?: "";
     AUTO_FREE char *old = url_origin(url);
     AUTO_FREE char *new = url_origin(location);
-    size_t below = strlen(url) - strlen(old);
+    const char *below = url + strlen(old);
+    size_t length = strlen(below);
     if (strncasecmp(old, "https:", 6) == 0 && strncasecmp(new, "https:", 6) != 0)
         return NULL;
-    return xasprintf("%s%.*s/api/v4/%s", new, (int)(below - (below && url[strlen(url) - 1] == '/')),
-                     url + strlen(old), path);
+    return xasprintf("%s%.*s/api/v4/%s", new,
+                     (int)(length && below[length - 1] == '/' ? length - 1 : length), below, path);
 }
 
 static int send_file(struct job *job, const json_t *entry, int file, const char *name,

@@ -39,7 +39,7 @@ static int open_job(struct job *job, const json_t *facts, struct error *err)
 int main(void)
 {
     /* Both last as long as the process. */
-    static struct job job = { .journal = { CI_ORDER_FD, CI_TRACE_FD, CI_NOTES_FD },
+    static struct job job = { .journal = { CI_ORDER_FD, CI_TRACE_FD, CI_NOTES_FD, .order = NULL },
                               .container = { -1, -1 } };
     static json_t *facts;
     prctl(PR_SET_DUMPABLE, 0);

@@ -61,12 +61,14 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
     strv_add_all(&first.command, (const char *const *)spec->command.items);
     if (tasks_next(&spec->tasks, &cursor, &launch.task))
         spec_bind_task(&first, &launch.task);
-    AUTO_STRV struct strv command = first.command;
+
     AUTO_FREE char *name = remotes_make_name(daemon->remotes, launch.id);
     AUTO_FREE char *spool = json_get_text(engine, "spool");
     AUTO_FREE char *folder = xasprintf("%s/%s", spool, name);
-    return engine_translate(
+    int result = engine_translate(
         &(struct parcel){ engine, &launch, name, daemon->remotes->prefix, folder }, ret, err);
+    strv_free(&first.command);
+    return result;
 }
 
 static int refuse_unknown(const struct remotes *remotes, const char *name, struct error *err)

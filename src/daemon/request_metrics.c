@@ -82,9 +82,7 @@ int request_metrics(const struct request *request, json_t **ret, struct error *e
 
     *ret = machine_status_json(daemon);
     json_object_update_new(*ret, meters);
-    json_object_update_new(*ret,
-                           json_pack("{so so ss}", "quota", quota_tree_json(daemon), "started",
-                                     json_from_scaled(daemon->started_at, SECOND_MS), "version",
-                                     TESSEL_VERSION));
+    json_object_update_new(*ret, json_pack("{so so}", "quota", quota_tree_json(daemon), "started",
+                                           json_from_scaled(daemon->started_at, SECOND_MS)));
     return 0;
 }

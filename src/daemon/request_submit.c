@@ -133,7 +133,7 @@ static int add_jobs(const struct request *request, struct spec *spec, struct id_
     struct submitter submitter = { .uid = request->caller.uid,
                                    .user = account_of(daemon, request->caller.uid)->name,
                                    .identity = &identity };
-    struct sched_job job;
+    struct sched_job job = { 0 };
     if ((spec->attached && identify_client(request, &submitter.client, err) < 0) ||
         prepare(request, spec, &job, err) < 0 ||
         daemon_add_jobs(daemon, spec, &submitter, job, err) < 0)

@@ -5,10 +5,17 @@
 #include "engine/template.h"
 #include "match/translate.h"
 
-#define ATTRIBUTES                                                                                 \
-    "TesselId,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,RemoveReason,ExitCode,"         \
-    "LastRejMatchReason"
-enum { IDLE = 1, RUNNING, REMOVED, COMPLETED, HELD, SENDING_OUTPUT, SUSPENDED };
+static const char attributes[] =
+    "TesselId,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,RemoveReason,ExitCode,";
+"LastRejMatchReason" enum {
+    IDLE = 1,
+    RUNNING,
+    REMOVED,
+    COMPLETED,
+    HELD,
+    SENDING_OUTPUT,
+    SUSPENDED
+};
 enum { HELD_BY_USER = 1, HELD_FOR_RESOURCES = 34, HELD_FOR_TIME = 47 };
 
 /* Its arguments are the lines of a submit description. */
@@ -123,7 +130,7 @@ static int poll_jobs(const struct session *session, struct sightings *out, struc
 {
     AUTO_FREE char *test = xasprintf("regexp(\"^%s\", TesselId)", session->prefix);
     return query(session,
-                 WORDS_OF("condor_q", "-json", "-attributes", ATTRIBUTES, "-constraint", test), out,
+                 WORDS_OF("condor_q", "-json", "-attributes", attributes, "-constraint", test), out,
                  err);
 }
 
@@ -136,7 +143,7 @@ static int recall(const struct session *session, const struct strv *names, struc
         strbuf_printf(&test, "%s\"%s\"", i ? "," : "member(TesselId, {", names->items[i]);
     strbuf_puts(&test, "})");
     return query(session,
-                 WORDS_OF("condor_history", "-json", "-attributes", ATTRIBUTES, "-match", count,
+                 WORDS_OF("condor_history", "-json", "-attributes", attributes, "-match", count,
                           "-constraint", test.data),
                  out, err);
 }

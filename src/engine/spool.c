@@ -101,9 +101,8 @@ void spool_last_words(int folder, struct strbuf *out)
     read_file(folder, ENGINE_LOG_FILE, &text);
     while (text.length && text.data[text.length - 1] == '\n')
         text.data[--text.length] = '\0';
-    strbuf_printf(out, "%.150s",
-                  strrchr(strbuf_text(&text), '\n') ? strrchr(text.data, '\n') + 1
-                                                    : strbuf_text(&text));
+    const char *newline = strrchr(strbuf_text(&text), '\n');
+    strbuf_printf(out, "%.150s", newline ? newline + 1 : strbuf_text(&text));
 }
 
 /* The claim stays, against a copy that the engine has yet to show. */

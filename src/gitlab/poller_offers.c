@@ -71,7 +71,7 @@ static void shun(struct poller *poller, int64_t gitlab_id)
             HOUR_MS);
     json_object_set_new(
         poller->shunned, key,
-        json_pack("{sI sI}", "until", (json_int_t)(clock_steady_ms() + ms), "ms", (json_int_t)ms));
+        json_pack("{sI sI}", "until", (json_int_t)clock_steady_ms() + ms, "ms", (json_int_t)ms));
 }
 
 /* The oldest that are not shunned, by id. Forgets those that no longer wait. */

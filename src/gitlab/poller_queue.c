@@ -58,7 +58,7 @@ static json_t *list_all(struct poller *poller)
             MAX(reply.retry_after_ms, (reply_is_transient(&reply) ? 1 : 10) * poller->interval_ms);
         return json_pack("{sI so}", "until", (json_int_t)until, "trouble", json_from_text(trouble));
     }
-    return json_pack("{sI sO}", "until", (json_int_t)(clock_wall_ms() + poller->interval_ms / 2),
+    return json_pack("{sI sO}", "until", (json_int_t)clock_wall_ms() + poller->interval_ms / 2,
                      "jobs", jobs);
 }
 

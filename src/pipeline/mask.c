@@ -86,8 +86,8 @@ static bool look_at(struct mask *mask, const char *at, size_t left, bool is_end)
     const struct needle *prefix = NULL;
     for (const struct needle *it = mask->needles; it != mask->needles + mask->n_needles; it++) {
         size_t size = MIN(left, it->length);
-        if (*it->text != *at ||
-            (it->kind == PARAMETER ? strncasecmp(at, it->text, size) : memcmp(at, it->text, size)))
+        if (*it->text != *at || (it->kind == PARAMETER ? strncasecmp(at, it->text, size)
+                                                       : memcmp(at, it->text, size)) != 0)
             continue;
         if (size < it->length && !is_end)
             return false;
