@@ -67,6 +67,7 @@ enum option_id {
     OPT_CREATE,
     OPT_CA_FILE,
     OPT_PROXY,
+    OPT_LISTEN,
     OPT_WITH_NAME,
     OPT_WITH_TAG,
     OPT_WITH_STATE,
@@ -124,7 +125,7 @@ extern const struct command commands[];
 
 command_fn cmd_run, cmd_submit, cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status;
 command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit;
-command_fn cmd_exec, cmd_doctor, cmd_quota, cmd_report, cmd_gitlab;
+command_fn cmd_exec, cmd_doctor, cmd_quota, cmd_report, cmd_gitlab, cmd_web;
 command_fn cmd_drain, cmd_resume, cmd_events, cmd_daemon, cmd_config, cmd_simulate;
 
 /* args.c */

@@ -3,8 +3,8 @@
 #include "api/client.h"
 #include "base/escape.h"
 #include "cli/cli.h"
+#include "cli/handover.h"
 #include "cli/submission.h"
-#include "cli/tesseld.h"
 
 enum { CHECK, SHOW, RELOAD };
 
@@ -44,6 +44,7 @@ int cmd_config(const struct args *args, struct error *err)
     AUTO(paths_free) struct paths paths = { 0 };
     if (!file && paths_find(&paths, err) < 0)
         return error_result(err);
-    return tesseld_exec(actions[action], file ?: paths.config,
-                        args_has(args, OPT_JSON) ? "json" : "text", err);
+    return hand_over(ARGV("tesseld", actions[action], file ?: paths.config,
+                          args_has(args, OPT_JSON) ? "json" : "text"),
+                     err);
 }

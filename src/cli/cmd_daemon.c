@@ -3,7 +3,7 @@
 #include "api/client.h"
 #include "base/escape.h"
 #include "cli/cli.h"
-#include "cli/tesseld.h"
+#include "cli/handover.h"
 #include "term/term.h"
 
 enum { START, STOP, STATUS, RUN, ANCHOR };
@@ -30,6 +30,8 @@ static void print_present(const struct args *args, const json_t *daemon)
     AUTO_FREE char *safe = escape_text(state ?: "");
     printf("the daemon is running: pid %" PRId64 ", tessel %s, state in %s\n",
            json_get_int(daemon, "pid"), json_get_string(daemon, "version"), safe);
+    if (json_get_string(daemon, "dashboard"))
+        printf("the dashboard is at %s\n", json_get_string(daemon, "dashboard"));
 }
 
 static void print_stopped(const struct args *args, const json_t *result)
@@ -87,5 +89,6 @@ int cmd_daemon(const struct args *args, struct error *err)
     AUTO(paths_free) struct paths paths = { 0 };
     if (paths_find(&paths, err) < 0)
         return error_result(err);
-    return tesseld_exec(action == RUN ? "foreground" : "anchor", paths.config, paths.state, err);
+    return hand_over(
+        ARGV("tesseld", action == RUN ? "foreground" : "anchor", paths.config, paths.state), err);
 }

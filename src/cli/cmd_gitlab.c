@@ -1,8 +1,6 @@
-#include <unistd.h>
-
 #include "base/json.h"
-#include "base/paths.h"
 #include "cli/cli.h"
+#include "cli/handover.h"
 
 int cmd_gitlab(const struct args *args, struct error *err)
 {
@@ -11,9 +9,8 @@ int cmd_gitlab(const struct args *args, struct error *err)
         [STATUS] = "status", [REGISTER] = "register", "import", NULL
     };
     int action = args->n_words ? args_action(args, actions, 1, err) : STATUS;
-    AUTO_FREE char *program = NULL;
-    if (action < 0 || program_find("tessel-gitlab", &program, err) < 0)
-        return error_result(err);
+    if (action < 0)
+        return action;
     AUTO_JSON json_t *asked = json_pack("{s[] s[]}", "words", "class");
     if (args->n_words > 1)
         json_array_append_new(json_object_get(asked, "words"), json_from_text(args->words[1]));
@@ -27,6 +24,5 @@ int cmd_gitlab(const struct args *args, struct error *err)
             json_object_set_new(asked, options[it->id].name, json_from_text(it->value ?: ""));
     }
     AUTO_FREE char *text = json_dumps(asked, JSON_COMPACT);
-    execl(program, "tessel-gitlab", actions[action], text, NULL);
-    return error_set(err, EIO, "cannot run %s: %m", program);
+    return hand_over(ARGV("tessel-gitlab", actions[action], text), err);
 }

@@ -68,6 +68,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_CREATE] = { "create", 0, "WHERE", "make the runners: instance, group:ID or project:ID" },
     [OPT_CA_FILE] = { "ca-file", 0, "FILE", "the certificate of GitLab's private CA" },
     [OPT_PROXY] = { "proxy", 0, "URL", "reach GitLab through this" },
+    [OPT_LISTEN] = { "listen", 0, "ADDRESS", "where: 127.0.0.1:7878 (default: any free port)" },
     [OPT_WITH_USER] = { "user", 'u', "NAME", "this user's jobs" },
     [OPT_ALL] = { "all", 'a', NULL, "all of your jobs" },
     [OPT_FOLLOW] = { "follow", 'f', NULL, "keep printing until the job ends" },
@@ -132,6 +133,18 @@ const struct command commands[] = {
         .examples = "tessel status\n"
                     "watch tessel status\n",
         .synonyms = " sinfo gpus ",
+    },
+    {
+        .name = "web",
+        .run = cmd_web,
+        .summary = "serve the dashboard, and print its address",
+        .usage = "[OPTIONS]",
+        .examples = "tessel web\n"
+                    "tessel web --listen 127.0.0.1:7878\n",
+        .details = "It takes a free port on loopback unless --listen is given, and stays in the\n"
+                   "foreground. --json prints {\"url\"}.\n",
+        .options = OPTIONS(OPT_LISTEN),
+        .synonyms = " dashboard ui serve ",
     },
     {
         .name = "ls",
