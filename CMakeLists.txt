@@ -35,7 +35,7 @@ pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store report probe exec backend engine term
     daemon shim
-    container doctor simulate pipeline ci gitlab cli)
+    container doctor simulate pipeline ci gitlab web cli)
   add_subdirectory(src/${folder})
 endforeach()
 

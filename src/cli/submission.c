@@ -341,7 +341,7 @@ int submission_read(const struct args *args, struct spec *ret, struct error *err
     if (submission_read_options(args, ret, err) < 0 || read_command(args, ret, err) < 0 ||
         check_sweep(ret, err) < 0 || parts_validate(&ret->parts, err) < 0)
         return error_result(err);
-    if (ret->parts.count && !command_is_on_path("podman"))
+    if (ret->parts.count && !needs_are_remote(&ret->needs) && !command_is_on_path("podman"))
         return error_set(err, ENOENT, NO_PODMAN);
     ret->cwd = getcwd(NULL, 0);
     if (!ret->cwd)

@@ -6,16 +6,9 @@
 #include "match/translate.h"
 
 static const char attributes[] =
-    "TesselId,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,RemoveReason,ExitCode,";
-"LastRejMatchReason" enum {
-    IDLE = 1,
-    RUNNING,
-    REMOVED,
-    COMPLETED,
-    HELD,
-    SENDING_OUTPUT,
-    SUSPENDED
-};
+    "TesselId,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,RemoveReason,ExitCode,"
+    "LastRejMatchReason";
+enum { IDLE = 1, RUNNING, REMOVED, COMPLETED, HELD, SENDING_OUTPUT, SUSPENDED };
 enum { HELD_BY_USER = 1, HELD_FOR_RESOURCES = 34, HELD_FOR_TIME = 47 };
 
 /* Its arguments are the lines of a submit description. */

@@ -44,7 +44,7 @@ static void test_escaping(void **state)
     assert_string_equal(text, "\xC3\xA9\\x1b[m\\xc2\\x9b\\n");
     char *words[] = { "echo", "", "a b", "it's", "\t\\" };
     AUTO_FREE char *line = escape_command(&(struct strv){ words, COUNT_OF(words) });
-    assert_string_equal(line, "echo '' 'a b' $'it\\'s' $'\\t\\\\'");
+    assert_string_equal(line, "echo '' 'a b' 'it'\\''s' $'\\t\\\\'");
 }
 
 static void test_lines_arrive_in_any_pieces(void **state)

@@ -97,7 +97,8 @@ static void test_json(void **state)
         "\"admin_group\": null, \"containers\": {\"shared_images\": []}, \"departments\": {}, "
         "\"projects\": {}, "
         "\"preemption\": {\"grace\": 30, \"min_runtime\": 0, \"by_priority\": false}, "
-        "\"retention\": {\"max_age\": null, \"max_size\": null}}");
+        "\"retention\": {\"max_age\": null, \"max_size\": null}, "
+        "\"web\": {\"listen\": null, \"hosts\": []}, \"engines\": {}, \"gitlab\": []}");
 }
 
 static void test_failed_write_is_left_on_the_stream(void **state)

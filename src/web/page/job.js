@@ -1,0 +1,65 @@
+// One job: its story, its curves and advice.
+import { chart } from "./charts.js";
+import { h } from "./dom.js";
+import { between, moment, number, percent, size, span, text } from "./format.js";
+import { ownerCell } from "./owners.js";
+import { emptyState, panel, stateBadge, table } from "./parts.js";
+
+/** @param {string | null} time */
+const when = (time) => time && moment(Date.parse(time), "both");
+
+/** @param {Job} job @param {string} now */
+function facts(job, now) {
+  const { cpu_seconds: cpu, mem_peak: peak, gpu_util: util } = job.used;
+  const used = [cpu != null && `${span(cpu)} of CPU time`, peak != null && `${size(peak)} at most`,
+    util != null && `GPUs ${percent(util)} busy`];
+  /** @type {[string, Child][]} */
+  const rows = [
+    ["Owner", ownerCell(job)], ["Needs", text(job.needs_text)], ["Tags", job.tags.map(text).join(", ")],
+    ["Cards", job.granted?.gpus.map(({ index }) => `#${index}`).join(" ")], ["Partition", job.granted?.partition],
+    ["Submitted", when(job.submitted_at)], ["Waited", between(job.submitted_at, job.started_at ?? job.ended_at ?? now)],
+    ["Ran", job.started_at && between(job.started_at, job.ended_at ?? now)], ["Ended", when(job.ended_at)],
+    ["Used", used.filter(Boolean).join(", ")], ["Output", job.started_at && h("code", {}, `tessel logs ${job.id}`)],
+  ];
+  return h("dl", {}, rows.filter(([, value]) => value).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+}
+
+/** @param {Job} job */
+function curves(job) {
+  const cardMemory = job.granted?.gpus.reduce((sum, card) => sum + card.mem, 0) ?? 0;
+  const kinds = [
+    { key: "cpus", title: "CPUs", held: job.needs.cpus, words: number },
+    { key: "mem", title: "Memory", held: job.needs.mem, words: size },
+    { key: "gpu_util", title: "GPUs busy", held: 1, words: percent },
+    { key: "gpu_mem", title: "GPU memory", held: cardMemory, words: size },
+  ];
+  const charts = kinds.map(({ key, title, held, words }) => {
+    const { values: used = [], step_seconds: step = 1 } = job.series[key] ?? {};
+    const labels = used.map((_, at) => span(at * step)), allocated = used.map(() => held || null);
+    return used.some((value) => value != null) && chart(title, { labels, used, allocated, top: held, words });
+  });
+  if (charts.some(Boolean)) return h("div.charts", {}, charts);
+  return emptyState(job.ended_at ? "It has no samples: it was too short, or they have been removed."
+    : "Its first samples come in a few seconds.");
+}
+
+/** @param {Job} job @param {string} now */
+function attempts(job, now) {
+  return table(["Attempt", "Started", "Ran", "Outcome"], job.attempts.map((each) => ({ key: each.attempt, cells: [
+    String(each.attempt), when(each.started_at), between(each.started_at, each.ended_at ?? now),
+    text(each.reason?.text) || (each.ended_at ? "succeeded" : "runs"),
+  ] })));
+}
+
+/** @param {Scene} scene @param {Job} job */
+export function jobView(scene, job) {
+  return [
+    h("section.panel", {},
+      h("h1", {}, h("span.id", {}, `${job.id} `), text(job.name), stateBadge(job.state), job.over_quota && h("span.tag", {}, "over quota")),
+      job.reason && h("p", {}, `Job ${job.id} ${text(job.reason.text)}`),
+      facts(job, scene.now),
+      job.advice && h("p.note", {}, job.advice.text)),
+    job.started_at && panel("Allocated beside used", "", curves(job)),
+    job.attempts.length > 1 && panel("Attempts", "", attempts(job, scene.now)),
+  ];
+}

@@ -1,0 +1,116 @@
+// The machine: a pale patch for what a job holds, and inside it a solid one for what it uses.
+import { h } from "./dom.js";
+import { counted, number, percent, size, text } from "./format.js";
+import { ownerBadge, ownerOf } from "./owners.js";
+import { jobLink, panel, patchOf } from "./parts.js";
+
+const CELLS_MAX = 256;
+const HOLDERS_NAMED = 3;
+const TINY = 1e-6;
+
+/** @param {number} fraction */
+const clamp = (fraction) => Math.max(0, Math.min(1, fraction));
+
+/** @param {Figure | undefined} used @param {string} held @param {(amount: number) => string} words */
+const useWords = (used, held, words) => (used == null ? `holds ${held}` : `uses ${words(used)} of ${held}`);
+
+/** Each job's CPUs follow the last one's, and its use fills them from the first.
+ * @param {Tile[]} jobs @param {Amount} cpus @param {number} perCell */
+function coreCells(jobs, cpus, perCell) {
+  const cells = Array.from({ length: Math.ceil(cpus.total / perCell) }, () => h("span.core", {}));
+  let at = 0;
+  /** @param {number} amount @param {(from: number, width: number) => HTMLElement} make */
+  const lay = (amount, make) => {
+    for (const start = at, end = at + amount / perCell; end - at > TINY;) {
+      const cell = Math.floor(at + TINY), width = Math.min(end, cell + 1) - at;
+      const piece = make(at - start, width);
+      piece.style.setProperty("--part", String(width));
+      cells[cell]?.append(piece);
+      at += width;
+    }
+  };
+  for (const job of jobs) {
+    const used = job.using?.cpus;
+    const patch = patchOf(job, useWords(used, counted(job.needs.cpus, "CPU"), number));
+    lay(job.needs.cpus, (from, width) => h("a.held", { ...patch, "--used": clamp(((used ?? 0) / perCell - from) / width) }));
+  }
+  lay(cpus.allocated - at * perCell, () => h("span.held", { title: "held for other work" }));
+  return cells;
+}
+
+/** @param {Scene} scene @param {Tile[]} jobs */
+function coreRows(scene, jobs) {
+  const perCell = Math.ceil(scene.cpus.total / CELLS_MAX) || 1;
+  const slices = scene.partitions.length ? scene.partitions : [{ name: null, cpus: scene.cpus }];
+  return slices.map(({ name, cpus }) => {
+    const here = jobs.filter((job) => job.state === "running" && (!name || job.granted?.partition === name));
+    const picture = { role: "img", "aria-label": `${number(cpus.allocated)} of ${number(cpus.total)} CPUs are held` };
+    return row([name ? `CPUs, ${name}` : "CPUs", perCell > 1 && ` (${perCell} a square)`],
+      h("div.cores", picture, coreCells(here, cpus, perCell)));
+  });
+}
+
+/** @param {Amount} mem @param {Tile[]} jobs */
+function memoryBar(mem, jobs) {
+  const patches = jobs.filter((job) => job.needs.mem).map((job) => h("a.held", {
+    ...patchOf(job, useWords(job.using?.mem, size(job.needs.mem), size)),
+    "--part": job.needs.mem / mem.total, "--used": clamp((job.using?.mem ?? 0) / job.needs.mem),
+  }));
+  return h("div.bar", { role: "img", "aria-label": `${size(mem.allocated)} of ${size(mem.total)} is held` }, patches);
+}
+
+/** @param {Card} card */
+function cardStatus(card) {
+  if (card.problem || card.drained) return h("div.bad", {}, text(card.problem) || "drained");
+  const busy = card.util == null ? "" : `${percent(card.util)} busy`;
+  const free = !card.allocated ? "free" : card.allocated < 0.995 ? `${percent(1 - card.allocated)} free` : "";
+  const memory = card.allocated && card.mem_used != null ? `${size(card.mem_used)} used` : "";
+  return h(card.allocated ? "div.quiet" : "div.good", {}, [free, card.allocated && busy, memory].filter(Boolean).join(" · "));
+}
+
+/** @param {Card} card @param {Map<number, Tile>} jobs */
+function cardTile(card, jobs) {
+  const patches = card.jobs.map(({ id, share }) => {
+    const job = jobs.get(id), used = job?.using?.gpu_util ?? card.util;
+    const detail = used == null ? "use is not measured" : `${percent(used)} busy`;
+    return h(job ? "a.held" : "span.held", { ...(job && patchOf(job, detail)), "--part": share, "--used": used ?? 0 });
+  });
+  const unnamed = card.jobs.length - HOLDERS_NAMED;
+  return h("div.card", { "data-key": card.index },
+    h("div.title", { title: card.name }, h("strong", {}, String(card.index)),
+      h("span.model", {}, card.name.replace(/^(NVIDIA )?(GeForce )?/, "")),
+      h("span.quiet", {}, card.mem ? size(card.mem) : "")),
+    h(card.problem || card.drained ? "div.bar.closed" : "div.bar", { "aria-hidden": "true" }, patches),
+    card.jobs.slice(0, HOLDERS_NAMED).map(({ id, name }) => (jobs.has(id) ? jobLink(id, name) : h("div", {}, text(name)))),
+    unnamed > 0 && h("div.quiet", {}, `and ${unnamed} more`),
+    cardStatus(card));
+}
+
+/** @param {Child} label @param {Child} picture */
+function row(label, picture) {
+  return h("div.row", {}, h("div.label", {}, label), picture);
+}
+
+/** @param {Tile[]} jobs */
+function legend(jobs) {
+  return jobs.length > 0 && [
+    [...new Set(jobs.map(ownerOf))].map(ownerBadge),
+    h("span.key", {}, h("span.swatch.held", { "--used": 0 }), "held"),
+    h("span.key", {}, h("span.swatch.held", { "--used": 1 }), "in use"),
+  ];
+}
+
+/** @param {Scene} scene */
+export function machineMap(scene) {
+  const jobs = scene.running.filter((job) => job.granted && (job.needs.on ?? "local") === "local")
+    .sort((a, b) => ownerOf(a).localeCompare(ownerOf(b)) || a.id - b.id);
+  const byId = new Map(jobs.map((job) => [job.id, job]));
+  const standIns = scene.gpus.some((card) => card.stand_in);
+  return panel("Machine", legend(jobs),
+    coreRows(scene, jobs),
+    row("Memory", memoryBar(scene.mem, jobs)),
+    scene.gpus.length > 0 && row(["GPUs", standIns && h("div.quiet", {}, "stand-ins")],
+      h("div.cards", {}, scene.gpus.map((card) => cardTile(card, byId)))),
+    Object.entries(scene.resources).map(([name, { total, allocated }]) =>
+      row(name, h("div", {}, `${number(total - allocated)} free of ${number(total)}`))));
+}

@@ -1,0 +1,22 @@
+/* source.h - the daemon's answers, shared by all who look.
+ *
+ * Each is kept for many times as long as it took, so the daemon's part of the work is bounded
+ * however many pages are open. With no page open, nothing is asked. */
+#pragma once
+
+#include "api/client.h"
+
+struct event_base;
+struct evhttp_request;
+
+/* Takes `client`. If it is the daemon's `only` connection for this program, its end ends the loop;
+ * otherwise another is made whenever a daemon runs. */
+struct source *source_new(struct event_base *loop, struct client *client, bool only);
+void source_free(struct source *source);
+
+/* Each answers the request, now or later. */
+void source_scene(struct source *source, struct evhttp_request *request);
+void source_metrics(struct source *source, struct evhttp_request *request);
+void source_job(struct source *source, struct evhttp_request *request, const char *id);
+/* `period` may be NULL. */
+void source_timeline(struct source *source, struct evhttp_request *request, const char *period);

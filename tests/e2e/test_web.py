@@ -1,0 +1,211 @@
+"""The dashboard's server: who may look, its routes, and /metrics."""
+import json
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Wire, eventually, is_alive, until
+from visitor import HOSTILE, Visitor
+
+DATA = ["/api/scene", "/api/timeline", "/api/job/1", "/metrics"]
+SMALL = "machine: {cpus: 4, mem: 8G, gpus: []}\n"
+
+
+@pytest.fixture
+def web(t):
+    return Visitor.start(t)
+
+
+def daemons_own(t):
+    return Visitor(t.json("daemon", "start")["dashboard"])
+
+
+def server_of(t):
+    pid = t.daemon_pid()
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [int(it) for it in children if Path(f"/proc/{it}/comm").read_text() == "tessel-web\n"]
+
+
+def refuses(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+def test_a_personal_daemon_needs_the_token(t, web):
+    t.finish("true")
+    assert web.url.startswith("http://127.0.0.1:") and len(web.token) == 32
+    for path in DATA:
+        assert web.ask(path).status == 401
+        assert web.ask(f"{path}?token={web.token[:-1]}").status == 401
+        assert web.ask(path, Authorization=f"Bearer {'0' * 32}").status == 401
+        assert web.ask(f"{path}?token={web.token}").status == 200
+    page = web.ask("/")
+    assert page.status == 200 and "default-src 'self'" in page.headers["Content-Security-Policy"]
+    web.server.send_signal(signal.SIGINT)
+    assert web.server.wait() == 0
+
+
+def test_the_host_is_checked(web):
+    for host, status in [("localhost:9", 200), ("LOCALHOST", 200), ("[::1]:9", 200), ("", 403),
+                         ("evil.example", 403), ("localhost.evil.example", 403),
+                         ("127.0.0.1.evil.example", 403), ("10.0.0.1", 403)]:
+        for path in ("/", f"/api/scene?token={web.token}"):
+            assert web.ask(path, Host=host).status == status, host
+
+
+def test_bad_requests(web):
+    for path, status in [("/api/job/7", 404), ("/api/job/x", 404), ("/../../etc/passwd", 404),
+                         ("/api/timeline?period=1y", 400), ("/api/scene?%", 200)]:
+        assert web.ask(path, Authorization=f"bearer {web.token}").status == status, path
+    assert web.ask("/api/scene", "POST").status == 405
+    assert web.ask("/", Padding="x" * 40000).status in (400, 413)
+    assert web.ask("/", "HEAD").status == 200
+
+
+def test_bad_addresses(t, web):
+    for address in ("example.com:80", "127.0.0.1", "1.2.3.4:70000", "::1:80", ":"):
+        assert "write 127.0.0.1:7878" in t("web", "--listen", address, status=2).stderr
+    assert "already in use" in t("web", "--listen", web.port, status=1).stderr
+    t.configure("web:\n  listen: nowhere\n")
+    assert "config.yaml:2" in t("config", "check", status=None).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces")
+def test_the_service_needs_a_token_only_off_loopback(bare):
+    ask = ("import sys, urllib.request as r\ntry: print(r.urlopen(r.Request(sys.argv[1],"
+           " headers={'Host': sys.argv[2]})).status)\nexcept r.HTTPError as e: print(e.code)")
+    script = """
+        mount -t tmpfs none /run && mount -t tmpfs none /var/lib && mkdir /run/tessel
+        python3 -c 'import fcntl, socket; fcntl.ioctl(socket.socket(), 0x8914, b"lo".ljust(16, b"\\0") + b"A".ljust(24, b"\\0"))'
+        unset TESSEL_HOME
+        tessel daemon run 2>/dev/null &
+        until tessel daemon status >/dev/null; do sleep 0.01; done
+        read -r near < <(tessel web --listen 81)
+        read -r far < <(tessel web --listen 0.0.0.0:82)
+        echo "$near" "${far%=*}"
+        python3 -c "$0" http://127.0.0.1:81/metrics localhost
+        python3 -c "$0" http://127.0.0.1:82/metrics localhost
+        python3 -c "$0" "http://127.0.0.1:82/metrics?${far#*\\?}" "$HOSTNAME.example.com:82"
+        python3 -c "$0" "http://127.0.0.1:82/metrics?${far#*\\?}" evil.example
+        tessel daemon stop >/dev/null"""  # noqa: E501
+    done = bare.execute(["unshare", "-mnpf", "--mount-proc", "bash", "-ec", script, ask])
+    assert done.stdout.split() == ["http://127.0.0.1:81/", f"http://{os.uname()[1]}:82/?token",
+                                   "200", "401", "200", "403"]
+
+
+def test_it_shows_no_secret_even_to_the_owner(t, web):
+    (t.dir / "list").write_text("SECRET\n")
+    (t.dir / "SECRET").mkdir()
+    t.finish("--name", "a", "--each", "../list", "--notify", ": SECRET", "-o", "SECRET.out",
+             "./SECRET", "{}", cwd=t.dir / "SECRET", env={"A": "SECRET"})
+    t.submit("--name", "b", "--shell", "sleep 600 # SECRET")
+    t.submit("--name", "c", "--hold", "echo", "SECRET")
+    texts = [web.get(path) for path in DATA + ["/api/job/2", "/api/job/3"]]
+    assert json.loads(texts[2])["reason"]["code"] == "start_failed"
+    assert not any("SECRET" in text for text in texts)
+
+
+def test_the_queue_is_in_order_and_no_sweep_hides_a_job(t):
+    t.configure(SMALL + "scheduling: {patience: 0s}")
+    t.occupy("-c", 4, "-t", "1h")
+    t.sweep("--array", "1-2000", "true")
+    urgent = t.submit("--priority", 5, "-c", 3, "true")
+    held = t.submit("--hold", "true")
+    scene = Visitor.start(t).json("scene")
+    assert [(job["id"], job["more"]) for job in scene["waiting"]] == [
+        (urgent, 0), (2, 0), (3, 0), (4, 0), (5, 0), (6, 1995), (held, 0)]
+    assert scene["waiting"][0]["reason"]["code"] == "cpus"
+    assert scene["reservations"][0]["id"] == urgent
+    assert scene["reservations"][0]["due_at"] == t.job(urgent)["reason"]["expected_start"]
+
+
+def test_use_is_beside_allocation(t, web):
+    job = t.submit("-c", 2, "-m", "1G", "python3", "-c", "x = b'x' * (100 << 20)\nwhile 1: pass")
+    used = 'project_memory_used_bytes{project="default"}'
+    eventually(lambda: 100 << 20 < web.metrics().get(used, 0) < 150 << 20)
+    eventually(lambda: 0 < (web.json(f"job/{job}")["using"]["cpus"] or 0) < 1.5)
+    t.end(job)
+    with ThreadPoolExecutor(8) as pool:
+        timeline, *_ = pool.map(web.json, ["timeline?period=10m", "timeline?period=7d"] * 4)
+    total = t.json("report")["total"]
+    for kind, key in [("allocated", "cpu_seconds"), ("used", "cpu_seconds")]:
+        area = sum(value or 0 for value in timeline["cpus"][kind]) * timeline["step_seconds"]
+        assert area == pytest.approx(total[kind][key], abs=0.02)
+    assert [(it["id"], it["ended_by"]) for it in timeline["attempts"]] == [(job, "cancelled")]
+    assert timeline["report"]["rows"][0]["job"] == job
+
+
+def test_metrics(bare):
+    bare.configure((ROOT / "examples/quotas.yaml").read_text())
+    web = Visitor.start(bare)
+    bare.occupy("-P", "lattice", "-g", 5, "--name", HOSTILE)
+    victim = bare.occupy("-P", "lattice", "-g", 4)
+    bare.finish("-P", "vision", "-g", 4, "--gpu-model", 3090, "false")
+    bare.await_job(victim, "running")
+    bare.submit("-P", "speech", "--hold", "true")
+    expected = {
+        "cpus": 40, 'jobs{state="running"}': 2, 'jobs_ended_total{state="failed"}': 1,
+        'project_gpus_allocated{project="lattice"}': 9, 'project_jobs_waiting{project="speech"}': 1,
+        'project_evictions_total{project="lattice"}': 1,
+        'project_wait_seconds_count{project="lattice"}': 3,
+        'project_wait_seconds_bucket{project="vision",le="+Inf"}': 1,
+        'quota_gpus_borrowed{kind="department",name="physics",department=""}': 5}
+    eventually(lambda: expected.items() <= web.metrics().items())
+    assert web.metrics()["scheduler_pass_seconds_sum"] > 0
+    text = web.get("/metrics")
+    assert "\x1b" not in text and "gpu_busy_ratio{" not in text  # stand-ins are not measured
+    assert r'name="<script>alert(\"x\")</script><img src=x onerror=alert(1)>\\x1b[31m\\"' in text
+    assert "\x1b" not in bare("ls").stdout
+
+
+def test_it_waits_for_a_stopped_daemon(t, web):
+    t("daemon", "stop")
+    for path in ("/metrics", "/api/timeline"):
+        assert web.ask(f"{path}?token={web.token}").status == 503
+    assert t.daemon_pid() is None
+    t.submit("--shell", until("gate"))
+    assert web.json("job/1")["state"] == "running"
+
+
+def test_the_daemon_keeps_its_own(t):
+    t.configure(SMALL + "web: {listen: 0, hosts: [Tessel.Example]}")
+    web = daemons_own(t)
+    assert web.url in t("daemon", "status").stdout
+    assert web.ask("/", Host="tessel.example:443").status == 200
+    assert web.ask("/metrics").status == 401 and web.json("timeline")["attempts"] == []
+    [pid] = server_of(t)
+    assert Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0] != "0"
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not is_alive(pid))
+    assert web.json("scene")["cpus"]["total"] == 4
+
+    [pid] = server_of(t)
+    t.kill_daemon()
+    eventually(lambda: not is_alive(pid))
+    again = daemons_own(t)
+    assert again.token == web.token and again.metrics()["cpus"] == 4
+    t.configure(SMALL)
+    t("config", "reload")
+    eventually(lambda: refuses(again.port))
+
+
+def test_a_taken_port_stops_no_job(t):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        t.configure(SMALL + f"web: {{listen: 127.0.0.1:{taken.getsockname()[1]}}}")
+        assert t.finish("true")["state"] == "done"
+        assert "there is no dashboard: cannot listen" in t("status").stdout
+    assert Visitor(eventually(lambda: t.json("daemon", "status").get("dashboard"))).json("scene")
+
+
+def test_the_token_file_may_be_edited(t):
+    t.configure(SMALL + "web: {listen: 0}")
+    (t.home / "web.token").write_bytes(b"\xef\xbb\xbf my-own-token-0123456789\r\n\r\n")
+    assert daemons_own(t).token == "my-own-token-0123456789"
+    (t.home / "web.token").write_text("short")
+    t("config", "reload")
+    with Wire(t.home) as wire:
+        assert "remove it to get a new token" in wire.call("scene")["result"]["notes"][0]
