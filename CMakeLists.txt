@@ -28,14 +28,14 @@ pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
+pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store report probe exec backend engine term
-    daemon shim
-    container doctor simulate pipeline ci gitlab web cli)
+    daemon shim container doctor simulate pipeline ci gitlab web top cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -25,3 +25,13 @@ function(tessel_program name folder library)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   install(TARGETS ${name} RUNTIME DESTINATION ${folder})
 endfunction()
+
+# tessel_embed_text(TARGET SYMBOL FILE): gives the target `const char SYMBOL[]`, the file's text.
+function(tessel_embed_text target symbol file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes ${hex})
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+  file(GENERATE OUTPUT ${source} CONTENT "const char ${symbol}[] = \"${bytes}\";\n")
+  target_sources(${target} PRIVATE ${source})
+endfunction()

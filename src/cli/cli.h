@@ -1,4 +1,5 @@
-/* cli.h - the commands and their options: one table drives parsing, suggestions and help. */
+/* cli.h - the commands and their options: one table drives parsing, help, completion and man pages.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -90,6 +91,8 @@ struct option {
 };
 
 extern const struct option options[OPTION_COUNT];
+/* The values that an option takes, between spaces, where they are few and fixed. */
+extern const char *const option_choices[OPTION_COUNT];
 
 struct given_option {
     enum option_id id;
@@ -112,10 +115,11 @@ struct command {
     const char *name;
     command_fn *run;
     const char *summary;
-    const char *usage;
+    const char *usage;    /* complete.c reads it too */
     const char *examples; /* a line each */
     const char *details;
     const enum option_id *options; /* up to OPT_END; --json and --help are understood */
+    const char *suits;             /* the states of the jobs to complete; NULL for any */
     bool wraps_command;            /* options end at the first word that is not one */
     const char *synonyms;          /* what other tools call it, between spaces; for suggestions */
 };
@@ -125,7 +129,8 @@ extern const struct command commands[];
 
 command_fn cmd_run, cmd_submit, cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status;
 command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit;
-command_fn cmd_exec, cmd_doctor, cmd_quota, cmd_report, cmd_gitlab, cmd_web;
+command_fn cmd_exec, cmd_doctor, cmd_quota, cmd_report, cmd_gitlab, cmd_web, cmd_top,
+    cmd_completion;
 command_fn cmd_drain, cmd_resume, cmd_events, cmd_daemon, cmd_config, cmd_simulate;
 
 /* args.c */
@@ -149,6 +154,12 @@ int args_action(const struct args *args, const char *const *actions, size_t more
                 struct error *err);
 
 /* help.c */
+
+#define HELP_PURPOSE "schedules commands by CPUs, memory and GPUs"
+
+extern const char help_first_examples[]; /* a line each */
+/* A line, which is empty for a command that takes no ids. */
+const char *help_on_ids(const struct command *command);
 
 void help_overview(FILE *out);
 void help_command(const struct command *command, FILE *out);

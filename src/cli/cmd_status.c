@@ -1,11 +1,10 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/jobs.h"
 #include "cli/row.h"
-#include "model/card.h"
+#include "term/card_words.h"
 
 enum { BAR_WIDTH = 20 };
 
@@ -36,52 +35,16 @@ static void add_resource(struct table *table, const char *label, const json_t *r
     add_gauge(table, label, total ? (double)held / (double)total : 0, text);
 }
 
-static void describe_holders(const json_t *json, struct strbuf *out)
-{
-    size_t i;
-    const json_t *job;
-    json_array_foreach(json_object_get(json, "jobs"), i, job) {
-        AUTO_FREE char *name = json_get_text(job, "name");
-        strbuf_printf(out, "%s%" PRId64 " %s", i ? ", " : "", json_get_int(job, "id"), name ?: "");
-        if (number(job, "share") < 1)
-            strbuf_printf(out, " %.0f%%", 100 * number(job, "share"));
-    }
-    const json_t *outside = json_object_get(json, "outside");
-    bool problem = json_is_string(json_object_get(json, "problem"));
-    json_array_foreach(outside, i, job) {
-        AUTO_FREE char *name = json_get_text(job, "name");
-        AUTO_FREE char *user = json_get_text(job, "user");
-        strbuf_separate(out, ", ");
-        strbuf_printf(out, "outside: %s of %s", name ?: "a process", user ?: "somebody");
-    }
-    if (json_get_bool(json, "drained") || (problem && !i)) {
-        strbuf_separate(out, "; ");
-        strbuf_puts(out, !json_get_bool(json, "drained") ? "unavailable"
-                         : problem                       ? "failed, drained"
-                                                         : "drained");
-    }
-    if (!out->length)
-        strbuf_puts(out, "free");
-    else if (json_is_number(json_object_get(json, "util")) &&
-             json_get_figure(json, "mem_used") >= 0)
-        strbuf_printf(out, " (%.0f%% busy, %s used)", 100 * number(json, "util"),
-                      format_size(json_get_int(json, "mem_used")).text);
-}
-
 /* Returns whether it is a stand-in. */
 static bool add_card(struct table *table, const json_t *json)
 {
-    static const char brand[] = "GeForce ";
     AUTO(card_free) struct card card;
     card_from_json(json, &card);
-    const char *name = card_short_name(&card);
-    name += strncmp(name, brand, strlen(brand)) == 0 ? strlen(brand) : 0;
+    AUTO_FREE char *model = card_model_text(&card);
     AUTO_FREE char *label =
-        xasprintf("GPU %s%s %s %s", card_number(&card).text, card.stand_in ? "*" : "", name,
-                  card.mem ? format_size(card_nominal_mem(&card)).text : "");
-    AUTO_STRBUF struct strbuf holders = { 0 };
-    describe_holders(json, &holders);
-    add_gauge(table, label, number(json, "allocated"), holders.data);
+        xasprintf("GPU %s%s %s", card_number(&card).text, card.stand_in ? "*" : "", model);
+    AUTO_FREE char *holders = card_holders_text(json);
+    add_gauge(table, label, number(json, "allocated"), holders);
     return card.stand_in;
 }
 

@@ -1,10 +1,11 @@
-/* jobs.h - choosing jobs on the command line, fetching them, and putting them into words. */
+/* jobs.h - choosing jobs on the command line, and fetching them. */
 #pragma once
 
 #include "api/client.h"
 #include "api/wire.h"
 #include "cli/cli.h"
 #include "model/selector.h"
+#include "term/job_words.h"
 #include "term/term.h"
 
 /* The jobs that a command is about, and the daemon to ask. */
@@ -46,21 +47,3 @@ void json_list_end(const struct json_list *list);
 /* A whole command that prints the chosen jobs. `as_json` is given a struct json_list. */
 int choice_print(const struct args *args, job_fn *as_text, void *context, job_fn *as_json,
                  struct error *err);
-
-/* job_words.c: the caller frees each text. */
-
-enum job_state job_state_of(const json_t *job);
-/* Wall-clock ms; 0 if null. */
-int64_t job_time(const json_t *job, const char *key);
-/* How long it has run, or has waited if it has not started. */
-int64_t job_elapsed(const json_t *job);
-
-/* What follows "job 42": "waits for ...", "failed: exited with status 3". */
-char *job_story(const json_t *job);
-char *job_needs_text(const json_t *job);
-char *job_command_text(const json_t *job);
-/* "0,3": the numbers of its cards. */
-char *job_cards_text(const json_t *job);
-
-/* "1-3,7" for a JSON array of ascending integers. */
-char *ranges_text(const json_t *numbers);

@@ -79,6 +79,14 @@ const struct option options[OPTION_COUNT] = {
     [OPT_HELP] = { "help", 'h', NULL, "print this help" },
 };
 
+const char *const option_choices[OPTION_COUNT] = {
+    [OPT_BY] = "job user project department model",
+    [OPT_POLICY] = "fcfs easy first-fit best-fit fgd",
+    [OPT_SINCE] = "1d 7d 30d all",
+    [OPT_ON] = "local",
+    [OPT_CREATE] = "instance",
+};
+
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPT_END })
 #define NEEDS                                                                                      \
     OPT_CPUS, OPT_CPU_LIMIT, OPT_EXCLUSIVE_CORES, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, \
@@ -88,6 +96,7 @@ const struct option options[OPTION_COUNT] = {
 #define JOB_OPTIONS                                                                                \
     NEEDS, OPT_AUTO, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY,        \
         OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
+#define UNFINISHED "pending held running paused"
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
 
 const struct command commands[] = {
@@ -131,8 +140,20 @@ const struct command commands[] = {
         .summary = "show the machine: what is free, and who holds the rest",
         .usage = "[OPTIONS]",
         .examples = "tessel status\n"
-                    "watch tessel status\n",
+                    "tessel status --json\n",
         .synonyms = " sinfo gpus ",
+    },
+    {
+        .name = "top",
+        .run = cmd_top,
+        .summary = "watch the machine and its queue, live",
+        .usage = "[OPTIONS]",
+        .examples = "tessel top\n"
+                    "tessel top --json\n",
+        .details =
+            "The arrows select a job. Enter says why it waits, l follows its log, c cancels\n"
+            "it, ? lists every key and q quits. --json prints what it would draw, once.\n",
+        .synonyms = " htop nvtop monitor sview ",
     },
     {
         .name = "web",
@@ -214,6 +235,7 @@ const struct command commands[] = {
                    "`tessel wait` returns once it is gone.\n",
         .options = OPTIONS(OPT_FORCE, FILTERS),
         .synonyms = " kill stop rm remove delete scancel qdel ",
+        .suits = UNFINISHED,
     },
     {
         .name = "hold",
@@ -224,6 +246,7 @@ const struct command commands[] = {
                     "tessel hold --all\n",
         .options = OPTIONS(FILTERS),
         .synonyms = " pause stash ",
+        .suits = "pending",
     },
     {
         .name = "release",
@@ -234,6 +257,7 @@ const struct command commands[] = {
                     "tessel release --all\n",
         .options = OPTIONS(FILTERS),
         .synonyms = " unhold ",
+        .suits = "held",
     },
     {
         .name = "retry",
@@ -245,6 +269,7 @@ const struct command commands[] = {
         .details = "A job that succeeded runs again only if named alone, or with --state done.\n",
         .options = OPTIONS(FILTERS),
         .synonyms = " rerun requeue restart ",
+        .suits = "done failed cancelled",
     },
     {
         .name = "signal",
@@ -254,6 +279,7 @@ const struct command commands[] = {
         .examples = "tessel signal USR1 42\n"
                     "tessel signal STOP --name train.py\n",
         .options = OPTIONS(FILTERS),
+        .suits = "running paused",
     },
     {
         .name = "edit",
@@ -266,6 +292,7 @@ const struct command commands[] = {
         .details = "What is not given stays. A new choice of cards replaces the old one.\n",
         .options = OPTIONS(NEEDS, OPT_NEXT, FILTERS),
         .synonyms = " update modify alter ",
+        .suits = UNFINISHED,
     },
     {
         .name = "exec",
@@ -278,6 +305,7 @@ const struct command commands[] = {
                    "With no command, it is your $SHELL. Exits as `run` does.\n",
         .wraps_command = true,
         .synonyms = " attach enter shell ssh ",
+        .suits = "running",
     },
     {
         .name = "drain",
@@ -394,6 +422,17 @@ const struct command commands[] = {
                     "tessel config reload\n",
         .details = "`show` includes defaults and what was discovered. `reload` stops no job.\n",
         .synonyms = " reload settings ",
+    },
+    {
+        .name = "completion",
+        .run = cmd_completion,
+        .summary = "print the script that makes a shell complete tessel's words",
+        .usage = "[OPTIONS] bash|zsh|fish",
+        .examples = "tessel completion bash > ~/.local/share/bash-completion/completions/tessel\n"
+                    "tessel completion fish | source\n",
+        .details =
+            "Installing tessel puts these where the shells look. (`words` is for them alone.)\n",
+        .synonyms = " completions complete autocomplete ",
     },
     { 0 },
 };

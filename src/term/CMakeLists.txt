@@ -1,1 +1,1 @@
-tessel_library(term base PkgConfig::smartcols)
+tessel_library(term base model PkgConfig::smartcols)

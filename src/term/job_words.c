@@ -1,8 +1,9 @@
+#include "term/job_words.h"
+
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "cli/jobs.h"
 #include "model/needs.h"
 
 enum job_state job_state_of(const json_t *job)

@@ -1,0 +1,2 @@
+tessel_library(top model api term PkgConfig::ncurses)
+tessel_program(tessel-top libexec/tessel top)
