@@ -8,6 +8,7 @@
 #define ALPHABET "abcdefghijklmnopqrstuvwxyz"
 #define MARK_USED text_glyph("█", "#")
 #define MARK_HELD text_glyph("▒", "=")
+#define MARK_WITHDRAWN text_glyph("×", "-")
 #define MARK_FREE text_glyph("·", ".")
 
 /* The earliest letter of its name that no other has. */
@@ -93,8 +94,9 @@ void bar_draw(const struct bar *bar, const struct projects *projects, struct pen
 {
     /* However little is held or free, it shows. */
     int start = pen.column, width = pen.end - start;
-    struct pen held =
-        pen_take(&pen, MIN(cells_for(bar, bar->held, width), width - (bar->held < bar->total)));
+    double taken = bar->held + bar->withdrawn;
+    int last = pen.end - (taken < bar->total);
+    struct pen held = pen_take(&pen, MIN(cells_for(bar, bar->held, width), last - start));
     double sum = 0;
     for (size_t i = 0; i < bar->n_slices; i++) {
         if (bar->slices[i].held <= 0)
@@ -104,18 +106,20 @@ void bar_draw(const struct bar *bar, const struct projects *projects, struct pen
         draw_slice(bar->slices[i], projects, i, pen_take(&held, MAX(cells, 1)));
     }
     mark_until(&held, held.end, A_NORMAL, MARK_HELD);
+    mark_until(&pen, MIN(start + cells_for(bar, taken, width), last), screen_warning(),
+               MARK_WITHDRAWN);
     mark_until(&pen, pen.end, A_DIM, MARK_FREE);
 }
 
 void bar_draw_legend(const struct bar *bar, const struct projects *projects, struct pen pen)
 {
     bool lettered = needs_letters(projects);
-    pen_write(&pen, A_DIM, "%s in use  %s held  %s free", lettered ? "A" : MARK_USED,
-              lettered ? "a" : MARK_HELD, MARK_FREE);
     for (size_t i = 0; projects->names.count > 1 && i < bar->n_slices; i++) {
         char letter[] = { projects->letters.data[i], '\0' };
         if (bar->slices[i].held > 0)
-            pen_write(&pen, screen_hue(i), "   %s %s", lettered ? letter : text_glyph("■", "#"),
+            pen_write(&pen, screen_hue(i), "%s %s  ", lettered ? letter : text_glyph("■", "#"),
                       projects->names.items[i]);
     }
+    pen_write(&pen, A_DIM, "%s%s in use  %s held  %s free", pen.column ? " " : "",
+              lettered ? "A" : MARK_USED, lettered ? "a" : MARK_HELD, MARK_FREE);
 }

@@ -18,10 +18,10 @@ struct slice {
     double held, used;
 };
 
-/* Starts with only `total` and `held`. What no slice accounts for is drawn in no project's colour.
- */
+/* Starts with no slices. What is held beyond them is drawn in no project's colour. */
 struct bar {
     double total, held;
+    double withdrawn;     /* neither held nor free */
     struct slice *slices; /* by project */
     size_t n_slices;
 };

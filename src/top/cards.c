@@ -29,7 +29,8 @@ void cards_add_to_bar(const json_t *scene, const json_t *card, struct projects *
                       struct bar *bar)
 {
     bar->total++;
-    bar->held += is_withdrawn(card) ? 1 : scene_figure(card, "allocated");
+    bar->held += scene_figure(card, "allocated");
+    bar->withdrawn += is_withdrawn(card) ? 1 - scene_figure(card, "allocated") : 0;
     size_t i;
     const json_t *holder;
     json_array_foreach(json_object_get(card, "jobs"), i, holder) {

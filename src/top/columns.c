@@ -5,7 +5,7 @@
 #include "model/quotas.h"
 #include "top/text.h"
 
-enum { GAP = 2, ANY_WIDTH = 1000 };
+enum { GAP = 2, WIDE_SCREEN = 100, ANY_WIDTH = 1000 };
 enum { RUNNING = 1 << SECTION_RUNNING, WAITING = 1 << SECTION_WAITING, ENDED = 1 << SECTION_ENDED };
 enum { EVERY = RUNNING | WAITING | ENDED };
 
@@ -50,9 +50,9 @@ static int printed_width(const char *text)
 }
 
 /* Whether it would tell the reader nothing. */
-static bool is_trivial(enum cell cell, const char *text, const char *first_user)
+static bool is_trivial(enum cell cell, const char *text, const char *me)
 {
-    return !*text || (cell == CELL_USER && strcmp(text, first_user) == 0) ||
+    return !*text || (cell == CELL_USER && strcmp(text, me) == 0) ||
            (cell == CELL_PROJECT && strcmp(text, DEFAULT_PROJECT) == 0);
 }
 
@@ -87,9 +87,9 @@ static void fit(struct columns *plan, const int *natural)
         plan->widths[cell] = is_in(cell, plan->section) ? MIN(natural[cell], forms[cell].least) : 0;
     for (size_t i = 0; i < COUNT_OF(dispensable) && room_left(plan) < 0; i++)
         plan->widths[dispensable[i]] = 0;
-    for (enum cell cell = 0; cell < CELL_COUNT; cell++)
-        if (plan->widths[cell] && forms[cell].most > forms[cell].least &&
-            (cell > CELL_PROJECT || COLS > 100))
+    /* Reasons need the spare room more than names do, unless there is plenty. */
+    for (enum cell cell = COLS > WIDE_SCREEN ? CELL_NAME : CELL_AGE; cell < CELL_COUNT; cell++)
+        if (plan->widths[cell])
             plan->widths[cell] += MAX(MIN(natural[cell] - plan->widths[cell], room_left(plan)), 0);
 }
 

@@ -7,6 +7,7 @@
 #include "base/lines.h"
 #include "model/selector.h"
 #include "term/job_words.h"
+#include "top/scene.h"
 
 enum { REQUEST_SCENE = 1, REQUEST_CANCEL };
 enum {
@@ -89,6 +90,7 @@ static void take_scene(struct feed *feed, const json_t *reply)
     if (!feed->refusal) {
         json_decref(feed->scene);
         feed->scene = json_incref(json_object_get(reply, "result"));
+        scene_fold_sweeps(feed->scene);
     }
 }
 

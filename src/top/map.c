@@ -5,7 +5,8 @@
 #include "top/cards.h"
 #include "top/scene.h"
 
-enum { LABEL_WIDTH = 7, NAME_MAX_WIDTH = 12, FIGURES_WIDTH = 33, BAR_MIN_WIDTH = 8, NOTES_MAX = 2 };
+enum { LABEL_WIDTH = 7, NAME_MAX_WIDTH = 12, NOTES_MAX = 2 };
+enum { BAR_MIN_WIDTH = 8, FREE_WIDTH = 11, FIGURES_WIDTH = 33 };
 
 struct map {
     const json_t *scene;
@@ -19,6 +20,14 @@ static struct pen next_row(struct map *map)
     return map->row < map->end ? pen_on_row(map->row++) : (struct pen){ 0 };
 }
 
+/* Where it can be, a whole number of cells for each core. */
+static int gauge_width(const struct map *map, int room)
+{
+    int width = MAX(room - FIGURES_WIDTH, MIN(room - FREE_WIDTH, BAR_MIN_WIDTH));
+    int cores = (int)scene_figure(json_object_get(map->scene, "cpus"), "total");
+    return cores > 0 && cores <= width ? width - width % cores : MAX(width, 0);
+}
+
 /* Returns a pen for what else there is to say. */
 static struct pen draw_gauge(struct map *map, const char *partition, const char *label,
                              const struct bar *bar, const char *free, const char *total)
@@ -27,8 +36,7 @@ static struct pen draw_gauge(struct map *map, const char *partition, const char 
     name.end--;
     pen_write(&name, A_NORMAL, "%s", partition);
     pen_write(&pen, A_NORMAL, "%-*s", LABEL_WIDTH, label);
-    int width = MAX(COLS - pen.column - FIGURES_WIDTH, BAR_MIN_WIDTH);
-    bar_draw(bar, map->projects, pen_take(&pen, width));
+    bar_draw(bar, map->projects, pen_take(&pen, gauge_width(map, COLS - pen.column)));
     pen_write(&pen, A_BOLD, " %5s free", free);
     pen_write(&pen, A_NORMAL, " of %s", total);
     return pen;

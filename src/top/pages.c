@@ -41,7 +41,7 @@ static void add_facts(const json_t *scene, const json_t *job, struct strv *out)
     } facts[] = {
         { "name", CELL_NAME, false, false },       { "user", CELL_USER, false, false },
         { "project", CELL_PROJECT, false, false }, { "needs", CELL_NEEDS, false, false },
-        { "for", CELL_AGE, true, false },          { "starts", CELL_START, true, false },
+        { "so far", CELL_AGE, true, false },       { "starts", CELL_START, true, false },
         { "like it", CELL_MORE, true, false },     { "CPUs used", CELL_CPUS, true, true },
         { "memory used", CELL_MEM, true, true },   { "cards", CELL_CARDS, false, true },
     };

@@ -2,6 +2,29 @@
 
 #include <string.h>
 
+static bool read_alike(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = { "name", "user", "needs", "reason" };
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i])))
+            return false;
+    return true;
+}
+
+void scene_fold_sweeps(json_t *scene)
+{
+    json_t *queue = json_object_get(scene, "waiting");
+    for (size_t i = json_array_size(queue); i-- > 1;) {
+        json_t *job = json_array_get(queue, i), *ahead = json_array_get(queue, i - 1);
+        int64_t more = json_get_int(job, "more");
+        if (more && read_alike(ahead, job)) {
+            json_object_set_new(ahead, "more",
+                                json_integer(json_get_int(ahead, "more") + 1 + more));
+            json_array_remove(queue, i);
+        }
+    }
+}
+
 const json_t *scene_jobs(const json_t *scene, enum section section)
 {
     static const char *const keys[SECTION_COUNT] = { "running", "waiting", "ended" };
