@@ -1,6 +1,8 @@
 #include "top/columns.h"
 
+#include <pwd.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "model/quotas.h"
 #include "top/text.h"
@@ -49,6 +51,16 @@ static int printed_width(const char *text)
     return text_width(printable);
 }
 
+static const char *own_user_name(void)
+{
+    static char *name; /* a look-up may cross the network */
+    if (!name) {
+        const struct passwd *entry = getpwuid(geteuid());
+        name = xstrdup(entry ? entry->pw_name : "");
+    }
+    return name;
+}
+
 /* Whether it would tell the reader nothing. */
 static bool is_trivial(enum cell cell, const char *text, const char *me)
 {
@@ -59,7 +71,7 @@ static bool is_trivial(enum cell cell, const char *text, const char *me)
 /* 0 for a column that is not worth its room. */
 static int natural_width(const json_t *scene, enum cell cell)
 {
-    const char *me = getenv("USER") ?: "";
+    const char *me = own_user_name();
     int width = (int)strlen(forms[cell].heading);
     bool telling = false;
     size_t i;
@@ -88,7 +100,8 @@ static void fit(struct columns *plan, const int *natural)
     for (size_t i = 0; i < COUNT_OF(dispensable) && room_left(plan) < 0; i++)
         plan->widths[dispensable[i]] = 0;
     /* Reasons need the spare room more than names do, unless there is plenty. */
-    for (enum cell cell = COLS > WIDE_SCREEN ? CELL_NAME : CELL_AGE; cell < CELL_COUNT; cell++)
+    bool names_grow = COLS > WIDE_SCREEN || !natural[CELL_WHY];
+    for (enum cell cell = names_grow ? CELL_NAME : CELL_AGE; cell < CELL_COUNT; cell++)
         if (plan->widths[cell])
             plan->widths[cell] += MAX(MIN(natural[cell] - plan->widths[cell], room_left(plan)), 0);
 }

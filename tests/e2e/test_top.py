@@ -88,10 +88,11 @@ def test_use_shows_inside_allocation_without_colour_or_utf8(bare, top):
 
 
 def test_names_are_plain_text_and_keep_their_columns(t, top):
-    for name in ("<script>\x1b[2J", "訓練訓練訓練訓練", "e\u0301e\u0301"):
+    for name in ("<script>\x1b[2J", "訓練" * 10, "e\u0301e\u0301"):
         t.occupy("--name", name)
     top.open()
-    top.expect(r"1  <script>\\x1… +\ds", r"2  訓練訓練訓…    \ds", "3  e\u0301e\u0301 {13}[0-9]s")
+    top.expect(r"1  <script>\\x1b\[2J {15}[ \d]\ds", r"2  (訓練){6}訓… {3}[ \d]\ds",
+               "3  e\u0301e\u0301 {28}[ 0-9][0-9]s")
 
 
 def test_following_a_log(t, top):
