@@ -86,8 +86,9 @@ static int parse_with_placeholder(char *const *words, size_t count, const char *
     for (size_t i = 1; i + 1 < count; i++)
         strv_add(argv, words[i]);
     strv_add_owned(argv, xasprintf("%s?", attached));
-    return command_find(words[0], &command, &ignored)
-               ?: args_parse(command, argv->items, ret, &ignored);
+    if (command_find(words[0], &command, &ignored) < 0)
+        return error_result(&ignored);
+    return args_parse(command, argv->items, ret, &ignored);
 }
 
 /* Returns false if the word is not an option's value. */

@@ -56,7 +56,8 @@ static void draw_footer(const struct top *top)
     const char *const of_machine[] = { "q",   "quit", "?",   "help", arrows,   "select", "Enter",
                                        "why", "l",    "log", "c",    "cancel", NULL };
     const char *const of_page[] = { "q", "back", arrows, "scroll", NULL };
-    struct pen pen = pen_on_row(LINES - 1);
+    struct pen pen = pen_on_row(LINES - 1), under = pen;
+    pen_fill(&under, A_NORMAL); /* on a tiny screen the map reaches here */
     if (top->view == VIEW_CONFIRM) {
         AUTO_FREE char *name = json_get_text(scene_find(top->feed.scene, top->subject), "name");
         pen_write(&pen, screen_warning() | A_BOLD, "Cancel job %" PRId64 "? y/n", top->subject);
@@ -87,11 +88,11 @@ static int draw_invitation(int row, int rows)
 
 static void draw_machine(struct top *top, int row, int end)
 {
-    enum { INVITATION_ROWS = 4 };
+    enum { MAP_PERCENT = 45, MAP_LEAST_ROWS = 3, INVITATION_ROWS = 4 };
     const json_t *scene = top->feed.scene;
     int wanted = lists_rows_wanted(scene), rows = end - row - 1;
-    row += map_draw(scene, &top->projects, row,
-                    MAX((rows + 1) / 2, rows - (wanted ?: INVITATION_ROWS)));
+    int fair = MAX(rows * MAP_PERCENT / 100, MAP_LEAST_ROWS) + map_note_rows(scene);
+    row += map_draw(scene, &top->projects, row, MAX(fair, rows - (wanted ?: INVITATION_ROWS)));
     row++;
     if (!wanted)
         row += draw_invitation(row, end - row);

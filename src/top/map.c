@@ -123,6 +123,11 @@ static void draw_legend(struct map *map)
         bar_draw_legend(&holders, map->projects, next_row(map));
 }
 
+int map_note_rows(const json_t *scene)
+{
+    return MIN((int)json_array_size(json_object_get(scene, "notes")), NOTES_MAX);
+}
+
 static void draw_notes(struct map *map, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -135,7 +140,6 @@ static void draw_notes(struct map *map, int count)
 
 int map_draw(const json_t *scene, struct projects *projects, int row, int rows)
 {
-    struct map map = { scene, projects, row, row + rows, 0 };
     /* Whether bars need letters depends on every project. */
     size_t i;
     const json_t *job;
@@ -143,7 +147,8 @@ int map_draw(const json_t *scene, struct projects *projects, int row, int rows)
         json_array_foreach(scene_jobs(scene, section), i, job)
             projects_number(projects, job);
 
-    int notes = MIN((int)json_array_size(json_object_get(scene, "notes")), NOTES_MAX);
+    int notes = map_note_rows(scene);
+    struct map map = { scene, projects, row, row + rows, 0 };
     draw_places(&map);
     draw_card_gauge(&map);
     map.row += cards_draw(scene, projects, map.row, map.end - map.row - 1 - notes);

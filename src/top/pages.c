@@ -21,12 +21,12 @@ void page_of_help(struct strv *out)
         "?, h             this help",
         "q, Esc           back; q also quits",
         "",
-        "Bars show what each project holds, and within that what it uses. Without colour each "
-        "project has a letter, which is a capital where in use. A card with a ! is drained, "
-        "failed or used outside tessel.",
+        ("Bars show what each project holds, and within that what it uses. Without colour each "
+         "project has a letter, which is a capital where in use. A card with a ! is drained, "
+         "failed or used outside tessel."),
         "",
-        "CPUS and MEMORY are what a job uses now / what it holds. Waiting jobs are in the order "
-        "of their turns, and MORE counts those like it behind each.",
+        ("CPUS and MEMORY are what a job uses now / what it holds. Waiting jobs are in the order "
+         "of their turns, and MORE counts those like it behind each."),
         NULL,
     };
     strv_add_all(out, lines);
@@ -78,7 +78,8 @@ bool page_draw(const struct strv *lines, int *first, int row, int rows)
     }
     int count = (int)wrapped.count;
     *first = MAX(MIN(*first, count - rows), 0);
-    for (int i = *first; i < MIN(count, *first + rows); i++) {
+    for (size_t i = (size_t)*first, end = (size_t)MAX(*first + rows, 0);
+         i < MIN(wrapped.count, end); i++) {
         struct pen pen = pen_on_row(row++);
         pen_write(&pen, A_NORMAL, "%s", wrapped.items[i]);
     }

@@ -5,13 +5,15 @@ import signal
 
 import pytest
 
-from harness import FAULTS, TEN_CARDS, eventually, is_alive, read_line, until
+from harness import FAULTS, ROOT, TEN_CARDS, eventually, is_alive, read_line, until
 from tmux import Tmux
 
 PROJECTS = "projects: {vision: {quota: {gpus: 6}}, speech: {quota: {gpus: 4}}}\n"
 
 
 class Top(Tmux):
+    pid = None
+
     def open(self, env="", **size):
         self.start(f"sh -c 'echo $$ > top.pid; exec env {env} tessel top 2> top.errors'; "
                    "echo status $?; stty -a; exec sleep 600", **size)
@@ -66,7 +68,7 @@ def test_one_glance_at_80_columns_and_other_sizes(busy, top):
     colours = re.search(r"38;5;(\d+)m▒{8}\x1b\[38;5;(\d+)m▒{4}\x1b", cpus)
     assert colours[1] != colours[2]
 
-    top.resize(40, 14)
+    top.resize(40, 18)
     top.expect(r"^0 ▒{4}  ", "28 free", "^> +1  big", "^WAITING", "^q quit")
     top.resize(1, 1)
     top.press("j", "Enter", "q", "?", "q")
@@ -168,6 +170,15 @@ def test_a_huge_machine_fits(bare, top):
     top.open()
     screen = top.expect("^CPUs +▒·{39} +255 free of 256", "48 free of 56", "^> +1 ")
     assert len(re.findall(r"\d ▒{4}", screen)) == 8 and len(re.findall(r"\d ·{4}", screen)) == 48
+
+
+def test_partitions_and_notes_leave_room_for_the_jobs(bare, top):
+    bare.configure((ROOT / "examples/partitions.yaml").read_text())
+    bare.occupy("--partition", "turing", "-c", 4)
+    bare("drain", "pascal")
+    top.open()
+    top.expect("^ampere CPUs +·+ +16 free of 16", "^turing CPUs +▒+·+ +16 free of 20",
+               "^Note: partition pascal is drained", "^> +1  sleep")
 
 
 def test_a_terminal_that_cannot_be_drawn_on(t, top):
