@@ -28,7 +28,7 @@ SHELLS = {
     "bash": ("bash --norc", "source <(tessel completion bash)"),
     "bash-completion": ("bash --norc", f"XDG_DATA_DIRS={SHARE}; "
                         "source /usr/share/bash-completion/bash_completion"),
-    "zsh": ("zsh -f", f"fpath+={SHARE}/zsh/site-functions; autoload compinit; compinit -CD"),
+    "zsh": ("zsh -f", f"fpath+={SHARE}/zsh/site-functions; autoload compinit; compinit -u -D"),
 }
 
 
