@@ -28,3 +28,10 @@
                                               .initial_state = (void *)&(rows)[row] };             \
         (failures) += cmocka_run_group_tests_name(#rows, table, NULL, NULL);                       \
     } while (0)
+
+/* Sanitizers make the long random tests ten times slower, so there they do a fraction as much. */
+#ifdef __SANITIZE_ADDRESS__
+#define ROUNDS(count) ((count) / 6)
+#else
+#define ROUNDS(count) (count)
+#endif

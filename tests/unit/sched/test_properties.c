@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "world.h"
 
-enum { EVENTS = 1000000, EVENTS_IN_A_WORLD = 20000 };
+enum { EVENTS = ROUNDS(1000000), EVENTS_IN_A_WORLD = 20000 };
 
 struct driver {
     struct world world;

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "lab.h"
 
-enum { WORLDS = 60, EVENTS_IN_A_WORLD = 1500, SLOTS = 28, ROUNDS_TO_REST = 4 * SLOTS };
+enum { WORLDS = ROUNDS(60), EVENTS_IN_A_WORLD = 1500, SLOTS = 28, ROUNDS_TO_REST = 4 * SLOTS };
 
 struct slot {
     struct sched_job told; /* its id is 0 while the slot is free */

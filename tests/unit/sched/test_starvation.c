@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "machines.h"
 
-enum { CORES = 24, WAITING = 12, SLOTS = 64, USERS = 3, SEEDS = 30 };
+enum { CORES = 24, WAITING = 12, SLOTS = 64, USERS = 3, SEEDS = ROUNDS(30) };
 
 struct slot {
     int64_t id, submitted_at, length, ends_at; /* id 0: free; ends_at NEVER: waiting */
