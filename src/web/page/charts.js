@@ -32,7 +32,8 @@ function dataOf({ labels, used, allocated }) {
   /** @param {string} label @param {Figure[]} data @param {string} line @param {string} opacity */
   const curve = (label, data, line, opacity) => ({
     label, data, borderColor: line, backgroundColor: line + opacity, fill: true, borderWidth: 1.5,
-    pointRadius: data.length > 1 ? 0 : 3,
+    // A value between two gaps has no line.
+    pointRadius: data.map((_, at) => (data[at - 1] == null && data[at + 1] == null ? 3 : 0)),
   });
   const curves = [curve("used", used, colour("accent"), "99"), curve("allocated", allocated, colour("faint"), "33")];
   return { labels, datasets: curves.filter(({ data }) => data.some((value) => value != null)) };

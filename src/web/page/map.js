@@ -64,7 +64,7 @@ function cardStatus(card) {
   if (card.problem || card.drained) return h("div.bad", {}, text(card.problem) || "drained");
   const busy = card.util == null ? "" : `${percent(card.util)} busy`;
   const free = !card.allocated ? "free" : card.allocated < 0.995 ? `${percent(1 - card.allocated)} free` : "";
-  const memory = card.allocated && card.mem_used != null ? `${size(card.mem_used)} used` : "";
+  const memory = card.allocated && !free && card.mem_used != null ? `${size(card.mem_used)} used` : "";
   return h(card.allocated ? "div.quiet" : "div.good", {}, [free, card.allocated && busy, memory].filter(Boolean).join(" · "));
 }
 

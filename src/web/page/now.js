@@ -14,12 +14,18 @@ function summary({ cpus, mem, gpus, counts }) {
     figure("CPUs free", number(Math.max(0, cpus.total - cpus.allocated)), `of ${number(cpus.total)}`),
     figure("Memory free", size(Math.max(0, mem.total - mem.allocated)), `of ${size(mem.total)}`),
     gpus.length > 0 && figure("GPUs free", String(idle), `of ${gpus.length}`),
-    figure("Jobs waiting", number(counts.pending + counts.held), `${number(counts.running)} running`));
+    figure("Jobs waiting", number(counts.pending + counts.held), `beside ${number(counts.running)} running`));
 }
 
 /** @param {Tile} job */
 function nameCell(job) {
   return [jobLink(job.id, job.name), job.over_quota && h("span.tag", {}, "over quota")];
+}
+
+/** The cause stands out from the details, of which the job's page has all. @param {string} reason */
+function reasonCell(reason) {
+  const [cause] = reason.split(/; |\. /), details = reason.slice(cause.length);
+  return h("div.reason", { title: reason }, cause, h("span.quiet", {}, details));
 }
 
 /** @param {Tile} job @param {Scene} scene */
@@ -30,7 +36,7 @@ function waitingRow(job, scene) {
     [nameCell(job), !!job.more && h("div.quiet", {}, `and ${number(job.more)} more like it`)],
     ownerCell(job), text(job.needs_text), between(job.submitted_at, scene.now),
     due ? `within ${between(scene.now, due)}` : reserved && "room is kept",
-    text(job.reason?.text),
+    reasonCell(text(job.reason?.text)),
   ] };
 }
 

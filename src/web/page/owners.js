@@ -20,7 +20,7 @@ export function ownerOf(job) {
 
 /** @param {string} owner */
 export function colourOf(owner) {
-  if (byProject && owner === "default") return "var(--faint)";
+  if (byProject && owner === "default") return "var(--quiet)";
   if (!given.has(owner)) given.set(owner, given.size % COLOURS);
   return `var(--owner${given.get(owner)})`;
 }
