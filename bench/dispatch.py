@@ -1,19 +1,59 @@
-"""How long tessel takes to run a command that does nothing, beside that command alone."""
+"""dispatch.py [PEER...]: how quickly tessel starts jobs, beside its peers and the floor."""
 import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
 
-from common import TESSEL, medians, tessel, throwaway_home
+HERE = Path(__file__).resolve().parent
+TURNS = 7
+PEERS = {"floor": "the floor", "advisory": "tessel, advisory", "auto": "tessel, cgroups",
+         "tsp": "task-spooler", "pueue": "pueue", "slurm": "Slurm", "htcondor": "HTCondor"}
+RIGS = {"slurm": "with-slurm", "htcondor": "with-condor"}
+# Each with the peer that it is compared to.
+MEASURES = {"run": ("start to exit, ms", "tsp"), "submit": ("submissions, jobs/s", "tsp"),
+            "array": ("an array, jobs/s", "floor")}
 
-ROUNDS = 1000
+
+def start(name: str) -> "subprocess.Popen[str]":
+    rig = [str(HERE.parent / "tests/rigs" / RIGS[name])] if name in RIGS else []
+    return subprocess.Popen([*rig, sys.executable, str(HERE / "peers.py"), name], text=True,
+                            env={**os.environ, "RIG_CPUS": "2"}, stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE)
+
+
+def ask(peer: "subprocess.Popen[str]", measure: str) -> float:
+    """0 for what it cannot do."""
+    assert peer.stdin and peer.stdout
+    print(measure, file=peer.stdin, flush=True)
+    return json.loads(peer.stdout.readline()) or 0
+
+
+def cells(own: list[float], base: list[float]) -> str:
+    """Ratios are taken turn by turn, since the machine's speed drifts."""
+    if not own[0]:
+        return "none | "
+    figure, ratio = statistics.median(own), statistics.median(a / b for a, b in zip(own, base))
+    return f"{figure:,.{2 if figure < 10 else 0}f} | {ratio:.{3 if ratio < 0.1 else 2}f}"
 
 
 def main() -> None:
-    print(f"| median of {ROUNDS} | `/bin/true` | `tessel run true` | ratio |")
-    print("| --- | --- | --- | --- |")
-    for config in ("enforcement: advisory", ""):
-        with throwaway_home(config) as home:
-            level = json.loads(tessel(home, "status", "--json"))["enforcement"]["level"]
-            bare, run = medians(home, ROUNDS, ["/bin/true"], [TESSEL, "run", "true"])
-        print(f"| {level} | {bare:.2f} ms | {run:.2f} ms | {run / bare:.1f} |")
+    chosen = [name for name in PEERS if name in (sys.argv[1:] or PEERS) or name in ("floor", "tsp")]
+    peers = {name: start(name) for name in chosen}
+    for peer in peers.values():
+        ask(peer, "run")  # it has started, and is warm
+    turns = [{(measure, name): ask(peer, measure) for measure in MEASURES for name, peer in peers.items()}
+             for _ in range(int(os.environ.get("TURNS", TURNS)))]
+    for peer in peers.values():
+        peer.communicate()
+        assert peer.returncode == 0
+    print("| |", " | ".join(f"{title} | × {PEERS[base]}" for title, base in MEASURES.values()), "|")
+    print("| --- " * (1 + 2 * len(MEASURES)) + "|")
+    for name in peers:
+        row = (cells([turn[measure, name] for turn in turns], [turn[measure, base] for turn in turns])
+               for measure, (_, base) in MEASURES.items())
+        print(f"| {PEERS[name]} |", " | ".join(row), "|")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,10 @@ from typing import Any
 
 from common import TESSEL, medians, tessel, throwaway_home
 
-MACHINE = "machine: {cpus: 64, mem: 1T, gpus: []}\n"
+PROJECTS = 10
+# Quotas promise more than there is, so that waiting jobs are within theirs and look for victims.
+MACHINE = ("machine: {cpus: 64, mem: 1T, gpus: []}\nprojects:\n  default: {quota: {cpus: 64}}\n"
+           + "".join(f"  p{number}: {{quota: {{cpus: 64}}}}\n" for number in range(PROJECTS)))
 GROUPS = 100
 ROUNDS = 200
 COMMANDS = {"submit": ["submit", "--hold", "true"], "status": ["status"], "ls": ["ls"],
@@ -24,7 +27,7 @@ def blocked_home(config: str, cpus: int) -> Iterator[Path]:
     """With a job that keeps the queue from moving, and a screenful of history."""
     with throwaway_home(MACHINE + config) as home:
         tessel(home, "wait", tessel(home, "submit", "--array", "1-40", "true").strip())
-        blocker = tessel(home, "submit", "-c", str(cpus), "sleep", "3600").strip()
+        blocker = tessel(home, "submit", "--no-preempt", "-c", str(cpus), "sleep", "3600").strip()
         try:
             yield home
         finally:
@@ -44,7 +47,8 @@ def fill(home: Path, jobs: int) -> float:
     for group in range(GROUPS):
         lines = (f"./train --group {group} --seed {seed}\n" for seed in range(jobs // GROUPS))
         (home / "list").write_text("".join(lines))
-        tessel(home, "submit", "-m", f"{group + 1}G", "--commands", str(home / "list"))
+        tessel(home, "submit", "-P", f"p{group % PROJECTS}", "-m", f"{group + 1}G", "--commands",
+               str(home / "list"))
     return time.monotonic() - began
 
 
@@ -87,7 +91,7 @@ def end_among_distinct(jobs: int, patience: str) -> float:
     """Milliseconds from killing a running job to hearing of its end, after a pass and a commit."""
     def job(number: int) -> dict[str, Any]:
         needs = {"cpus": 2 + number % 60000 / 1000, "mem": (jobs - number) << 20,
-                 "time_seconds": 60 + number * 7919 % 86400}
+                 "time_seconds": 60 + number * 7919 % 86400, "project": f"p{number % PROJECTS}"}
         return {"command": ["true"], "cwd": "/", "needs": needs}
 
     def end_one(wire: Wire, home: Path) -> float:

@@ -19,7 +19,6 @@
 #include "base/lines.h"
 #include "base/log.h"
 
-#define FOLDER "attempts"
 #define PIPE_SUFFIX ".pipe"
 enum { SWEEPS_MAX = 3 };
 
@@ -27,7 +26,7 @@ static const char files_gone[] = "its files in the state folder are gone or cann
 
 static char *attempt_path(struct attempt_id id, const char *suffix)
 {
-    return xasprintf(FOLDER "/%" PRId64 ".%d%s", id.job, id.number, suffix);
+    return record_path(id.job, id.number, suffix);
 }
 
 static void remove_file(struct attempt_id id, const char *suffix)
@@ -103,19 +102,24 @@ static int watch(struct attempt *attempt)
     return attempt->watch && event_add(attempt->watch, NULL) == 0 ? 0 : -ENOMEM;
 }
 
-/* The pipe is opened here and handed over, so it has a reader from before the shim exists. */
-static int start_shim(struct attempt *attempt, struct shim_order order, struct error *err)
+/* The pipe is opened here and handed over, so it has a reader from before the shim has it. */
+static int open_pipe(struct attempt *attempt, struct error *err)
 {
-    AUTO_FREE char *record = attempt_path(attempt->id, "");
     AUTO_FREE char *pipe = attempt_path(attempt->id, PIPE_SUFFIX);
     AUTO_CLOSE int control = open(pipe, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     int result = control < 0 ? -errno : watch(attempt);
-    if (result < 0)
-        return error_set(err, EIO, "cannot open %s: %s", pipe, strerror(-result));
-    order.job = attempt->id.job;
-    order.record = record;
-    order.control = control;
-    return shim_spawn(&attempt->local->spawner, &order, err);
+    return result < 0 ? error_set(err, EIO, "cannot open %s: %s", pipe, strerror(-result))
+                      : take_fd(&control);
+}
+
+static int start_sweep(struct attempt *attempt, bool shim_just_died)
+{
+    struct error err;
+    AUTO_FREE char *record = attempt_path(attempt->id, "");
+    AUTO_CLOSE int control = open_pipe(attempt, &err);
+    return control < 0 ? control
+                       : shims_sweep(attempt->local->shims, attempt->id.job, record, control,
+                                     shim_just_died, &err);
 }
 
 /* The attempt has no shim, and this is the boot that it began in. */
@@ -123,8 +127,8 @@ static void settle(struct attempt *attempt, bool shim_just_died)
 {
     unwatch(attempt);
     AUTO_RECORD struct record record;
-    struct error err;
-    struct shim_order sweep = { .mode = shim_just_died ? "sweep" : "sweep-late", .client = -1 };
+    shims_give_back(attempt->local->shims, attempt->ticket);
+    attempt->ticket = (struct shim_ticket){ 0 };
     if (local_read_record(attempt, &record) < 0)
         report_lost(attempt, files_gone);
     else if (record.ended)
@@ -132,7 +136,7 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     else if (!record.marked && cgroup_remove(&record.cgroup))
         report_unstarted(attempt, record.excused || !shim_just_died ? record.excuse
                                                                     : "a shim died as it started");
-    else if (attempt->sweeps++ == SWEEPS_MAX || start_shim(attempt, sweep, &err) < 0)
+    else if (attempt->sweeps++ == SWEEPS_MAX || start_sweep(attempt, shim_just_died) < 0)
         report_lost(attempt, "its shim was killed, and some of its processes may be left");
 }
 
@@ -148,8 +152,8 @@ static int make_files(const struct local *local, struct attempt_id id, int flags
     AUTO_FREE char *record = attempt_path(id, "");
     AUTO_CLOSE int fd = open(record, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
     if (fd < 0 || (mkfifo(pipe, 0600) < 0 && errno != EEXIST))
-        return error_set(err, EIO, "cannot create files in %s/" FOLDER ": %m",
-                         local->spawner.state_dir);
+        return error_set(err, EIO, "cannot create files in %s/" ATTEMPTS_FOLDER ": %m",
+                         local->state_dir);
     return 0;
 }
 
@@ -160,6 +164,7 @@ static const char *prepare(struct backend *backend, struct attempt_id id)
     struct local *local = (struct local *)backend;
     struct error ignored;
     make_files(local, id, O_TRUNC, &ignored);
+    shims_warm_up(local->shims); /* it starts while the daemon commits */
     return local->boot_id;
 }
 
@@ -178,16 +183,27 @@ static int make_cgroup(const struct attempt *attempt, const struct cgroup *cgrou
     return enforcer_create(attempt->local->enforcer, cgroup, launch, err);
 }
 
+static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
+                        const struct launch *launch, int client, struct error *err)
+{
+    AUTO_CLOSE int control = open_pipe(attempt, err);
+    if (control < 0 && make_files(attempt->local, attempt->id, 0, err) == 0) {
+        unwatch(attempt);
+        control = open_pipe(attempt, err);
+    }
+    if (control < 0 || make_cgroup(attempt, cgroup, launch, err) < 0)
+        return error_result(err);
+    return shims_launch(attempt->local->shims, launch, control, client, &attempt->ticket, err);
+}
+
 static void start(struct backend *backend, const struct launch *launch, int client)
 {
     AUTO_CLOSE int connection = client;
     struct attempt *attempt =
         add_attempt((struct local *)backend, (struct attempt_id){ launch->id, launch->attempt });
     struct error err;
-    struct shim_order order = { .mode = "run", .launch = launch, .client = connection };
     AUTO_CGROUP struct cgroup cgroup = enforcer_name(attempt->local->enforcer, launch);
-    if (make_files(attempt->local, attempt->id, 0, &err) < 0 ||
-        make_cgroup(attempt, &cgroup, launch, &err) < 0 || start_shim(attempt, order, &err) < 0) {
+    if (hand_to_shim(attempt, &cgroup, launch, connection, &err) < 0) {
         cgroup_remove(&cgroup);
         report_unstarted(attempt, err.text);
     }
@@ -271,7 +287,7 @@ static void limit(struct backend *backend, int64_t job, int64_t limit_ms)
 static void tidy(struct backend *backend)
 {
     const struct local *local = (struct local *)backend;
-    DIR *folder = opendir(FOLDER);
+    DIR *folder = opendir(ATTEMPTS_FOLDER);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -287,7 +303,8 @@ static void free_local(struct backend *backend)
     struct local *local = (struct local *)backend;
     MAP_FOREACH(struct attempt, attempt, &local->attempts)
         remove_attempt(attempt);
-    shim_spawner_free(&local->spawner);
+    shims_free(local->shims);
+    free(local->state_dir);
     free(local->boot_id);
     free(local);
 }
@@ -323,10 +340,11 @@ int local_backend_new(struct event_base *loop, const char *state_dir,
     struct local *local = xcalloc(1, sizeof *local);
     local->backend = (struct backend){ &local_ops, events };
     local->loop = loop;
+    local->state_dir = xstrdup(state_dir);
     local->enforcer = enforcer;
     local->boot_id = xstrndup(boot_id.data, strcspn(boot_id.data, "\n"));
-    if (make_folders(FOLDER, 0700, err) < 0 ||
-        shim_spawner_init(&local->spawner, state_dir, err) < 0) {
+    if (make_folders(ATTEMPTS_FOLDER, 0700, err) < 0 ||
+        shims_new(loop, state_dir, &local->shims, err) < 0) {
         free_local(&local->backend);
         return error_result(err);
     }

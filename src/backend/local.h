@@ -2,14 +2,15 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "backend/shim_spawn.h"
+#include "backend/shims.h"
 #include "base/map.h"
 #include "exec/record.h"
 
 struct local {
     struct backend backend;
     struct event_base *loop;
-    struct shim_spawner spawner;
+    struct shims *shims;
+    char *state_dir;
     const struct enforcer *enforcer;
     char *boot_id;
     struct map attempts; /* by job */
@@ -21,6 +22,7 @@ struct attempt {
     struct attempt_id id;
     int control; /* the pipe's writing end, which polls as an error once the shim is gone */
     struct event *watch;
+    struct shim_ticket ticket;
     struct process_id reaper; /* read from the record when first needed */
     struct processes guests;  /* that came in by `tessel exec`, under this daemon */
     int sweeps;

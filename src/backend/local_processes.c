@@ -58,7 +58,7 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
     remember_guest(attempt, guest);
     if (process_user(guest.pid) != record.uid) /* the owner could swap their files in there */
         *record.scratch = '\0';
-    job_environment(launch, &record, local->spawner.state_dir, forced, defaults);
+    job_environment(launch, &record, local->state_dir, forced, defaults);
     return 0;
 }
 

@@ -38,6 +38,8 @@ struct daemon {
     struct action *effects; /* to carry out after the commit; their pointers are stale */
     size_t n_effects;
     bool unsettled; /* the scheduler has had an event since its last pass */
+    bool commit_is_due;
+    struct event *commit_timer;
     int64_t seq;
     bool stopping;
     struct stall stall;

@@ -119,7 +119,8 @@ static int inquire(const struct request *request, const char *event, json_t **re
     AUTO(question_free) struct question checked = { 0 };
     AUTO_FREE char *program = NULL;
     if (question_read(request->params, &checked, err) < 0 || check_room(request, err) < 0 ||
-        program_find("tessel-report", &program, err) < 0)
+        program_find("tessel-report", &program, err) < 0 ||
+        store_commit(daemon->store, err) < 0) /* so that it reads every end so far */
         return error_result(err);
     AUTO_JSON json_t *order = json_pack("{ss sO? so}", "event", event, "params", request->params,
                                         "facts", facts_json(daemon));

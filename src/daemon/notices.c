@@ -22,6 +22,7 @@ void notices_add(struct daemon *daemon, const struct action *end)
 {
     if (!store_job_notifies(daemon->store, end->id))
         return;
+    daemon->commit_is_due = true;
     struct notices *notices = &account_of(daemon, store_job_owner(daemon->store, end->id))->notices;
     APPEND(notices->due, notices->n_due) =
         (struct notice){ end->id, end->state, end->outcome ? end->outcome->exit_code : -1,

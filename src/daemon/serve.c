@@ -85,10 +85,18 @@ static void on_wake(evutil_socket_t unused, short what, void *daemon)
     ((struct daemon *)daemon)->unsettled = true;
 }
 
+static void on_commit_due(evutil_socket_t unused, short what, void *daemon)
+{
+    (void)unused, (void)what;
+    ((struct daemon *)daemon)->commit_is_due = true;
+}
+
 static int start(struct daemon *daemon, int folder, struct error *err)
 {
     struct server_handlers handlers = { daemon, accounts_admit, request_dispatch, on_closed };
     daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
+    daemon->commit_timer = evtimer_new(daemon->loop, on_commit_due, daemon);
+    daemon->commit_is_due = true; /* recovery is, before its files are tidied */
     daemon->children = children_new(daemon->loop);
     daemon->policy = policy_new(daemon);
     daemon->gpus = gpus_new(daemon);
@@ -158,6 +166,8 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
     remotes_free(daemon->remotes);
     if (daemon->wake)
         event_free(daemon->wake);
+    if (daemon->commit_timer)
+        event_free(daemon->commit_timer);
     notices_free(daemon);
     accounts_free(daemon);
     drains_free(&daemon->drains);

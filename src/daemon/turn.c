@@ -15,6 +15,8 @@
 #include "daemon/remotes.h"
 #include "daemon/retention.h"
 
+enum { COMMIT_PUT_OFF_MS = 10 };
+
 struct versions {
     const struct daemon *daemon;
     int64_t owner;
@@ -87,6 +89,7 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         set_wake(daemon, action->time, now);
         return;
     case ACTION_SEND:
+        daemon->commit_is_due = true;
         remotes_send(daemon->remotes, action);
         return;
     case ACTION_LEASE:
@@ -302,6 +305,8 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     AUTO_FREE struct action *effects = TAKE(daemon->effects);
     size_t count = daemon->n_effects;
     daemon->n_effects = 0;
+    daemon->commit_is_due = false;
+    event_del(daemon->commit_timer);
 
     crash_step(effects, count, "start-decided", "end-collected", "reclaim-decided");
     double began = clock_steady_seconds();
@@ -317,6 +322,24 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     return 0;
 }
 
+/* Ends that nobody waits to hear of can share the next commit: their records stay until then. */
+static bool may_put_off_commit(const struct daemon *daemon)
+{
+    if (daemon->stopping || daemon->commit_is_due || server_has_news(daemon->server))
+        return false;
+    for (size_t i = 0; i < daemon->n_effects; i++)
+        if (daemon->effects[i].kind != ACTION_CLOSE_ATTEMPT)
+            return false;
+    return daemon->n_effects > 0;
+}
+
+static void put_off_commit(struct daemon *daemon)
+{
+    struct timeval pause = clock_timeval(COMMIT_PUT_OFF_MS);
+    if (!evtimer_pending(daemon->commit_timer, NULL))
+        event_add(daemon->commit_timer, &pause);
+}
+
 int daemon_settle(struct daemon *daemon, struct error *err)
 {
     do {
@@ -327,6 +350,10 @@ int daemon_settle(struct daemon *daemon, struct error *err)
         daemon->unsettled = false;
         if (daemon->stopping)
             gpu_jobs_store_all(daemon->gpus);
+        if (may_put_off_commit(daemon)) {
+            put_off_commit(daemon);
+            return 0;
+        }
         if (commit_and_act(daemon, err) < 0)
             return error_result(err);
         notices_send(daemon);

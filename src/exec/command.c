@@ -11,10 +11,13 @@
 
 struct reason *command_failure_page(void)
 {
-    void *page = mmap(NULL, sizeof(struct reason), PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    static struct reason *page;
+    if (!page)
+        page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         abort();
+    if (page->code)
+        *page = (struct reason){ 0 };
     return page;
 }
 

@@ -7,6 +7,11 @@
 
 enum { RECORD_VERSION = 1, RECORD_MAX_BYTES = 1 << 20 };
 
+char *record_path(int64_t job, int attempt, const char *suffix)
+{
+    return xasprintf(ATTEMPTS_FOLDER "/%" PRId64 ".%d%s", job, attempt, suffix);
+}
+
 static json_t *id_to_json(struct process_id id)
 {
     return json_pack("{si sI}", "pid", id.pid, "start", (json_int_t)id.start);

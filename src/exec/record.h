@@ -12,8 +12,15 @@
 #include "cgroup/cgroup.h"
 #include "model/job.h"
 
-/* The descriptors that a shim starts with; its stdin holds the launch. */
-enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD = 4 };
+/* A shim's descriptors. Each attempt comes over the channel as three: its pipe, its client or else
+ * any, and a file with its launch. */
+enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD, SHIM_CHANNEL_FD };
+enum { SHIM_ATTEMPT_FDS = 3 };
+
+#define ATTEMPTS_FOLDER "attempts"
+
+/* In the state folder. The caller frees it. */
+char *record_path(int64_t job, int attempt, const char *suffix);
 
 /* In the state folder. A daemon holds a shared lock on it for as long as it uses its cgroups. */
 #define TREE_LOCK_FILE "cgroups.lock"

@@ -140,7 +140,7 @@ static void listen_to_client(struct shim *shim)
     for (json_t *message; lines_next(&shim->from_client, &message); json_decref(message)) {
         if (json_member_is(message, "op", "exit"))
             note_exit(shim, message);
-        shim->client_childless |= json_member_is(message, "op", "childless");
+        shim->parent_childless |= json_member_is(message, "op", "childless");
     }
 }
 

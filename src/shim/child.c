@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,6 +45,8 @@ static _Noreturn void become_command(const struct shim *shim, int gate, int outp
 {
     const struct spec *spec = shim->launch->spec;
     close(SHIM_CONTROL_FD); /* or the daemon would take this process for a living shim */
+    if (shim->has_channel)
+        close(SHIM_CHANNEL_FD);
     setpgid(0, 0);
     struct strv env = spec->context.env, forced = { 0 }, defaults = { 0 };
     shim_environment(shim, &forced, &defaults);
@@ -124,7 +127,12 @@ static void reap(struct shim *shim)
 
     struct outcome *outcome = &shim->record.outcome;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    struct rusage usage;
+    pid_t pid;
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+        timeradd(&shim->reaped.ru_utime, &usage.ru_utime, &shim->reaped.ru_utime);
+        timeradd(&shim->reaped.ru_stime, &usage.ru_stime, &shim->reaped.ru_stime);
+        shim->reaped.ru_maxrss = MAX(shim->reaped.ru_maxrss, usage.ru_maxrss);
         if (pid != shim->record.first.pid || shim->first_ended)
             continue;
         outcome_set_status(outcome, status);
@@ -132,9 +140,8 @@ static void reap(struct shim *shim)
             outcome->reason = *shim->failure;
         shim->first_ended = true;
     }
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    command_note_usage(outcome, &usage);
+    shim->parent_childless = pid < 0;
+    command_note_usage(outcome, &shim->reaped);
 }
 
 static void finish(struct shim *shim)

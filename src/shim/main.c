@@ -1,11 +1,14 @@
-/* tessel-shim run|sweep|sweep-late STATE_DIR JOB RECORD: started by the daemon, in the
- * state folder, and never by hand. */
+/* tessel-shim serve STATE_DIR, or sweep|sweep-late STATE_DIR JOB RECORD: started by the daemon, in
+ * the state folder, and never by hand. A daemon of an earlier release says `run` in the second
+ * form, with one attempt's descriptors in place and its launch on stdin. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/fd_pass.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "exec/scratch.h"
@@ -13,28 +16,34 @@
 #include "shim/alarm.h"
 #include "shim/shim.h"
 
-static int read_launch(struct owned_launch *ret, struct error *err)
+/* What lasts from one attempt to the next. */
+struct post {
+    const char *state_dir;
+    pid_t daemon;
+    struct process_id self;
+};
+
+static int read_launch(int file, struct owned_launch *ret, struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
-    fd_read_all(STDIN_FILENO, SIZE_MAX, &text);
+    fd_read_all(file, SIZE_MAX, &text);
     AUTO_JSON json_t *json = json_loadb(strbuf_text(&text), text.length, 0, NULL);
     return launch_from_json(json, ret, err);
 }
 
-static int begin(struct shim *shim, const char *record_path, const struct starter *starter,
+static int begin(struct shim *shim, struct process_id self, const struct starter *starter,
                  struct error *err)
 {
     const struct launch *launch = shim->launch;
-    struct process self;
-    shim->record_fd = open(record_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (shim->record_fd < 0 || record_read(record_path, &shim->record) < 0 ||
-        !process_read(getpid(), &self))
-        return error_set(err, EIO, "cannot open %s: %m", record_path);
-    shim->record.shim = self.id;
+    AUTO_FREE char *path = record_path(launch->id, launch->attempt, "");
+    shim->record_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (shim->record_fd < 0 || record_read(path, &shim->record) < 0)
+        return error_set(err, EIO, "cannot open %s: %m", path);
+    shim->record.shim = self;
     shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
     shim->record.gid = launch->owner ? launch->owner->gid : getegid();
     shim->family.cgroup = &shim->record.cgroup;
-    shim->family.mark = mark_format(launch->id, self.id, shim->state_dir);
+    shim->family.mark = mark_format(launch->id, self, shim->state_dir);
     if (launch->spec->needs.scratch &&
         scratch_make(launch->scratch_dir, launch->id, &shim->record, err) < 0)
         return error_result(err);
@@ -53,9 +62,9 @@ static void stand_in_for_daemon(const struct shim *shim)
     cgroup_remove_namesakes(&tree, 1);
 }
 
-static void report_no_start(struct shim *shim, const char *job, const struct error *err)
+static void report_no_start(struct shim *shim, const struct error *err)
 {
-    log_line("job %s did not start: %s", job, err->text);
+    log_line("job %" PRId64 " did not start: %s", shim->launch->id, err->text);
     reason_set(&shim->record.outcome.reason, REASON_START_FAILED, "%s", err->text);
     if (err->code == EPERM)
         shim_report(shim->record_fd, &shim->record.outcome);
@@ -63,52 +72,78 @@ static void report_no_start(struct shim *shim, const char *job, const struct err
         record_write_excuse(shim->record_fd, err->code == ECONNRESET ? "" : err->text);
 }
 
-static int run(const char *state_dir, const char *job, const char *record_path)
+/* Returns whether it can take another. */
+static bool run(const struct post *post, int launch_file)
 {
-    pid_t daemon = getppid();
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     struct shim shim = {
         .launch = &owned.launch,
-        .state_dir = state_dir,
+        .state_dir = post->state_dir,
+        .has_channel = launch_file != STDIN_FILENO,
         .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
         .output = { .pipe = -1, .log = -1 },
         .client = -1,
     };
     struct error err;
-    int result = read_launch(&owned, &err);
+    int result = read_launch(launch_file, &owned, &err);
+    if (shim.has_channel)
+        close(launch_file);
     const struct starter *starter = owned.spec.parts.count ? &contained_starter
                                     : owned.spec.attached  ? &attached_starter
                                                            : &child_starter;
     if (result == 0)
-        result = begin(&shim, record_path, starter, &err);
+        result = begin(&shim, post->self, starter, &err);
     if (result == 0)
         supervise(&shim, starter);
     if (shim.containers.keeper_failed)
         containers_remove(&shim.record, owned.launch.id);
     shim_clean_up(&shim.record);
+    /* Before the report, upon which the daemon may send the next. */
+    bool clean = result == 0 && starter != &contained_starter;
+    if (!clean && shim.has_channel)
+        close(SHIM_CHANNEL_FD);
     if (result == 0) {
         shim_report(shim.record_fd, &shim.record.outcome);
         starter->finish(&shim);
     } else {
-        report_no_start(&shim, job, &err);
+        report_no_start(&shim, &err);
     }
-    if (getppid() != daemon)
+    if (getppid() != post->daemon)
         stand_in_for_daemon(&shim);
     record_free(&shim.record);
     family_free(&shim.family);
     lines_free(&shim.from_client);
-    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return clean;
+}
+
+/* With the lowest descriptors free, an attempt's come to lie where they belong. */
+static void serve(const struct post *post)
+{
+    int fds[SHIM_ATTEMPT_FDS];
+    fcntl(SHIM_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
+    do {
+        close(SHIM_CONTROL_FD);
+        close(SHIM_CLIENT_FD);
+        close_from(SHIM_CHANNEL_FD + 1);
+    } while (fds_receive(SHIM_CHANNEL_FD, fds, COUNT_OF(fds)) == 0 && run(post, fds[2]));
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 5) {
+    struct process self;
+    bool serves = argc == 3 && strcmp(argv[1], "serve") == 0;
+    if ((!serves && argc != 5) || !process_read(getpid(), &self)) {
         fputs("tessel-shim supervises a job for the daemon; see `tessel --help`\n", stderr);
         return 2;
     }
     alarm_resist_signals();
-    if (strcmp(argv[1], "run") == 0)
-        return run(argv[2], argv[3], argv[4]);
-    return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
+    struct post post = { argv[2], getppid(), self.id };
+    if (serves)
+        serve(&post);
+    else if (strcmp(argv[1], "run") == 0)
+        run(&post, STDIN_FILENO);
+    else
+        return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
+    return EXIT_SUCCESS;
 }

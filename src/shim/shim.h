@@ -10,19 +10,22 @@
 struct shim {
     const struct launch *launch;
     const char *state_dir;
+    bool has_channel;
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */
     struct family family;
-    bool first_ended; /* the command's own process; others may remain */
+    bool first_ended;      /* the command's own process; others may remain */
+    bool parent_childless; /* which only the parent can tell without a race */
 
     /* For a submitted job, whose parent the shim is. */
     struct reason *failure;
     struct output output;
     int child_signals;
+    struct rusage reaped; /* of this attempt's processes, summed */
 
     /* For an attached job, whose parent is its client. */
     int client;
-    bool client_childless; /* which only it can tell without a race */
+
     struct lines from_client;
 
     /* For a job in containers, attached or not. */

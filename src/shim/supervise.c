@@ -43,7 +43,7 @@ struct watch {
     struct usage usage;
     int oom_alarm;
     struct grant cpus; /* where it was last told to run */
-    bool warned, ending;
+    bool warned, ending, had_guests;
 };
 
 static void look_soon(struct watch *watch)
@@ -161,8 +161,10 @@ static void move_to_cpus(struct watch *watch, const json_t *grant)
     watch->cpus = to;
 }
 
-static void admit_guest(struct family *family, const json_t *order)
+static void admit_guest(struct watch *watch, const json_t *order)
 {
+    struct family *family = &watch->shim->family;
+    watch->had_guests = true;
     APPEND(family->guests.items, family->guests.count) =
         (struct process){ .id = { (pid_t)json_get_int(order, "pid"),
                                   json_get_int(order, "start") } };
@@ -196,7 +198,7 @@ static void take_orders(struct watch *watch)
         else if (json_member_is(order, "op", "move"))
             move_to_cpus(watch, json_object_get(order, "grant"));
         else if (json_member_is(order, "op", "enter"))
-            admit_guest(&watch->shim->family, order);
+            admit_guest(watch, order);
     }
 }
 
@@ -281,7 +283,24 @@ static bool parent_is_done(const struct watch *watch)
 {
     const struct shim *shim = watch->shim;
     return shim->record.n_parts ? shim->containers.keeper_gone
-                                : shim->client < 0 || shim->client_childless;
+                                : shim->client < 0 || shim->parent_childless;
+}
+
+/* The usual end, told without a search. A client's word is checked, and whatever it may have hidden
+ * in the cgroup goes with that. */
+static bool left_nothing(const struct watch *watch)
+{
+    const struct shim *shim = watch->shim;
+    if (!shim->parent_childless || watch->had_guests || shim->record.n_parts)
+        return false;
+    if (!shim->launch->spec->attached)
+        return true;
+    AUTO(processes_free) struct processes children = { 0 };
+    struct process client;
+    if (!process_find(shim->record.reaper, &client))
+        return false;
+    process_list_children(&client, &children);
+    return !children.count && process_exists(client.id);
 }
 
 static bool is_over(struct watch *watch)
@@ -292,6 +311,10 @@ static bool is_over(struct watch *watch)
                    clock_steady_ms() - CLIENT_PATIENCE_MS > watch->kill_at;
     if (!shim->first_ended && !overdue && !client_gone)
         return false;
+    if (left_nothing(watch)) {
+        shim->family.members.count = 0;
+        return true;
+    }
     family_refresh(&shim->family);
     if (overdue ? !family_is_alive(&shim->family)
                 : !shim->family.members.count && parent_is_done(watch))

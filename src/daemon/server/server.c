@@ -229,6 +229,15 @@ static void on_writable(evutil_socket_t socket, short what, void *connection)
         close_connection(connection);
 }
 
+bool server_has_news(const struct server *server)
+{
+    const struct connection *connection;
+    DL_FOREACH(server->connections, connection)
+        if (connection->cleared != connection->output.length || connection->overflowed)
+            return true;
+    return false;
+}
+
 void server_flush(struct server *server)
 {
     struct connection *connection, *next;

@@ -34,6 +34,8 @@ void server_stop_listening(struct server *server);
 /* Calls no handler. Takes NULL. */
 void server_free(struct server *server);
 
+/* Whether a flush would do anything. */
+bool server_has_news(const struct server *server);
 /* Sends all that has been said since the last flush. */
 void server_flush(struct server *server);
 /* Instead, answers each of those requests with `err`, and drops the events. The server can
