@@ -58,7 +58,7 @@ void fit_room(const struct sched *sched, const struct ledger *ledger, const stru
     const struct node *slice = &sched->machine->nodes[node];
     int64_t whole = 0, mem = 0, fraction = 0;
     for (size_t i = slice->first_card; i < slice->first_card + slice->n_cards; i++) {
-        if (!lane->cards[i])
+        if (!lane->cards[i] || ledger->cards[i] >= sched->card_facts[i].capacity)
             continue;
         const struct card *card = &sched->machine->cards[i];
         int64_t left = fit_card_room(sched, ledger, i);

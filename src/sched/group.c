@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "sched/estimate.h"
 #include "sched/fit.h"
 #include "sched/heap.h"
 #include "sched/lane.h"
@@ -162,6 +163,7 @@ struct group *group_join(struct sched *sched, struct standing standing, const st
         group->standing = standing;
         group->project = recent_find_project(sched, needs->project);
         needs_copy(&group->needs, needs);
+        group->length_ms = estimate_length(sched, group);
         map_add(&sched->groups, group, group->key, key.length);
         group_bind(sched, group);
     }

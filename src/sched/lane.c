@@ -89,6 +89,29 @@ static struct party *find_party(struct sched *sched, const struct group *group)
     return party;
 }
 
+/* An unpartitioned machine is all "default". */
+static void find_nodes(const struct machine *machine, const char *partition, size_t *ret_first,
+                       size_t *ret_end)
+{
+    bool anywhere = !partition || (!machine->nodes[0].name && strcmp(partition, "default") == 0);
+    ssize_t node = anywhere ? 0 : machine_find_node(machine, partition);
+    *ret_first = (size_t)MAX(node, 0);
+    *ret_end = anywhere ? machine->n_nodes : (size_t)(node + 1);
+}
+
+bool *lane_usable_cards(struct sched *sched, const struct needs *needs)
+{
+    const struct machine *machine = sched->machine;
+    const bool *accepted = accepted_cards(sched, &needs->filter);
+    bool *cards = xcalloc(machine->n_cards, sizeof *cards);
+    size_t first, end;
+    find_nodes(machine, needs->partition, &first, &end);
+    for (const struct node *node = machine->nodes + first; node < machine->nodes + end; node++)
+        for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++)
+            cards[i] = accepted[i];
+    return cards;
+}
+
 /* The lane that the group belongs in; the caller owns its cards. */
 static struct lane describe_lane(struct sched *sched, const struct group *group)
 {
@@ -96,14 +119,8 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
     const struct needs *needs = &group->needs;
     struct lane lane = { .user = group->user,
                          .party = find_party(sched, group),
-                         .firm = group->standing.firm,
-                         .end_node = machine->n_nodes };
-    /* An unpartitioned machine is all "default". */
-    if (needs->partition && (machine->nodes[0].name || strcmp(needs->partition, "default") != 0)) {
-        ssize_t node = machine_find_node(machine, needs->partition);
-        lane.first_node = (size_t)MAX(node, 0);
-        lane.end_node = (size_t)(node + 1);
-    }
+                         .firm = group->standing.firm };
+    find_nodes(machine, needs->partition, &lane.first_node, &lane.end_node);
     lane.cards = needs->gpus ? xmemdup(accepted_cards(sched, &needs->filter),
                                        machine->n_cards * sizeof(bool))
                              : xcalloc(machine->n_cards, sizeof(bool));

@@ -7,6 +7,9 @@
 void lane_join(struct sched *sched, struct group *group);
 void lane_leave(struct sched *sched, struct group *group);
 
+/* For each card, whether it passes the filter and is in the partition. The caller frees it. */
+bool *lane_usable_cards(struct sched *sched, const struct needs *needs);
+
 /* Forgets which cards each filter accepts; for when the machine changes. */
 void lane_forget_filters(struct sched *sched);
 

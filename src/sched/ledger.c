@@ -86,7 +86,7 @@ int64_t ledger_free_amount(const struct sched *sched, const struct ledger *ledge
 
 int64_t ledger_card_free(const struct sched *sched, const struct ledger *ledger, size_t card)
 {
-    return MAX(0, card_capacity(&sched->machine->cards[card]) - ledger->cards[card]);
+    return MAX(0, sched->card_facts[card].capacity - ledger->cards[card]);
 }
 
 /* A job whose partition is gone still counts: beside its first card, or else on the first node. */

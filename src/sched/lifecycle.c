@@ -9,6 +9,7 @@
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
+#include "sched/estimate.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/heap.h"
@@ -20,6 +21,8 @@
 #include "sched/refusal.h"
 #include "sched/reserve.h"
 #include "sched/run.h"
+#include "sched/shapes.h"
+#include "sched/turns.h"
 
 static const struct reason no_reason = { .code = REASON_NONE };
 
@@ -208,6 +211,8 @@ int job_submit(struct sched *sched, const struct sched_job *told, struct error *
     if (job_find_group(sched, told, &group, err) < 0)
         return error_result(err);
     struct job *job = job_add(sched, told, group);
+    if (!offer || offer->group->standing.idle) /* or it was counted with its offer */
+        shapes_note(sched, group);
     record(sched, job, &no_reason, NULL);
     if (offer && !offer->run)
         take_over_age(sched, job, offer);
@@ -251,6 +256,7 @@ void job_restore(struct sched *sched, const struct sched_job *told)
 {
     struct job *job =
         add_job(sched, told, group_join(sched, standing_of(sched, told), told->needs), true);
+    shapes_note(sched, job->group);
     if (job->state == JOB_PENDING && told->grant)
         claim_restore(sched, job, told->grant);
     if (job_state_is_waiting(job->state) || job->sent)
@@ -333,6 +339,7 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
     job->attempt++;
     set_state(sched, job, JOB_RUNNING);
     run_charge(sched, run, +1);
+    turns_note_start(sched, job);
     if (run->grant.exclusive) /* the others leave its cores before it comes */
         cores_settle(sched);
     emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
@@ -460,6 +467,8 @@ static int end_attempt(struct sched *sched, struct job *job, const struct outcom
     outcome->ended_at = MAX(outcome->ended_at ?: sched->now, job->run->started_at);
     emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
     recent_note_end(sched, job->run);
+    if (told->reason.code != REASON_PREEMPTED)
+        estimate_note_end(sched, job->run);
     bool may_repeat = state == JOB_FAILED && !job->run->stopping && !job->attached;
     if (may_repeat && excuse(sched, job, outcome->reason.code))
         return 0;

@@ -2,21 +2,21 @@
 
 #include "base/units.h"
 #include "sched/share.h"
+#include "sched/turns.h"
 
-/* Jobs with no time limit, or a longer one than this, rank as if they had this one. */
-#define HORIZON_MS DAY_MS
-/* Waiting this long counts as much as a limit that is shorter by 1. */
+/* Waiting this long counts as much as a length that is shorter by 1. */
 enum { AGEING_DIVISOR = 10 };
+/* Between users who are not ahead, holding the whole machine counts as a job this much longer. */
+#define WHOLE_SHARE_MS (2 * HOUR_MS)
 
 struct rank order_rank(const struct sched *sched, const struct job *job)
 {
     if (sched->settings.order_by_arrival)
         return (struct rank){ NEVER, 0, job->submitted_at, job->id };
     const struct group *group = job->group;
-    int64_t length = MIN(group->needs.time_ms ?: HORIZON_MS, HORIZON_MS);
     /* Sorts like length - waited / AGEING_DIVISOR, since the present is the same for all. */
     return (struct rank){ NEVER, -group->standing.priority,
-                          length * AGEING_DIVISOR + job->submitted_at, job->id };
+                          group->length_ms * AGEING_DIVISOR + job->submitted_at, job->id };
 }
 
 bool order_rank_before(const struct rank *a, const struct rank *b)
@@ -28,24 +28,24 @@ bool order_rank_before(const struct rank *a, const struct rank *b)
     return a->urgency != b->urgency ? a->urgency < b->urgency : a->id < b->id;
 }
 
-static double part_of(int64_t held, int64_t total)
-{
-    return total ? (double)held / (double)total : 0;
-}
-
-/* The user's largest part of any one resource. */
-static double dominant_share(const struct sched *sched, const struct user *user)
-{
-    double cpus = part_of(user->held[RESOURCE_CPU], sched->total_cpu_milli);
-    double mem = part_of(user->held[RESOURCE_MEM], sched->total_mem);
-    double cards = part_of(user->card_fractions, (int64_t)sched->machine->n_cards * WHOLE_CARD);
-    return MAX(cpus, MAX(mem, cards));
-}
-
 static bool priorities_compare(const struct sched *sched, const struct party *a,
                                const struct party *b)
 {
     return a == b || (sched->settings.preemption.by_priority && a->key.branch == b->key.branch);
+}
+
+/* Between two users of one project, with equal priorities and no seniority. */
+static bool rival_before(const struct sched *sched, struct contender a, struct contender b)
+{
+    double own = turns_share(sched, a.party->key.user),
+           other = turns_share(sched, b.party->key.user);
+    if (a.party->ahead != b.party->ahead)
+        return b.party->ahead;
+    if (a.party->ahead && own != other)
+        return own < other;
+    a.rank.urgency += (int64_t)(own * WHOLE_SHARE_MS) * AGEING_DIVISOR;
+    b.rank.urgency += (int64_t)(other * WHOLE_SHARE_MS) * AGEING_DIVISOR;
+    return order_rank_before(&a.rank, &b.rank);
 }
 
 bool order_before(const struct sched *sched, const struct contender *a, const struct contender *b)
@@ -61,9 +61,8 @@ bool order_before(const struct sched *sched, const struct contender *a, const st
         return order_rank_before(&own, &other);
     if (ours->branch != theirs->branch)
         return share_before(ours->branch, theirs->branch);
-    double own_share = dominant_share(sched, ours->user),
-           share = dominant_share(sched, theirs->user);
-    return own_share != share ? own_share < share : order_rank_before(&own, &other);
+    return rival_before(sched, (struct contender){ a->party, a->tier, own },
+                        (struct contender){ b->party, b->tier, other });
 }
 
 /* A job with no time limit could hold the room for ever, so fair share and age are not enough. */

@@ -13,6 +13,7 @@
 #include "sched/limit.h"
 #include "sched/order.h"
 #include "sched/pause.h"
+#include "sched/price.h"
 #include "sched/quota.h"
 #include "sched/reclaim.h"
 #include "sched/reserve.h"
@@ -181,6 +182,7 @@ static bool serve_borrowers(struct sched *sched)
 static bool take_step(struct sched *sched)
 {
     share_plan(sched);
+    price_plan(sched);
     if (reclaim_for_paused(sched, RIGHT_QUOTA))
         return true;
     if (script_rules(sched))

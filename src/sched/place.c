@@ -6,18 +6,21 @@
 
 #include "sched/connect.h"
 #include "sched/cores.h"
+#include "sched/digest.h"
 #include "sched/fit.h"
 #include "sched/ledger.h"
+#include "sched/price.h"
 
 static int capability(const struct card *card)
 {
     return card->capability_major * 100 + card->capability_minor;
 }
 
-/* A card's price is how much later jobs would miss it. They may ask for any model of the machine by
- * name, by capability or by memory. Each such request adds to the price of the cards that serve it,
- * and adds more the fewer they are. The square root stands for demand that grows with supply, but
- * more slowly: so a lone odd card is dear, and so are many big cards beside a few small ones. */
+/* A card's own price is how much jobs that are yet unseen would miss it. They may ask for any model
+ * of the machine by name, by capability or by memory. Each such request adds to the price of the
+ * cards that serve it, and adds more the fewer they are. The square root stands for demand that
+ * grows with supply, but more slowly: so a lone odd card is dear, and so are many big cards beside
+ * a few small ones. */
 static void price_requests_for(const struct machine *machine, size_t wanted,
                                struct card_facts *facts)
 {
@@ -50,14 +53,21 @@ struct card_facts *place_appraise_cards(const struct machine *machine)
     for (size_t i = 0; i < machine->n_cards; i++)
         if (facts[i].model == i)
             price_requests_for(machine, i, facts);
-    for (size_t i = 0; i < machine->n_cards; i++)
+    for (size_t i = 0; i < machine->n_cards; i++) {
+        const struct card *card = &machine->cards[i];
         facts[i].dimension = dimension_of_card(machine, i);
+        facts[i].capacity = card_capacity(card);
+        const int64_t traits[] = { (int64_t)facts[i].model, (int64_t)facts[i].dimension, card->mem,
+                                   capability(card) };
+        for (size_t trait = 0; trait < COUNT_OF(traits); trait++)
+            facts[i].kind = digest_add(facts[i].kind, traits[trait]);
+    }
     return facts;
 }
 
-/* Compared member by member; lower is better. */
+/* Lower is better. */
 struct cost {
-    int64_t cards_opened; /* a share fills a card that is in use before it takes a free one */
+    int64_t cards_opened; /* on its node, a share fills a card in use before it takes a free one */
     double price;
     int64_t card_left, cpu_left; /* the tightest fit leaves the largest holes elsewhere */
 };
@@ -69,13 +79,24 @@ struct choice {
     struct cost cost;
 };
 
+static bool tighter(const struct cost *a, const struct cost *b)
+{
+    return a->card_left != b->card_left ? a->card_left < b->card_left : a->cpu_left < b->cpu_left;
+}
+
+/* Between two cards of a node. */
 static bool cheaper(const struct cost *a, const struct cost *b)
 {
     if (a->cards_opened != b->cards_opened)
         return a->cards_opened < b->cards_opened;
-    if (a->price != b->price)
-        return a->price < b->price;
-    return a->card_left != b->card_left ? a->card_left < b->card_left : a->cpu_left < b->cpu_left;
+    return a->price != b->price ? a->price < b->price : tighter(a, b);
+}
+
+/* Between two choices, whose prices are sums with errors of rounding. */
+static bool beats(const struct cost *a, const struct cost *b)
+{
+    const double slack = 1e-9;
+    return fabs(a->price - b->price) > slack ? a->price < b->price : tighter(a, b);
 }
 
 int64_t place_amount_of_card(const struct needs *needs, const struct card *card)
@@ -104,9 +125,12 @@ static size_t list_candidates(const struct sched *sched, const struct ledger *le
 {
     size_t count = 0;
     for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++) {
+        int64_t free = ledger_card_free(sched, ledger, i);
+        if (!free || !group->lane->cards[i])
+            continue;
         int64_t amount = place_amount_of_card(&group->needs, &sched->machine->cards[i]);
-        int64_t left = ledger_card_free(sched, ledger, i) - amount;
-        if (group->lane->cards[i] && amount <= fit_card_room(sched, ledger, i))
+        int64_t left = free - amount;
+        if (amount <= fit_card_room(sched, ledger, i))
             out[count++] =
                 (struct candidate){ { i, amount },
                                     { !ledger->cards[i], sched->card_facts[i].price, left, 0 } };
@@ -173,26 +197,84 @@ static double price_of_stranding(const struct sched *sched, const struct ledger 
     return price * (double)group->needs.cpu_milli / (double)MAX(cpu_free, 1);
 }
 
+/* A node on which a job fits. */
+struct site {
+    const struct ledger *ledger;
+    const struct group *group;
+    size_t node;
+    double worth; /* its priced room as it is */
+};
+
+/* Adds what the jobs seen so far would lose to the cards' own prices, which are scaled to weigh
+ * about as much as a few arrivals. */
+static void charge_for_room(const struct sched *sched, const struct site *site,
+                            struct choice *choice)
+{
+    const struct needs *needs = &site->group->needs;
+    struct taking taking = { site->node, needs->cpu_milli, needs->mem, choice->bookings,
+                             choice->n_bookings };
+    choice->cost.price /= sqrt((double)MAX(sched->machine->n_cards, 1));
+    if (site->worth > 0)
+        choice->cost.price += site->worth - price_of_rest(sched, site->ledger, &taking);
+    choice->cost.cpu_left = ledger_free_amount(sched, site->ledger, site->node, RESOURCE_CPU);
+}
+
+static void keep_cheaper(struct choice *best, struct choice choice)
+{
+    bool better = best->node == SIZE_MAX || beats(&choice.cost, &best->cost);
+    free(better ? best->bookings : choice.bookings);
+    *best = better ? choice : *best;
+}
+
+static bool interchangeable(const struct sched *sched, const struct candidate *a,
+                            const struct candidate *b)
+{
+    return a->cost.card_left == b->cost.card_left &&
+           sched->card_facts[a->booking.card].kind == sched->card_facts[b->booking.card].kind;
+}
+
+static void try_cards(const struct sched *sched, const struct site *site,
+                      const struct candidate *candidates, size_t count, struct choice *best)
+{
+    struct choice choice = { .node = site->node };
+    choice.bookings = xcalloc((size_t)site->group->needs.gpus, sizeof *choice.bookings);
+    if (!take_cards(sched, site->ledger, site->group, candidates, count, &choice)) {
+        free(choice.bookings);
+        return;
+    }
+    charge_for_room(sched, site, &choice);
+    keep_cheaper(best, choice);
+}
+
+static struct choice choose_cards(const struct sched *sched, const struct site *site)
+{
+    const struct group *group = site->group;
+    const struct node *slice = &sched->machine->nodes[site->node];
+    AUTO_FREE struct candidate *candidates = xcalloc(slice->n_cards, sizeof *candidates);
+    size_t count = list_candidates(sched, site->ledger, group, slice, candidates);
+    struct choice best = { .node = SIZE_MAX };
+    for (size_t i = 0; i < count; i++) {
+        if (best.node != SIZE_MAX && candidates[i].cost.cards_opened > best.cost.cards_opened)
+            break;
+        if (!i || !interchangeable(sched, &candidates[i - 1], &candidates[i]))
+            try_cards(sched, site, candidates + i, count - i, &best);
+    }
+    assert(best.node != SIZE_MAX);
+    bool counts_models = site->ledger->fence && sched->machine->quotas.n_models;
+    if (best.n_bookings > 1 && !(group->lane->mixed && counts_models))
+        prefer_connected(sched, group, candidates, count, &best);
+    return best;
+}
+
 static struct choice choose_on_node(const struct sched *sched, const struct ledger *ledger,
                                     const struct group *group, size_t node)
 {
-    struct choice choice = { .node = node };
-    if (group->needs.gpus) {
-        const struct node *slice = &sched->machine->nodes[node];
-        AUTO_FREE struct candidate *candidates = xcalloc(slice->n_cards, sizeof *candidates);
-        size_t count = list_candidates(sched, ledger, group, slice, candidates), first = 0;
-        choice.bookings = xcalloc((size_t)group->needs.gpus, sizeof *choice.bookings);
-        while (first < count &&
-               !take_cards(sched, ledger, group, candidates + first, count - first, &choice))
-            first++;
-        assert(first < count);
-        bool counts_models = ledger->fence && sched->machine->quotas.n_models;
-        if (choice.n_bookings > 1 && !(group->lane->mixed && counts_models))
-            prefer_connected(sched, group, candidates, count, &choice);
-    } else {
-        choice.cost.price = price_of_stranding(sched, ledger, group, node);
-    }
-    choice.cost.cpu_left = ledger_free_amount(sched, ledger, node, RESOURCE_CPU);
+    struct site site = { ledger, group, node,
+                         price_of_rest(sched, ledger, &(struct taking){ .node = node }) };
+    if (group->needs.gpus)
+        return choose_cards(sched, &site);
+    struct choice choice = { node, .cost.price = price_of_stranding(sched, ledger, group, node) };
+    charge_for_room(sched, &site, &choice);
     return choice;
 }
 
@@ -222,17 +304,30 @@ void place_write_grant(const struct sched *sched, struct run *run)
     }
 }
 
+/* Equal for nodes that would be the same to the lane's jobs. */
+static uint64_t digest_of_node(const struct sched *sched, const struct ledger *ledger,
+                               const struct lane *lane, size_t node)
+{
+    const struct node *slice = &sched->machine->nodes[node];
+    uint64_t digest = digest_add(0, ledger_free_amount(sched, ledger, node, RESOURCE_CPU));
+    digest = digest_add(digest, ledger_free_amount(sched, ledger, node, RESOURCE_MEM));
+    for (size_t i = slice->first_card; i < slice->first_card + slice->n_cards; i++)
+        digest += digest_add(sched->card_facts[i].kind + lane->cards[i], ledger->cards[i]);
+    return digest;
+}
+
+/* Most nodes of a cluster are like an earlier one, which would win the tie. */
 static struct choice choose_by_price(const struct sched *sched, const struct ledger *ledger,
                                      const struct group *group)
 {
+    uint64_t tried[256] = { 0 };
     struct choice best = { .node = SIZE_MAX };
     for (size_t node = group->lane->first_node; node < group->lane->end_node; node++) {
-        if (!fit_on_node(sched, ledger, group, node))
-            continue;
-        struct choice choice = choose_on_node(sched, ledger, group, node);
-        bool better = best.node == SIZE_MAX || cheaper(&choice.cost, &best.cost);
-        free(better ? best.bookings : choice.bookings);
-        best = better ? choice : best;
+        uint64_t digest = digest_of_node(sched, ledger, group->lane, node) | 1;
+        uint64_t *slot = &tried[digest / 2 % COUNT_OF(tried)];
+        if (*slot != digest && fit_on_node(sched, ledger, group, node))
+            keep_cheaper(&best, choose_on_node(sched, ledger, group, node));
+        *slot = digest;
     }
     return best;
 }

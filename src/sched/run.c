@@ -16,6 +16,7 @@ void run_charge(struct sched *sched, const struct run *run, int sign)
     if (run->claim)
         return;
     ledger_book(sched, &sched->booked, run, sign);
+    sched->market.changes++;
     cores_charge(sched, run, sign);
     sched->n_leaving += run_is_leaving(run) ? (size_t)sign : 0;
     sched->n_paused += run->paused && !run_is_leaving(run) ? (size_t)sign : 0;

@@ -11,10 +11,12 @@
 #include "sched/limit.h"
 #include "sched/pass.h"
 #include "sched/place.h"
+#include "sched/price.h"
 #include "sched/quota.h"
 #include "sched/recent.h"
 #include "sched/reclaim.h"
 #include "sched/reserve.h"
+#include "sched/shapes.h"
 #include "sched/share.h"
 #include "sched/verdict.h"
 
@@ -58,6 +60,8 @@ static void bind(struct sched *sched)
         group_bind(sched, group);
     relocate(sched, sched->runs);
     relocate(sched, sched->claims);
+    shapes_bind(sched);
+    price_bind(sched);
 }
 
 static void unbind(struct sched *sched)
@@ -66,6 +70,8 @@ static void unbind(struct sched *sched)
         group_unbind(sched, group);
     reserve_clear(sched);
     quota_unbind(sched);
+    price_unbind(sched);
+    shapes_unbind(sched);
     lane_forget_filters(sched);
     ledger_free(&sched->idle);
     ledger_free(&sched->drained);
@@ -99,6 +105,7 @@ struct sched *sched_new(struct machine *machine, const struct sched_settings *se
     struct sched *sched = xcalloc(1, sizeof *sched);
     sched->machine = machine;
     sched->settings = *settings;
+    sched->precedents = xcalloc(PRECEDENTS, sizeof *sched->precedents);
     bind(sched);
     return sched;
 }
@@ -124,8 +131,10 @@ void sched_free(struct sched *sched)
     verdict_forget(sched);
     forget_actions(sched);
     recent_forget_projects(sched);
+    shapes_forget(sched);
     machine_free(sched->machine);
     drains_free(&sched->drains);
+    free(sched->precedents);
     free(sched->stirred);
     free(sched->outbound);
     free(sched->keepsakes);

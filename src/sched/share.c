@@ -4,6 +4,7 @@
 
 #include "sched/quota.h"
 #include "sched/recent.h"
+#include "sched/turns.h"
 
 /* Recent use counts in steps, so that a few minutes of it do not tip a tie. */
 #define RECENT_STEP 0.01
@@ -175,6 +176,7 @@ static void appraise(const struct sched *sched, struct branch *branch)
 
 void share_plan(struct sched *sched)
 {
+    turns_plan(sched);
     if (!sched->governed)
         return;
     recent_refresh(sched);

@@ -6,7 +6,7 @@
 
 #include "sched/state.h"
 
-/* Works out the shares, and who borrows, if anything has changed. */
+/* Works out the shares, who borrows and which users are ahead. */
 void share_plan(struct sched *sched);
 
 /* Moves two different projects up to the siblings that they are under. */

@@ -54,6 +54,21 @@ struct heap {
     size_t count;
 };
 
+/* How much of their time limits some jobs have used: a moving average, of logarithms because run
+ * times range over many orders of magnitude. */
+struct track_record {
+    double log_part_used;
+    bool known;
+};
+
+/* The record of one user's jobs of one size. Another with the same slot takes its place. */
+struct precedent {
+    uint64_t digest;
+    struct track_record record;
+};
+
+enum { PRECEDENTS = 4096 };
+
 struct user {
     struct map_entry entry;
     int64_t id;
@@ -62,6 +77,7 @@ struct user {
     int64_t n_running, card_fractions, held[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     /* Under limits: its first job that is senior, whose part of them its others must leave. */
     int64_t senior;
+    struct track_record with_limit, without_limit;
 };
 
 enum tally {
@@ -80,6 +96,12 @@ enum tally {
     TALLY_COUNT,
 };
 
+/* The users who wait in one project. */
+struct rivals {
+    int count;
+    double shares; /* the sum of theirs */
+};
+
 /* The machine, a department or a project, with all that is beneath it. */
 struct branch {
     const struct quota_node *node;
@@ -87,8 +109,9 @@ struct branch {
     int depth;
     int64_t *tallies[TALLY_COUNT]; /* an entry for each dimension */
     double recent[RECENT_KINDS];
-    double pressure; /* how well it is served; the lower of two siblings goes first */
-    bool borrows;    /* in some dimension, at its own level or above */
+    double pressure;      /* how well it is served; the lower of two siblings goes first */
+    bool borrows;         /* in some dimension, at its own level or above */
+    struct rivals rivals; /* scratch, for turns_plan() */
 };
 
 /* A name that jobs give. It outlasts the tree, which may not have it. */
@@ -105,6 +128,9 @@ struct party {
         struct user *user;
         struct branch *branch;
     } key;
+    int64_t streak;        /* its starts since one last left it with nothing waiting */
+    bool ahead;            /* of its rivals, so that it goes after them */
+    bool counted;          /* scratch, for turns_plan() */
     struct group *nominee; /* scratch, for a pass */
 };
 
@@ -154,6 +180,7 @@ struct group {
     struct project *project;
     struct needs needs;
     int64_t served_at; /* when one of them last started */
+    int64_t length_ms; /* by which they rank */
 
     /* These follow from the machine. */
     int64_t *demand;
@@ -253,9 +280,40 @@ struct drought {
 
 /* What follows from a card's place among the others. */
 struct card_facts {
-    size_t model; /* the position of the first card of the same model */
-    double price;
+    size_t model;     /* the position of the first card of the same model */
+    double price;     /* before any job has been seen */
     size_t dimension; /* of its model, if a quota names that; else 0 */
+    int64_t capacity; /* here too, since a search of many cards is bound by the cache */
+    /* Equal for cards that placement cannot tell apart: a digest of the above, exclusive-ored with
+     * the mark of each shape that accepts it. */
+    uint64_t kind;
+};
+
+/* Jobs with cards, of about the same size and with the same filter. */
+struct shape {
+    struct map_entry entry;
+    char *key;
+    struct needs needs; /* of the first */
+    double arrivals;
+    uint64_t mark;             /* random */
+    bool *cards;               /* for each card of the machine, whether they may use it */
+    double per_card, per_byte; /* how many of them a free card holds, by one or the other */
+    double room, price;
+};
+
+/* The priced room of a node in some state, kept because many nodes are in the same one. */
+struct quote {
+    uint64_t digest;
+    double worth;
+};
+
+/* What placement has learnt. */
+struct market {
+    struct map shapes;
+    double arrivals;  /* of all of them */
+    size_t changes;   /* arrivals, starts and ends, since prices were set */
+    uint64_t edition; /* differs each time that they are */
+    struct quote *quotes;
 };
 
 struct sched {
@@ -266,6 +324,7 @@ struct sched {
     struct drains drains;
     size_t n_resources, n_demands, n_keys;
     struct card_facts *card_facts;
+    struct market market;
     struct ledger idle, drained, booked; /* nothing; only the drains; those and every run */
     int64_t total_cpu_milli, total_mem;
 
@@ -278,6 +337,7 @@ struct sched {
     bool cores_changed; /* so the other runs may have to move */
     bool limited;       /* users have limits */
     size_t counts[JOB_STATE_COUNT];
+    struct precedent *precedents; /* PRECEDENTS of them */
     uint64_t random;
     int64_t *stirred; /* batches that may have a job to admit */
     size_t n_stirred;

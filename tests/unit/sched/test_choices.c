@@ -26,6 +26,7 @@ static void test_a_long_job_ages_past_new_short_ones(void **state)
     scene_wait_until(&scene, 11 * HOUR_MS);
     scene_submit(&scene, 1, (struct needs){ 1000, .time_ms = HOUR_MS });
     scene_end(&scene, 1);
+    scene_wait_until(&scene, 12 * HOUR_MS); /* or such jobs would be known to be shorter */
     scene_end(&scene, in_time);
     assert_int_equal(scene.states[long_job], JOB_RUNNING);
 }

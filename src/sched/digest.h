@@ -1,0 +1,11 @@
+/* digest.h - 64 bits that stand for several values. For caches and guesses, where a collision would
+ * cost no more than a worse choice. */
+#pragma once
+
+#include "base/random.h"
+
+static inline uint64_t digest_add(uint64_t digest, int64_t value)
+{
+    digest ^= (uint64_t)value;
+    return random_next(&digest);
+}
