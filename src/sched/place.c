@@ -205,15 +205,23 @@ struct site {
     double worth; /* its priced room as it is */
 };
 
-/* Adds what the jobs seen so far would lose to the cards' own prices, which are scaled to weigh
- * about as much as a few arrivals. */
+/* The cards' own prices weigh as much as some arrivals: the root of the number of cards, but never
+ * so few that one request for a common model would send other jobs to a rare one. */
+static double cards_per_unseen_job(const struct sched *sched)
+{
+    enum { UNSEEN_JOBS_MIN = 32 };
+    double cards = (double)MAX(sched->machine->n_cards, 1);
+    return MIN(sqrt(cards), cards / UNSEEN_JOBS_MIN);
+}
+
+/* Adds what the jobs seen so far would lose to the cards' own prices. */
 static void charge_for_room(const struct sched *sched, const struct site *site,
                             struct choice *choice)
 {
     const struct needs *needs = &site->group->needs;
     struct taking taking = { site->node, needs->cpu_milli, needs->mem, choice->bookings,
                              choice->n_bookings };
-    choice->cost.price /= sqrt((double)MAX(sched->machine->n_cards, 1));
+    choice->cost.price /= cards_per_unseen_job(sched);
     if (site->worth > 0)
         choice->cost.price += site->worth - price_of_rest(sched, site->ledger, &taking);
     choice->cost.cpu_left = ledger_free_amount(sched, site->ledger, site->node, RESOURCE_CPU);

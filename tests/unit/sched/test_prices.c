@@ -27,8 +27,10 @@ static struct needs share(int64_t percent)
 static void test_a_model_in_demand_grows_dear(void **state)
 {
     AUTO_SCENE struct scene scene = scene_new(16, RTX_3090, 4, RTX_2080, 4);
+    const struct needs by_name = { 1000, .gpus = 1, .filter.model = "2080" };
+    come_and_go(&scene, 3, by_name);
     assert_true(card_for(&scene, any_card) >= 4);
-    come_and_go(&scene, 10, (struct needs){ 1000, .gpus = 1, .filter.model = "2080" });
+    come_and_go(&scene, 30, by_name);
     assert_true(card_for(&scene, any_card) < 4);
 }
 
