@@ -428,7 +428,7 @@ const struct command commands[] = {
         .run = cmd_completion,
         .summary = "print the script that makes a shell complete tessel's words",
         .usage = "[OPTIONS] bash|zsh|fish",
-        .examples = "tessel completion bash > ~/.local/share/bash-completion/completions/tessel\n"
+        .examples = "source <(tessel completion bash)\n"
                     "tessel completion fish | source\n",
         .details =
             "Installing tessel puts these where the shells look. (`words` is for them alone.)\n",

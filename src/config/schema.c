@@ -201,11 +201,22 @@ static int check_listen(const void *storage, struct error *err)
     return text ? address_parse(text, &(union address){ 0 }, err) : 0;
 }
 
+static int check_hosts(const void *storage, struct error *err)
+{
+    const struct strv *hosts = storage;
+    for (size_t i = 0; i < hosts->count; i++)
+        if (strpbrk(hosts->items[i], ":/* "))
+            return error_set(err, EINVAL,
+                             "'%.80s' is not a host's name; write it alone, as tessel.example.com",
+                             hosts->items[i]);
+    return 0;
+}
+
 static const struct setting web_keys[] = {
     { "listen", AT(web_settings, listen), .type = &scalar_line, .max = ADDRESS_MAX_BYTES,
       .check = check_listen },
     { "hosts", AT(web_settings, hosts), .shape = SHAPE_ARGV, .max = WEB_HOSTS_MAX,
-      .example = "[tessel.example.com]" },
+      .check = check_hosts, .example = "[tessel.example.com]" },
     { 0 },
 };
 

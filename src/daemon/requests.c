@@ -59,6 +59,8 @@ static int ping(const struct request *request, json_t **ret, struct error *err)
     if (daemon->enforcer.logout_remedy)
         json_object_set_new(*ret, "warning",
                             json_sprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
+    else if (dashboard_problem(daemon->dashboard))
+        json_object_set_new(*ret, "warning", json_from_text(dashboard_problem(daemon->dashboard)));
     return 0;
 }
 
@@ -80,6 +82,9 @@ static int reload(const struct request *request, json_t **ret, struct error *err
     *ret =
         json_pack("{so so}", "config", json_from_text(request->daemon->paths->config), "warnings",
                   json_from_strv(&sched_machine(request->daemon->sched)->quotas.warnings));
+    const char *problem = dashboard_problem(request->daemon->dashboard);
+    if (problem)
+        json_array_append_new(json_object_get(*ret, "warnings"), json_from_text(problem));
     return 0;
 }
 

@@ -78,11 +78,26 @@ void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, vo
     }
 }
 
+/* Not always the first: that may have been held. */
+static int64_t longest_ready(const struct heap *ready)
+{
+    int64_t since = NEVER;
+    for (size_t i = 0; i < ready->count; i++)
+        since = MIN(since, ready->jobs[i]->ready_since);
+    return since;
+}
+
+int64_t sched_ready_since(const struct sched *sched, int64_t id)
+{
+    const struct job *job = map_find_id(&sched->jobs, id);
+    return job ? job->ready_since : 0;
+}
+
 void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context)
 {
     MAP_FOREACH(struct group, group, &sched->groups)
         if (!group->standing.offer && !needs_are_remote(&group->needs) &&
             group->n_jobs > group->n_running)
             visit(context, &group->needs, group->n_jobs - group->n_running,
-                  group->ready.count ? group->ready.jobs[0]->ready_since : NEVER);
+                  longest_ready(&group->ready));
 }

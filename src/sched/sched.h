@@ -215,9 +215,11 @@ typedef void sched_line_fn(void *context, int64_t id, size_t more);
 /* Up to `limit` of the jobs that wait only for room, in the order that they have now. */
 void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context);
 bool sched_is_in_line(const struct sched *sched, int64_t id);
+/* When an unfinished job last came to wait for room. */
+int64_t sched_ready_since(const struct sched *sched, int64_t id);
 /* `since` is when the room is due, or NEVER if no time limit says. */
 void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context);
-/* Each group of like jobs that wait here. The first has waited for room `since` then, or NEVER. */
+/* Each group of like jobs that wait here. One has waited for room `since` then, or NEVER. */
 typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,
                               int64_t since);
 void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context);

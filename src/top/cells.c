@@ -18,9 +18,10 @@ static char *time_since(const json_t *scene, int64_t then)
     return xstrdup(format_span(ms - ms % SECOND_MS).text);
 }
 
-static char *age(const json_t *scene, const json_t *job)
+static char *age(const json_t *job)
 {
-    return time_since(scene, job_time(job, "started_at") ?: job_time(job, "submitted_at"));
+    const char *key = job_time(job, "started_at") ? "run_seconds" : "waited_seconds";
+    return xstrdup(format_span(json_get_scaled(job, key, SECOND_MS) / SECOND_MS * SECOND_MS).text);
 }
 
 static char *use_of(const json_t *job, const char *resource)
@@ -76,7 +77,7 @@ char *cell_text(enum cell cell, const json_t *scene, const json_t *job)
     case CELL_PROJECT:
         return member(job, "project");
     case CELL_AGE:
-        return age(scene, job);
+        return age(job);
     case CELL_CPUS:
         return use_of(job, "cpus");
     case CELL_MEM:

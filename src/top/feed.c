@@ -83,7 +83,9 @@ static char *refusal_in(const json_t *reply)
 static void take_scene(struct feed *feed, const json_t *reply)
 {
     int64_t now = clock_steady_ms();
-    feed->due_at = now + MAX(PAUSE_MS, MIN(REST_FACTOR * (now - feed->asked_at), PAUSE_MAX_MS));
+    int64_t usual_ms = MIN(now - feed->asked_at, feed->took_ms); /* one stall says nothing */
+    feed->took_ms = now - feed->asked_at;
+    feed->due_at = now + MAX(PAUSE_MS, MIN(REST_FACTOR * usual_ms, PAUSE_MAX_MS));
     feed->asked_at = 0;
     free(feed->refusal);
     feed->refusal = refusal_in(reply);

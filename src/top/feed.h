@@ -8,7 +8,7 @@ struct feed {
     struct client *client; /* NULL while there is no daemon */
     json_t *scene;         /* NULL before the first */
     int64_t asked_at;      /* steady clock; 0 unless a scene is on its way */
-    int64_t due_at;
+    int64_t due_at, took_ms;
     char *refusal; /* why there is no newer scene */
     char *news;    /* what came of the latest key, for the caller to set and clear too */
 };

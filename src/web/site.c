@@ -5,6 +5,7 @@
 #include <event2/listener.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "web/assets.h"
 #include "web/reply.h"
@@ -61,7 +62,7 @@ static void on_request(struct evhttp_request *request, void *argument)
     const char *path = evhttp_uri_get_path(uri) ?: "";
     const struct asset *asset = asset_find(path[0] && path[1] ? path + 1 : "index.html");
     struct evkeyvalq query;
-    evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query);
+    bool parsed = evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query) == 0;
     if (!guard_knows_host(site->guard, header(request, "Host")))
         reply_text(request, HTTP_FORBIDDEN,
                    "the dashboard does not go by this host name; add it to web.hosts");
@@ -70,6 +71,8 @@ static void on_request(struct evhttp_request *request, void *argument)
     else if (asset)
         reply(request, HTTP_OK, asset_type(asset), asset->start,
               (size_t)(asset->end - asset->start));
+    else if (!parsed)
+        reply_text(request, HTTP_BADREQUEST, "each part of the query must be NAME=VALUE");
     else
         route_data(site, request, path, &query);
     evhttp_clear_headers(&query);
@@ -90,22 +93,11 @@ static void on_cannot_accept(struct evconnlistener *listener, void *unused)
                     &(struct timeval){ .tv_usec = PAUSE_US });
 }
 
-static void on_signal(evutil_socket_t number, short what, void *loop)
+/* There is nothing to save, and the loop may be waiting for a daemon that hangs. */
+static void exit_at_once(int number)
 {
-    (void)number, (void)what;
-    event_base_loopbreak(loop);
-}
-
-static void run_until_signalled(struct event_base *loop)
-{
-    struct event *signals[] = { evsignal_new(loop, SIGINT, on_signal, loop),
-                                evsignal_new(loop, SIGTERM, on_signal, loop) };
-    signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        event_add(signals[i], NULL);
-    event_base_dispatch(loop);
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        event_free(signals[i]);
+    (void)number;
+    _exit(EXIT_SUCCESS);
 }
 
 int site_serve(int listener, const struct guard *guard, struct client *client, bool only,
@@ -122,7 +114,10 @@ int site_serve(int listener, const struct guard *guard, struct client *client, b
     int result = bound ? 0 : error_set(err, EIO, "cannot accept connections: %m");
     if (bound) {
         evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), on_cannot_accept);
-        run_until_signalled(loop);
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGINT, exit_at_once);
+        signal(SIGTERM, exit_at_once);
+        event_base_dispatch(loop);
     }
     source_free(site.source);
     evhttp_free(http);

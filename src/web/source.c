@@ -23,7 +23,7 @@ static const struct period {
 
 struct answer {
     struct strbuf text;
-    int64_t asked_at, good_until;
+    int64_t asked_at, took_ms, good_until;
     struct evhttp_request **waiters;
     size_t n_waiters;
 };
@@ -45,8 +45,9 @@ static bool is_fresh(const struct answer *answer)
 static void keep(struct answer *answer, int64_t at_least_ms)
 {
     int64_t now = clock_steady_ms();
-    answer->good_until =
-        now + MAX(at_least_ms, MIN((now - answer->asked_at) * KEPT_FOR_TIMES, KEPT_AT_MOST_MS));
+    int64_t usual_ms = MIN(now - answer->asked_at, answer->took_ms); /* one stall says nothing */
+    answer->took_ms = now - answer->asked_at;
+    answer->good_until = now + MAX(at_least_ms, MIN(usual_ms * KEPT_FOR_TIMES, KEPT_AT_MOST_MS));
 }
 
 static void give(const struct answer *answer, struct evhttp_request *request, const char *type)

@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def test_the_host_is_checked(web):
 
 def test_bad_requests(web):
     for path, status in [("/api/job/7", 404), ("/api/job/x", 404), ("/../../etc/passwd", 404),
-                         ("/api/timeline?period=1y", 400), ("/api/scene?%", 200)]:
+                         ("/api/timeline?period=1y", 400), ("/api/scene?%", 400)]:
         assert web.ask(path, Authorization=f"bearer {web.token}").status == status, path
     assert web.ask("/api/scene", "POST").status == 405
     assert web.ask("/", Padding="x" * 40000).status in (400, 413)
@@ -72,6 +73,9 @@ def test_bad_addresses(t, web):
     assert "already in use" in t("web", "--listen", web.port, status=1).stderr
     t.configure("web:\n  listen: nowhere\n")
     assert "config.yaml:2" in t("config", "check", status=None).stderr
+    t.configure("web: {hosts: ['proxy.example:8443']}")
+    assert "not a host's name" in t("config", "check", status=None).stderr
+    t.configure(SMALL)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces")
@@ -206,6 +210,32 @@ def test_the_token_file_may_be_edited(t):
     (t.home / "web.token").write_bytes(b"\xef\xbb\xbf my-own-token-0123456789\r\n\r\n")
     assert daemons_own(t).token == "my-own-token-0123456789"
     (t.home / "web.token").write_text("short")
-    t("config", "reload")
-    with Wire(t.home) as wire:
-        assert "remove it to get a new token" in wire.call("scene")["result"]["notes"][0]
+    for command in (["config", "reload"], ["daemon", "status"]):
+        assert "remove it to get a new token" in t(*command).stderr
+
+
+def test_a_pause_is_no_run_time_and_a_retry_waits_anew(bare):
+    bare.configure((ROOT / "examples/quotas.yaml").read_text())
+    failed = bare.finish("false")
+    borrower = bare.occupy("-P", "speech", "-c", 38)
+    bare.occupy("-P", "vision", "-c", 16)
+    bare.await_job(borrower, "paused")
+    with Wire(bare.home) as wire:
+        before = wire.call("job", id=borrower)["result"]["run_seconds"]
+        bare("drain")
+        retried_at = time.time()
+        bare("retry", failed["id"])
+        waited = wire.call("job", id=failed["id"])["result"]["waited_seconds"]
+        assert waited <= time.time() - retried_at + 0.002
+        assert wire.call("job", id=borrower)["result"]["run_seconds"] == before
+
+
+def test_the_longest_wait_is_not_the_first_jobs(t, web):
+    t.occupy("-c", 4)
+    held = t.submit("--hold", "true")
+    t.submit("true")
+    name = 'project_longest_wait_seconds{project="default"}'
+    eventually(lambda: web.metrics()[name] > 0.3)
+    t("release", held)
+    eventually(lambda: web.metrics()['jobs{state="held"}'] == 0)
+    assert web.metrics()[name] > 0.3

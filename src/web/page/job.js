@@ -8,8 +8,14 @@ import { emptyState, panel, stateBadge, table } from "./parts.js";
 /** @param {string | null} time */
 const when = (time) => time && moment(Date.parse(time), "both");
 
-/** @param {Job} job @param {string} now */
-function facts(job, now) {
+/** @param {Job} job @param {Reason} reason */
+function story({ id, state }, reason) {
+  const start = state === "failed" ? "failed: " : state !== "cancelled" ? "" : reason.code === "cancelled" ? "was " : "was cancelled: ";
+  return `Job ${id} ${start}${text(reason.text)}`;
+}
+
+/** @param {Job} job */
+function facts(job) {
   const { cpu_seconds: cpu, mem_peak: peak, gpu_util: util } = job.used;
   const used = [cpu != null && `${span(cpu)} of CPU time`, peak != null && `${size(peak)} at most`,
     util != null && `GPUs ${percent(util)} busy`];
@@ -17,8 +23,8 @@ function facts(job, now) {
   const rows = [
     ["Owner", ownerCell(job)], ["Needs", text(job.needs_text)], ["Tags", job.tags.map(text).join(", ")],
     ["Cards", job.granted?.gpus.map(({ index }) => `#${index}`).join(" ")], ["Partition", job.granted?.partition],
-    ["Submitted", when(job.submitted_at)], ["Waited", between(job.submitted_at, job.started_at ?? job.ended_at ?? now)],
-    ["Ran", job.started_at && between(job.started_at, job.ended_at ?? now)], ["Ended", when(job.ended_at)],
+    ["Submitted", when(job.submitted_at)], ["Waited", job.waited_seconds != null && span(job.waited_seconds)],
+    ["Ran", job.run_seconds != null && span(job.run_seconds)], ["Ended", when(job.ended_at)],
     ["Used", used.filter(Boolean).join(", ")], ["Output", job.started_at && h("code", {}, `tessel logs ${job.id}`)],
   ];
   return h("dl", {}, rows.filter(([, value]) => value).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
@@ -45,7 +51,7 @@ function curves(job) {
 
 /** @param {Job} job @param {string} now */
 function attempts(job, now) {
-  return table(["Attempt", "Started", "Ran", "Outcome"], job.attempts.map((each) => ({ key: each.attempt, cells: [
+  return table(["Attempt", "Started", "Lasted", "Outcome"], job.attempts.map((each) => ({ key: each.attempt, cells: [
     String(each.attempt), when(each.started_at), between(each.started_at, each.ended_at ?? now),
     text(each.reason?.text) || (each.ended_at ? "succeeded" : "runs"),
   ] })));
@@ -56,10 +62,10 @@ export function jobView(scene, job) {
   return [
     h("section.panel", {},
       h("h1", {}, h("span.id", {}, `${job.id} `), text(job.name), stateBadge(job.state), job.over_quota && h("span.tag", {}, "over quota")),
-      job.reason && h("p", {}, `Job ${job.id} ${text(job.reason.text)}`),
-      facts(job, scene.now),
+      job.reason && h("p", {}, story(job, job.reason)),
+      facts(job),
       job.advice && h("p.note", {}, job.advice.text)),
     job.started_at && panel("Allocated beside used", "", curves(job)),
-    job.attempts.length > 1 && panel("Attempts", "", attempts(job, scene.now)),
+    job.attempts.length > (job.started_at ? 1 : 0) && panel("Attempts", "", attempts(job, scene.now)),
   ];
 }

@@ -10,7 +10,7 @@ import { quotasView } from "./quotas.js";
 import { timelineView } from "./timeline.js";
 import { usageView } from "./usage.js";
 
-const EVERY_MS = 1000, PATIENCE_MS = 60000;
+const EVERY_MS = 1000, SCENE_PATIENCE_MS = 10000, PATIENCE_MS = 60000;
 const TABS = [["", "Now"], ["timeline", "Timeline"], ["usage", "Usage"], ["quotas", "Quotas"]];
 const token = new URLSearchParams(location.search).get("token");
 
@@ -25,7 +25,8 @@ class Refusal extends Error {
 /** @param {string} route */
 async function ask(route) {
   const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
-  const response = await fetch(`api/${route}`, { headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+  const signal = AbortSignal.timeout(route === "scene" ? SCENE_PATIENCE_MS : PATIENCE_MS);
+  const response = await fetch(`api/${route}`, { headers, signal });
   if (!response.ok) throw new Refusal(response.status, (await response.text()).trim());
   return response.json();
 }

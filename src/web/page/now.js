@@ -34,7 +34,7 @@ function waitingRow(job, scene) {
   const reserved = scene.reservations.some(({ id }) => id === job.id);
   return { key: job.id, cells: [
     [nameCell(job), !!job.more && h("div.quiet", {}, `and ${number(job.more)} more like it`)],
-    ownerCell(job), text(job.needs_text), between(job.submitted_at, scene.now),
+    ownerCell(job), text(job.needs_text), span(job.waited_seconds ?? 0),
     due ? `within ${between(scene.now, due)}` : reserved && "room is kept",
     reasonCell(text(job.reason?.text)),
   ] };
@@ -46,7 +46,7 @@ function useCells(job) {
   const { cpus: busy = null, mem: touched = null, gpu_util: util = null } = job.using ?? {};
   const cards = job.granted?.gpus.map(({ index, share }) => (share < 1 ? `${percent(share)} of #${index}` : `#${index}`)).join(" ");
   return [
-    meter(busy && busy / cpus, `${busy == null ? "–" : number(busy)} / ${number(cpus)}`, colour),
+    job.state !== "paused" && meter(busy && busy / cpus, `${busy == null ? "–" : number(busy)} / ${number(cpus)}`, colour),
     mem ? meter(touched && touched / mem, `${touched == null ? "–" : size(touched)} / ${size(mem)}`, colour)
       : touched != null && size(touched),
     cards && (util == null ? cards : meter(util, `${percent(util)} · ${cards}`, colour)),
@@ -59,7 +59,7 @@ function runningRow(job, scene) {
   return { key: job.id, cells: [
     [nameCell(job), job.state !== "running" && stateBadge(job.state), job.reason && h("div.quiet", {}, text(job.reason.text))],
     ownerCell(job),
-    [job.started_at && between(job.started_at, scene.now), !!limit && h("span.quiet", {}, ` of ${span(limit)}`)],
+    [job.run_seconds != null && span(job.run_seconds), !!limit && h("span.quiet", {}, ` of ${span(limit)}`)],
     ...useCells(job).slice(0, scene.gpus.length ? 3 : 2),
   ] };
 }
@@ -68,7 +68,7 @@ function runningRow(job, scene) {
 function endedRow(job, scene) {
   return { key: job.id, cells: [
     jobLink(job.id, job.name), ownerCell(job),
-    job.started_at && job.ended_at && between(job.started_at, job.ended_at),
+    job.run_seconds != null && span(job.run_seconds),
     job.ended_at && `${between(job.ended_at, scene.now)} ago`,
     [stateBadge(job.state), job.reason?.code !== "cancelled" && ` ${text(job.reason?.text)}`],
   ] };

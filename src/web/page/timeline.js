@@ -12,15 +12,15 @@ const TICKS = [2, 15, 120, 360, 2880, 10080].map((minutes) => minutes * MINUTE);
 /** @typedef {{job: Owned, cards: number[], from: number, until: number, limit: number, kind: string, detail: string}} Bar */
 /** @typedef {(time: number) => number} Scale */
 
-/** @param {Attempt} job @param {number} now @param {number} [seconds] its time limit @returns {Bar} */
-function barOf(job, now, seconds) {
+/** @param {Attempt} job @param {number} now @param {number} [left] seconds, of its time limit @returns {Bar} */
+function barOf(job, now, left) {
   const from = Date.parse(job.started_at ?? ""), until = job.ended_at ? Date.parse(job.ended_at) : now;
   const cause = job.ended_by?.replaceAll("_", " ");
   return {
     job, from, until, cards: job.granted?.gpus.map(({ index }) => index) ?? [],
-    limit: seconds && !job.ended_at ? Math.max(until, from + 1000 * seconds) : until,
+    limit: left && !job.ended_at ? until + 1000 * Math.max(0, left) : until,
     kind: !job.ended_at ? "live" : cause ? "cut" : "past",
-    detail: `${job.ended_at ? "ran" : "has run"} ${span((until - from) / 1000)}${cause ? `; ${cause}` : ""}`,
+    detail: `${job.ended_at ? "lasted" : "has lasted"} ${span((until - from) / 1000)}${cause ? `; ${cause}` : ""}`,
   };
 }
 
@@ -41,7 +41,8 @@ function allBars(scene, timeline, since) {
   const fresh = [...scene.ended, ...scene.running].filter((job) =>
     job.started_at && (job.needs.on ?? "local") === "local" && !known.has(`${job.id} ${job.started_at}`));
   return [...timeline.attempts.map((job) => barOf(job, now)),
-    ...fresh.map((job) => barOf({ ...job, ended_by: job.ended_at && job.reason?.code }, now, job.needs.time_seconds))]
+    ...fresh.map((job) => barOf({ ...job, ended_by: job.ended_at && job.reason?.code }, now,
+      (job.needs.time_seconds ?? 0) - (job.run_seconds ?? 0)))]
     .filter((bar) => bar.until > since).sort((a, b) => a.from - b.from);
 }
 

@@ -21,6 +21,8 @@ interface Tile extends Owned {
   submitted_at: string;
   started_at: string | null;
   ended_at: string | null;
+  waited_seconds: Figure;
+  run_seconds: Figure;
   more?: number;
   due_at?: string | null;
 }
