@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -26,12 +27,28 @@ int64_t engine_time_ms(const struct parcel *parcel)
                ?: json_get_scaled(parcel->engine, "MaxRunTimeDefault", SECOND_MS);
 }
 
+bool engine_is_plain(const char *word, const char *signs)
+{
+    const char *it = word;
+    while (*it && (isalnum((unsigned char)*it) || strchr(signs, *it)))
+        it++;
+    return it != word && !*it;
+}
+
 int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
                   struct error *err)
 {
     return error_set(err, ERANGE, "%s (%s) cannot be given %s; %s",
                      json_get_string(parcel->engine, "name"), engine_driver(parcel->engine)->kind,
                      option, fix ?: "leave that out, or run the job here");
+}
+
+static bool has_plain_uses(const struct needs *needs)
+{
+    for (size_t i = 0; i < needs->n_uses; i++)
+        if (!engine_is_plain(needs->uses[i].name, "_.@-"))
+            return false;
+    return true;
 }
 
 int engine_translate(const struct parcel *parcel, struct submission *ret, struct error *err)
@@ -48,6 +65,9 @@ int engine_translate(const struct parcel *parcel, struct submission *ret, struct
                                                      : NULL;
     if (option)
         return engine_refuse(parcel, option, NULL, err);
+    if (!has_plain_uses(&spec->needs))
+        return engine_refuse(parcel, "that --use", "a name may have only letters, digits and _.@-",
+                             err);
     return matcher_compile(&spec->needs.filter, &matcher, err)
                ?: engine_driver(parcel->engine)->translate(parcel, ret, err);
 }

@@ -83,6 +83,8 @@ int64_t engine_time_ms(const struct parcel *parcel);
 
 /* The driver's translate(), after what no engine can do has been refused. */
 int engine_translate(const struct parcel *parcel, struct submission *ret, struct error *err);
+/* Whether it is only letters, digits and `signs`, and so no part of an engine's syntax. */
+bool engine_is_plain(const char *word, const char *signs);
 /* Fails with ERANGE. */
 int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
                   struct error *err);

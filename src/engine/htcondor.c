@@ -5,9 +5,8 @@
 #include "engine/template.h"
 #include "match/translate.h"
 
-static const char attributes[] =
-    "TesselId,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,RemoveReason,ExitCode,"
-    "LastRejMatchReason";
+static const char attributes[] = "TesselId,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,"
+                                 "RemoveReason,ExitCode,LastRejMatchReason";
 enum { IDLE = 1, RUNNING, REMOVED, COMPLETED, HELD, SENDING_OUTPUT, SUSPENDED };
 enum { HELD_BY_USER = 1, HELD_FOR_RESOURCES = 34, HELD_FOR_TIME = 47 };
 
@@ -52,6 +51,8 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
         return error_result(err);
     if (translate_to_classad(&needs->filter, &test, err) < 0)
         return engine_refuse(parcel, "that --gpu-where", err->text, err);
+    if (strstr(strbuf_text(&test), "$$")) /* which is expanded once more, at the match */
+        return engine_refuse(parcel, "a --gpu-where with $$ in it", NULL, err);
     if (test.length)
         add_literal(&ret->argv, "require_gpus", test.data);
     strbuf_puts(&ret->input, "queue\n");

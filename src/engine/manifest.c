@@ -92,16 +92,24 @@ static json_t *container_json(const struct spec *spec, size_t part, const char *
                      "resources", resources_json(spec, part));
 }
 
-static json_t *main_json(const struct launch *launch, const char *image)
+/* Not those that lead kubectl to a cluster, nor those that the cluster sets. */
+static void list_variables(const struct launch *launch, struct strv *out)
 {
-    const struct spec *spec = launch->spec;
     AUTO_STRV struct strv all = { 0 };
-    AUTO_STRV struct strv variables = { 0 };
     script_list_variables(launch, &all);
     for (size_t i = 0; i < all.count; i++)
         if (!variable_is_about_the_host(all.items[i], "/nowhere") &&
-            strncmp(all.items[i], "KUBE", strlen("KUBE")) != 0)
-            strv_add(&variables, all.items[i]);
+            !name_matches_any(all.items[i],
+                              WORDS_OF("KUBECONFIG=*", "KUBECACHEDIR=*", "KUBERNETES_MASTER=*",
+                                       "KUBERNETES_SERVICE_*", "KUBERNETES_PORT*")))
+            strv_add(out, all.items[i]);
+}
+
+static json_t *main_json(const struct launch *launch, const char *image)
+{
+    const struct spec *spec = launch->spec;
+    AUTO_STRV struct strv variables = { 0 };
+    list_variables(launch, &variables);
     if (spec->needs.scratch)
         strv_add(&variables, "TMPDIR=" SCRATCH_PATH);
     json_t *container = container_json(spec, 0, MAIN_CONTAINER, image, &variables);
@@ -131,12 +139,24 @@ static void add_services(const struct spec *spec, json_t *pod)
                                           "hostAliases", "ip", "127.0.0.1", "hostnames", names));
 }
 
-static bool is_text(const struct strv *words)
+static const char *find_binary(const struct strv *words)
 {
     for (size_t i = 0; i < words->count; i++)
         if (!utf8_valid(words->items[i], strlen(words->items[i])))
-            return false;
-    return true;
+            return words->items[i];
+    return NULL;
+}
+
+static int check_variables(const struct parcel *parcel, struct error *err)
+{
+    AUTO_STRV struct strv variables = { 0 };
+    list_variables(parcel->launch, &variables);
+    const char *binary = find_binary(&variables);
+    if (!binary)
+        return 0;
+    AUTO_FREE char *what =
+        xasprintf("the variable %.*s, which is not UTF-8", (int)strcspn(binary, "="), binary);
+    return engine_refuse(parcel, what, "unset it", err);
 }
 
 static const char *find_impossible(const struct spec *spec)
@@ -147,16 +167,18 @@ static const char *find_impossible(const struct spec *spec)
         if (spec->needs.exclusive_cores &&
             (!service->cpu_milli || !service->mem || service->cpu_milli % 1000))
             return "--exclusive-cores with a service that lacks whole cpus= or mem=";
+        if (find_binary(&service->command) || find_binary(&service->env))
+            return "a service whose command= or env= is not UTF-8";
         cards += count_cards(spec, i);
     }
     if (cards != spec->needs.gpus)
         return "a card that is in two containers, or in none";
     if (spec->needs.exclusive_cores && spec->needs.mem_limit != spec->needs.mem)
         return "--mem-limit with --exclusive-cores";
-    return spec->output               ? "-o"
-           : spec->needs.n_uses       ? "--use"
-           : !is_text(&spec->command) ? "an argument that is not UTF-8"
-                                      : NULL;
+    return spec->output                  ? "-o"
+           : spec->needs.n_uses          ? "--use"
+           : find_binary(&spec->command) ? "an argument that is not UTF-8"
+                                         : NULL;
 }
 
 int manifest_write(const struct parcel *parcel, json_t **ret, struct error *err)
@@ -170,7 +192,7 @@ int manifest_write(const struct parcel *parcel, json_t **ret, struct error *err)
     if (impossible || !image)
         return engine_refuse(parcel, impossible ?: "a job with no image",
                              impossible ? NULL : "add --image", err);
-    if (affinity_list_terms(parcel, terms, err) < 0)
+    if (check_variables(parcel, err) < 0 || affinity_list_terms(parcel, terms, err) < 0)
         return error_result(err);
     json_t *pod = json_pack("{ss sb sI s[o]}", "restartPolicy", "Never",
                             "automountServiceAccountToken", false, "terminationGracePeriodSeconds",

@@ -1,6 +1,5 @@
 #include "engine/template.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -136,12 +135,11 @@ int template_gpu_type(const struct parcel *parcel, bool takes_mem, char **ret, s
             "name the type with --gpu-model, or list the engine's `gpus` in the configuration",
             err);
     const char *type = types.count ? types.items[0] : filter->model;
-    for (const char *it = type; it && *it; it++)
-        if (!isalnum((unsigned char)*it) && !strchr("_.-", *it))
-            return engine_refuse(parcel, "that --gpu-model",
-                                 "write one type, as the engine does, or give that as the `type` "
-                                 "in the engine's `gpus`",
-                                 err);
+    if (type && !engine_is_plain(type, "_.-"))
+        return engine_refuse(parcel, "that --gpu-model",
+                             "write one type, as the engine does, or give that as the `type` "
+                             "in the engine's `gpus`",
+                             err);
     *ret = xstrdup(type);
     return 0;
 }

@@ -71,6 +71,14 @@ def test_a_manifest(t):
     assert pod["containers"][0]["resources"] == {"requests": amounts, "limits": amounts}
 
 
+def test_the_variables_of_a_manifest(t):
+    declare(t, kind="kubernetes", image="a")
+    words = ["submit", "--dry-run", "--on", "e", "true"]
+    text = t(*words, env={"KUBEFLOW_X": "1", "KUBECONFIG": "/k"}).stdout
+    assert "KUBEFLOW_X" in text and "KUBECONFIG" not in text
+    assert "variable FOO" in t(*words, env={"FOO": b"\xff"}, status=1).stderr
+
+
 @pytest.mark.parametrize("engine, needs, part", [
     ({"kind": "lsf"}, ["--gpu-where", "capability >= 8"], "--gpu-where"),
     ({"kind": "lsf"}, ["--gpu-share", "4G"], "--gpu-share"),
@@ -81,6 +89,11 @@ def test_a_manifest(t):
     ({"kind": "slurm"}, ["--gpu-mem", "24G"], "--gpu-mem"),
     ({"kind": "slurm"}, ["--exclusive-cores", "-m", "1G"], "--exclusive-cores"),
     ({"kind": "htcondor"}, ["--gpu-where", "index == 1"], "index"),
+    ({"kind": "lsf"}, ["--use", "a] select[x=1"], "--use"),
+    ({"kind": "slurm"}, ["--use", "a:1,b=1"], "--use"),
+    ({"kind": "htcondor"}, ["--use", "a\nb=1"], "--use"),
+    ({"kind": "htcondor"}, ["--gpu-where", 'name == "$$(x)"'], "$$"),
+    ({"kind": "kubernetes", "image": "a"}, ["--image", "a", "--service", b"b,env=A=\xff"], "UTF-8"),
     ({"kind": "kubernetes"}, [], "--image"),
     ({"kind": "kubernetes", "image": "a"}, ["--gpu-model", "3090"], "gpu.product"),
     ({"kind": "kubernetes", "image": "a"}, ["-o", "out"], "-o")])
