@@ -8,7 +8,8 @@
 /* Sizes carry their unit, since a bare number's depends on the site. */
 static const struct usual_arguments usual = {
     .always = WORDS_OF("-J", "%U", "-n", "%C", "-R", "span[hosts=1]"),
-    .mem = WORDS_OF("-R", "rusage[mem=%MMB]", "-M", "%MMB"),
+    .mem = WORDS_OF("-R", "rusage[mem=%MMB]"),
+    .mem_limit = WORDS_OF("-M", "%MMB"),
     .scratch = WORDS_OF("-R", "rusage[tmp=%TMB]"),
     .time = WORDS_OF("-W", "%W"),
     .gpus = WORDS_OF("-gpu", "num=%G:j_exclusive=yes"),

@@ -93,6 +93,7 @@ int template_add(const struct parcel *parcel, const struct usual_arguments *usua
     if (!json_to_strv(json_object_get(parcel->engine, "arguments"), &words)) {
         strv_add_all(&words, usual->always);
         strv_add_all(&words, needs->mem ? usual->mem : NULL);
+        strv_add_all(&words, needs->mem_limit ? usual->mem_limit : NULL);
         strv_add_all(&words, needs->scratch ? usual->scratch : NULL);
         strv_add_all(&words, engine_time_ms(parcel) ? usual->time : NULL);
     }

@@ -5,7 +5,8 @@
 
 /* An engine's arguments where the configuration gives none; each list ends with NULL. */
 struct usual_arguments {
-    const char *const *always, *const *mem, *const *scratch, *const *time, *const *gpus;
+    const char *const *always, *const *mem, *const *mem_limit, *const *scratch, *const *time,
+                                                                                    *const *gpus;
 };
 
 /* Appends the `arguments` and `extra_arguments`, filled in. Refuses what such an engine cannot do.

@@ -11,8 +11,9 @@ ARVADOS = ["-o", "/tmp/crunch-run.%%J.out", "-e", "/tmp/crunch-run.%%J.err", "-J
 NAME = re.compile(r"tessel-\w+-\d+-\w{8}")
 
 
-def declare(t, **engine):
-    t.configure(f"machine: {{cpus: 1, mem: 1G, gpus: []}}\nengines: {{e: {json.dumps(engine)}}}")
+def declare(t, more="", **engine):
+    t.configure("machine: {cpus: 1, mem: 1G, gpus: []}\n"
+                f"engines: {{e: {json.dumps(engine)}}}\n{more}")
 
 
 def printed(t, *needs):
@@ -34,6 +35,11 @@ def test_lsf_unconfigured(t):
         "rusage[tmp=1024MB]", "-W", "8", "-o", "HOME/spool/NAME/engine.log", "-R",
         "rusage[matlab=2]", "-gpu", "num=1:j_exclusive=yes:gmodel=NVIDIAL40S:gmem=23553M"]
     assert t.jobs() == []
+
+
+def test_default_memory_is_only_reserved(t):
+    declare(t, "defaults: {mem: 1G}", kind="lsf")
+    assert "rusage[mem=1024MB]" in command(t) and "-M" not in command(t)
 
 
 @pytest.mark.parametrize("key", ["BsubCUDAArguments", "BsubGPUArguments"])
