@@ -150,7 +150,7 @@ static void print_earlier_attempts(const json_t *job)
 
 static void print_parts(const json_t *job)
 {
-    print_member("engine's id", json_object_get(job, "remote"), "id");
+    print_member("engine id", json_object_get(job, "remote"), "id");
     print_member("image", job, "image");
     size_t i;
     const json_t *service;
