@@ -44,11 +44,116 @@ static void add_line(struct strbuf *out, const char *before, const char *word, c
     strbuf_printf(out, "%s\n", after);
 }
 
+/* Those that an engine or its user may send. The job is to get them, and the script to survive. */
+#define SIGNALS "HUP INT QUIT TERM USR1 USR2 ALRM XCPU"
+
+/* A copy with the claimant's own id is the engine's second run of it. */
+static const char claim[] =
+    "tessel_id=${LSB_JOBID:-${SLURM_JOB_ID:-${TESSEL_ENGINE_ID:-unknown}}}\n"
+    "unset TESSEL_ENGINE_ID\n"
+    "tessel_how=itself tessel_got= tessel_dog= tessel_tmp= tessel_told= tessel_again=\n"
+    "for tessel_signal in " SIGNALS "; do\n"
+    "  trap \"tessel_how=signalled; tessel_got=\\\"\\$tessel_got $tessel_signal\\\"\" "
+    "$tessel_signal\n"
+    "done\n"
+    "ln -sn \"$tessel_id $(date +%s.%N)\" \"$tessel_dir/claim\" 2>/dev/null || {\n"
+    "  case $(readlink \"$tessel_dir/claim\") in\n"
+    "  unknown*) ;;\n"
+    "  \"$tessel_id \"*) ln -sn \"$tessel_id\" \"$tessel_dir/again\" 2>/dev/null\n"
+    "  esac\n"
+    "  exit 199\n"
+    "}\n"
+    "umask 027\n"
+    "exec >>\"$tessel_dir/" REMOTE_LOG_FILE "\" 2>&1 </dev/null\n";
+
+/* After `&`, SIGINT and SIGQUIT are ignored. Some shells can undo that, and a recent env can. */
+static const char find_reset[] = "tessel_reset='/usr/bin/env --default-signal=INT,QUIT'\n"
+                                 "$tessel_reset /bin/sh -c : 2>/dev/null || tessel_reset=\n";
+
+/* The job stays in the script's process group, by which an engine may kill it. Its processes are
+ * the command, those of the group that have its TESSEL_JOB_ID, and all that descend from these. */
+static const char list_family[] =
+    "tessel_family() {\n"
+    "  echo $tessel_job\n"
+    "  { grep -lszx \"$tessel_mark\" /proc/[0-9]*/environ; cat /proc/[0-9]*/stat; } |\n"
+    "  awk -v me=$$ -v top=\"$tessel_job\" '\n"
+    "    /^.proc/ { split($0, part, \"/\"); marked[part[3]] = 1; next }\n"
+    "    { p = $1; sub(/.*\\) /, \"\"); if ($1 != \"Z\") { parent[p] = $2; group[p] = $3 } }\n"
+    "    END { for (p in parent) if (p != top)\n"
+    "      for (q = p; q in parent && steps[p]++ < 999; q = parent[q])\n"
+    "        if (q == top || (q in marked && group[q] == group[me])) { print p; break } }'\n"
+    "}\n";
+
+/* An engine signals either the script alone or all its processes. An idle witness tells which: if
+ * that has died of it, the job has had it too, unless it has left the group. */
+static const char relay[] =
+    "tessel_watch() {\n"
+    "  (trap - INT QUIT; ulimit -c 0; exec $tessel_reset sleep 2000000000) >/dev/null 2>&1 &\n"
+    "  tessel_witness=$!\n"
+    "}\n"
+    "tessel_group() { sed 's/.*) . [0-9]* //; s/ .*//' /proc/$1/stat; }\n"
+    "tessel_relay() {\n"
+    "  sleep 0.2\n"
+    "  tessel_had=\n"
+    "  kill -0 $tessel_witness || {\n"
+    "    [ \"$(tessel_group $tessel_job)\" != \"$(tessel_group $$)\" ] || tessel_had=yes\n"
+    "    tessel_watch\n"
+    "  }\n"
+    "  set -- $tessel_got; tessel_got=\n"
+    "  for tessel_signal; do\n"
+    "    case $tessel_had$tessel_signal in\n"
+    "    yesTERM) tessel_told=yes ;;\n"
+    "    yes*) ;;\n"
+    "    TERM) tessel_told=yes; kill $(tessel_family) ;;\n"
+    "    *) kill -s $tessel_signal $tessel_job\n"
+    "    esac\n"
+    "  done\n"
+    "}\n";
+
+/* A signal ends a wait, though the command may go on. */
+static const char await_command[] =
+    "tessel_watch\n"
+    "while :; do\n"
+    "  while [ -n \"$tessel_got\" ]; do tessel_relay; done\n"
+    "  wait $tessel_job; tessel_status=$?\n"
+    "  kill -0 $tessel_job || break\n"
+    "done\n"
+    "trap '' " SIGNALS "\n"
+    "[ $tessel_how = itself ] || { wait $tessel_job; tessel_again=$?; }\n"
+    "[ \"${tessel_again:-127}\" = 127 ] || tessel_status=$tessel_again\n"
+    "tessel_job=\n"
+    "kill -KILL $tessel_witness\n"
+    "[ -z \"$tessel_dog\" ] || kill -s VTALRM $tessel_dog\n"
+    "[ ! -e \"$tessel_dir/late\" ] || tessel_how=late tessel_told=yes\n";
+
+/* The status says that all of the job is over, so what the command has left goes first. */
+static const char finish[] =
+    "tessel_left=$(tessel_family) tessel_end=$(($(date +%s) + tessel_grace))\n"
+    "[ -z \"$tessel_left\" ] || [ -n \"$tessel_told\" ] || kill $tessel_left\n"
+    "while [ -n \"$tessel_left\" ] && [ $(date +%s) -le $((tessel_end + 5)) ]; do\n"
+    "  [ $(date +%s) -le $tessel_end ] || kill -KILL $tessel_left\n"
+    "  sleep 0.2; tessel_left=$(tessel_family)\n"
+    "done\n"
+    "[ -z \"$tessel_tmp\" ] || rm -rf \"$tessel_tmp\"\n"
+    "} 2>/dev/null\n"
+    "times >\"$tessel_dir/times\"\n"
+    "ln -sn \"$tessel_status $(date +%s.%N) $tessel_how\" \"$tessel_dir/status\"\n"
+    "exit $tessel_status\n";
+
 static void add_command(const struct launch *launch, struct strbuf *out)
 {
     const struct spec *spec = launch->spec;
     AUTO_STRV struct strv variables = { 0 };
-    strbuf_printf(out, "(\numask %03o\n", spec->context.umask);
+    if (spec->needs.scratch)
+        strbuf_puts(out, "tessel_tmp=$(mktemp -d)\n");
+    /* By way of sh, since env would take a program with = in its name for a variable. */
+    strbuf_printf(out,
+                  "(\ntrap - INT QUIT\n"
+                  "set -- ${tessel_reset:+$tessel_reset /bin/sh -c 'exec \"$@\"' sh}\n"
+                  "umask %03o\n",
+                  spec->context.umask);
+    if (spec->needs.scratch)
+        strbuf_puts(out, "[ -n \"$tessel_tmp\" ] || exit 125; export TMPDIR=\"$tessel_tmp\"\n");
     if (spec->output) {
         AUTO_FREE char *path = spec_output_path(spec, launch->id, &launch->task);
         add_line(out, "tessel_out=", path, "; mkdir -p \"${tessel_out%/*}/\"");
@@ -59,7 +164,7 @@ static void add_command(const struct launch *launch, struct strbuf *out)
     script_list_variables(launch, &variables);
     for (size_t i = 0; i < variables.count; i++)
         add_line(out, "export ", variables.items[i], "");
-    strbuf_puts(out, "exec");
+    strbuf_puts(out, "exec \"$@\"");
     for (size_t i = 0; i < spec->command.count; i++) {
         strbuf_puts(out, " ");
         shell_quote(out, spec->command.items[i]);
@@ -73,36 +178,21 @@ static void add_watchdog(const struct parcel *parcel, struct strbuf *out)
     if (!engine_time_ms(parcel))
         return;
     strbuf_printf(out,
-                  "(\ntrap 'kill $!; exit' TERM\nsleep %" PRId64
-                  " & wait\n: >\"$tessel_dir/late\"; kill $tessel_job\n"
-                  "sleep %" PRId64
-                  " & wait\nkill -KILL $tessel_job\n) >/dev/null 2>&1 &\ntessel_dog=$!\n",
-                  howmany(engine_time_ms(parcel), SECOND_MS),
-                  howmany(parcel->launch->kill_after_ms, SECOND_MS));
+                  "(\ntrap '' " SIGNALS "\ntrap 'kill -KILL $!; exit' VTALRM\n"
+                  "sleep %" PRId64 " & wait $!\n"
+                  ": >\"$tessel_dir/late\"; kill $(tessel_family)\n"
+                  "sleep $tessel_grace & wait $!\n"
+                  "kill -KILL $(tessel_family)\n) >/dev/null 2>&1 &\ntessel_dog=$!\n",
+                  howmany(engine_time_ms(parcel), SECOND_MS));
 }
 
 void script_write(const struct parcel *parcel, struct strbuf *out)
 {
-    add_line(out, "tessel_dir=", parcel->folder, "; tessel_how=itself; tessel_job=; tessel_dog=");
-    strbuf_puts(
-        out, "tessel_id=${LSB_JOBID:-${SLURM_JOB_ID:-${TESSEL_ENGINE_ID:-unknown}}}\n"
-             "unset TESSEL_ENGINE_ID\n"
-             "trap 'tessel_how=signalled; kill $tessel_job 2>/dev/null' HUP INT TERM USR2 XCPU\n"
-             "ln -sn \"$tessel_id $(date +%s.%N)\" \"$tessel_dir/claim\" 2>/dev/null || exit 199\n"
-             "umask 027\n"
-             "exec >>\"$tessel_dir/" REMOTE_LOG_FILE "\" 2>&1 </dev/null\n");
+    add_line(out, "tessel_dir=", parcel->folder, "");
+    strbuf_printf(out, "tessel_mark=TESSEL_JOB_ID=%" PRId64 " tessel_grace=%" PRId64 "\n%s%s%s%s",
+                  parcel->launch->id, howmany(parcel->launch->kill_after_ms, SECOND_MS),
+                  list_family, relay, find_reset, claim);
     add_command(parcel->launch, out);
     add_watchdog(parcel, out);
-    /* A signal ends a wait, though the command may go on. */
-    strbuf_puts(out, "[ $tessel_how = itself ] || kill $tessel_job\n"
-                     "{\n"
-                     "while wait $tessel_job; tessel_status=$?; kill -0 $tessel_job; do :; done\n"
-                     "[ $tessel_how = itself ] || { wait $tessel_job; tessel_again=$?; }\n"
-                     "[ \"${tessel_again:-127}\" = 127 ] || tessel_status=$tessel_again\n"
-                     "[ -z \"$tessel_dog\" ] || kill $tessel_dog\n"
-                     "} 2>/dev/null\n"
-                     "[ ! -e \"$tessel_dir/late\" ] || tessel_how=late\n"
-                     "times >\"$tessel_dir/times\"\n"
-                     "ln -sn \"$tessel_status $(date +%s.%N) $tessel_how\" \"$tessel_dir/status\"\n"
-                     "exit $tessel_status\n");
+    strbuf_printf(out, "{\n%s%s", await_command, finish);
 }

@@ -6,6 +6,7 @@
  *
  *   claim   "ID TIME": the engine's id of the copy, and when it began. Or REVOKED
  *   status  "STATUS TIME HOW": how the command ended; HOW is "itself", "signalled" or "late"
+ *   again   the engine has started the claimant a second time, which has exited at once
  *   times   the output of the shell's `times`
  */
 #pragma once

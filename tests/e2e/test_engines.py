@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import eventually, read_line
+from harness import eventually, read_line, until
 from sites import KIND
 
 CARDS = {"lsf": [{"name": "RTX 3090", "type": "NVIDIAGeForceRTX3090", "capability": 8.6},
@@ -61,9 +61,10 @@ def test_a_cancel_from_the_engines_side(site):
 
 
 def test_a_time_limit(site):
-    job = site.submit("-t", "1s", "sleep", 600)
+    child = "trap 'sleep 0.2; echo saved; exit' TERM; sleep 600 & wait"
+    job = site.submit("-t", "1s", "sh", "-c", 'sh -c "$0"; echo after', child)
     site.t("wait", job, status=124)
-    assert site.t.reason(job) == "time_limit"
+    assert site.t.reason(job) == "time_limit" and site.t("logs", job).stdout == "saved\n"
 
 
 def test_an_array_between_local_jobs(site):
@@ -139,3 +140,49 @@ def test_a_refusal_fails_the_job_with_the_engines_words(site):
     site.configure(extra_arguments=words)
     job = site.finish("true")
     assert job["reason"]["code"] == "start_failed" and said in job["reason"]["text"]
+
+
+CATCHER = """
+import os, signal
+for name in "SIGUSR1", "SIGUSR2", "SIGHUP", "SIGINT", "SIGQUIT":
+    assert signal.getsignal(signal.Signals[name]) != signal.SIG_IGN
+wanted = {signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGINT}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print(os.getppid(), flush=True)
+while (number := signal.sigwait(wanted)) != signal.SIGHUP:
+    print(number.name, flush=True)
+"""
+
+
+def test_signals_reach_the_job_once(site):
+    job = site.submit("-t", "1h", "python3", "-c", CATCHER)
+
+    def lines():
+        return site.t("logs", job).stdout.split()
+
+    site.t.await_job(job, "running")
+    [script] = eventually(lines)
+    for name in ["USR1", "INT"]:
+        if KIND == "slurm":
+            site.ask("scancel", "--full", "--signal", name, site.id_of(job))
+        elif KIND == "lsf":
+            site.lsf.jobs[0].signal(signal.Signals[f"SIG{name}"])
+        else:
+            os.kill(int(script), signal.Signals[f"SIG{name}"])
+        eventually(lambda: f"SIG{name}" in lines())
+    # Once the script has a witness again, it has dealt with those. The next are for it alone.
+    eventually(lambda: "2000000000" in site.ask("ps", "-o", "args=", "--ppid", script))
+    os.kill(int(script), signal.SIGUSR2)
+    eventually(lambda: "SIGUSR2" in lines())
+    os.kill(int(script), signal.SIGHUP)
+    site.t("wait", job)
+    assert lines()[1:] == ["SIGUSR1", "SIGINT", "SIGUSR2"]
+
+
+@pytest.mark.skipif(KIND == "slurm", reason="the rig's node declares no disk")
+def test_what_a_job_leaves_goes_before_its_end(site):
+    job = site.finish("--scratch", "1M", "--shell", """touch $TMPDIR/x; echo $TMPDIR
+        sh -c 'trap "echo told; exit" TERM; : >ready; while :; do sleep 0.02; done' 2>/dev/null &
+        """ + until("ready"))
+    folder, word = site.t("logs", job["id"]).stdout.split()
+    assert (job["state"], word, os.path.exists(folder)) == ("done", "told", False)
