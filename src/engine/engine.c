@@ -123,6 +123,7 @@ void sightings_free(struct sightings *list)
         free(list->items[i].name);
         free(list->items[i].id);
         free(list->items[i].text);
+        free(list->items[i].pod);
     }
     free(list->items);
     *list = (struct sightings){ 0 };

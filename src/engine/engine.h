@@ -37,6 +37,7 @@ struct sighting {
     int exit_code;            /* -1 if unknown */
     int64_t started_at, ended_at;
     bool lingers; /* it is over, and stays there until it is removed */
+    char *pod;    /* the uid of its pod */
 };
 
 struct sightings {

@@ -128,6 +128,7 @@ static void read_job(const json_t *job, const json_t *pod, struct sighting *ret)
     bool deleted = below(job, "metadata", "deletionTimestamp");
     if (pod) {
         read_pod(pod, ret);
+        ret->pod = json_get_text(json_object_get(pod, "metadata"), "uid");
     } else if (failed || deleted || condition(job, "Complete", "True")) {
         ret->sight = SIGHT_OVER;
         ret->verdict = deleted ? REASON_CANCELLED : failed ? REASON_LOST : REASON_NONE;
@@ -141,6 +142,14 @@ static void read_job(const json_t *job, const json_t *pod, struct sighting *ret)
                                 : "it has no pod yet; `kubectl describe job` says why");
     }
     ret->lingers = ret->sight == SIGHT_OVER;
+}
+
+/* By its Job's name. One that is being deleted must not hide its replacement. */
+static void file_pod(json_t *pods, json_t *pod)
+{
+    const char *job = json_get_string(below(pod, "metadata", "labels"), "job-name");
+    if (!json_object_get(pods, job) || !below(pod, "metadata", "deletionTimestamp"))
+        json_object_set(pods, job, pod);
 }
 
 static int poll_jobs(const struct session *session, struct sightings *out, struct error *err)
@@ -161,8 +170,7 @@ static int poll_jobs(const struct session *session, struct sightings *out, struc
         return error_set(err, EIO, "%s", response.trouble);
     json_array_foreach(items, i, item)
         if (json_member_is(item, "kind", "Pod"))
-            json_object_set(pods, json_get_string(below(item, "metadata", "labels"), "job-name"),
-                            item);
+            file_pod(pods, item);
     json_array_foreach(items, i, item) {
         const char *name = json_string_value(below(item, "metadata", "name"));
         struct sighting *sighting = json_member_is(item, "kind", "Job")

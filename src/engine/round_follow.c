@@ -106,11 +106,10 @@ static bool fetch_log(const struct inquest *inquest, bool is_last)
 static void tell_state(const struct inquest *inquest)
 {
     const struct sighting *seen = inquest->seen;
-    enum job_state state =
-        has_started(inquest)
-            ? seen->sight == SIGHT_SUSPENDED || seen->sight == SIGHT_HELD ? JOB_PAUSED : JOB_RUNNING
-        : seen->sight == SIGHT_HELD ? JOB_HELD
-                                    : JOB_PENDING;
+    enum job_state state = has_started(inquest)
+                               ? seen->sight == SIGHT_SUSPENDED ? JOB_PAUSED : JOB_RUNNING
+                           : seen->sight == SIGHT_HELD ? JOB_HELD
+                                                       : JOB_PENDING;
     AUTO_FREE char *text = xstrdup(state == JOB_RUNNING ? "" : seen->sight == SIGHT_RUNNING ? "it is starting" : seen->text ?: "");
     for (size_t end = strlen(text); end && strchr("; .", text[end - 1]);)
         text[--end] = '\0';
@@ -118,7 +117,8 @@ static void tell_state(const struct inquest *inquest)
         !json_member_is(inquest->attempt, "text", text))
         json_object_update_new(inquest->news, json_pack("{ss so}", "state", job_state_name(state),
                                                         "text", json_from_text(text)));
-    if (json_get_int(inquest->attempt, "unsure_since"))
+    if (json_get_int(inquest->attempt, "unsure_since") &&
+        !json_object_get(inquest->news, "unsure_since"))
         json_object_set_new(inquest->news, "unsure_since", json_integer(0));
 }
 
@@ -194,6 +194,38 @@ static void conclude(const struct inquest *inquest)
         news_end(inquest->news, &outcome);
 }
 
+/* Whether the engine has ended its run, to hold it or to start it anew. A start that is only now
+ * being learnt may have come after the poll. */
+static bool was_taken_back(const struct inquest *inquest)
+{
+    const struct sighting *seen = inquest->seen;
+    if (spool_is_conclusive(&inquest->spool))
+        return false;
+    if (inquest->spool.again || !seen)
+        return inquest->spool.again;
+    if (*inquest->spool.pod)
+        return seen->pod ? strcmp(seen->pod, inquest->spool.pod) != 0 : seen->sight != SIGHT_OVER;
+    return json_get_bool(inquest->attempt, "started") &&
+           (seen->sight == SIGHT_HELD || (seen->sight == SIGHT_WAITING && has_settled(inquest)));
+}
+
+static void end_taken_back(const struct inquest *inquest)
+{
+    const struct sighting *seen = inquest->seen;
+    struct outcome outcome = OUTCOME_UNKNOWN;
+    if (json_get_bool(inquest->attempt, "stopping"))
+        give_verdict(inquest, REASON_CANCELLED, &outcome);
+    else if (seen && seen->sight == SIGHT_HELD)
+        reason_set(&outcome.reason, REASON_LOST, "was held on %s (%.300s), which ended its run",
+                   inquest->engine, seen->text ?: "no reason is given");
+    else
+        reason_set(&outcome.reason, REASON_LOST,
+                   "was restarted on %s, which ended its run; an attempt runs only once",
+                   inquest->engine);
+    doom_copies(inquest, NULL);
+    news_end(inquest->news, &outcome);
+}
+
 /* One whose outcome is stored. Its own copy gets time to end by itself, or the engine would call it
  * killed. */
 static void clear_away(const struct inquest *inquest)
@@ -221,18 +253,31 @@ static bool stop_unstarted(const struct inquest *inquest, bool is_known)
            spool_revoke(inquest->folder);
 }
 
-static void examine(const struct inquest *inquest)
+/* Returns whether the engine is known to have had it. */
+static bool tell_id_and_start(const struct inquest *inquest)
 {
     const struct sighting *seen = inquest->seen;
     const char *id = seen ? seen->id : *inquest->spool.id ? inquest->spool.id : NULL;
-    bool stopping = json_get_bool(inquest->attempt, "stopping");
     int64_t started_at = inquest->spool.started_at ?: seen ? seen->started_at : 0;
     if (id && (seen ? !json_member_is(inquest->attempt, "id", id)
                     : !json_object_get(inquest->attempt, "id")))
         json_object_set_new(inquest->news, "id", json_from_text(id));
     if (started_at && !json_get_bool(inquest->attempt, "started"))
         json_object_set_new(inquest->news, "started_at", json_integer(started_at));
-    bool is_known = id || json_object_get(inquest->attempt, "id") || has_started(inquest);
+    if (seen && seen->started_at && !*inquest->spool.pod)
+        spool_set(inquest->folder, "pod", seen->pod ?: "unknown");
+    return id || json_object_get(inquest->attempt, "id") || has_started(inquest);
+}
+
+static void examine(const struct inquest *inquest)
+{
+    const struct sighting *seen = inquest->seen;
+    bool stopping = json_get_bool(inquest->attempt, "stopping");
+    bool is_known = tell_id_and_start(inquest);
+    if (was_taken_back(inquest)) {
+        end_taken_back(inquest);
+        return;
+    }
     if (stopping && seen && seen->sight != SIGHT_OVER)
         fetch_log(inquest, false); /* which goes with its pod */
     if (stopping || *inquest->spool.claimant)

@@ -87,7 +87,9 @@ static void read_state(const char *state, const char *reason, struct sighting *r
         { "NODE_FAIL", REASON_LOST },      { "PREEMPTED", REASON_LOST },
         { "BOOT_FAIL", REASON_LOST },
     };
-    ret->sight = name_matches_any(state, WORDS_OF("RUNNING", "COMPLETING"))  ? SIGHT_RUNNING
+    ret->sight = name_matches_any(
+                     state, WORDS_OF("RUNNING", "COMPLETING", "SIGNALING", "RESIZING", "STAGE_OUT"))
+                     ? SIGHT_RUNNING
                  : name_matches_any(state, WORDS_OF("SUSPENDED", "STOPPED")) ? SIGHT_SUSPENDED
                  : strncmp(reason, "JobHeld", strlen("JobHeld")) == 0        ? SIGHT_HELD
                                                                              : SIGHT_WAITING;

@@ -73,11 +73,15 @@ struct spool_news spool_read(int folder)
     struct spool_news news = { .outcome = OUTCOME_UNKNOWN };
     AUTO_FREE char *tried = spool_get(folder, "tried");
     AUTO_FREE char *id = spool_get(folder, "id");
+    AUTO_FREE char *pod = spool_get(folder, "pod");
+    AUTO_FREE char *again = spool_get(folder, "again");
     /* In this order, so that a status is never seen without its claim. */
     AUTO_FREE char *status = spool_get(folder, "status");
     AUTO_FREE char *claim = spool_get(folder, "claim");
     char *rest = claim;
     news.tried = tried;
+    news.again = again;
+    snprintf(news.pod, sizeof news.pod, "%s", pod ?: "");
     news.revoked = claim && strcmp(claim, REVOKED) == 0;
     snprintf(news.id, sizeof news.id, "%s", id ?: "");
     if (claim && !news.revoked) {
@@ -108,8 +112,8 @@ void spool_last_words(int folder, struct strbuf *out)
 /* The claim stays, against a copy that the engine has yet to show. */
 void spool_tidy(int folder)
 {
-    static const char *const names[] = { SCRIPT_FILE, "tried", "id",    "cursor",
-                                         "times",     "late",  "status" };
+    static const char *const names[] = { SCRIPT_FILE, "tried", "id",     "cursor",
+                                         "times",     "late",  "status", "again" };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unlinkat(folder, names[i], 0);
 }

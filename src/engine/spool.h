@@ -3,6 +3,7 @@
  *
  *   tried   when it was last about to be submitted
  *   id      what the engine answered
+ *   pod     the uid of the pod that has started
  *   cursor  how far its log has been fetched
  */
 #pragma once
@@ -11,9 +12,9 @@
 #include "model/job.h"
 
 struct spool_news {
-    bool tried, revoked;
-    char id[128], claimant[128]; /* empty if there is none */
-    int64_t started_at;          /* 0 unless it has been claimed */
+    bool tried, revoked, again;
+    char id[128], claimant[128], pod[128]; /* empty if there is none */
+    int64_t started_at;                    /* 0 unless it has been claimed */
     bool ended, signalled, late;
     struct outcome outcome;
 };

@@ -60,6 +60,16 @@ def test_a_cancel_from_the_engines_side(site):
     assert ended["state"] == "cancelled" and "on cluster" in ended["reason"]["text"]
 
 
+@pytest.mark.skipif(KIND != "htcondor", reason="only its hold ends a running job")
+def test_a_hold_after_the_start_is_an_end(site):
+    job = site.hold()
+    name = site.id_of(job)
+    site.ask("condor_hold", name)
+    reason = site.t.outcome(job)["reason"]
+    assert reason["code"] == "lost" and "condor_hold" in reason["text"]
+    eventually(lambda: not site.ask("condor_q", name, "-af", "JobStatus"))
+
+
 def test_a_time_limit(site):
     child = "trap 'sleep 0.2; echo saved; exit' TERM; sleep 600 & wait"
     job = site.submit("-t", "1s", "sh", "-c", 'sh -c "$0"; echo after', child)

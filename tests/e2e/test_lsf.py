@@ -115,6 +115,17 @@ def test_the_engines_verdict(site, reason, code):
     assert site.t.outcome(job)["reason"]["code"] == code and reason in site.t("why", job).stdout
 
 
+@pytest.mark.parametrize("slots", [8, 0])
+def test_a_requeued_job_is_lost(site, slots):
+    job = site.hold()
+    site.lsf.slots = slots
+    site.lsf.requeue(site.lsf.jobs[0])
+    ended = site.t.outcome(job)
+    assert (ended["exit_code"], ended["reason"]["code"]) == (None, "lost")
+    assert "was restarted" in ended["reason"]["text"] and site.t("logs", job).stdout == "begun\n"
+    eventually(lambda: site.lsf.jobs[0].state == "EXIT")
+
+
 def test_states_that_are_not_an_end(site):
     job = site.hold()
     for there, here in [("SSUSP", "paused"), ("UNKWN", "running"), ("ZOMBI", "running")]:

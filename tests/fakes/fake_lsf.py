@@ -85,6 +85,7 @@ class Job:
         self.name, self.cwd = options.get("-J", "NONAME"), options.get("-cwd", cwd)
         self.id, self.state, self.code, self.reason = None, "PEND", "", ""
         self.process, self.ended_at, self.visible = None, None, not lsf.hides_new_jobs
+        self.requeued = False
 
     def cards(self):
         """None if no host has them."""
@@ -219,6 +220,12 @@ class LSF:
             for number in signals if job.process else ():
                 job.signal(number)
 
+    def requeue(self, job):
+        """Kills it, and lets it wait again under the same id."""
+        with self.lock:
+            job.requeued = True
+            job.signal(signal.SIGKILL)
+
     def dispatch(self, slots=None):
         with self.lock:
             self.slots = self.slots if slots is None else slots
@@ -252,4 +259,6 @@ class LSF:
             job.state, job.ended_at = "EXIT" if status or job.reason else "DONE", time.monotonic()
             if status and not self.drops_exit_codes:
                 job.code = str(status if status > 0 else 128 - status)
+            if job.requeued:
+                job.state, job.code, job.process, job.requeued = "PEND", "", None, False
             self.dispatch()

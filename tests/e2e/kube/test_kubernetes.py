@@ -63,6 +63,29 @@ def test_a_job_runs_with_its_log_and_is_removed(kube):
     eventually(lambda: not pods_of(kube, job))
 
 
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_job_that_is_suspended_does_not_run_again(kube, resumed):
+    job = kube.submit("-c", 0.1, "true")
+    pod, name = bound_pod(kube, job), kube.id_of(job)
+    report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
+    kube.t.await_job(job, "running")
+    kube.t.kill_daemon()
+
+    def pods():
+        return kube.ask("kubectl", "get", "pods", "-l", f"job-name={name}", "-o", "json")
+
+    kube.ask("kubectl", "patch", "job", name, "-p", '{"spec": {"suspend": true}}')
+    eventually(lambda: "deletionTimestamp" in pods())
+    kube.ask("kubectl", "delete", "pod", pod["metadata"]["name"], "--force", "--grace-period=0")
+    if resumed:
+        kube.ask("kubectl", "patch", "job", name, "-p", '{"spec": {"suspend": false}}')
+        eventually(lambda: json.loads(pods())["items"])
+    reason = kube.t.outcome(job)["reason"]
+    assert reason["code"] == "lost" and ("restarted" if resumed else "suspended") in reason["text"]
+    eventually(lambda: not kube.ask("kubectl", "get", "job", name, "--ignore-not-found")
+               or "deletionTimestamp" in kube.ask("kubectl", "get", "job", name, "-o", "json"))
+
+
 def test_failures_are_read_from_the_pod(kube):
     jobs = [kube.submit("-c", 0.1, "true") for _ in range(3)]
     pods = [bound_pod(kube, job) for job in jobs]
