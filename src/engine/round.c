@@ -26,6 +26,15 @@ int round_open_folder(const struct round *round, const char *name)
     return fstat(folder, &info) == 0 && info.st_uid == round->keeper ? take_fd(&folder) : -1;
 }
 
+int round_blame_spool(const struct round *round, struct error *err)
+{
+    int cause = errno;
+    AUTO_FREE char *path = json_get_text(round->session.engine, "spool");
+    return error_set(err, EIO, "cannot make a folder in the spool %.300s: %s%s", path,
+                     strerror(cause),
+                     cause == EACCES ? "; let every user do so, with `chmod 1733`" : "");
+}
+
 void round_set_env(struct round *round, const struct strv *env)
 {
     /* These would change what a command prints, or reach the job in place of the engine's own. */
@@ -67,12 +76,15 @@ static int open_spool(struct round *round, struct error *err)
 {
     AUTO_FREE char *path = json_get_text(round->session.engine, "spool");
     const char *lent = json_get_string(round->session.engine, "BsubSudoUser");
-    const struct passwd *entry = lent && geteuid() == 0 ? getpwnam(lent) : NULL;
+    const struct passwd *entry = lent ? getpwnam(lent) : NULL;
     struct error ignored;
+    if (lent && !entry)
+        return error_set(err, EIO, "its BsubSudoUser, %.100s, is no user here", lent);
     umask(0);
     make_parent_folders(path, 0711, &ignored);
     mkdir(path, geteuid() == 0 ? S_ISVTX | 0733 : lent ? 0711 : 0700);
-    round->keeper = entry ? entry->pw_uid : round->owner->uid;
+    round->guest = entry ? entry->pw_uid : round->owner->uid;
+    round->keeper = geteuid() == 0 ? round->guest : round->owner->uid;
     if (!engine_lends_identity(round->session.engine) && identity_assume(round->owner) < 0)
         return error_set(err, EPERM, "cannot become its owner");
     round_borrow(round);

@@ -21,8 +21,9 @@ struct round {
     struct session session;
     const struct identity *owner;
     int spool;
-    uid_t keeper;               /* whose the attempts' folders are */
-    bool polled;                /* so what the engine has not shown, it does not have */
+    uid_t keeper; /* whose the attempts' folders are */
+    uid_t guest;  /* who must be let into them, where the job runs as another; else the keeper */
+    bool polled;  /* so what the engine has not shown, it does not have */
     struct sightings sightings; /* in order of name */
     struct strv doomed;         /* ids, to cancel at the end */
     int64_t submit_until;       /* on the steady clock */
@@ -37,6 +38,8 @@ json_t *round_run(const json_t *question);
 void round_borrow(const struct round *round);
 /* Returns -1 if it is not there, or is somebody else's. */
 int round_open_folder(const struct round *round, const char *name);
+/* For an attempt's folder that cannot be made, by errno. Fails with EIO. */
+int round_blame_spool(const struct round *round, struct error *err);
 /* The environment of the engine's commands, from a job's. */
 void round_set_env(struct round *round, const struct strv *env);
 

@@ -235,12 +235,16 @@ static void clear_away(const struct inquest *inquest)
                 inquest->seen->sight != SIGHT_OVER && !has_settled(inquest)
             ? inquest->seen
             : NULL;
+    /* The store does not know of such a folder, so nothing else would remove it. */
+    bool never_ran = !has_started(inquest) && !*inquest->spool.pod && spool_revoke(inquest->folder);
     bool may_yet_appear = inquest->spool.tried && !*inquest->spool.id && !inquest->first;
     if (doom_copies(inquest, ending) || ending ||
         (inquest->spool.tried && !inquest->round->polled) ||
         (may_yet_appear && !has_settled(inquest)))
         return;
     spool_tidy(inquest->folder);
+    if (never_ran)
+        spool_remove(inquest->round->spool, inquest->name, inquest->folder);
     json_object_set_new(inquest->news, "cleared", json_true());
 }
 

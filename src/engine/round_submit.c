@@ -8,22 +8,40 @@
 #include "engine/script.h"
 #include "engine/spool.h"
 
-/* A job under a lent identity writes there as that, and its owner reads by their group. Only root
- * can arrange so. */
+/* Under root, a lent identity owns the folder, and the job's owner reads it by their group. Any
+ * other daemon lets that identity in by an ACL. */
+static int make_folder(const struct round *round, const struct parcel *parcel, struct error *err)
+{
+    bool has_guest = round->guest != round->keeper;
+    if (mkdirat(round->spool, parcel->name,
+                round->keeper != round->owner->uid ? S_ISGID | 0750 : 0700) < 0 &&
+        errno != EEXIST)
+        return round_blame_spool(round, err);
+    AUTO_CLOSE int folder = round_open_folder(round, parcel->name);
+    if (folder < 0)
+        return error_set(err, EIO, "%.300s cannot be opened, or is another user's", parcel->folder);
+    if (has_guest && !spool_share(folder, round->guest))
+        return error_set(err, EIO,
+                         "cannot open %.300s to the BsubSudoUser: %m; put the spool on a file "
+                         "system with POSIX ACLs, or run the daemon as root",
+                         parcel->folder);
+    return take_fd(&folder);
+}
+
+/* With an ACL, a mode's group bits are the guest's. */
 static int prepare_folder(const struct round *round, const struct parcel *parcel, struct error *err)
 {
-    bool lent = json_object_get(parcel->engine, "BsubSudoUser"),
-         open_to_all = lent && round->keeper == round->owner->uid;
+    bool has_guest = round->guest != round->keeper;
     AUTO_STRBUF struct strbuf script = { 0 };
-    mkdirat(round->spool, parcel->name, open_to_all ? 0777 : lent ? S_ISGID | 0750 : 0700);
-    AUTO_CLOSE int folder = round_open_folder(round, parcel->name);
+    AUTO_CLOSE int folder = make_folder(round, parcel, err);
+    if (folder < 0)
+        return error_result(err);
     if (!round->driver->fetch_log)
         script_write(parcel, &script);
-    if (folder < 0 ||
-        !spool_write(folder, REMOTE_LOG_FILE, &(struct strbuf){ 0 }, O_APPEND,
-                     open_to_all ? 0666 : 0640) ||
+    if (!spool_write(folder, REMOTE_LOG_FILE, &(struct strbuf){ 0 }, O_APPEND,
+                     has_guest ? 0660 : 0640) ||
         (script.length && faccessat(folder, "tried", F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
-         !spool_write(folder, SCRIPT_FILE, &script, O_TRUNC, open_to_all ? 0644 : 0600)) ||
+         !spool_write(folder, SCRIPT_FILE, &script, O_TRUNC, has_guest ? 0640 : 0600)) ||
         !spool_set(folder, "tried", format_timestamp(clock_wall_ms()).text))
         return error_set(err, EIO, "cannot write to %.300s: %m", parcel->folder);
     return take_fd(&folder);

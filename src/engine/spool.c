@@ -1,7 +1,13 @@
 #include "engine/spool.h"
 
+#include <endian.h>
 #include <fcntl.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -116,4 +122,37 @@ void spool_tidy(int folder)
                                          "times",     "late",  "status", "again" };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unlinkat(folder, names[i], 0);
+}
+
+/* Under another name, since a late copy could claim it while it is being emptied. */
+void spool_remove(int spool, const char *name, int folder)
+{
+    static const char *const names[] = { REMOTE_LOG_FILE, ENGINE_LOG_FILE, "draft", "claim" };
+    AUTO_FREE char *aside = xasprintf("%s.gone", name);
+    if (renameat(spool, name, spool, aside) < 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unlinkat(folder, names[i], 0);
+    unlinkat(spool, aside, AT_REMOVEDIR);
+}
+
+static struct posix_acl_xattr_entry acl_entry(uint16_t tag, bool allowed, uint32_t id)
+{
+    return (struct posix_acl_xattr_entry){ htole16(tag), htole16(allowed ? S_IRWXO : 0),
+                                           htole32(id) };
+}
+
+/* The caller is named too, for the files that the guest makes. */
+bool spool_share(int folder, uid_t guest)
+{
+    const struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[6];
+    } acl = { { htole32(POSIX_ACL_XATTR_VERSION) },
+              { acl_entry(ACL_USER_OBJ, true, 0), acl_entry(ACL_USER, true, MIN(guest, geteuid())),
+                acl_entry(ACL_USER, true, MAX(guest, geteuid())),
+                acl_entry(ACL_GROUP_OBJ, false, 0), acl_entry(ACL_MASK, true, 0),
+                acl_entry(ACL_OTHER, false, 0) } };
+    return fsetxattr(folder, "system.posix_acl_access", &acl, sizeof acl, 0) == 0 &&
+           fsetxattr(folder, "system.posix_acl_default", &acl, sizeof acl, 0) == 0;
 }

@@ -40,3 +40,7 @@ bool spool_write(int folder, const char *name, const struct strbuf *text, int fl
 void spool_last_words(int folder, struct strbuf *out);
 /* Removes all but its logs. */
 void spool_tidy(int folder);
+/* Removes the folder of an attempt that has been revoked. */
+void spool_remove(int spool, const char *name, int folder);
+/* Opens it, and all that is made in it from then on, to one more user. Returns whether it could. */
+bool spool_share(int folder, uid_t guest);

@@ -1,4 +1,5 @@
 """tessel beside another engine: the fake LSF, or a real one where a rig has started it."""
+import glob
 import json
 import os
 import shutil
@@ -52,7 +53,7 @@ class Site:
         eventually(lambda: text in (self.t.job(job)["reason"] or {}).get("text", ""))
 
     def marks(self):
-        return {path.name for path in self.t.home.glob("spool/*/*")}
+        return set(map(os.path.basename, glob.glob("spool/*/*", root_dir=self.t.home)))
 
     def await_cleared(self):
         eventually(lambda: "tried" not in self.marks())

@@ -114,7 +114,7 @@ def test_a_waiting_job_tells_the_engines_reason(site):
     assert "own commands" in site.t("release", job, status=1).stderr
     site.t("cancel", job)
     assert site.t.outcome(job)["state"] == "cancelled"
-    site.await_cleared()
+    eventually(lambda: not os.listdir(site.t.home / "spool"))
     assert not (site.t.dir / "ran").exists()
 
 

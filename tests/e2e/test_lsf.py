@@ -232,3 +232,24 @@ def test_a_lent_identity_is_for_members(shared):
         job = ann.finish("--on", "cluster", "/usr/bin/id", "-u", cwd="/", env={"PATH": "/trap"})
         assert ann("logs", job["id"]).stdout == "65534\n"
         assert b"/trap" not in os.fsencode(str(site.lsf.jobs[0].env))
+
+
+def test_a_personal_daemon_lets_in_only_the_lent_identity(shared):
+    ann = shared.as_user(1001)
+    ann.dir.chmod(0o755)
+    ann.home = ann.dir / "home"
+    ann.home.mkdir()
+    os.chown(ann.home, 1001, 1001)
+    ann.env["TESSEL_HOME"] = str(ann.home)
+    with closing(Site(ann)) as site:
+        site.lsf.slots = 0
+        (site.lsf.bin / "sudo").write_text('#!/bin/sh\nshift 3; exec "$@"\n')
+        (site.lsf.bin / "sudo").chmod(0o755)
+        site.configure(BsubSudoUser="nobody", spool=str(ann.dir / "spool"),
+                       environment=[f"PATH={site.lsf.bin}:/usr/bin:/bin"])
+        site.id_of(site.submit("true"))
+        folder = ann.job(1)["remote"]["folder"]
+        rights = f"cd {folder} && cat job.sh && echo >> log && touch new"
+        shared.as_user(65534).bash(rights)
+        ann.bash(f"cat {folder}/new")
+        shared.as_user(1002, [1001]).bash(f"cat {folder}/job.sh || cat {folder}/log", status=1)
