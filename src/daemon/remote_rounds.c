@@ -154,8 +154,8 @@ static json_t *begin_question(const struct convoy *convoy)
     return json_pack("{sO ss so* so so s[]}", "engine", convoy->engine, "prefix",
                      convoy->remotes->prefix, "owner",
                      job.submitter.identity ? identity_to_json(job.submitter.identity) : NULL,
-                     "user", json_from_text(job.submitter.user), "env",
-                     json_from_strv(&job.spec.context.env), "attempts");
+                     "user", json_from_text(job.submitter.user), "context",
+                     context_to_json(&job.spec.context), "attempts");
 }
 
 static json_t *make_question(struct convoy *convoy, bool poll)

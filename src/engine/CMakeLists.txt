@@ -1,2 +1,2 @@
-tessel_library(engine model match)
+tessel_library(engine model match exec)
 tessel_program(tessel-engine libexec/tessel engine)

@@ -1,5 +1,6 @@
 #include "engine/command.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/spawn.h"
 #include "engine/engine.h"
+#include "exec/inherit.h"
 
 enum { TERM_GRACE_MS = 2000, LOOK_MS = 200, ERRORS_MAX_BYTES = 1 << 20 };
 #define OUTPUT_MAX_BYTES ((size_t)(512 * MIB))
@@ -79,6 +80,43 @@ static void read_back(int file, size_t limit, struct strbuf *out)
     fd_read_all(file, limit, out);
 }
 
+/* Returns only if it fails. */
+static void become_command(const struct session *session, const struct strv *argv, const int *fds)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(fds[fd], fd) < 0)
+            return;
+    umask(027);
+    if (session->context)
+        inherit_apply_limits(session->context);
+    execvpe(argv->items[0], argv->items, session->env.items);
+}
+
+/* Returns the pid, or -errno. spawn() could not give each command limits of its own. */
+static pid_t start(const struct session *session, const struct strv *argv, const int *fds)
+{
+    int ends[2], cause = 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    AUTO_CLOSE int reader = ends[0];
+    pid_t pid = fork();
+    if (pid == 0) {
+        become_command(session, argv, fds);
+        cause = errno;
+        fd_write_all(ends[1], &cause, sizeof cause);
+        _exit(EXIT_FAILURE);
+    }
+    cause = pid < 0 ? errno : 0;
+    drop_fd(&ends[1]);
+    if (TEMP_FAILURE_RETRY(read(reader, &cause, sizeof cause)) > 0)
+        waitpid(pid, NULL, 0);
+    return cause ? -cause : pid;
+}
+
 bool command_run(const struct session *session, const struct strv *argv, const struct strbuf *input,
                  struct response *ret)
 {
@@ -89,12 +127,7 @@ bool command_run(const struct session *session, const struct strv *argv, const s
     AUTO_CLOSE int errors = file_in_memory(&nothing);
     response_release(ret);
     adopt_path(&session->env);
-    pid_t pid = spawn(&(struct spawn){ .program = argv->items[0],
-                                       .argv = (const char *const *)argv->items,
-                                       .env = session->env.items,
-                                       .fds = { in, output, errors },
-                                       .n_fds = 3,
-                                       .own_session = true });
+    pid_t pid = start(session, argv, (int[]){ in, output, errors });
     if (pid < 0) {
         ret->kind = pid == -ENOENT || pid == -EACCES || pid == -E2BIG ? MISSING : SILENT;
         snprintf(

@@ -51,6 +51,7 @@ struct session {
     const char *prefix, *user; /* whose jobs the engine takes them for */
     uid_t owner;
     struct strv env;
+    const struct context *context; /* whose limits they get; NULL for the daemon's */
 };
 
 enum acceptance { ACCEPTED, REFUSED, UNCERTAIN };

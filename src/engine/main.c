@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/lines.h"
 #include "engine/round.h"
 
@@ -13,6 +14,7 @@ int main(void)
         fputs("tessel-engine talks to other engines for the daemon; see `tessel --help`\n", stderr);
         return EXIT_FAILURE;
     }
+    file_write_existing("/proc/self/oom_score_adj", "0"); /* the daemon may be sheltered */
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);

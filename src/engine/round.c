@@ -35,7 +35,7 @@ int round_blame_spool(const struct round *round, struct error *err)
                      cause == EACCES ? "; let every user do so, with `chmod 1733`" : "");
 }
 
-void round_set_env(struct round *round, const struct strv *env)
+void round_adopt(struct round *round, const struct context *context)
 {
     /* These would change what a command prints, or reach the job in place of the engine's own. */
     const char *const *unwanted = WORDS_OF(
@@ -44,9 +44,8 @@ void round_set_env(struct round *round, const struct strv *env)
     AUTO_STRV struct strv all = { 0 };
     AUTO_JSON json_t *seen = json_object();
     json_to_strv(json_object_get(round->session.engine, "environment"), &all);
-    strv_add_all(&all, engine_lends_identity(round->session.engine)
-                           ? NULL
-                           : (const char *const *)env->items);
+    round->session.context = engine_lends_identity(round->session.engine) ? NULL : context;
+    strv_add_all(&all, round->session.context ? (const char *const *)context->env.items : NULL);
     strv_add(&all, "PATH=/usr/local/bin:/usr/bin:/bin");
     strv_free(&round->session.env);
     for (size_t i = 0; i < all.count; i++) {
@@ -167,9 +166,10 @@ static void attend_all(struct round *round, const json_t *attempts, bool submitt
 static void work(struct round *round, const json_t *question, json_t *news)
 {
     const json_t *attempts = json_object_get(question, "attempts");
-    AUTO_STRV struct strv env = { 0 };
-    json_to_strv(json_object_get(question, "env"), &env);
-    round_set_env(round, &env);
+    AUTO(context_free) struct context context = { 0 };
+    if (context_from_json(json_object_get(question, "context"), &context, &round->trouble) < 0)
+        return;
+    round_adopt(round, &context);
     if (json_get_bool(question, "poll"))
         poll_engine(round, attempts);
     attend_all(round, attempts, false, news);

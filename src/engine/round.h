@@ -3,7 +3,7 @@
  *
  *   engine, prefix   the settings, and how this installation's names start
  *   owner, user      an identity, and its name
- *   env              for the engine's commands, unless that lends an identity
+ *   context          for the engine's commands, unless that lends an identity
  *   poll             whether to ask the engine, or only to submit
  *   attempts         each with its `name`, and where they apply: its `id` there; `stopping`;
  * `over`; `started`; `state` and `text`, as last told; `unsure_since`; and `launch`, if it may be
@@ -40,8 +40,8 @@ void round_borrow(const struct round *round);
 int round_open_folder(const struct round *round, const char *name);
 /* For an attempt's folder that cannot be made, by errno. Fails with EIO. */
 int round_blame_spool(const struct round *round, struct error *err);
-/* The environment of the engine's commands, from a job's. */
-void round_set_env(struct round *round, const struct strv *env);
+/* The environment and limits of the engine's commands, from a job's, which must outlast them. */
+void round_adopt(struct round *round, const struct context *context);
 
 /* round_submit.c and round_follow.c: each adds to the attempt's `news`. */
 

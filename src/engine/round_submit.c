@@ -65,7 +65,7 @@ static void hand_in(struct round *round, const struct parcel *parcel,
     identity_return();
     if (folder < 0)
         return;
-    round_set_env(round, &parcel->launch->spec->context.env);
+    round_adopt(round, &parcel->launch->spec->context);
     command_run(&round->session, &submission->argv, &submission->input, &response);
     enum acceptance acceptance =
         response.kind == MISSING ? REFUSED : round->driver->judge(&response, parcel->name, &id);

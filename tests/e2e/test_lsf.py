@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import eventually, until
+from harness import eventually, read_line, until
 from sites import Site
 
 COUNTED = ["--shell", "echo ran >> runs"]
@@ -216,6 +216,17 @@ def test_each_user_submits_and_polls_as_themselves(shared):
         assert {uid for _, uid in site.lsf.calls} == {1001, 1002}
         bob("logs", 1, status=1)
         bob.execute(["ls", shared.job(1)["remote"]["folder"]], status=2)
+
+
+def test_an_owners_commands_have_the_owners_limits(shared):
+    with closing(Site(shared)) as site:
+        ann = shared.as_user(1001)
+        shared("daemon", "start")
+        (ann.dir / "bsub").write_text(f'#!/bin/sh\nulimit -Hn > {ann.dir}/limit\n'
+                                      f'exec {site.lsf.bin}/bsub "$@"\n')
+        (ann.dir / "bsub").chmod(0o755)
+        ann.bash("ulimit -n 123; PATH=$PWD:$PATH tessel submit --on cluster true")
+        assert read_line(ann.dir / "limit") == "123"
 
 
 def test_a_lent_identity_is_for_members(shared):
