@@ -103,26 +103,27 @@ int remotes_check(const struct daemon *daemon, struct spec *spec, struct person 
 }
 
 static bool would_take(const struct daemon *daemon, const json_t *engine, const struct spec *spec,
-                       struct person owner)
+                       struct person owner, struct error *why_not)
 {
     AUTO(submission_free) struct submission submission = { 0 };
-    struct error ignored;
-    return !spec->needs.engine &&
-           translate(daemon, engine, spec, owner, &submission, &ignored) == 0;
+    return translate(daemon, engine, spec, owner, &submission, why_not) == 0;
 }
 
-bool remotes_choose_overflow(const struct daemon *daemon, struct spec *spec, struct person owner)
+const char *remotes_choose_overflow(const struct daemon *daemon, const struct spec *spec,
+                                    struct person owner, struct error *refusal)
 {
     size_t i;
     const json_t *engine;
     json_array_foreach(daemon->remotes->engines, i, engine) {
-        if (!json_member_is(engine, "overflow", "never") &&
-            would_take(daemon, engine, spec, owner)) {
-            address(&spec->needs, engine);
-            return true;
-        }
+        struct error why_not;
+        if (json_member_is(engine, "overflow", "never"))
+            continue;
+        if (would_take(daemon, engine, spec, owner, &why_not))
+            return json_get_string(engine, "name");
+        error_format(refusal, refusal->code, "%s. Nor can it overflow: %s", refusal->text,
+                     why_not.text);
     }
-    return false;
+    return NULL;
 }
 
 json_t *remotes_forecast(const struct daemon *daemon, const struct spec *spec, struct person owner)
@@ -151,9 +152,10 @@ static bool move(struct daemon *daemon, const json_t *engine, int64_t id)
     AUTO(job_record_free) struct job_record job;
     struct identity own = { .uid = geteuid() };
     struct error ignored;
-    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) ||
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || job.spec.needs.engine ||
         !would_take(daemon, engine, &job.spec,
-                    (struct person){ job.submitter.user, job.submitter.identity ?: &own }))
+                    (struct person){ job.submitter.user, job.submitter.identity ?: &own },
+                    &ignored))
         return false;
     address(&job.spec.needs, engine);
     struct sched_job change = { .id = id,

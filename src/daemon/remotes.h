@@ -89,8 +89,10 @@ void remotes_resolve_members(json_t *engine);
  * could be sent. */
 int remotes_check(const struct daemon *daemon, struct spec *spec, struct person owner,
                   struct error *err);
-/* Names the first engine that takes overflow and this job, if there is one. */
-bool remotes_choose_overflow(const struct daemon *daemon, struct spec *spec, struct person owner);
+/* The name of the first engine that takes overflow and this job, or NULL. Why any would not is
+ * added to `refusal`. */
+const char *remotes_choose_overflow(const struct daemon *daemon, const struct spec *spec,
+                                    struct person owner, struct error *refusal);
 /* What `submit --dry-run` answers for it. */
 json_t *remotes_forecast(const struct daemon *daemon, const struct spec *spec, struct person owner);
 /* Moves jobs that have waited too long to engines that take those. Returns when to look again. */

@@ -209,35 +209,57 @@ static int submit(const struct request *request, struct spec *spec, struct strv 
     return 0;
 }
 
-/* `engine` may be NULL. *spec is the caller's to free, and shows what was refused. */
-static int submit_to(const struct request *request, const char *engine, struct spec *spec,
-                     json_t **ret, struct error *err)
+/* *spec is the caller's to free. */
+static int read_spec(const struct request *request, struct spec *spec, struct error *err)
 {
+    if (spec_from_json(request->params, spec, err) < 0 ||
+        (spec->gitlab && runner_complete_spec(request, spec, err) < 0))
+        return error_result(err);
+    return projects_resolve(request, &spec->needs.project, err);
+}
+
+/* `engine` may be NULL. */
+static int submit_to(const struct request *request, const char *engine, json_t **ret,
+                     struct error *err)
+{
+    AUTO(spec_free) struct spec spec = { 0 };
     AUTO_STRV struct strv warnings = { 0 };
     bool dry_run = false;
-    if (spec_from_json(request->params, spec, err) < 0 ||
-        json_read_bool(request->params, "dry_run", &dry_run, err) < 0 ||
-        (spec->gitlab && runner_complete_spec(request, spec, err) < 0) ||
-        projects_resolve(request, &spec->needs.project, err) < 0)
+    if (read_spec(request, &spec, err) < 0 ||
+        json_read_bool(request->params, "dry_run", &dry_run, err) < 0)
         return error_result(err);
     if (engine) {
-        spec->needs.engine = xstrdup(engine);
+        spec.needs.engine = xstrdup(engine);
         strv_add_owned(&warnings,
                        xasprintf("this machine could never run it, so it goes to %s", engine));
     }
-    if (spec->automatic)
-        sizing_choose(request, spec, &warnings);
-    return dry_run ? forecast(request, spec, ret, err) : submit(request, spec, &warnings, ret, err);
+    if (spec.automatic)
+        sizing_choose(request, &spec, &warnings);
+    return dry_run ? forecast(request, &spec, ret, err)
+                   : submit(request, &spec, &warnings, ret, err);
+}
+
+/* For a job that `err` refuses. Only its size sends it on: no rule, and no mistyped name. */
+static int overflow(const struct request *request, json_t **ret, struct error *err)
+{
+    AUTO(spec_free) struct spec spec = { 0 };
+    struct sched_job job;
+    struct error ignored;
+    if (!json_array_size(request->daemon->remotes->engines) ||
+        read_spec(request, &spec, &ignored) < 0 || spec.needs.engine || spec.gitlab ||
+        prepare(request, &spec, &job, &ignored) < 0 ||
+        !sched_is_too_big(request->daemon->sched, &job))
+        return error_result(err);
+    const char *engine =
+        remotes_choose_overflow(request->daemon, &spec, request_person(request), err);
+    return engine ? submit_to(request, engine, ret, err) : error_result(err);
 }
 
 int request_submit(const struct request *request, json_t **ret, struct error *err)
 {
-    AUTO(spec_free) struct spec spec = { 0 };
-    AUTO(spec_free) struct spec elsewhere = { 0 };
-    int result = submit_to(request, NULL, &spec, ret, err);
-    if (result == -ERANGE &&
-        remotes_choose_overflow(request->daemon, &spec, request_person(request)))
-        result = submit_to(request, spec.needs.engine, &elsewhere, ret, err);
+    int result = submit_to(request, NULL, ret, err);
+    if (result == -ERANGE)
+        result = overflow(request, ret, err);
     if (result == -ERANGE && daemon_config_is_stale(request->daemon))
         return error_set(err, ERANGE, "%s; " STALE_CONFIG_NOTE, err->text);
     return result;

@@ -147,6 +147,14 @@ int job_find_group(struct sched *sched, const struct sched_job *told, struct gro
     return error_result(err);
 }
 
+bool sched_is_too_big(struct sched *sched, const struct sched_job *told)
+{
+    struct group *group = group_join(sched, standing_of(sched, told), told->needs);
+    bool too_big = !group->can_fit && refusal_is_for_size(sched, group);
+    group_leave(sched, group);
+    return too_big;
+}
+
 static struct job *add_job(struct sched *sched, const struct sched_job *told, struct group *group,
                            bool restored)
 {

@@ -166,3 +166,12 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
                      "`tessel status` shows what each has",
                      text.data);
 }
+
+bool refusal_is_for_size(const struct sched *sched, const struct group *group)
+{
+    for (size_t i = 0; i < group->needs.n_uses; i++)
+        if (machine_find_counted(sched->machine, group->needs.uses[i].name) < 0)
+            return false;
+    return group->lane->first_node != group->lane->end_node &&
+           !fit_anywhere(sched, &sched->idle, group);
+}

@@ -164,6 +164,8 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
  * REASON_STARTING and its grant, which is the caller's to free. Changes no job. */
 int sched_forecast(struct sched *sched, const struct sched_job *job, int64_t now,
                    struct reason *ret_reason, struct grant *ret_grant, struct error *err);
+/* Whether it would be refused for wanting more than the machine has. */
+bool sched_is_too_big(struct sched *sched, const struct sched_job *job);
 
 const struct machine *sched_machine(const struct sched *sched);
 /* What a running job holds now; NULL for any other. Good until the next event. */

@@ -198,6 +198,17 @@ def test_what_is_too_big_overflows(site):
     assert len(site.lsf.jobs) == 1
 
 
+def test_only_size_overflows(site):
+    t = site.t
+    site.configure("limits: {max_time: 1h}\nresources: {matlab: 1}", overflow="too_big")
+    assert "no resource" in t("submit", "--use", "typo=1", "true", status=1).stderr
+    assert "max_time" in t("submit", "-t", "2h", "true", status=1).stderr
+    assert "rusage[matlab=2]" in t("submit", "--dry-run", "--use", "matlab=2", "true").stdout
+    assert "bsub" in t("submit", "--dry-run", "-g", 1, "true").stdout
+    said = t("submit", "-c", 8, "-m", "1G", "--exclusive-cores", "true", status=1).stderr
+    assert "8 CPUs" in said and "cannot be given --exclusive-cores" in said
+
+
 def test_what_has_waited_overflows(site):
     t = site.t
     site.configure(overflow="busy", overflow_after="300ms")
