@@ -42,6 +42,15 @@ static bool may_use(const json_t *engine, struct person person)
            strv_has(&members, number) || (!members.count && !engine_lends_identity(engine));
 }
 
+int remotes_check_member(const json_t *engine, struct person person, struct error *err)
+{
+    return may_use(engine, person)
+               ? 0
+               : error_set(err, EPERM,
+                           "you are not among the `members` of %s; ask an administrator",
+                           json_get_string(engine, "name"));
+}
+
 /* As for the first of its tasks. */
 static int translate(const struct daemon *daemon, const json_t *engine, const struct spec *spec,
                      struct person owner, struct submission *ret, struct error *err)
@@ -54,9 +63,8 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
                              .task.number = -1,
                              .owner = owner.identity,
                              .kill_after_ms = daemon->config->kill_after_ms };
-    if (!may_use(engine, owner))
-        return error_set(err, EPERM, "you are not among the `members` of %s; ask an administrator",
-                         json_get_string(engine, "name"));
+    if (remotes_check_member(engine, owner, err) < 0)
+        return error_result(err);
     first.command = (struct strv){ 0 };
     strv_add_all(&first.command, (const char *const *)spec->command.items);
     if (tasks_next(&spec->tasks, &cursor, &launch.task))

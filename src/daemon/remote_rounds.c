@@ -10,7 +10,15 @@
 #include "daemon/children.h"
 #include "daemon/remotes.h"
 
-enum { ROUNDS_AT_ONCE = 8, SUBMISSIONS_IN_A_ROUND = 50, TIMEOUTS_IN_A_ROUND = 30 };
+enum {
+    ROUNDS_AT_ONCE = 8,
+    ROUNDS_OF_AN_OWNER = 3,
+    SUBMISSIONS_IN_A_ROUND = 50,
+    TIMEOUTS_IN_A_ROUND = 30
+};
+
+/* For how long a silent engine is asked about attempts that are only to be cleared away. */
+#define CLEARING_MS DAY_MS
 
 static int64_t span_of(const struct convoy *convoy, const char *key)
 {
@@ -48,12 +56,23 @@ static void note_end(struct daemon *daemon, struct remote *remote, struct outcom
     remotes_close(remote);
     daemon_tell(daemon,
                 (struct sched_event){ EVENT_ENDED, remote->stored.job, .outcome = outcome });
+    if (remote->unsent)
+        remotes_drop(remote);
+}
+
+static void end_for(struct remote *remote, enum reason_code code, const char *text)
+{
+    struct outcome outcome = OUTCOME_UNKNOWN;
+    reason_set(&outcome.reason, code, "%s", text);
+    note_end(remote->convoy->remotes->daemon, remote, &outcome);
 }
 
 static void take_news(struct daemon *daemon, struct remote *remote, const json_t *news)
 {
     enum job_state state;
     struct error ignored;
+    if (json_object_get(news, "route"))
+        remotes_move(remote, remote->convoy->engine, json_object_get(news, "route"));
     if (json_object_get(news, "unsure_since") || json_object_get(news, "id") ||
         json_get_bool(news, "fresh")) {
         remote->fresh = json_get_bool(news, "fresh");
@@ -90,20 +109,33 @@ static bool may_submit(const struct remote *remote)
     return remote->fresh && !remote->stored.stopping && !remote->stored.over;
 }
 
+/* `answer` may be NULL. */
+static void note_health(struct convoy *convoy, const json_t *answer, const char *failure)
+{
+    AUTO_FREE char *old = convoy->trouble;
+    convoy->trouble = answer ? json_get_text(answer, "trouble")
+                             : xasprintf("tessel-engine %s", failure ?: "gave no answer");
+    if (convoy->trouble && !old)
+        log_line("%s: %s", json_get_string(convoy->engine, "name"), convoy->trouble);
+    if (!convoy->polling)
+        return;
+    convoy->deaf_since = json_get_bool(answer, "polled") ? 0 : convoy->deaf_since ?: clock_steady_ms();
+    free(convoy->failed_cancel);
+    convoy->failed_cancel = json_get_text(answer, "failed_cancel");
+    convoy->failed_cancels = convoy->failed_cancel ? convoy->failed_cancels + 1 : 0;
+    convoy->has_stops |= convoy->deaf_since || convoy->failed_cancels;
+}
+
 static void on_answer(void *argument, const char *failure, const struct strbuf *output)
 {
     struct convoy *convoy = argument;
     AUTO_JSON json_t *answer =
         failure ? NULL : json_loadb(strbuf_text(output), output->length, 0, NULL);
-    AUTO_FREE char *old = convoy->trouble;
     size_t i;
     const json_t *news;
     convoy->busy = false;
     convoy->remotes->n_busy--;
-    convoy->trouble = answer ? json_get_text(answer, "trouble")
-                             : xasprintf("tessel-engine %s", failure ?: "gave no answer");
-    if (convoy->trouble && !old)
-        log_line("%s: %s", json_get_string(convoy->engine, "name"), convoy->trouble);
+    note_health(convoy, answer, failure);
     json_array_foreach(json_object_get(answer, "news"), i, news) {
         const char *name = json_get_string(news, "name") ?: "";
         struct remote *remote = map_find(&convoy->attempts, name, strlen(name));
@@ -111,7 +143,7 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
             take_news(convoy->remotes->daemon, remote, news);
     }
     MAP_FOREACH(struct remote, remote, &convoy->attempts) {
-        remote->fresh &= answer != NULL; /* or else the spool will tell */
+        remote->fresh &= answer || remote->unsent; /* or else the spool will tell */
         convoy->urgent |= may_submit(remote);
     }
     convoy->retry_at = convoy->trouble ? clock_steady_ms() + span_of(convoy, "poll_interval") : 0;
@@ -142,25 +174,58 @@ static json_t *attempt_json(const struct remote *remote)
                      remote->unsure_since ? json_integer(remote->unsure_since) : NULL);
 }
 
-/* The owner, as the latest job that the engine has taken knows them: that one's environment finds
- * the engine. */
-static json_t *begin_question(const struct convoy *convoy)
+static json_t *begin_question(const struct convoy *convoy, const struct job_record *job)
+{
+    return json_pack("{sO sO* ss so* so s[]}", "engine", convoy->engine, "route", convoy->route,
+                     "prefix", convoy->remotes->prefix, "owner",
+                     job->submitter.identity ? identity_to_json(job->submitter.identity) : NULL,
+                     "user", json_from_text(job->submitter.user), "attempts");
+}
+
+/* The engine's members may have changed since the job was accepted. NULL if none is left to ask
+ * about. */
+static json_t *ask_for_routes(struct convoy *convoy)
+{
+    json_t *question = NULL;
+    size_t count = 0;
+    MAP_FOREACH(struct remote, remote, &convoy->attempts) {
+        AUTO(job_record_free) struct job_record job = { 0 };
+        struct identity own = { .uid = geteuid() };
+        struct error err;
+        if (count++ == SUBMISSIONS_IN_A_ROUND)
+            break;
+        store_load_job(convoy->remotes->daemon->store, remote->stored.job, JOB_FOR_LAUNCH, &job);
+        if (remotes_check_member(
+                convoy->engine,
+                (struct person){ job.submitter.user, job.submitter.identity ?: &own }, &err) < 0) {
+            end_for(remote, REASON_START_FAILED, err.text);
+            continue;
+        }
+        question = question ?: begin_question(convoy, &job);
+        json_array_append_new(json_object_get(question, "attempts"),
+                              json_pack("{ss so}", "name", remote->stored.name, "context",
+                                        context_to_json(&job.spec.context)));
+    }
+    return question;
+}
+
+/* The owner, as the latest job that the engine has taken knows them. All have the same route, but
+ * that one's credentials are the likeliest to work. */
+static json_t *begin_with_model(const struct convoy *convoy)
 {
     const struct remote *model = map_first(&convoy->attempts);
     MAP_FOREACH(struct remote, remote, &convoy->attempts)
         model = remote->stored.engine_id || !model->stored.engine_id ? remote : model;
     AUTO(job_record_free) struct job_record job;
     store_load_job(convoy->remotes->daemon->store, model->stored.job, JOB_FOR_LAUNCH, &job);
-    return json_pack("{sO ss so* so so s[]}", "engine", convoy->engine, "prefix",
-                     convoy->remotes->prefix, "owner",
-                     job.submitter.identity ? identity_to_json(job.submitter.identity) : NULL,
-                     "user", json_from_text(job.submitter.user), "context",
-                     context_to_json(&job.spec.context), "attempts");
+    json_t *question = begin_question(convoy, &job);
+    json_object_set_new(question, "context", context_to_json(&job.spec.context));
+    return question;
 }
 
 static json_t *make_question(struct convoy *convoy, bool poll)
 {
-    json_t *question = begin_question(convoy);
+    json_t *question = begin_with_model(convoy);
     size_t submissions = 0, followed = 0;
     MAP_FOREACH(struct remote, remote, &convoy->attempts) {
         if (may_submit(remote) ? submissions++ >= SUBMISSIONS_IN_A_ROUND : !poll)
@@ -168,6 +233,7 @@ static json_t *make_question(struct convoy *convoy, bool poll)
         json_t *attempt = attempt_json(remote);
         if (may_submit(remote))
             json_object_set_new(attempt, "launch", launch_json(convoy->remotes->daemon, remote));
+        remote->unsent = false;
         followed += !may_submit(remote);
         json_array_append_new(json_object_get(question, "attempts"), attempt);
     }
@@ -177,12 +243,30 @@ static json_t *make_question(struct convoy *convoy, bool poll)
 
 static void refuse_all(struct convoy *convoy)
 {
+    AUTO_FREE char *text =
+        xasprintf("the engine %s is no longer configured", json_get_string(convoy->engine, "name"));
+    MAP_FOREACH(struct remote, remote, &convoy->attempts)
+        end_for(remote, REASON_START_FAILED, text);
+}
+
+/* Ends the cancelled attempts that need no round, or can get nothing from one. One failed cancel
+ * may only have crossed the job's end. An attempt that is forced is still cancelled there, should
+ * that become possible. */
+static void end_stopped(struct convoy *convoy)
+{
+    AUTO_FREE char *text =
+        xasprintf("cancelled by force; %s could not be told, so it may still run there",
+                  json_get_string(convoy->engine, "name"));
+    bool hopeless = convoy->deaf_since && clock_steady_ms() - convoy->deaf_since > CLEARING_MS;
+    convoy->has_stops = false;
     MAP_FOREACH(struct remote, remote, &convoy->attempts) {
-        struct outcome outcome = OUTCOME_UNKNOWN;
-        reason_set(&outcome.reason, REASON_START_FAILED, "the engine %s is no longer configured",
-                   json_get_string(convoy->engine, "name"));
-        note_end(convoy->remotes->daemon, remote, &outcome);
-        remotes_drop(remote);
+        if (remote->stored.over && hopeless)
+            remotes_drop(remote);
+        else if (remote->stored.stopping && remote->unsent)
+            end_for(remote, REASON_CANCELLED, "cancelled before it started");
+        else if (remote->forced && !remote->stored.over &&
+                 (convoy->deaf_since || convoy->failed_cancels > 1))
+            end_for(remote, REASON_CANCELLED, text);
     }
 }
 
@@ -193,8 +277,12 @@ static void start_round(struct convoy *convoy)
     AUTO_FREE char *program = NULL;
     struct error err;
     program_find("tessel-engine", &program, &err); /* or else it cannot be run, which is said */
-    AUTO_JSON json_t *question = make_question(convoy, poll);
+    AUTO_JSON json_t *question =
+        convoy->route ? make_question(convoy, poll) : ask_for_routes(convoy);
     AUTO_STRBUF struct strbuf input = { 0 };
+    if (!question)
+        return;
+    convoy->polling = json_get_bool(question, "poll");
     lines_encode(&input, question);
     convoy->urgent = false;
     convoy->busy = true;
@@ -219,15 +307,36 @@ static int64_t due_at(const struct convoy *convoy)
     return MIN(convoy->poll_at, convoy->urgent ? convoy->retry_at : NEVER);
 }
 
+/* An owner can make any number of routes, and must not take every turn with them. */
+static bool has_turn(const struct convoy *convoy)
+{
+    int busy = 0;
+    for (const struct convoy *it = convoy->remotes->convoys; it; it = it->next)
+        busy += it->busy && it->uid == convoy->uid;
+    return busy < ROUNDS_OF_AN_OWNER;
+}
+
+/* NULL if none is ever due. */
+static struct convoy *find_first_due(const struct remotes *remotes)
+{
+    struct convoy *first = NULL;
+    for (struct convoy *it = remotes->convoys; it; it = it->next)
+        if (due_at(it) < (first ? due_at(first) : NEVER) && has_turn(it))
+            first = it;
+    return first;
+}
+
 void remotes_consider(struct remotes *remotes)
 {
     if (remotes->daemon->stopping)
         return;
+    for (struct convoy *it = remotes->convoys; it; it = it->next)
+        if (it->has_stops)
+            end_stopped(it);
+    remotes_prune(remotes);
     int64_t next = NEVER;
     while (remotes->n_busy < ROUNDS_AT_ONCE) {
-        struct convoy *first = NULL;
-        for (struct convoy *it = remotes->convoys; it; it = it->next)
-            first = !first || due_at(it) < due_at(first) ? it : first;
+        struct convoy *first = find_first_due(remotes);
         if (!first || (next = due_at(first)) > clock_steady_ms())
             break;
         next = NEVER;

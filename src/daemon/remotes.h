@@ -7,16 +7,20 @@
 
 #include "daemon/requests.h"
 
-/* One owner's attempts on one engine, which share their rounds. */
+/* One owner's attempts on one engine and by one route, which share their rounds. */
 struct convoy {
     struct remotes *remotes;
     json_t *engine;
+    json_t *route; /* see engine/round_locate.c; NULL for the attempts that wait to get theirs */
     int64_t uid;
     struct map attempts;       /* by name */
     int64_t poll_at, retry_at; /* on the steady clock */
-    bool urgent;               /* something is to be submitted or stopped */
-    bool busy;
-    char *trouble; /* of its last round */
+    int64_t deaf_since;        /* likewise: since when its polls have failed; else 0 */
+    bool urgent;               /* something is to be submitted */
+    bool has_stops;            /* some may have to be ended without a round */
+    bool busy, polling;
+    char *trouble, *failed_cancel; /* of its last round, and of its last poll */
+    int failed_cancels;            /* in a row */
     struct convoy *prev, *next;
 };
 
@@ -31,7 +35,9 @@ struct remote {
     enum job_state state;
     char *text; /* the engine's reason */
     int64_t started_at, unsure_since;
-    bool fresh; /* it is known not to have been submitted */
+    bool fresh;  /* it is to be submitted */
+    bool unsent; /* no round has yet been asked to, so there is nothing of it anywhere else */
+    bool forced; /* it is to end even if the engine cannot be told */
 };
 
 struct remotes {
@@ -64,8 +70,12 @@ char *remotes_make_name(const struct remotes *remotes, int64_t job);
 
 /* For ACTION_SEND and ACTION_STOP, before the commit. */
 void remotes_send(struct remotes *remotes, const struct action *action);
-void remotes_stop(struct remote *remote);
+void remotes_stop(struct remote *remote, bool force);
 void remotes_store(struct remote *remote);
+/* Puts one that is unsent into another convoy, and stores it. `route` may be NULL. */
+void remotes_move(struct remote *remote, json_t *engine, json_t *route);
+/* Frees the convoys that have nothing to do. */
+void remotes_prune(struct remotes *remotes);
 /* Stores that its outcome is known; and later forgets it. */
 void remotes_close(struct remote *remote);
 void remotes_drop(struct remote *remote);
@@ -85,6 +95,8 @@ void remotes_consider(struct remotes *remotes);
 
 /* Adds the numbers of the groups among its `members`. */
 void remotes_resolve_members(json_t *engine);
+/* Fails with EPERM unless the person may use it. */
+int remotes_check_member(const json_t *engine, struct person person, struct error *err);
 /* For a job that names an engine: spells that as the configuration does, and fails unless the job
  * could be sent. */
 int remotes_check(const struct daemon *daemon, struct spec *spec, struct person owner,

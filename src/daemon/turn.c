@@ -126,7 +126,7 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         break;
     case ACTION_STOP:
         if (remotes_find(daemon->remotes, action->id))
-            remotes_stop(remotes_find(daemon->remotes, action->id));
+            remotes_stop(remotes_find(daemon->remotes, action->id), action->force);
         break;
     case ACTION_SIGNAL:
     case ACTION_LIMIT:

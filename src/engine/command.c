@@ -12,6 +12,9 @@
 #include "engine/engine.h"
 #include "exec/inherit.h"
 
+#define CANNOT_RUN                                                                                 \
+    "cannot run %.30s: %.60s; put it on your PATH, or on one in the engine's `environment`"
+
 enum { TERM_GRACE_MS = 2000, LOOK_MS = 200, ERRORS_MAX_BYTES = 1 << 20 };
 #define OUTPUT_MAX_BYTES ((size_t)(512 * MIB))
 
@@ -74,6 +77,21 @@ static void adopt_path(const struct strv *env)
             setenv("PATH", env->items[i] + strlen("PATH="), true);
 }
 
+/* The program's own link is not followed, as it may act by the name that it is called. */
+int command_find(const struct session *session, const char *program, json_t *out, struct error *err)
+{
+    adopt_path(&session->env);
+    AUTO_FREE char *copy = xstrdup(getenv("PATH"));
+    for (char *rest = copy, *entry; (entry = strsep(&rest, ":"));) {
+        AUTO_FREE char *folder = realpath(*entry ? entry : ".", NULL);
+        AUTO_FREE char *path = xasprintf("%s/%s", folder ?: entry, program);
+        struct stat info;
+        if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0)
+            return json_array_append_new(out, json_from_text(path));
+    }
+    return error_set(err, ENOENT, CANNOT_RUN, program, strerror(ENOENT));
+}
+
 static void read_back(int file, size_t limit, struct strbuf *out)
 {
     lseek(file, 0, SEEK_SET);
@@ -130,10 +148,7 @@ bool command_run(const struct session *session, const struct strv *argv, const s
     pid_t pid = start(session, argv, (int[]){ in, output, errors });
     if (pid < 0) {
         ret->kind = pid == -ENOENT || pid == -EACCES || pid == -E2BIG ? MISSING : SILENT;
-        snprintf(
-            ret->trouble, sizeof ret->trouble,
-            "cannot run %.30s: %.60s; put it on your PATH, or on one in the engine's `environment`",
-            argv->items[0], strerror(-pid));
+        snprintf(ret->trouble, sizeof ret->trouble, CANNOT_RUN, argv->items[0], strerror(-pid));
         return false;
     }
     int status = 0;

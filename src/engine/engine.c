@@ -35,6 +35,19 @@ bool engine_is_plain(const char *word, const char *signs)
     return it != word && !*it;
 }
 
+int engine_refuse_detour(const struct parcel *parcel, const struct strv *words,
+                         const char *const *patterns, struct error *err)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (name_matches_any(words->items[i], patterns))
+            return engine_refuse(
+                parcel, words->items[i],
+                "tessel could not follow a job there; choose the cluster by SLURM_CONF or "
+                "CONDOR_CONFIG in the engine's `environment`",
+                err);
+    return 0;
+}
+
 int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
                   struct error *err)
 {

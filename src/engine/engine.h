@@ -73,6 +73,11 @@ struct driver {
      * *cursor, and moves that on. */
     int (*fetch_log)(const struct session *session, const char *name, char **cursor,
                      struct strbuf *out, struct error *err);
+    /* What decides which cluster its commands reach: the programs that submit and poll, and
+     * patterns of variables. Each list ends with NULL. */
+    const char *const *programs, *const *locators;
+    /* Adds to `settings` what its commands would otherwise look up each time. May be NULL. */
+    int (*pin)(const struct session *session, json_t *settings, struct error *err);
 };
 
 extern const struct driver lsf_driver, slurm_driver, htcondor_driver, kubernetes_driver;
@@ -87,6 +92,9 @@ int64_t engine_time_ms(const struct parcel *parcel);
 int engine_translate(const struct parcel *parcel, struct submission *ret, struct error *err);
 /* Whether it is only letters, digits and `signs`, and so no part of an engine's syntax. */
 bool engine_is_plain(const char *word, const char *signs);
+/* Fails with ERANGE if an argument or a variable would send the job where polls do not look. */
+int engine_refuse_detour(const struct parcel *parcel, const struct strv *words,
+                         const char *const *patterns, struct error *err);
 /* Fails with ERANGE. */
 int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
                   struct error *err);

@@ -56,7 +56,8 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
     if (test.length)
         add_literal(&ret->argv, "require_gpus", test.data);
     strbuf_puts(&ret->input, "queue\n");
-    return 0;
+    return engine_refuse_detour(parcel, &ret->argv,
+                                WORDS_OF("-n", "-name", "-r", "-remote", "-pool", "-addr"), err);
 }
 
 static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
@@ -148,5 +149,12 @@ static void cancel(const struct session *session, struct strv *out)
     strv_add(out, "condor_rm");
 }
 
-const struct driver htcondor_driver = { "htcondor", translate, judge, poll_jobs,
-                                        recall,     cancel,    NULL };
+const struct driver htcondor_driver = { "htcondor",
+                                        translate,
+                                        judge,
+                                        poll_jobs,
+                                        recall,
+                                        cancel,
+                                        .programs = WORDS_OF("condor_submit", "condor_q"),
+                                        .locators = WORDS_OF("CONDOR_CONFIG", "_CONDOR_*",
+                                                             "_condor_*", "HOME") };

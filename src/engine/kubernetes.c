@@ -4,20 +4,21 @@
 #include "base/units.h"
 #include "engine/manifest.h"
 
-static void add_kubectl(const json_t *engine, struct strv *out)
+static void add_kubectl(const json_t *engine, const char *const *words, struct strv *out)
 {
+    static const char *const options[] = { "kubeconfig", "context", "namespace" };
     strv_add(out, "kubectl");
-    if (json_get_string(engine, "kubeconfig"))
-        strv_add_all(out, WORDS_OF("--kubeconfig", json_get_string(engine, "kubeconfig")));
-    if (json_get_string(engine, "namespace"))
-        strv_add_all(out, WORDS_OF("--namespace", json_get_string(engine, "namespace")));
+    strv_add_all(out, words);
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (json_get_string(engine, options[i]))
+            strv_add_owned(out,
+                           xasprintf("--%s=%s", options[i], json_get_string(engine, options[i])));
 }
 
 static bool kubectl(const struct session *session, const char *const *words, struct response *ret)
 {
     AUTO_STRV struct strv argv = { 0 };
-    add_kubectl(session->engine, &argv);
-    strv_add_all(&argv, words);
+    add_kubectl(session->engine, words, &argv);
     return command_run(session, &argv, NULL, ret);
 }
 
@@ -25,8 +26,7 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
 {
     if (manifest_write(parcel, &ret->manifest, err) < 0)
         return error_result(err);
-    add_kubectl(parcel->engine, &ret->argv);
-    strv_add_all(&ret->argv, WORDS_OF("create", "--validate=false", "-f", "-"));
+    add_kubectl(parcel->engine, WORDS_OF("create", "--validate=false", "-f", "-"), &ret->argv);
     json_write(&ret->input, ret->manifest, JSON_COMPACT);
     return 0;
 }
@@ -184,9 +184,10 @@ static int poll_jobs(const struct session *session, struct sightings *out, struc
 
 static void cancel(const struct session *session, struct strv *out)
 {
-    add_kubectl(session->engine, out);
-    strv_add_all(out, WORDS_OF("delete", "job", "--cascade=foreground", "--wait=false",
-                               "--ignore-not-found"));
+    add_kubectl(
+        session->engine,
+        WORDS_OF("delete", "job", "--cascade=foreground", "--wait=false", "--ignore-not-found"),
+        out);
 }
 
 /* The API has no offsets, and takes a time only to the second, so each line comes with its own. */
@@ -217,5 +218,34 @@ static int fetch_log(const struct session *session, const char *name, char **cur
     return 0;
 }
 
-const struct driver kubernetes_driver = { "kubernetes", translate, judge,    poll_jobs,
-                                          NULL,         cancel,    fetch_log };
+/* The owner may switch to another context or namespace while the job runs. */
+static int pin(const struct session *session, json_t *settings, struct error *err)
+{
+    AUTO_RESPONSE struct response response = { 0 };
+    AUTO_JSON json_t *config =
+        kubectl(session, WORDS_OF("config", "view", "--output=json"), &response)
+            ? response_json(&response)
+            : NULL;
+    if (!config)
+        return error_set(err, EIO, "%s", response.trouble);
+    const char *current = json_get_string(config, "current-context") ?: "";
+    const json_t *context = find_in(json_object_get(config, "contexts"), "name", current);
+    const char *namespace = json_get_string(session->engine, "namespace")
+                                ?: json_string_value(below(context, "context", "namespace"));
+    if (context) /* there is none inside a pod */
+        json_object_update_new(settings, json_pack("{ss ss}", "context", current, "namespace",
+                                                   namespace ?: "default"));
+    return 0;
+}
+
+const struct driver kubernetes_driver = { "kubernetes",
+                                          translate,
+                                          judge,
+                                          poll_jobs,
+                                          NULL,
+                                          cancel,
+                                          fetch_log,
+                                          .programs = WORDS_OF("kubectl"),
+                                          .locators =
+                                              WORDS_OF("KUBECONFIG", "KUBERNETES_MASTER", "HOME"),
+                                          .pin = pin };

@@ -145,4 +145,10 @@ static void cancel(const struct session *session, struct strv *out)
     strv_add(out, "bkill");
 }
 
-const struct driver lsf_driver = { "lsf", translate, judge, poll_jobs, NULL, cancel, NULL };
+const struct driver lsf_driver = { "lsf",
+                                   translate,
+                                   judge,
+                                   poll_jobs,
+                                   .cancel = cancel,
+                                   .programs = WORDS_OF("bsub", "bjobs"),
+                                   .locators = WORDS_OF("LSF_ENVDIR") };

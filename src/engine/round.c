@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,23 +48,40 @@ void round_adopt(struct round *round, const struct context *context)
     strv_add(&all, "PATH=/usr/local/bin:/usr/bin:/bin");
     strv_free(&round->session.env);
     for (size_t i = 0; i < all.count; i++) {
-        AUTO_FREE char *name = xstrndup(all.items[i], strcspn(all.items[i], "="));
-        if (!json_object_get(seen, name) && !name_matches_any(name, unwanted))
+        AUTO_FREE char *key = xstrndup(all.items[i], strcspn(all.items[i], "="));
+        if (!json_object_get(seen, key) && !name_matches_any(key, unwanted) &&
+            !(round->route && name_matches_any(key, round->driver->locators)))
             strv_add(&round->session.env, all.items[i]);
-        json_object_set_new(seen, name, json_true());
+        json_object_set_new(seen, key, json_true());
     }
+    const char *name;
+    json_t *pinned;
+    json_object_foreach(json_object_get(round->route, "env"), name, pinned)
+        strv_add_owned(&round->session.env, json_to_text(pinned));
 }
 
-/* A round that outlived its daemon may still be submitting. The lock lasts as long as this process.
- */
+static uint32_t hash_place(const struct round *round)
+{
+    AUTO_STRBUF struct strbuf place = { 0 };
+    json_write(&place, round->route, JSON_SORT_KEYS);
+    strbuf_puts(&place, json_get_string(round->session.engine, "spool") ?: "");
+    uint32_t hash = 0;
+    for (size_t i = 0; i < place.length; i++)
+        hash = hash * 31 + (unsigned char)place.data[i];
+    return hash;
+}
+
+/* A round that outlived its daemon may still be submitting. The lock lasts as long as this process,
+ * and is on a byte of the file that stands for the route and the spool. */
 static int take_lock(const struct round *round, struct error *err)
 {
     AUTO_FREE char *path = xasprintf(
         "engines/%s.%u.lock", json_get_string(round->session.engine, "name"), round->owner->uid);
+    struct flock byte = { .l_type = F_WRLCK, .l_start = hash_place(round) % INT32_MAX, .l_len = 1 };
     if (make_parent_folders(path, 0700, err) < 0)
         return error_result(err);
-    int lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
-    return flock(lock, LOCK_EX | LOCK_NB) < 0
+    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return fcntl(lock, F_OFD_SETLK, &byte) < 0
                ? error_set(err, EBUSY, "an earlier command is still under way")
                : 0;
 }
@@ -137,8 +153,8 @@ static void poll_engine(struct round *round, const json_t *attempts)
     sort_sightings(&round->sightings);
 }
 
-/* Its answer does not count: it is repeated until a poll shows that it has worked. */
-static void cancel_doomed(const struct round *round)
+/* Its answer is only passed on: it is repeated until a poll shows that it has worked. */
+static void cancel_doomed(struct round *round)
 {
     for (size_t first = 0; first < round->doomed.count; first += IDS_IN_A_COMMAND) {
         AUTO_STRV struct strv argv = { 0 };
@@ -146,7 +162,9 @@ static void cancel_doomed(const struct round *round)
         round->driver->cancel(&round->session, &argv);
         for (size_t i = first; i < MIN(first + IDS_IN_A_COMMAND, round->doomed.count); i++)
             strv_add(&argv, round->doomed.items[i]);
-        command_run(&round->session, &argv, NULL, &response);
+        if (!command_run(&round->session, &argv, NULL, &response))
+            error_format(&round->failed_cancel, EIO, "%s failed: %s", argv.items[0],
+                         response.trouble);
     }
 }
 
@@ -167,6 +185,10 @@ static void work(struct round *round, const json_t *question, json_t *news)
 {
     const json_t *attempts = json_object_get(question, "attempts");
     AUTO(context_free) struct context context = { 0 };
+    if (!round->route) {
+        round_locate(round, attempts, news);
+        return;
+    }
     if (context_from_json(json_object_get(question, "context"), &context, &round->trouble) < 0)
         return;
     round_adopt(round, &context);
@@ -180,7 +202,9 @@ static void work(struct round *round, const json_t *question, json_t *news)
 
 json_t *round_run(const json_t *question)
 {
-    const json_t *engine = json_object_get(question, "engine");
+    const json_t *route = json_object_get(question, "route");
+    AUTO_JSON json_t *engine = json_copy(json_object_get(question, "engine"));
+    json_object_update(engine, json_object_get(route, "settings"));
     AUTO(identity_free) struct identity owner = { .uid = geteuid(), .gid = getegid() };
     identity_from_json(json_object_get(question, "owner"), &owner);
     struct round round = { engine_driver(engine),
@@ -189,14 +213,17 @@ json_t *round_run(const json_t *question)
                                  ?: json_get_string(question, "user"),
                              .owner = owner.uid },
                            &owner,
+                           route,
                            .spool = -1 };
     json_t *news = json_array();
-    if (take_lock(&round, &round.trouble) == 0 && open_spool(&round, &round.trouble) == 0)
+    if ((!route || take_lock(&round, &round.trouble) == 0) &&
+        open_spool(&round, &round.trouble) == 0)
         work(&round, question, news);
     drop_fd(&round.spool);
     sightings_free(&round.sightings);
     strv_free(&round.doomed);
     strv_free(&round.session.env);
-    return json_pack("{so so}", "news", news, "trouble",
-                     json_from_text(round.trouble.code ? round.trouble.text : NULL));
+    return json_pack("{so sb so so}", "news", news, "polled", round.polled, "failed_cancel",
+                     json_from_text(round.failed_cancel.code ? round.failed_cancel.text : NULL),
+                     "trouble", json_from_text(round.trouble.code ? round.trouble.text : NULL));
 }

@@ -3,15 +3,16 @@
  *
  *   engine, prefix   the settings, and how this installation's names start
  *   owner, user      an identity, and its name
- *   context          for the engine's commands, unless that lends an identity
- *   poll             whether to ask the engine, or only to submit
- *   attempts         each with its `name`, and where they apply: its `id` there; `stopping`;
- * `over`; `started`; `state` and `text`, as last told; `unsure_since`; and `launch`, if it may be
- * submitted now
+ *   route            see round_locate.c. With none, the round only finds the route of each attempt,
+ * from the `context` that this has context          for the engine's commands, unless that lends an
+ * identity poll             whether to ask the engine, or only to submit attempts         each with
+ * its `name`, and where they apply: its `id` there; `stopping`; `over`; `started`; `state` and
+ * `text`, as last told; `unsure_since`; and `launch`, if it may be submitted now
  *
- * It answers with any `trouble`, and `news` of the attempts that have some: each with its `name`,
- * and any of `id`, `state`, `text`, `started_at`, `outcome`, `unsure_since`, `fresh` (it is to be
- * submitted) and `cleared`. All that it does is safe to do again, as after a crash. */
+ * It answers with any `trouble`; whether it has `polled`; the words of a `failed_cancel`; and
+ * `news` of the attempts that have some: each with its `name`, and any of `route`, `id`, `state`,
+ * `text`, `started_at`, `outcome`, `unsure_since`, `fresh` (it is to be submitted) and `cleared`.
+ * All that it does is safe to do again, as after a crash. */
 #pragma once
 
 #include "engine/engine.h"
@@ -20,6 +21,7 @@ struct round {
     const struct driver *driver;
     struct session session;
     const struct identity *owner;
+    const json_t *route; /* NULL in a round that finds routes */
     int spool;
     uid_t keeper; /* whose the attempts' folders are */
     uid_t guest;  /* who must be let into them, where the job runs as another; else the keeper */
@@ -28,7 +30,7 @@ struct round {
     struct strv doomed;         /* ids, to cancel at the end */
     int64_t submit_until;       /* on the steady clock */
     int log_fetches;
-    struct error trouble;
+    struct error trouble, failed_cancel;
 };
 
 /* Returns the answer. */
@@ -43,8 +45,12 @@ int round_blame_spool(const struct round *round, struct error *err);
 /* The environment and limits of the engine's commands, from a job's, which must outlast them. */
 void round_adopt(struct round *round, const struct context *context);
 
+/* round_locate.c: appends the news of each. */
+void round_locate(struct round *round, const json_t *attempts, json_t *out);
+
 /* round_submit.c and round_follow.c: each adds to the attempt's `news`. */
 
 void round_submit(struct round *round, const json_t *attempt, json_t *news);
 void round_follow(struct round *round, const json_t *attempt, json_t *news);
 void news_end(json_t *news, const struct outcome *outcome);
+void news_refuse(const struct round *round, const char *text, json_t *news);

@@ -47,7 +47,7 @@ static int prepare_folder(const struct round *round, const struct parcel *parcel
     return take_fd(&folder);
 }
 
-static void refuse(const struct round *round, const char *text, json_t *news)
+void news_refuse(const struct round *round, const char *text, json_t *news)
 {
     struct outcome outcome = OUTCOME_UNKNOWN;
     reason_set(&outcome.reason, REASON_START_FAILED, "%s did not take it: %s",
@@ -61,6 +61,7 @@ static void hand_in(struct round *round, const struct parcel *parcel,
     AUTO_RESPONSE struct response response = { 0 };
     AUTO_FREE char *id = NULL;
     round_borrow(round);
+    AUTO_CLOSE int earlier = round_open_folder(round, parcel->name);
     AUTO_CLOSE int folder = prepare_folder(round, parcel, &round->trouble);
     identity_return();
     if (folder < 0)
@@ -74,7 +75,9 @@ static void hand_in(struct round *round, const struct parcel *parcel,
         spool_set(folder, "id", id);
         json_object_set_new(news, "id", json_from_text(id));
     } else if (acceptance == REFUSED && spool_revoke(folder)) {
-        refuse(round, response.trouble, news);
+        if (response.kind == MISSING && earlier < 0) /* so no poll is needed to clear it away */
+            unlinkat(folder, "tried", 0);
+        news_refuse(round, response.trouble, news);
     } else {
         error_format(&round->trouble, EIO, "%s", response.trouble);
         json_object_set_new(news, "unsure_since", json_integer(clock_wall_ms()));
@@ -96,7 +99,7 @@ void round_submit(struct round *round, const json_t *attempt, json_t *news)
         return;
     if (launch_from_json(json_object_get(attempt, "launch"), &owned, &err) < 0 ||
         engine_translate(&parcel, &submission, &err) < 0)
-        refuse(round, err.text, news);
+        news_refuse(round, err.text, news);
     else
         hand_in(round, &parcel, &submission, news);
 }

@@ -37,6 +37,18 @@ static int add_gpus(const struct parcel *parcel, struct strv *argv, struct error
                 : 0;
 }
 
+static int refuse_other_clusters(const struct parcel *parcel, const struct strv *argv,
+                                 struct error *err)
+{
+    const char *const *patterns = WORDS_OF("-M*", "--clusters*", "--cluster", "--cluster=*",
+                                           "SLURM_CLUSTERS=*", "SBATCH_CLUSTERS=*");
+    AUTO_STRV struct strv configured = { 0 };
+    json_to_strv(json_object_get(parcel->engine, "environment"), &configured);
+    return engine_refuse_detour(parcel, argv, patterns, err)
+               ?: engine_refuse_detour(parcel, &configured, patterns, err)
+               ?: engine_refuse_detour(parcel, &parcel->launch->spec->context.env, patterns, err);
+}
+
 static int translate(const struct parcel *parcel, struct submission *ret, struct error *err)
 {
     const struct needs *needs = &parcel->launch->spec->needs;
@@ -53,7 +65,7 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
     if (licences.length)
         strv_add(&ret->argv, licences.data);
     template_write_starter(parcel, &ret->input);
-    return add_gpus(parcel, &ret->argv, err);
+    return add_gpus(parcel, &ret->argv, err) ?: refuse_other_clusters(parcel, &ret->argv, err);
 }
 
 static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
@@ -129,4 +141,10 @@ static void cancel(const struct session *session, struct strv *out)
     strv_add(out, "scancel");
 }
 
-const struct driver slurm_driver = { "slurm", translate, judge, poll_jobs, NULL, cancel, NULL };
+const struct driver slurm_driver = { "slurm",
+                                     translate,
+                                     judge,
+                                     poll_jobs,
+                                     .cancel = cancel,
+                                     .programs = WORDS_OF("sbatch", "squeue"),
+                                     .locators = WORDS_OF("SLURM_CONF", "SLURM_CONF_SERVER") };

@@ -207,7 +207,7 @@ struct sending {
     char *name; /* unique, there and in the spool */
     int64_t job;
     int attempt;
-    json_t *engine; /* its settings, in case it leaves the configuration */
+    json_t *engine; /* its settings, in case they change, and the attempt's `route` */
     int64_t sent_at;
     char *engine_id; /* NULL until the engine is known to have it */
     bool stopping;

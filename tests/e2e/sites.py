@@ -68,7 +68,8 @@ class Site:
         leaves its parent's pid and its own in the file "stalled"."""
         name = SUBMITTER[KIND]
         real = shutil.which(name, path=self.t.env["PATH"])
-        stall = (f'if [ "$1" != get ] && mkdir {self.t.dir}/once 2>/dev/null; then '
+        stall = (f'if [ "$1" != get ] && [ "$1" != config ] && '
+                 f'mkdir {self.t.dir}/once 2>/dev/null; then '
                  f'echo $PPID $$ > {self.t.dir}/stalled; {until(self.t.dir / "go")}; fi')
         steps = [stall, f'{real} "$@" || exit']
         wrapper = self.t.dir / "wrappers" / name

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from harness import eventually, read_line, until
-from sites import Site
+from sites import LSF, Site
 
 COUNTED = ["--shell", "echo ran >> runs"]
 
@@ -171,6 +171,77 @@ def test_retries_and_output_files(site):
 def test_a_missing_command_is_named(site):
     job = site.finish("true", env={"PATH": "/usr/bin:/bin"})
     assert job["reason"]["code"] == "start_failed" and "cannot run bsub" in job["reason"]["text"]
+    assert site.finish("true")["state"] == "done" and "not answer" not in site.t("status").stdout
+    assert len(os.listdir(site.t.home / "spool")) == 1
+
+
+def test_each_job_is_followed_where_it_was_sent(site):
+    first = site.hold()
+    with closing(LSF(site.t.dir / "other")) as other:
+        second = site.submit("--shell", until("gate"), env={"PATH": f"{other.bin}:/usr/bin:/bin"})
+        site.t.await_job(second, "running")
+        site.t.kill_daemon()
+        site.t("daemon", "start")
+        for lsf in (site.lsf, other):
+            await_polls(lsf)
+        site.t.open("gate")
+        site.t("wait", first, second)
+        assert len(site.lsf.jobs) == len(other.jobs) == 1
+
+
+def test_only_what_locates_the_engine_parts_its_polls(site):
+    site.configure(poll_interval="1h")
+    site.lsf.slots = 0
+    (site.t.dir / "link").symlink_to(site.lsf.bin)
+    jobs = [site.submit("true", env=env) for env in [
+        {}, {"PATH": f"/venv:{site.t.dir}/link", "X": "1"}, {"LSF_ENVDIR": "/other"}]]
+    for job in jobs:
+        site.id_of(job)
+    site.configure(poll_interval="1h", environment=["LSF_ENVDIR=/new"])
+    for job in jobs:
+        site.await_why(job, "waiting for scheduling")
+    assert sorted(site.lsf.polled_by) == [b"", b"/other"]
+    site.configure()
+
+
+def test_a_spool_that_cannot_be_opened(site):
+    site.configure(spool="/proc/nope/spool")
+    cancelled, kept = site.submit("true"), site.submit("true")
+    site.await_why(kept, "cannot open the spool")
+    site.t("cancel", cancelled)
+    assert site.t.outcome(cancelled)["reason"]["text"] == "cancelled before it started"
+    site.t.kill_daemon()
+    site.await_why(kept, "cannot open the spool")
+    site.configure()
+    site.t("wait", kept)
+    assert len(site.lsf.jobs) == 1
+
+
+def test_a_spool_that_is_closed_to_a_user(shared):
+    with closing(Site(shared)) as site:
+        (shared.dir / "spool").mkdir(0o755)
+        site.configure(spool=str(shared.dir / "spool"))
+        shared("daemon", "start")
+        job = shared.as_user(1001).submit("--on", "cluster", "true")
+        site.await_why(job, "Permission denied; let every user do so, with `chmod 1733`")
+        (shared.dir / "spool").chmod(0o1733)
+        shared("wait", job)
+
+
+@pytest.mark.parametrize("fault", ["gone", "refusing"])
+def test_force_ends_what_the_engine_will_not(site, fault):
+    job, bjobs = site.hold(), site.lsf.bin / "bjobs"
+    site.lsf.refuses_kills = fault == "refusing"
+    bjobs.chmod(0o644 if fault == "gone" else 0o755)
+    site.t("cancel", job)
+    site.await_why(job, "cannot run bjobs" if fault == "gone" else "User permission denied")
+    site.t("cancel", "--force", job)
+    ended = site.t.outcome(job)
+    assert ended["state"] == "cancelled" and "may still run there" in ended["reason"]["text"]
+    assert "not answer" not in site.t("status").stdout
+    site.lsf.refuses_kills = False
+    bjobs.chmod(0o755)
+    eventually(lambda: site.lsf.jobs[0].state == "EXIT")
 
 
 def test_a_poll_is_one_command(site):

@@ -112,12 +112,14 @@ class LSF:
         self.bin = folder / "bin"
         self.bin.mkdir(parents=True)
         self.jobs, self.calls, self.next_id = [], [], 4711
+        self.polled_by = []  # the LSF_ENVDIR of each bjobs
         self.lock = threading.RLock()
         self.slots, self.unit, self.clean_period, self.banner = 8, "MB", 3600, ""
         self.up = threading.Event()  # commands block while it is down
         self.up.set()
         self.lost_replies = self.thresholds = 0
         self.hides_new_jobs = self.drops_exit_codes = self.kills_slowly = False
+        self.refuses_kills = False
         self.accepts_for_the_dead = False  # what a bsub had sent before it was killed
         address = f"\0fake-lsf-{os.getpid()}-{id(self)}"
         for name in ("bsub", "bjobs", "bkill"):
@@ -143,6 +145,8 @@ class LSF:
         with suppress(EOFError, OSError):
             name, words, env, cwd, script = marshal.load(link.makefile("rb"))
             self.calls.append((name, uid))
+            if name == "bjobs":
+                self.polled_by.append(env.get(b"LSF_ENVDIR", b""))
             said = "" if self.up.is_set() else "LSF is down. Please wait ...\n"
             self.up.wait()
             if not self.accepts_for_the_dead:
@@ -202,7 +206,7 @@ class LSF:
                 job for job in self.known() if word == job.id or (word == "0" and job.uid == uid)]
             errors += "" if found else f"Job <{word}>: No matching job found\n"
             for job in found:
-                if uid not in (0, job.uid):
+                if uid not in (0, job.uid) or self.refuses_kills:
                     errors += f"Job <{word}>: User permission denied\n"
                 elif job.state in OVER:
                     errors += f"Job <{word}>: Job has already finished\n"

@@ -86,6 +86,16 @@ def test_a_job_that_is_suspended_does_not_run_again(kube, resumed):
                or "deletionTimestamp" in kube.ask("kubectl", "get", "job", name, "-o", "json"))
 
 
+def test_a_job_is_followed_after_its_owner_switches_namespace(kube):
+    kube.t.env["KUBECONFIG"] = shutil.copy(os.environ["KUBECONFIG"], kube.t.dir / "kubeconfig")
+    job = kube.submit("-c", 0.1, "true")
+    pod = bound_pod(kube, job)
+    kube.t.kill_daemon()
+    end(kube, pod, 3, "Error")
+    kube.ask("kubectl", "config", "set-context", "--current", "--namespace=kube-public")
+    kube.t("wait", job, status=3)
+
+
 def test_failures_are_read_from_the_pod(kube):
     jobs = [kube.submit("-c", 0.1, "true") for _ in range(3)]
     pods = [bound_pod(kube, job) for job in jobs]
