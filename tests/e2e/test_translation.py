@@ -77,12 +77,9 @@ def test_a_manifest(t):
     assert pod["containers"][0]["resources"] == {"requests": amounts, "limits": amounts}
 
 
-def test_the_variables_of_a_manifest(t):
+def test_a_variable_that_a_manifest_cannot_hold(t):
     declare(t, kind="kubernetes", image="a")
-    words = ["submit", "--dry-run", "--on", "e", "true"]
-    text = t(*words, env={"KUBEFLOW_X": "1", "KUBECONFIG": "/k"}).stdout
-    assert "KUBEFLOW_X" in text and "KUBECONFIG" not in text
-    assert "variable FOO" in t(*words, env={"FOO": b"\xff"}, status=1).stderr
+    assert "variable FOO" in t("submit", "--on", "e", "true", env={"FOO": b"\xff"}, status=1).stderr
 
 
 @pytest.mark.parametrize("engine, needs, part", [

@@ -48,11 +48,12 @@ def end(kube, pod, code=0, reason="Completed", **more):
 
 def test_a_job_runs_with_its_log_and_is_removed(kube):
     t = kube.t
-    job = kube.submit("echo", "$(HOME) a\nb", env={"X": "$(Y)"})
+    job = kube.submit("echo", "$(HOME) a\nb", env={"KUBEFLOW_X": "$(Y)"})
     pod = bound_pod(kube, job)
     [container] = pod["spec"]["containers"]
     assert container["command"] == ["echo", "$$(HOME) a\nb"]
-    assert {"name": "X", "value": "$$(Y)"} in container["env"]
+    assert {"name": "KUBEFLOW_X", "value": "$$(Y)"} in container["env"]
+    assert "KUBECONFIG" not in str(container["env"])
     (t.dir / "pod.log").write_text("2026-01-01T00:00:00.100000000Z one\n")
     report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
     eventually(lambda: t.state(job) == "running" and t("logs", job).stdout == "one\n")
