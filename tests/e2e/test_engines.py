@@ -164,6 +164,11 @@ while (number := signal.sigwait(wanted)) != signal.SIGHUP:
 """
 
 
+def witnesses_of(site, script):
+    rows = map(str.split, site.ask("ps", "-o", "pid=,args=", "--ppid", script).splitlines())
+    return {pid for pid, *words in rows if words == ["sleep", "2000000000"]}
+
+
 def test_signals_reach_the_job_once(site):
     job = site.submit("-t", "1h", "python3", "-c", CATCHER)
 
@@ -172,19 +177,17 @@ def test_signals_reach_the_job_once(site):
 
     site.t.await_job(job, "running")
     [script] = eventually(lines)
-    for name in ["USR1", "INT"]:
-        if KIND == "slurm":
+    spent = set()
+    for name, to_all in [("USR1", True), ("INT", True), ("USR2", False), ("HUP", False)]:
+        # The script takes a new witness once it has dealt with a signal.
+        spent |= eventually(lambda: witnesses_of(site, script) - spent)
+        if to_all and KIND == "slurm":
             site.ask("scancel", "--full", "--signal", name, site.id_of(job))
-        elif KIND == "lsf":
+        elif to_all and KIND == "lsf":
             site.lsf.jobs[0].signal(signal.Signals[f"SIG{name}"])
         else:
             os.kill(int(script), signal.Signals[f"SIG{name}"])
-        eventually(lambda: f"SIG{name}" in lines())
-    # Once the script has a witness again, it has dealt with those. The next are for it alone.
-    eventually(lambda: "2000000000" in site.ask("ps", "-o", "args=", "--ppid", script))
-    os.kill(int(script), signal.SIGUSR2)
-    eventually(lambda: "SIGUSR2" in lines())
-    os.kill(int(script), signal.SIGHUP)
+        eventually(lambda: name == "HUP" or f"SIG{name}" in lines())
     site.t("wait", job)
     assert lines()[1:] == ["SIGUSR1", "SIGINT", "SIGUSR2"]
 
