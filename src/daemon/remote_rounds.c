@@ -119,7 +119,8 @@ static void note_health(struct convoy *convoy, const json_t *answer, const char 
         log_line("%s: %s", json_get_string(convoy->engine, "name"), convoy->trouble);
     if (!convoy->polling)
         return;
-    convoy->deaf_since = json_get_bool(answer, "polled") ? 0 : convoy->deaf_since ?: clock_steady_ms();
+    int64_t since = convoy->deaf_since ?: clock_steady_ms();
+    convoy->deaf_since = json_get_bool(answer, "polled") ? 0 : since;
     free(convoy->failed_cancel);
     convoy->failed_cancel = json_get_text(answer, "failed_cancel");
     convoy->failed_cancels = convoy->failed_cancel ? convoy->failed_cancels + 1 : 0;

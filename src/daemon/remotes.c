@@ -255,7 +255,8 @@ void remotes_explain(const struct remotes *remotes, int64_t job, struct reason *
     if (!remote || !reason->code)
         return;
     const char *trouble = remote->convoy->trouble, *id = remote->stored.engine_id;
-    const char *text = (remote->stored.stopping ? remote->convoy->failed_cancel : NULL) ?: remote->text ?: "";
+    const char *refusal = remote->stored.stopping ? remote->convoy->failed_cancel : NULL;
+    const char *text = refusal ?: remote->text ?: "";
     AUTO_FREE char *own = xstrdup(reason->text);
     if (!id && !remote->stored.stopping)
         reason_set(reason, reason->code, "waits to be submitted to %s%s%s",

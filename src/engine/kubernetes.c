@@ -117,7 +117,10 @@ static void read_pod(const json_t *pod, struct sighting *ret)
         ret->started_at = time_in(running, "startedAt") ?: 1;
     } else {
         const char *node = json_string_value(below(pod, "spec", "nodeName"));
-        ret->text = reason_in(json_object_get(state, "waiting")) ?: reason_in(condition(pod, "PodScheduled", "False")) ?: node ? xasprintf("starting on %s", node) : NULL;
+        ret->text = reason_in(json_object_get(state, "waiting"))
+                        ?: reason_in(condition(pod, "PodScheduled", "False"));
+        if (!ret->text && node)
+            ret->text = xasprintf("starting on %s", node);
     }
 }
 

@@ -110,7 +110,8 @@ static void tell_state(const struct inquest *inquest)
                                ? seen->sight == SIGHT_SUSPENDED ? JOB_PAUSED : JOB_RUNNING
                            : seen->sight == SIGHT_HELD ? JOB_HELD
                                                        : JOB_PENDING;
-    AUTO_FREE char *text = xstrdup(state == JOB_RUNNING ? "" : seen->sight == SIGHT_RUNNING ? "it is starting" : seen->text ?: "");
+    const char *said = seen->sight == SIGHT_RUNNING ? "it is starting" : seen->text;
+    AUTO_FREE char *text = xstrdup(state != JOB_RUNNING && said ? said : "");
     for (size_t end = strlen(text); end && strchr("; .", text[end - 1]);)
         text[--end] = '\0';
     if (!json_member_is(inquest->attempt, "state", job_state_name(state)) ||
