@@ -111,11 +111,12 @@ static const char relay[] =
     "  done\n"
     "}\n";
 
-/* A signal ends a wait, though the command may go on. */
+/* A signal ends a wait, though the command may go on. A cancel may be repeated faster than it is
+ * relayed. */
 static const char await_command[] =
     "tessel_watch\n"
     "while :; do\n"
-    "  while [ -n \"$tessel_got\" ]; do tessel_relay; done\n"
+    "  while [ -n \"$tessel_got\" ] && kill -0 $tessel_job; do tessel_relay; done\n"
     "  wait $tessel_job; tessel_status=$?\n"
     "  kill -0 $tessel_job || break\n"
     "done\n"
