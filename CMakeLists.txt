@@ -33,6 +33,9 @@ pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 
+find_library(TESSEL_STATIC_JANSSON libjansson.a HINTS ${jansson_LIBDIR}
+  DOC "With it, the client and the shim are static; set it to OFF to have them not be")
+
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store report probe exec backend engine term
     daemon shim container doctor simulate pipeline ci gitlab web top cli)

@@ -43,7 +43,7 @@ def main() -> None:
     peers = {name: start(name) for name in chosen}
     for peer in peers.values():
         ask(peer, "run")  # it has started, and is warm
-    turns = [{(measure, name): ask(peer, measure) for measure in MEASURES for name, peer in peers.items()}
+    turns = [{(measure, name): ask(peers[name], measure) for measure in MEASURES for name in peers}
              for _ in range(int(os.environ.get("TURNS", TURNS)))]
     for peer in peers.values():
         peer.communicate()
@@ -51,7 +51,7 @@ def main() -> None:
     print("| |", " | ".join(f"{title} | × {PEERS[base]}" for title, base in MEASURES.values()), "|")
     print("| --- " * (1 + 2 * len(MEASURES)) + "|")
     for name in peers:
-        row = (cells([turn[measure, name] for turn in turns], [turn[measure, base] for turn in turns])
+        row = (cells([it[measure, name] for it in turns], [it[measure, base] for it in turns])
                for measure, (_, base) in MEASURES.items())
         print(f"| {PEERS[name]} |", " | ".join(row), "|")
 

@@ -50,9 +50,9 @@ class Peer:
             self.call(*self.between_turns)
         if name == "run":
             return self.repeat(self.runs, self.run)
-        if name == "submit":
-            return self.rate(self.submissions, self.submissions, self.submit) if self.submit else None
-        return self.rate(self.tasks, 1, self.array) if self.array else None
+        if name == "submit" and self.submit:
+            return self.rate(self.submissions, self.submissions, self.submit)
+        return self.rate(self.tasks, 1, self.array) if name == "array" and self.array else None
 
 
 def shell(line: str) -> list[str]:
@@ -89,8 +89,8 @@ def tessel_at(level: str) -> Iterator[Peer]:
 @contextmanager
 def task_spooler(folder: Path) -> Iterator[Peer]:
     tsp = "/usr/bin/tsp"
-    peer = Peer({"TS_SOCKET": str(folder / "socket"), "TMPDIR": str(folder), "TS_SLOTS": str(SLOTS)},
-                [tsp, "-f", TRUE], [tsp, TRUE], [], lambda peer: peer.call(tsp, "-w"),
+    env = {"TS_SOCKET": str(folder / "socket"), "TMPDIR": str(folder), "TS_SLOTS": str(SLOTS)}
+    peer = Peer(env, [tsp, "-f", TRUE], [tsp, TRUE], [], lambda peer: peer.call(tsp, "-w"),
                 between_turns=[tsp, "-C"])
     yield peer
     peer.call(tsp, "-K")
@@ -99,10 +99,12 @@ def task_spooler(folder: Path) -> Iterator[Peer]:
 @contextmanager
 def pueue(folder: Path) -> Iterator[Peer]:
     client = str(BUILD / "pueue/bin/pueue")
-    env = {name: str(folder) for name in ("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME")}
+    env = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+                        str(folder))
     busy = f"{client} status | grep -Eq 'Queued|Running'"
-    peer = Peer(env, shell(f"{client} add {TRUE}; while {busy}; do sleep 0.01; done"), [client, "add", TRUE], [],
-                poll(*shell(f"! {busy} || echo busy")), 3, 10, between_turns=[client, "clean"])
+    peer = Peer(env, shell(f"{client} add {TRUE}; while {busy}; do sleep 0.01; done"),
+                [client, "add", TRUE], [], poll(*shell(f"! {busy} || echo busy")), 3, 10,
+                between_turns=[client, "clean"])
     with subprocess.Popen([client + "d"], env={**os.environ, **env}) as daemon:
         peer.call(*shell(f"until {client} parallel {SLOTS} 2>/dev/null; do sleep 0.1; done"))
         yield peer

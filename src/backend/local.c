@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "backend/enforcer.h"
@@ -19,7 +18,6 @@
 #include "base/lines.h"
 #include "base/log.h"
 
-#define PIPE_SUFFIX ".pipe"
 enum { SWEEPS_MAX = 3 };
 
 static const char files_gone[] = "its files in the state folder are gone or cannot be read";
@@ -27,12 +25,6 @@ static const char files_gone[] = "its files in the state folder are gone or cann
 static char *attempt_path(struct attempt_id id, const char *suffix)
 {
     return record_path(id.job, id.number, suffix);
-}
-
-static void remove_file(struct attempt_id id, const char *suffix)
-{
-    AUTO_FREE char *path = attempt_path(id, suffix);
-    unlink(path);
 }
 
 int local_read_record(const struct attempt *attempt, struct record *ret)
@@ -146,24 +138,12 @@ static void on_shim_gone(evutil_socket_t fd, short what, void *attempt)
     settle(attempt, true);
 }
 
-static int make_files(const struct local *local, struct attempt_id id, int flags, struct error *err)
-{
-    AUTO_FREE char *pipe = attempt_path(id, PIPE_SUFFIX);
-    AUTO_FREE char *record = attempt_path(id, "");
-    AUTO_CLOSE int fd = open(record, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
-    if (fd < 0 || (mkfifo(pipe, 0600) < 0 && errno != EEXIST))
-        return error_set(err, EIO, "cannot create files in %s/" ATTEMPTS_FOLDER ": %m",
-                         local->state_dir);
-    return 0;
-}
-
 /* The files are made before the commit, so that a missing one never reads as "did not start". If
  * that fails, start() finds out why. */
 static const char *prepare(struct backend *backend, struct attempt_id id)
 {
     struct local *local = (struct local *)backend;
-    struct error ignored;
-    make_files(local, id, O_TRUNC, &ignored);
+    attempt_files_make(&local->spares, id);
     shims_warm_up(local->shims); /* it starts while the daemon commits */
     return local->boot_id;
 }
@@ -187,7 +167,11 @@ static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
                         const struct launch *launch, int client, struct error *err)
 {
     AUTO_CLOSE int control = open_pipe(attempt, err);
-    if (control < 0 && make_files(attempt->local, attempt->id, 0, err) == 0) {
+    if (control < 0) {
+        int result = attempt_files_complete(attempt->id);
+        if (result < 0)
+            return error_set(err, EIO, "cannot create files in %s/" ATTEMPTS_FOLDER ": %s",
+                             attempt->local->state_dir, strerror(-result));
         unwatch(attempt);
         control = open_pipe(attempt, err);
     }
@@ -237,9 +221,7 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
 
 static void forget(struct backend *backend, struct attempt_id id)
 {
-    (void)backend;
-    remove_file(id, PIPE_SUFFIX);
-    remove_file(id, "");
+    attempt_files_remove(&((struct local *)backend)->spares, id);
 }
 
 void local_give_order(struct backend *backend, int64_t job, json_t *order)
@@ -343,8 +325,7 @@ int local_backend_new(struct event_base *loop, const char *state_dir,
     local->state_dir = xstrdup(state_dir);
     local->enforcer = enforcer;
     local->boot_id = xstrndup(boot_id.data, strcspn(boot_id.data, "\n"));
-    if (make_folders(ATTEMPTS_FOLDER, 0700, err) < 0 ||
-        shims_new(loop, state_dir, &local->shims, err) < 0) {
+    if (attempt_files_init(err) < 0 || shims_new(loop, state_dir, &local->shims, err) < 0) {
         free_local(&local->backend);
         return error_result(err);
     }

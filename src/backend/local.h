@@ -1,6 +1,7 @@
 /* local.h - the local backend's data, private to its two files. */
 #pragma once
 
+#include "backend/attempt_files.h"
 #include "backend/backend.h"
 #include "backend/shims.h"
 #include "base/map.h"
@@ -10,6 +11,7 @@ struct local {
     struct backend backend;
     struct event_base *loop;
     struct shims *shims;
+    struct spare_files spares;
     char *state_dir;
     const struct enforcer *enforcer;
     char *boot_id;

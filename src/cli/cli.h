@@ -127,11 +127,18 @@ struct command {
 /* Ends with an entry that has no name. */
 extern const struct command commands[];
 
-command_fn cmd_run, cmd_submit, cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status;
-command_fn cmd_cancel, cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit;
-command_fn cmd_exec, cmd_doctor, cmd_quota, cmd_report, cmd_gitlab, cmd_web, cmd_top,
-    cmd_completion;
-command_fn cmd_drain, cmd_resume, cmd_events, cmd_daemon, cmd_config, cmd_simulate;
+/* The quick client leaves these out, and has NULL for them. */
+#ifdef QUICK_CLIENT
+#define UNHURRIED __attribute__((weak))
+#else
+#define UNHURRIED
+#endif
+
+command_fn cmd_run, cmd_submit;
+UNHURRIED command_fn cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status, cmd_cancel,
+    cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit, cmd_exec, cmd_doctor, cmd_quota,
+    cmd_report, cmd_gitlab, cmd_web, cmd_top, cmd_completion, cmd_drain, cmd_resume, cmd_events,
+    cmd_daemon, cmd_config, cmd_simulate;
 
 /* args.c */
 

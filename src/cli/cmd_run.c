@@ -98,7 +98,7 @@ static _Noreturn void become_command(const struct run *run, const json_t *grant,
     char **env = command_env_with(grant);
     close(client_socket(run->client)); /* or the shim would not notice the client die */
     command_pass_gate(gate);
-    inherit_apply_signals(&run->caller);
+    inherit_add_signals(&run->caller);
     command_exec(run->spec.command.items, env, run->failure);
 }
 
@@ -108,7 +108,7 @@ static void take_back_fork(struct run *run)
     waitpid(run->parent.child, NULL, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     drop_fd(&run->parent.signals);
-    inherit_apply_signals(&run->caller);
+    inherit_add_signals(&run->caller);
 }
 
 /* ECONNRESET: the shim went away first, and the command has not run. */
@@ -257,7 +257,7 @@ int cmd_run(const struct args *args, struct error *err)
     if (mark_enclosing_job(paths.state))
         run_in_enclosing_job(&run);
 
-    inherit_capture_signals(&run.caller);
+    parent_note_signals(&run.caller);
     run.failure = command_failure_page();
     run.parent.wake_too = parent_shed_children(&run.caller, err);
     if (run.parent.wake_too < 0 || client_open(CLIENT_START_DAEMON, &run.client, err) < 0 ||

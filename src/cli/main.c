@@ -1,6 +1,8 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "cli/cli.h"
 #include "exec/command.h"
 #include "term/term.h"
@@ -36,8 +38,27 @@ static int dispatch(char **argv, const struct command **ret_command, struct erro
     return (*ret_command)->run(&args, err);
 }
 
+#ifdef QUICK_CLIENT
+/* With no HOME, the user would have to be looked up. */
+static void hand_over_unless_quick(char **argv)
+{
+    const char *name = argv[0] && argv[1] ? argv[1] : "", *home = getenv("HOME") ?: "";
+    if ((strcmp(name, "run") == 0 || strcmp(name, "submit") == 0) && home[0] == '/')
+        return;
+    AUTO_FREE char *program = NULL;
+    struct error err;
+    if (program_find("tessel-cli", &program, &err) == 0 && execv(program, argv) < 0)
+        error_format(&err, EIO, "cannot run %s: %m", program);
+    term_say("%s", err.text);
+    exit(strcmp(name, "run") == 0 || strcmp(name, "exec") == 0 ? EXIT_TESSEL_FAILED : EXIT_FAILURE);
+}
+#endif
+
 int main(int argc, char **argv)
 {
+#ifdef QUICK_CLIENT
+    hand_over_unless_quick(argv);
+#endif
     reserve_standard_fds();
     const struct command *command = NULL;
     struct error err;

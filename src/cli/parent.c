@@ -10,6 +10,15 @@
 
 #include "exec/inherit.h"
 
+void parent_note_signals(struct context *ret)
+{
+    struct sigaction action;
+    sigprocmask(SIG_BLOCK, NULL, &ret->blocked);
+    sigemptyset(&ret->ignored);
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        sigaddset(&ret->ignored, SIGCHLD);
+}
+
 pid_t parent_fork(struct parent *parent, struct error *err)
 {
     sigset_t all;
@@ -115,7 +124,7 @@ pid_t parent_shed_children(const struct context *signals, struct error *err)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != self)
             raise(SIGKILL);
-        inherit_apply_signals(signals);
+        inherit_add_signals(signals);
         return self;
     }
     parent_close_inherited();

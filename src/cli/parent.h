@@ -18,6 +18,9 @@ struct parent {
     pid_t shim;     /* whose signals are meant for this process alone */
 };
 
+/* The part of the caller's signals that parent_fork() changes, for inherit_add_signals(). */
+void parent_note_signals(struct context *ret);
+
 /* Like fork(), also in what it returns. Both sides are left with every signal blocked. */
 pid_t parent_fork(struct parent *parent, struct error *err);
 

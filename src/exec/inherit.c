@@ -12,7 +12,7 @@
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 enum { IOPRIO_OF_PROCESS = 1 };
 
-void inherit_capture_signals(struct context *ret)
+static void capture_signals(struct context *ret)
 {
     sigprocmask(SIG_BLOCK, NULL, &ret->blocked);
     sigemptyset(&ret->ignored);
@@ -32,7 +32,7 @@ void inherit_capture(struct context *ret)
     ret->nice = getpriority(PRIO_PROCESS, 0);
     for (unsigned i = 0; i < RLIM_NLIMITS; i++)
         ret->has_limit[i] = getrlimit(i, &ret->limits[i]) == 0;
-    inherit_capture_signals(ret);
+    capture_signals(ret);
 }
 
 void inherit_apply_limits(const struct context *context)
@@ -57,6 +57,14 @@ void inherit_apply_signals(const struct context *context)
         if (signal(number, sigismember(&context->ignored, number) == 1 ? SIG_IGN : SIG_DFL) ==
             SIG_ERR)
             syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / 8);
+    sigprocmask(SIG_SETMASK, &context->blocked, NULL);
+}
+
+void inherit_add_signals(const struct context *context)
+{
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&context->ignored, number) == 1)
+            signal(number, SIG_IGN);
     sigprocmask(SIG_SETMASK, &context->blocked, NULL);
 }
 

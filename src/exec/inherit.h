@@ -4,12 +4,12 @@
 #include "model/context.h"
 
 void inherit_capture(struct context *ret);
-/* Only its `ignored` and `blocked`. */
-void inherit_capture_signals(struct context *ret);
 
 /* Umask, priority and limits, as far as the caller's own hard limits allow. */
 void inherit_apply_limits(const struct context *context);
 void inherit_apply_signals(const struct context *context);
+/* The same in a process that ignores none, which saves a call for each. */
+void inherit_add_signals(const struct context *context);
 
 /* Lowers what a context claims to what that process really has. */
 void inherit_clamp(struct context *context, pid_t pid);

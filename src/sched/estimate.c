@@ -11,6 +11,9 @@
 /* How far each run moves an average. */
 #define LATEST_WEIGHT (1.0 / 3)
 
+/* With no limit to lean on, a run or two would be all that a length rests on. */
+enum { RUNS_WITHOUT_LIMIT = 4 };
+
 static double limit_of(const struct group *group)
 {
     return (double)(group->needs.time_ms ?: HORIZON_MS);
@@ -41,14 +44,16 @@ int64_t estimate_length(const struct sched *sched, const struct group *group)
     const struct precedent *precedent = &sched->precedents[digest % PRECEDENTS];
     const struct track_record *record =
         precedent->digest == digest ? &precedent->record : record_of_owner(group);
+    if (!group->needs.time_ms && record_of_owner(group)->runs < RUNS_WITHOUT_LIMIT)
+        return HORIZON_MS;
     return llround(MIN(limit_of(group) * exp(record->log_part_used / 2), (double)HORIZON_MS));
 }
 
 static void follow(struct track_record *record, double log_part_used)
 {
     record->log_part_used +=
-        (log_part_used - record->log_part_used) * (record->known ? LATEST_WEIGHT : 1);
-    record->known = true;
+        (log_part_used - record->log_part_used) * (record->runs ? LATEST_WEIGHT : 1);
+    record->runs = MIN(record->runs + 1, RUNS_WITHOUT_LIMIT);
 }
 
 void estimate_note_end(struct sched *sched, const struct run *run)

@@ -58,7 +58,7 @@ struct heap {
  * times range over many orders of magnitude. */
 struct track_record {
     double log_part_used;
-    bool known;
+    int runs; /* up to the few that matter */
 };
 
 /* The record of one user's jobs of one size. Another with the same slot takes its place. */

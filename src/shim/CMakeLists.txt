@@ -1,2 +1,3 @@
 tessel_library(shim model cgroup api exec rt)
-tessel_program(tessel-shim libexec/tessel shim)
+tessel_program(tessel-shim libexec/tessel)
+tessel_link_quick(tessel-shim shim api exec cgroup model base)

@@ -60,7 +60,7 @@ static _Noreturn void become_command(const struct shim *shim, int gate, int outp
     become_owner(shim, output);
 
     umask(spec->context.umask);
-    inherit_apply_signals(&spec->context);
+    inherit_add_signals(&spec->context);
     if (output < 0) {
         dup2(open_output_file(shim), STDOUT_FILENO);
         dup2(STDOUT_FILENO, STDERR_FILENO);

@@ -11,6 +11,7 @@
 #include "base/fd_pass.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "exec/inherit.h"
 #include "exec/scratch.h"
 #include "model/mark.h"
 #include "shim/alarm.h"
@@ -137,6 +138,9 @@ int main(int argc, char **argv)
         fputs("tessel-shim supervises a job for the daemon; see `tessel --help`\n", stderr);
         return 2;
     }
+    struct context plain = { 0 };
+    sigfillset(&plain.blocked);
+    inherit_apply_signals(&plain);
     alarm_resist_signals();
     struct post post = { argv[2], getppid(), self.id };
     if (serves)

@@ -149,7 +149,7 @@ def test_an_install_works_from_any_prefix(t):
 
 
 def test_the_client_links_no_heavy_library(t):
-    libraries = t.execute(["ldd", TESSEL]).stdout
+    libraries = t.execute(["ldd", BUILD / "libexec/tessel/tessel-cli"]).stdout
     assert not [name for name in ("sqlite", "yaml", "event", "hwloc") if name in libraries]
 
 

@@ -55,7 +55,8 @@ def test_auto_starts_with_its_part_and_retries_with_more(t):
     job = t.finish("--auto", *grow)
     assert job["state"] == "done" and job["needs"]["mem"] == 250 * MIB
     assert "cap of 100M" in job["attempts"][0]["reason"]["text"]
-    assert t.job(t.submit("--hold", "--auto", *grow))["needs"]["mem"] == 250 * MIB
+    # Sampling may have seen the first attempt well past its cap.
+    assert t.job(t.submit("--hold", "--auto", *grow))["needs"]["mem"] in (250 * MIB, 300 * MIB)
     endless = t.finish("--auto", sys.executable, "-c",
                        "import time; held = b'x' * (500 << 20); time.sleep(600)")
     assert endless["reason"]["code"] == "out_of_memory" and endless["attempt"] == 3

@@ -61,7 +61,9 @@ static void test_yaml(void **state)
         "  grace: 30s\n"
         "  min_runtime: 0s\n"
         "  by_priority: false\n"
-        "retention: {}\n");
+        "retention: {}\n"
+        "web:\n"
+        "  hosts: []\n");
 }
 
 static void test_json(void **state)

@@ -34,8 +34,10 @@ static bool second_goes_first(struct scene *scene, int64_t user, struct needs ne
 static void test_jobs_without_limits_go_by_how_long_like_ones_ran(void **state)
 {
     AUTO_SCENE struct scene scene = scene_new(2, 0, 0, 0, 0);
-    run_for(&scene, ANN, cpus(2, 0), HOUR_MS);
-    run_for(&scene, ANN, cpus(1, 0), MINUTE_MS);
+    for (int i = 0; i < 2; i++) {
+        run_for(&scene, ANN, cpus(2, 0), HOUR_MS);
+        run_for(&scene, ANN, cpus(1, 0), MINUTE_MS);
+    }
     assert_true(second_goes_first(&scene, ANN, cpus(2, 0), ANN, cpus(1, 0)));
 }
 

@@ -1,0 +1,22 @@
+/* attempt_files.h - making and removing an attempt's record and pipe.
+ *
+ * A few ended attempts' files are kept for the next, since a new inode can cost more than all the
+ * rest of a short job's start. */
+#pragma once
+
+#include "backend/backend.h"
+
+#define PIPE_SUFFIX ".pipe"
+
+struct spare_files {
+    int count;
+};
+
+/* Makes the folders, and drops an earlier daemon's spares. */
+int attempt_files_init(struct error *err);
+
+/* With an empty record. */
+void attempt_files_make(struct spare_files *spares, struct attempt_id id);
+/* Makes whichever is missing. Returns 0 or -errno. */
+int attempt_files_complete(struct attempt_id id);
+void attempt_files_remove(struct spare_files *spares, struct attempt_id id);
