@@ -272,8 +272,6 @@ static void carry_out(struct daemon *daemon, const struct action *effect)
     struct backend *backend = daemon->backend;
     if (effect->kind == ACTION_START)
         start_attempt(daemon, effect->id);
-    else if (effect->kind == ACTION_CLOSE_ATTEMPT)
-        backend->ops->forget(backend, (struct attempt_id){ effect->id, effect->attempt });
     else if (effect->kind == ACTION_STOP)
         backend->ops->stop(backend, effect->id, effect->force);
     else if (effect->kind == ACTION_EVICT)
@@ -319,6 +317,11 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     crash_step(effects, count, "start-announced", "end-announced", "reclaim-announced");
     for (size_t i = 0; i < count; i++)
         carry_out(daemon, &effects[i]);
+    for (const struct action *it = effects; it != effects + count;
+         it++) /* no start waits for this */
+        if (it->kind == ACTION_CLOSE_ATTEMPT)
+            daemon->backend->ops->forget(daemon->backend,
+                                         (struct attempt_id){ it->id, it->attempt });
     return 0;
 }
 
