@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from common import BUILD
+
 HERE = Path(__file__).resolve().parent
 TURNS = 7
 PEERS = {"floor": "the floor", "advisory": "tessel, advisory", "auto": "tessel, cgroups",
@@ -40,6 +42,9 @@ def cells(own: list[float], base: list[float]) -> str:
 
 def main() -> None:
     chosen = [name for name in PEERS if name in (sys.argv[1:] or PEERS) or name in ("floor", "tsp")]
+    if not (BUILD / "pueue").exists() and "pueue" in chosen:
+        print("pueue is left out: installing it takes micromamba", file=sys.stderr)
+        chosen.remove("pueue")
     peers = {name: start(name) for name in chosen}
     for peer in peers.values():
         ask(peer, "run")  # it has started, and is warm

@@ -225,12 +225,19 @@ int client_call_retrying(struct client *client, const char *op, json_t *params, 
                          struct error *err)
 {
     AUTO_JSON json_t *kept = params;
-    for (;;) {
+    for (bool said = false;;) {
         int result = client_call(client, op, json_incref(kept), ret_result, err);
-        if (result != -ECONNRESET)
+        if (result == -ENOSPC && client->patient) {
+            AUTO_FREE char *cause = escape_text(err->text);
+            if (!said)
+                fprintf(stderr, "tessel: %s\n", cause);
+            said = true;
+            clock_sleep_ms(SECOND_MS);
+        } else if (result != -ECONNRESET) {
             return result;
-        if (client_reconnect(client, err) < 0)
+        } else if (client_reconnect(client, err) < 0) {
             return error_result(err);
+        }
     }
 }
 

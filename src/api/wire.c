@@ -25,13 +25,14 @@ json_t *wire_error_to_json(const struct error *err)
     for (size_t i = 0; i < COUNT_OF(error_names); i++)
         if (error_names[i].code == err->code)
             name = error_names[i].name;
-    return json_pack("{ss so}", "code", name, "text", json_from_text(err->text));
+    return json_pack("{ss so so*}", "code", name, "text", json_from_text(err->text), "transient",
+                     err->code == ENOSPC ? json_true() : NULL);
 }
 
 int wire_error_from_json(const json_t *json, struct error *err)
 {
     const char *name = json_get_string(json, "code");
-    err->code = EIO;
+    err->code = json_get_bool(json, "transient") ? ENOSPC : EIO;
     for (size_t i = 0; name && i < COUNT_OF(error_names); i++)
         if (strcmp(error_names[i].name, name) == 0)
             err->code = error_names[i].code;

@@ -114,6 +114,17 @@ static int start_sweep(struct attempt *attempt, bool shim_just_died)
                                      shim_just_died, &err);
 }
 
+static void settle_later(struct attempt *attempt)
+{
+    attempt->watch = evtimer_new(attempt->local->loop, on_shim_gone, attempt);
+    event_add(attempt->watch, &(struct timeval){ .tv_sec = 1 });
+}
+
+static bool is_shortage(int result)
+{
+    return result == -EMFILE || result == -ENFILE || result == -ENOMEM;
+}
+
 /* The attempt has no shim, and this is the boot that it began in. */
 static void settle(struct attempt *attempt, bool shim_just_died)
 {
@@ -121,7 +132,10 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     AUTO_RECORD struct record record;
     shims_give_back(attempt->local->shims, attempt->ticket);
     attempt->ticket = (struct shim_ticket){ 0 };
-    if (local_read_record(attempt, &record) < 0)
+    int result = local_read_record(attempt, &record);
+    if (is_shortage(result))
+        settle_later(attempt);
+    else if (result < 0)
         report_lost(attempt, files_gone);
     else if (record.ended)
         report(attempt, &record.outcome);
@@ -145,7 +159,7 @@ static const char *prepare(struct backend *backend, struct attempt_id id)
     struct local *local = (struct local *)backend;
     attempt_files_make(&local->spares, id);
     shims_warm_up(local->shims); /* it starts while the daemon commits */
-    return local->boot_id;
+    return process_boot_id();
 }
 
 /* The record names the cgroup before it exists, so that no crash leaves one that nobody knows of.
@@ -198,7 +212,7 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
 {
     struct local *local = (struct local *)backend;
     struct attempt *attempt = add_attempt(local, id);
-    bool same_boot = boot_id && strcmp(boot_id, local->boot_id) == 0;
+    bool same_boot = boot_id && strcmp(boot_id, process_boot_id()) == 0;
     int result = same_boot ? watch(attempt) : -ENOENT;
     AUTO_RECORD struct record record = { 0 };
     if (result == 0)
@@ -287,7 +301,7 @@ static void free_local(struct backend *backend)
         remove_attempt(attempt);
     shims_free(local->shims);
     free(local->state_dir);
-    free(local->boot_id);
+
     free(local);
 }
 
@@ -314,17 +328,15 @@ int local_backend_new(struct event_base *loop, const char *state_dir,
                       const struct enforcer *enforcer, struct backend_events events,
                       struct backend **ret, struct error *err)
 {
-    static const char boot_id_path[] = "/proc/sys/kernel/random/boot_id";
-    AUTO_STRBUF struct strbuf boot_id = { 0 };
-    if (file_read(boot_id_path, 256, &boot_id) < 0 || !boot_id.length)
-        return error_set(err, EIO, "cannot read %s; tessel needs /proc mounted", boot_id_path);
+    if (!process_boot_id())
+        return error_set(err, EIO, "cannot read " BOOT_ID_FILE "; tessel needs /proc mounted");
 
     struct local *local = xcalloc(1, sizeof *local);
     local->backend = (struct backend){ &local_ops, events };
     local->loop = loop;
     local->state_dir = xstrdup(state_dir);
     local->enforcer = enforcer;
-    local->boot_id = xstrndup(boot_id.data, strcspn(boot_id.data, "\n"));
+
     if (attempt_files_init(err) < 0 || shims_new(loop, state_dir, &local->shims, err) < 0) {
         free_local(&local->backend);
         return error_result(err);

@@ -14,7 +14,7 @@ struct local {
     struct spare_files spares;
     char *state_dir;
     const struct enforcer *enforcer;
-    char *boot_id;
+
     struct map attempts; /* by job */
 };
 

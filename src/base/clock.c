@@ -23,6 +23,15 @@ int64_t clock_steady_ms(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t clock_boot_wall_ms(void)
+{
+    for (;;) {
+        int64_t up = read_clock(CLOCK_BOOTTIME), wall = clock_wall_ms();
+        if (read_clock(CLOCK_BOOTTIME) - up <= 1) /* or this process was held up in between */
+            return wall - up;
+    }
+}
+
 double clock_steady_seconds(void)
 {
     struct timespec now;

@@ -15,6 +15,9 @@ int64_t clock_steady_ms(void);
 /* The same, for timing what takes less. */
 double clock_steady_seconds(void);
 
+/* When the machine started, by the wall clock. It changes only when that steps, and by as much. */
+int64_t clock_boot_wall_ms(void);
+
 /* A timeout for poll() that ends at a time on the steady clock. */
 int clock_timeout_until(int64_t deadline_ms);
 

@@ -23,7 +23,7 @@ int identity_of_peer(int socket, struct identity *ret)
     AUTO_FREE gid_t *groups = xmalloc(size);
     if (size && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
         return -errno;
-    *ret = (struct identity){ peer.uid, peer.gid, TAKE(groups), size / sizeof(gid_t) };
+    *ret = (struct identity){ peer.uid, peer.gid, TAKE(groups), .n_groups = size / sizeof(gid_t) };
     return 0;
 }
 
@@ -51,6 +51,39 @@ bool identity_has_group(const struct identity *identity, gid_t group)
         if (identity->groups[i] == group)
             return true;
     return identity->gid == group;
+}
+
+bool identity_local_name(uid_t uid, char **ret)
+{
+    FILE *users = fopen("/etc/passwd", "re");
+    *ret = NULL;
+    if (!users)
+        return false;
+    for (const struct passwd *entry; !*ret && (entry = fgetpwent(users));)
+        if (entry->pw_uid == uid)
+            *ret = xstrdup(entry->pw_name);
+    bool read = !ferror(users);
+    fclose(users);
+    return read;
+}
+
+void identity_note_login(struct identity *identity)
+{
+    AUTO_FREE char *name = NULL;
+    if (identity->uid != geteuid() && identity_local_name(identity->uid, &name) && name &&
+        strlen(name) < sizeof identity->login)
+        memcpy(identity->login, name, strlen(name) + 1);
+}
+
+int identity_check_login(const struct identity *identity, struct error *err)
+{
+    AUTO_FREE char *name = NULL;
+    if (!identity || !*identity->login || !identity_local_name(identity->uid, &name) ||
+        (name && strcmp(name, identity->login) == 0))
+        return 0;
+    return error_set(err, EPERM,
+                     "the account of its owner, %s, has been deleted or renamed; submit it anew",
+                     identity->login);
 }
 
 static long join_new_keyring(void)
@@ -95,8 +128,9 @@ json_t *identity_to_json(const struct identity *identity)
     json_t *groups = json_array();
     for (size_t i = 0; i < identity->n_groups; i++)
         json_array_append_new(groups, json_integer(identity->groups[i]));
-    return json_pack("{sI sI so}", "uid", (json_int_t)identity->uid, "gid",
-                     (json_int_t)identity->gid, "groups", groups);
+    return json_pack("{sI sI so so*}", "uid", (json_int_t)identity->uid, "gid",
+                     (json_int_t)identity->gid, "groups", groups, "login",
+                     *identity->login ? json_from_text(identity->login) : NULL);
 }
 
 bool identity_from_json(const json_t *json, struct identity *ret)
@@ -106,6 +140,7 @@ bool identity_from_json(const json_t *json, struct identity *ret)
     if (json_unpack((json_t *)json, "{sI sI so}", "uid", &uid, "gid", &gid, "groups", &groups) < 0)
         return false;
     *ret = (struct identity){ .uid = (uid_t)uid, .gid = (gid_t)gid };
+    json_copy_text(json, "login", ret->login, sizeof ret->login);
     size_t i;
     json_array_foreach(groups, i, group)
         APPEND(ret->groups, ret->n_groups) = (gid_t)json_integer_value(group);

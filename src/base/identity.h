@@ -10,6 +10,7 @@ struct identity {
     gid_t gid;
     gid_t *groups;
     size_t n_groups;
+    char login[64]; /* what /etc/passwd called the uid when a job was submitted; may be empty */
 };
 
 /* As it was when it connected. Returns 0 or -errno. */
@@ -18,6 +19,14 @@ int identity_of_peer(int socket, struct identity *ret);
 int identity_look_up(const char *user, struct identity *ret, struct error *err);
 
 bool identity_has_group(const struct identity *identity, gid_t group);
+
+/* From /etc/passwd alone, so it never waits. *ret is NULL for none. False if that cannot be read.
+ */
+bool identity_local_name(uid_t uid, char **ret);
+void identity_note_login(struct identity *identity);
+/* Fails with EPERM if its account has gone since, for the uid may be somebody else's now. A
+ * directory's users are not checked: an outage looks the same as a deletion. Takes NULL. */
+int identity_check_login(const struct identity *identity, struct error *err);
 
 /* For good, with exactly its groups. Does nothing unless the caller is root, or for NULL. Returns 0
  * or -errno, after which the process must exit. */

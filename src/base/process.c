@@ -186,3 +186,12 @@ int64_t process_user(pid_t pid)
         read_proc_file(pid, "status", &status) ? strstr(status.data, "\nUid:") : NULL;
     return line ? strtoll(line + strlen("\nUid:"), NULL, 10) : -1;
 }
+
+const char *process_boot_id(void)
+{
+    static char id[64];
+    AUTO_STRBUF struct strbuf text = { 0 };
+    if (!*id && file_read(BOOT_ID_FILE, sizeof id - 1, &text) == 0 && text.length)
+        memcpy(id, text.data, strcspn(text.data, "\n"));
+    return *id ? id : NULL;
+}

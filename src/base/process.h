@@ -25,6 +25,10 @@ struct processes {
     size_t count;
 };
 
+#define BOOT_ID_FILE "/proc/sys/kernel/random/boot_id"
+/* Names this boot; NULL if that cannot be read. */
+const char *process_boot_id(void);
+
 bool process_read(pid_t pid, struct process *ret);
 /* False if that very process is gone. */
 bool process_find(struct process_id id, struct process *ret);

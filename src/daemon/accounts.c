@@ -1,7 +1,6 @@
 #include "daemon/accounts.h"
 
 #include <inttypes.h>
-#include <pwd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -31,18 +30,6 @@ void accounts_free(struct daemon *daemon)
     }
 }
 
-static char *find_local_name(int64_t uid)
-{
-    FILE *users = fopen("/etc/passwd", "re");
-    char *name = NULL;
-    for (const struct passwd *entry; users && !name && (entry = fgetpwent(users));)
-        if (entry->pw_uid == uid)
-            name = xstrdup(entry->pw_name);
-    if (users)
-        fclose(users);
-    return name;
-}
-
 static void set_name(struct account *account, char *name)
 {
     free(account->name);
@@ -67,7 +54,8 @@ static void refresh_name(struct account *account)
         (account->name && clock_steady_ms() - account->named_at < NAME_LIFE_MS))
         return;
     account->named_at = clock_steady_ms();
-    char *local = find_local_name(account->uid);
+    char *local;
+    identity_local_name((uid_t)account->uid, &local);
     if (local) {
         set_name(account, local);
         return;

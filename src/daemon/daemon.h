@@ -74,7 +74,8 @@ void daemon_tell(struct daemon *daemon, struct sched_event event);
 /* Queues a job for each of the spec's tasks, from `first` on. */
 int daemon_add_jobs(struct daemon *daemon, const struct spec *spec,
                     const struct submitter *submitter, struct sched_job first, struct error *err);
-/* Ends a turn. After a failure the daemon must exit, since what it knows is not what is stored. */
+/* Ends a turn. After a failure the daemon must start again, since what it knows is not what is
+ * stored. */
 int daemon_settle(struct daemon *daemon, struct error *err);
 struct backend_events daemon_backend_events(struct daemon *daemon);
 

@@ -1,5 +1,6 @@
 #include "daemon/logs.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -15,6 +16,27 @@ char *logs_file(struct attempt_id id, enum attempt_file file)
     static const char *const endings[ATTEMPT_FILES] = { "log", "use", "gpu" };
     return xasprintf("logs/%" PRId64 "/%" PRId64 ".%d.%s", id.job / LOGS_IN_A_FOLDER, id.job,
                      id.number, endings[file]);
+}
+
+static int64_t highest_number_in(const char *path)
+{
+    DIR *folder = opendir(path);
+    int64_t highest = 0;
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int64_t number = strtoll(entry->d_name, NULL, 10);
+        if (number < JOB_ID_MAX / 2)
+            highest = MAX(highest, number);
+    }
+    closedir(folder);
+    return highest;
+}
+
+int64_t logs_last_job(void)
+{
+    AUTO_FREE char *folder = xasprintf("logs/%" PRId64, highest_number_in("logs"));
+    return highest_number_in(folder);
 }
 
 char *logs_spool_folder(const struct job_record *job, int attempt)

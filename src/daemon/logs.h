@@ -25,3 +25,6 @@ void logs_count(struct daemon *daemon, int64_t uid, int64_t bytes);
 
 /* The folder of an attempt that ran on another engine; else NULL. The caller frees it. */
 char *logs_spool_folder(const struct job_record *job, int attempt);
+
+/* The latest job that has a file in the state folder, or 0. */
+int64_t logs_last_job(void);

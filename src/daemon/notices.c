@@ -53,7 +53,9 @@ static void send_one(struct daemon *daemon, struct notices *notices, const struc
 {
     int64_t id = notice->job;
     AUTO(job_record_free) struct job_record job;
-    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.spec.notify)
+    struct error ignored;
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.spec.notify ||
+        identity_check_login(job.submitter.identity, &ignored) < 0)
         return;
     AUTO_STRV struct strv added = { 0 };
     describe(&job, notice, &added);

@@ -27,7 +27,8 @@ static void restore(void *argument, const struct unfinished_job *stored)
         .user = stored->uid,
         .priority = stored->priority,
         .needs = stored->needs,
-        .submitted_at = stored->submitted_at,
+        /* The clock may have been set back while no daemon ran. */
+        .submitted_at = MIN(stored->submitted_at, daemon->started_at),
         .state = stored->state,
         .attempt = stored->attempt,
         .excused = stored->excused,
@@ -46,7 +47,7 @@ static void restore(void *argument, const struct unfinished_job *stored)
         return;
     if (running && record.current) {
         job.grant = &record.current->grant;
-        job.started_at = record.current->started_at;
+        job.started_at = MIN(record.current->started_at, daemon->started_at);
         job.stopping = record.reason.code == REASON_STOPPING;
         job.evicted = record.reason.code == REASON_PREEMPTING;
         job.interruption = record.current->interruption;

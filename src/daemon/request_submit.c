@@ -130,6 +130,7 @@ static int add_jobs(const struct request *request, struct spec *spec, struct id_
 {
     struct daemon *daemon = request->daemon;
     struct identity identity = *connection_identity(request->connection);
+    identity_note_login(&identity);
     struct submitter submitter = { .uid = request->caller.uid,
                                    .user = account_of(daemon, request->caller.uid)->name,
                                    .identity = &identity };

@@ -45,14 +45,19 @@ int request_find_process(const struct request *request, struct process_id *ret, 
     return 0;
 }
 
+json_t *request_describe_daemon(const struct daemon *daemon)
+{
+    return json_pack("{si ss so so so}", "pid", getpid(), "version", TESSEL_VERSION, "started_at",
+                     json_from_time(daemon->started_at), "state_dir",
+                     json_from_text(daemon->paths->state), "config",
+                     json_from_text(daemon->paths->config));
+}
+
 static int ping(const struct request *request, json_t **ret, struct error *err)
 {
     (void)err;
     const struct daemon *daemon = request->daemon;
-    *ret = json_pack("{si ss so so so}", "pid", getpid(), "version", TESSEL_VERSION, "started_at",
-                     json_from_time(daemon->started_at), "state_dir",
-                     json_from_text(daemon->paths->state), "config",
-                     json_from_text(daemon->paths->config));
+    *ret = request_describe_daemon(daemon);
     if (dashboard_address(daemon->dashboard))
         json_object_set_new(*ret, "dashboard",
                             json_from_text(dashboard_address(daemon->dashboard)));

@@ -62,3 +62,6 @@ json_t *quota_tree_json(struct daemon *daemon);
 /* Appends the first `limit` jobs that are running, or that are waiting. */
 void select_running(const struct daemon *daemon, size_t limit, struct ids *out);
 void select_waiting(const struct daemon *daemon, size_t limit, struct ids *out);
+
+/* What a ping says of any daemon, working or not. */
+json_t *request_describe_daemon(const struct daemon *daemon);

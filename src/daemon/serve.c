@@ -1,4 +1,5 @@
-/* The daemon's life: start, loop, stop. */
+/* The daemon's life: start, loop, stop. When what it knows is no longer what is stored, it forgets
+ * all and starts again, just as after a crash. */
 #include <event2/event.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -11,12 +12,15 @@
 #include "cgroup/systemd.h"
 #include "daemon/attached.h"
 #include "daemon/children.h"
+#include "daemon/clock_watch.h"
 #include "daemon/dashboard.h"
 #include "daemon/gpus.h"
 #include "daemon/inquiries.h"
 #include "daemon/lifeline.h"
+#include "daemon/logs.h"
 #include "daemon/notices.h"
 #include "daemon/offers.h"
+#include "daemon/outage.h"
 #include "daemon/policy.h"
 #include "daemon/remotes.h"
 #include "daemon/requests.h"
@@ -24,7 +28,16 @@
 #include "daemon/runners.h"
 #include "probe/probe.h"
 
-enum { MANY_JOBS = 10000 };
+enum { MANY_JOBS = 10000, RETRY_PAUSE_MS = 1000 };
+
+/* What lasts from one start to the next. */
+struct tenure {
+    int folder; /* the socket's */
+    int ready;  /* -1 once its client has been told */
+    struct lifeline *lifeline;
+    struct clock_watch clock;
+    int64_t failed_at; /* when the disk last did, on the steady clock */
+};
 
 static int open_own_folder(const char *path, bool create, struct error *err)
 {
@@ -91,8 +104,22 @@ static void on_commit_due(evutil_socket_t unused, short what, void *daemon)
     ((struct daemon *)daemon)->commit_is_due = true;
 }
 
-static int start(struct daemon *daemon, int folder, struct error *err)
+static int recover(struct daemon *daemon, struct clock_watch *clock, struct error *err)
 {
+    int64_t step = clock_watch_step(clock);
+    store_shift_times(daemon->store, step);
+    if (store_commit(daemon->store, err) < 0)
+        return error_result(err);
+    clock->booted_at += step;
+    /* A database that is new, or from a backup, must not give away the names of logs. */
+    store_skip_ids(daemon->store, logs_last_job());
+    return daemon_recover(daemon, err);
+}
+
+static int start(struct daemon *daemon, struct tenure *tenure, struct error *err)
+{
+    int folder = tenure->folder;
+    daemon->started_at = clock_wall_ms();
     struct server_handlers handlers = { daemon, accounts_admit, request_dispatch, on_closed };
     daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
     daemon->commit_timer = evtimer_new(daemon->loop, on_commit_due, daemon);
@@ -117,7 +144,7 @@ static int start(struct daemon *daemon, int folder, struct error *err)
                           daemon_backend_events(daemon), &daemon->backend, err) < 0 ||
         (!daemon->server && server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0))
         return error_result(err);
-    if (daemon_recover(daemon, err) < 0 || refuse_inside_job(daemon, err) < 0)
+    if (recover(daemon, &tenure->clock, err) < 0 || refuse_inside_job(daemon, err) < 0)
         return error_result(err);
     gpus_begin(daemon->gpus);
     if (daemon_settle(daemon, err) < 0)
@@ -127,30 +154,32 @@ static int start(struct daemon *daemon, int folder, struct error *err)
     return 0;
 }
 
-static int loop(struct daemon *daemon, struct error *err)
+/* Returns 0 to stop, or if the clock has stepped. */
+static int loop(struct daemon *daemon, const struct clock_watch *clock, struct error *err)
 {
     log_line("tessel " TESSEL_VERSION " serves %s", daemon->paths->state);
-    systemd_say_ready();
     while (!daemon->stopping) {
         int64_t seq = daemon->seq;
         event_base_loop(daemon->loop, EVLOOP_ONCE);
+        if (!daemon->stopping && clock_watch_step(clock)) {
+            log_line("the clock has been set; starting again");
+            return 0; /* this turn is dropped, and its clients ask again */
+        }
         if (daemon->seq - seq > MANY_JOBS) /* the request for them was large, and is freed */
             malloc_trim(0);
         if (daemon_settle(daemon, err) < 0) {
-            /* The socket stays, as after a crash, so clients start a daemon that reads afresh. */
             server_retract(daemon->server, err);
             return error_result(err);
         }
     }
-    server_stop_listening(daemon->server);
     attached_free(daemon); /* their clients stay for the next daemon, whatever the flush finds */
-    server_announce(daemon->server, 0, json_pack("{ss}", "event", "stopping"));
-    server_flush(daemon->server);
+    server_take_leave(daemon->server);
     log_line("stopped");
     return 0;
 }
 
-static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
+/* Leaves it as it was before start(), but for its server. */
+static void tear_down(struct daemon *daemon)
 {
     attached_free(daemon);
     offers_drop_all(daemon, NULL);
@@ -176,41 +205,69 @@ static void tear_down(struct daemon *daemon, struct lifeline *lifeline)
         daemon->backend->ops->free(daemon->backend);
     store_close(daemon->store);
     enforcer_free(&daemon->enforcer);
-    /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
-    lifeline_free(lifeline);
-    server_free(daemon->server);
     sched_free(daemon->sched);
     config_free(daemon->config);
     hardware_free(&daemon->hardware);
     free(daemon->effects);
     identity_free(&daemon->policy_identity);
-    event_base_free(daemon->loop);
+    *daemon = (struct daemon){ .paths = daemon->paths,
+                               .started_at = daemon->started_at,
+                               .loop = daemon->loop,
+                               .server = daemon->server,
+                               .seq = daemon->seq,
+                               .stopping = daemon->stopping };
+}
+
+static void say_ready(struct tenure *tenure)
+{
+    systemd_say_ready();
+    if (tenure->ready >= 0)
+        lines_write(tenure->ready, json_object());
+    drop_fd(&tenure->ready);
+}
+
+/* One start, and what follows it. Returns 0 if the daemon may go on. */
+static int serve_once(struct daemon *daemon, struct tenure *tenure, struct error *err)
+{
+    server_free(TAKE(daemon->server));
+    int started = start(daemon, tenure, err);
+    if (started == 0 || started == -ENOSPC)
+        say_ready(tenure);
+    int result = started ?: loop(daemon, &tenure->clock, err);
+    tear_down(daemon);
+    if (result != -ENOSPC || daemon->stopping)
+        return result;
+    log_line("%s", err->text);
+    bool recurs = clock_steady_ms() - tenure->failed_at < RETRY_PAUSE_MS;
+    tenure->failed_at = clock_steady_ms();
+    if (started == 0 && !recurs)
+        return 0; /* without the turn that failed, there may be nothing to write */
+    server_free(TAKE(daemon->server));
+    return outage_sit_out(daemon, tenure->folder, *err, err);
 }
 
 int daemon_serve(const struct paths *paths, int ready, struct error *err)
 {
-    struct daemon daemon = { .paths = paths,
-                             .started_at = clock_wall_ms(),
-                             .loop = event_base_new() };
-    struct lifeline *lifeline = NULL;
+    struct daemon daemon = { .paths = paths, .loop = event_base_new() };
     const char *socket_folder = paths_socket_folder(paths);
     AUTO_CLOSE int folder =
         enter_state_folder(paths, ready < 0, err) ?: open_own_folder(socket_folder, ready < 0, err);
+    struct tenure tenure = { .folder = folder, .ready = ready };
+    clock_watch_init(&tenure.clock, daemon.loop);
     int result = MIN(folder, 0);
     if (result == 0)
-        result = lifeline_new(daemon.loop, folder, socket_folder, &daemon.stopping, &lifeline, err);
+        result = lifeline_new(daemon.loop, folder, socket_folder, &daemon.stopping,
+                              &tenure.lifeline, err);
     if (result == 0 && ready >= 0)
         result = log_to_file(paths->state, err);
-    if (result == 0)
-        result = start(&daemon, folder, err);
-    if (result == 0 && ready >= 0) {
-        lines_write(ready, json_object());
-        drop_fd(&ready);
-    }
-    if (result == 0)
-        result = loop(&daemon, err);
-    tear_down(&daemon, lifeline);
-    if (ready >= 0)
-        lines_write(ready, wire_error_to_json(err));
+    while (result == 0 && !daemon.stopping)
+        result = serve_once(&daemon, &tenure, err);
+    /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
+    lifeline_free(tenure.lifeline);
+    server_free(daemon.server);
+    clock_watch_free(&tenure.clock);
+    event_base_free(daemon.loop);
+    if (tenure.ready >= 0)
+        lines_write(tenure.ready, wire_error_to_json(err));
     return result;
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "gitlab/docket.h"
 #include "gitlab/poller.h"
 #include "gitlab/post.h"
@@ -164,8 +165,9 @@ int64_t contact_request(struct poller *poller, int64_t offer)
         return NO_JOB;
     }
     AUTO_JSON json_t *order =
-        json_pack("{sO so sI}", "payload", payload, "runner", without_secrets(poller->runner),
-                  "accepted_at", (json_int_t)clock_wall_ms());
+        json_pack("{sO so sI ss? sI}", "payload", payload, "runner",
+                  without_secrets(poller->runner), "accepted_at", (json_int_t)clock_wall_ms(),
+                  "boot", process_boot_id(), "booted_at", (json_int_t)clock_boot_wall_ms());
     AUTO_FREE char *name = NULL;
     struct journal journal = NO_JOURNAL;
     struct error err;

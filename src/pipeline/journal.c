@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/lines.h"
+#include "base/process.h"
 #include "base/units.h"
 
 #define FILE_MAX_BYTES ((size_t)(256 * MIB))
@@ -81,7 +83,10 @@ int64_t journal_timeout_ms(const struct journal *journal)
 
 int64_t journal_deadline(const struct journal *journal)
 {
-    return json_get_int(journal->order, "accepted_at") + journal_timeout_ms(journal);
+    const json_t *order = journal->order;
+    bool same_boot = json_member_is(order, "boot", process_boot_id() ?: "");
+    int64_t step = same_boot ? clock_boot_wall_ms() - json_get_int(order, "booted_at") : 0;
+    return json_get_int(order, "accepted_at") + step + journal_timeout_ms(journal);
 }
 
 json_t *journal_result(const char *failure, int exit_code, const char *text)

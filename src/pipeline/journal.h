@@ -1,8 +1,9 @@
 /* journal.h - the three files of a job that has been accepted. They outlast upgrades, so their
  * members keep their meaning.
  *
- * `order` never changes: GitLab's `payload`, the `runner`'s settings without its tokens, and
- * `accepted_at`. Whoever looks after the job for the runner holds a lock on it.
+ * `order` never changes: GitLab's `payload`, the `runner`'s settings without its tokens,
+ * `accepted_at`, and `boot` and `booted_at`, which show how the clock has stepped since. Whoever
+ * looks after the job for the runner holds a lock on it.
  *
  * `trace` is the log, masked. Its writer holds a lock on it: tessel-ci for as long as it lives.
  *

@@ -197,6 +197,9 @@ void store_close(struct store *store)
     if (!store)
         return;
     sql_forget_statements(store);
+    /* A database that is refused stays as it is; on a full disk, the log's room is all there is. */
+    if (store->db && (store->failed || !store->opened))
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_close(store->db);
     free(store->path);
     free(store);

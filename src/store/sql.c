@@ -23,8 +23,9 @@ static void note_failure(struct store *store)
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         sql_damaged(store, sqlite3_errmsg(store->db));
     if (!store->failed)
-        error_format(&store->failure, EIO,
-                     "cannot use the job database %s: %s; check its disk for space and errors",
+        error_format(&store->failure, ENOSPC,
+                     "cannot use the job database %s: %s; check its disk for space and errors. "
+                     "Running jobs go on, and the rest resumes by itself",
                      store->path, sqlite3_errmsg(store->db));
     store->failed = true;
 }
@@ -36,6 +37,8 @@ static sqlite3_stmt *prepare(struct store *store, const char *sql)
         return cached->statement;
     sqlite3_stmt *statement;
     if (sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)) {
+        if (sqlite3_errcode(store->db) == SQLITE_ERROR) /* its tables are not as they were made */
+            sql_damaged(store, sqlite3_errmsg(store->db));
         note_failure(store);
         return NULL;
     }

@@ -37,6 +37,8 @@ struct submitter {
 /* Writing. */
 
 int64_t store_next_id(const struct store *store);
+/* No job from now on gets an id up to `last`. */
+void store_skip_ids(struct store *store, int64_t last);
 
 /* What the jobs of a submission have in common. */
 struct stored_spec {
@@ -54,6 +56,8 @@ void store_add_job(struct store *store, const struct stored_spec *spec, const st
 void store_edit_job(struct store *store, int64_t id, const struct needs *needs, int priority,
                     bool next);
 void store_set_drains(struct store *store, const struct drains *drains);
+/* After the clock has stepped: restates the times of all that is unfinished, to keep its ages. */
+void store_shift_times(struct store *store, int64_t step_ms);
 /* `ended_at` is 0 for an unfinished job. */
 void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
                      const struct reason *reason, int64_t ended_at);

@@ -7,6 +7,11 @@ int64_t store_next_id(const struct store *store)
     return store->next_id;
 }
 
+void store_skip_ids(struct store *store, int64_t last)
+{
+    store->next_id = MAX(store->next_id, last + 1);
+}
+
 struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
                                   const struct submitter *submitter)
 {
@@ -66,6 +71,21 @@ void store_set_drains(struct store *store, const struct drains *drains)
                   sql_query(store, "INSERT INTO drains (kind, name, reason) VALUES (?, ?, ?)",
                             "ttt", drain_kind_name(drains->items[i].kind), drains->items[i].name,
                             drains->items[i].reason));
+}
+
+void store_shift_times(struct store *store, int64_t step_ms)
+{
+    static const char *const updates[] = {
+        "UPDATE jobs SET submitted_at = max(1, submitted_at + ?1) WHERE ended_at IS NULL",
+        ("UPDATE attempts SET started_at = max(1, started_at + ?1), ended_at = max(1, ended_at + "
+         "?1),"
+         " paused_at = CASE WHEN paused_at THEN max(1, paused_at + ?1) ELSE 0 END"
+         " WHERE job IN (SELECT id FROM jobs WHERE ended_at IS NULL)"),
+        "UPDATE sendings SET sent_at = max(1, sent_at + ?1)",
+        "UPDATE recent_use SET at = max(1, at + ?1)",
+    };
+    for (size_t i = 0; step_ms && i < COUNT_OF(updates); i++)
+        sql_write(store, sql_query(store, updates[i], "i", step_ms));
 }
 
 void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PATIENCE, TESSEL, Wire, eventually, is_alive, until
+from harness import BUILD, PATIENCE, Wire, eventually, is_alive, until
 
 
 def test_status_starts_nothing(bare):

@@ -19,3 +19,6 @@ if(TARGET test_probe_hardware)
   add_dependencies(test_probe_hardware
     tessel-probe fake-nvml fake-nvml-without-pci fake-nvml-without-uuid)
 endif()
+
+add_library(fake-clock MODULE clock.c)
+target_compile_options(fake-clock PRIVATE ${TESSEL_WARNINGS} -fno-sanitize=all)

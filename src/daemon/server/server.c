@@ -387,10 +387,11 @@ const char *connection_role(const struct connection *connection)
     return connection->role;
 }
 
-void server_stop_listening(struct server *server)
+void server_take_leave(struct server *server)
 {
-    if (server)
-        unlinkat(server->folder, SOCKET_FILE, 0);
+    unlinkat(server->folder, SOCKET_FILE, 0);
+    server_announce(server, 0, json_pack("{ss}", "event", "stopping"));
+    server_flush(server);
 }
 
 void server_free(struct server *server)

@@ -29,8 +29,8 @@ int server_new(struct event_base *loop, int folder, struct server_handlers handl
 int server_open_side_door(struct server *server, int folder);
 /* Takes one end of a socket pair, which must not block. NULL if that fails. */
 struct connection *server_adopt(struct server *server, int socket);
-/* Removes the socket. Takes NULL. */
-void server_stop_listening(struct server *server);
+/* Removes the socket, and tells all clients that the daemon stops on purpose. */
+void server_take_leave(struct server *server);
 /* Calls no handler. Takes NULL. */
 void server_free(struct server *server);
 

@@ -148,6 +148,7 @@ def test_the_owners_environment_does_not_reach_podman(shared, ann):
     env = {"PATH": f"{ann.dir}:/usr/bin", "CONTAINERS_CONF": "/none", "LD_DEBUG": "files",
            "LD_DEBUG_OUTPUT": str(ann.dir / "loaded")}
     ann("run", "--image", IMAGE, "true", env=env)
+    ann("ls", env=env)  # which, unlike `run`, loads libraries
     assert {path.stat().st_uid for path in ann.dir.glob("loaded.*")} == {ANN}
     assert not (ann.dir / "ran").exists()
     precious = shared.dir / "precious"

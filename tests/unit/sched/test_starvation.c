@@ -148,7 +148,8 @@ static void test_seniority_bounds_every_wait(void **state)
     const int64_t seniority = HOUR_MS, longest_run = 5 * MINUTE_MS;
     const int64_t bound = seniority + 2 * WAITING * longest_run;
     int64_t without_seniority = 0;
-    for (uint64_t seed = 1; seed <= SEEDS / 5; seed++) {
+    for (uint64_t seed = 1; seed <= SEEDS / 5 || (without_seniority <= bound && seed < 10);
+         seed++) {
         assert_in_range(longest_wait(seed, seniority, longest_run), 0, bound);
         int64_t wait = longest_wait(seed, SPAN_LIMIT_MS, longest_run);
         without_seniority = MAX(without_seniority, wait);
