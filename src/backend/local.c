@@ -199,7 +199,7 @@ static void start(struct backend *backend, const struct launch *launch, int clie
     AUTO_CLOSE int connection = client;
     struct attempt *attempt =
         add_attempt((struct local *)backend, (struct attempt_id){ launch->id, launch->attempt });
-    struct error err;
+    struct error err = { 0 };
     AUTO_CGROUP struct cgroup cgroup = enforcer_name(attempt->local->enforcer, launch);
     if (hand_to_shim(attempt, &cgroup, launch, connection, &err) < 0) {
         cgroup_remove(&cgroup);

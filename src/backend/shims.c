@@ -32,9 +32,10 @@ struct shims {
     struct event *timer;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a name is declared */
 #define EACH_CHANNEL(it, shims)                                                                    \
-    for (struct channel *it = (shims)->channels; it != (shims)->channels + CHANNELS_MAX;           \
-         it++) /* NOLINT(bugprone-macro-parentheses) */
+    for (struct channel *it = (shims)->channels; it != (shims)->channels + CHANNELS_MAX; it++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void keep_time(struct shims *shims)
 {

@@ -17,8 +17,20 @@ uid_t ownership_first_id(const struct keeper *keeper)
 struct transfer {
     uid_t from, count, uid;
     gid_t gid;
-    dev_t device;
+    uint64_t mount;
 };
+
+/* On an overlay, files are on other devices than their folder; only old kernels say no more. */
+static uint64_t mount_of(int fd, const struct stat *file)
+{
+#ifdef STATX_MNT_ID
+    struct statx more;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &more) == 0 && more.stx_mask & STATX_MNT_ID)
+        return more.stx_mnt_id;
+#endif
+    (void)fd;
+    return file->st_dev;
+}
 
 /* Another name of a file of root's could be anywhere on the host. */
 static bool is_due(const struct transfer *transfer, const struct stat *file)
@@ -37,7 +49,7 @@ static void transfer_below(const struct transfer *transfer, int folder, int dept
             continue;
         AUTO_CLOSE int fd = openat(folder, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         struct stat file;
-        if (fstat(fd, &file) < 0 || file.st_dev != transfer->device ||
+        if (fstat(fd, &file) < 0 || mount_of(fd, &file) != transfer->mount ||
             (is_due(transfer, &file) &&
              fchownat(fd, "", transfer->uid, transfer->gid, AT_EMPTY_PATH) < 0))
             continue;
@@ -53,7 +65,7 @@ static void transfer_all(const struct keeper *keeper, struct transfer transfer)
     struct stat top;
     if (fstat(keeper->folders->fd, &top) < 0 || top.st_uid != keeper->record->uid)
         return;
-    transfer.device = top.st_dev;
+    transfer.mount = mount_of(keeper->folders->fd, &top);
     transfer_below(&transfer, keeper->folders->fd, 0);
 }
 

@@ -315,8 +315,8 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         reason_set(ret, REASON_NONE, "%s", "");
     else if (job->run)
         quota_explain_run(job, ret);
-    else if (job->sent) /* NOLINT(bugprone-branch-clone): what lies between is not for it */
-        away_explain(job, ret);
+    else if (job->sent)
+        away_explain(job, ret); /* NOLINT(bugprone-branch-clone): the cases between are not its */
     else if (job->claim)
         quota_explain_claim(sched, job, ret);
     else if (job->state == JOB_HELD)

@@ -14,7 +14,7 @@ enum form {
     HISTOGRAM,
 };
 
-static const struct metric {
+static const struct metric { /* NOLINT(clang-analyzer-optin.performance.Padding): reads best so */
     const char *name;
     enum subject subject;
     const char *path[2]; /* to its value, in the subject */

@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -32,8 +33,11 @@ class Top(Tmux):
 def top(bare):
     top = Top(bare)
     yield top
-    top.close()
+    if is_alive(top.pid):  # first, since a hang-up's SIGCONT can stall the leak check for ever
+        with suppress(ProcessLookupError):
+            os.kill(top.pid, signal.SIGTERM)
     eventually(lambda: not is_alive(top.pid))
+    top.close()
     errors = (bare.dir / "top.errors").read_text()
     assert not any(fault in errors for fault in FAULTS), errors
 
@@ -156,7 +160,7 @@ def test_it_outlasts_the_daemon_and_never_starts_it_again(t, top):
 
 def test_it_ends_with_its_terminal_and_takes_the_log_reader_along(t, top):
     t.occupy()
-    top.open("setsid --wait")  # so that no SIGHUP tells it
+    top.open("setsid --wait")  # so that no signal tells it
     top.expect("^> +1 ")
     top.press("l")
     reader, = eventually(top.children)

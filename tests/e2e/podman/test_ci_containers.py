@@ -91,8 +91,9 @@ def test_a_containers_root_is_not_the_hosts(ci):
     ci.t.kill_daemon()
     ci.kill_runner()
     ci.open("gate")
-    ci.t("wait", 1)
-    assert ci.outcome(job)[0] == "success" and job.archive().read("d/f") == b"x\n"
+    ci.t("wait", 1, status=None)
+    assert ci.outcome(job)[0] == "success", job.text
+    assert job.archive().read("d/f") == b"x\n"
     assert (ci.open_to_all / "made").stat().st_uid > 1 << 30
 
 
