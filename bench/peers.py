@@ -101,7 +101,7 @@ def pueue(folder: Path) -> Iterator[Peer]:
     client = str(BUILD / "pueue/bin/pueue")
     env = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
                         str(folder))
-    busy = f"{client} status | grep -Eq 'Queued|Running'"
+    busy = f"{client} status | grep -E 'Queued|Running' >/dev/null"
     peer = Peer(env, shell(f"{client} add {TRUE}; while {busy}; do sleep 0.01; done"),
                 [client, "add", TRUE], [], poll(*shell(f"! {busy} || echo busy")), 3, 10,
                 between_turns=[client, "clean"])
