@@ -1,5 +1,6 @@
 #include "backend/attempt_files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -75,11 +76,17 @@ int attempt_files_complete(struct attempt_id id)
     return make_pair(&own, 0);
 }
 
-/* Only if the pipe has no reader, which shows that no shim can still write to the record. */
-static bool empty_if_unused(const struct pair *pair)
+/* 0 if a shim reads the pipe, else -errno: ENXIO if none does. */
+static int knock(const struct pair *pair)
 {
     AUTO_CLOSE int pipe = open(pair->pipe, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    if (pipe >= 0 || errno != ENXIO)
+    return pipe < 0 ? -errno : 0;
+}
+
+/* Only if no shim can still write to the record. */
+static bool empty_if_unused(const struct pair *pair)
+{
+    if (knock(pair) != -ENXIO)
         return false;
     AUTO_CLOSE int record = open(pair->record, O_WRONLY | O_TRUNC | O_CLOEXEC);
     return record >= 0;
@@ -93,4 +100,26 @@ void attempt_files_remove(struct spare_files *spares, struct attempt_id id)
         spares->count++;
     else
         remove_pair(&own);
+}
+
+int64_t attempt_files_find_stray(const struct map *known, bool tidy)
+{
+    DIR *folder = opendir(ATTEMPTS_FOLDER);
+    int64_t stray = 0;
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char *rest;
+        struct attempt_id id = { .job = strtoll(entry->d_name, &rest, 10) };
+        if (id.job <= 0 || map_find_id(known, id.job))
+            continue;
+        id.number = (int)strtol(rest + (*rest == '.'), NULL, 10);
+        AUTO(pair_free) struct pair pair = pair_of(id);
+        if (knock(&pair) == 0)
+            stray = id.job;
+        else if (tidy)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+    return stray;
 }

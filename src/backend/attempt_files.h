@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "base/map.h"
 
 #define PIPE_SUFFIX ".pipe"
 
@@ -20,3 +21,7 @@ void attempt_files_make(struct spare_files *spares, struct attempt_id id);
 /* Makes whichever is missing. Returns 0 or -errno. */
 int attempt_files_complete(struct attempt_id id);
 void attempt_files_remove(struct spare_files *spares, struct attempt_id id);
+
+/* A job that has a living shim and is not among the `known`, or 0. With `tidy`, removes the files
+ * of the other unknown ones. */
+int64_t attempt_files_find_stray(const struct map *known, bool tidy);

@@ -2,11 +2,10 @@
  *
  * Each attempt has two files in attempts/: the record that its shim writes, and a named pipe that
  * carries orders to the shim. The pipe is also the lock: it has a reader exactly while a shim
- * lives, so no pid is ever trusted. Paths are relative to the state folder, so that nobody can
- * redirect them by renaming a folder above it. */
+ * has the attempt, so no pid is ever trusted. Paths are relative to the state folder, so that
+ * nobody can redirect them by renaming a folder above it. */
 #include "backend/local.h"
 
-#include <dirent.h>
 #include <event2/event.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,7 +13,6 @@
 #include <unistd.h>
 
 #include "backend/enforcer.h"
-#include "base/file.h"
 #include "base/lines.h"
 #include "base/log.h"
 
@@ -157,6 +155,10 @@ static void on_shim_gone(evutil_socket_t fd, short what, void *attempt)
 static const char *prepare(struct backend *backend, struct attempt_id id)
 {
     struct local *local = (struct local *)backend;
+    if (local->stray)
+        local->stray = attempt_files_find_stray(&local->attempts, false);
+    if (local->stray)
+        return process_boot_id();
     attempt_files_make(&local->spares, id);
     shims_warm_up(local->shims); /* it starts while the daemon commits */
     return process_boot_id();
@@ -180,6 +182,11 @@ static int make_cgroup(const struct attempt *attempt, const struct cgroup *cgrou
 static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
                         const struct launch *launch, int client, struct error *err)
 {
+    if (attempt->local->stray > 0) /* nothing says which cards it has */
+        return error_set(err, EIO,
+                         "job %" PRId64 " still runs, and the database has no record of that; wait "
+                                        "for it, or kill its processes",
+                         attempt->local->stray);
     AUTO_CLOSE int control = open_pipe(attempt, err);
     if (control < 0) {
         int result = attempt_files_complete(attempt->id);
@@ -282,16 +289,7 @@ static void limit(struct backend *backend, int64_t job, int64_t limit_ms)
 
 static void tidy(struct backend *backend)
 {
-    const struct local *local = (struct local *)backend;
-    DIR *folder = opendir(ATTEMPTS_FOLDER);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        int64_t job = strtoll(entry->d_name, NULL, 10);
-        if (job > 0 && !map_find_id(&local->attempts, job))
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    }
-    closedir(folder);
+    attempt_files_find_stray(&((struct local *)backend)->attempts, true);
 }
 
 static void free_local(struct backend *backend)
@@ -334,6 +332,7 @@ int local_backend_new(struct event_base *loop, const char *state_dir,
     struct local *local = xcalloc(1, sizeof *local);
     local->backend = (struct backend){ &local_ops, events };
     local->loop = loop;
+    local->stray = -1;
     local->state_dir = xstrdup(state_dir);
     local->enforcer = enforcer;
 

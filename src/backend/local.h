@@ -12,6 +12,7 @@ struct local {
     struct event_base *loop;
     struct shims *shims;
     struct spare_files spares;
+    int64_t stray; /* a job that runs unknown to the database; 0 for none, -1 before a look */
     char *state_dir;
     const struct enforcer *enforcer;
 

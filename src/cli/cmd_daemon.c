@@ -61,9 +61,13 @@ static int ask_existing(const struct args *args, bool stop, struct error *err)
 {
     AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *result = NULL;
-    int failure = client_open(CLIENT_EXISTING_DAEMON, &client, err);
-    if (!failure)
-        failure = client_call(client, stop ? "stop" : "ping", NULL, &result, err);
+    int failure = -ECONNRESET;
+    /* A daemon that drops the connection may only be starting again. */
+    for (int tries = 0; failure == -ECONNRESET && tries < 3; tries++) {
+        client_close(TAKE(client));
+        failure = client_open(CLIENT_EXISTING_DAEMON, &client, err)
+                      ?: client_call(client, stop ? "stop" : "ping", NULL, &result, err);
+    }
     if (failure == -ECONNREFUSED || failure == -ECONNRESET) {
         print_absent(args);
         return stop ? 0 : EXIT_FAILURE;

@@ -19,29 +19,31 @@
 #include "store/store.h"
 
 struct daemon {
+    /* These last when it starts again. */
     const struct paths *paths;
     struct config *config;
     struct stat config_file; /* as it was when read; zero if missing */
+    int64_t free_scratch;    /* likewise */
     struct hardware hardware;
     struct enforcer enforcer;
     int64_t admin_gid; /* -1 if no group is configured */
     struct identity policy_identity;
-    struct roster roster;
-    int64_t started_at;
-
     struct event_base *loop;
+    struct server *server;
+    int64_t started_at, seq;
+    bool stopping;
+
+    /* All from here on is forgotten then. */
     struct sched *sched;
+    struct roster roster;
     struct store *store;
     struct backend *backend;
-    struct server *server;
 
     struct action *effects; /* to carry out after the commit; their pointers are stale */
     size_t n_effects;
     bool unsettled; /* the scheduler has had an event since its last pass */
     bool commit_is_due;
     struct event *commit_timer;
-    int64_t seq;
-    bool stopping;
     struct stall stall;
     struct event *wake; /* for the pass that the scheduler has asked for */
 
@@ -91,6 +93,8 @@ int daemon_recover(struct daemon *daemon, struct error *err);
 
 /* Reads the configuration, and on success makes it the daemon's. */
 int daemon_configure(struct daemon *daemon, struct error *err);
+/* For a new start, which must not depend on the file. */
+int daemon_configure_as_before(struct daemon *daemon, struct error *err);
 bool daemon_config_is_stale(const struct daemon *daemon);
 /* For root: fails if somebody else could change the file, or the policy script that it names. */
 int daemon_check_trust(const struct config *config, struct error *err);

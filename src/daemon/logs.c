@@ -18,15 +18,17 @@ char *logs_file(struct attempt_id id, enum attempt_file file)
                      id.number, endings[file]);
 }
 
-static int64_t highest_number_in(const char *path)
+/* Among the names in which `after` follows a number. */
+static int64_t highest_number_in(const char *path, char after)
 {
     DIR *folder = opendir(path);
     int64_t highest = 0;
     if (!folder)
         return 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        int64_t number = strtoll(entry->d_name, NULL, 10);
-        if (number < JOB_ID_MAX / 2)
+        char *rest;
+        int64_t number = strtoll(entry->d_name, &rest, 10);
+        if (*rest == after && number < JOB_ID_MAX / LOGS_IN_A_FOLDER)
             highest = MAX(highest, number);
     }
     closedir(folder);
@@ -35,8 +37,9 @@ static int64_t highest_number_in(const char *path)
 
 int64_t logs_last_job(void)
 {
-    AUTO_FREE char *folder = xasprintf("logs/%" PRId64, highest_number_in("logs"));
-    return highest_number_in(folder);
+    int64_t last = highest_number_in("logs", '\0');
+    AUTO_FREE char *folder = xasprintf("logs/%" PRId64, last);
+    return MAX(highest_number_in(folder, '.'), last * LOGS_IN_A_FOLDER - 1);
 }
 
 char *logs_spool_folder(const struct job_record *job, int attempt)

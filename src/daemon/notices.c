@@ -7,6 +7,7 @@
 #include "daemon/children.h"
 #include "daemon/job_json.h"
 #include "exec/command.h"
+#include "model/mark.h"
 
 enum { AT_ONCE = 4, TIMEOUT_MS = 60000, OUTPUT_MAX_BYTES = 1 << 20 };
 
@@ -41,6 +42,7 @@ static void describe(const struct job_record *job, const struct notice *notice, 
 {
     struct task task = job_record_task(job);
     task_environment(&task, out);
+    strv_add(out, MARK_VARIABLE "="); /* it is no part of a job that submitted this one */
     strv_add_owned(out, xasprintf("TESSEL_JOB_ID=%" PRId64, job->id));
     strv_add_owned(out, xasprintf("TESSEL_JOB_NAME=%s", job->spec.name));
     strv_add_owned(out, xasprintf("TESSEL_STATE=%s", job_state_name(notice->state)));

@@ -62,13 +62,12 @@ static int answer(void *argument, struct connection *connection, const char *op,
     return 0;
 }
 
-int outage_sit_out(struct daemon *daemon, int folder, struct error cause, struct error *err)
+void outage_sit_out(struct daemon *daemon, const struct error *cause)
 {
-    struct outage outage = { daemon, cause, .trial_failed = !disk_takes_writes() };
-    struct server *server;
-    if (server_new(daemon->loop, folder, (struct server_handlers){ &outage, admit, answer, forget },
-                   &server, err) < 0)
-        return error_result(err);
+    struct outage outage = { daemon, *cause, .trial_failed = !disk_takes_writes() };
+    outage.cause.code = ENOSPC;
+    struct server *server = daemon->server;
+    server_set_handlers(server, (struct server_handlers){ &outage, admit, answer, forget });
     struct children *reaper = children_new(daemon->loop);
     struct event *timer = event_new(daemon->loop, -1, EV_PERSIST, on_second, &outage);
     event_add(timer, &(struct timeval){ .tv_sec = 1 });
@@ -81,6 +80,4 @@ int outage_sit_out(struct daemon *daemon, int folder, struct error cause, struct
         server_take_leave(server);
     event_free(timer);
     children_free(reaper);
-    daemon->server = server;
-    return 0;
 }

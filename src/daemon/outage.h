@@ -3,6 +3,6 @@
 
 #include "daemon/daemon.h"
 
-/* Answers requests with `cause` until it is worth starting again, or the daemon is told to stop. Of
- * the daemon it needs only the loop and the paths, and it leaves its server there to be freed. */
-int outage_sit_out(struct daemon *daemon, int folder, struct error cause, struct error *err);
+/* Answers requests with `cause` until it is worth starting again, or the daemon is told to stop.
+ * The server then needs its own handlers back. */
+void outage_sit_out(struct daemon *daemon, const struct error *cause);

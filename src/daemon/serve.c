@@ -2,6 +2,8 @@
  * all and starts again, just as after a crash. */
 #include <event2/event.h>
 #include <malloc.h>
+#include <stddef.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "api/wire.h"
@@ -36,7 +38,9 @@ struct tenure {
     int ready;  /* -1 once its client has been told */
     struct lifeline *lifeline;
     struct clock_watch clock;
-    int64_t failed_at; /* when the disk last did, on the steady clock */
+    bool has_served;
+    int64_t refused_from; /* the first id of a turn that failed, until it is surely gone; else 0 */
+    int64_t failed_at;    /* when the disk last did, on the steady clock */
 };
 
 static int open_own_folder(const char *path, bool create, struct error *err)
@@ -104,23 +108,42 @@ static void on_commit_due(evutil_socket_t unused, short what, void *daemon)
     ((struct daemon *)daemon)->commit_is_due = true;
 }
 
-static int recover(struct daemon *daemon, struct clock_watch *clock, struct error *err)
+static int recover(struct daemon *daemon, struct tenure *tenure, struct error *err)
 {
-    int64_t step = clock_watch_step(clock);
+    int64_t step = clock_watch_step(&tenure->clock);
     store_shift_times(daemon->store, step);
+    if (tenure->refused_from)
+        store_drop_jobs_from(daemon->store, tenure->refused_from);
     if (store_commit(daemon->store, err) < 0)
         return error_result(err);
-    clock->booted_at += step;
+    tenure->clock.booted_at += step;
+    tenure->refused_from = 0;
     /* A database that is new, or from a backup, must not give away the names of logs. */
     store_skip_ids(daemon->store, logs_last_job());
     return daemon_recover(daemon, err);
 }
 
+static int listen_as_daemon(struct daemon *daemon, int folder, struct error *err)
+{
+    struct server_handlers handlers = { daemon, accounts_admit, request_dispatch, on_closed };
+    if (!daemon->server)
+        return server_new(daemon->loop, folder, handlers, &daemon->server, err);
+    server_set_handlers(daemon->server, handlers);
+    return 0;
+}
+
+static int configure(struct daemon *daemon, struct error *err)
+{
+    if (daemon->config)
+        return daemon_configure_as_before(daemon, err);
+    return probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0
+               ? error_result(err)
+               : daemon_configure(daemon, err);
+}
+
 static int start(struct daemon *daemon, struct tenure *tenure, struct error *err)
 {
-    int folder = tenure->folder;
     daemon->started_at = clock_wall_ms();
-    struct server_handlers handlers = { daemon, accounts_admit, request_dispatch, on_closed };
     daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
     daemon->commit_timer = evtimer_new(daemon->loop, on_commit_due, daemon);
     daemon->commit_is_due = true; /* recovery is, before its files are tidied */
@@ -135,16 +158,13 @@ static int start(struct daemon *daemon, struct tenure *tenure, struct error *err
     stall_init(&daemon->stall, daemon->loop, &daemon->unsettled);
     /* Those who cannot start the system service queue at its socket, however long discovery takes.
      */
-    if (paths_are_system(daemon->paths) &&
-        server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0)
+    if (paths_are_system(daemon->paths) && listen_as_daemon(daemon, tenure->folder, err) < 0)
         return error_result(err);
-    if (probe_hardware(PROBE_TIMEOUT_MS, &daemon->hardware, err) < 0 ||
-        daemon_configure(daemon, err) < 0 || open_store(daemon, err) < 0 ||
+    if (configure(daemon, err) < 0 || open_store(daemon, err) < 0 ||
         local_backend_new(daemon->loop, daemon->paths->state, &daemon->enforcer,
                           daemon_backend_events(daemon), &daemon->backend, err) < 0 ||
-        (!daemon->server && server_new(daemon->loop, folder, handlers, &daemon->server, err) < 0))
-        return error_result(err);
-    if (recover(daemon, &tenure->clock, err) < 0 || refuse_inside_job(daemon, err) < 0)
+        listen_as_daemon(daemon, tenure->folder, err) < 0 || recover(daemon, tenure, err) < 0 ||
+        refuse_inside_job(daemon, err) < 0)
         return error_result(err);
     gpus_begin(daemon->gpus);
     if (daemon_settle(daemon, err) < 0)
@@ -178,7 +198,7 @@ static int loop(struct daemon *daemon, const struct clock_watch *clock, struct e
     return 0;
 }
 
-/* Leaves it as it was before start(), but for its server. */
+/* Undoes start(), but for what lasts. */
 static void tear_down(struct daemon *daemon)
 {
     attached_free(daemon);
@@ -204,18 +224,9 @@ static void tear_down(struct daemon *daemon)
     if (daemon->backend)
         daemon->backend->ops->free(daemon->backend);
     store_close(daemon->store);
-    enforcer_free(&daemon->enforcer);
     sched_free(daemon->sched);
-    config_free(daemon->config);
-    hardware_free(&daemon->hardware);
     free(daemon->effects);
-    identity_free(&daemon->policy_identity);
-    *daemon = (struct daemon){ .paths = daemon->paths,
-                               .started_at = daemon->started_at,
-                               .loop = daemon->loop,
-                               .server = daemon->server,
-                               .seq = daemon->seq,
-                               .stopping = daemon->stopping };
+    memset(&daemon->sched, 0, sizeof *daemon - offsetof(struct daemon, sched));
 }
 
 static void say_ready(struct tenure *tenure)
@@ -226,24 +237,42 @@ static void say_ready(struct tenure *tenure)
     drop_fd(&tenure->ready);
 }
 
+/* Once it has served, it gives up only for a database that it must leave alone. */
+static bool may_pass(const struct tenure *tenure, int failure)
+{
+    return failure == -ENOSPC || (tenure->has_served && failure != -EILSEQ && failure != -EPROTO);
+}
+
 /* One start, and what follows it. Returns 0 if the daemon may go on. */
 static int serve_once(struct daemon *daemon, struct tenure *tenure, struct error *err)
 {
-    server_free(TAKE(daemon->server));
-    int started = start(daemon, tenure, err);
-    if (started == 0 || started == -ENOSPC)
+    if (daemon->server)
+        server_reset(daemon->server);
+    int result = start(daemon, tenure, err);
+    bool started = result == 0;
+    if (started) {
+        tenure->has_served = true;
         say_ready(tenure);
-    int result = started ?: loop(daemon, &tenure->clock, err);
+        result = loop(daemon, &tenure->clock, err);
+    }
+    if (started && result < 0)
+        tenure->refused_from = store_committed_id(daemon->store);
     tear_down(daemon);
-    if (result != -ENOSPC || daemon->stopping)
+    if (result == 0 || !may_pass(tenure, result) || daemon->stopping)
         return result;
+
     log_line("%s", err->text);
     bool recurs = clock_steady_ms() - tenure->failed_at < RETRY_PAUSE_MS;
     tenure->failed_at = clock_steady_ms();
-    if (started == 0 && !recurs)
+    if (started && !recurs)
         return 0; /* without the turn that failed, there may be nothing to write */
-    server_free(TAKE(daemon->server));
-    return outage_sit_out(daemon, tenure->folder, *err, err);
+    struct error cause = *err;
+    if (listen_as_daemon(daemon, tenure->folder, err) < 0)
+        return error_result(err);
+    say_ready(tenure);
+    server_reset(daemon->server);
+    outage_sit_out(daemon, &cause);
+    return 0;
 }
 
 int daemon_serve(const struct paths *paths, int ready, struct error *err)
@@ -262,6 +291,10 @@ int daemon_serve(const struct paths *paths, int ready, struct error *err)
         result = log_to_file(paths->state, err);
     while (result == 0 && !daemon.stopping)
         result = serve_once(&daemon, &tenure, err);
+    enforcer_free(&daemon.enforcer);
+    config_free(daemon.config);
+    hardware_free(&daemon.hardware);
+    identity_free(&daemon.policy_identity);
     /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
     lifeline_free(tenure.lifeline);
     server_free(daemon.server);

@@ -76,8 +76,7 @@ static void configure_enforcer(struct daemon *daemon)
 static void configure_scheduler(struct daemon *daemon, const struct config *config,
                                 struct machine *machine)
 {
-    if (!machine->scratch)
-        machine->scratch = free_space(config->scratch_dir);
+    machine->scratch = machine->scratch ?: daemon->free_scratch;
     struct sched_settings settings = config_sched_settings(config, machine);
     if (daemon->sched) {
         daemon_tell(daemon, (struct sched_event){ EVENT_MACHINE, .machine = machine });
@@ -86,6 +85,26 @@ static void configure_scheduler(struct daemon *daemon, const struct config *conf
     } else {
         daemon->sched = sched_new(machine, &settings);
     }
+}
+
+static void configure_the_rest(struct daemon *daemon)
+{
+    roster_free(&daemon->roster);
+    daemon->roster = roster_build(&sched_machine(daemon->sched)->quotas);
+    configure_enforcer(daemon);
+    retention_stir(daemon->sweeper);
+    runners_restart(daemon->runners);
+    remotes_configure(daemon->remotes);
+}
+
+int daemon_configure_as_before(struct daemon *daemon, struct error *err)
+{
+    struct machine *machine;
+    if (config_build_machine(daemon->config, &daemon->hardware, &machine, err) < 0)
+        return error_result(err);
+    configure_scheduler(daemon, daemon->config, machine);
+    configure_the_rest(daemon);
+    return 0;
 }
 
 int daemon_configure(struct daemon *daemon, struct error *err)
@@ -102,6 +121,7 @@ int daemon_configure(struct daemon *daemon, struct error *err)
         return error_set(err, EIO, "%s", err->text); /* no fault of the request at hand */
 
     bool reloading = daemon->sched != NULL;
+    daemon->free_scratch = machine->scratch ? 0 : free_space(config->scratch_dir);
     configure_scheduler(daemon, config, machine);
     config_free(daemon->config);
     daemon->config = TAKE(config);
@@ -110,12 +130,7 @@ int daemon_configure(struct daemon *daemon, struct error *err)
     identity_free(&daemon->policy_identity);
     daemon->policy_identity = policy_identity;
     policy_identity.groups = NULL;
-    roster_free(&daemon->roster);
-    daemon->roster = roster_build(&sched_machine(daemon->sched)->quotas);
-    configure_enforcer(daemon);
-    retention_stir(daemon->sweeper);
-    runners_restart(daemon->runners);
-    remotes_configure(daemon->remotes);
+    configure_the_rest(daemon);
     if (reloading) {
         gpus_reset(daemon->gpus);
         dashboard_restart(daemon->dashboard);

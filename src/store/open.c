@@ -186,8 +186,10 @@ int store_commit(struct store *store, struct error *err)
 {
     if (!sqlite3_get_autocommit(store->db))
         read_integer(store, "COMMIT");
-    if (!store->failed)
+    if (!store->failed) {
+        store->committed_id = store->next_id;
         return 0;
+    }
     *err = store->failure;
     return error_result(err);
 }

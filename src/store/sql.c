@@ -10,10 +10,11 @@ struct cached_statement {
 void sql_damaged(struct store *store, const char *what)
 {
     if (!store->failed)
-        error_format(&store->failure, EIO,
-                     "the job database %s is damaged (%s); it is left as it is: restore it from a "
-                     "backup, or move it and its -wal file away to start afresh",
-                     store->path, what);
+        error_format(
+            &store->failure, EILSEQ,
+            "the job database %s is damaged (%s); it is left as it is: move it and its -wal file "
+            "away to start afresh, or restore a backup, whose waiting jobs will run again",
+            store->path, what);
     store->failed = true;
 }
 
@@ -25,7 +26,7 @@ static void note_failure(struct store *store)
     if (!store->failed)
         error_format(&store->failure, ENOSPC,
                      "cannot use the job database %s: %s; check its disk for space and errors. "
-                     "Running jobs go on, and the rest resumes by itself",
+                     "Until then running jobs go on, and nothing new is taken",
                      store->path, sqlite3_errmsg(store->db));
     store->failed = true;
 }

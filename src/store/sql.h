@@ -10,7 +10,7 @@ struct store {
     sqlite3 *db;
     char *path;
     struct map statements;
-    int64_t next_id;
+    int64_t next_id, committed_id;
     bool opened; /* from then on, every statement runs in a transaction */
     bool failed;
     struct error failure; /* the first */

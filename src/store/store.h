@@ -39,6 +39,10 @@ struct submitter {
 int64_t store_next_id(const struct store *store);
 /* No job from now on gets an id up to `last`. */
 void store_skip_ids(struct store *store, int64_t last);
+/* The next id as of the last commit that worked. */
+int64_t store_committed_id(const struct store *store);
+/* For jobs that were refused: a commit whose sync failed may turn out to be there after all. */
+void store_drop_jobs_from(struct store *store, int64_t first);
 
 /* What the jobs of a submission have in common. */
 struct stored_spec {

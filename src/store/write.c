@@ -12,6 +12,22 @@ void store_skip_ids(struct store *store, int64_t last)
     store->next_id = MAX(store->next_id, last + 1);
 }
 
+int64_t store_committed_id(const struct store *store)
+{
+    return store->committed_id;
+}
+
+void store_drop_jobs_from(struct store *store, int64_t first)
+{
+    static const char *const deletions[] = {
+        "DELETE FROM attempts WHERE job >= ?", "DELETE FROM sendings WHERE job >= ?",
+        "DELETE FROM jobs WHERE id >= ?",      "DELETE FROM tags WHERE spec >= ?",
+        "DELETE FROM specs WHERE id >= ?",
+    };
+    for (size_t i = 0; first < store->next_id && i < COUNT_OF(deletions); i++)
+        sql_write(store, sql_query(store, deletions[i], "i", first));
+}
+
 struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
                                   const struct submitter *submitter)
 {

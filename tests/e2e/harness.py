@@ -56,6 +56,12 @@ def until(name):
     return f"while [ ! -e {name} ]; do sleep 0.02; done"
 
 
+def preloading(fake):
+    """The environment that puts one of tests/fakes in front of the C library."""
+    return {"LD_PRELOAD": str(BUILD / f"tests/fakes/libfake-{fake}.so"),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 class Wire:
     """A raw connection to the daemon."""
 

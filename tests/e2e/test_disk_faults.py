@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from harness import PATIENCE, eventually, is_alive, until
+from harness import PATIENCE, eventually, is_alive, preloading, until
 from mounts import mount, mounted
 
 UNLIMITED = resource.RLIM_INFINITY
@@ -188,12 +188,27 @@ def test_a_damaged_database_is_kept(t, damage):
 
 
 @pytest.mark.parametrize("lose", [os.unlink, lambda path: os.truncate(path, 0)], ids=range(2))
-def test_starting_afresh_keeps_the_old_logs(t, lose):
+def test_starting_afresh_keeps_the_old_logs_and_jobs(t, lose):
     t.finish("echo", "precious")
-    t.submit("--shell", f"echo $$ > pid; {until('gate')}; exit 3")
+    t.submit("--shell", f"echo $$ > pid; {until('gate')}; echo old >> order")
     t.pid_in("pid")
     t("daemon", "stop")
     lose(t.home / "tessel.db")
-    assert [t.finish("echo", "new")["id"] for _ in range(2)] == [3, 4]
+    (t.home / "logs/60101.lock").touch()
+    assert t.submit("--shell", "echo new >> order") == 3
+    eventually(lambda: "job 2 still runs" in t("why", 3).stdout)
     t.open("gate")
+    t("wait", 3)
+    assert (t.dir / "order").read_text() == "old\nnew\n"
     assert (t.home / "logs/0/1.1.log").read_text() == "precious\n"
+
+
+def test_a_job_that_was_refused_for_a_failed_sync_never_runs(t):
+    t.foreground_daemon(**preloading("sync"), FAKE_SYNC_FAILS=str(t.dir / "failing"))
+    t.finish("true")
+    t.open("failing")
+    assert_refused(t)
+    (t.dir / "failing").unlink()
+    eventually(lambda: t("ls", status=None).returncode == 0)
+    t.finish("true")
+    assert t.states() == ["done", "done"] and not (t.dir / "refused").exists()

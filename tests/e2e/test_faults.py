@@ -10,7 +10,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from harness import BUILD, PATIENCE, Wire, eventually, is_alive, until
+from harness import BUILD, PATIENCE, Wire, eventually, is_alive, preloading, until
 from mounts import mounted
 
 YEAR = 365 * 86400
@@ -24,9 +24,7 @@ def set_clock_off(t, seconds):
 
 def start_with_wrong_clock(t, seconds):
     set_clock_off(t, seconds)
-    return t.foreground_daemon(LD_PRELOAD=str(BUILD / "tests/fakes/libfake-clock.so"),
-                               ASAN_OPTIONS="verify_asan_link_order=0",
-                               FAKE_CLOCK=str(t.dir / "clock"))
+    return t.foreground_daemon(**preloading("clock"), FAKE_CLOCK=str(t.dir / "clock"))
 
 
 def age(timestamp):
@@ -40,6 +38,7 @@ def test_the_clock_steps(t, error):
     t.pid_in("pid")
     waiting = t.spawn("run", "-c", 4, "true")
     t.await_job(2, "pending")
+    t.configure("a mistake, which only a reload would read")
     set_clock_off(t, 0)
     assert t.states() == ["running", "pending"]
     t.open("gate")
@@ -56,7 +55,7 @@ def test_the_clock_goes_back_between_daemons(t):
     t.occupy("-t", "1h")
     t.occupy("-c", 4)
     t("daemon", "stop")
-    eventually(lambda: t.json("submit", "--dry-run", "true")["reason"])  # room is kept for job 2
+    eventually(lambda: "job 2" in t("submit", "--dry-run", "true").stdout)  # room is kept for it
 
 
 def test_a_reboot_with_jobs_running_and_queued(t):
@@ -175,3 +174,8 @@ def test_descriptors_run_out_and_come_back(t):
     t("wait", 1, status=3)
     t("wait", ids)
     assert sorted((t.dir / "tally").read_text().split()) == list("23456789")
+
+
+def test_a_notice_is_no_part_of_the_job_that_submitted(t):
+    t.submit("--shell", f"tessel submit --notify 'tessel run true' true; {until('gate')}")
+    eventually(lambda: t.states() == ["running", "done", "done"])

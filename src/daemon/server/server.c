@@ -394,21 +394,31 @@ void server_take_leave(struct server *server)
     server_flush(server);
 }
 
+void server_reset(struct server *server)
+{
+    if (server->side_door) {
+        int listener = event_get_fd(server->side_door);
+        event_free(TAKE(server->side_door));
+        close(listener);
+    }
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE(server->connections, connection, next)
+        free_connection(connection);
+}
+
+void server_set_handlers(struct server *server, struct server_handlers handlers)
+{
+    server->handlers = handlers;
+}
+
 void server_free(struct server *server)
 {
     if (!server)
         return;
     event_free(server->acceptable);
     event_free(server->pause_over);
-    if (server->side_door) {
-        int listener = event_get_fd(server->side_door);
-        event_free(server->side_door);
-        close(listener);
-    }
     drop_fd(&server->listener);
-    struct connection *connection, *next;
-    DL_FOREACH_SAFE(server->connections, connection, next)
-        free_connection(connection);
+    server_reset(server);
     free(server);
 }
 

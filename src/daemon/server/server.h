@@ -29,6 +29,9 @@ int server_new(struct event_base *loop, int folder, struct server_handlers handl
 int server_open_side_door(struct server *server, int folder);
 /* Takes one end of a socket pair, which must not block. NULL if that fails. */
 struct connection *server_adopt(struct server *server, int socket);
+/* Drops every connection and the side door, calling no handler. New clients wait at the socket. */
+void server_reset(struct server *server);
+void server_set_handlers(struct server *server, struct server_handlers handlers);
 /* Removes the socket, and tells all clients that the daemon stops on purpose. */
 void server_take_leave(struct server *server);
 /* Calls no handler. Takes NULL. */
@@ -39,7 +42,7 @@ bool server_has_news(const struct server *server);
 /* Sends all that has been said since the last flush. */
 void server_flush(struct server *server);
 /* Instead, answers each of those requests with `err`, and drops the events. The server can
- * then only be freed. */
+ * then only be reset or freed. */
 void server_retract(struct server *server, const struct error *err);
 
 bool server_is_watched(const struct server *server, int64_t job);
