@@ -16,9 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from common import BUILD
-from soak_check import Order, check, script
+from soak_check import Checker, Doings, Order, cause, script
 
+Done = subprocess.CompletedProcess[str]
 BACKLOG, CARDS, STAGES = 1000, 6, 10
+STUCK_SECONDS, GROWTH_MB = 120, 3  # the database's cache takes 2
 USERS = [60101, 60102, 60103] if os.geteuid() == 0 else [os.geteuid()] * 3
 # A new daemon would hide a leak, so one is left alone through these.
 QUIET_STAGES = range(4, 9)
@@ -29,28 +31,28 @@ NEEDS = [["-c", "1"]] * 4 + [["-c", "0.5", "-m", "200M"], ["-c", "3", "-t", "1h"
 class Soak:
     def __init__(self, folder: Path, seed: int) -> None:
         self.folder, self.home, self.seed = folder, folder / "home", seed
-        self.orders: list[Order] = []
-        self.cancelled: set[int] = set()
+        self.doings = Doings()
         self.blows: Counter[str] = Counter()
         self.latest = 1
         for part in ("bin", "libexec"):  # where every user can run them
             shutil.copytree(BUILD / part, folder / part)
         self.home.mkdir(0o755)
-        for name in ("ledger", *(f"card{index}" for index in range(CARDS))):
+        for name in ("ledger", *(f"card{index}{part}" for index in range(CARDS)
+                                 for part in ("", ".1", ".2", ".3", ".4"))):
             (folder / name).touch()
             (folder / name).chmod(0o666)
         self.configure(8)
         self.call("daemon", "start")
 
-    def call(self, *words: str, user: int | None = None, must: bool = True) -> str:
+    def call(self, *words: str, user: int | None = None, must: bool = True) -> Done:
         done = subprocess.run([str(self.folder / "bin/tessel"), *words], cwd=self.folder, text=True,
                               env={"TESSEL_HOME": str(self.home), "PATH": "/usr/bin:/bin",
                                    "HOME": "/"}, user=user, capture_output=True)
         assert done.returncode == 0 or not must, (words, done.stderr)
-        return done.stdout
+        return done
 
     def ask(self, *words: str) -> Any:
-        return json.loads(self.call(*words, "--json"))
+        return json.loads(self.call(*words, "--json").stdout)
 
     def configure(self, cpus: int) -> None:
         (self.home / "next").write_text(
@@ -58,8 +60,11 @@ class Soak:
             f" gpus: [{{name: A100, mem: 40G, count: {CARDS}}}]}}\nscheduling: {{kill_after: 1s}}")
         (self.home / "next").rename(self.home / "config.yaml")
 
-    def backlog(self) -> int:
-        return int(sum(self.ask("status")["counts"].values()))
+    def await_backlog(self, most: int) -> None:
+        deadline = time.monotonic() + STUCK_SECONDS
+        while sum(self.ask("status")["counts"].values()) > most:
+            assert time.monotonic() < deadline, f"jobs are stuck:\n{self.call('ls').stdout}"
+            time.sleep(0.2)
 
     def place_order(self, rng: random.Random, user: int, most: int) -> int:
         needs, status = rng.choice(NEEDS), rng.choice([0, 0, 0, 3])
@@ -69,20 +74,21 @@ class Soak:
         name = f"{rng.getrandbits(64):x}"
         words = [*needs, "--name", name, *["--retries", "1"] * (retries and not attached)]
         words += ["--array", f"1-{count}"] * (count > 1)
-        words += ["--after-any", str(self.latest)] * (self.latest > 1 and rng.random() < 0.02)
+        after = self.latest if self.latest > 1 and rng.random() < 0.02 else 0
+        words += ["--after-any", str(after)] * bool(after)
         words += ["--", "sh", "-c", script(status, pause, shares="--gpu-share" in needs)]
-        if attached:
-            self.call("run", *words, user=user, must=False)
-        else:
-            self.latest = int(self.call("submit", *words, user=user).split("-")[-1])
-        self.orders.append(Order(name, count, status, 1 + (retries and not attached)))
+        done = self.call("run" if attached else "submit", *words, user=user, must=not attached)
+        if not attached:
+            self.latest = int(done.stdout.split("-")[-1])
+        cards = int(needs[1]) if needs[0] == "-g" else int(needs[0] == "--gpu-share")
+        self.doings.orders.append(Order(name, count, cards, status, 1 + (retries and not attached),
+                                        after, done.returncode if attached else None))
         return count
 
     def submit(self, user: int, jobs: int, rng: random.Random) -> None:
         while jobs:
             jobs -= self.place_order(rng, user, jobs)
-            while rng.random() < 0.95 and self.backlog() > BACKLOG:
-                time.sleep(0.2)
+            self.await_backlog(BACKLOG)
 
     def kill_shim(self, rng: random.Random) -> None:
         """By a handle on the very process that a record names."""
@@ -94,6 +100,7 @@ class Soak:
                 stat = Path(f"/proc/{shim['pid']}/stat").read_text().rpartition(")")[2].split()
                 if int(stat[19]) == shim["start"]:
                     signal.pidfd_send_signal(handle.fileno(), signal.SIGKILL)
+                    self.doings.shims_killed += 1
                     self.blows["shims killed"] += 1
 
     def strike(self, rng: random.Random, daemon_too: bool) -> None:
@@ -101,7 +108,7 @@ class Soak:
         if blow < 0.4:
             first = rng.randint(max(1, self.latest - BACKLOG), self.latest)
             last = first + rng.randrange(10)
-            self.cancelled.update(range(first, last + 1))
+            self.doings.cancelled.update(range(first, last + 1))
             self.call("cancel", f"{first}-{last}", must=False)
             self.blows["cancels"] += 1
         elif blow < 0.5:
@@ -129,8 +136,7 @@ class Soak:
                 list(pool.map(lambda at: self.submit(USERS[at], len(range(at, jobs, len(USERS))),
                                                      random.Random(f"{self.seed} {number} {at}")),
                               range(len(USERS))))
-                while self.backlog():
-                    time.sleep(0.2)
+                self.await_backlog(0)
             finally:
                 over.set()
             striker.result()
@@ -151,9 +157,8 @@ def main() -> None:
         finally:
             soak.call("cancel", "--force", f"1-{2 ** 53}", must=False)
             soak.call("daemon", "stop")
-        faults = check(soak.orders, stored, (soak.folder / "ledger").read_text(), soak.cancelled,
-                       soak.blows["shims killed"])
-    ends = Counter((job["reason"] or {"code": "done"})["code"] for job in stored)
+        faults = Checker(soak.doings, stored, (soak.folder / "ledger").read_text()).faults()
+    ends = Counter(map(cause, stored))
     quiet = [sizes[number] for number in QUIET_STAGES]
     print("| | figure |\n| --- | --- |")
     print(f"| jobs, users, seconds | {len(stored):,}, {len(set(USERS))}, {seconds:.0f} |")
@@ -164,7 +169,8 @@ def main() -> None:
     print(f"| one daemon after each {jobs // STAGES:,} jobs: MB |",
           ", ".join(f"{size:.1f}" for size, _ in quiet), "|")
     print("| and its descriptors |", ", ".join(str(count) for _, count in quiet), "|")
-    sys.exit(any(faults.values()))
+    grew = quiet[-1][0] > quiet[0][0] + GROWTH_MB or quiet[-1][1] > quiet[0][1] + 2
+    sys.exit(grew or any(faults.values()))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,8 @@ enum {
 enum { DAEMON_READY_FD = 3 };
 
 /* An error travels as {"code", "text"}: invalid is EINVAL, cannot_fit ERANGE, not_found ENOENT,
- * forbidden EPERM, version EPROTO, busy EBUSY, inside_job EDEADLK, and failed anything else. */
+ * forbidden EPERM, version EPROTO, busy EBUSY, inside_job EDEADLK, and failed anything else.
+ * ENOSPC adds "transient", which makes patient clients ask again. */
 json_t *wire_error_to_json(const struct error *err);
 int wire_error_from_json(const json_t *json, struct error *err);
 

@@ -54,14 +54,19 @@ char *xstrdup(const char *text)
     return text ? checked(strdup(text)) : NULL;
 }
 
-char *xasprintf(const char *fmt, ...)
+char *xvasprintf(const char *fmt, va_list args)
 {
     char *text;
+    return checked(vasprintf(&text, fmt, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *fmt, ...)
+{
     va_list args;
     va_start(args, fmt);
-    int length = vasprintf(&text, fmt, args);
+    char *text = xvasprintf(fmt, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void *grow_array(void *items, size_t count, size_t size)

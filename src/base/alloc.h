@@ -3,6 +3,7 @@
  * Running out of memory aborts: every input is bounded, and a restart loses nothing. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -56,6 +57,7 @@ NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL void *xmemdup(const void *data, size_t size);
 NEVER_NULL char *xstrndup(const char *text, size_t length);
 NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *fmt, ...);
+NEVER_NULL PRINTF_LIKE(1, 0) char *xvasprintf(const char *fmt, va_list args);
 
 /* NULL gives NULL, so optional text copies like any other. */
 char *xstrdup(const char *text);

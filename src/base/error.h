@@ -25,3 +25,6 @@ static inline int error_result(const struct error *err)
 /* Puts "PREFIX: " before the text of an error already set, and gives -code. */
 #define error_prefix(err, fmt, ...)                                                                \
     error_set((err), (err)->code, fmt ": %s", ##__VA_ARGS__, (err)->text)
+
+/* A program's status when its arguments are wrong. */
+enum { EXIT_USAGE = 2 };

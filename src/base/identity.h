@@ -5,6 +5,8 @@
 
 #include "base/json.h"
 
+enum { NOBODY = 65534 }; /* as a user and as a group */
+
 struct identity {
     uid_t uid;
     gid_t gid;

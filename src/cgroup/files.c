@@ -56,11 +56,9 @@ bool cgroup_file_exists(const char *folder, const char *name)
 int cgroup_write(const char *folder, const char *name, struct error *err, const char *fmt, ...)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-    AUTO_FREE char *text = NULL;
     va_list args;
     va_start(args, fmt);
-    if (vasprintf(&text, fmt, args) < 0)
-        abort();
+    AUTO_FREE char *text = xvasprintf(fmt, args);
     va_end(args);
     int result = file_write_existing(path, text);
     if (result < 0)

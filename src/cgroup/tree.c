@@ -1,7 +1,6 @@
 #include "cgroup/tree.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 

@@ -70,7 +70,9 @@ enum { STOPPED = -1, STOP_GRACE_MS = 10000, TICK_MS = 100 };
 int watch_run(struct job *job, const struct strv *argv, const struct strv *env, int input,
               int output);
 
-/* Records the failure, unless there has been one. Returns false. */
+/* job.c */
+
+/* Records the failure, unless there has been one or the job must stop. Returns false. */
 PRINTF_LIKE(4, 5)
 bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...);
 

@@ -147,8 +147,10 @@ static bool check_out(struct git *git)
     struct job *job = git->job;
     const char *sha = json_get_string(info_of(git), "sha") ?: "";
     AUTO_STRV struct strv clean = { 0 };
-    if (!variables_flag(job->variables, "GIT_CHECKOUT", true))
-        return true;
+    if (!variables_flag(job->variables, "GIT_CHECKOUT", true)) {
+        git_save_index(job);
+        return list_tracked(git);
+    }
     if (!*sha || sha[strspn(sha, "0123456789abcdef")])
         return job_fail(job, FAILURE_SYSTEM, -1, "GitLab has named no commit");
     add_flags(job, "GIT_CLEAN_FLAGS", "-ffdx", &clean);

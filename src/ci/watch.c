@@ -1,7 +1,6 @@
 /* Waiting, while output goes to the log and a cancel or a timeout may come. */
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -13,9 +12,8 @@
 #include "base/spawn.h"
 #include "ci/job.h"
 #include "exec/command.h"
-#include "pipeline/variables.h"
 
-enum { CHUNK_BYTES = 65536, ATTEMPTS_MAX = 10 };
+enum { CHUNK_BYTES = 65536 };
 
 int watch_begin(struct job *job, struct error *err)
 {
@@ -123,31 +121,4 @@ int watch_run(struct job *job, const struct strv *argv, const struct strv *env, 
         stop_group(job, pid);
     watch_drain(job);
     return stop ? STOPPED : WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...)
-{
-    AUTO_FREE char *text = NULL;
-    va_list args;
-    va_start(args, fmt);
-    if (vasprintf(&text, fmt, args) < 0)
-        abort();
-    va_end(args);
-    if (!job->result && !watch_must_stop(job))
-        job->result = journal_result(failure, exit_code, text);
-    return false;
-}
-
-int job_attempts(const struct job *job, const char *variable)
-{
-    AUTO_FREE char *text = variables_setting(job->variables, variable);
-    int64_t count = 1;
-    struct error ignored;
-    return text && parse_integer(text, 1, ATTEMPTS_MAX, &count, &ignored) == 0 ? (int)count : 1;
-}
-
-bool job_suits(const struct job *job, const json_t *entry)
-{
-    return json_member_is(entry, "when", "always") ||
-           json_member_is(entry, "when", "on_failure") == (job->result != NULL);
 }

@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "cli/jobs.h"
 #include "cli/submission.h"
-#include "model/quotas.h"
 #include "term/table.h"
 
 static const struct column columns[] = {

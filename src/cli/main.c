@@ -7,8 +7,6 @@
 #include "exec/command.h"
 #include "term/term.h"
 
-enum { EXIT_USAGE = 2 };
-
 static bool is_any_of(const char *word, const char *a, const char *b, const char *c)
 {
     return strcmp(word, a) == 0 || strcmp(word, b) == 0 || strcmp(word, c) == 0;

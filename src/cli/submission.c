@@ -278,9 +278,12 @@ static int make_key(char **ret, struct error *err)
 
 int submission_read_options(const struct args *args, struct spec *ret, struct error *err)
 {
-    for (size_t i = 0; i < args->n_given; i++)
+    for (size_t i = 0; i < args->n_given; i++) {
+        if (args->given[i].id == OPT_GPUS && args->given[i].value != args_value(args, OPT_GPUS))
+            continue; /* or its fraction would outlast a later -g */
         if (read_option(args->given[i].id, args->given[i].value, ret, err) < 0)
             return error_prefix(err, "--%s", options[args->given[i].id].name);
+    }
     struct needs *needs = &ret->needs;
     needs->gpu_mix = args_has(args, OPT_GPU_MIX);
     needs->exclusive_cores = args_has(args, OPT_EXCLUSIVE_CORES);

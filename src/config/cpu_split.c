@@ -1,4 +1,5 @@
 #include "config/cpu_split.h"
+#include "base/compare.h"
 
 #include <assert.h>
 #include <string.h>
@@ -90,11 +91,6 @@ static void split_disjoint(struct cpu_run run, struct machine *machine)
             give_to_first(machine, counts, run.cpus + i, 1);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
 void cpu_split(struct cpu_run run, struct machine *machine)
 {
     if (run.count < machine->n_nodes)
@@ -104,6 +100,6 @@ void cpu_split(struct cpu_run run, struct machine *machine)
     for (size_t i = 0; i < machine->n_nodes; i++) {
         struct node *node = &machine->nodes[i];
         assert(node->n_cpu_ids > 0);
-        qsort(node->cpu_ids, node->n_cpu_ids, sizeof *node->cpu_ids, compare_ids);
+        qsort(node->cpu_ids, node->n_cpu_ids, sizeof *node->cpu_ids, compare_ints);
     }
 }

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <string.h>
 
 /* -1 unless the text is a number. */
 static int64_t number_of(const char *text)
@@ -12,7 +11,7 @@ static int64_t number_of(const char *text)
     return parse_integer(text, 0, UINT32_MAX - 1, &number, &ignored) == 0 ? number : -1;
 }
 
-static int64_t find_group(const char *name)
+int64_t roster_find_group(const char *name)
 {
     const struct group *group = getgrnam(name);
     return group ? (int64_t)group->gr_gid : number_of(name);
@@ -24,7 +23,8 @@ struct roster roster_build(const struct quotas *quotas)
     for (size_t node = 0; node < quotas->n_nodes; node++) {
         const struct strv *members = &quotas->nodes[node].members;
         for (size_t i = 0; i < members->count && quotas->nodes[node].is_project; i++) {
-            int64_t gid = members->items[i][0] == '@' ? find_group(members->items[i] + 1) : -1;
+            int64_t gid =
+                members->items[i][0] == '@' ? roster_find_group(members->items[i] + 1) : -1;
             if (gid >= 0)
                 APPEND(roster.groups, roster.n_groups) = (struct roster_group){ node, (gid_t)gid };
         }
@@ -42,7 +42,8 @@ void roster_check(const struct quotas *quotas, struct strv *out)
     for (const struct quota_node *it = quotas->nodes; it != quotas->nodes + quotas->n_nodes; it++) {
         for (size_t i = 0; i < it->members.count && it->is_project; i++) {
             const char *name = it->members.items[i];
-            if (*name == '@' ? find_group(name + 1) < 0 : !getpwnam(name) && number_of(name) < 0)
+            if (*name == '@' ? roster_find_group(name + 1) < 0
+                             : !getpwnam(name) && number_of(name) < 0)
                 strv_add_owned(out,
                                xasprintf("the project %s lists '%s', but this host has no such %s",
                                          it->name, name, *name == '@' ? "group" : "user"));

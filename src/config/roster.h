@@ -32,3 +32,6 @@ bool roster_lists(const struct roster *roster, const struct quotas *quotas, size
 /* Appends the names of the projects that do. If there is just one, it is their default. */
 void roster_list_projects(const struct roster *roster, const struct quotas *quotas,
                           struct person person, struct strv *out);
+
+/* By name or number; -1 if there is none. It may wait on a directory server. */
+int64_t roster_find_group(const char *name);

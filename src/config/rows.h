@@ -42,6 +42,10 @@ enum { GITLAB_SERVERS_MAX = 64 };
 extern const struct setting gitlab_row;
 int check_runner_names(const void *storage, struct error *err);
 
+#define LINE .type = &scalar_line, .max = PATH_MAX
+/* A limit of 0 is refused, since some would read it as "nothing" and some as "no limit". */
+#define SOME(most) .type = &scalar_count, .positive = true, .max = (most)
+
 #define RUNNER_EXAMPLE "{token_file: small.token, tags: [cpu=1]}"
 #define GITLAB_EXAMPLE "{url: 'https://gitlab.example.com', runners: [" RUNNER_EXAMPLE "]}"
 

@@ -183,7 +183,7 @@ static const struct setting scheduling_keys[] = {
 };
 
 static const struct setting policy_keys[] = {
-    { "command", AT(policy_settings, command), .shape = SHAPE_ARGV, .max = ARGUMENTS_MAX,
+    { "command", AT(policy_settings, command), .shape = SHAPE_TEXTS, .max = ARGUMENTS_MAX,
       .example = "[python3, pick.py]" },
     { "timeout", AT(policy_settings, timeout_ms), .type = &scalar_span, .positive = true,
       .fallback = "2s" },
@@ -215,13 +215,10 @@ static int check_hosts(const void *storage, struct error *err)
 static const struct setting web_keys[] = {
     { "listen", AT(web_settings, listen), .type = &scalar_line, .max = ADDRESS_MAX_BYTES,
       .check = check_listen },
-    { "hosts", AT(web_settings, hosts), .shape = SHAPE_ARGV, .max = WEB_HOSTS_MAX,
+    { "hosts", AT(web_settings, hosts), .shape = SHAPE_TEXTS, .max = WEB_HOSTS_MAX,
       .check = check_hosts, .example = "[tessel.example.com]" },
     { 0 },
 };
-
-/* A limit of 0 is refused, since some would read it as "nothing" and some as "no limit". */
-#define SOME(most) .type = &scalar_count, .positive = true, .max = (most)
 
 static const struct setting resource_limit = { AT(counted, amount), SOME(COUNTED_AMOUNT_MAX) };
 
@@ -249,7 +246,7 @@ static const struct setting limits_keys[] = {
 };
 
 static const struct setting containers_keys[] = {
-    { "shared_images", AT(config, shared_images), .shape = SHAPE_ARGV, .max = ARGUMENTS_MAX,
+    { "shared_images", AT(config, shared_images), .shape = SHAPE_TEXTS, .max = ARGUMENTS_MAX,
       .example = "['localhost/lab-*']" },
     { 0 },
 };

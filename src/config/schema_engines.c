@@ -59,10 +59,9 @@ static int check_engine(const void *storage, struct error *err)
     return 0;
 }
 
-#define LINE .type = &scalar_line, .max = PATH_MAX
 #define SPAN(usual) .type = &scalar_span, .positive = true, .fallback = (usual)
 #define TEMPLATE                                                                                   \
-    .shape = SHAPE_ARGV, .max = ITEMS_MAX, .check = check_template, .example = "[-n, '%C']"
+    .shape = SHAPE_TEXTS, .max = ITEMS_MAX, .check = check_template, .example = "[-n, '%C']"
 
 static const struct setting gpu_keys[] = {
     { "name", AT(engine_gpu, name), .type = &scalar_line, .max = CARD_NAME_SIZE - 1 },
@@ -82,10 +81,10 @@ static const struct setting engine_keys[] = {
       .fallback = "never" },
     { "overflow_after", AT(engine_entry, overflow_after_ms), .type = &scalar_span,
       .fallback = "10m" },
-    { "members", AT(engine_entry, members), .shape = SHAPE_ARGV, .max = ITEMS_MAX,
+    { "members", AT(engine_entry, members), .shape = SHAPE_TEXTS, .max = ITEMS_MAX,
       .check = check_members, .example = "[u1, '@vision']" },
     { "spool", AT(engine_entry, spool), LINE },
-    { "environment", AT(engine_entry, environment), .shape = SHAPE_ARGV, .max = ITEMS_MAX,
+    { "environment", AT(engine_entry, environment), .shape = SHAPE_TEXTS, .max = ITEMS_MAX,
       .check = check_environment, .example = "[LSF_ENVDIR=/opt/lsf/conf]" },
     { "gpus", AT(engine_entry, gpus), LIST_OF(struct engine_gpu, gpu_row), .max = ITEMS_MAX,
       .example = "[" GPU_EXAMPLE "]" },

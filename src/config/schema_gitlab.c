@@ -116,11 +116,9 @@ int check_runner_names(const void *storage, struct error *err)
     return 0;
 }
 
-#define LINE .type = &scalar_line, .max = PATH_MAX
 #define SCRIPT .type = &scalar_text, .max = SCRIPT_MAX_BYTES
-#define TEXTS(sample) .shape = SHAPE_ARGV, .max = ITEMS_MAX, .example = (sample)
+#define TEXTS(sample) .shape = SHAPE_TEXTS, .max = ITEMS_MAX, .example = (sample)
 #define MAYBE .type = &scalar_maybe, .words = ((const char *const[]){ "false", "true", NULL })
-#define COUNT(most) .type = &scalar_count, .positive = true, .max = (most)
 
 /* clang-format off */
 #define SIZE_KEYS \
@@ -137,8 +135,8 @@ int check_runner_names(const void *storage, struct error *err)
     { "user", OWN(user), LINE }, \
     { "project", OWN(project), LINE }, \
     { "preemptible", OWN(preemptible), MAYBE }, \
-    { "limit", OWN(limit), COUNT(100000) }, \
-    { "max_waiting", OWN(max_waiting), COUNT(1000) }, \
+    { "limit", OWN(limit), SOME(100000) }, \
+    { "max_waiting", OWN(max_waiting), SOME(1000) }, \
     { "executor", OWN(executor), LINE, .check = check_executor }, \
     { "image", OWN(image), LINE }, \
     { "pull_policy", OWN(pull_policy), TEXTS("[always]"), .check = check_pull_policy }, \
@@ -173,7 +171,7 @@ static const struct setting needs_keys[] = {
 static const struct setting runner_keys[] = {
     { "name", AT(runner_entry, name), LINE },
     { "token_file", AT(runner_entry, token_file), LINE },
-    { "tags", AT(runner_entry, tags), .shape = SHAPE_ARGV, .max = TAGS_OF_A_RUNNER,
+    { "tags", AT(runner_entry, tags), .shape = SHAPE_TEXTS, .max = TAGS_OF_A_RUNNER,
       .check = check_tags, .example = "[cpu=4, mem=16G]" },
     { "run_untagged", AT(runner_entry, run_untagged), TRUTH, .fallback = "false" },
     SETTINGS_KEYS,

@@ -68,7 +68,7 @@ static const struct setting idle_keys[] = {
 #define COMMON_KEYS                                                                                \
     { "quota", AT(branch_entry, quota), AMOUNTS }, { "limit", AT(branch_entry, limit), AMOUNTS },  \
         { "weight", AT(branch_entry, weight_milli), .type = &scalar_weight, .fallback = "1" },     \
-        { "members",          AT(branch_entry, members), .shape = SHAPE_ARGV,                      \
+        { "members",          AT(branch_entry, members), .shape = SHAPE_TEXTS,                     \
           .max = MEMBERS_MAX, .check = check_members,    .example = "[u1, '@vision']" },           \
     {                                                                                              \
         "idle_gpu", AT(branch_entry, idle), MAPPING(idle_keys),                                    \

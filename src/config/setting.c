@@ -36,7 +36,7 @@ void setting_free(const struct setting *setting, void *owner)
         setting->type->release(storage);
     for (const struct setting *member = setting->members; member && member->key; member++)
         setting_free(member, storage);
-    if (setting->shape == SHAPE_ARGV)
+    if (setting->shape == SHAPE_TEXTS)
         strv_free(storage);
     if (setting->item)
         free_items(setting, storage);
@@ -49,6 +49,6 @@ bool setting_has_value(const struct setting *setting, const void *owner)
         return *(const int64_t *)storage != NOT_GIVEN;
     if (setting->shape == SHAPE_SCALAR)
         return setting->fallback || setting->preset || setting->type->is_set(storage);
-    return setting->shape == SHAPE_MAPPING || setting->shape == SHAPE_ARGV ||
+    return setting->shape == SHAPE_MAPPING || setting->shape == SHAPE_TEXTS ||
            ((const struct config_list *)storage)->given;
 }

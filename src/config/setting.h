@@ -12,7 +12,7 @@ enum shape {
     SHAPE_SCALAR,
     SHAPE_MAPPING, /* fixed keys */
     SHAPE_LIST,    /* stored as a config_list */
-    SHAPE_ARGV,    /* a list of texts, or one text alone; stored as a strv */
+    SHAPE_TEXTS,   /* a list of texts, or one text alone; stored as a strv */
     SHAPE_NAMED, /* the user's own names as keys; a config_list whose elements start with a name */
 };
 

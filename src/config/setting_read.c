@@ -132,8 +132,8 @@ static int read_named(const struct reader *reader, const struct setting *setting
     return 0;
 }
 
-static int read_argv(const struct reader *reader, const struct setting *setting,
-                     const struct doc_value *value, struct strv *argv)
+static int read_texts(const struct reader *reader, const struct setting *setting,
+                      const struct doc_value *value, struct strv *argv)
 {
     if (value->kind == DOC_TEXT) {
         strv_add(argv, value->text);
@@ -158,7 +158,7 @@ static bool has_shape(const struct doc_value *value, enum shape shape)
         return value->kind == DOC_TEXT;
     if (shape == SHAPE_LIST)
         return value->kind == DOC_LIST;
-    if (shape == SHAPE_ARGV)
+    if (shape == SHAPE_TEXTS)
         return value->kind == DOC_LIST || value->kind == DOC_TEXT;
     return value->kind == DOC_MAPPING || value->kind == DOC_NONE;
 }
@@ -176,7 +176,7 @@ static int refuse_shape(const struct reader *reader, const struct setting *setti
         scalar_describe(setting, &wanted);
     else
         strbuf_printf(&wanted, "%s, such as %s",
-                      setting->shape == SHAPE_LIST || setting->shape == SHAPE_ARGV
+                      setting->shape == SHAPE_LIST || setting->shape == SHAPE_TEXTS
                           ? "a list"
                           : "`key: value` pairs",
                       setting->example);
@@ -193,8 +193,8 @@ static int read_by_shape(const struct reader *reader, const struct setting *sett
         return read_members(reader, setting, value, storage);
     case SHAPE_LIST:
         return read_list(reader, setting, value, storage);
-    case SHAPE_ARGV:
-        return read_argv(reader, setting, value, storage);
+    case SHAPE_TEXTS:
+        return read_texts(reader, setting, value, storage);
     case SHAPE_NAMED:
         return read_named(reader, setting, value, storage);
     case SHAPE_SCALAR:

@@ -38,7 +38,7 @@ json_t *setting_to_json(const struct setting *setting, const void *owner)
         return setting->type->to_json(setting, storage);
     if (setting->shape == SHAPE_MAPPING)
         return members_to_json(setting, storage);
-    if (setting->shape == SHAPE_ARGV)
+    if (setting->shape == SHAPE_TEXTS)
         return json_from_strv(storage);
     return items_to_json(setting, storage);
 }
@@ -92,7 +92,7 @@ static void emit_items(yaml_emitter_t *emitter, const struct setting *setting,
     }
 }
 
-static void emit_argv(yaml_emitter_t *emitter, const struct strv *argv)
+static void emit_texts(yaml_emitter_t *emitter, const struct strv *argv)
 {
     EMIT(emitter, sequence_start, NULL, NULL, true, YAML_FLOW_SEQUENCE_STYLE);
     for (size_t i = 0; i < argv->count; i++)
@@ -106,8 +106,8 @@ static void emit_value(yaml_emitter_t *emitter, const struct setting *setting, c
     if (setting->shape == SHAPE_SCALAR) {
         AUTO_FREE char *text = setting->type->to_text(setting, storage);
         emit_text(emitter, text);
-    } else if (setting->shape == SHAPE_ARGV) {
-        emit_argv(emitter, storage);
+    } else if (setting->shape == SHAPE_TEXTS) {
+        emit_texts(emitter, storage);
     } else if (setting->shape == SHAPE_LIST) {
         EMIT(emitter, sequence_start, NULL, NULL, true,
              setting->one_line ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE);

@@ -1,7 +1,6 @@
 #include "container/ci_serve.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 

@@ -1,7 +1,8 @@
 /* keeper.h - what tessel-container knows of the one job whose containers it keeps.
  *
  * It runs as the daemon does, outside the job's cgroup. For another user's job that means root, so
- * nothing of theirs but an image's name and a service's command reaches podman. */
+ * nothing of theirs reaches podman but an image's name, a service's command, the folder's path,
+ * and a CI job's `user` and registry logins. */
 #pragma once
 
 #include <unistd.h>

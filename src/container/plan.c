@@ -16,7 +16,7 @@ static bool has_card(const struct keeper *keeper, size_t part, size_t position)
     return !keeper->request && parts_has_card(&keeper->launch->spec->parts, part, position);
 }
 
-struct grant plan_cards(const struct keeper *keeper, size_t part)
+struct grant plan_part_grant(const struct keeper *keeper, size_t part)
 {
     const struct grant *grant = keeper->launch->grant;
     struct grant own = { 0 };
@@ -43,7 +43,7 @@ static void list_variables(const struct keeper *keeper, size_t part, struct strv
         if (part || !variable_is_about_the_host(inherited->items[i], keeper->launch->spec->cwd))
             strv_add(out, inherited->items[i]);
 
-    AUTO(grant_free) struct grant cards = plan_cards(keeper, part);
+    AUTO(grant_free) struct grant cards = plan_part_grant(keeper, part);
     struct spec spec = *keeper->launch->spec;
     spec.needs.cpu_milli = parts_cpu_milli(&spec.parts, &spec.needs, part);
     spec.needs.gpus = (int64_t)cards.n_cards;

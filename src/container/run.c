@@ -87,7 +87,7 @@ static void add_network(const struct keeper *keeper, size_t part, struct strv *w
 static void add_resources(const struct keeper *keeper, size_t part, struct strv *words)
 {
     const struct launch *launch = keeper->launch;
-    AUTO(grant_free) struct grant cards = plan_cards(keeper, part);
+    AUTO(grant_free) struct grant cards = plan_part_grant(keeper, part);
     for (size_t i = 0; i < cards.n_cards; i++)
         ADD_FORMATTED(words, "--device=nvidia.com/gpu=%s", cards.cards[i].uuid);
     ADD(words, "--env");

@@ -61,14 +61,12 @@ static void refresh_name(struct account *account)
         return;
     }
     AUTO_FREE char *uid = xasprintf("%" PRId64, account->uid);
-    struct child_order order = { (char *[]){ "getent", "passwd", uid, NULL },
-                                 (char *[]){ NULL },
-                                 "/",
-                                 &(struct strbuf){ 0 },
-                                 LOOK_UP_TIMEOUT_MS,
-                                 ENTRY_MAX_BYTES,
-                                 NULL,
-                                 NULL };
+    struct child_order order = { .argv = (char *[]){ "getent", "passwd", uid, NULL },
+                                 .env = (char *[]){ NULL },
+                                 .cwd = "/",
+                                 .input = &(struct strbuf){ 0 },
+                                 .timeout_ms = LOOK_UP_TIMEOUT_MS,
+                                 .output_limit = ENTRY_MAX_BYTES };
     children_start(account->daemon->children, &order, on_looked_up, account);
     account->looking_up = true;
 }

@@ -79,6 +79,10 @@ int daemon_add_jobs(struct daemon *daemon, const struct spec *spec,
 /* Ends a turn. After a failure the daemon must start again, since what it knows is not what is
  * stored. */
 int daemon_settle(struct daemon *daemon, struct error *err);
+
+/* effects.c */
+
+void daemon_carry_out(struct daemon *daemon, const struct action *effect);
 struct backend_events daemon_backend_events(struct daemon *daemon);
 
 /* Borrows from the job, which must be running and loaded for launch. Has no log. */

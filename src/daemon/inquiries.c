@@ -53,8 +53,8 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
 static int check_room(const struct request *request, struct error *err)
 {
     int count = 0;
-    if (connection_attachment(request->connection))
-        return error_set(err, EINVAL, "a connection with an attached job cannot ask that");
+    if (request_check_unattached(request, "ask that", err) < 0)
+        return error_result(err);
     for (const struct inquiry *it = request->daemon->inquiries; it; it = it->next)
         count += connection_identity(it->connection)->uid == request->caller.uid;
     return count < FOR_A_USER
@@ -129,8 +129,12 @@ static int inquire(const struct request *request, const char *event, json_t **re
     struct inquiry *inquiry = xmalloc(sizeof *inquiry);
     *inquiry = (struct inquiry){ daemon, request->connection, .event = event };
     DL_APPEND(daemon->inquiries, inquiry);
-    struct child_order child = { (char *[]){ program, NULL }, environ, ".", &input, TIMEOUT_MS,
-                                 WIRE_BACKLOG_MAX_BYTES,      NULL,    NULL };
+    struct child_order child = { .argv = (char *[]){ program, NULL },
+                                 .env = environ,
+                                 .cwd = ".",
+                                 .input = &input,
+                                 .timeout_ms = TIMEOUT_MS,
+                                 .output_limit = WIRE_BACKLOG_MAX_BYTES };
     children_start(daemon->children, &child, on_answer, inquiry);
     *ret = json_object();
     return 0;

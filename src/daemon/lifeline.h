@@ -9,7 +9,7 @@ struct event_base;
 struct lifeline;
 
 /* Locks the open state folder, or fails with EBUSY. From then on, sets *stopping on SIGTERM, SIGINT
- * or SIGHUP and when the lock file is deleted. */
+ * or SIGHUP and when the lock file or the socket is deleted. */
 int lifeline_new(struct event_base *loop, int folder, const char *path, bool *stopping,
                  struct lifeline **ret, struct error *err);
 /* Takes NULL. */

@@ -74,14 +74,14 @@ static void send_one(struct daemon *daemon, struct notices *notices, const struc
         "tessel-notify", mask, job.spec.cwd,
         job.spec.notify, NULL
     };
-    struct child_order order = { argv,
-                                 job.spec.context.env.items,
-                                 "/",
-                                 &input,
-                                 TIMEOUT_MS,
-                                 OUTPUT_MAX_BYTES,
-                                 job.submitter.identity,
-                                 &job.spec.context };
+    struct child_order order = { .argv = argv,
+                                 .env = job.spec.context.env.items,
+                                 .cwd = "/",
+                                 .input = &input,
+                                 .timeout_ms = TIMEOUT_MS,
+                                 .output_limit = OUTPUT_MAX_BYTES,
+                                 .identity = job.submitter.identity,
+                                 .context = &job.spec.context };
     children_start(daemon->children, &order, on_done, notices);
     notices->running++;
 }

@@ -70,8 +70,8 @@ static int read_offer(const struct request *request, struct spec *ret, struct er
     ret->gitlab = gitlab_id ? json_pack("{sI}", "id", (json_int_t)gitlab_id) : NULL;
     if (map_count(&request->daemon->offers) == OFFERS_MAX)
         return error_set(err, EINVAL, "there are %d offers; withdraw some", OFFERS_MAX);
-    if (connection_attachment(request->connection))
-        return error_set(err, EINVAL, "a connection with an attached job cannot hold offers");
+    if (request_check_unattached(request, "hold offers", err) < 0)
+        return error_result(err);
     ret->name = xstrdup("offer");
     if (json_read_text(request->params, "name", NAME_MAX_BYTES, &ret->name, err) < 0 ||
         json_read_strv(request->params, "tags", TAGS_MAX, TAG_MAX_BYTES, &ret->tags, err) < 0 ||

@@ -129,14 +129,14 @@ static void ask(struct policy *policy)
     AUTO_JSON json_t *question = policy_question(daemon, policy->ids);
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, question);
-    struct child_order order = { argv,
-                                 env,
-                                 folder,
-                                 &input,
-                                 daemon->config->policy.timeout_ms,
-                                 ANSWER_MAX_BYTES,
-                                 daemon_is_shared(daemon) ? &daemon->policy_identity : NULL,
-                                 NULL };
+    struct child_order order = { .argv = argv,
+                                 .env = env,
+                                 .cwd = folder,
+                                 .input = &input,
+                                 .timeout_ms = daemon->config->policy.timeout_ms,
+                                 .output_limit = ANSWER_MAX_BYTES,
+                                 .identity =
+                                     daemon_is_shared(daemon) ? &daemon->policy_identity : NULL };
     children_start(daemon->children, &order, on_answer, policy);
     policy->asking = true;
 }

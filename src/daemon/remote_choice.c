@@ -1,5 +1,4 @@
 /* Whether a job may go to an engine, and when one overflows. */
-#include <grp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,11 +17,8 @@ void remotes_resolve_members(json_t *engine)
     const json_t *member;
     json_array_foreach(json_object_get(engine, "members"), i, member) {
         const char *name = json_string_value(member) ?: "";
-        const struct group *group = *name == '@' ? getgrnam(name + 1) : NULL;
-        int64_t gid = group ? (int64_t)group->gr_gid : -1;
-        struct error ignored;
-        if (group ||
-            (*name == '@' && parse_integer(name + 1, 0, UINT32_MAX - 1, &gid, &ignored) == 0))
+        int64_t gid = *name == '@' ? roster_find_group(name + 1) : -1;
+        if (gid >= 0)
             json_array_append_new(groups, json_integer(gid));
     }
     json_object_set_new(engine, "member_groups", groups);
@@ -155,15 +151,19 @@ static void collect(void *ids, int64_t id, const struct needs *needs, int64_t si
     APPEND(list->items, list->count) = id;
 }
 
+struct person remotes_owner(const struct job_record *job)
+{
+    static struct identity own;
+    own.uid = geteuid();
+    return (struct person){ job->submitter.user, job->submitter.identity ?: &own };
+}
+
 static bool move(struct daemon *daemon, const json_t *engine, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
-    struct identity own = { .uid = geteuid() };
     struct error ignored;
     if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || job.spec.needs.engine ||
-        !would_take(daemon, engine, &job.spec,
-                    (struct person){ job.submitter.user, job.submitter.identity ?: &own },
-                    &ignored))
+        !would_take(daemon, engine, &job.spec, remotes_owner(&job), &ignored))
         return false;
     address(&job.spec.needs, engine);
     struct sched_job change = { .id = id,

@@ -191,14 +191,11 @@ static json_t *ask_for_routes(struct convoy *convoy)
     size_t count = 0;
     MAP_FOREACH(struct remote, remote, &convoy->attempts) {
         AUTO(job_record_free) struct job_record job = { 0 };
-        struct identity own = { .uid = geteuid() };
         struct error err;
         if (count++ == SUBMISSIONS_IN_A_ROUND)
             break;
         store_load_job(convoy->remotes->daemon->store, remote->stored.job, JOB_FOR_LAUNCH, &job);
-        if (remotes_check_member(
-                convoy->engine,
-                (struct person){ job.submitter.user, job.submitter.identity ?: &own }, &err) < 0) {
+        if (remotes_check_member(convoy->engine, remotes_owner(&job), &err) < 0) {
             end_for(remote, REASON_START_FAILED, err.text);
             continue;
         }
@@ -290,14 +287,13 @@ static void start_round(struct convoy *convoy)
     remotes->n_busy++;
     if (poll)
         convoy->poll_at = clock_steady_ms() + span_of(convoy, "poll_interval");
-    struct child_order order = { (char *[]){ program ?: "tessel-engine", NULL },
-                                 environ,
-                                 ".",
-                                 &input,
-                                 TIMEOUTS_IN_A_ROUND * span_of(convoy, "timeout") + MINUTE_MS,
-                                 WIRE_BACKLOG_MAX_BYTES,
-                                 NULL,
-                                 NULL };
+    struct child_order order = { .argv = (char *[]){ program ?: "tessel-engine", NULL },
+                                 .env = environ,
+                                 .cwd = ".",
+                                 .input = &input,
+                                 .timeout_ms =
+                                     TIMEOUTS_IN_A_ROUND * span_of(convoy, "timeout") + MINUTE_MS,
+                                 .output_limit = WIRE_BACKLOG_MAX_BYTES };
     children_start(remotes->daemon->children, &order, on_answer, convoy);
 }
 

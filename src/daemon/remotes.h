@@ -95,6 +95,8 @@ void remotes_consider(struct remotes *remotes);
 
 /* Adds the numbers of the groups among its `members`. */
 void remotes_resolve_members(json_t *engine);
+/* Borrows from the job, which must be loaded for launch. */
+struct person remotes_owner(const struct job_record *job);
 /* Fails with EPERM unless the person may use it. */
 int remotes_check_member(const json_t *engine, struct person person, struct error *err);
 /* For a job that names an engine: spells that as the configuration does, and fails unless the job

@@ -32,15 +32,21 @@ static int check_membership(const struct request *request, const struct needs *n
                                                         : 0;
 }
 
+static int check_engine(const struct daemon *daemon, int64_t id, struct error *err)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) &&
+        remotes_check(daemon, &job.spec, remotes_owner(&job), err) < 0)
+        return error_set(err, ERANGE, "%s", err->text);
+    return 0;
+}
+
 static int retry_job(const struct request *request, int64_t id, struct error *err)
 {
     struct daemon *daemon = request->daemon;
     AUTO(job_record_free) struct job_record record;
     if (!store_load_job(daemon->store, id, JOB_FULL, &record))
         return error_set(err, ENOENT, "it cannot be read");
-    if (needs_are_remote(&record.spec.needs) &&
-        remotes_check(daemon, &record.spec, request_person(request), err) < 0)
-        return error_set(err, ERANGE, "%s", err->text);
     if (!job_state_is_final(record.state))
         return error_set(err, EALREADY, "it is %s, and only a finished job can run again",
                          job_state_name(record.state));
@@ -48,6 +54,8 @@ static int retry_job(const struct request *request, int64_t id, struct error *er
         return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
     if (record.spec.gitlab)
         return error_set(err, EALREADY, "it is a CI job; retry it in GitLab");
+    if (needs_are_remote(&record.spec.needs) && check_engine(daemon, id, err) < 0)
+        return error_result(err);
     if (limits_check_queue(daemon, record.submitter.uid, 1, err) < 0 ||
         check_membership(request, &record.spec.needs, err) < 0)
         return error_result(err);
@@ -101,10 +109,10 @@ static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, 
     else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
              parts_settle_needs(&record.spec.parts, needs, err) < 0)
         return error_result(err);
-    if (leaves && record.submitter.identity &&
-        remotes_check(daemon, &record.spec,
-                      (struct person){ record.submitter.user, record.submitter.identity }, err) < 0)
+    if (leaves && remotes_check(daemon, &record.spec, remotes_owner(&record), err) < 0)
         return error_result(err);
+    if (leaves && !needs_are_remote(needs)) /* it may have come back with no limit */
+        needs->time_ms = limits_cap_time(daemon, needs->time_ms);
     if (edit->to_default_project)
         free(TAKE(needs->project));
     if (record.spec.warn_signal && record.spec.warn_ms >= needs->time_ms)
@@ -285,7 +293,8 @@ int request_edit(const struct request *request, json_t **ret, struct error *err)
         json_read_bool(params, "next", &edit.next, err) < 0 ||
         json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &edit.priority, err) <
             0 ||
-        limits_check_time(request->daemon, edit.needs.time_ms, err) < 0 ||
+        (!needs_are_remote(&edit.needs) &&
+         limits_check_time(request->daemon, edit.needs.time_ms, err) < 0) ||
         (edit.next && request_check_admin(request, "put a job first", err) < 0))
         return error_result(err);
     bool moves = edit.needs.project != NULL;

@@ -42,8 +42,8 @@ int request_doctor(const struct request *request, json_t **ret, struct error *er
 {
     struct daemon *daemon = request->daemon;
     AUTO_FREE char *program = NULL;
-    if (connection_attachment(request->connection))
-        return error_set(err, EINVAL, "a connection with an attached job cannot ask that");
+    if (request_check_unattached(request, "ask that", err) < 0)
+        return error_result(err);
     if (program_find("tessel-doctor", &program, err) < 0)
         return error_result(err);
     connection_subscribe(request->connection, FINDINGS, FINDINGS);
@@ -54,9 +54,12 @@ int request_doctor(const struct request *request, json_t **ret, struct error *er
     AUTO_JSON json_t *facts = facts_json(daemon);
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, facts);
-    struct child_order order = {
-        (char *[]){ program, NULL }, environ, "/", &input, TIMEOUT_MS, OUTPUT_MAX_BYTES, NULL, NULL
-    };
+    struct child_order order = { .argv = (char *[]){ program, NULL },
+                                 .env = environ,
+                                 .cwd = "/",
+                                 .input = &input,
+                                 .timeout_ms = TIMEOUT_MS,
+                                 .output_limit = OUTPUT_MAX_BYTES };
     children_start(daemon->children, &order, on_done, daemon);
     daemon->examining = true;
     return 0;

@@ -1,6 +1,5 @@
 /* Stopping and resuming starts on a part of the machine. */
 #include <inttypes.h>
-#include <strings.h>
 
 #include "daemon/gpus.h"
 #include "daemon/requests.h"

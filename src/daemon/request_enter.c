@@ -1,7 +1,6 @@
 /* `tessel exec`: the process that asks becomes part of a running job, and stays its own user. */
 #include <inttypes.h>
 
-#include "daemon/remotes.h"
 #include "daemon/requests.h"
 
 int request_enter(const struct request *request, json_t **ret, struct error *err)

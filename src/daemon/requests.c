@@ -31,6 +31,13 @@ int request_check_admin(const struct request *request, const char *what, struct 
                      group ? " or a member of the group " : "", group ?: "");
 }
 
+int request_check_unattached(const struct request *request, const char *what, struct error *err)
+{
+    return connection_attachment(request->connection)
+               ? error_set(err, EINVAL, "a connection with an attached job cannot %s", what)
+               : 0;
+}
+
 int request_find_process(const struct request *request, struct process_id *ret, struct error *err)
 {
     uid_t uid = (uid_t)request->caller.uid;

@@ -46,6 +46,8 @@ struct person request_person(const struct request *request);
 int request_check_owner(const struct request *request, int64_t id, struct error *err);
 /* Fails with EPERM, saying that only an administrator may do `what`. */
 int request_check_admin(const struct request *request, const char *what, struct error *err);
+/* For what a connection cannot do if it is to go to a shim. */
+int request_check_unattached(const struct request *request, const char *what, struct error *err);
 
 /* The process that asks, if it is certainly the caller's. */
 int request_find_process(const struct request *request, struct process_id *ret, struct error *err);

@@ -100,8 +100,12 @@ static void on_timer(evutil_socket_t unused, short what, void *argument)
     strv_add_all(&argv, (const char *[]){ "/bin/rm", "-rf", "--", NULL });
     choose_jobs(sweeper, &argv);
     sweeper->ended_meanwhile = NEVER;
-    struct child_order order = { argv.items, environ,          ".",  &(struct strbuf){ 0 },
-                                 TIMEOUT_MS, OUTPUT_MAX_BYTES, NULL, NULL };
+    struct child_order order = { .argv = argv.items,
+                                 .env = environ,
+                                 .cwd = ".",
+                                 .input = &(struct strbuf){ 0 },
+                                 .timeout_ms = TIMEOUT_MS,
+                                 .output_limit = OUTPUT_MAX_BYTES };
     if (sweeper->n_jobs)
         children_start(sweeper->daemon->children, &order, on_removed, sweeper);
 }

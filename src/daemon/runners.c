@@ -13,7 +13,7 @@
 #include "base/spawn.h"
 #include "exec/ci.h"
 
-enum { RESTART_MS = 1000, NOBODY = 65534 };
+enum { RESTART_MS = 1000 };
 
 struct runners {
     struct daemon *daemon;
@@ -80,10 +80,14 @@ static int launch(struct runners *runners, struct error *err)
                                .cwd = RUNNER_FOLDER,
                                .own_session = true });
     close(ends[1]);
+    if (runners->pid < 0) {
+        close(ends[0]);
+        return error_set(err, EIO, "%s", strerror(-runners->pid));
+    }
     runners->lifeline = ends[0];
     runners->gone = event_new(runners->daemon->loop, ends[0], EV_READ, on_gone, runners);
     event_add(runners->gone, NULL);
-    return runners->pid < 0 ? error_set(err, EIO, "%s", strerror(-runners->pid)) : 0;
+    return 0;
 }
 
 /* Jobs that an earlier runner has accepted need one too, and an empty folder can be removed. */

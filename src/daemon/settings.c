@@ -1,5 +1,4 @@
 /* The configuration in force. */
-#include <grp.h>
 #include <inttypes.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -37,9 +36,8 @@ int daemon_check_trust(const struct config *config, struct error *err)
 int daemon_find_admins(const struct config *config, int64_t *ret_gid, struct error *err)
 {
     const char *name = config->admin_group;
-    const struct group *group = name ? getgrnam(name) : NULL;
-    *ret_gid = group ? (int64_t)group->gr_gid : -1;
-    if (name && !group && parse_integer(name, 0, UINT32_MAX - 1, ret_gid, err) < 0)
+    *ret_gid = name ? roster_find_group(name) : -1;
+    if (name && *ret_gid < 0)
         return error_set(err, EIO,
                          "%s: admin_group: there is no group '%s'; create it with `groupadd`",
                          config->path, name);

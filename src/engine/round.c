@@ -81,6 +81,8 @@ static int take_lock(const struct round *round, struct error *err)
     if (make_parent_folders(path, 0700, err) < 0)
         return error_result(err);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return error_set(err, EIO, "cannot open %s: %m", path);
     return fcntl(lock, F_OFD_SETLK, &byte) < 0
                ? error_set(err, EBUSY, "an earlier command is still under way")
                : 0;

@@ -3,11 +3,13 @@
  *
  *   engine, prefix   the settings, and how this installation's names start
  *   owner, user      an identity, and its name
- *   route            see round_locate.c. With none, the round only finds the route of each attempt,
- * from the `context` that this has context          for the engine's commands, unless that lends an
- * identity poll             whether to ask the engine, or only to submit attempts         each with
- * its `name`, and where they apply: its `id` there; `stopping`; `over`; `started`; `state` and
- * `text`, as last told; `unsure_since`; and `launch`, if it may be submitted now
+ *   route            see round_locate.c. With none, the round only finds each attempt's, from
+ *                    the `context` that this has
+ *   context          for the engine's commands, unless that lends an identity
+ *   poll             whether to ask the engine, or only to submit
+ *   attempts         each with its `name`, and where they apply: its `id` there; `stopping`;
+ *                    `over`; `started`; `state` and `text`, as last told; `unsure_since`; and
+ *                    `launch`, if it may be submitted now
  *
  * It answers with any `trouble`; whether it has `polled`; the words of a `failed_cancel`; and
  * `news` of the attempts that have some: each with its `name`, and any of `route`, `id`, `state`,

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/units.h"
 #include "engine/script.h"
 
 enum { MARK_MAX_BYTES = 127, FILE_MAX_BYTES = 65536 };

@@ -38,7 +38,7 @@ bool spool_revoke(int folder);
 bool spool_write(int folder, const char *name, const struct strbuf *text, int flags, mode_t mode);
 /* The last line that the engine has logged for it, such as why the script would not run. */
 void spool_last_words(int folder, struct strbuf *out);
-/* Removes all but its logs. */
+/* Removes all but its logs, `claim` and `pod`. */
 void spool_tidy(int folder);
 /* Removes the folder of an attempt that has been revoked. */
 void spool_remove(int spool, const char *name, int folder);

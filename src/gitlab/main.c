@@ -1,14 +1,11 @@
 /* tessel-gitlab: `serve` for the daemon; or for `tessel gitlab`, an action and its arguments as
  * JSON. */
-#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "gitlab/serve.h"
 #include "gitlab/setup.h"
 #include "term/term.h"
-
-enum { EXIT_USAGE = 2 };
 
 static int run(int argc, char **argv, struct error *err)
 {

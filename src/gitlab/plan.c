@@ -11,11 +11,9 @@
 
 void plan_remark(const struct planning *planning, const char *fmt, ...)
 {
-    AUTO_FREE char *text = NULL;
     va_list args;
     va_start(args, fmt);
-    if (vasprintf(&text, fmt, args) < 0)
-        abort();
+    AUTO_FREE char *text = xvasprintf(fmt, args);
     va_end(args);
     json_array_append_new(json_object_get(planning->plan, "remarks"), json_from_text(text));
 }

@@ -5,8 +5,9 @@
  *   project    its path in GitLab
  *   contained  whether it runs in containers
  *   parts      the script's, then each service's: `cards`, counted from 0 among the job's; in
- * containers also `image` and `pull_policy`; for a service also its host `names`, and its `share`,
- * as in `submit` remarks    for its log
+ *              containers also `image` and `pull_policy`; for a service also its host `names`,
+ *              and its `share`, as in `submit`
+ *   remarks    for its log
  */
 #pragma once
 

@@ -1,7 +1,6 @@
 #include "gitlab/poller.h"
 
 #include <poll.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -93,7 +92,9 @@ static int take_turn(struct poller *poller, struct error *err)
         poller->offer_at = clock_steady_ms() + poller->interval_ms;
         *poller->note = '\0';
         bool ready = poller->token >= 0 && contact_keep(poller);
-        if (!poller_has_space(poller) || !ready ? offers_withdraw_all(poller, err) : offers_reconcile(poller, err) ?: offers_consider_starving(poller, err))
+        bool may_take = poller_has_space(poller) && ready; /* it counts jobs, so it goes first */
+        int result = may_take ? offers_reconcile(poller, err) : offers_withdraw_all(poller, err);
+        if (result < 0 || (may_take && offers_consider_starving(poller, err) < 0))
             return error_result(err);
     }
     return tell_daemon(poller, err) ?: await_lease(poller, err);

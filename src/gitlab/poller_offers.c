@@ -1,7 +1,6 @@
 /* A runner's offers: one for each job that is known to wait in GitLab, or else one for the class.
  */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "gitlab/plan.h"

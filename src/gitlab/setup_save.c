@@ -167,9 +167,14 @@ static int rewrite(const char *link, const json_t *servers, size_t expected, str
     bool written = file >= 0 && fd_write_all(file, new.data, new.length) == 0 &&
                    fchown(file, info.st_uid, info.st_gid) == 0 &&
                    fchmod(file, info.st_mode & 0777) == 0 && fsync(file) == 0;
-    error_format(err, EIO, "cannot write %s: %m", path);
+    if (!written)
+        error_format(err, EIO, "cannot write %s: %m", path);
     AUTO_JSON json_t *runners = written ? load_runners(draft, err) : NULL;
-    if (json_array_size(runners) == expected && rename(draft, path) == 0)
+    if (runners && json_array_size(runners) != expected)
+        error_format(err, EIO, "its gitlab list is in a form that cannot be added to");
+    else if (runners && rename(draft, path) < 0)
+        error_format(err, EIO, "cannot replace it: %m");
+    else if (runners)
         return 0;
     unlink(draft);
     AUTO_STRBUF struct strbuf snippet = { 0 };

@@ -1,4 +1,5 @@
 #include "model/advice.h"
+#include "base/compare.h"
 
 #include <string.h>
 
@@ -71,12 +72,6 @@ int64_t advice_mem_after_kill(int64_t mem)
     return round_mem(mem + MAX(mem * MEM_RISE_PERCENT / 100, MEM_RISE_AT_LEAST));
 }
 
-static int compare_amounts(const void *left, const void *right)
-{
-    const int64_t *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
-}
-
 /* Memory goes by the highest peak, since a job dies at its peak; CPUs by the 90th percentile. */
 struct advice advice_from(const struct habit *habit)
 {
@@ -94,7 +89,7 @@ struct advice advice_from(const struct habit *habit)
         advice.used_mem = MAX(advice.used_mem, it->mem);
     }
     if (timed) {
-        qsort(means, timed, sizeof *means, compare_amounts);
+        qsort(means, timed, sizeof *means, compare_int64s);
         advice.used_cpu_milli = means[howmany(timed * 9, 10) - 1];
         advice.cpu_milli = roundup(MAX(advice.used_cpu_milli - CPU_SLACK_MILLI, 1), 1000);
     }

@@ -1,7 +1,6 @@
 #include "model/card.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/units.h"

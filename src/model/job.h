@@ -8,7 +8,7 @@
 
 #define JOB_ID_MAX (INT64_C(1) << 53)
 
-/* Stored by name, so the order is free to change. */
+/* Stored by name. JOB_PENDING must be first, and the final states last. */
 enum job_state {
     JOB_PENDING,
     JOB_HELD,

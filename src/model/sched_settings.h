@@ -9,11 +9,8 @@
 /* A node on which a job fits, as a placement function sees it. */
 struct node_view {
     const struct node *node;
-    int64_t cpu_milli_free, mem_free;
-    /* These have an entry for each of the node's cards. */
-    const struct card *cards;
-    const int64_t *card_free; /* in the units of card_capacity() */
-    const bool *card_matches;
+    int64_t cpu_milli_free;
+    const int64_t *card_free; /* for each of its cards, in the units of card_capacity() */
 };
 
 /* Scores a node for a job: the highest wins, and the earlier node wins a tie. For a share it may

@@ -5,7 +5,7 @@
 
 struct site {
     const json_t *runner; /* its `url`, `ca` (as text), `proxy` and `no_proxy` */
-    /* Asked during a call and a pause; true ends it. May be NULL. */
+    /* Asked during a call; true ends it. May be NULL. */
     bool (*must_stop)(void *context);
     void *context;
     void *handle; /* keeps the connection; not to be shared with a forked process */

@@ -70,11 +70,9 @@ void trace_say(struct trace *trace, enum tone tone, const char *fmt, ...)
 {
     static const char *const colours[] = { "", "\033[32;1m", "\033[36;1m", "\033[0;33m",
                                            "\033[31;1m" };
-    AUTO_FREE char *text = NULL;
     va_list args;
     va_start(args, fmt);
-    if (vasprintf(&text, fmt, args) < 0)
-        abort();
+    AUTO_FREE char *text = xvasprintf(fmt, args);
     va_end(args);
     end_output(trace);
     AUTO_FREE char *line = xasprintf("%s%s%s\n", colours[tone], text, tone ? "\033[0;m" : "");

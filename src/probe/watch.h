@@ -1,6 +1,6 @@
 /* watch.h - `tessel-probe watch UUID INDEX`: samples one card each second, until its stdin closes.
  *
- * It exits after any trouble with the driver, since a fresh process may fare better. */
+ * It exits after lasting trouble with the driver, since a fresh process may fare better. */
 #pragma once
 
 #include <stdint.h>

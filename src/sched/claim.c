@@ -141,8 +141,7 @@ static int64_t lapse_time(const struct run *claim)
 static bool holds(struct sched *sched, const struct run *claim)
 {
     AUTO(ledger_free) struct ledger later;
-    ledger_copy(sched, &later, &sched->booked);
-    claim_project(sched, &later);
+    claim_later_ledger(sched, &later);
     ledger_book(sched, &later, claim, -1);
     limit_charge(sched, claim, -1);
     bool user_may = limit_allows_alone(sched, claim->job->group);
@@ -191,4 +190,10 @@ int64_t claim_next_change(const struct sched *sched)
     for (const struct run *claim = sched->claims; claim; claim = claim->next)
         next = MIN(next, lapse_time(claim));
     return next;
+}
+
+void claim_later_ledger(const struct sched *sched, struct ledger *ret)
+{
+    ledger_copy(sched, ret, &sched->booked);
+    claim_project(sched, ret);
 }

@@ -21,6 +21,8 @@ void claim_settle(struct sched *sched);
 
 /* Turns what is booked now into what will be, once the leaving have left and the claims are met. */
 void claim_project(const struct sched *sched, struct ledger *ledger);
+/* The same, of a new copy of all that is booked. */
+void claim_later_ledger(const struct sched *sched, struct ledger *ret);
 
 /* When a claim next lapses by time alone; NEVER if none will. */
 int64_t claim_next_change(const struct sched *sched);

@@ -1,15 +1,11 @@
 #include "sched/cores.h"
+#include "base/compare.h"
 
 #include <stdlib.h>
 
-static int compare_ids(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
 static bool ids_hold(const int *ids, size_t count, int id)
 {
-    return count && bsearch(&id, ids, count, sizeof id, compare_ids);
+    return count && bsearch(&id, ids, count, sizeof id, compare_ints);
 }
 
 /* Only the CPUs of the result are set: the node's, less those that some job has to itself. */
@@ -136,7 +132,7 @@ static void take_cores(const struct sched *sched, struct run *run, const struct 
         }
     }
     free(cores.items);
-    qsort(run->grant.cpu_ids, run->grant.n_cpu_ids, sizeof(int), compare_ids);
+    qsort(run->grant.cpu_ids, run->grant.n_cpu_ids, sizeof(int), compare_ints);
     run->grant.exclusive = true;
 }
 

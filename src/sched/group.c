@@ -150,8 +150,10 @@ static struct user *find_user(struct sched *sched, int64_t id)
 
 struct group *group_join(struct sched *sched, struct standing standing, const struct needs *needs)
 {
-    const int64_t numbers[] = { standing.user, standing.priority, standing.next, standing.offer,
-                                standing.firm, standing.idle,     needs->time_ms };
+    const int64_t numbers[] = {
+        standing.user, standing.priority, standing.next,  standing.offer,
+        standing.firm, standing.idle,     needs->time_ms, needs->cpus_given
+    };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     write_room_key(&key, needs);

@@ -93,7 +93,8 @@ static struct party *find_party(struct sched *sched, const struct group *group)
 static void find_nodes(const struct machine *machine, const char *partition, size_t *ret_first,
                        size_t *ret_end)
 {
-    bool anywhere = !partition || (!machine->nodes[0].name && strcmp(partition, "default") == 0);
+    bool anywhere =
+        !partition || (!machine->nodes[0].name && strcasecmp(partition, "default") == 0);
     ssize_t node = anywhere ? 0 : machine_find_node(machine, partition);
     *ret_first = (size_t)MAX(node, 0);
     *ret_end = anywhere ? machine->n_nodes : (size_t)(node + 1);

@@ -1,4 +1,5 @@
 /* The queue as people look at it. Nothing here decides anything. */
+#include "base/compare.h"
 #include "sched/order.h"
 #include "sched/share.h"
 #include "sched/tree.h"
@@ -16,12 +17,6 @@ static int compare_places(const void *left, const void *right, void *sched)
     return order_before(sched, &a->contender, &b->contender) ? -1 : 1;
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 /* Returns how many it visited. A heap's k lowest lie within its first k levels. */
 static size_t visit_group(const struct group *group, size_t limit, sched_line_fn *visit,
                           void *context)
@@ -30,7 +25,7 @@ static size_t visit_group(const struct group *group, size_t limit, sched_line_fn
     size_t count = MIN(group->ready.count, COUNT_OF(ids));
     for (size_t i = 0; i < count; i++)
         ids[i] = group->ready.jobs[i]->id;
-    qsort(ids, count, sizeof *ids, compare_ids);
+    qsort(ids, count, sizeof *ids, compare_int64s);
     size_t shown = MIN(MIN(count, limit), LIKE_JOBS_SHOWN);
     for (size_t i = 0; i < shown; i++)
         visit(context, ids[i], i + 1 == shown ? group->ready.count - shown : 0);

@@ -28,8 +28,7 @@ bool pause_resume_one(struct sched *sched)
     if (!sched->n_paused)
         return false;
     AUTO(ledger_free) struct ledger later;
-    ledger_copy(sched, &later, &sched->booked);
-    claim_project(sched, &later);
+    claim_later_ledger(sched, &later);
     struct run *first = NULL;
     for (struct run *run = sched->runs; run; run = run->next)
         if (pause_is_waiting(run) && has_room(sched, &later, run) &&

@@ -351,10 +351,8 @@ static int64_t ask_placement(const struct sched *sched, const struct ledger *led
     struct node_view view = {
         .node = slice,
         .cpu_milli_free = ledger_free_amount(sched, ledger, node, RESOURCE_CPU),
-        .mem_free = ledger_free_amount(sched, ledger, node, RESOURCE_MEM),
-        .cards = slice->n_cards ? sched->machine->cards + slice->first_card : NULL,
         .card_free = card_free,
-        .card_matches = group->lane->cards + slice->first_card,
+
     };
     return sched->settings.placement(sched->settings.placement_context, &group->needs, &view,
                                      ret_card);

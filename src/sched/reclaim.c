@@ -75,8 +75,7 @@ static bool bound_by_hope(const struct sched *sched, const struct lane *lane, en
         return false;
 
     AUTO(ledger_free) struct ledger hope;
-    ledger_copy(sched, &hope, &sched->booked);
-    claim_project(sched, &hope);
+    claim_later_ledger(sched, &hope);
     bool any = right == RIGHT_QUOTA && sched->n_leaving;
     for (const struct run *run = sched->runs; run; run = run->next) {
         if (rights_may_reach(sched, project, right, run)) {
@@ -150,8 +149,7 @@ bool reclaim_for_paused(struct sched *sched, enum right right)
     if (!sched->n_paused || !is_in_force(sched, right))
         return false;
     AUTO(ledger_free) struct ledger base;
-    ledger_copy(sched, &base, &sched->booked);
-    claim_project(sched, &base);
+    claim_later_ledger(sched, &base);
     ledger_raise_to(&base, &sched->booked);
     for (struct run *run = sched->runs; run; run = run->next) {
         AUTO(clearance_free) struct clearance clearance = { 0 };

@@ -341,8 +341,7 @@ void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, enum
     if (!sched->claims && !sched->n_paused)
         return;
     AUTO(ledger_free) struct ledger later;
-    ledger_copy(sched, &later, &sched->booked);
-    claim_project(sched, &later);
+    claim_later_ledger(sched, &later);
     ledger_raise_to(&later, &sched->booked);
     if (tier == TIER_BORROWING)
         pause_book_awaited(sched, &later);

@@ -41,8 +41,7 @@ static void bind(struct sched *sched)
     sched->n_demands = sched->n_resources + DEMAND_EXTRA;
     sched->n_keys = sched->n_demands + KEY_EXTRA;
     sched->card_facts = place_appraise_cards(machine);
-    sched->total_cpu_milli = machine_total(machine, RESOURCE_CPU);
-    sched->total_mem = machine_total(machine, RESOURCE_MEM);
+
     sched->limited = memcmp(&sched->settings.per_user, &(struct user_limits){ 0 },
                             sizeof(struct user_limits)) != 0;
     for (size_t i = 0; i < COUNT_OF(sched->droughts); i++)

@@ -69,7 +69,7 @@ struct verdict {
 enum sched_event_kind {
     EVENT_SUBMIT,   /* `job`: new, or finished and to run again; with an offer's id, for a lease */
     EVENT_RESTORE,  /* `job`: as it was stored, in order of id; never refused */
-    EVENT_EDIT,     /* `job`: only its id, needs, priority and `next` count */
+    EVENT_EDIT,     /* `job`: only its id, user, needs, priority and `next` count */
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
     EVENT_DRAINS,   /* `drains` replace the old ones */

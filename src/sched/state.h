@@ -326,14 +326,13 @@ struct sched {
     struct card_facts *card_facts;
     struct market market;
     struct ledger idle, drained, booked; /* nothing; only the drains; those and every run */
-    int64_t total_cpu_milli, total_mem;
 
     struct map jobs, groups, lanes, users, filters, batches;
     struct map projects, parties;
     struct lane *waiting_lanes;
     struct run *runs, *claims;
     size_t n_leaving, n_paused;
-    size_t n_exclusive; /* of those */
+    size_t n_exclusive; /* runs that have cores to themselves */
     bool cores_changed; /* so the other runs may have to move */
     bool limited;       /* users have limits */
     size_t counts[JOB_STATE_COUNT];

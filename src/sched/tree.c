@@ -1,6 +1,5 @@
 #include "sched/tree.h"
 
-#include <assert.h>
 #include <utlist.h>
 
 #include "base/random.h"

@@ -10,8 +10,8 @@ static double part_of(int64_t held, int64_t total)
 
 double turns_share(const struct sched *sched, const struct user *user)
 {
-    double cpus = part_of(user->held[RESOURCE_CPU], sched->total_cpu_milli);
-    double mem = part_of(user->held[RESOURCE_MEM], sched->total_mem);
+    double cpus = part_of(user->held[RESOURCE_CPU], sched->totals[RESOURCE_CPU]);
+    double mem = part_of(user->held[RESOURCE_MEM], sched->totals[RESOURCE_MEM]);
     double cards = part_of(user->card_fractions, (int64_t)sched->machine->n_cards * WHOLE_CARD);
     return MAX(cpus, MAX(mem, cards));
 }

@@ -10,10 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/paths.h"
 #include "base/spawn.h"
-#include "exec/command.h"
 #include "exec/confine.h"
 #include "exec/init_protocol.h"
 #include "shim/usage.h"

@@ -1,4 +1,4 @@
-/* shim.h - the process that supervises one attempt, and outlives the daemon. */
+/* shim.h - the process that supervises one attempt at a time, and outlives the daemon. */
 #pragma once
 
 #include "base/lines.h"
@@ -90,4 +90,4 @@ void shim_clean_up(const struct record *record);
 void shim_report(int record_fd, const struct outcome *outcome);
 
 /* Kills what is left of an attempt whose shim died, and reports it as lost. */
-int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_just_died);
+int sweep(const char *state_dir, int64_t id, const char *path, bool shim_just_died);

@@ -326,8 +326,9 @@ static bool is_over(struct watch *watch)
     return false;
 }
 
-static void await_change(struct watch *watch, const struct starter *starter)
+static void await_change(struct watch *watch)
 {
+    const struct starter *starter = watch->starter;
     struct shim *shim = watch->shim;
     enum { COMMAND, ORDERS, OUTPUT, OOM };
     struct pollfd fds[] = {
@@ -371,7 +372,7 @@ void supervise(struct shim *shim, const struct starter *starter)
     grant_copy(&watch.cpus, shim->launch->grant);
     set_limit(&watch, shim->launch->spec->needs.time_ms);
     for (;;) {
-        await_change(&watch, starter);
+        await_change(&watch);
         if (is_over(&watch))
             break;
         keep_time(&watch);

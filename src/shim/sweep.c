@@ -31,12 +31,12 @@ static void sweep_containers(const struct record *record, int64_t job)
     containers_remove(record, job);
 }
 
-int sweep(const char *state_dir, int64_t id, const char *record_path, bool shim_just_died)
+int sweep(const char *state_dir, int64_t id, const char *path, bool shim_just_died)
 {
     AUTO_RECORD struct record record = { 0 };
-    AUTO_CLOSE int fd = open(record_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (fd < 0 || record_read(record_path, &record) < 0) {
-        log_line("cannot read %s", record_path);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0 || record_read(path, &record) < 0) {
+        log_line("cannot read %s", path);
         return EXIT_FAILURE;
     }
     if (!record.marked) {

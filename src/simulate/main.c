@@ -6,8 +6,6 @@
 #include "simulate/what_if.h"
 #include "term/term.h"
 
-enum { EXIT_USAGE = 2 };
-
 static int run_replay(const struct request *request, struct error *err)
 {
     AUTO(swf_free) struct swf_log log = { 0 };

@@ -1,4 +1,5 @@
 /* Finding jobs. */
+#include "base/compare.h"
 #include "store/sql.h"
 
 struct id_range store_find_key(struct store *store, const char *key)
@@ -31,21 +32,15 @@ bool store_job_notifies(struct store *store, int64_t id)
                   id));
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    const int64_t *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
-}
-
 void ids_sort(struct ids *ids)
 {
     if (ids->count > 1)
-        qsort(ids->items, ids->count, sizeof *ids->items, compare_ids);
+        qsort(ids->items, ids->count, sizeof *ids->items, compare_int64s);
 }
 
 bool ids_have(const struct ids *ids, int64_t id)
 {
-    return ids->count && bsearch(&id, ids->items, ids->count, sizeof id, compare_ids);
+    return ids->count && bsearch(&id, ids->items, ids->count, sizeof id, compare_int64s);
 }
 
 void ids_free(struct ids *ids)

@@ -30,8 +30,9 @@ void store_close(struct store *store);
 struct submitter {
     int64_t uid;
     char *user;
-    struct process_id client;  /* of an attached job */
-    struct identity *identity; /* what its jobs run as; NULL for the daemon's own */
+    struct process_id client; /* of an attached job */
+    struct identity
+        *identity; /* what its jobs run as; loaded only for launch, and only if stored */
 };
 
 /* Writing. */

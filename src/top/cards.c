@@ -4,7 +4,6 @@
 
 #include "term/card_words.h"
 #include "top/scene.h"
-#include "top/text.h"
 
 enum { GAP = 2, BAR_WIDTH = 8, SMALL_BAR_WIDTH = 4, MODEL_MAX_WIDTH = 24, HOLDERS_MIN_WIDTH = 11 };
 

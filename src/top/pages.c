@@ -12,7 +12,7 @@ void page_of_help(struct strv *out)
 {
     static const char *const lines[] = {
         "Up, Down, k, j   select a job, or scroll",
-        "PgUp, PgDn       a screen at a time",
+        "PgUp, PgDn       half a screen at a time",
         "Home, End, g, G  the first, the last",
         "Enter, w         why it waits, or how it is doing",
         "l                follow its log",

@@ -10,8 +10,6 @@
 #include "base/identity.h"
 #include "web/site.h"
 
-enum { EXIT_USAGE = 2, NOBODY = 65534 };
-
 static int serve(int listener, struct guard *guard, struct client *client, bool only,
                  struct error *err)
 {

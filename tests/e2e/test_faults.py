@@ -49,6 +49,17 @@ def test_the_clock_steps(t, error):
     assert t.json("report")["total"]["run_seconds"] < 3600 and t.daemon_pid() == daemon.pid
 
 
+def test_a_ci_job_outlasts_a_step_of_the_clock(ci):
+    start_with_wrong_clock(ci.t, -YEAR)
+    ci.start()
+    job = ci.hold("echo ended")
+    set_clock_off(ci.t, 0)
+    assert ci.t.states() == ["running"]
+    ci.await_polls()
+    ci.open("gate")
+    assert ci.outcome(job)[0] == "success" and ci.succeed("true")
+
+
 def test_the_clock_goes_back_between_daemons(t):
     t.configure("machine: {cpus: 4, gpus: []}\nscheduling: {patience: 100ms}")
     start_with_wrong_clock(t, YEAR)

@@ -346,3 +346,12 @@ def test_a_personal_daemon_lets_in_only_the_lent_identity(shared):
         shared.as_user(65534).bash(rights)
         ann.bash(f"cat {folder}/new")
         shared.as_user(1002, [1001]).bash(f"cat {folder}/job.sh || cat {folder}/log", status=1)
+
+
+def test_a_job_that_comes_back_keeps_to_max_time(site):
+    site.configure("limits: {max_time: 1h}")
+    job = site.submit("--hold", "-t", "30d", "true")
+    site.t("edit", job, "--on", "local")
+    assert site.t.job(job)["needs"]["time_limit"] == 3600
+    site.t("edit", job, "--on", "cluster", "-t", "2h")
+    assert site.t.job(job)["needs"]["time_limit"] == 7200

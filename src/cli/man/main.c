@@ -1,6 +1,5 @@
 /* write-man FOLDER: the build's tool that makes tessel.1 and tessel-COMMAND.1 of the table. */
 #include <ctype.h>
-#include <string.h>
 
 #include "cli/cli.h"
 

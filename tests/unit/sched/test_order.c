@@ -121,10 +121,23 @@ static void test_sweeps_come_to_share_a_scarce_model_equally(void **state)
     assert_int_equal(count_running(&scene, SHORT_JOBS + 1, scene.last_id), 2);
 }
 
+/* A preempted job's needs are stored from its group's. */
+static void test_cpus_that_were_asked_for_stay_apart_from_the_default(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(2, 0, 0, 0, 0);
+    struct needs asked = cpus(1, 0), usual = asked;
+    asked.cpus_given = true;
+    usual.cpus_given = false;
+    int64_t first = scene_submit(&scene, ANN, asked), second = scene_submit(&scene, ANN, usual);
+    assert_true(sched_needs(scene.sched, first)->cpus_given);
+    assert_false(sched_needs(scene.sched, second)->cpus_given);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_jobs_without_limits_go_by_how_long_like_ones_ran),
+        cmocka_unit_test(test_cpus_that_were_asked_for_stay_apart_from_the_default),
         cmocka_unit_test(test_without_history_they_go_in_order),
         cmocka_unit_test(test_a_new_size_goes_by_how_much_of_their_limits_the_owner_uses),
         cmocka_unit_test(test_a_preempted_run_teaches_nothing),

@@ -1,0 +1,31 @@
+/* A job's result so far, and what follows from it and from its variables. */
+#include "ci/job.h"
+
+#include "pipeline/variables.h"
+
+enum { ATTEMPTS_MAX = 10 };
+
+bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    AUTO_FREE char *text = xvasprintf(fmt, args);
+    va_end(args);
+    if (!job->result && !watch_must_stop(job))
+        job->result = journal_result(failure, exit_code, text);
+    return false;
+}
+
+int job_attempts(const struct job *job, const char *variable)
+{
+    AUTO_FREE char *text = variables_setting(job->variables, variable);
+    int64_t count = 1;
+    struct error ignored;
+    return text && parse_integer(text, 1, ATTEMPTS_MAX, &count, &ignored) == 0 ? (int)count : 1;
+}
+
+bool job_suits(const struct job *job, const json_t *entry)
+{
+    return json_member_is(entry, "when", "always") ||
+           json_member_is(entry, "when", "on_failure") == (job->result != NULL);
+}

@@ -1,0 +1,90 @@
+/* What the daemon tells the backend once it has committed, and what it hears back. */
+#include "base/crash.h"
+#include "daemon/attached.h"
+#include "daemon/daemon.h"
+#include "daemon/gpus.h"
+#include "daemon/logs.h"
+
+static void on_ended(void *daemon, int64_t job, const struct outcome *outcome)
+{
+    gpu_jobs_ended(((struct daemon *)daemon)->gpus, job, outcome);
+}
+
+static void on_unstarted(void *daemon, int64_t job, const char *trouble)
+{
+    if (trouble)
+        stall_begin(&((struct daemon *)daemon)->stall, trouble);
+    daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job });
+}
+
+struct backend_events daemon_backend_events(struct daemon *daemon)
+{
+    return (struct backend_events){ daemon, on_ended, on_unstarted };
+}
+
+struct launch daemon_describe_launch(const struct daemon *daemon, const struct job_record *job)
+{
+    return (struct launch){
+        .id = job->id,
+        .attempt = job->attempt,
+        .spec = &job->spec,
+        .task = job_record_task(job),
+        .grant = &job->current->grant,
+        .owner = job->submitter.identity,
+        .scratch_dir = daemon->config->scratch_dir,
+        .log_space = logs_running_space(daemon),
+        .mem_ceiling = daemon->config->limits.per_user.mem,
+        .shared_images = &daemon->config->shared_images,
+        .gpus_by_index = daemon->config->gpu_ids == GPU_IDS_INDEX,
+        .kill_after_ms = daemon->config->kill_after_ms,
+    };
+}
+
+static void start_attempt(struct daemon *daemon, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.current) {
+        daemon->unsettled = true; /* the next commit reports what is wrong with the store */
+        return;
+    }
+    int client = job.spec.attached ? attached_hand_over(daemon, id) : -1;
+    if (job.spec.attached && client < 0) {
+        on_unstarted(daemon, id, NULL);
+        return;
+    }
+    AUTO_FREE char *log = logs_path(daemon, &job, job.attempt, false);
+    struct launch launch = daemon_describe_launch(daemon, &job);
+    AUTO_FREE char *samples = logs_file((struct attempt_id){ id, job.attempt }, FILE_SAMPLES);
+    launch.log = log;
+    launch.samples = samples;
+    daemon->backend->ops->start(daemon->backend, &launch, client);
+    crash_point("start-spawned");
+}
+
+static void evict(struct daemon *daemon, const struct action *effect)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_PREEMPTED, "was preempted, to make room for %s",
+               sched_job_label(effect->interruption.for_job).text);
+    daemon->backend->ops->fail(daemon->backend, effect->id, &reason, daemon->config->grace_ms);
+    crash_point("reclaim-ordered");
+}
+
+void daemon_carry_out(struct daemon *daemon, const struct action *effect)
+{
+    struct backend *backend = daemon->backend;
+    if (effect->kind == ACTION_START)
+        start_attempt(daemon, effect->id);
+    else if (effect->kind == ACTION_STOP)
+        backend->ops->stop(backend, effect->id, effect->force);
+    else if (effect->kind == ACTION_EVICT)
+        evict(daemon, effect);
+    else if (effect->kind == ACTION_PAUSE || effect->kind == ACTION_RESUME)
+        backend->ops->pause(backend, effect->id, effect->kind == ACTION_PAUSE);
+    else if (effect->kind == ACTION_LIMIT)
+        backend->ops->limit(backend, effect->id, effect->time);
+    else if (effect->kind == ACTION_SIGNAL)
+        backend->ops->signal(backend, effect->id, effect->signal);
+    else if (effect->kind == ACTION_MOVE && sched_grant(daemon->sched, effect->id))
+        backend->ops->move(backend, effect->id, sched_grant(daemon->sched, effect->id));
+}

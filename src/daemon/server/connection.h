@@ -1,0 +1,54 @@
+/* connection.h - what the server and its connections know of each other. */
+#pragma once
+
+#include "base/lines.h"
+#include "base/map.h"
+#include "daemon/server/server.h"
+
+struct peer {
+    struct map_entry entry;
+    int64_t uid;
+    size_t connections, buffered;
+};
+
+struct connection {
+    struct server *server;
+    int socket;
+    pid_t pid;
+    struct identity identity;
+    struct peer *peer;
+    size_t buffered; /* its part of the peer's */
+    bool paused;
+    struct event *readable, *writable;
+    struct lines input;
+    struct strbuf output;
+    size_t sent, cleared; /* of `output`: written so far, and allowed to be */
+    json_t *uncommitted;  /* the ids of the requests answered in the rest of it */
+    int64_t first, last;  /* the jobs that it subscribes to */
+    bool hanging_up;      /* once its output is sent */
+    bool overflowed;
+    bool by_side_door;
+    char *role;
+    void *attachment;
+    struct connection *prev, *next;
+};
+
+struct server {
+    struct event_base *loop;
+    struct server_handlers handlers;
+    int folder, listener;
+    struct event *acceptable, *pause_over;
+    struct event *side_door;
+    struct connection *connections;
+    struct map peers;
+};
+
+/* Takes the socket. NULL if that fails. */
+struct connection *connection_open(struct server *server, int socket, bool by_side_door);
+/* The first tells the handler, and the second does not. */
+void connection_close(struct connection *connection);
+void connection_free(struct connection *connection);
+
+void connection_send_error(struct connection *connection, json_t *id, const struct error *err);
+/* False if the connection is finished with. */
+bool connection_write_cleared(struct connection *connection);
