@@ -15,7 +15,7 @@ from collections import namedtuple
 
 import pytest
 
-from harness import ROOT, TEN_CARDS, TESSEL, eventually
+from harness import ROOT, TEN_CARDS, TESSEL, Tessel, eventually
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SHELLS = {"sh", "bash", "shell"}
@@ -54,8 +54,7 @@ def prose_of(page):
     return FENCE.sub("", page.read_text())
 
 
-def each_page(test=lambda page: True):
-    return pytest.mark.parametrize("page", filter(test, PAGES), ids=name_of)
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def statements_of(block):
@@ -216,8 +215,8 @@ class Reader:
             path.chmod(0o755)
 
     def configure(self, text):
-        if text != self.configuration:
-            self.t.configure(text + "enforcement: advisory\n")  # the same on every machine
+        self.t.configure(text + "enforcement: advisory\n")  # the same on every machine
+        if self.configuration not in (None, text):
             self.t("config", "reload")
         self.configuration = text
 
@@ -247,27 +246,29 @@ class Reader:
         self.t.bash("\n".join(["set -uxo pipefail", *lines]))
 
     def await_jobs(self):
-        def unsettled():
-            return [job for job in self.t.jobs() if job["command"][0] != "sleep"
-                    and job["state"] not in ("done", "cancelled", "held")]
-        eventually(lambda: all(job["state"] == "failed" for job in unsettled()))
-        assert not [(job["command"], job["reason"]) for job in unsettled()]
+        """All must succeed, but for those that only hold room and those that the page stopped."""
+        ids = [job["id"] for job in self.t.jobs()
+               if job["command"][0] != "sleep" and job["state"] not in ("held", "cancelled")]
+        if ids and self.t("wait", *ids, status=None).returncode:
+            assert not self.t.json("ls", "--state", "failed")
 
 
-@each_page(lambda page: any(block.language in SHELLS for block in blocks_of(page)))
-def test_blocks_run(page, bare):
+@each_page
+def test_blocks_run(page, request):
     scripts = [(block, statements) for block in blocks_of(page)
                if (statements := runnable_in(block))]
-    reader = Reader(bare)
+    if not scripts:
+        return
+    reader = Reader(request.getfixturevalue("bare"))
     for number, (block, statements) in enumerate(scripts):
         reader.configure(configuration_before(page, block))
         if not number and re.search(r"\b(42|12-111)\b", str([it for _, it in scripts])):
             reader.make_up_ids()
         reader.type(statements)
-        reader.await_jobs()
+    reader.await_jobs()
 
 
-@each_page()
+@each_page
 def test_commands_and_options_exist(page):
     for block in blocks_of(page):
         for statement in statements_of(block):
@@ -302,14 +303,13 @@ def test_options_in_tables(ten):
         ten("submit", "--dry-run", *words, "true")
 
 
-@each_page(lambda page: any(block.language in ("yaml", "json", "python")
-                            for block in blocks_of(page)))
-def test_examples_parse(page, bare):
+@each_page
+def test_examples_parse(page, tmp_path):
     for block in blocks_of(page):
         if is_configuration(block):
             cards = "" if "machine" in sections_of(block.text) else MACHINE
-            (bare.dir / "example.yaml").write_text(block.text + cards)
-            bare("config", "check", "example.yaml")
+            (tmp_path / "example.yaml").write_text(block.text + cards)
+            Tessel(tmp_path)("config", "check", "example.yaml")
         elif block.language == "json":
             json.loads(block.text)
         elif block.language == "python":
