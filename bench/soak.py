@@ -150,10 +150,10 @@ def main() -> None:
     jobs, seed = (*map(int, sys.argv[1:]), *(100_000, 1)[len(sys.argv) - 1:])
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         os.chmod(folder, 0o755)
-        soak, began = Soak(Path(folder), seed), time.monotonic()
+        soak = Soak(Path(folder), seed)
         try:
             sizes = [soak.stage(number, jobs // STAGES) for number in range(STAGES)]
-            seconds, stored = time.monotonic() - began, soak.ask("ls", "--all")
+            stored = soak.ask("ls", "--all")
         finally:
             soak.call("cancel", "--force", f"1-{2 ** 53}", must=False)
             soak.call("daemon", "stop")
@@ -161,7 +161,7 @@ def main() -> None:
     ends = Counter(map(cause, stored))
     quiet = [sizes[number] for number in QUIET_STAGES]
     print("| | figure |\n| --- | --- |")
-    print(f"| jobs, users, seconds | {len(stored):,}, {len(set(USERS))}, {seconds:.0f} |")
+    print(f"| jobs, and their users | {len(stored):,}; {len(set(USERS))} |")
     print("| blows |", ", ".join(f"{count} {name}" for name, count in soak.blows.items()), "|")
     print("| ends |", ", ".join(f"{count:,} `{code}`" for code, count in ends.most_common()), "|")
     for name, found in faults.items():

@@ -352,6 +352,6 @@ def test_a_job_that_comes_back_keeps_to_max_time(site):
     site.configure("limits: {max_time: 1h}")
     job = site.submit("--hold", "-t", "30d", "true")
     site.t("edit", job, "--on", "local")
-    assert site.t.job(job)["needs"]["time_limit"] == 3600
+    assert site.t.job(job)["needs"]["time_seconds"] == 3600
     site.t("edit", job, "--on", "cluster", "-t", "2h")
-    assert site.t.job(job)["needs"]["time_limit"] == 7200
+    assert site.t.job(job)["needs"]["time_seconds"] == 7200
