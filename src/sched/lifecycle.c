@@ -3,13 +3,10 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "base/signame.h"
-#include "model/advice.h"
 #include "sched/away.h"
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
-#include "sched/estimate.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/heap.h"
@@ -56,7 +53,7 @@ static void record(struct sched *sched, const struct job *job, const struct reas
                                      .reason = reason, .outcome = outcome });
 }
 
-static int move_to(struct sched *sched, struct job *job, enum job_state state)
+int job_move_to(struct sched *sched, struct job *job, enum job_state state)
 {
     set_state(sched, job, state);
     record(sched, job, &no_reason, NULL);
@@ -101,8 +98,8 @@ static const struct reason *doom_reason(struct sched *sched, int64_t cause)
 
 /* Ends the job, and those that needed it to succeed, and so on; by a list, as chains may be long.
  */
-static int finish(struct sched *sched, struct job *job, enum job_state state,
-                  const struct reason *reason, const struct outcome *outcome)
+int job_finish(struct sched *sched, struct job *job, enum job_state state,
+               const struct reason *reason, const struct outcome *outcome)
 {
     struct dooms dooms = { 0 };
     sched->epoch++;
@@ -229,7 +226,7 @@ int job_submit(struct sched *sched, const struct sched_job *told, struct error *
     else if (offer)
         job_forget(sched, offer);
     return told->doomed_by
-               ? finish(sched, job, JOB_CANCELLED, doom_reason(sched, told->doomed_by), NULL)
+               ? job_finish(sched, job, JOB_CANCELLED, doom_reason(sched, told->doomed_by), NULL)
                : 0;
 }
 
@@ -283,7 +280,7 @@ void job_restore(struct sched *sched, const struct sched_job *told)
 }
 
 /* Takes over the place that group_join() has counted. */
-static void move_to_group(struct sched *sched, struct job *job, struct group *group)
+void job_move_to_group(struct sched *sched, struct job *job, struct group *group)
 {
     if (group != job->group)
         claim_drop(sched, job);
@@ -302,7 +299,7 @@ void job_regroup(struct sched *sched, struct job *job)
     struct standing standing = job->group->standing;
     standing.firm = is_firm(sched, &job->group->needs, job->attached);
     if (standing.firm != job->group->standing.firm)
-        move_to_group(sched, job, group_join(sched, standing, &job->group->needs));
+        job_move_to_group(sched, job, group_join(sched, standing, &job->group->needs));
 }
 
 static int edit_running(struct sched *sched, struct job *job, const struct sched_job *told,
@@ -313,7 +310,7 @@ static int edit_running(struct sched *sched, struct job *job, const struct sched
         group_leave(sched, group);
         return error_set(err, EALREADY, "it is running, so only its time limit can change");
     }
-    move_to_group(sched, job, group);
+    job_move_to_group(sched, job, group);
     announce_limit(sched, job);
     return 0;
 }
@@ -330,7 +327,7 @@ int job_edit(struct sched *sched, struct job *job, const struct sched_job *chang
         return edit_running(sched, job, &told, err);
     if (job_find_group(sched, &told, &group, err) < 0)
         return error_result(err);
-    move_to_group(sched, job, group);
+    job_move_to_group(sched, job, group);
     return 0;
 }
 
@@ -399,7 +396,7 @@ void job_resume(struct sched *sched, struct job *job)
 static int cancel_waiting(struct sched *sched, struct job *job)
 {
     static const struct reason reason = { REASON_CANCELLED, "cancelled before it started", 0 };
-    return finish(sched, job, JOB_CANCELLED, &reason, NULL);
+    return job_finish(sched, job, JOB_CANCELLED, &reason, NULL);
 }
 
 static int cancel_running(struct sched *sched, struct job *job, bool force)
@@ -409,106 +406,12 @@ static int cancel_running(struct sched *sched, struct job *job, bool force)
     return 0;
 }
 
-/* Gives a failure its reason, if it has none. */
-static enum job_state judge(struct outcome *outcome)
-{
-    struct reason *reason = &outcome->reason;
-    if (outcome->reason.code == REASON_CANCELLED || outcome->reason.code == REASON_CLIENT_GONE)
-        return JOB_CANCELLED;
-    if (outcome->reason.code != REASON_NONE)
-        return JOB_FAILED;
-    if (outcome->exit_code == 0)
-        return JOB_DONE;
-    if (outcome->signal > 0)
-        reason_set(reason, REASON_SIGNAL, "killed by %s", format_signal(outcome->signal).text);
-    else if (outcome->exit_code > 0)
-        reason_set(reason, REASON_EXIT_CODE, "exited with status %d", outcome->exit_code);
-    else
-        reason_set(reason, REASON_LOST, "ended, but its exit status is unknown");
-    return JOB_FAILED;
-}
-
-/* The group for the same needs with more memory; NULL if the job could have no more. */
-static struct group *join_with_more_memory(struct sched *sched, const struct group *old)
-{
-    int64_t mem = old->needs.mem, most = 0;
-    for (size_t i = old->lane->first_node; i < old->lane->end_node; i++)
-        most = MAX(most, sched->machine->nodes[i].mem);
-    const int64_t sizes[] = { MAX(2 * mem, advice_mem_after_kill(mem)),
-                              advice_mem_after_kill(mem) };
-    for (size_t i = 0; i < COUNT_OF(sizes) && mem < most; i++) {
-        struct needs needs = old->needs;
-        needs.mem = needs.mem_limit = MIN(sizes[i], most);
-        struct group *group = group_join(sched, old->standing, &needs);
-        if (group->can_fit)
-            return group;
-        group_leave(sched, group);
-    }
-    return NULL;
-}
-
-/* Queues a job again, with its age and its retries, if it failed through no fault of its own. */
-static bool excuse(struct sched *sched, struct job *job, enum reason_code cause)
-{
-    struct group *larger = NULL;
-    if (cause == REASON_OUT_OF_MEMORY && job->group->needs.auto_mem)
-        larger = join_with_more_memory(sched, job->group);
-    if (!larger && cause != REASON_PREEMPTED)
-        return false;
-    run_close(sched, job);
-    if (larger)
-        move_to_group(sched, job, larger);
-    job->excused++;
-    emit(sched,
-         (struct action){ ACTION_EXCUSE, job->id, job->attempt, .needs = &job->group->needs });
-    move_to(sched, job, JOB_PENDING);
-    return true;
-}
-
-/* A job that ended by itself before a cancel or a preemption reached it keeps its true result. */
-static int end_attempt(struct sched *sched, struct job *job, const struct outcome *told)
-{
-    struct outcome *outcome = keep(sched, told, sizeof *told);
-    if (job->run->stopping && told->reason.code == REASON_PREEMPTED)
-        reason_set(&outcome->reason, REASON_CANCELLED, "cancelled while it was being preempted");
-    enum job_state state = judge(outcome);
-    outcome->ended_at = MAX(outcome->ended_at ?: sched->now, job->run->started_at);
-    emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
-    recent_note_end(sched, job->run);
-    if (told->reason.code != REASON_PREEMPTED)
-        estimate_note_end(sched, job->run);
-    bool may_repeat = state == JOB_FAILED && !job->run->stopping && !job->attached;
-    if (may_repeat && excuse(sched, job, outcome->reason.code))
-        return 0;
-    if (!may_repeat || !job->batch || job->attempt - job->excused > job->batch->retries)
-        return finish(sched, job, state, &outcome->reason, outcome);
-    run_close(sched, job);
-    job->ready_since = sched->now;
-    return move_to(sched, job, JOB_PENDING);
-}
-
 void job_announce(struct sched *sched, struct job *job, enum job_state state)
 {
     struct reason reason;
     set_state(sched, job, state);
     sched_explain(sched, job->id, sched->now, &reason);
     record(sched, job, keep(sched, &reason, sizeof reason), NULL);
-}
-
-/* One that never started has no attempt, and would fare no better if it were sent again. */
-int job_end_away(struct sched *sched, struct job *job, const struct outcome *told)
-{
-    struct outcome *outcome = keep(sched, told, sizeof *told);
-    enum job_state state = judge(outcome);
-    bool started = !job_state_is_waiting(job->state);
-    if (started)
-        emit(sched,
-             (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
-    if (state != JOB_FAILED || !started || job->recalled || !job->batch ||
-        job->attempt - job->excused > job->batch->retries)
-        return finish(sched, job, state, &outcome->reason, outcome);
-    job->sent = false;
-    return move_to(sched, job, JOB_PENDING);
 }
 
 static int undo_start(struct sched *sched, struct job *job)
@@ -521,7 +424,7 @@ static int undo_start(struct sched *sched, struct job *job)
     if (cancelled)
         return cancel_waiting(sched, job);
     job->client_away = job->attached; /* its connection went to the shim */
-    return move_to(sched, job, JOB_PENDING);
+    return job_move_to(sched, job, JOB_PENDING);
 }
 
 static int wrong_state(const struct job *job, const char *rule, struct error *err)
@@ -536,11 +439,11 @@ static int apply_to_waiting(struct sched *sched, struct job *job, const struct s
                                                "its `tessel run` went away while it waited", 0 };
     switch (event->kind) {
     case EVENT_HOLD:
-        return move_to(sched, job, JOB_HELD);
+        return job_move_to(sched, job, JOB_HELD);
     case EVENT_RELEASE:
         if (job->state == JOB_HELD)
             job->ready_since = sched->now;
-        return move_to(sched, job, JOB_PENDING);
+        return job_move_to(sched, job, JOB_PENDING);
     case EVENT_CANCEL:
         return cancel_waiting(sched, job);
     case EVENT_CLIENT_BACK:
@@ -548,7 +451,7 @@ static int apply_to_waiting(struct sched *sched, struct job *job, const struct s
         set_state(sched, job, job->state);
         return 0;
     case EVENT_CLIENT_GONE:
-        return finish(sched, job, JOB_CANCELLED, &client_gone, NULL);
+        return job_finish(sched, job, JOB_CANCELLED, &client_gone, NULL);
     default:
         return wrong_state(job, "has no processes", err);
     }
@@ -565,7 +468,7 @@ static int apply_to_running(struct sched *sched, struct job *job, const struct s
              (struct action){ ACTION_SIGNAL, job->id, job->attempt, .signal = event->signal });
         return 0;
     case EVENT_ENDED:
-        return end_attempt(sched, job, event->outcome);
+        return job_end_attempt(sched, job, event->outcome);
     case EVENT_UNSTARTED:
         return undo_start(sched, job);
     case EVENT_HOLD:

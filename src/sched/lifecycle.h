@@ -34,4 +34,13 @@ int job_apply(struct sched *sched, struct job *job, const struct sched_event *ev
 
 /* For a job that has been sent to its engine. */
 void job_announce(struct sched *sched, struct job *job, enum job_state state);
+
+/* The plain changes. Those that return something return 0. */
+int job_move_to(struct sched *sched, struct job *job, enum job_state state);
+int job_finish(struct sched *sched, struct job *job, enum job_state state,
+               const struct reason *reason, const struct outcome *outcome);
+void job_move_to_group(struct sched *sched, struct job *job, struct group *group);
+
+/* ending.c: for an attempt here, and for one on an engine. */
+int job_end_attempt(struct sched *sched, struct job *job, const struct outcome *told);
 int job_end_away(struct sched *sched, struct job *job, const struct outcome *told);

@@ -60,3 +60,6 @@ const int64_t *quota_fence(const struct sched *sched, const struct lane *lane, e
 bool quota_allows(const struct sched *sched, const struct group *group, enum tier tier);
 /* Whether it could start in any, if its project held nothing either. */
 bool quota_ever_allows(const struct sched *sched, const struct group *group);
+
+/* borrowing.c: whether its next job would be within its quota. */
+bool quota_is_within(const struct sched *sched, const struct group *group);
