@@ -1,0 +1,130 @@
+#!/usr/bin/env bash
+# Builds the Debian package and the tarball into build-package/.
+# It runs on Debian or Ubuntu, and needs debhelper and patchelf beside what any build does.
+set -euo pipefail
+umask 022
+export LC_ALL=C
+source=$(dirname "$(dirname "$(readlink -f "$0")")")
+out=$source/build-package
+build=$out/build stage=$out/stage
+
+version=$(sed -nE 's/^project\(tessel VERSION ([0-9.]+).*/\1/p' "$source/CMakeLists.txt")
+: "${SOURCE_DATE_EPOCH:=$(git -C "$source" log -1 --format=%ct 2>/dev/null || date +%s)}"
+export SOURCE_DATE_EPOCH
+
+# What is compiled into the programs: by static linking, as headers, and in the dashboard's page.
+embedded_packages() {
+    printf '%s\n' libc6-dev libjansson-dev uthash-dev libjs-chart.js
+    package_of "$(cc -print-libgcc-file-name)"
+}
+
+# package_of FILE. dpkg knows a library under either /lib or /usr/lib, whichever it was shipped in.
+package_of() {
+    local file owner
+    file=$(realpath "$1")
+    owner=$(dpkg-query -S "$file" 2>/dev/null || dpkg-query -S "${file#/usr}")
+    tail -n 1 <<<"${owner%%: *}"
+}
+
+# sources_of PACKAGE...
+sources_of() {
+    dpkg-query -W -f '${source:Package} (= ${source:Version})\n' "$@" | sort -u
+}
+
+# copy_notices PREFIX PACKAGE...
+copy_notices() {
+    local folder=$1/share/doc/tessel/third-party package
+    for package in "${@:2}"; do
+        install -D -m 644 "/usr/share/doc/${package%:*}/copyright" "$folder/${package%:*}.txt"
+    done
+    {
+        echo "These source packages of $(sed -n 's/^PRETTY_NAME=//p' /etc/os-release) are included,"
+        echo "unchanged. \`apt-get source NAME=VERSION\` fetches each from that distribution."
+        echo
+        sources_of "${@:2}"
+    } >"$folder/SOURCES"
+}
+
+compile() {
+    cmake -S "$source" -B "$build" -G Ninja --log-level=WARNING -DTESSEL_TESTS=OFF \
+        -DCMAKE_C_FLAGS="-ffile-prefix-map=$source/=" >/dev/null
+    cmake --build "$build" >"$build/log" || { cat "$build/log" >&2 && return 1; }
+}
+
+# install_in PREFIX
+install_in() {
+    cmake --install "$build" --prefix "$1" --strip >/dev/null
+}
+
+make_deb() {
+    local debian=$stage/deb/debian deb
+    mkdir -p "$stage/deb"
+    cp -r "$source/packaging/debian" "$debian"
+    install_in "$debian/tmp/usr"
+    copy_notices "$debian/tmp/usr" "${embedded[@]}"
+
+    # debhelper knows where this release of the distribution keeps units.
+    mv "$debian/tmp/usr/lib/systemd/system/tessel.service" "$debian/tessel.service"
+    mv "$debian/tmp/usr/lib/systemd/system/tessel-jobs.service" "$debian/tessel.tessel-jobs.service"
+    rm -r "$debian/tmp/usr/lib"
+    mv "$debian/tmp/usr/share/zsh/"{site-functions,vendor-completions}
+    mv "$debian/tmp/usr/share/doc/tessel/LICENSE" "$debian/copyright"
+    cat >"$debian/changelog" <<END
+tessel ($version) unstable; urgency=medium
+
+  * Version $version.
+
+ -- $(sed -n 's/^Maintainer: //p' "$debian/control")  $(date -uRd "@$SOURCE_DATE_EPOCH")
+END
+    (
+        cd "$stage/deb"
+        BUILT_USING=$(sources_of "${embedded[@]}" | paste -sd ,) DEB_RULES_REQUIRES_ROOT=no \
+            DH_QUIET=1 debian/rules binary >/dev/null
+    )
+    deb=tessel_${version}_$(dpkg --print-architecture).deb
+    mv "$stage/$deb" "$out/"
+    echo "$out/$deb"
+}
+
+# libraries_of PROGRAM...: all that they load but the C library, which must match the host's loader.
+libraries_of() {
+    local library
+    env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "$@" | awk '$2 == "=>" { print $3 }' | sort -u |
+        while read -r library; do
+            [[ $(package_of "$library") == libc6:* ]] || echo "$library"
+        done
+}
+
+make_tarball() {
+    local name
+    name=tessel-$version-linux-$(uname -m)
+    local prefix=$stage/$name file programs=() packages=()
+    install_in "$prefix"
+    for file in "$prefix"/libexec/tessel/*; do
+        if [[ $(readelf -d "$file") == *NEEDED* ]]; then programs+=("$file"); fi
+    done
+    for file in $(libraries_of "${programs[@]}"); do
+        install -D -m 644 -t "$prefix/lib/tessel" "$file"
+        packages+=("$(package_of "$file")")
+    done
+    # The old kind of rpath also serves the libraries' own needs, so they stay as they came, and it
+    # goes before a user's LD_LIBRARY_PATH, where conda keeps other builds of the same libraries.
+    for file in "${programs[@]}"; do
+        # shellcheck disable=SC2016 # the loader expands it
+        patchelf --force-rpath --set-rpath '$ORIGIN/../../lib/tessel' "$file"
+    done
+    copy_notices "$prefix" "${embedded[@]}" "${packages[@]}"
+    # The notices refer to these for the licences' full texts.
+    cp -rL /usr/share/common-licenses "$prefix/share/doc/tessel/third-party/"
+
+    tar -C "$stage" -czf "$out/$name.tar.gz" --sort=name --owner=0 --group=0 --numeric-owner \
+        --mode=go-w --mtime="@$SOURCE_DATE_EPOCH" "$name"
+    echo "$out/$name.tar.gz"
+}
+
+mapfile -t embedded < <(embedded_packages)
+compile
+rm -rf "$stage" "$out"/tessel*
+make_deb
+make_tarball
+rm -rf "$stage"
