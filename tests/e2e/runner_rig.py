@@ -27,6 +27,7 @@ def report(kind, form, *paths):
 class Rig:
     def __init__(self, tessel):
         self.t = tessel
+        self.t.home.mkdir(exist_ok=True)
         self.gitlab = GitLab(tessel.dir / "gitlab")
         self.open_to_all = tessel.dir / "open"
         self.open_to_all.mkdir(exist_ok=True)
@@ -37,7 +38,6 @@ class Rig:
 
     def save_token(self, name, token):
         path = self.t.home / f"{name}.token"
-        self.t.home.mkdir(exist_ok=True)
         path.touch(0o600)
         path.write_text(token + "\n")
         return path.name
