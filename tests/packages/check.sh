@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# check.sh [STEP...]: tries each way of installing tessel in a fresh Debian root. Run it by hand, as
+# root, on Debian, after `./dev package`; it needs debootstrap and lintian. By default, all of:
+#   lint     lintian finds no error in the package
+#   deb      the package, with no systemd: a job, an upgrade under a job, removal and purge
+#   systemd  the same as a service, in an emulated guest that boots the root
+#   tarball  a job as an ordinary user, with none of the bundled libraries in the root
+#   source   ./dev demo and ./dev test, as a user with sudo, in a clone of the present commit
+# ROOTS=FOLDER keeps the roots there, and spares the next run debootstrap.
+set -euo pipefail
+here=$(dirname "$(readlink -f "$0")")
+project=$(dirname "$(dirname "$here")")
+deb=$(echo "$project"/build-package/tessel_*.deb)
+tarball=$(echo "$project"/build-package/tessel-*.tar.gz)
+
+# isolated COMMAND...: whatever it mounts or leaves running goes when it ends.
+isolated() {
+    unshare --mount --pid --fork --kill-child "$@"
+}
+
+# inside COMMAND...: runs it in $root.
+inside() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    isolated bash -ec '
+        mount --bind "$0" "$0"
+        mount -t proc proc "$0/proc"
+        mount --rbind /sys "$0/sys"
+        mount --rbind /dev "$0/dev"
+        env -i PATH=/usr/sbin:/usr/bin HOME=/root DEBIAN_FRONTEND=noninteractive chroot "$0" "$@"
+        exit # so that this shell stays process 1, and reaps orphans' "$root" "$@"
+}
+
+# The same release and mirror as this machine's, and its way of reaching that.
+bootstrap() {
+    local suite mirror
+    suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $suite" | sed -n 1p)
+    isolated debootstrap --variant=minbase "$suite" "$roots/new" "$mirror" >"$roots/log" ||
+        { tail "$roots/log" >&2 && return 1; }
+    apt-config dump | sed -nE '/^Acquire::(Check-|https?::Proxy)/p' \
+        >"$roots/new/etc/apt/apt.conf.d/host"
+    cp /etc/hosts "$roots/new/etc/"
+    printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$roots/new/usr/sbin/policy-rc.d"
+    root=$roots/new inside useradd --create-home --uid 1000 --shell /bin/bash user
+    mv "$roots/new" "$roots/base"
+}
+
+# fresh_root NAME: sets $root.
+fresh_root() {
+    [[ -d $roots/base ]] || bootstrap
+    root=$roots/$1
+    rm -rf --one-file-system "$root"
+    cp -a "$roots/base" "$root"
+}
+
+apt_install() {
+    inside sh -c 'apt-get -qq update && apt-get -qq install --no-install-recommends "$@"' - "$@" \
+        >/dev/null
+}
+
+check_lint() {
+    lintian --fail-on error "$deb"
+}
+
+check_deb() {
+    fresh_root deb
+    cp "$deb" "$root/root/tessel.deb"
+    cp "$here/life-cycle.sh" "$root/root/"
+    apt_install /root/tessel.deb
+    inside /root/life-cycle.sh
+}
+
+check_systemd() {
+    fresh_root systemd
+    cp "$deb" "$root/root/tessel.deb"
+    cp "$here/life-cycle.sh" "$project/tests/rigs/with-vm" "$root/root/"
+    # For its dependencies, since the guest has no network.
+    apt_install /root/tessel.deb
+    inside dpkg --purge tessel >/dev/null
+    inside env VM_TIMEOUT=1800 /root/with-vm --systemd \
+        sh -ec 'rm /usr/sbin/policy-rc.d; dpkg -i /root/tessel.deb; /root/life-cycle.sh'
+}
+
+check_tarball() {
+    fresh_root tarball
+    local prefix="/home/user/any where" library
+    mkdir "$root$prefix"
+    tar -xf "$tarball" -C "$root$prefix" --strip-components=1
+    chown -R 1000:1000 "$root$prefix"
+    for library in "$root$prefix"/lib/tessel/*; do
+        rm -f "$root"/usr/lib/*/"${library##*/}"*
+    done
+    # Little but dash and some of coreutils still runs there.
+    # shellcheck disable=SC2016 # that shell expands these
+    inside chroot --userspec=user:user / env HOME=/home/user PATH="$prefix/bin:/usr/bin" dash -exc '
+        cd
+        test "$(tessel run whoami)" = user
+        tessel wait "$(tessel submit env)"
+        case $(tessel logs last) in *LD_*) exit 1 ;; *TESSEL_JOB_ID=*) ;; *) exit 1 ;; esac
+        tessel status
+        tessel report
+        tessel daemon stop
+        for program in "$0"/libexec/tessel/*; do
+            case $program in *-init | *-shim) continue ;; esac
+            case $(LD_TRACE_LOADED_OBJECTS=1 "$program") in *"not found"*) exit 1 ;; esac
+        done' "$prefix"
+}
+
+check_source() {
+    fresh_root source
+    apt_install git sudo
+    echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
+    git init -q --bare --initial-branch=main "$root/srv/tessel.git"
+    git -C "$project" push -q "$root/srv/tessel.git" HEAD:refs/heads/main
+    chown -R 1000:1000 "$root/srv/tessel.git"
+    inside su --login user -c \
+        'git clone file:///srv/tessel.git && cd tessel && ./dev demo && ./dev test'
+}
+
+(($#)) || set -- lint deb systemd tarball source
+((EUID == 0)) || { echo "check.sh: run it as root" >&2 && exit 2; }
+for step; do
+    declare -F "check_$step" >/dev/null || { echo "check.sh: no step '$step'" >&2 && exit 2; }
+done
+roots=$(realpath -m "${ROOTS:-$(mktemp -d)}")
+mkdir -p "$roots"
+[[ -n ${ROOTS-} ]] || trap 'rm -rf --one-file-system "$roots"' EXIT
+for step; do
+    "check_$step"
+    echo "check.sh: $step holds"
+done
