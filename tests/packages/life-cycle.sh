@@ -60,3 +60,6 @@ eventually "! grep -qs '^tessel' /proc/[0-9]*/comm"
 dpkg -i /root/tessel.deb
 start_service
 ended_well "$job" removal
+
+: a daemon that is killed with the root would leave its cgroups on the host
+tessel daemon stop
