@@ -3,6 +3,7 @@ project(tessel VERSION 0.1.0 LANGUAGES C)
 
 option(TESSEL_TESTS "Build the tests and benchmarks" ON)
 option(TESSEL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TESSEL_FUZZ "Build the fuzz targets for libFuzzer; takes clang and TESSEL_SANITIZE" OFF)
 option(TESSEL_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,6 +19,10 @@ add_link_options(-Wl,--as-needed -Wl,--gc-sections)
 if(TESSEL_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(TESSEL_FUZZ)
+  # Unlike gcc, clang objects to NULL + 0, with which loops over empty arrays end.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow -gline-tables-only)
 endif()
 
 find_package(PkgConfig REQUIRED)
