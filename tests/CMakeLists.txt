@@ -17,6 +17,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(fakes)
+add_subdirectory(fuzz)
 
 add_executable(cuda-work gpu/cuda_work.c)
 target_compile_options(cuda-work PRIVATE ${TESSEL_WARNINGS})

@@ -1,0 +1,70 @@
+/* What the engines' commands print. The linker sends the drivers' commands here, so none runs. */
+#include "engine/engine.h"
+#include "fuzz.h"
+
+static struct strbuf printed;
+
+bool __wrap_command_run(const struct session *session, const struct strv *argv,
+                        const struct strbuf *input, struct response *ret);
+bool __wrap_command_ask(const struct session *session, const char *const *words,
+                        struct response *ret);
+
+static bool respond(int status, struct response *ret)
+{
+    *ret = (struct response){ ANSWERED, status };
+    if (printed.length)
+        strbuf_add(status ? &ret->errors : &ret->output, printed.data, printed.length);
+    return status == 0;
+}
+
+bool __wrap_command_run(const struct session *session, const struct strv *argv,
+                        const struct strbuf *input, struct response *ret)
+{
+    (void)session, (void)argv, (void)input;
+    return respond(0, ret);
+}
+
+bool __wrap_command_ask(const struct session *session, const char *const *words,
+                        struct response *ret)
+{
+    (void)session, (void)words;
+    return respond(0, ret);
+}
+
+static void try_judge(const struct driver *driver, int status)
+{
+    AUTO_RESPONSE struct response response = { 0 };
+    AUTO_FREE char *id = NULL;
+    respond(status, &response);
+    if (driver->judge(&response, "t1-7-abcdefgh", &id) == ACCEPTED)
+        assert(id && *id);
+}
+
+static void try_questions(const struct driver *driver)
+{
+    const struct session session = { .prefix = "t1-", .user = "u" };
+    AUTO(sightings_free) struct sightings sightings = { 0 };
+    AUTO_JSON json_t *settings = json_object();
+    AUTO_STRBUF struct strbuf log = { 0 };
+    AUTO_FREE char *cursor = NULL;
+    struct error err;
+    driver->poll(&session, &sightings, &err);
+    for (size_t i = 0; i < sightings.count; i++)
+        assert(strncmp(sightings.items[i].name, "t1-", 3) == 0 && *sightings.items[i].id);
+    if (driver->fetch_log)
+        driver->fetch_log(&session, "t1-7-abcdefgh", &cursor, &log, &err);
+    if (driver->pin)
+        driver->pin(&session, settings, &err);
+}
+
+void fuzz(const char *input, size_t size)
+{
+    static const struct driver *const drivers[] = { &lsf_driver, &slurm_driver, &htcondor_driver,
+                                                    &kubernetes_driver };
+    printed = (struct strbuf){ .data = (char *)input, .length = size };
+    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+        try_judge(drivers[i], 0);
+        try_judge(drivers[i], 1);
+        try_questions(drivers[i]);
+    }
+}
