@@ -8,7 +8,32 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-enum { SEND_PATIENCE_MS = 5000 };
+enum { SEND_PATIENCE_MS = 5000, BYTES_PER_VALUE = 8, CONTAINER_VALUES = 4 };
+
+/* Length alone does not bound memory: jansson makes over 200 bytes of each "{},". Returns the most
+ * values that any line has reached in this chunk. */
+static size_t count_values(struct lines *lines, const char *chunk, size_t size)
+{
+    size_t values = lines->values, most = 0;
+    bool in_string = lines->in_string, escaped = lines->escaped;
+    for (const char *at = chunk; at != chunk + size; at++) {
+        if (*at == '\n') {
+            most = MAX(most, values);
+            values = 0;
+            in_string = escaped = false;
+        } else if (in_string) {
+            in_string = escaped || *at != '"';
+            escaped = !escaped && *at == '\\';
+        } else {
+            in_string = *at == '"';
+            values += *at == '[' || *at == '{' ? CONTAINER_VALUES : *at == ',' || *at == ':';
+        }
+    }
+    lines->values = values;
+    lines->in_string = in_string;
+    lines->escaped = escaped;
+    return MAX(most, values);
+}
 
 int lines_fill(struct lines *lines, int fd, size_t limit)
 {
@@ -22,6 +47,8 @@ int lines_fill(struct lines *lines, int fd, size_t limit)
     ssize_t got = read(fd, chunk, sizeof chunk);
     if (got <= 0)
         return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -ECONNRESET;
+    if (count_values(lines, chunk, (size_t)got) > limit / BYTES_PER_VALUE)
+        return -EMSGSIZE;
     strbuf_add(&lines->buffer, chunk, (size_t)got);
     return 0;
 }

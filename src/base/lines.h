@@ -7,10 +7,13 @@ struct lines {
     struct strbuf buffer;
     size_t start;   /* of the first line not yet taken */
     size_t scanned; /* no newline lies between `start` and here */
+    size_t values;  /* in the last line, so far */
+    bool in_string, escaped;
 };
 
 /* One read(). Returns 0, also if there was nothing to read yet; -ECONNRESET at the end of the
- * stream or on any error; -EMSGSIZE once a line is longer than `limit`. */
+ * stream or on any error; -EMSGSIZE once a line is longer than `limit`, or has more values than an
+ * eighth of that. An array or an object counts as four, and a key as one. */
 int lines_fill(struct lines *lines, int fd, size_t limit);
 
 /* False if no whole line is buffered. A line that is not JSON gives NULL. */

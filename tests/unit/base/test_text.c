@@ -56,13 +56,13 @@ static void test_lines_arrive_in_any_pieces(void **state)
     assert_int_equal(pipe(ends), 0);
     for (const char *byte = stream; *byte; byte++) {
         assert_int_equal(write(ends[1], byte, 1), 1);
-        assert_int_equal(lines_fill(&lines, ends[0], 10), 0);
+        assert_int_equal(lines_fill(&lines, ends[0], 40), 0);
         for (json_t *value; count < 3 && lines_next(&lines, &value); json_decref(value))
             numbers[count++] = json_get_figure(value, "n");
     }
     assert_memory_equal(numbers, ((int64_t[]){ 1, -1, 2 }), sizeof numbers);
     close(ends[1]);
-    assert_int_equal(lines_fill(&lines, ends[0], 10), -ECONNRESET);
+    assert_int_equal(lines_fill(&lines, ends[0], 40), -ECONNRESET);
 }
 
 int main(void)
