@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -58,7 +59,11 @@ bool parse_timestamp(const char *text, int64_t *ret_wall_ms)
     const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts);
     if (!rest)
         return false;
-    *ret_wall_ms = timegm(&parts) * SECOND_MS + strtol(rest, NULL, 10);
+    /* Other programs write fewer digits than three, or more. */
+    int64_t ms = 0;
+    for (int64_t worth = 100; worth && isdigit((unsigned char)*rest); worth /= 10)
+        ms += worth * (*rest++ - '0');
+    *ret_wall_ms = MAX(0, timegm(&parts) * SECOND_MS + ms);
     return true;
 }
 

@@ -97,9 +97,16 @@ void json_copy_text(const json_t *object, const char *key, char *to, size_t size
     snprintf(to, size, "%s", text ? text : "");
 }
 
+int64_t json_to_scaled(const json_t *value, int64_t scale)
+{
+    /* Converting a double that does not fit is undefined. */
+    double scaled = json_number_value(value) * (double)scale + 0.5;
+    return (int64_t)MIN(MAX(scaled, -0x1p62), 0x1p62);
+}
+
 int64_t json_get_scaled(const json_t *object, const char *key, int64_t scale)
 {
-    return (int64_t)(json_number_value(json_object_get(object, key)) * (double)scale + 0.5);
+    return json_to_scaled(json_object_get(object, key), scale);
 }
 
 int64_t json_get_figure(const json_t *object, const char *key)

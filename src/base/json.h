@@ -27,6 +27,8 @@ json_t *json_from_time(int64_t wall_ms);
 /* The reverse of json_from_text(); the caller frees it. NULL for null, for any other type and for
  * bytes that hold a NUL. */
 char *json_to_text(const json_t *value);
+/* The reverse of json_from_scaled(), up to 2^62 either way; 0 for any other type. */
+int64_t json_to_scaled(const json_t *value, int64_t scale);
 /* Appends to `out`; false unless `value` is an array of texts. */
 bool json_to_strv(const json_t *value, struct strv *out);
 

@@ -15,7 +15,7 @@ static bool read_suffix(const char *suffix, int *ret_tens, int *ret_twos)
     long exponent = *suffix && strchr("eE", *suffix) && !isspace((unsigned char)suffix[1])
                         ? strtol(suffix + 1, &end, 10)
                         : 0;
-    if (end && end != suffix + 1 && !*end && labs(exponent) <= EXPONENT_MAX)
+    if (end && end != suffix + 1 && !*end && exponent >= -EXPONENT_MAX && exponent <= EXPONENT_MAX)
         *ret_tens += (int)exponent;
     else if (strcmp(suffix, "m") == 0)
         *ret_tens -= 3;

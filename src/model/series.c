@@ -70,7 +70,6 @@ struct series series_from_json(const json_t *json, int64_t scale)
     const json_t *value;
     json_array_foreach(json_object_get(json, "values"), i, value)
         series_add(&series, series.until_ms + step_of(&series),
-                   json_is_number(value) ? (int64_t)(json_number_value(value) * (double)scale + 0.5)
-                                         : -1);
+                   json_is_number(value) ? json_to_scaled(value, scale) : -1);
     return series;
 }

@@ -30,6 +30,13 @@ static void test_a_nul_cannot_be_smuggled_in(void **state)
     assert_null(json_to_text(json));
 }
 
+static void test_huge_figures_saturate(void **state)
+{
+    AUTO_JSON json_t *json = json_pack("{sf sf}", "high", 1e308, "low", -1e308);
+    assert_int_equal(json_get_scaled(json, "high", 1000), INT64_C(1) << 62);
+    assert_int_equal(json_get_scaled(json, "low", 1000), -(INT64_C(1) << 62));
+}
+
 static void test_what_is_not_utf8(void **state)
 {
     const char *const wrong[] = { "\xC0\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82" };
@@ -70,6 +77,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_bytes_survive_json),
         cmocka_unit_test(test_a_nul_cannot_be_smuggled_in),
+        cmocka_unit_test(test_huge_figures_saturate),
         cmocka_unit_test(test_what_is_not_utf8),
         cmocka_unit_test(test_escaping),
         cmocka_unit_test(test_lines_arrive_in_any_pieces),

@@ -80,11 +80,30 @@ static void test_exact_forms_parse_back(void **state)
     }
 }
 
+static void test_a_fraction_of_a_second_has_any_length(void **state)
+{
+    static const struct {
+        const char *text;
+        int64_t ms;
+    } times[] = {
+        { "1970-01-01T00:00:01.5Z", 1500 },
+        { "1970-01-01T00:00:01.123456Z", 1123 },
+        { "1970-01-01T00:00:01.99999999999999999999Z", 1999 },
+        { "1969-01-01T00:00:01.000Z", 0 },
+    };
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        int64_t ms = -1;
+        assert_true(parse_timestamp(times[i].text, &ms));
+        assert_int_equal(ms, times[i].ms);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_short_forms),
         cmocka_unit_test(test_exact_forms_parse_back),
+        cmocka_unit_test(test_a_fraction_of_a_second_has_any_length),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     RUN_TABLE(failures, test_parse, cases);
