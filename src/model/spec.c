@@ -9,6 +9,7 @@
 
 /* The kernel's own bounds are tighter; these only keep a request finite. */
 enum { ARGUMENTS_MAX = 1 << 20, ARGUMENT_MAX_BYTES = 1 << 20, DEFAULT_NAME_MAX_BYTES = 40 };
+#define FILLED_MAX_BYTES (8 * MIB)
 
 json_t *spec_extras_to_json(const struct spec *spec)
 {
@@ -89,6 +90,25 @@ char *spec_default_name(const struct strv *command)
     return xstrndup(name, utf8_cut(name, MIN(length, DEFAULT_NAME_MAX_BYTES)));
 }
 
+/* Many {} and a long line multiply, and it is the daemon that fills them in. */
+static int check_filled_size(const struct spec *spec, struct error *err)
+{
+    int64_t fields = 0, longest = 0;
+    for (size_t i = 0; i < spec->tasks.items.count; i++)
+        longest = MAX(longest, (int64_t)strlen(spec->tasks.items.items[i]));
+    if (spec->tasks.n_runs)
+        longest = snprintf(NULL, 0, "%" PRId64, TASK_NUMBER_MAX);
+    for (size_t i = 0; longest && i < spec->command.count; i++)
+        for (const char *at = spec->command.items[i]; *at; at++)
+            fields += at[0] == '{' && at[1] == '}';
+    if (fields * longest > FILLED_MAX_BYTES)
+        return error_set(err, EINVAL,
+                         "filling in each {} would add over %s to the command; write fewer, or "
+                         "use $TESSEL_ITEM and $TESSEL_TASK",
+                         format_size(FILLED_MAX_BYTES).text);
+    return 0;
+}
+
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
 {
     static const char *const keys[] = {
@@ -112,7 +132,8 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         json_read_bool(json, "attached", &ret->attached, err) < 0 ||
         spec_extras_from_json(json, ret, err) < 0 || tasks_from_json(json, &ret->tasks, err) < 0 ||
         needs_from_json(json_object_get(json, "needs"), &ret->needs, err) < 0 ||
-        context_from_json(json_object_get(json, "context"), &ret->context, err) < 0)
+        context_from_json(json_object_get(json, "context"), &ret->context, err) < 0 ||
+        check_filled_size(ret, err) < 0)
         return error_result(err);
     if (!ret->command.count)
         return error_set(err, EINVAL, "\"command\" is missing or empty");

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { PATTERN_MAX_BYTES = 4096 };
+enum { PATTERN_MAX_BYTES = 4096, BRACES_MAX = 64 };
 
 static int add_plain(struct globs *globs, const char *pattern, struct error *err)
 {
@@ -31,22 +31,31 @@ static const char *find_outside(const char *at, const char *wanted)
     return NULL;
 }
 
-int globs_add(struct globs *globs, const char *pattern, struct error *err)
+/* `opened` pairs of braces have been written out so far. Those with one choice add no pattern, so
+ * the limit on patterns does not bound their work. */
+static int add_choices(struct globs *globs, const char *pattern, int opened, struct error *err)
 {
-    if (strlen(pattern) > PATTERN_MAX_BYTES)
-        return error_set(err, EINVAL, "a pattern may be %d bytes long", PATTERN_MAX_BYTES);
     const char *open = find_outside(pattern, "{"),
                *close = open ? find_outside(open + 1, "}") : NULL;
     if (!close)
         return add_plain(globs, pattern, err);
+    if (opened == BRACES_MAX)
+        return error_set(err, EINVAL, "a pattern may have %d pairs of braces", BRACES_MAX);
     for (const char *start = open + 1, *end; start <= close; start = end + 1) {
         end = find_outside(start, ",}") ?: close;
         AUTO_FREE char *choice = xasprintf("%.*s%.*s%s", (int)(open - pattern), pattern,
                                            (int)(end - start), start, close + 1);
-        if (globs_add(globs, choice, err) < 0)
+        if (add_choices(globs, choice, opened + 1, err) < 0)
             return error_result(err);
     }
     return 0;
+}
+
+int globs_add(struct globs *globs, const char *pattern, struct error *err)
+{
+    if (strlen(pattern) > PATTERN_MAX_BYTES)
+        return error_set(err, EINVAL, "a pattern may be %d bytes long", PATTERN_MAX_BYTES);
+    return add_choices(globs, pattern, 0, err);
 }
 
 void globs_free(struct globs *globs)

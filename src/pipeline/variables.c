@@ -40,7 +40,8 @@ json_t *variables_gather(const json_t *payload, const json_t *runner, json_t *ow
     json_array_foreach(json_object_get(runner, "environment"), i, item) {
         AUTO_FREE char *entry = json_to_text(item);
         char *value = entry, *key = strsep(&value, "=");
-        json_object_set_new(variables, key, json_pack("{ss? sb}", "value", value, "public", true));
+        json_object_set_new(variables, key,
+                            json_pack("{so sb}", "value", json_from_text(value), "public", true));
     }
     const char *key;
     json_object_foreach(own, key, item) {
@@ -62,9 +63,12 @@ static void add_value(struct strbuf *out, const json_t *variables, const char *n
 char *variables_expand(const json_t *variables, const char *text)
 {
     struct strbuf out = { 0 };
+    /* Or each "${" that is never closed would search all the rest. */
+    const char *last_brace = text ? strrchr(text, '}') : NULL;
     for (const char *at = text ?: ""; *at && out.length < EXPANDED_MAX_BYTES;) {
         size_t name = *at == '$' ? strspn(at + 1, NAME_CHARACTERS) : 0;
-        const char *brace = *at == '$' && at[1] == '{' ? strchr(at, '}') : NULL;
+        const char *brace =
+            *at == '$' && at[1] == '{' && last_brace && at < last_brace ? strchr(at, '}') : NULL;
         if (brace) {
             add_value(&out, variables, at + 2, (size_t)(brace - at - 2));
             at = brace + 1;
@@ -140,15 +144,26 @@ static int add_input(struct strbuf *out, const json_t *inputs, const char *expre
                      (int)MIN(length, 100), expression);
 }
 
-static int apply_to_text(json_t *string, const json_t *inputs, struct error *err)
+struct inputs {
+    const json_t *list;
+    size_t added; /* bytes, to the whole payload */
+};
+
+static int apply_to_text(json_t *string, struct inputs *inputs, struct error *err)
 {
     AUTO_STRBUF struct strbuf out = { 0 };
     const char *rest = json_string_value(string), *open, *close;
-    while ((open = strstr(rest, "${{")) && (close = strstr(open, "}}")) &&
-           out.length < EXPANDED_MAX_BYTES) {
+    while ((open = strstr(rest, "${{")) && (close = strstr(open, "}}"))) {
         strbuf_add(&out, rest, (size_t)(open - rest));
-        if (add_input(&out, inputs, open + 3, (size_t)(close - open - 3), err) < 0)
+        size_t before = out.length;
+        if (add_input(&out, inputs->list, open + 3, (size_t)(close - open - 3), err) < 0)
             return error_result(err);
+        inputs->added += out.length - before;
+        if (inputs->added > EXPANDED_MAX_BYTES)
+            return error_set(err, EINVAL,
+                             "written out wherever they are used, the job's inputs are over %s; "
+                             "shorten them, or use them less often",
+                             format_size((int64_t)EXPANDED_MAX_BYTES).text);
         rest = close + 2;
     }
     strbuf_puts(&out, rest);
@@ -157,7 +172,7 @@ static int apply_to_text(json_t *string, const json_t *inputs, struct error *err
 }
 
 /* jansson has bounded the depth. */
-static int apply_below(json_t *json, const json_t *inputs, struct error *err)
+static int apply_below(json_t *json, struct inputs *inputs, struct error *err)
 {
     const char *key;
     size_t i;
@@ -174,9 +189,9 @@ static int apply_below(json_t *json, const json_t *inputs, struct error *err)
 int variables_apply_inputs(json_t *payload, struct error *err)
 {
     static const char *const members[] = { "steps", "image", "services", "artifacts", "cache" };
-    const json_t *inputs = json_object_get(payload, "inputs");
-    for (size_t i = 0; json_array_size(inputs) && i < COUNT_OF(members); i++)
-        if (apply_below(json_object_get(payload, members[i]), inputs, err) < 0)
+    struct inputs inputs = { .list = json_object_get(payload, "inputs") };
+    for (size_t i = 0; json_array_size(inputs.list) && i < COUNT_OF(members); i++)
+        if (apply_below(json_object_get(payload, members[i]), &inputs, err) < 0)
             return error_result(err);
     return 0;
 }

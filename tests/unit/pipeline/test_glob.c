@@ -43,9 +43,25 @@ static void test_braces_are_bounded(void **state)
     assert_int_equal(globs_add(&globs, pattern.data, &err), -EINVAL);
 }
 
+static void test_braces_with_one_choice_are_bounded(void **state)
+{
+    AUTO(globs_free) struct globs globs = { 0 };
+    AUTO_STRBUF struct strbuf pattern = { 0 };
+    struct error err;
+    for (int i = 0; i < 64; i++)
+        strbuf_puts(&pattern, "{a}");
+    assert_int_equal(globs_add(&globs, pattern.data, &err), 0);
+    strbuf_puts(&pattern, "{a}");
+    assert_int_equal(globs_add(&globs, pattern.data, &err), -EINVAL);
+    assert_contains(err.text, "64 pairs");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(test_fits),
-                                        cmocka_unit_test(test_braces_are_bounded) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_fits),
+        cmocka_unit_test(test_braces_are_bounded),
+        cmocka_unit_test(test_braces_with_one_choice_are_bounded),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
