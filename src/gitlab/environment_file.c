@@ -8,7 +8,8 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
-#define SPACES " \t\r"
+#define FILE_MAX_BYTES MIB
+#define SPACES " \t"
 
 static char *trim(char *text)
 {
@@ -18,11 +19,22 @@ static char *trim(char *text)
     return text + strspn(text, SPACES);
 }
 
+/* As strsep(), at LF, CRLF or CR. */
+static char *next_line(char **rest)
+{
+    const char *end = *rest + strcspn(*rest, "\r\n");
+    bool is_pair = end[0] == '\r' && end[1] == '\n';
+    char *line = strsep(rest, "\r\n");
+    if (is_pair)
+        ++*rest;
+    return line;
+}
+
 /* NULL if it is not NAME=VALUE. */
 static json_t *read_variable(char *line)
 {
     char *name = trim(strsep(&line, "="));
-    if (!line || !*name || strpbrk(name, SPACES))
+    if (!line || !*name || strpbrk(name, SPACES) || !utf8_valid(name, strlen(name)))
         return NULL;
     const char *value = trim(line);
     AUTO_JSON json_t *quoted = *value == '"' ? json_loads(value, JSON_DECODE_ANY, NULL) : NULL;
@@ -34,7 +46,10 @@ int environment_file_load(json_t *runner, struct error *err)
 {
     AUTO_FREE char *path = json_get_text(runner, "environment_file");
     AUTO_STRBUF struct strbuf text = { 0 };
-    int result = path ? file_read(path, (size_t)MIB, &text) : 0;
+    int result = path ? file_read(path, FILE_MAX_BYTES, &text) : 0;
+    if (result == -EFBIG)
+        return error_set(err, EINVAL, "the environment_file %s is over %s; shorten it", path,
+                         format_size(FILE_MAX_BYTES).text);
     if (result < 0)
         return error_set(err, EIO, "cannot read the environment_file %s: %s", path,
                          strerror(-result));
@@ -42,7 +57,7 @@ int environment_file_load(json_t *runner, struct error *err)
         return error_set(err, EINVAL, "%s is not plain text; save it as UTF-8", path);
     char *rest = text.length ? (char *)utf8_skip_bom(text.data) : NULL;
     for (size_t number = 1; rest; number++) {
-        char *line = trim(strsep(&rest, "\n"));
+        char *line = trim(next_line(&rest));
         if (!*line || *line == '#')
             continue;
         if (!json_is_array(json_object_get(runner, "environment")))

@@ -10,16 +10,27 @@
 #include "gitlab/setup.h"
 #include "term/term.h"
 
+/* spawn_and_read() takes no more than 1 MiB. */
 static const char converter[] = "import json, sys\n"
                                 "try:\n"
                                 "    import tomllib\n"
-                                "    text = open(sys.argv[1], 'rb').read(1 << 22)\n"
-                                "    wide = text[:2] in (b'\\xff\\xfe', b'\\xfe\\xff')\n"
-                                "    print(json.dumps(tomllib.loads(text.decode('utf-16' if wide "
-                                "else 'utf-8-sig')), default=str))\n"
+                                "    most = 1 << 20\n"
+                                "    data = open(sys.argv[1], 'rb').read(most + 1)\n"
+                                "    if len(data) > most:\n"
+                                "        sys.exit('it is over 1M; import it in parts')\n"
+                                "    wide = data[:2] in (b'\\xff\\xfe', b'\\xfe\\xff')\n"
+                                "    text = data.decode('utf-16' if wide else 'utf-8-sig')\n"
+                                "    text = json.dumps(tomllib.loads(text), default=str)\n"
+                                "    if len(text) >= most:\n"
+                                "        sys.exit('as JSON, it is over 1M; import it in parts')\n"
+                                "    print(text)\n"
                                 "except ImportError:\n"
                                 "    sys.exit('reading TOML takes Python 3.11 or later')\n"
-                                "except (OSError, ValueError, RecursionError) as error:\n"
+                                "except UnicodeError as error:\n"
+                                "    sys.exit(f'{error}; save it as UTF-8')\n"
+                                "except RecursionError:\n"
+                                "    sys.exit('it is nested too deeply')\n"
+                                "except (OSError, ValueError) as error:\n"
                                 "    sys.exit(str(error))\n";
 
 /* A table is emptied as it is carried over, so that what remains can be listed. */
@@ -33,10 +44,16 @@ static int read_toml(const char *path, json_t **ret, struct error *err)
     if (!command_is_on_path("python3"))
         return error_set(err, ENOSYS, "reading TOML takes python3; install it");
     if (!spawn_and_read((const char *[]){ "python3", "-I", "-c", converter, path, NULL }, environ,
-                        &said) ||
-        !(*ret = json_loads(strbuf_text(&said), 0, NULL)))
+                        &said))
         return error_set(err, EIO, "cannot read %s: %.*s", path,
                          (int)strcspn(strbuf_text(&said), "\n"), strbuf_text(&said));
+    /* What was said holds tokens by now, and so is not quoted. */
+    *ret = json_loads(strbuf_text(&said), 0, NULL);
+    if (!*ret)
+        return error_set(err, EIO,
+                         "cannot read %s: it holds inf, nan, \\u0000 or a number of over 63 bits, "
+                         "or is nested too deeply; remove that value",
+                         path);
     return 0;
 }
 

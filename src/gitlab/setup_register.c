@@ -4,32 +4,40 @@
 
 #include "base/paths.h"
 #include "base/units.h"
-#include "base/utf8.h"
 #include "gitlab/setup.h"
 #include "gitlab/token.h"
 #include "model/tag_needs.h"
 #include "term/term.h"
 
-#define SPACES " \t\r\n"
+/* From the next line that has one. Gives up on a stream that has none for long, or no line ends. */
+static char *read_token_line(void)
+{
+    AUTO_STRBUF struct strbuf line = { 0 };
+    char *token = NULL;
+    for (int count = 0, byte = 0; !token && byte != EOF && count < TOKEN_MAX_BYTES; count++) {
+        byte = getchar();
+        if (byte != EOF && byte != '\n' && byte != '\r') {
+            strbuf_add(&line, &(char){ (char)byte }, 1);
+            continue;
+        }
+        token = token_find(strbuf_text(&line), line.length);
+        strbuf_free(&line);
+    }
+    return token;
+}
 
 /* From stdin, so that it is in no history and no list of processes. */
 static char *next_token(const char *what)
 {
     struct termios usual, silent;
     bool asks = tcgetattr(STDIN_FILENO, &usual) == 0;
-    char *token = NULL;
     if (asks) {
         silent = usual;
         silent.c_lflag = (silent.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
         tcsetattr(STDIN_FILENO, TCSANOW, &silent);
         fprintf(stderr, "%s: ", what);
     }
-    for (char line[8192]; !token && fgets(line, sizeof line, stdin);) {
-        const char *start = utf8_skip_bom(line);
-        start += strspn(start, SPACES);
-        if (*start && utf8_valid(start, strlen(start)))
-            token = xstrndup(start, strcspn(start, SPACES));
-    }
+    char *token = read_token_line();
     if (asks)
         tcsetattr(STDIN_FILENO, TCSANOW, &usual);
     return token;
@@ -102,9 +110,10 @@ static int take_token(struct site *site, json_t *runner, struct error *err)
         return error_result(err);
     AUTO_FREE char *system_id = runner_system_id(paths.state);
     if (!token)
-        return error_set(err, EINVAL,
-                         "give a runner token on stdin, a line for each --class; or an access "
-                         "token, with --create");
+        return error_set(
+            err, EINVAL,
+            "give a runner token on stdin, as plain ASCII, a line for each --class; or "
+            "an access token, with --create");
     if (setup_has_token(token))
         return error_set(err, EEXIST,
                          "that token is registered here already; see `tessel gitlab status`");

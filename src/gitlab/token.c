@@ -12,8 +12,23 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
-enum { TOKEN_MAX_BYTES = 65536 };
+#define CA_MAX_BYTES (4 * MIB)
 #define SPACES " \t\r\n"
+
+char *token_find(const char *text, size_t size)
+{
+    if (strlen(text) != size)
+        return NULL;
+    const char *start = utf8_skip_bom(text);
+    while (*(start += strspn(start, SPACES)) == '#')
+        start += strcspn(start, "\r\n");
+    size_t length = strcspn(start, SPACES);
+    /* Text from a web page may bring characters that cannot be seen. */
+    for (size_t i = 0; i < length; i++)
+        if (start[i] < '!' || start[i] > '~')
+            return NULL;
+    return length ? xstrndup(start, length) : NULL;
+}
 
 int token_open(const char *path, int64_t ci_user, struct error *err)
 {
@@ -30,20 +45,18 @@ int token_open(const char *path, int64_t ci_user, struct error *err)
             "a CI script could read %s; run %s`chmod 600` on it, then `tessel config reload`", path,
             geteuid() == 0 ? "`chown root:` and " : "");
     AUTO_FREE char *token = token_read(file);
-    return token ? take_fd(&file)
-                 : error_set(err, EINVAL, "%s holds no token; put one there, alone, as plain text",
-                             path);
+    return token
+               ? take_fd(&file)
+               : error_set(err, EINVAL,
+                           "%s holds no token; put one there, alone, as plain ASCII and not UTF-16",
+                           path);
 }
 
 char *token_read(int file)
 {
     AUTO_FREE char *text = xcalloc(TOKEN_MAX_BYTES + 1, 1);
-    if (pread(file, text, TOKEN_MAX_BYTES, 0) <= 0)
-        return NULL;
-    const char *start = utf8_skip_bom(text);
-    start += strspn(start, SPACES);
-    size_t length = strcspn(start, SPACES);
-    return length && utf8_valid(start, length) ? xstrndup(start, length) : NULL;
+    ssize_t size = pread(file, text, TOKEN_MAX_BYTES, 0);
+    return size > 0 ? token_find(text, (size_t)size) : NULL;
 }
 
 bool token_replace(int file, const char *token)
@@ -57,7 +70,10 @@ int runner_load_ca(json_t *runner, struct error *err)
 {
     AUTO_FREE char *path = json_get_text(runner, "ca_file");
     AUTO_STRBUF struct strbuf text = { 0 };
-    int result = path ? file_read(path, (size_t)(4 * MIB), &text) : 0;
+    int result = path ? file_read(path, CA_MAX_BYTES, &text) : 0;
+    if (result == -EFBIG)
+        return error_set(err, EINVAL, "the ca_file %s is over %s; keep only GitLab's CA in it",
+                         path, format_size(CA_MAX_BYTES).text);
     if (result < 0)
         return error_set(err, EIO, "cannot read the ca_file %s: %s", path, strerror(-result));
     /* Jobs get the text. */

@@ -3,10 +3,16 @@
 
 #include "pipeline/http.h"
 
+enum { TOKEN_MAX_BYTES = 65536 }; /* of what is searched for one */
+
+/* The first word outside # comments; the caller frees it. NULL if there is none, or if it cannot be
+ * a token, as when the text is UTF-16. A NUL follows its `size` bytes. */
+char *token_find(const char *text, size_t size);
+
 /* While still privileged. Refuses a file that the CI user, unless that is -1, or others could read.
  */
 int token_open(const char *path, int64_t ci_user, struct error *err);
-/* The file's first word, read afresh; the caller frees it. NULL if there is none. */
+/* token_find() on the file, which is read afresh. */
 char *token_read(int file);
 /* In place, since the folder is out of reach. */
 bool token_replace(int file, const char *token);
