@@ -1,6 +1,9 @@
 #include "simulate/input.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -32,10 +35,28 @@ static void tidy_text(char *text)
     *text = '\0';
 }
 
+/* Reads no further than it takes to see that the file is too large, or is not text. */
+static int read_text(const char *path, struct strbuf *out)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return -errno;
+    if (info.st_size > INPUT_MAX_BYTES)
+        return -EFBIG;
+    char start[4096];
+    ssize_t got = TEMP_FAILURE_RETRY(read(fd, start, sizeof start));
+    if (got <= 0)
+        return got < 0 ? -errno : 0;
+    strbuf_add(out, start, (size_t)got);
+    return strlen(out->data) < out->length ? 0
+                                           : fd_read_all(fd, INPUT_MAX_BYTES - out->length, out);
+}
+
 int input_open(const char *path, struct input *ret, struct error *err)
 {
     AUTO_STRBUF struct strbuf content = { 0 };
-    int result = file_read(path, INPUT_MAX_BYTES, &content);
+    int result = read_text(path, &content);
     if (result == -EFBIG)
         return error_set(err, EFBIG, "%s is over %s; use a part of the trace", path,
                          format_size(INPUT_MAX_BYTES).text);
