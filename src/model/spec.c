@@ -32,7 +32,7 @@ int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *er
     if (rules_from_json(json, &ret->rules, err) < 0 ||
         parts_from_json(json, &ret->parts, err) < 0 ||
         json_read_int(json, "warn_signal", 1, NSIG - 1, &signal, err) < 0 ||
-        json_read_scaled(json, "warn_seconds", SECOND_MS, 1, SPAN_LIMIT_MS, &ret->warn_ms, err) <
+        json_read_scaled(json, "warn_seconds", SECOND_MS, 0, SPAN_LIMIT_MS, &ret->warn_ms, err) <
             0 ||
         json_read_text(json, "notify", ARGUMENT_MAX_BYTES, &ret->notify, err) < 0)
         return error_result(err);
@@ -139,6 +139,8 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         return error_set(err, EINVAL, "\"command\" is missing or empty");
     if (!ret->cwd || ret->cwd[0] != '/')
         return error_set(err, EINVAL, "\"cwd\" must be an absolute path");
+    if (ret->warn_signal && !ret->warn_ms)
+        return error_set(err, EINVAL, "\"warn_signal\" needs \"warn_seconds\" above 0");
     if (ret->attached &&
         (ret->output || ret->notify || ret->rules.retries || tasks_are_many(&ret->tasks)))
         return error_set(
