@@ -1,5 +1,4 @@
 /* gitlab-runner's config.toml, as tessel's configuration. */
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -74,6 +73,12 @@ static json_t *take(json_t *table, const char *key)
                         : NULL;
     json_object_del(table, key);
     return value;
+}
+
+/* Any other value stays, to be listed as left out. */
+static json_t *take_count(json_t *table, const char *key)
+{
+    return json_get_int(table, key) > 0 ? take(table, key) : NULL;
 }
 
 static void carry(json_t *from, json_t *to, const char *const *keys)
@@ -153,10 +158,9 @@ static json_t *carry_server(json_t *old, const json_t *interval)
     length -= length && url[length - 1] == '/';
     length -= length > 3 && strncmp(url + length - 3, "/ci", 3) == 0 ? 3 : 0;
     json_object_del(old, "url");
-    return json_pack(
-        "{ss% so* so*}", "url", url, length, "ca_file", take(old, "tls-ca-file"), "check_interval",
-        json_integer_value(interval) > 0 ? json_sprintf("%llds", json_integer_value(interval))
-                                         : NULL);
+    return json_pack("{ss% so* so*}", "url", url, length, "ca_file", take(old, "tls-ca-file"),
+                     "check_interval",
+                     interval ? json_sprintf("%llds", json_integer_value(interval)) : NULL);
 }
 
 static const char *find_obstacle(const json_t *old)
@@ -173,7 +177,7 @@ static const char *find_obstacle(const json_t *old)
 static void carry_runner(struct import *import, json_t *old, const json_t *interval)
 {
     static const char *const unneeded[] = { "id", "token_obtained_at", "token_expires_at",
-                                            "executor", "output_limit" };
+                                            "executor" };
     AUTO_FREE char *prefix = xasprintf("%s: ", json_get_string(old, "name") ?: "a runner");
     const char *obstacle = find_obstacle(old);
     if (obstacle) {
@@ -187,9 +191,9 @@ static void carry_runner(struct import *import, json_t *old, const json_t *inter
           (const char *[]){ "token", "limit", "environment", "pre_get_sources_script",
                             "post_get_sources_script", "pre_build_script", "post_build_script",
                             NULL });
-    if (json_get_int(old, "output_limit") > 0)
-        json_object_set_new(runner, "output_limit",
-                            json_sprintf("%" PRId64 "K", json_get_int(old, "output_limit")));
+    AUTO_JSON json_t *kib = take_count(old, "output_limit");
+    if (kib)
+        json_object_set_new(runner, "output_limit", json_sprintf("%lldK", json_integer_value(kib)));
     if (json_member_is(old, "executor", "docker"))
         carry_docker(json_object_get(old, "docker"), runner);
     if (json_member_is(old, "executor", "kubernetes"))
@@ -231,7 +235,7 @@ int setup_import(const json_t *asked, struct error *err)
     if (read_toml(path, &toml, err) < 0 || setup_check_writable(err) < 0)
         return error_result(err);
     AUTO_JSON json_t *runners = take(toml, "runners");
-    AUTO_JSON json_t *interval = take(toml, "check_interval");
+    AUTO_JSON json_t *interval = take_count(toml, "check_interval");
     AUTO_JSON json_t *outcome = json_pack("{s[] s[]}", "added", "left_out");
     struct import import = { json_object_get(outcome, "added"),
                              json_object_get(outcome, "left_out") };

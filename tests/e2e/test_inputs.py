@@ -116,3 +116,9 @@ def test_config_toml_is_refused_without_showing_a_token(t, rest, part):
     (t.dir / "config.toml").write_bytes(b"[[runners]]\ntoken = 'glrt-secret'\n" + rest)
     said = refusal(t, "tessel gitlab import config.toml")
     assert part in said and "secret" not in said
+
+
+@needs_tomllib
+def test_a_number_in_quotes_is_listed_as_left_out(t):
+    (t.dir / "config.toml").write_bytes('\ufeffcheck_interval = "3"\r\n[[runners]]\r\n'.encode())
+    assert "left out: check_interval" in t("gitlab", "import", "config.toml", status=1).stdout
