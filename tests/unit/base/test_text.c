@@ -30,6 +30,13 @@ static void test_a_nul_cannot_be_smuggled_in(void **state)
     assert_null(json_to_text(json));
 }
 
+static void test_huge_figures_saturate(void **state)
+{
+    AUTO_JSON json_t *json = json_pack("{sf sf}", "high", 1e308, "low", -1e308);
+    assert_int_equal(json_get_scaled(json, "high", 1000), INT64_C(1) << 62);
+    assert_int_equal(json_get_scaled(json, "low", 1000), -(INT64_C(1) << 62));
+}
+
 static void test_what_is_not_utf8(void **state)
 {
     const char *const wrong[] = { "\xC0\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82" };
@@ -56,13 +63,13 @@ static void test_lines_arrive_in_any_pieces(void **state)
     assert_int_equal(pipe(ends), 0);
     for (const char *byte = stream; *byte; byte++) {
         assert_int_equal(write(ends[1], byte, 1), 1);
-        assert_int_equal(lines_fill(&lines, ends[0], 10), 0);
+        assert_int_equal(lines_fill(&lines, ends[0], 40), 0);
         for (json_t *value; count < 3 && lines_next(&lines, &value); json_decref(value))
             numbers[count++] = json_get_figure(value, "n");
     }
     assert_memory_equal(numbers, ((int64_t[]){ 1, -1, 2 }), sizeof numbers);
     close(ends[1]);
-    assert_int_equal(lines_fill(&lines, ends[0], 10), -ECONNRESET);
+    assert_int_equal(lines_fill(&lines, ends[0], 40), -ECONNRESET);
 }
 
 int main(void)
@@ -70,6 +77,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_bytes_survive_json),
         cmocka_unit_test(test_a_nul_cannot_be_smuggled_in),
+        cmocka_unit_test(test_huge_figures_saturate),
         cmocka_unit_test(test_what_is_not_utf8),
         cmocka_unit_test(test_escaping),
         cmocka_unit_test(test_lines_arrive_in_any_pieces),
