@@ -48,7 +48,7 @@ foreach(folder base cgroup model match sched config api store report probe exec 
 endforeach()
 
 install(DIRECTORY docs examples DESTINATION share/doc/tessel USE_SOURCE_PERMISSIONS)
-install(FILES README.md LICENSE DESTINATION share/doc/tessel)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/tessel)
 install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 
 if(TESSEL_TESTS)

@@ -65,10 +65,11 @@ struct short_text format_timestamp(int64_t wall_ms)
 bool parse_timestamp(const char *text, int64_t *ret_wall_ms)
 {
     struct tm parts = { 0 };
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts);
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
     if (!rest)
         return false;
-    /* Other programs write fewer digits than three, or more. */
+    /* Other programs write fewer digits than three, or more, or none. */
+    rest += *rest == '.';
     int64_t ms = 0;
     for (int64_t worth = 100; worth && isdigit((unsigned char)*rest); worth /= 10)
         ms += worth * (*rest++ - '0');

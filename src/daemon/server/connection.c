@@ -138,7 +138,8 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
     if (result == -EMSGSIZE) {
         struct error err;
         error_format(&err, EINVAL,
-                     "the request is over %s; make the command or environment smaller",
+                     "the request is over %s, or has too many values; make the command or "
+                     "environment smaller",
                      format_size((int64_t)WIRE_REQUEST_MAX_BYTES).text);
         connection_send_error(connection, NULL, &err);
         hang_up(connection);
