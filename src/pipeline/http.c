@@ -160,7 +160,9 @@ static void describe(struct reply *reply, CURLcode code, const char *detail)
     if (code)
         snprintf(reply->trouble, sizeof reply->trouble, "%.250s%s",
                  *detail ? detail : curl_easy_strerror(code),
-                 code == CURLE_PEER_FAILED_VERIFICATION ? "; for a private CA, set ca_file" : "");
+                 code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE
+                     ? "; for a private CA, set ca_file"
+                     : "");
     else
         snprintf(reply->trouble, sizeof reply->trouble, "HTTP status %d%s%.200s", reply->status,
                  text ? ": " : "", text ?: "");

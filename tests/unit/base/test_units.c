@@ -90,6 +90,7 @@ static void test_a_fraction_of_a_second_has_any_length(void **state)
         { "1970-01-01T00:00:01.123456Z", 1123 },
         { "1970-01-01T00:00:01.99999999999999999999Z", 1999 },
         { "1969-01-01T00:00:01.000Z", 0 },
+        { "1970-01-01T00:00:01Z", 1000 },
     };
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         int64_t ms = -1;
