@@ -9,7 +9,7 @@ from pathlib import Path
 from common import BUILD
 
 HERE = Path(__file__).resolve().parent
-TURNS = 7
+TURNS = 5
 PEERS = {"floor": "the floor", "advisory": "tessel, advisory", "auto": "tessel, cgroups",
          "tsp": "task-spooler", "pueue": "pueue", "slurm": "Slurm", "htcondor": "HTCondor"}
 RIGS = {"slurm": "with-slurm", "htcondor": "with-condor"}

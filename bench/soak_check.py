@@ -66,7 +66,7 @@ class Checker:
         if job["state"] == "cancelled":
             return job["id"] in self.doings.cancelled
         if cause(job) == "lost":
-            return job["state"] == "failed"
+            return bool(job["state"] == "failed")
         touched = self.was_struck(job) or job["id"] in self.doings.cancelled
         return bool(job["state"] == ("failed" if order.status else "done")
                     and job["exit_code"] == order.status and order.returned in (None, order.status)

@@ -184,9 +184,9 @@ static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
 {
     if (attempt->local->stray > 0) /* nothing says which cards it has */
         return error_set(err, EIO,
-                         "job %" PRId64 " still runs, and the database has no record of that; wait "
-                                        "for it, or kill its processes",
-                         attempt->local->stray);
+                         "job %lld still runs, and the database has no record of that; wait for "
+                         "it, or kill its processes",
+                         (long long)attempt->local->stray);
     AUTO_CLOSE int control = open_pipe(attempt, err);
     if (control < 0) {
         int result = attempt_files_complete(attempt->id);

@@ -44,7 +44,6 @@ def test_every_part_is_the_owner_with_no_capability(ann, how):
         assert (ann.dir / f"look.{part}").stat().st_uid == ANN
 
 
-@pytest.mark.on_v2
 def test_an_image_brings_no_power(shared, ann):
     declare_cards()
     image = build_image(f"{REGISTRY}/armed", "USER=0", "ENV=NVIDIA_VISIBLE_DEVICES=all", entries=[
