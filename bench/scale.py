@@ -13,9 +13,10 @@ from typing import Any
 from common import TESSEL, medians, tessel, throwaway_home
 
 PROJECTS = 10
-# Quotas promise more than there is, so that waiting jobs are within theirs and look for victims.
-MACHINE = ("machine: {cpus: 64, mem: 1T, gpus: []}\nprojects:\n  default: {quota: {cpus: 64}}\n"
-           + "".join(f"  p{number}: {{quota: {{cpus: 64}}}}\n" for number in range(PROJECTS)))
+# What blocks the queue borrows, so jobs within their quota look for victims, and find it too young.
+MACHINE = ("machine: {cpus: 64, mem: 1T, gpus: []}\npreemption: {min_runtime: 1d}\n"
+           "projects:\n  default: {quota: {cpus: 4}}\n"
+           + "".join(f"  p{number}: {{quota: {{cpus: 6}}}}\n" for number in range(PROJECTS)))
 GROUPS = 100
 ROUNDS = 200
 COMMANDS = {"submit": ["submit", "--hold", "true"], "status": ["status"], "ls": ["ls"],
@@ -27,7 +28,7 @@ def blocked_home(config: str, cpus: int) -> Iterator[Path]:
     """With a job that keeps the queue from moving, and a screenful of history."""
     with throwaway_home(MACHINE + config) as home:
         tessel(home, "wait", tessel(home, "submit", "--array", "1-40", "true").strip())
-        blocker = tessel(home, "submit", "--no-preempt", "-c", str(cpus), "sleep", "3600").strip()
+        blocker = tessel(home, "submit", "-c", str(cpus), "sleep", "3600").strip()
         try:
             yield home
         finally:
@@ -96,8 +97,8 @@ def end_among_distinct(jobs: int, patience: str) -> float:
 
     def end_one(wire: Wire, home: Path) -> float:
         (home / "pid").write_text("")
-        job_id = int(tessel(home, "submit", "-t", "9s", "--priority", "1", "--shell",
-                            f"echo $$ > '{home}/pid'; exec sleep 9"))
+        job_id = int(tessel(home, "submit", "-P", "p0", "-t", "9s", "--priority", "1",
+                            "--shell", f"echo $$ > '{home}/pid'; exec sleep 9"))
         wire.call("subscribe", {"first": job_id, "last": job_id})
         while not (pid := (home / "pid").read_text()):
             time.sleep(0.001)
