@@ -303,6 +303,15 @@ static bool left_nothing(const struct watch *watch)
     return !children.count && process_exists(client.id);
 }
 
+/* A shell that dies of a warning leaves the program that it ran, which may be saving its work. */
+static int64_t linger_ms(const struct watch *watch)
+{
+    const struct spec *spec = watch->shim->launch->spec;
+    bool died_of_it = watch->warned && watch->shim->record.outcome.signal == spec->warn_signal;
+    int64_t left = MIN(spec->warn_ms, limit_at(watch) - clock_steady_ms());
+    return died_of_it ? MAX(LINGER_MS, left) : LINGER_MS;
+}
+
 static bool is_over(struct watch *watch)
 {
     struct shim *shim = watch->shim;
@@ -322,7 +331,7 @@ static bool is_over(struct watch *watch)
     if (!watch->ending && client_gone)
         end_job(watch, 0, shim->launch->kill_after_ms);
     else if (!watch->ending)
-        end_job(watch, LINGER_MS, LEFTOVER_GRACE_MS);
+        end_job(watch, linger_ms(watch), LEFTOVER_GRACE_MS);
     return false;
 }
 

@@ -164,3 +164,12 @@ def test_notify(t):
     assert read_line(t.dir / "end1") == "failed 3 mine"
     assert json.loads((t.dir / "job1").read_text())["attempt"] == 2
     assert {read_line(t.dir / f"end{job}") for job in range(2, 11)} == {"cancelled"}
+
+
+def test_a_warning_that_kills_a_shell_leaves_its_program_time_to_save(t):
+    (t.dir / "train").write_text(
+        f"trap 'trap \"\" TERM; sleep 2.5; touch saved; exit' TERM; echo $$ > pid; {until('no')}")
+    job = t.submit("-t", "2h", "--warn", "TERM@1h", "--shell", "sh train; true")
+    t.pid_in("pid")
+    t("edit", job, "-t", "3601s")
+    assert t.outcome(job)["state"] == "failed" and (t.dir / "saved").exists()
