@@ -41,6 +41,13 @@ def process_state(pid):
     return process_stat(pid)[0]
 
 
+def is_stopped(pid):
+    """A shell in vfork() cannot stop, but waits for a child that has."""
+    state = process_state(pid)
+    return state == "T" or state == "D" and "T" in map(
+        process_state, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+
+
 def is_alive(pid):
     return process_state(pid) not in (None, "Z", "X")
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import PATIENCE, ROOT, TEN_CARDS, eventually, process_stat, read_line, until
+from harness import PATIENCE, ROOT, TEN_CARDS, eventually, is_stopped, read_line, until
 
 CARDS = TEN_CARDS + """
 projects:
@@ -120,7 +120,7 @@ def test_a_preempted_run_fails_and_a_cancelled_victim_stays_cancelled(t):
 def is_frozen(t, job, pid):
     freezer = t.cgroups_of(job)["freezer"] if has_cgroups(t) else None
     if not freezer:
-        return process_stat(pid)[0] == "T"
+        return is_stopped(pid)
     v1 = freezer / "freezer.state"
     return "FROZEN" in v1.read_text() if v1.exists() else \
         "frozen 1" in (freezer / "cgroup.events").read_text()
