@@ -34,7 +34,9 @@ def rewrite_history(t, *statements):
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer's own memory would count")
-def test_use_is_reported_and_auto_asks_for_less(t, how):
+@pytest.mark.parametrize("level", ["advisory", "auto"])
+def test_use_is_reported_and_auto_asks_for_less(t, how, level):
+    t.configure(f"machine: {{cpus: 4, mem: 8G, gpus: []}}\nenforcement: {level}")
     cpu_seconds = float(t.output(how, "-c", 2, "-m", "2G", *work(500, 2)))
     job, [row] = t.json("show", 1, "--series"), t.json("report")["rows"]
     for used in (job["used"], row["used"]):
