@@ -53,10 +53,6 @@ static int make_pair(const struct pair *pair, int flags)
 
 int attempt_files_init(struct error *err)
 {
-    for (int i = 0; i < SPARES_MAX; i++) {
-        AUTO(pair_free) struct pair spare = spare_pair(i);
-        remove_pair(&spare);
-    }
     mkdir(SPARES_FOLDER, 0700);
     return make_folders(ATTEMPTS_FOLDER, 0700, err);
 }
@@ -104,11 +100,9 @@ void attempt_files_remove(struct spare_files *spares, struct attempt_id id)
 
 int64_t attempt_files_find_stray(const struct map *known, bool tidy)
 {
-    DIR *folder = opendir(ATTEMPTS_FOLDER);
+    AUTO(close_folder) DIR *folder = opendir(ATTEMPTS_FOLDER);
     int64_t stray = 0;
-    if (!folder)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         char *rest;
         struct attempt_id id = { .job = strtoll(entry->d_name, &rest, 10) };
         if (id.job <= 0 || map_find_id(known, id.job))
@@ -120,6 +114,5 @@ int64_t attempt_files_find_stray(const struct map *known, bool tidy)
         else if (tidy)
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
-    closedir(folder);
     return stray;
 }

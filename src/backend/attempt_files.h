@@ -13,7 +13,7 @@ struct spare_files {
     int count;
 };
 
-/* Makes the folders, and drops an earlier daemon's spares. */
+/* Makes the folders. An earlier daemon's spares are never used, only replaced. */
 int attempt_files_init(struct error *err);
 
 /* With an empty record. */

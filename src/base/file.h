@@ -2,6 +2,7 @@
  * return 0 or -errno. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -30,3 +31,9 @@ void close_from(int first);
 /* Opens /dev/null on whichever of 0, 1 and 2 is closed, so that no later file lands there. They
  * are close-on-exec: a command that this process runs finds them closed, as its caller had them. */
 void reserve_standard_fds(void);
+
+static inline void close_folder(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}

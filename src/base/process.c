@@ -75,12 +75,6 @@ static void add_process(struct processes *out, long pid)
         APPEND(out->items, out->count) = process;
 }
 
-static void close_folder(DIR **folder)
-{
-    if (*folder)
-        closedir(*folder);
-}
-
 void process_list_all(struct processes *out)
 {
     AUTO(close_folder) DIR *proc = opendir("/proc");

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "daemon/accounts.h"
 #include "daemon/retention.h"
 #include "engine/script.h"
@@ -21,17 +22,14 @@ char *logs_file(struct attempt_id id, enum attempt_file file)
 /* Among the names in which `after` follows a number. */
 static int64_t highest_number_in(const char *path, char after)
 {
-    DIR *folder = opendir(path);
+    AUTO(close_folder) DIR *folder = opendir(path);
     int64_t highest = 0;
-    if (!folder)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         char *rest;
         int64_t number = strtoll(entry->d_name, &rest, 10);
         if (*rest == after && number < JOB_ID_MAX / LOGS_IN_A_FOLDER)
             highest = MAX(highest, number);
     }
-    closedir(folder);
     return highest;
 }
 

@@ -67,8 +67,7 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
         spec_bind_task(&first, &launch.task);
 
     AUTO_FREE char *name = remotes_make_name(daemon->remotes, launch.id);
-    AUTO_FREE char *spool = json_get_text(engine, "spool");
-    AUTO_FREE char *folder = xasprintf("%s/%s", spool, name);
+    AUTO_FREE char *folder = engine_folder(engine, name);
     int result = engine_translate(
         &(struct parcel){ engine, &launch, name, daemon->remotes->prefix, folder }, ret, err);
     strv_free(&first.command);

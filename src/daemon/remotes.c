@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "engine/engine.h"
 
 static void on_timer(evutil_socket_t unused, short what, void *argument)
 {
@@ -270,8 +271,7 @@ void remotes_explain(const struct remotes *remotes, int64_t job, struct reason *
 
 json_t *remote_to_json(const struct remote *remote)
 {
-    AUTO_FREE char *spool = json_get_text(remote->convoy->engine, "spool");
-    AUTO_FREE char *folder = xasprintf("%s/%s", spool ?: "", remote->stored.name);
+    AUTO_FREE char *folder = engine_folder(remote->convoy->engine, remote->stored.name);
     return json_pack("{sO so so}", "engine", json_object_get(remote->convoy->engine, "name"), "id",
                      json_from_text(remote->stored.engine_id), "folder", json_from_text(folder));
 }

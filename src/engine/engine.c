@@ -141,3 +141,9 @@ void sightings_free(struct sightings *list)
     free(list->items);
     *list = (struct sightings){ 0 };
 }
+
+char *engine_folder(const json_t *engine, const char *name)
+{
+    AUTO_FREE char *spool = json_get_text(engine, "spool");
+    return xasprintf("%s/%s", spool ?: "", name);
+}

@@ -108,3 +108,6 @@ void submission_free(struct submission *submission);
 struct sighting *sightings_add(struct sightings *list, const char *prefix, const char *name,
                                const char *id);
 void sightings_free(struct sightings *list);
+
+/* The folder in its spool for the attempt of that name. */
+char *engine_folder(const json_t *engine, const char *name);

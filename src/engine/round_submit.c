@@ -90,8 +90,7 @@ void round_submit(struct round *round, const json_t *attempt, json_t *news)
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     AUTO(submission_free) struct submission submission = { 0 };
     const char *name = json_get_string(attempt, "name");
-    AUTO_FREE char *spool = json_get_text(round->session.engine, "spool");
-    AUTO_FREE char *folder = xasprintf("%s/%s", spool, name);
+    AUTO_FREE char *folder = engine_folder(round->session.engine, name);
     struct parcel parcel = { round->session.engine, &owned.launch, name, round->session.prefix,
                              folder };
     struct error err;
