@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json_quick.h"
 
 enum { SEND_PATIENCE_MS = 5000, BYTES_PER_VALUE = 8, CONTAINER_VALUES = 4 };
 
@@ -62,7 +63,9 @@ bool lines_next(struct lines *lines, json_t **ret)
         return false;
     }
     const char *line = text + lines->start;
-    *ret = json_loadb(line, (size_t)(end - line), 0, NULL);
+    *ret = json_parse(line, (size_t)(end - line));
+    if (!json_is_object(*ret) && !json_is_array(*ret))
+        json_decref(TAKE(*ret));
     lines->start = lines->scanned = (size_t)(end - text) + 1;
     return true;
 }
@@ -75,7 +78,7 @@ void lines_free(struct lines *lines)
 
 void lines_encode(struct strbuf *out, const json_t *value)
 {
-    json_write(out, value, JSON_COMPACT);
+    json_write_compact(out, value);
     strbuf_puts(out, "\n");
 }
 

@@ -28,6 +28,11 @@ void strbuf_puts(struct strbuf *buf, const char *text)
     strbuf_add(buf, text, strlen(text));
 }
 
+void strbuf_put(struct strbuf *buf, char byte)
+{
+    strbuf_add(buf, &byte, 1);
+}
+
 void strbuf_printf(struct strbuf *buf, const char *fmt, ...)
 {
     for (size_t wanted = 32;;) {

@@ -12,6 +12,7 @@ struct strbuf {
 
 void strbuf_add(struct strbuf *buf, const void *data, size_t size);
 void strbuf_puts(struct strbuf *buf, const char *text);
+void strbuf_put(struct strbuf *buf, char byte);
 PRINTF_LIKE(2, 3) void strbuf_printf(struct strbuf *buf, const char *fmt, ...);
 
 /* Adds `separator` unless the buffer is empty. */

@@ -9,6 +9,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json_quick.h"
 #include "base/log.h"
 #include "base/spawn.h"
 #include "base/utf8.h"
@@ -67,7 +68,7 @@ static int start_program(struct dashboard *dashboard, const char *token, struct 
     AUTO_JSON json_t *settings =
         json_pack("{ss? so}", "token", token, "hosts", json_from_strv(&daemon->config->web.hosts));
     AUTO_STRBUF struct strbuf text = { 0 };
-    json_write(&text, settings, JSON_COMPACT);
+    json_write_compact(&text, settings);
     AUTO_CLOSE int input = file_in_memory(&text);
     AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     int ends[2];

@@ -1,6 +1,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/json_quick.h"
 #include "base/units.h"
 #include "engine/manifest.h"
 
@@ -27,7 +28,7 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
     if (manifest_write(parcel, &ret->manifest, err) < 0)
         return error_result(err);
     add_kubectl(parcel->engine, WORDS_OF("create", "--validate=false", "-f", "-"), &ret->argv);
-    json_write(&ret->input, ret->manifest, JSON_COMPACT);
+    json_write_compact(&ret->input, ret->manifest);
     return 0;
 }
 

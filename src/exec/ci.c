@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json_quick.h"
 #include "base/paths.h"
 #include "exec/command.h"
 #include "exec/inherit.h"
@@ -42,7 +43,7 @@ static char *describe(const struct launch *launch)
                   needs_to_json(&launch->spec->needs), "granted", grant_to_json(launch->grant));
     struct strbuf text = { 0 };
     strbuf_puts(&text, CI_VARIABLE "=");
-    json_write(&text, facts, JSON_COMPACT);
+    json_write_compact(&text, facts);
     return strbuf_take(&text);
 }
 

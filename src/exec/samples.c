@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json_quick.h"
 
 enum { SAMPLES_MAX_BYTES = 1 << 16 };
 
@@ -11,7 +12,7 @@ void samples_write(int *fd, const char *path, json_t *figures)
 {
     struct error ignored;
     AUTO_STRBUF struct strbuf text = { 0 };
-    json_write(&text, figures, JSON_COMPACT);
+    json_write_compact(&text, figures);
     json_decref(figures);
     if (*fd < 0 && make_parent_folders(path, 0700, &ignored) == 0)
         *fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);

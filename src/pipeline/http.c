@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json_quick.h"
 
 enum {
     CONNECT_MS = 15000,
@@ -126,7 +127,7 @@ static void set_body(CURL *curl, const struct call *call, struct curl_slist **he
 {
     AUTO_STRBUF struct strbuf json = { 0 };
     if (call->json)
-        json_write(&json, call->json, JSON_COMPACT);
+        json_write_compact(&json, call->json);
     const struct strbuf *body = call->chunk ?: &json;
     if (!body->length)
         return;

@@ -1,4 +1,5 @@
 /* Past jobs, for `tessel simulate --history` to replay. */
+#include "base/json_quick.h"
 #include "base/map.h"
 #include "report/report.h"
 
@@ -27,7 +28,7 @@ static size_t number_kind(struct history *history, const struct job_record *job)
         (json_int_t)job->submitter.uid, "priority", spec->priority, "attached", spec->attached,
         "max_running", (json_int_t)spec->rules.max_running, "needs", needs_to_json(&spec->needs));
     AUTO_STRBUF struct strbuf text = { 0 };
-    json_write(&text, kind, JSON_COMPACT);
+    json_write_compact(&text, kind);
     struct known_kind *known = map_find(&history->known, text.data, text.length);
     if (!known) {
         known = xcalloc(1, sizeof *known);

@@ -10,6 +10,7 @@
 
 #include "base/fd_pass.h"
 #include "base/file.h"
+#include "base/json_quick.h"
 #include "base/log.h"
 #include "exec/inherit.h"
 #include "exec/scratch.h"
@@ -28,7 +29,7 @@ static int read_launch(int file, struct owned_launch *ret, struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
     fd_read_all(file, SIZE_MAX, &text);
-    AUTO_JSON json_t *json = json_loadb(strbuf_text(&text), text.length, 0, NULL);
+    AUTO_JSON json_t *json = json_parse(strbuf_text(&text), text.length);
     return launch_from_json(json, ret, err);
 }
 

@@ -1,6 +1,7 @@
 /* What commands have used before. */
 #include <inttypes.h>
 
+#include "base/json_quick.h"
 #include "store/sql.h"
 
 static uint64_t add_word(uint64_t hash, const char *word)
@@ -38,8 +39,7 @@ static struct habit load(struct store *store, int64_t key)
 {
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store, "SELECT runs FROM habits WHERE key = ?", "i", key);
-    AUTO_JSON json_t *runs =
-        key && sql_row(store, row) ? json_loads(sql_text(row, 0), 0, NULL) : NULL;
+    AUTO_JSON json_t *runs = key && sql_row(store, row) ? sql_json(row, 0) : NULL;
     return habit_from_json(runs);
 }
 
@@ -56,7 +56,7 @@ static void add_run(struct store *store, int64_t key, struct past_run run)
     habit_add(&habit, run);
     AUTO_JSON json_t *runs = habit_to_json(&habit);
     AUTO_STRBUF struct strbuf text = { 0 };
-    json_write(&text, runs, JSON_COMPACT);
+    json_write_compact(&text, runs);
     sql_write(store, sql_query(store, "REPLACE INTO habits (key, runs) VALUES (?, ?)", "it", key,
                                text.data));
 }

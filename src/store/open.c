@@ -1,7 +1,7 @@
 /* Opening, migrating, committing and closing. */
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "store/files.h"
 #include "store/sql.h"
 
 enum { APPLICATION_ID = 0x7473656C }; /* "tsel" */
@@ -120,26 +120,6 @@ static int migrate(struct store *store, struct error *err)
     return store_commit(store, err);
 }
 
-/* SQLite refuses paths over 512 bytes, counted after it has made them absolute and resolved their
- * links. This is its usual file layer without that step, so a short relative path stays short. */
-static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
-{
-    (void)vfs;
-    return snprintf(out, (size_t)size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
-}
-
-static const char *relative_vfs(void)
-{
-    static sqlite3_vfs vfs;
-    if (!vfs.zName) {
-        vfs = *sqlite3_vfs_find(NULL);
-        vfs.zName = "tessel";
-        vfs.xFullPathname = keep_path;
-        sqlite3_vfs_register(&vfs, 0);
-    }
-    return vfs.zName;
-}
-
 static int check_format(struct store *store, struct error *err)
 {
     if (read_integer(store, "PRAGMA user_version") != COUNT_OF(migrations) && !store->failed)
@@ -157,7 +137,7 @@ static int open_with(const char *file, const char *shown_as, int flags, struct s
     struct store *store = xcalloc(1, sizeof *store);
     store->path = xstrdup(shown_as);
     int result = 0;
-    if (sqlite3_open_v2(file, &store->db, flags | SQLITE_OPEN_NOMUTEX, relative_vfs()) != SQLITE_OK)
+    if (sqlite3_open_v2(file, &store->db, flags | SQLITE_OPEN_NOMUTEX, files_layer()) != SQLITE_OK)
         result = error_set(err, EIO, "cannot open the job database %s: %s", shown_as,
                            sqlite3_errmsg(store->db));
     if (result == 0) {
@@ -182,16 +162,35 @@ int store_open_to_read(const char *file, struct store **ret, struct error *err)
     return open_with(file, file, SQLITE_OPEN_READONLY, ret, err);
 }
 
-int store_commit(struct store *store, struct error *err)
+static int result_of(const struct store *store, struct error *err)
+{
+    if (!store->failed)
+        return 0;
+    *err = store->failure;
+    return error_result(err);
+}
+
+int store_begin_commit(struct store *store, struct error *err)
 {
     if (!sqlite3_get_autocommit(store->db))
         read_integer(store, "COMMIT");
-    if (!store->failed) {
-        store->committed_id = store->next_id;
-        return 0;
-    }
-    *err = store->failure;
-    return error_result(err);
+    store->written_id = store->next_id;
+    return result_of(store, err);
+}
+
+int store_finish_commit(struct store *store, struct error *err)
+{
+    int result = files_pay_sync();
+    if (result != SQLITE_OK)
+        sql_disk_failed(store, sqlite3_errstr(result));
+    if (!store->failed)
+        store->committed_id = store->written_id;
+    return result_of(store, err);
+}
+
+int store_commit(struct store *store, struct error *err)
+{
+    return store_begin_commit(store, err) ?: store_finish_commit(store, err);
 }
 
 void store_close(struct store *store)

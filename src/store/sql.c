@@ -1,4 +1,5 @@
 #include "store/sql.h"
+#include "base/json_quick.h"
 
 #include <stdarg.h>
 
@@ -18,17 +19,22 @@ void sql_damaged(struct store *store, const char *what)
     store->failed = true;
 }
 
+void sql_disk_failed(struct store *store, const char *cause)
+{
+    if (!store->failed)
+        error_format(&store->failure, ENOSPC,
+                     "cannot use the job database %s: %s; check its disk for space and errors. "
+                     "Until then running jobs go on, and nothing new is taken",
+                     store->path, cause);
+    store->failed = true;
+}
+
 static void note_failure(struct store *store)
 {
     int code = sqlite3_errcode(store->db);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         sql_damaged(store, sqlite3_errmsg(store->db));
-    if (!store->failed)
-        error_format(&store->failure, ENOSPC,
-                     "cannot use the job database %s: %s; check its disk for space and errors. "
-                     "Until then running jobs go on, and nothing new is taken",
-                     store->path, sqlite3_errmsg(store->db));
-    store->failed = true;
+    sql_disk_failed(store, sqlite3_errmsg(store->db));
 }
 
 static sqlite3_stmt *prepare(struct store *store, const char *sql)
@@ -110,6 +116,12 @@ int64_t sql_figure(sqlite3_stmt *statement, int column)
     return null ? -1 : sqlite3_column_int64(statement, column);
 }
 
+json_t *sql_json(sqlite3_stmt *statement, int column)
+{
+    const char *text = sql_text(statement, column) ?: "";
+    return json_parse(text, strlen(text));
+}
+
 void sql_forget_statements(struct store *store)
 {
     MAP_FOREACH(struct cached_statement, cached, &store->statements) {
@@ -129,7 +141,7 @@ uint64_t hash_more(uint64_t hash, const char *text)
 int64_t texts_put(struct store *store, json_t *value)
 {
     AUTO_STRBUF struct strbuf body = { 0 };
-    json_write(&body, value, JSON_COMPACT);
+    json_write_compact(&body, value);
     json_decref(value);
     int64_t hash = (int64_t)hash_more(HASH_START, strbuf_text(&body));
     int64_t id =
@@ -143,8 +155,7 @@ int64_t texts_put(struct store *store, json_t *value)
 json_t *texts_get(struct store *store, int64_t id)
 {
     AUTO_SQL sqlite3_stmt *row = sql_query(store, "SELECT body FROM texts WHERE id = ?", "i", id);
-    json_t *value =
-        sql_row(store, row) ? json_loads(sql_text(row, 0), JSON_DECODE_ANY, NULL) : NULL;
+    json_t *value = sql_row(store, row) ? sql_json(row, 0) : NULL;
     if (!value)
         sql_damaged(store, "a stored text is missing or is not JSON");
     return value;

@@ -10,7 +10,7 @@ struct store {
     sqlite3 *db;
     char *path;
     struct map statements;
-    int64_t next_id, committed_id;
+    int64_t next_id, written_id, committed_id;
     bool opened; /* from then on, every statement runs in a transaction */
     bool failed;
     struct error failure; /* the first */
@@ -40,9 +40,12 @@ static inline const char *sql_text(sqlite3_stmt *statement, int column)
 
 /* -1 for NULL. */
 int64_t sql_figure(sqlite3_stmt *statement, int column);
+/* NULL if it is not JSON. */
+json_t *sql_json(sqlite3_stmt *statement, int column);
 
 /* Records that stored data makes no sense. */
 void sql_damaged(struct store *store, const char *what);
+void sql_disk_failed(struct store *store, const char *cause);
 void sql_forget_statements(struct store *store);
 
 /* Equal JSON is stored once. Consumes `value`, and returns its number. */

@@ -24,6 +24,10 @@ int store_open(const char *file, const char *shown_as, struct store **ret, struc
 int store_open_to_read(const char *file, struct store **ret, struct error *err);
 /* After a failure, the store can only be closed. */
 int store_commit(struct store *store, struct error *err);
+/* The same in two halves. After the first, the changes outlast this process but not yet a power
+ * cut, and the disk is at work while the caller does something else. */
+int store_begin_commit(struct store *store, struct error *err);
+int store_finish_commit(struct store *store, struct error *err);
 /* Drops what is not committed. Takes NULL. */
 void store_close(struct store *store);
 

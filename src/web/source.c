@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/json_quick.h"
 #include "web/metrics.h"
 #include "web/reply.h"
 
@@ -128,7 +129,7 @@ static void take_timeline(struct source *source, const json_t *event)
     struct error err;
     if (result) {
         strbuf_free(&answer->text);
-        json_write(&answer->text, result, JSON_COMPACT);
+        json_write_compact(&answer->text, result);
         keep(answer, TIMELINE_KEPT_MS);
     } else {
         error_format(&err, EIO, "tessel-report %s", json_get_string(event, "failure") ?: "failed");
@@ -173,7 +174,7 @@ typedef void writer_fn(struct strbuf *out, const json_t *result);
 
 static void write_json(struct strbuf *out, const json_t *result)
 {
-    json_write(out, result, JSON_COMPACT);
+    json_write_compact(out, result);
 }
 
 /* False if it has answered with a failure instead. */
