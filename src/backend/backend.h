@@ -1,9 +1,10 @@
 /* backend.h - somewhere that attempts run.
  *
- * The daemon calls prepare(), commits the attempt, then calls start(). After a restart it calls
- * recover() for each attempt that is stored as running. Either way exactly one event follows, maybe
- * before the call returns. Once that event's result is committed, it calls forget(). No call
- * blocks, and jobs outlive the backend. */
+ * The daemon calls prepare(), commits the attempt, then calls start(). To save time it may call
+ * start() for a held launch while the commit is being synced, and release() after that. After a
+ * restart it calls recover() for each attempt that is stored as running. Either way exactly one
+ * event follows, maybe before the call returns, but never before release(). Once that event's
+ * result is committed, it calls forget(). No call blocks, and jobs outlive the backend. */
 #pragma once
 
 #include "base/process.h"
@@ -34,6 +35,8 @@ struct backend_ops {
     const char *(*prepare)(struct backend *backend, struct attempt_id id);
     /* Takes `client`, the connection of an attached job; -1 for any other. */
     void (*start)(struct backend *backend, const struct launch *launch, int client);
+    /* Without this, a held attempt ends unstarted when the backend goes. */
+    void (*release)(struct backend *backend, int64_t job);
     /* Fails if it cannot tell how the attempt stands. */
     int (*recover)(struct backend *backend, struct attempt_id id, const char *handle,
                    struct error *err);
@@ -75,6 +78,5 @@ struct enforcer;
 
 /* Runs attempts on this host, each under a shim. The working directory must be the state folder,
  * and `enforcer` must outlive the backend. */
-int local_backend_new(struct event_base *loop, const char *state_dir,
-                      const struct enforcer *enforcer, struct backend_events events,
-                      struct backend **ret, struct error *err);
+int local_backend_new(struct event_base *loop, const char *state_dir, struct enforcer *enforcer,
+                      struct backend_events events, struct backend **ret, struct error *err);

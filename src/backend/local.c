@@ -51,6 +51,8 @@ static void remove_attempt(struct attempt *attempt)
     unwatch(attempt);
     map_remove(&attempt->local->attempts, attempt);
     processes_free(&attempt->guests);
+    free(attempt->trouble);
+    cgroup_recipe_free(&attempt->recipe);
     free(attempt);
 }
 
@@ -131,6 +133,10 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     shims_give_back(attempt->local->shims, attempt->ticket);
     attempt->ticket = (struct shim_ticket){ 0 };
     int result = local_read_record(attempt, &record);
+    if (record.ended && !attempt->sweeps)
+        enforcer_note_end(attempt->local->enforcer, &attempt->recipe);
+    else
+        enforcer_remove_spares(attempt->local->enforcer);
     if (is_shortage(result))
         settle_later(attempt);
     else if (result < 0)
@@ -166,7 +172,7 @@ static const char *prepare(struct backend *backend, struct attempt_id id)
 
 /* The record names the cgroup before it exists, so that no crash leaves one that nobody knows of.
  */
-static int make_cgroup(const struct attempt *attempt, const struct cgroup *cgroup,
+static int make_cgroup(struct attempt *attempt, const struct cgroup *cgroup,
                        const struct launch *launch, struct error *err)
 {
     if (!cgroup_is_set(cgroup))
@@ -176,7 +182,7 @@ static int make_cgroup(const struct attempt *attempt, const struct cgroup *cgrou
     int result = fd < 0 ? -errno : record_write_cgroup(fd, cgroup);
     if (result < 0)
         return error_set(err, EIO, "cannot write %s: %s", path, strerror(-result));
-    return enforcer_create(attempt->local->enforcer, cgroup, launch, err);
+    return enforcer_create(attempt->local->enforcer, cgroup, launch, &attempt->recipe, err);
 }
 
 static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
@@ -208,10 +214,24 @@ static void start(struct backend *backend, const struct launch *launch, int clie
         add_attempt((struct local *)backend, (struct attempt_id){ launch->id, launch->attempt });
     struct error err = { 0 };
     AUTO_CGROUP struct cgroup cgroup = enforcer_name(attempt->local->enforcer, launch);
-    if (hand_to_shim(attempt, &cgroup, launch, connection, &err) < 0) {
-        cgroup_remove(&cgroup);
+    if (hand_to_shim(attempt, &cgroup, launch, connection, &err) == 0)
+        return;
+    cgroup_remove(&cgroup);
+    if (launch->held)
+        attempt->trouble = xstrdup(err.text);
+    else
         report_unstarted(attempt, err.text);
-    }
+}
+
+static void release(struct backend *backend, int64_t job)
+{
+    struct local *local = (struct local *)backend;
+    struct attempt *attempt = map_find_id(&local->attempts, job);
+    AUTO_FREE char *trouble = TAKE(attempt->trouble);
+    if (trouble)
+        report_unstarted(attempt, trouble);
+    else
+        shims_release(local->shims, attempt->ticket);
 }
 
 static int recover(struct backend *backend, struct attempt_id id, const char *boot_id,
@@ -307,6 +327,7 @@ static const struct backend_ops local_ops = {
     .name = "local",
     .prepare = prepare,
     .start = start,
+    .release = release,
     .recover = recover,
     .forget = forget,
     .stop = stop,
@@ -322,9 +343,8 @@ static const struct backend_ops local_ops = {
     .free = free_local,
 };
 
-int local_backend_new(struct event_base *loop, const char *state_dir,
-                      const struct enforcer *enforcer, struct backend_events events,
-                      struct backend **ret, struct error *err)
+int local_backend_new(struct event_base *loop, const char *state_dir, struct enforcer *enforcer,
+                      struct backend_events events, struct backend **ret, struct error *err)
 {
     if (!process_boot_id())
         return error_set(err, EIO, "cannot read " BOOT_ID_FILE "; tessel needs /proc mounted");

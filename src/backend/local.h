@@ -3,6 +3,7 @@
 
 #include "backend/attempt_files.h"
 #include "backend/backend.h"
+#include "backend/enforcer.h"
 #include "backend/shims.h"
 #include "base/map.h"
 #include "exec/record.h"
@@ -14,7 +15,7 @@ struct local {
     struct spare_files spares;
     int64_t stray; /* a job that runs unknown to the database; 0 for none, -1 before a look */
     char *state_dir;
-    const struct enforcer *enforcer;
+    struct enforcer *enforcer;
 
     struct map attempts; /* by job */
 };
@@ -29,6 +30,8 @@ struct attempt {
     struct process_id reaper; /* read from the record when first needed */
     struct processes guests;  /* that came in by `tessel exec`, under this daemon */
     int sweeps;
+    char *trouble; /* why it could not start, until it is released */
+    struct cgroup_recipe recipe;
 };
 
 int local_read_record(const struct attempt *attempt, struct record *ret);

@@ -179,6 +179,13 @@ int shims_launch(struct shims *shims, const struct launch *launch, int control, 
     return cannot_start(shims, result, err);
 }
 
+void shims_release(struct shims *shims, struct shim_ticket ticket)
+{
+    EACH_CHANNEL(it, shims)
+        if (it->ticket == ticket.number && send(it->socket, "", 1, MSG_NOSIGNAL) < 0)
+            drop_fd(&it->socket); /* upon which it gives up */
+}
+
 void shims_give_back(struct shims *shims, struct shim_ticket ticket)
 {
     EACH_CHANNEL(it, shims)

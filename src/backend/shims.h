@@ -25,6 +25,8 @@ void shims_warm_up(struct shims *shims);
 /* `control` and `client` stay open in the caller; `client` may be -1. */
 int shims_launch(struct shims *shims, const struct launch *launch, int control, int client,
                  struct shim_ticket *ret, struct error *err);
+/* For a held launch. */
+void shims_release(struct shims *shims, struct shim_ticket ticket);
 /* It has let go of its attempt. */
 void shims_give_back(struct shims *shims, struct shim_ticket ticket);
 

@@ -69,6 +69,12 @@ void attached_closed(struct daemon *daemon, const struct connection *connection)
     daemon_tell(daemon, (struct sched_event){ .kind = EVENT_CLIENT_GONE, .id = attached->job });
 }
 
+bool attached_answer_early(struct daemon *daemon, int64_t job)
+{
+    struct attached *attached = map_find_id(&daemon->attached, job);
+    return attached && attached->connection && connection_answer_early(attached->connection);
+}
+
 int attached_hand_over(struct daemon *daemon, int64_t job)
 {
     struct attached *attached = map_find_id(&daemon->attached, job);

@@ -16,6 +16,9 @@ int attached_connect(struct daemon *daemon, int64_t job, struct connection *conn
                      struct error *err);
 void attached_closed(struct daemon *daemon, const struct connection *connection);
 
+/* For a job that starts: sends the reply to its submission before the commit is synced, since a
+ * power cut would end the client too. Returns whether the connection can be handed over now. */
+bool attached_answer_early(struct daemon *daemon, int64_t job);
 /* Gives up the job's connection and returns its socket, or -1. */
 int attached_hand_over(struct daemon *daemon, int64_t job);
 

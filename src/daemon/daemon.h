@@ -82,7 +82,10 @@ int daemon_settle(struct daemon *daemon, struct error *err);
 
 /* effects.c */
 
-void daemon_carry_out(struct daemon *daemon, const struct action *effect);
+/* While their commit is being synced: readies starts among the first effects, up to where their
+ * commands would run. Returns the number of effects that are then `staged`. */
+size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count);
+void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged);
 struct backend_events daemon_backend_events(struct daemon *daemon);
 
 /* Borrows from the job, which must be running and loaded for launch. Has no log. */

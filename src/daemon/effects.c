@@ -5,6 +5,9 @@
 #include "daemon/gpus.h"
 #include "daemon/logs.h"
 
+/* More would outlast the sync, and hold up the replies. */
+enum { STAGED_MAX = 4 };
+
 static void on_ended(void *daemon, int64_t job, const struct outcome *outcome)
 {
     gpu_jobs_ended(((struct daemon *)daemon)->gpus, job, outcome);
@@ -40,25 +43,52 @@ struct launch daemon_describe_launch(const struct daemon *daemon, const struct j
     };
 }
 
+static void hand_to_backend(struct daemon *daemon, const struct job_record *job, bool held)
+{
+    int client = job->spec.attached ? attached_hand_over(daemon, job->id) : -1;
+    if (job->spec.attached && client < 0) {
+        on_unstarted(daemon, job->id, NULL);
+        return;
+    }
+    AUTO_FREE char *log = logs_path(daemon, job, job->attempt, false);
+    struct launch launch = daemon_describe_launch(daemon, job);
+    AUTO_FREE char *samples = logs_file((struct attempt_id){ job->id, job->attempt }, FILE_SAMPLES);
+    launch.log = log;
+    launch.samples = samples;
+    launch.held = held;
+    daemon->backend->ops->start(daemon->backend, &launch, client);
+}
+
 static void start_attempt(struct daemon *daemon, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
-    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.current) {
+    if (store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) && job.current)
+        hand_to_backend(daemon, &job, false);
+    else
         daemon->unsettled = true; /* the next commit reports what is wrong with the store */
-        return;
+}
+
+/* Containers gain nothing by it. */
+static bool stage_attempt(struct daemon *daemon, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.current ||
+        job.spec.parts.count || (job.spec.attached && !attached_answer_early(daemon, id)))
+        return false;
+    hand_to_backend(daemon, &job, true);
+    return true;
+}
+
+size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count)
+{
+    size_t done = 0;
+    for (int starts = 0; done < count && starts < STAGED_MAX; done++) {
+        if (effects[done].kind == ACTION_START && stage_attempt(daemon, effects[done].id))
+            starts++;
+        else if (effects[done].kind != ACTION_CLOSE_ATTEMPT)
+            break; /* a later start may count on it, as on a move off its cores */
     }
-    int client = job.spec.attached ? attached_hand_over(daemon, id) : -1;
-    if (job.spec.attached && client < 0) {
-        on_unstarted(daemon, id, NULL);
-        return;
-    }
-    AUTO_FREE char *log = logs_path(daemon, &job, job.attempt, false);
-    struct launch launch = daemon_describe_launch(daemon, &job);
-    AUTO_FREE char *samples = logs_file((struct attempt_id){ id, job.attempt }, FILE_SAMPLES);
-    launch.log = log;
-    launch.samples = samples;
-    daemon->backend->ops->start(daemon->backend, &launch, client);
-    crash_point("start-spawned");
+    return done;
 }
 
 static void evict(struct daemon *daemon, const struct action *effect)
@@ -70,10 +100,12 @@ static void evict(struct daemon *daemon, const struct action *effect)
     crash_point("reclaim-ordered");
 }
 
-void daemon_carry_out(struct daemon *daemon, const struct action *effect)
+void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged)
 {
     struct backend *backend = daemon->backend;
-    if (effect->kind == ACTION_START)
+    if (effect->kind == ACTION_START && staged)
+        backend->ops->release(backend, effect->id);
+    else if (effect->kind == ACTION_START)
         start_attempt(daemon, effect->id);
     else if (effect->kind == ACTION_STOP)
         backend->ops->stop(backend, effect->id, effect->force);
@@ -87,4 +119,6 @@ void daemon_carry_out(struct daemon *daemon, const struct action *effect)
         backend->ops->signal(backend, effect->id, effect->signal);
     else if (effect->kind == ACTION_MOVE && sched_grant(daemon->sched, effect->id))
         backend->ops->move(backend, effect->id, sched_grant(daemon->sched, effect->id));
+    if (effect->kind == ACTION_START)
+        crash_point("start-spawned");
 }

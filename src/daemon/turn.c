@@ -223,7 +223,11 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
 
     crash_step(effects, count, "start-decided", "end-collected", "reclaim-decided");
     double began = clock_steady_seconds();
-    if (store_commit(daemon->store, err) < 0)
+    if (store_begin_commit(daemon->store, err) < 0)
+        return error_result(err);
+    crash_step(effects, count, "start-written", "end-written", "reclaim-written");
+    size_t staged = daemon_stage(daemon, effects, count);
+    if (store_finish_commit(daemon->store, err) < 0)
         return error_result(err);
     if (count)
         meters_time(&daemon->meters.commits, clock_steady_seconds() - began);
@@ -231,7 +235,7 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     server_flush(daemon->server);
     crash_step(effects, count, "start-announced", "end-announced", "reclaim-announced");
     for (size_t i = 0; i < count; i++)
-        daemon_carry_out(daemon, &effects[i]);
+        daemon_carry_out(daemon, &effects[i], i < staged);
     for (const struct action *it = effects; it != effects + count;
          it++) /* no start waits for this */
         if (it->kind == ACTION_CLOSE_ATTEMPT)

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/json_quick.h"
 #include "base/log.h"
+#include "cgroup/spare.h"
 #include "exec/inherit.h"
 #include "exec/scratch.h"
 #include "model/mark.h"
@@ -23,6 +24,7 @@ struct post {
     const char *state_dir;
     pid_t daemon;
     struct process_id self;
+    struct cgroup spare, tree; /* what its last attempt left for the daemon, and where */
 };
 
 static int read_launch(int file, struct owned_launch *ret, struct error *err)
@@ -53,16 +55,34 @@ static int begin(struct shim *shim, struct process_id self, const struct starter
     return starter->start(shim, err);
 }
 
-/* A daemon that is there commits the outcome at once, and removes its own cgroup when it stops. */
-static void stand_in_for_daemon(const struct shim *shim)
+/* A daemon that is there removes its own cgroup when it stops. */
+static void remove_tree_if_abandoned(const struct cgroup *tree)
 {
-    fsync(shim->record_fd);
     AUTO_CLOSE int lock = open(TREE_LOCK_FILE, O_RDONLY | O_CLOEXEC);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
         return; /* a later daemon may be starting a job there */
-    AUTO_CGROUP struct cgroup tree = cgroup_parent(&shim->record.cgroup);
-    cgroup_remove_if_bare(&tree);
-    cgroup_remove_namesakes(&tree, 1);
+    cgroup_remove_spares(tree);
+    cgroup_remove_if_bare(tree);
+    cgroup_remove_namesakes(tree, 1);
+}
+
+static void leave_spare(struct post *post, struct shim *shim)
+{
+    struct cgroup *cgroup = &shim->record.cgroup;
+    shim_drop_spare(&post->spare);
+    post->spare = cgroup_spare_of(cgroup);
+    if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(shim->launch)))
+        cgroup_free(cgroup);
+    else
+        shim_drop_spare(&post->spare);
+}
+
+static void note_tree(struct post *post, const struct cgroup *cgroup)
+{
+    if (!cgroup_is_set(cgroup))
+        return;
+    cgroup_free(&post->tree);
+    post->tree = cgroup_parent(cgroup);
 }
 
 static void report_no_start(struct shim *shim, const struct error *err)
@@ -76,12 +96,13 @@ static void report_no_start(struct shim *shim, const struct error *err)
 }
 
 /* Returns whether it can take another. */
-static bool run(const struct post *post, int launch_file)
+static bool run(struct post *post, int launch_file)
 {
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     struct shim shim = {
         .launch = &owned.launch,
         .state_dir = post->state_dir,
+        .spare = &post->spare,
         .has_channel = launch_file != STDIN_FILENO,
         .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
@@ -97,13 +118,16 @@ static bool run(const struct post *post, int launch_file)
                                                            : &child_starter;
     if (result == 0)
         result = begin(&shim, post->self, starter, &err);
+    note_tree(post, &shim.record.cgroup);
     if (result == 0)
         supervise(&shim, starter);
     if (shim.containers.keeper_failed)
         containers_remove(&shim.record, owned.launch.id);
+    bool clean = result == 0 && starter != &contained_starter;
+    if (clean && getppid() == post->daemon)
+        leave_spare(post, &shim);
     shim_clean_up(&shim.record);
     /* Before the report, upon which the daemon may send the next. */
-    bool clean = result == 0 && starter != &contained_starter;
     if (!clean && shim.has_channel)
         close(SHIM_CHANNEL_FD);
     if (result == 0) {
@@ -112,8 +136,8 @@ static bool run(const struct post *post, int launch_file)
     } else {
         report_no_start(&shim, &err);
     }
-    if (getppid() != post->daemon)
-        stand_in_for_daemon(&shim);
+    if (getppid() != post->daemon) /* a daemon that is there commits the outcome at once */
+        fsync(shim.record_fd);
     record_free(&shim.record);
     family_free(&shim.family);
     lines_free(&shim.from_client);
@@ -121,7 +145,7 @@ static bool run(const struct post *post, int launch_file)
 }
 
 /* With the lowest descriptors free, an attempt's come to lie where they belong. */
-static void serve(const struct post *post)
+static void serve(struct post *post)
 {
     int fds[SHIM_ATTEMPT_FDS];
     fcntl(SHIM_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
@@ -144,12 +168,16 @@ int main(int argc, char **argv)
     sigfillset(&plain.blocked);
     inherit_apply_signals(&plain);
     alarm_resist_signals();
-    struct post post = { argv[2], getppid(), self.id };
+    struct post post = { argv[2], getppid(), .self = self.id };
     if (serves)
         serve(&post);
     else if (strcmp(argv[1], "run") == 0)
         run(&post, STDIN_FILENO);
     else
         return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
+    shim_drop_spare(&post.spare);
+    if (cgroup_is_set(&post.tree))
+        remove_tree_if_abandoned(&post.tree);
+    cgroup_free(&post.tree);
     return EXIT_SUCCESS;
 }

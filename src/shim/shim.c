@@ -28,6 +28,10 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
     shim->record.first = first->id;
     APPEND(shim->family.members.items, shim->family.members.count) = *first;
 
+    char released;
+    if (shim->launch->held && TEMP_FAILURE_RETRY(read(SHIM_CHANNEL_FD, &released, 1)) != 1)
+        return error_set(err, ECONNRESET, "the daemon went away before its start was stored");
+
     /* No fsync: after a reboot, an attempt with no outcome is lost whether marked or not. */
     crash_point("shim-unmarked");
     int result = record_write_mark(shim->record_fd, &shim->record);
@@ -35,6 +39,12 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
         return error_set(err, EIO, "cannot write its record: %s", strerror(-result));
     crash_point("shim-marked");
     return 0;
+}
+
+void shim_drop_spare(struct cgroup *spare)
+{
+    cgroup_destroy(spare);
+    cgroup_free(spare);
 }
 
 void shim_clean_up(const struct record *record)

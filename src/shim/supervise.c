@@ -234,6 +234,7 @@ static void kill_all(struct watch *watch)
 
 static void look(struct watch *watch)
 {
+    shim_drop_spare(watch->shim->spare);
     int64_t began = clock_steady_ms();
     if (began >= watch->kill_at)
         kill_all(watch);

@@ -122,6 +122,7 @@ static void answer(struct connection *connection, const json_t *request)
     else
         connection_send(connection, json_pack("{sO so}", "id", id, "result", result));
     json_array_append(connection->uncommitted, id);
+    connection->requests++;
 }
 
 static void hang_up(struct connection *connection)
@@ -270,6 +271,15 @@ void *connection_attachment(const struct connection *connection)
 void connection_attach(struct connection *connection, void *attachment)
 {
     connection->attachment = attachment;
+}
+
+bool connection_answer_early(struct connection *connection)
+{
+    if (connection->requests > 1 && json_array_size(connection->uncommitted))
+        return false;
+    connection->cleared = connection->output.length;
+    json_array_clear(connection->uncommitted);
+    return connection_write_cleared(connection) && !connection->output.length;
 }
 
 int connection_hand_over(struct connection *connection)

@@ -24,8 +24,9 @@ struct connection {
     struct strbuf output;
     size_t sent, cleared; /* of `output`: written so far, and allowed to be */
     json_t *uncommitted;  /* the ids of the requests answered in the rest of it */
-    int64_t first, last;  /* the jobs that it subscribes to */
-    bool hanging_up;      /* once its output is sent */
+    size_t requests;
+    int64_t first, last; /* the jobs that it subscribes to */
+    bool hanging_up;     /* once its output is sent */
     bool overflowed;
     bool by_side_door;
     char *role;
