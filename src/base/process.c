@@ -20,7 +20,8 @@ static bool read_proc_file(pid_t pid, const char *name, struct strbuf *out)
 
 bool process_read(pid_t pid, struct process *ret)
 {
-    enum { PARENT = 4, SESSION = 6, TIMES = 14, THREADS = 20, START = 22 };
+    enum { PARENT = 4, SESSION = 6, FLAGS = 9, TIMES = 14, THREADS = 20, START = 22 };
+    enum { FORKED_WITH_NO_EXEC = 0x40 };
     AUTO_STRBUF struct strbuf stat = { 0 };
     /* The name, in brackets, may hold anything. */
     char *at = read_proc_file(pid, "stat", &stat) ? strrchr(stat.data, ')') : NULL;
@@ -36,6 +37,7 @@ bool process_read(pid_t pid, struct process *ret)
                              .session = (pid_t)fields[SESSION],
                              .state = state,
                              .threads = (int)fields[THREADS],
+                             .has_executed = !(fields[FLAGS] & FORKED_WITH_NO_EXEC),
                              .cpu_ticks = fields[TIMES] + fields[TIMES + 1] + fields[TIMES + 2] +
                                           fields[TIMES + 3] };
     const char *name = strchrnul(stat.data, '(') + 1;

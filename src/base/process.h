@@ -16,6 +16,7 @@ struct process {
     pid_t parent, session;
     char state; /* as ps shows it */
     int threads;
+    bool has_executed; /* a program, since it was forked */
     int64_t cpu_ticks; /* its own, and of the children that it has collected */
     char name[16];     /* as ps shows it */
 };

@@ -37,5 +37,5 @@ int cmd_exec(const struct args *args, struct error *err)
     AUTO_JSON json_t *grant = NULL;
     if (enter(args->words[0], &grant, err) < 0)
         return error_result(err);
-    command_exec(command.items, command_env_with(grant), NULL);
+    command_exec(command.items, command_env_with(grant).items, NULL);
 }

@@ -1,20 +1,18 @@
 /* `tessel run`: waits on the daemon, then runs the command under the eye of a shim, to which the
  * daemon has handed the same connection. docs/architecture.md lists the messages. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/lines.h"
+#include "cli/gate.h"
 #include "cli/jobs.h"
 #include "cli/lend.h"
 #include "cli/parent.h"
 #include "cli/submission.h"
 #include "exec/command.h"
-#include "exec/inherit.h"
 #include "model/mark.h"
 #include "term/term.h"
 
@@ -93,53 +91,12 @@ static int await_grant(struct run *run, json_t **ret_grant, struct error *err)
     }
 }
 
-static _Noreturn void become_command(const struct run *run, const json_t *grant, int gate)
-{
-    char **env = command_env_with(grant);
-    close(client_socket(run->client)); /* or the shim would not notice the client die */
-    command_pass_gate(gate);
-    inherit_add_signals(&run->caller);
-    command_exec(run->spec.command.items, env, run->failure);
-}
-
-static void take_back_fork(struct run *run)
-{
-    kill(run->parent.child, SIGKILL);
-    waitpid(run->parent.child, NULL, 0);
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
-    drop_fd(&run->parent.signals);
-    inherit_add_signals(&run->caller);
-}
-
-/* ECONNRESET: the shim went away first, and the command has not run. */
 static int start_command(struct run *run, const json_t *grant, struct error *err)
 {
-    int gate[2];
-    if (pipe2(gate, O_CLOEXEC) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-        return error_set(err, EIO, "cannot prepare to run the command: %m");
-    run->parent.shim = (pid_t)json_get_int(grant, "pid");
-    pid_t child = parent_fork(&run->parent, err);
-    if (child == 0) {
-        close(gate[1]);
-        become_command(run, grant, gate[0]);
-    }
-    close(gate[0]);
-    AUTO_CLOSE int opener = gate[1];
-    if (child < 0)
-        return child;
-
-    AUTO_JSON json_t *answer = NULL;
-    lines_send(client_socket(run->client), json_pack("{ss}", "op", "ready"));
-    if (client_next_event(run->client, -1, &answer, err) < 0 ||
-        !json_member_is(answer, "event", "go")) {
-        take_back_fork(run);
-        return error_set(err, ECONNRESET, "the job's shim went away");
-    }
-    AUTO_FREE char *notice = json_get_text(answer, "notice");
-    if (notice)
-        term_say("%s", notice);
-    fd_write_all(opener, "", 1);
-    return 0;
+    if (run->spec.parts.count)
+        return lend_start(run->client, err);
+    struct gated_command command = { run->spec.command.items, &run->caller, run->failure };
+    return gate_start(run->client, grant, command, &run->parent, err);
 }
 
 /* Submitting the same key again takes up the same job. */
@@ -156,8 +113,7 @@ static int queue_and_start(struct run *run, struct error *err)
         client_be_patient(run->client);
         int result = await_grant(run, &grant, err);
         if (result == 0)
-            result = run->spec.parts.count ? lend_start(run->client, err)
-                                           : start_command(run, grant, err);
+            result = start_command(run, grant, err);
         if (result != -ECONNRESET)
             return result;
         if (client_reconnect(run->client, err) < 0)

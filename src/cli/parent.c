@@ -19,19 +19,14 @@ void parent_note_signals(struct context *ret)
         sigaddset(&ret->ignored, SIGCHLD);
 }
 
-pid_t parent_fork(struct parent *parent, struct error *err)
+int parent_prepare(struct parent *parent, struct error *err)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL); /* if ignored, the child's status would be thrown away */
     parent->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
-    parent->child = parent->signals < 0 ? -1 : fork();
-    if (parent->child < 0)
-        return error_set(err, EIO, "cannot make a process: %m");
-    if (parent->child == 0)
-        drop_fd(&parent->signals);
-    return parent->child;
+    return parent->signals < 0 ? error_set(err, EIO, "cannot prepare to make a process: %m") : 0;
 }
 
 void parent_close_inherited(void)
@@ -117,10 +112,14 @@ pid_t parent_shed_children(const struct context *signals, struct error *err)
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
         return 0;
     struct parent relay = { 0 };
-    pid_t self = getpid(), child = parent_fork(&relay, err);
-    if (child < 0)
-        return child;
-    if (child == 0) {
+    if (parent_prepare(&relay, err) < 0)
+        return error_result(err);
+    pid_t self = getpid();
+    relay.child = fork();
+    if (relay.child < 0)
+        return error_set(err, EIO, "cannot make a process: %m");
+    if (relay.child == 0) {
+        drop_fd(&relay.signals);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != self)
             raise(SIGKILL);

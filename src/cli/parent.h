@@ -18,11 +18,11 @@ struct parent {
     pid_t shim;     /* whose signals are meant for this process alone */
 };
 
-/* The part of the caller's signals that parent_fork() changes, for inherit_add_signals(). */
+/* The part of the caller's signals that parent_prepare() changes, for inherit_add_signals(). */
 void parent_note_signals(struct context *ret);
 
-/* Like fork(), also in what it returns. Both sides are left with every signal blocked. */
-pid_t parent_fork(struct parent *parent, struct error *err);
+/* Before making the child: blocks every signal, and opens `signals`. */
+int parent_prepare(struct parent *parent, struct error *err);
 
 /* Lets go of the caller's descriptors but stderr, so that pipes end when the child closes them. */
 void parent_close_inherited(void);

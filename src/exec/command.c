@@ -30,7 +30,9 @@ void command_fail(struct reason *page, int status, const char *fmt, ...)
     va_end(args);
     if (page)
         reason_set(page, REASON_START_FAILED, "%s", text);
-    dprintf(STDERR_FILENO, "tessel: %s\n", escape_text(text));
+    char *safe = escape_text(text);
+    dprintf(STDERR_FILENO, "tessel: %s\n", safe);
+    free(safe); /* the memory may be a parent's */
     _exit(status);
 }
 
@@ -145,7 +147,7 @@ void command_merge_env(struct strv *env, const struct strv *forced, const struct
         strv_add_owned(env, xasprintf(DEFAULTS_LIST "%s", given.data));
 }
 
-char **command_env_with(const json_t *message)
+struct strv command_env_with(const json_t *message)
 {
     struct strv env = { 0 };
     AUTO_STRV struct strv forced = { 0 };
@@ -155,5 +157,19 @@ char **command_env_with(const json_t *message)
     json_to_strv(json_object_get(message, "env"), &forced);
     json_to_strv(json_object_get(message, "env_defaults"), &defaults);
     command_merge_env(&env, &forced, &defaults);
-    return env.items;
+    return env;
+}
+
+pid_t command_vfork(void (*become)(void *), void *argument)
+{
+    char **own = environ; /* which command_exec() changes */
+    /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): no other thread shares this */
+    pid_t pid = vfork();
+    if (pid == 0) {
+        become(argument);
+        _exit(EXIT_TESSEL_FAILED);
+    }
+    /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
+    environ = own;
+    return pid;
 }

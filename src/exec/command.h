@@ -38,6 +38,9 @@ void command_note_usage(struct outcome *outcome, const struct rusage *usage);
  */
 void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults);
 
-/* The caller's own variables, under the `env` and `env_defaults` of a message. For a process that
- * is about to execute a command, so it is never freed. */
-char **command_env_with(const json_t *message);
+/* The caller's own variables, under the `env` and `env_defaults` of a message. */
+struct strv command_env_with(const json_t *message);
+
+/* Like vfork(), with `become` as the child, which must execute or exit. That costs a third of a
+ * fork. Returns once it has, with its pid or -1. */
+pid_t command_vfork(void (*become)(void *), void *argument);

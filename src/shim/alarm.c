@@ -1,7 +1,6 @@
 #include "shim/alarm.h"
 
 #include <signal.h>
-#include <stdbool.h>
 #include <time.h>
 
 static timer_t timer;
@@ -33,4 +32,13 @@ void alarm_resist_signals(void)
                      &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT },
                      &timer) == 0;
     alarm_put_off(0);
+}
+
+bool alarm_kill_self(int after_ms)
+{
+    timer_t own;
+    struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+    struct itimerspec times = { .it_value = { after_ms / 1000, after_ms % 1000 * 1000000L } };
+    return timer_create(CLOCK_MONOTONIC, &death, &own) == 0 &&
+           timer_settime(own, 0, &times, NULL) == 0;
 }

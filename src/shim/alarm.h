@@ -4,7 +4,12 @@
  * then sends it SIGCONT. */
 #pragma once
 
+#include <stdbool.h>
+
 void alarm_resist_signals(void);
 
 /* Before a sleep of this long, which the alarm then does not disturb. */
 void alarm_put_off(int sleep_ms);
+
+/* For a child: SIGKILL after this long, unless it has executed a program by then. */
+bool alarm_kill_self(int after_ms);

@@ -28,8 +28,10 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
     shim->record.first = first->id;
     APPEND(shim->family.members.items, shim->family.members.count) = *first;
 
-    char released;
-    if (shim->launch->held && TEMP_FAILURE_RETRY(read(SHIM_CHANNEL_FD, &released, 1)) != 1)
+    char byte;
+    if (shim->launch->held && !shim->released)
+        shim->released = TEMP_FAILURE_RETRY(read(SHIM_CHANNEL_FD, &byte, 1)) == 1;
+    if (shim->launch->held && !shim->released)
         return error_set(err, ECONNRESET, "the daemon went away before its start was stored");
 
     /* No fsync: after a reboot, an attempt with no outcome is lost whether marked or not. */

@@ -11,6 +11,7 @@ struct shim {
     const struct launch *launch;
     const char *state_dir;
     bool has_channel;
+    bool released;        /* if its launch is held */
     struct cgroup *spare; /* that the last attempt left, and the daemon may have taken since */
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */

@@ -1,0 +1,175 @@
+#include "shim/birth.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "exec/ci.h"
+#include "exec/command.h"
+#include "exec/inherit.h"
+#include "shim/alarm.h"
+
+/* How long a shim may be deaf to orders, while a child that shares its memory gets going. */
+enum { QUICK_PATIENCE_MS = 1000 };
+
+struct birth {
+    struct shim *shim;
+    struct strv env;
+    int output;
+    bool admitted;
+};
+
+static int open_output_file(const struct shim *shim)
+{
+    const struct launch *launch = shim->launch;
+    struct error err;
+    if (make_parent_folders(launch->log, 0777, &err) < 0)
+        command_fail(shim->failure, EXIT_TESSEL_FAILED, "%s", err.text);
+    int fd = open(launch->log, launch_output_flags(launch), 0666);
+    if (fd < 0)
+        command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot write to %s: %m", launch->log);
+    return fd;
+}
+
+/* Nothing of the shim's is left open, and nothing of the job's is touched, before it is the owner.
+ */
+static void become_owner(const struct shim *shim, int output)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(output < 0 ? nothing : output, STDOUT_FILENO);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    close_from(STDERR_FILENO + 1);
+    int result = chdir("/") < 0 ? -errno : identity_assume(shim->launch->owner);
+    if (result < 0)
+        command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot become its owner: %s",
+                     strerror(-result));
+}
+
+static _Noreturn void become_command(struct birth *birth)
+{
+    const struct shim *shim = birth->shim;
+    const struct spec *spec = shim->launch->spec;
+    if (spec->gitlab) {
+        dup2(birth->output, STDOUT_FILENO);
+        dup2(birth->output, STDERR_FILENO);
+        ci_become_executor(shim->launch, &birth->env, -1, shim->failure);
+    }
+    become_owner(shim, birth->output);
+
+    umask(spec->context.umask);
+    inherit_add_signals(&spec->context);
+    if (birth->output < 0) {
+        dup2(open_output_file(shim), STDOUT_FILENO);
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+        close_from(STDERR_FILENO + 1);
+    }
+    if (chdir(spec->cwd) < 0)
+        command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot enter %s: %m", spec->cwd);
+    inherit_apply_limits(&spec->context);
+    command_exec(spec->command.items, birth->env.items, shim->failure);
+}
+
+static int admit(struct shim *shim, pid_t pid, struct error *err)
+{
+    struct process self = { .id = shim->record.shim }, first;
+    if (pid < 0 || !process_read(pid, &first))
+        return error_set(err, EIO, "cannot make a process for it: %m");
+    if (shim_confine(shim, &first, err) < 0)
+        return error_set(err, EIO, "%s", err->text);
+    return shim_admit(shim, &self, &first, err);
+}
+
+static int by_fork(struct birth *birth, struct error *err)
+{
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) < 0)
+        return error_set(err, EIO, "cannot prepare to run it: %m");
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(gate[1]);
+        close(SHIM_CONTROL_FD); /* or the daemon would take this process for a living shim */
+        if (birth->shim->has_channel)
+            close(SHIM_CHANNEL_FD);
+        setpgid(0, 0);
+        command_pass_gate(gate[0]);
+        become_command(birth);
+    }
+    drop_fd(&gate[0]);
+    AUTO_CLOSE int opener = gate[1];
+    if (admit(birth->shim, pid, err) < 0)
+        return error_result(err);
+    fd_write_all(opener, "", 1);
+    return 0;
+}
+
+/* It keeps the attempt's pipe open until it has marked the record, so even if the shim is killed,
+ * the daemon does not judge before then. */
+static void admit_self(void *argument)
+{
+    struct birth *birth = argument;
+    struct error ignored;
+    setpgid(0, 0);
+    if (admit(birth->shim, getpid(), &ignored) < 0 || !alarm_kill_self(QUICK_PATIENCE_MS))
+        return;
+    birth->admitted = true;
+    become_command(birth);
+}
+
+/* The shim wakes a moment before the kernel can say. */
+static bool died_before_executing(const struct shim *shim)
+{
+    struct process first;
+    while (process_find(shim->record.first, &first) && !first.has_executed) {
+        if (!process_is_live(&first))
+            return !shim->failure->code;
+        clock_sleep_ms(1);
+    }
+    return false;
+}
+
+/* Returns false if the command has certainly not run, as on a file server that hangs. */
+static bool by_vfork(struct birth *birth)
+{
+    int64_t began = clock_steady_ms();
+    pid_t pid = command_vfork(admit_self, birth);
+    bool slow = clock_steady_ms() - began >= QUICK_PATIENCE_MS;
+    if (birth->admitted && !(slow && died_before_executing(birth->shim)))
+        return true;
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    birth->shim->family.members.count = 0;
+    return false;
+}
+
+/* Another user's process must never share the memory of root's shim. */
+static bool may_share_memory(const struct birth *birth)
+{
+    const struct shim *shim = birth->shim;
+    return shim->record.uid == geteuid() && birth->output >= 0 && !shim->launch->spec->gitlab;
+}
+
+static struct strv environment_of(const struct shim *shim)
+{
+    const struct strv *submitted = &shim->launch->spec->context.env;
+    struct strv env = { 0 };
+    AUTO_STRV struct strv forced = { 0 };
+    AUTO_STRV struct strv defaults = { 0 };
+    for (size_t i = 0; i < submitted->count; i++)
+        strv_add(&env, submitted->items[i]);
+    shim_environment(shim, &forced, &defaults);
+    command_merge_env(&env, &forced, &defaults);
+    return env;
+}
+
+int birth_give(struct shim *shim, int output, struct error *err)
+{
+    AUTO_STRV struct strv env = environment_of(shim);
+    struct birth birth = { shim, env, output, false };
+    shim->failure = command_failure_page();
+    return may_share_memory(&birth) && by_vfork(&birth) ? 0 : by_fork(&birth, err);
+}
