@@ -49,7 +49,7 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
     /* Where containers have cgroups of their own beneath the job's, so must guests. */
     AUTO_CGROUP struct cgroup beside = cgroup_child(&record.cgroup, "guests");
     if ((record.n_parts && cgroup_create(&beside, &(struct cgroup_settings){ 0 }, err) < 0) ||
-        confine_process(guest, record.n_parts ? &beside : &record.cgroup, launch->grant,
+        confine_process(guest, record.n_parts ? &beside : &record.cgroup, false, launch->grant,
                         &launch->spec->needs, err) < 0)
         return error_set(err, EIO, "%s", err->code == ENOENT ? "it has just ended" : err->text);
     local_give_order(

@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/fd_pass.h"
 #include "base/file.h"
-#include "base/json_quick.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/spawn.h"
@@ -166,9 +165,8 @@ static int cannot_start(const struct shims *shims, int result, struct error *err
 int shims_launch(struct shims *shims, const struct launch *launch, int control, int client,
                  struct shim_ticket *ret, struct error *err)
 {
-    AUTO_JSON json_t *json = launch_to_json(launch);
     AUTO_STRBUF struct strbuf text = { 0 };
-    json_write_compact(&text, json);
+    launch_write(&text, launch);
     AUTO_CLOSE int input = file_in_memory(&text);
     const int fds[SHIM_ATTEMPT_FDS] = { control, client < 0 ? shims->nothing : client, input };
     int result = input < 0 ? input : hand_to_any(shims, fds, ret);

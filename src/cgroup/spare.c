@@ -41,12 +41,18 @@ static bool is_first_with_folder(const struct cgroup *cgroup, enum control contr
     return folder;
 }
 
-static bool is_bare(const char *folder)
+static bool has_no_children(const char *folder)
 {
     struct stat info;
-    AUTO_FREE char *path = xasprintf("%s/tasks", folder);
+    return stat(folder, &info) == 0 && info.st_nlink == 2;
+}
+
+/* systemd may have moved a process out of most hierarchies, but never out of the cpuset's. */
+static bool has_no_process(const struct cgroup *cgroup)
+{
+    AUTO_FREE char *path = xasprintf("%s/tasks", cgroup->folders[CONTROL_CPUSET]);
     AUTO_STRBUF struct strbuf tasks = { 0 };
-    return stat(folder, &info) == 0 && info.st_nlink == 2 && file_read(path, 0, &tasks) == 0;
+    return file_read(path, 0, &tasks) == 0;
 }
 
 static bool reset(const char *folder, const char *name, const char *value)
@@ -73,11 +79,11 @@ static bool make_new(const char *folder, enum control control, int64_t mem)
 
 bool cgroup_set_aside(const struct cgroup *cgroup, const struct cgroup *spare, int64_t mem)
 {
-    if (!cgroup_is_set(spare))
+    if (!cgroup_has(spare, CONTROL_CPUSET) || !has_no_process(cgroup))
         return false;
     for (enum control control = 0; control < CONTROL_COUNT; control++)
         if ((cgroup_has(spare, control) && !make_new(cgroup->folders[control], control, mem)) ||
-            (is_first_with_folder(spare, control) && !is_bare(cgroup->folders[control])))
+            (is_first_with_folder(spare, control) && !has_no_children(cgroup->folders[control])))
             return false;
     if (cgroup->unified && rmdir(cgroup->unified) < 0)
         return false;

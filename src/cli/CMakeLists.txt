@@ -1,4 +1,4 @@
-tessel_library(cli model api exec term)
+tessel_library(cli model api cgroup exec term)
 tessel_program(tessel-cli libexec/tessel cli)
 
 # What users type has only `run` and `submit` in it, and hands the rest over.

@@ -1,10 +1,12 @@
 #include "cli/gate.h"
 
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cgroup/forking.h"
 #include "exec/command.h"
 #include "exec/inherit.h"
 #include "term/term.h"
@@ -14,7 +16,7 @@ struct gate {
     struct gated_command command;
     char **env;
     int socket;
-    bool answered;
+    bool has_cgroup, answered;
 };
 
 static volatile sig_atomic_t put_off_stop;
@@ -36,11 +38,12 @@ static void put_off_stops(void)
 
 /* It may be killed at any moment, so it leaves the heap alone. The shim's answer is "go" or to hang
  * up, and stays for the parent to read. */
-static void become_command(void *argument)
+static void become_command(void *argument, bool placed)
 {
-    static const char ready[] = "{\"op\":\"ready\"}\n";
     struct gate *gate = argument;
-    send(gate->socket, ready, sizeof ready - 1, MSG_NOSIGNAL);
+    const char *ready = placed && gate->has_cgroup ? "{\"op\":\"ready\",\"placed\":true}\n"
+                                                   : "{\"op\":\"ready\"}\n";
+    send(gate->socket, ready, strlen(ready), MSG_NOSIGNAL);
     put_off_stops();
     inherit_add_signals(gate->command.caller);
     char first;
@@ -69,10 +72,11 @@ int gate_start(struct client *client, const json_t *grant, struct gated_command 
     if (parent_prepare(parent, err) < 0)
         return error_result(err);
     AUTO_STRV struct strv env = command_env_with(grant);
-    struct gate gate = { command, env.items, client_socket(client), false };
+    AUTO_CGROUP struct cgroup cgroup = cgroup_from_json(json_object_get(grant, "cgroup"));
+    struct gate gate = { command, env.items, client_socket(client), cgroup_is_set(&cgroup), false };
     parent->shim = (pid_t)json_get_int(grant, "pid");
     put_off_stop = 0;
-    parent->child = command_vfork(become_command, &gate);
+    parent->child = cgroup_vfork(&cgroup, become_command, &gate);
     if (parent->child < 0)
         return error_set(err, EIO, "cannot make a process: %m");
     if (!gate.answered)

@@ -56,13 +56,14 @@ static void hand_to_backend(struct daemon *daemon, const struct job_record *job,
     launch.log = log;
     launch.samples = samples;
     launch.held = held;
+    launch.context_text = job->context_text;
     daemon->backend->ops->start(daemon->backend, &launch, client);
 }
 
 static void start_attempt(struct daemon *daemon, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
-    if (store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) && job.current)
+    if (store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) && job.current)
         hand_to_backend(daemon, &job, false);
     else
         daemon->unsettled = true; /* the next commit reports what is wrong with the store */
@@ -72,7 +73,8 @@ static void start_attempt(struct daemon *daemon, int64_t id)
 static bool stage_attempt(struct daemon *daemon, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
-    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.current ||
+
+    if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current ||
         job.spec.parts.count || (job.spec.attached && !attached_answer_early(daemon, id)))
         return false;
     hand_to_backend(daemon, &job, true);

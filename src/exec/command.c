@@ -159,17 +159,3 @@ struct strv command_env_with(const json_t *message)
     command_merge_env(&env, &forced, &defaults);
     return env;
 }
-
-pid_t command_vfork(void (*become)(void *), void *argument)
-{
-    char **own = environ; /* which command_exec() changes */
-    /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): no other thread shares this */
-    pid_t pid = vfork();
-    if (pid == 0) {
-        become(argument);
-        _exit(EXIT_TESSEL_FAILED);
-    }
-    /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
-    environ = own;
-    return pid;
-}

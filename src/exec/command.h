@@ -40,7 +40,3 @@ void command_merge_env(struct strv *env, const struct strv *forced, const struct
 
 /* The caller's own variables, under the `env` and `env_defaults` of a message. */
 struct strv command_env_with(const json_t *message);
-
-/* Like vfork(), with `become` as the child, which must execute or exit. That costs a third of a
- * fork. Returns once it has, with its pid or -1. */
-pid_t command_vfork(void (*become)(void *), void *argument);

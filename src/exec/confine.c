@@ -42,10 +42,10 @@ static void rank_for_oom(pid_t pid, const struct needs *needs)
         file_write_existing(path, rank);
 }
 
-int confine_process(struct process_id process, const struct cgroup *cgroup,
+int confine_process(struct process_id process, const struct cgroup *cgroup, bool placed,
                     const struct grant *grant, const struct needs *needs, struct error *err)
 {
-    if (cgroup_add(cgroup, process.pid, err) < 0)
+    if (!placed && cgroup_add(cgroup, process.pid, err) < 0)
         return error_result(err);
     /* Newer kernels remember a narrow mask, and the job would not grow with its cpuset. */
     confine_to_cpus(process.pid, grant->cpu_ids,

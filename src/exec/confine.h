@@ -12,8 +12,9 @@ void confine_to_cpus(pid_t pid, const int *ids, size_t count);
  * exceed what they reserved. */
 int confine_oom_rank(const struct needs *needs);
 
-/* For a process that has not yet run the job's command. */
-int confine_process(struct process_id process, const struct cgroup *cgroup,
+/* For a process that has not yet run the job's command. If `placed`, it is in the cgroup already.
+ */
+int confine_process(struct process_id process, const struct cgroup *cgroup, bool placed,
                     const struct grant *grant, const struct needs *needs, struct error *err);
 
 /* Without a cpuset: every thread goes from one grant's CPUs to another's. One that has pinned

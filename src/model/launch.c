@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/json_quick.h"
 #include "base/units.h"
 
 static void add_card_variables(const struct launch *launch, struct strv *forced)
@@ -72,6 +73,14 @@ json_t *launch_to_json(const struct launch *launch)
                      "kill_after_ms", (json_int_t)launch->kill_after_ms, "held", launch->held);
 }
 
+void launch_write(struct strbuf *out, const struct launch *launch)
+{
+    AUTO_JSON json_t *json = launch_to_json(launch);
+    json_write_compact(out, json);
+    strbuf_put(out, '\n');
+    strbuf_puts(out, launch->context_text ?: "");
+}
+
 int launch_from_json(const json_t *json, struct owned_launch *ret, struct error *err)
 {
     grant_from_json(json_object_get(json, "grant"), &ret->grant);
@@ -99,6 +108,16 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
         .held = json_get_bool(json, "held"),
     };
     return spec_from_json(json_object_get(json, "spec"), &ret->spec, err);
+}
+
+int launch_parse(const char *text, struct owned_launch *ret, struct error *err)
+{
+    const char *end = strchrnul(text, '\n'), *context = end + (*end == '\n');
+    AUTO_JSON json_t *json = json_parse(text, (size_t)(end - text));
+    if (*context && json_object_set_new(json_object_get(json, "spec"), "context",
+                                        json_parse(context, strlen(context))) < 0)
+        return error_set(err, EILSEQ, "its stored environment is damaged");
+    return launch_from_json(json, ret, err);
 }
 
 void owned_launch_free(struct owned_launch *owned)

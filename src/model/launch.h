@@ -9,7 +9,8 @@
 struct launch {
     int64_t id;
     int attempt;
-    const struct spec *spec; /* bound to the task */
+    const struct spec *spec;  /* bound to the task */
+    const char *context_text; /* its context as stored JSON, in place of the spec's; or NULL */
     struct task task;
     const struct grant *grant;
     const struct identity *owner; /* NULL for the daemon's own */
@@ -37,7 +38,9 @@ int launch_output_flags(const struct launch *launch);
 /* Appends the "NAME=value" variables that the job always gets, and those it gets unless set. */
 void launch_environment(const struct launch *launch, struct strv *forced, struct strv *defaults);
 
+/* Leaves out `context_text`, which launch_write() puts on a second line. */
 json_t *launch_to_json(const struct launch *launch);
+void launch_write(struct strbuf *out, const struct launch *launch);
 
 /* A launch together with what it points to. */
 struct owned_launch {
@@ -51,4 +54,5 @@ struct owned_launch {
 
 /* *ret starts as { 0 }, must not move, and is the caller's to free even on failure. */
 int launch_from_json(const json_t *json, struct owned_launch *ret, struct error *err);
+int launch_parse(const char *text, struct owned_launch *ret, struct error *err);
 void owned_launch_free(struct owned_launch *owned);

@@ -49,10 +49,10 @@ static int check_owner(const struct shim *shim, struct process_id client, struct
 
 /* A personal daemon may have no right to move a process from where its user started it. The job
  * then runs as it would with no cgroups, and *ret_notice says so. */
-static int confine(struct shim *shim, const struct process *child, char **ret_notice,
+static int confine(struct shim *shim, const struct process *child, bool placed, char **ret_notice,
                    struct error *err)
 {
-    if (shim_confine(shim, child, err) == 0)
+    if (shim_confine(shim, child, placed, err) == 0)
         return 0;
     if (!process_exists(child->id))
         return error_set(err, ECONNRESET, "its `tessel run` is gone");
@@ -62,7 +62,13 @@ static int confine(struct shim *shim, const struct process *child, char **ret_no
     cgroup_remove(&shim->record.cgroup);
     cgroup_free(&shim->record.cgroup);
     record_write_cgroup(shim->record_fd, &shim->record.cgroup);
-    return shim_confine(shim, child, err);
+    return shim_confine(shim, child, false, err);
+}
+
+/* The daemon's own user may put its process in the cgroup itself, and is believed. */
+static bool is_trusted(const struct shim *shim)
+{
+    return shim->record.uid == geteuid();
 }
 
 int attached_greet(struct shim *shim, struct process *ret_client, struct error *err)
@@ -75,9 +81,12 @@ int attached_greet(struct shim *shim, struct process *ret_client, struct error *
     AUTO_STRV struct strv forced = { 0 };
     AUTO_STRV struct strv defaults = { 0 };
     shim_environment(shim, &forced, &defaults);
-    lines_send(shim->client,
-               json_pack("{ss si so so}", "event", "grant", "pid", getpid(), "env",
-                         json_from_strv(&forced), "env_defaults", json_from_strv(&defaults)));
+    json_t *cgroup = is_trusted(shim) && cgroup_is_set(&shim->record.cgroup)
+                         ? cgroup_to_json(&shim->record.cgroup)
+                         : NULL;
+    lines_send(shim->client, json_pack("{ss si so so so*}", "event", "grant", "pid", getpid(),
+                                       "env", json_from_strv(&forced), "env_defaults",
+                                       json_from_strv(&defaults), "cgroup", cgroup));
     return 0;
 }
 
@@ -96,8 +105,9 @@ static int start(struct shim *shim, struct error *err)
         return error_set(err, ECONNRESET, "its `tessel run` has %zu children, not one",
                          children.count);
     AUTO_FREE char *notice = NULL;
+    bool placed = is_trusted(shim) && json_get_bool(ready, "placed");
     if (check_owner(shim, client.id, children.items[0].id, err) < 0 ||
-        confine(shim, &children.items[0], &notice, err) < 0 ||
+        confine(shim, &children.items[0], placed, &notice, err) < 0 ||
         shim_admit(shim, &client, &children.items[0], err) < 0)
         return error_result(err);
     lines_send(shim->client, json_pack("{ss so}", "event", "go", "notice", json_from_text(notice)));

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "cgroup/forking.h"
 #include "exec/ci.h"
 #include "exec/command.h"
 #include "exec/inherit.h"
@@ -20,6 +22,7 @@ struct birth {
     struct shim *shim;
     struct strv env;
     int output;
+    int gate[2]; /* the forked child's end, and the shim's */
     bool admitted;
 };
 
@@ -74,34 +77,40 @@ static _Noreturn void become_command(struct birth *birth)
     command_exec(spec->command.items, birth->env.items, shim->failure);
 }
 
-static int admit(struct shim *shim, pid_t pid, struct error *err)
+static int admit(struct shim *shim, pid_t pid, bool placed, struct error *err)
 {
     struct process self = { .id = shim->record.shim }, first;
     if (pid < 0 || !process_read(pid, &first))
         return error_set(err, EIO, "cannot make a process for it: %m");
-    if (shim_confine(shim, &first, err) < 0)
+    if (shim_confine(shim, &first, placed, err) < 0)
         return error_set(err, EIO, "%s", err->text);
     return shim_admit(shim, &self, &first, err);
 }
 
+static void wait_at_gate(void *argument, bool placed)
+{
+    struct birth *birth = argument;
+    close(birth->gate[1]);
+    close(SHIM_CONTROL_FD); /* or the daemon would take this process for a living shim */
+    if (birth->shim->has_channel)
+        close(SHIM_CHANNEL_FD);
+    setpgid(0, 0);
+    fd_write_all(birth->gate[0], &placed, sizeof placed);
+    command_pass_gate(birth->gate[0]);
+    become_command(birth);
+}
+
 static int by_fork(struct birth *birth, struct error *err)
 {
-    int gate[2];
-    if (pipe2(gate, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, birth->gate) < 0)
         return error_set(err, EIO, "cannot prepare to run it: %m");
-    pid_t pid = fork();
-    if (pid == 0) {
-        close(gate[1]);
-        close(SHIM_CONTROL_FD); /* or the daemon would take this process for a living shim */
-        if (birth->shim->has_channel)
-            close(SHIM_CHANNEL_FD);
-        setpgid(0, 0);
-        command_pass_gate(gate[0]);
-        become_command(birth);
-    }
-    drop_fd(&gate[0]);
-    AUTO_CLOSE int opener = gate[1];
-    if (admit(birth->shim, pid, err) < 0)
+    AUTO_CLOSE int opener = birth->gate[1];
+    pid_t pid = cgroup_fork(&birth->shim->record.cgroup, wait_at_gate, birth);
+    drop_fd(&birth->gate[0]);
+    bool placed = false;
+    if (pid > 0 && read(opener, &placed, sizeof placed) != sizeof placed)
+        placed = false;
+    if (admit(birth->shim, pid, placed, err) < 0)
         return error_result(err);
     fd_write_all(opener, "", 1);
     return 0;
@@ -109,12 +118,12 @@ static int by_fork(struct birth *birth, struct error *err)
 
 /* It keeps the attempt's pipe open until it has marked the record, so even if the shim is killed,
  * the daemon does not judge before then. */
-static void admit_self(void *argument)
+static void admit_self(void *argument, bool placed)
 {
     struct birth *birth = argument;
     struct error ignored;
     setpgid(0, 0);
-    if (admit(birth->shim, getpid(), &ignored) < 0 || !alarm_kill_self(QUICK_PATIENCE_MS))
+    if (admit(birth->shim, getpid(), placed, &ignored) < 0 || !alarm_kill_self(QUICK_PATIENCE_MS))
         return;
     birth->admitted = true;
     become_command(birth);
@@ -136,7 +145,7 @@ static bool died_before_executing(const struct shim *shim)
 static bool by_vfork(struct birth *birth)
 {
     int64_t began = clock_steady_ms();
-    pid_t pid = command_vfork(admit_self, birth);
+    pid_t pid = cgroup_vfork(&birth->shim->record.cgroup, admit_self, birth);
     bool slow = clock_steady_ms() - began >= QUICK_PATIENCE_MS;
     if (birth->admitted && !(slow && died_before_executing(birth->shim)))
         return true;
@@ -169,7 +178,7 @@ static struct strv environment_of(const struct shim *shim)
 int birth_give(struct shim *shim, int output, struct error *err)
 {
     AUTO_STRV struct strv env = environment_of(shim);
-    struct birth birth = { shim, env, output, false };
+    struct birth birth = { shim, env, .output = output };
     shim->failure = command_failure_page();
     return may_share_memory(&birth) && by_vfork(&birth) ? 0 : by_fork(&birth, err);
 }

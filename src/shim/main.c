@@ -10,7 +10,6 @@
 
 #include "base/fd_pass.h"
 #include "base/file.h"
-#include "base/json_quick.h"
 #include "base/log.h"
 #include "cgroup/spare.h"
 #include "exec/inherit.h"
@@ -31,8 +30,7 @@ static int read_launch(int file, struct owned_launch *ret, struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
     fd_read_all(file, SIZE_MAX, &text);
-    AUTO_JSON json_t *json = json_parse(strbuf_text(&text), text.length);
-    return launch_from_json(json, ret, err);
+    return launch_parse(strbuf_text(&text), ret, err);
 }
 
 static int begin(struct shim *shim, struct process_id self, const struct starter *starter,

@@ -15,9 +15,10 @@ void shim_environment(const struct shim *shim, struct strv *forced, struct strv 
     job_environment(shim->launch, &shim->record, shim->state_dir, forced, defaults);
 }
 
-int shim_confine(const struct shim *shim, const struct process *first, struct error *err)
+int shim_confine(const struct shim *shim, const struct process *first, bool placed,
+                 struct error *err)
 {
-    return confine_process(first->id, &shim->record.cgroup, shim->launch->grant,
+    return confine_process(first->id, &shim->record.cgroup, placed, shim->launch->grant,
                            &shim->launch->spec->needs, err);
 }
 

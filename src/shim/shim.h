@@ -78,7 +78,8 @@ void shim_environment(const struct shim *shim, struct strv *forced, struct strv 
 
 /* For the command's process, which waits at its gate: confines it; then waits until the start is on
  * the disk, and marks the record. */
-int shim_confine(const struct shim *shim, const struct process *first, struct error *err);
+int shim_confine(const struct shim *shim, const struct process *first, bool placed,
+                 struct error *err);
 int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,
                struct error *err);
 

@@ -86,10 +86,12 @@ static void load_spec(struct store *store, int64_t id, enum job_detail detail,
     if (sql_figure(row, EXTRAS) >= 0)
         load_extras(store, sql_figure(row, EXTRAS), spec);
     load_tags(store, id, &spec->tags);
-    if (detail == JOB_FOR_LAUNCH && sql_figure(row, IDENTITY) >= 0)
+    if (detail >= JOB_FOR_LAUNCH && sql_figure(row, IDENTITY) >= 0)
         job->submitter.identity = load_identity(store, sql_figure(row, IDENTITY));
     if (detail == JOB_FOR_LAUNCH && !spec->attached)
         load_context(store, sqlite3_column_int64(row, CONTEXT), &spec->context);
+    if (detail == JOB_FOR_SHIM && !spec->attached)
+        job->context_text = texts_get_raw(store, sqlite3_column_int64(row, CONTEXT));
 }
 
 static void load_attempts(struct store *store, enum job_detail detail, struct job_record *job)
@@ -209,6 +211,7 @@ void job_record_free(struct job_record *job)
     }
     free(job->attempts);
     free(job->item);
+    free(job->context_text);
     free(job->submitter.user);
     if (job->submitter.identity)
         identity_free(job->submitter.identity);

@@ -160,3 +160,12 @@ json_t *texts_get(struct store *store, int64_t id)
         sql_damaged(store, "a stored text is missing or is not JSON");
     return value;
 }
+
+char *texts_get_raw(struct store *store, int64_t id)
+{
+    AUTO_SQL sqlite3_stmt *row = sql_query(store, "SELECT body FROM texts WHERE id = ?", "i", id);
+    char *text = sql_row(store, row) ? xstrdup(sql_text(row, 0)) : NULL;
+    if (!text)
+        sql_damaged(store, "a stored text is missing");
+    return text;
+}

@@ -51,6 +51,8 @@ void sql_forget_statements(struct store *store);
 /* Equal JSON is stored once. Consumes `value`, and returns its number. */
 int64_t texts_put(struct store *store, json_t *value);
 json_t *texts_get(struct store *store, int64_t id);
+/* The caller frees it. */
+char *texts_get_raw(struct store *store, int64_t id);
 
 /* FNV-1a, from HASH_START. Part of the stored format. */
 #define HASH_START UINT64_C(0xCBF29CE484222325)

@@ -139,6 +139,7 @@ struct job_record {
     int64_t submission; /* the id of its first job */
     int64_t task;
     char *item;
+    char *context_text; /* only with JOB_FOR_SHIM */
     bool next;
     struct submitter submitter;
     struct spec spec;                /* bound to the task, and with the needs as last edited */
@@ -152,6 +153,7 @@ enum job_detail {
     JOB_BRIEF,      /* no submitter or spec */
     JOB_FULL,       /* all but the spec's context, which is large, and the identity */
     JOB_FOR_LAUNCH, /* everything */
+    JOB_FOR_SHIM,   /* the same, but the context is left as text, to be passed on */
 };
 
 /* False if there is no such job. *ret is the caller's to free either way. */
