@@ -1,7 +1,7 @@
 /* backend.h - somewhere that attempts run.
  *
  * The daemon calls prepare(), commits the attempt, then calls start(). To save time it may call
- * start() for a held launch while the commit is being synced, and release() after that. After a
+ * start() for a held launch before the commit is synced, and release() after that. After a
  * restart it calls recover() for each attempt that is stored as running. Either way exactly one
  * event follows, maybe before the call returns, but never before release(). Once that event's
  * result is committed, it calls forget(). No call blocks, and jobs outlive the backend. */

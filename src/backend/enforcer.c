@@ -68,7 +68,11 @@ struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch
     /* The pid keeps it from a job of a state folder that was deleted and made anew. */
     AUTO_FREE char *name =
         xasprintf("job-%" PRId64 ".%d-%d", launch->id, launch->attempt, getpid());
-    return cgroup_child(enforcer_tree(enforcer), name);
+    struct cgroup parent = *enforcer_tree(enforcer);
+    if (!enforcer->nodes.count && !launch->spec->parts.count &&
+        !cgroup_is_v2(&parent, CONTROL_DEVICES))
+        parent.folders[CONTROL_DEVICES] = NULL; /* a folder with nothing to forbid */
+    return cgroup_child(&parent, name);
 }
 
 void cgroup_recipe_free(struct cgroup_recipe *recipe)

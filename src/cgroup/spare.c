@@ -77,6 +77,17 @@ static bool make_new(const char *folder, enum control control, int64_t mem)
                                            : true;
 }
 
+/* Those of the controls that `spare` has. */
+static bool rename_folders(const struct cgroup *spare, const struct cgroup *from,
+                           const struct cgroup *to)
+{
+    for (enum control control = 0; control < CONTROL_COUNT; control++)
+        if (is_first_with_folder(spare, control) &&
+            (!cgroup_has(to, control) || rename(from->folders[control], to->folders[control]) < 0))
+            return false;
+    return true;
+}
+
 bool cgroup_set_aside(const struct cgroup *cgroup, const struct cgroup *spare, int64_t mem)
 {
     if (!cgroup_has(spare, CONTROL_CPUSET) || !has_no_process(cgroup))
@@ -87,27 +98,24 @@ bool cgroup_set_aside(const struct cgroup *cgroup, const struct cgroup *spare, i
             return false;
     if (cgroup->unified && rmdir(cgroup->unified) < 0)
         return false;
-    for (enum control control = 0; control < CONTROL_COUNT; control++)
-        if (is_first_with_folder(spare, control) &&
-            rename(cgroup->folders[control], spare->folders[control]) < 0)
-            return false;
-    return true;
+    if (rename_folders(spare, cgroup, spare))
+        return true;
+    cgroup_destroy(spare);
+    return false;
 }
 
-static bool take_folders(const struct cgroup *cgroup, const struct cgroup *spare)
+bool cgroup_spare_is_taken(const struct cgroup *spare)
 {
+    const char *last = NULL;
     for (enum control control = 0; control < CONTROL_COUNT; control++)
-        if (is_first_with_folder(spare, control) &&
-            (!cgroup_has(cgroup, control) ||
-             rename(spare->folders[control], cgroup->folders[control]) < 0))
-            return false;
-    return true;
+        last = is_first_with_folder(spare, control) ? spare->folders[control] : last;
+    return !last || access(last, F_OK) < 0;
 }
 
 int cgroup_create_from(const struct cgroup *cgroup, const struct cgroup *spare,
                        const struct cgroup_settings *settings, struct error *err)
 {
-    if (!take_folders(cgroup, spare))
+    if (!rename_folders(spare, spare, cgroup))
         return cgroup_create(cgroup, settings, err);
     struct cgroup rest = *cgroup;
     for (enum control control = 0; control < CONTROL_COUNT; control++)

@@ -9,9 +9,12 @@
 /* Names the spare that "job-…" would become: "spare-…", on v1 alone. */
 struct cgroup cgroup_spare_of(const struct cgroup *cgroup);
 
-/* If it is empty and as good as new, it becomes `spare`. Otherwise both are for the caller to
- * remove. `mem` is its cap, or 0. */
+/* If it is empty and as good as new, it becomes `spare`. Otherwise it is for the caller to remove.
+ * `mem` is its cap, or 0. */
 bool cgroup_set_aside(const struct cgroup *cgroup, const struct cgroup *spare, int64_t mem);
+
+/* Or gone in some other way. */
+bool cgroup_spare_is_taken(const struct cgroup *spare);
 
 /* As cgroup_create(), from what is left of a spare whose settings differ in their CPUs at most. */
 int cgroup_create_from(const struct cgroup *cgroup, const struct cgroup *spare,

@@ -128,7 +128,8 @@ static void report_exit(const struct run *run)
     command_note_usage(&outcome, &run->parent.usage);
     outcome.reason = *run->failure;
     lines_send(client_socket(run->client),
-               json_pack("{ss so}", "op", "exit", "outcome", outcome_to_json(&outcome)));
+               json_pack("{ss so sb}", "op", "exit", "outcome", outcome_to_json(&outcome),
+                         "childless", run->parent.childless));
 }
 
 /* Until the shim has seen the job's last process go, or is gone itself and none is left. */
@@ -143,7 +144,7 @@ static void see_through(struct run *run, struct outcome *ret)
         parent_attend(parent);
         if (parent->child_ended && !reported)
             report_exit(run);
-        if (parent->childless && !childless)
+        else if (parent->childless && !childless)
             lines_send(client_socket(run->client), json_pack("{ss}", "op", "childless"));
         reported = parent->child_ended;
         childless = parent->childless;

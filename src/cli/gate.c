@@ -16,7 +16,7 @@ struct gate {
     struct gated_command command;
     char **env;
     int socket;
-    bool has_cgroup, answered;
+    bool has_cgroup, asked, answered;
 };
 
 static volatile sig_atomic_t put_off_stop;
@@ -44,6 +44,7 @@ static void become_command(void *argument, bool placed)
     const char *ready = placed && gate->has_cgroup ? "{\"op\":\"ready\",\"placed\":true}\n"
                                                    : "{\"op\":\"ready\"}\n";
     send(gate->socket, ready, strlen(ready), MSG_NOSIGNAL);
+    gate->asked = true;
     put_off_stops();
     inherit_add_signals(gate->command.caller);
     char first;
@@ -64,6 +65,14 @@ static int take_back_child(struct parent *parent, const struct context *caller)
     return status;
 }
 
+/* A shim that gives up kills what is in the job's cgroup. */
+static bool was_killed(pid_t child)
+{
+    siginfo_t info;
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT) == 0 &&
+           info.si_code == CLD_KILLED && info.si_status == SIGKILL;
+}
+
 int gate_start(struct client *client, const json_t *grant, struct gated_command command,
                struct parent *parent, struct error *err)
 {
@@ -73,17 +82,18 @@ int gate_start(struct client *client, const json_t *grant, struct gated_command 
         return error_result(err);
     AUTO_STRV struct strv env = command_env_with(grant);
     AUTO_CGROUP struct cgroup cgroup = cgroup_from_json(json_object_get(grant, "cgroup"));
-    struct gate gate = { command, env.items, client_socket(client), cgroup_is_set(&cgroup), false };
+    struct gate gate = { command, env.items, client_socket(client),
+                         .has_cgroup = cgroup_is_set(&cgroup) };
     parent->shim = (pid_t)json_get_int(grant, "pid");
     put_off_stop = 0;
     parent->child = cgroup_vfork(&cgroup, become_command, &gate);
     if (parent->child < 0)
         return error_set(err, EIO, "cannot make a process: %m");
-    if (!gate.answered)
+    if (!gate.answered && !was_killed(parent->child))
         _exit(parent_mirror(take_back_child(parent, command.caller)));
 
     AUTO_JSON json_t *answer = NULL;
-    if (client_next_event(client, -1, &answer, err) < 0) {
+    if (!gate.asked || client_next_event(client, -1, &answer, err) < 0) {
         take_back_child(parent, command.caller);
         return error_set(err, ECONNRESET, "the job's shim went away");
     }

@@ -1,5 +1,4 @@
-/* gate.h - `run`'s side of starting its command: the process waits until the shim has confined it.
- */
+/* gate.h - how `run` starts its command, whose process waits until the shim has confined it. */
 #pragma once
 
 #include "api/client.h"
@@ -13,6 +12,6 @@ struct gated_command {
 };
 
 /* Answers the shim's `grant`. ECONNRESET: the shim went away first, and the command has not run.
- * If a signal ends the process at the gate, this one dies of it too. */
+ * If a signal other than SIGKILL ends the process at the gate, this one dies of it too. */
 int gate_start(struct client *client, const json_t *grant, struct gated_command command,
                struct parent *parent, struct error *err);

@@ -82,8 +82,8 @@ int daemon_settle(struct daemon *daemon, struct error *err);
 
 /* effects.c */
 
-/* While their commit is being synced: readies starts among the first effects, up to where their
- * commands would run. Returns the number of effects that are then `staged`. */
+/* Between writing their commit and syncing it: readies starts among the first effects, up to where
+ * their commands would run. Returns the number of effects that are then `staged`. */
 size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count);
 void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged);
 struct backend_events daemon_backend_events(struct daemon *daemon);

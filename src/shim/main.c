@@ -72,7 +72,7 @@ static void leave_spare(struct post *post, struct shim *shim)
     if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(shim->launch)))
         cgroup_free(cgroup);
     else
-        shim_drop_spare(&post->spare);
+        cgroup_free(&post->spare);
 }
 
 static void note_tree(struct post *post, const struct cgroup *cgroup)

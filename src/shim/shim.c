@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
+#include "cgroup/spare.h"
 #include "exec/confine.h"
 #include "exec/environment.h"
 #include "exec/scratch.h"
@@ -46,7 +47,8 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
 
 void shim_drop_spare(struct cgroup *spare)
 {
-    cgroup_destroy(spare);
+    if (!cgroup_spare_is_taken(spare))
+        cgroup_destroy(spare);
     cgroup_free(spare);
 }
 

@@ -1,6 +1,5 @@
 #include "store/files.h"
 
-#include <fcntl.h>
 #include <sqlite3.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -15,7 +14,7 @@ enum { GATHERED_MAX_BYTES = 96 << 10 };
 struct extension {
     sqlite3_io_methods methods;
     const sqlite3_io_methods *usual;
-    int log; /* a descriptor of our own if it is a write-ahead log; else -1 */
+    bool is_log;
 };
 
 static sqlite3_vfs *usual_layer;
@@ -70,7 +69,7 @@ static int on_write(sqlite3_file *file, const void *data, int size, sqlite3_int6
                    size <= GATHERED_MAX_BYTES - gathered.size;
     if (!follows) {
         int result = catch_up();
-        if (result != SQLITE_OK || extension_of(file)->log < 0 || size > GATHERED_MAX_BYTES)
+        if (result != SQLITE_OK || !extension_of(file)->is_log || size > GATHERED_MAX_BYTES)
             return result ?: usual(file)->xWrite(file, data, size, offset);
         gathered.file = file;
         gathered.offset = offset;
@@ -83,10 +82,10 @@ static int on_write(sqlite3_file *file, const void *data, int size, sqlite3_int6
 
 static int on_sync(sqlite3_file *file, int flags)
 {
-    int result = catch_up(), log = extension_of(file)->log;
-    if (result != SQLITE_OK || log < 0)
+    int result = catch_up();
+    if (result != SQLITE_OK || !extension_of(file)->is_log)
         return result ?: usual(file)->xSync(file, flags);
-    sync_file_range(log, 0, 0, SYNC_FILE_RANGE_WRITE);
+
     owed.file = file;
     owed.flags = flags;
     return SQLITE_OK;
@@ -110,9 +109,8 @@ static int on_truncate(sqlite3_file *file, sqlite3_int64 size)
 static int on_close(sqlite3_file *file)
 {
     int result = catch_up();
-    if (extension_of(file)->log >= 0)
+    if (extension_of(file)->is_log)
         owed.failure = SQLITE_OK;
-    drop_fd(&extension_of(file)->log);
     return usual(file)->xClose(file) ?: result;
 }
 
@@ -123,9 +121,7 @@ static int on_open(sqlite3_vfs *layer, const char *path, sqlite3_file *file, int
     if (result != SQLITE_OK || !(flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL)))
         return result;
     struct extension *own = extension_of(file);
-    /* Closing this drops no lock, since SQLite takes none on the log. */
-    *own = (struct extension){ *file->pMethods, file->pMethods,
-                               flags & SQLITE_OPEN_WAL ? open(path, O_RDONLY | O_CLOEXEC) : -1 };
+    *own = (struct extension){ *file->pMethods, file->pMethods, flags & SQLITE_OPEN_WAL };
     own->methods.xWrite = on_write;
     own->methods.xSync = on_sync;
     own->methods.xRead = on_read;
@@ -146,6 +142,7 @@ const char *files_layer(void)
 {
     static sqlite3_vfs layer;
     if (!layer.zName) {
+        sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for each allocation */
         usual_layer = sqlite3_vfs_find(NULL);
         layer = *usual_layer;
         layer.zName = "tessel";

@@ -3,8 +3,9 @@
  * - A relative path stays so. SQLite refuses paths over 512 bytes, counted after it has made them
  *   absolute and resolved their links.
  * - A commit's many small writes to the log go out as one.
- * - A sync of the log only starts the disk, and is then owed. It is paid by files_pay_sync(), or
- *   before the next write to any file, so the disk sees all in the order that SQLite meant. */
+ * - A sync of the log is owed, so that jobs can be readied meanwhile. It is paid by
+ *   files_pay_sync(), or before the next write to any file, so the disk sees all in the order
+ *   that SQLite meant. */
 #pragma once
 
 /* Its name, for sqlite3_open_v2(). */

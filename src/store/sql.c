@@ -1,7 +1,8 @@
 #include "store/sql.h"
-#include "base/json_quick.h"
 
 #include <stdarg.h>
+
+#include "base/json_quick.h"
 
 struct cached_statement {
     struct map_entry entry;

@@ -25,7 +25,7 @@ int store_open_to_read(const char *file, struct store **ret, struct error *err);
 /* After a failure, the store can only be closed. */
 int store_commit(struct store *store, struct error *err);
 /* The same in two halves. After the first, the changes outlast this process but not yet a power
- * cut, and the disk is at work while the caller does something else. */
+ * cut; the second waits for the disk. */
 int store_begin_commit(struct store *store, struct error *err);
 int store_finish_commit(struct store *store, struct error *err);
 /* Drops what is not committed. Takes NULL. */
