@@ -287,14 +287,14 @@ static bool parent_is_done(const struct watch *watch)
                                 : shim->client < 0 || shim->parent_childless;
 }
 
-/* The usual end, told without a search. A client's word is checked, and whatever it may have hidden
- * in the cgroup goes with that. */
+/* The usual end, told without a search. Another user's word is checked, and whatever they may have
+ * hidden in the cgroup goes with that. */
 static bool left_nothing(const struct watch *watch)
 {
     const struct shim *shim = watch->shim;
     if (!shim->parent_childless || watch->had_guests || shim->record.n_parts)
         return false;
-    if (!shim->launch->spec->attached)
+    if (!shim->launch->spec->attached || shim->record.uid == geteuid())
         return true;
     AUTO(processes_free) struct processes children = { 0 };
     struct process client;
