@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -75,4 +76,11 @@ void *grow_array(void *items, size_t count, size_t size)
     if (items && (count & (count - 1)) != 0)
         return items;
     return xreallocarray(items, 2 * count, size);
+}
+
+void alloc_tune(void)
+{
+#ifdef M_MXFAST
+    mallopt(M_MXFAST, 0);
+#endif
 }

@@ -69,3 +69,7 @@ NEVER_NULL void *grow_array(void *items, size_t count, size_t size);
 /* APPEND(list->items, list->count) = item; */
 #define APPEND(items, count)                                                                       \
     (*((items) = grow_array((items), (count), sizeof *(items)), &(items)[(count)++]))
+
+/* For a program that makes and frees thousands of small things for each job, which glibc's "fast"
+ * bins only slow down. */
+void alloc_tune(void);

@@ -21,6 +21,7 @@ static int serve(char *config, char *state, bool background, struct error *err)
     close_from(background ? DAEMON_READY_FD + 1 : DAEMON_READY_FD);
     inherit_shed();
     umask(077);
+    alloc_tune();
     /* A client that has gone, and a limit on file size, are errors to report. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -166,6 +166,7 @@ int main(int argc, char **argv)
     sigfillset(&plain.blocked);
     inherit_apply_signals(&plain);
     alarm_resist_signals();
+    alloc_tune();
     struct post post = { argv[2], getppid(), .self = self.id };
     if (serves)
         serve(&post);
