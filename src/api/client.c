@@ -283,9 +283,9 @@ int client_inquire(struct client *client, const char *op, json_t *params, json_t
     return 0;
 }
 
-void client_await_exit(struct client *client)
+void client_await_hangup(struct client *client)
 {
-    /* The daemon closes its connections last of all. */
+
     struct error ignored;
     for (json_t *message; receive(client, -1, &message, &ignored) > 0;)
         json_decref(message);

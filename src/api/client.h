@@ -49,8 +49,8 @@ int client_reconnect(struct client *client, struct error *err);
  * was stopped on purpose, with a note on stderr. */
 void client_be_patient(struct client *client);
 
-/* Blocks until the daemon has closed the connection and let go of its state folder. */
-void client_await_exit(struct client *client);
+/* Blocks until the connection is closed: by a daemon, once it has let go of its state folder. */
+void client_await_hangup(struct client *client);
 
 /* For poll(), and for talking to a shim that has been handed the daemon's end. */
 int client_socket(const struct client *client);

@@ -109,9 +109,13 @@ static struct cgroup_recipe take_alike(struct enforcer *enforcer, const char *se
     return (struct cgroup_recipe){ 0 };
 }
 
-void enforcer_note_end(struct enforcer *enforcer, struct cgroup_recipe *recipe)
+void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
+                       struct cgroup_recipe *recipe)
 {
     struct cgroup_recipe *ended = enforcer->ended;
+    if (!recipe->settings ||
+        (recipe->attached && !cgroup_set_aside(cgroup, &recipe->spare, recipe->mem)))
+        cgroup_remove(cgroup);
     if (!recipe->settings)
         return;
     cgroup_recipe_free(&ended[RECIPES_KEPT - 1]);
@@ -138,7 +142,8 @@ int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
         .processes = enforcer->processes,
         .forbidden = card_nodes_forbidden(&enforcer->nodes, launch->grant),
     };
-    *ret = (struct cgroup_recipe){ describe(&settings, launch->owner), cgroup_spare_of(cgroup) };
+    *ret = (struct cgroup_recipe){ describe(&settings, launch->owner), cgroup_spare_of(cgroup),
+                                   settings.mem, launch->spec->attached };
     AUTO(cgroup_recipe_free) struct cgroup_recipe alike = take_alike(enforcer, ret->settings);
     int result = cgroup_create_from(cgroup, &alike.spare, &settings, err);
     if (result < 0 && enforcer_mend(enforcer, err) == 0)

@@ -9,6 +9,8 @@
 struct cgroup_recipe {
     char *settings; /* in words, with the owner; NULL for none */
     struct cgroup spare;
+    int64_t mem;
+    bool attached;
 };
 
 void cgroup_recipe_free(struct cgroup_recipe *recipe);
@@ -45,8 +47,10 @@ const struct cgroup *enforcer_tree(const struct enforcer *enforcer);
 struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch);
 int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
                     const struct launch *launch, struct cgroup_recipe *ret, struct error *err);
-/* Takes the recipe of an attempt whose shim has reported its end. */
-void enforcer_note_end(struct enforcer *enforcer, struct cgroup_recipe *recipe);
+/* For an attempt whose shim has reported its end: takes its recipe, and deals with the empty cgroup
+ * that an attached one may leave. */
+void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
+                       struct cgroup_recipe *recipe);
 /* A shim removes its own, unless it is killed. */
 void enforcer_remove_spares(const struct enforcer *enforcer);
 

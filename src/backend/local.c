@@ -134,7 +134,7 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     attempt->ticket = (struct shim_ticket){ 0 };
     int result = local_read_record(attempt, &record);
     if (record.ended && !attempt->sweeps)
-        enforcer_note_end(attempt->local->enforcer, &attempt->recipe);
+        enforcer_note_end(attempt->local->enforcer, &record.cgroup, &attempt->recipe);
     else
         enforcer_remove_spares(attempt->local->enforcer);
     if (is_shortage(result))

@@ -48,8 +48,10 @@ static bool has_no_children(const char *folder)
 }
 
 /* systemd may have moved a process out of most hierarchies, but never out of the cpuset's. */
-static bool has_no_process(const struct cgroup *cgroup)
+bool cgroup_may_become_spare(const struct cgroup *cgroup)
 {
+    if (!cgroup_has(cgroup, CONTROL_CPUSET) || cgroup_is_v2(cgroup, CONTROL_CPUSET))
+        return false;
     AUTO_FREE char *path = xasprintf("%s/tasks", cgroup->folders[CONTROL_CPUSET]);
     AUTO_STRBUF struct strbuf tasks = { 0 };
     return file_read(path, 0, &tasks) == 0;
@@ -90,7 +92,7 @@ static bool rename_folders(const struct cgroup *spare, const struct cgroup *from
 
 bool cgroup_set_aside(const struct cgroup *cgroup, const struct cgroup *spare, int64_t mem)
 {
-    if (!cgroup_has(spare, CONTROL_CPUSET) || !has_no_process(cgroup))
+    if (!cgroup_may_become_spare(cgroup))
         return false;
     for (enum control control = 0; control < CONTROL_COUNT; control++)
         if ((cgroup_has(spare, control) && !make_new(cgroup->folders[control], control, mem)) ||

@@ -9,6 +9,9 @@
 /* Names the spare that "job-…" would become: "spare-…", on v1 alone. */
 struct cgroup cgroup_spare_of(const struct cgroup *cgroup);
 
+/* It is on v1, and has no process. */
+bool cgroup_may_become_spare(const struct cgroup *cgroup);
+
 /* If it is empty and as good as new, it becomes `spare`. Otherwise it is for the caller to remove.
  * `mem` is its cap, or 0. */
 bool cgroup_set_aside(const struct cgroup *cgroup, const struct cgroup *spare, int64_t mem);

@@ -75,7 +75,7 @@ static int ask_existing(const struct args *args, bool stop, struct error *err)
     if (failure)
         return failure;
     if (stop)
-        client_await_exit(client);
+        client_await_hangup(client);
     (stop ? print_stopped : print_present)(args, result);
     return 0;
 }

@@ -227,6 +227,7 @@ int cmd_run(const struct args *args, struct error *err)
     (run.spec.parts.count ? see_container_through : see_through)(&run, &outcome);
     if (!outcome.ended_at)
         conclude_without_shim(&run);
+    client_await_hangup(run.client); /* by when the daemon has been told */
     if (args_has(args, OPT_JSON))
         print_finished_job(&run);
     return conclude(&run, &outcome);

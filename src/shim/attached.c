@@ -155,11 +155,15 @@ static void listen_to_client(struct shim *shim)
     }
 }
 
-void attached_finish(struct shim *shim)
+void attached_say_ended(const struct shim *shim)
 {
     if (shim->client >= 0)
         lines_send(shim->client, json_pack("{ss so}", "event", "ended", "outcome",
                                            outcome_to_json(&shim->record.outcome)));
+}
+
+void attached_finish(struct shim *shim)
+{
     drop_fd(&shim->client);
 }
 

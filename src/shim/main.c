@@ -23,7 +23,7 @@ struct post {
     const char *state_dir;
     pid_t daemon;
     struct process_id self;
-    struct cgroup spare, tree; /* what its last attempt left for the daemon, and where */
+    struct cgroup left, spare, tree; /* what its last attempt left for the daemon, and where */
 };
 
 static int read_launch(int file, struct owned_launch *ret, struct error *err)
@@ -64,15 +64,23 @@ static void remove_tree_if_abandoned(const struct cgroup *tree)
     cgroup_remove_namesakes(tree, 1);
 }
 
+/* A `run` is not kept waiting: the daemon sets its cgroup aside, before it tells of the end. Those
+ * of earlier releases would not, and hold no launch. */
 static void leave_spare(struct post *post, struct shim *shim)
 {
+    const struct launch *launch = shim->launch;
     struct cgroup *cgroup = &shim->record.cgroup;
     shim_drop_spare(&post->spare);
+    cgroup_free(&post->left);
     post->spare = cgroup_spare_of(cgroup);
-    if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(shim->launch)))
+    if (launch->spec->attached && launch->held && cgroup_may_become_spare(cgroup)) {
+        post->left = *cgroup;
+        *cgroup = (struct cgroup){ 0 };
+    } else if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(launch))) {
         cgroup_free(cgroup);
-    else
+    } else {
         cgroup_free(&post->spare);
+    }
 }
 
 static void note_tree(struct post *post, const struct cgroup *cgroup)
@@ -81,6 +89,16 @@ static void note_tree(struct post *post, const struct cgroup *cgroup)
         return;
     cgroup_free(&post->tree);
     post->tree = cgroup_parent(cgroup);
+}
+
+/* A client is woken first, or it would wait for the daemon's CPU. It stays until it is hung up on,
+ * so whatever follows it finds the job ended. */
+static void report_end(struct shim *shim, const struct starter *starter)
+{
+    shim_report(shim->record_fd, &shim->record.outcome);
+    attached_say_ended(shim);
+    close(SHIM_CONTROL_FD);
+    starter->finish(shim);
 }
 
 static void report_no_start(struct shim *shim, const struct error *err)
@@ -128,12 +146,10 @@ static bool run(struct post *post, int launch_file)
     /* Before the report, upon which the daemon may send the next. */
     if (!clean && shim.has_channel)
         close(SHIM_CHANNEL_FD);
-    if (result == 0) {
-        shim_report(shim.record_fd, &shim.record.outcome);
-        starter->finish(&shim);
-    } else {
+    if (result == 0)
+        report_end(&shim, starter);
+    else
         report_no_start(&shim, &err);
-    }
     if (getppid() != post->daemon) /* a daemon that is there commits the outcome at once */
         fsync(shim.record_fd);
     record_free(&shim.record);
@@ -174,6 +190,8 @@ int main(int argc, char **argv)
         run(&post, STDIN_FILENO);
     else
         return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
+    cgroup_destroy(&post.left); /* first, since it may be turning into the spare */
+    cgroup_free(&post.left);
     shim_drop_spare(&post.spare);
     if (cgroup_is_set(&post.tree))
         remove_tree_if_abandoned(&post.tree);

@@ -70,5 +70,4 @@ void shim_report(int record_fd, const struct outcome *outcome)
         clock_sleep_ms(SECOND_MS);
     }
     crash_point("shim-recorded");
-    close(SHIM_CONTROL_FD);
 }

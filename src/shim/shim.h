@@ -48,7 +48,7 @@ struct starter {
     int (*descriptor)(const struct shim *shim);
     /* That descriptor is readable. */
     void (*on_ready)(struct shim *shim);
-    /* Once the outcome is written. */
+    /* Once the daemon has been told of the end. */
     void (*finish)(struct shim *shim);
     /* Where the shim does not signal the job's processes itself; else NULL. */
     void (*signal)(struct shim *shim, int signal);
@@ -65,6 +65,7 @@ int attached_await_ready(struct shim *shim, struct process_id client, int *ret_s
                          struct error *err);
 /* Reads what there is; false once it is gone. */
 bool attached_read(struct shim *shim);
+void attached_say_ended(const struct shim *shim);
 void attached_finish(struct shim *shim);
 
 /* child.c, likewise: becomes the reaper of all that it starts. */
@@ -91,8 +92,7 @@ void shim_drop_spare(struct cgroup *spare);
 /* Removes the cgroup, with whatever is still in it, and the scratch folder. */
 void shim_clean_up(const struct record *record);
 
-/* Writes the outcome, for as long as that takes, and tells the daemon by closing the control pipe.
- */
+/* Writes the outcome, for as long as that takes. Closing the control pipe then tells the daemon. */
 void shim_report(int record_fd, const struct outcome *outcome);
 
 /* Kills what is left of an attempt whose shim died, and reports it as lost. */
