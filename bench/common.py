@@ -12,8 +12,9 @@ TESSEL = str(BUILD / "bin" / "tessel")
 
 def tessel(home: Path, *words: str) -> str:
     env = {**os.environ, "TESSEL_HOME": str(home)}
-    return subprocess.run([TESSEL, *words], env=env, check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+    done = subprocess.run([TESSEL, *words], env=env, text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 @contextmanager

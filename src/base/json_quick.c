@@ -1,5 +1,6 @@
 #include "base/json_quick.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -65,17 +66,22 @@ static json_t *parse_string(struct cursor *cursor)
     }
 }
 
-static json_t *parse_integer_value(struct cursor *cursor)
+static json_t *parse_number(struct cursor *cursor)
 {
+    const char *sign = cursor->at;
     bool negative = skip(cursor, "-");
     const char *start = cursor->at;
     json_int_t number = 0;
-    for (; cursor->at != cursor->end && *cursor->at >= '0' && *cursor->at <= '9'; cursor->at++) {
+    for (; cursor->at != cursor->end && isdigit((unsigned char)*cursor->at); cursor->at++) {
         if (cursor->at - start == DIGITS_MAX || (cursor->at != start && !number))
             return NULL;
         number = number * 10 + (*cursor->at - '0');
     }
-    return cursor->at == start ? NULL : json_integer(negative ? -number : number);
+    if (!skip(cursor, "."))
+        return cursor->at == start ? NULL : json_integer(negative ? -number : number);
+    while (cursor->at != cursor->end && isdigit((unsigned char)*cursor->at))
+        cursor->at++;
+    return json_loadb(sign, (size_t)(cursor->at - sign), JSON_DECODE_ANY, NULL);
 }
 
 static bool parse_key(struct cursor *cursor, char ret[KEY_MAX_BYTES + 1])
@@ -124,7 +130,7 @@ static json_t *parse_value(struct cursor *cursor, int depth)
            : skip(cursor, "null")  ? json_null()
            : skip(cursor, "true")  ? json_true()
            : skip(cursor, "false") ? json_false()
-                                   : parse_integer_value(cursor);
+                                   : parse_number(cursor);
 }
 
 json_t *json_parse(const char *text, size_t size)
@@ -166,43 +172,77 @@ static void write_integer(struct strbuf *out, json_int_t number)
     strbuf_add(out, at, (size_t)(end - at));
 }
 
-static void write_object(struct strbuf *out, json_t *object)
+enum style { COMPACT, FOR_PRINTING };
+
+static void write_text(struct strbuf *out, const char *text, size_t size, enum style style)
 {
-    char before = '{';
-    for (void *it = json_object_iter(object); it; it = json_object_iter_next(object, it)) {
-        strbuf_put(out, before);
-        before = ',';
-        const char *key = json_object_iter_key(it);
-        write_string(out, key, strlen(key));
-        strbuf_put(out, ':');
-        json_write_compact(out, json_object_iter_value(it));
-    }
-    strbuf_puts(out, before == '{' ? "{}" : "}");
+    size_t ascii = style == COMPACT ? size : 0;
+    while (ascii < size && (unsigned char)text[ascii] < 0x80)
+        ascii++;
+    AUTO_JSON json_t *to_escape = ascii < size ? json_stringn_nocheck(text, size) : NULL;
+    if (to_escape)
+        json_write(out, to_escape, JSON_ENSURE_ASCII);
+    else
+        write_string(out, text, size);
 }
 
-static void write_array(struct strbuf *out, const json_t *array)
+static void write_separator(struct strbuf *out, char mark, enum style style)
+{
+    strbuf_put(out, mark);
+    if (style == FOR_PRINTING)
+        strbuf_put(out, ' ');
+}
+
+static void write_value(struct strbuf *out, const json_t *value, enum style style);
+
+static void write_object(struct strbuf *out, json_t *object, enum style style)
+{
+    strbuf_put(out, '{');
+    for (void *it = json_object_iter(object); it;) {
+        const char *key = json_object_iter_key(it);
+        write_text(out, key, strlen(key), style);
+        write_separator(out, ':', style);
+        write_value(out, json_object_iter_value(it), style);
+        it = json_object_iter_next(object, it);
+        if (it)
+            write_separator(out, ',', style);
+    }
+    strbuf_put(out, '}');
+}
+
+static void write_array(struct strbuf *out, const json_t *array, enum style style)
 {
     strbuf_put(out, '[');
     for (size_t i = 0, count = json_array_size(array); i < count; i++) {
         if (i)
-            strbuf_put(out, ',');
-        json_write_compact(out, json_array_get(array, i));
+            write_separator(out, ',', style);
+        write_value(out, json_array_get(array, i), style);
     }
     strbuf_put(out, ']');
 }
 
-void json_write_compact(struct strbuf *out, const json_t *value)
+static void write_value(struct strbuf *out, const json_t *value, enum style style)
 {
     if (json_is_string(value))
-        write_string(out, json_string_value(value), json_string_length(value));
+        write_text(out, json_string_value(value), json_string_length(value), style);
     else if (json_is_integer(value))
         write_integer(out, json_integer_value(value));
     else if (json_is_object(value))
-        write_object(out, (json_t *)value);
+        write_object(out, (json_t *)value, style);
     else if (json_is_array(value))
-        write_array(out, value);
+        write_array(out, value, style);
     else if (json_is_null(value) || json_is_boolean(value))
         strbuf_puts(out, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
     else
         json_write(out, value, 0);
+}
+
+void json_write_compact(struct strbuf *out, const json_t *value)
+{
+    write_value(out, value, COMPACT);
+}
+
+void json_write_line(struct strbuf *out, const json_t *value)
+{
+    write_value(out, value, FOR_PRINTING);
 }

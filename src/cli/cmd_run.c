@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/json_quick.h"
 #include "base/lines.h"
 #include "cli/gate.h"
 #include "cli/jobs.h"
@@ -174,7 +175,7 @@ static void print_finished_job(struct run *run)
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     AUTO_JSON json_t *job = fetch_job(run->id, CLIENT_START_DAEMON);
     AUTO_STRBUF struct strbuf line = { 0 };
-    json_write(&line, job ?: json_null(), JSON_ENSURE_ASCII);
+    json_write_line(&line, job ?: json_null());
     fprintf(stderr, "%s\n", line.data);
 }
 

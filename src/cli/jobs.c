@@ -1,4 +1,5 @@
 #include "cli/jobs.h"
+#include "base/json_quick.h"
 
 static int read_filters(const struct args *args, struct selector *selector, struct error *err)
 {
@@ -110,7 +111,7 @@ int json_list_add(void *context, const json_t *job, struct error *err)
         return 0;
     }
     AUTO_STRBUF struct strbuf line = { 0 };
-    json_write(&line, job, JSON_ENSURE_ASCII);
+    json_write_line(&line, job);
     printf("%s%s", list->count++ ? ",\n " : "[", line.data);
     return 0;
 }
