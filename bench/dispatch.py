@@ -13,6 +13,7 @@ TURNS = 5
 PEERS = {"floor": "the floor", "advisory": "tessel, advisory", "auto": "tessel, cgroups",
          "tsp": "task-spooler", "pueue": "pueue", "slurm": "Slurm", "htcondor": "HTCondor"}
 RIGS = {"slurm": "with-slurm", "htcondor": "with-condor"}
+QUICK = ("advisory", "auto", "tsp")
 # Each with the peer that it is compared to.
 MEASURES = {"run": ("start to exit, ms", "tsp"), "submit": ("submissions, jobs/s", "tsp"),
             "array": ("an array, jobs/s", "floor")}
@@ -50,6 +51,7 @@ def main() -> None:
         ask(peer, "run")  # it has started, and is warm
     turns = [{(measure, name): ask(peers[name], measure) for measure in MEASURES for name in peers}
              for _ in range(int(os.environ.get("TURNS", TURNS)))]
+    lone = [{name: ask(peers[name], "lone") for name in peers if name in QUICK} for _ in turns]
     for peer in peers.values():
         peer.communicate()
         assert peer.returncode == 0
@@ -59,6 +61,10 @@ def main() -> None:
         row = (cells([it[measure, name] for it in turns], [it[measure, base] for it in turns])
                for measure, (_, base) in MEASURES.items())
         print(f"| {PEERS[name]} |", " | ".join(row), "|")
+    print("\n| after a pause | start to exit, ms | × task-spooler |\n| --- | --- | --- |")
+    for name in lone[0]:
+        print(f"| {PEERS[name]} |", cells([it[name] for it in lone], [it["tsp"] for it in lone]),
+              "|")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ and prints the figure.
 """
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from pathlib import Path
 from common import BUILD, TESSEL, throwaway_home
 
 TRUE, SLOTS = "/bin/true", 2
+LONE_RUNS, PAUSE_SECONDS = 3, 1.5
 
 
 @dataclass
@@ -45,11 +47,17 @@ class Peer:
         self.await_all(self)
         return jobs / (time.perf_counter() - began)
 
+    def run_after_pause(self) -> float:
+        time.sleep(PAUSE_SECONDS)
+        return self.repeat(1, self.run)
+
     def measure(self, name: str) -> float | None:
         if self.between_turns:
             self.call(*self.between_turns)
         if name == "run":
             return self.repeat(self.runs, self.run)
+        if name == "lone":
+            return statistics.median(self.run_after_pause() for _ in range(LONE_RUNS))
         if name == "submit" and self.submit:
             return self.rate(self.submissions, self.submissions, self.submit)
         return self.rate(self.tasks, 1, self.array) if name == "array" and self.array else None

@@ -208,3 +208,52 @@ def test_advisory_is_said_and_can_be_switched(c):
     c.configure("enforcement: auto")
     c("config", "reload")
     assert "job-" in c("run", "cat", "/proc/self/cgroup").stdout
+
+
+def test_the_first_process_is_in_every_folder_from_the_start(c, how):
+    job, _ = c.begin(how, "--shell", "echo $$ > pid; exec sleep 600")
+    pid = str(c.pid_in("pid"))
+    for folder in filter(None, c.cgroups_of(job).values()):
+        assert (folder / "cgroup.procs").read_text().split() == [pid]
+
+
+def test_a_cap_too_small_to_start_in_harms_nothing_else(c, how):
+    job, client = c.begin(how, "-m", "16K", "true")
+    assert c.outcome(job)["reason"]["code"] in ("out_of_memory", "start_failed", "signal")
+    client.wait(PATIENCE)
+    c(how, "true")
+
+
+def test_a_cgroup_that_is_used_again_is_as_new(c, how):
+    """Each job waits for the one before, and shows its folder's inode and its cap."""
+    holder = c.occupy("-c", 8)
+    tree = c.cgroups_of(holder)["memory"].parent
+    cap_file = "memory.max" if (tree / "memory.max").exists() else "memory.limit_in_bytes"
+    show = f"cd {tree}/job-$TESSEL_JOB_ID.*; echo $(stat -c %i .) $(cat {cap_file})"
+    hog = "dd if=/dev/zero of=/dev/null bs=48M count=1 2>/dev/null"
+    plan = [(64, hog), (64, ":"), (64, ":"), (32, ":"), (64, HOG), (64, ":")] * 2
+    jobs = [c.begin(how, "-c", 8, "-m", f"{cap}M", "--shell",
+                    f"({show}) > shown$TESSEL_JOB_ID; {work}")[0] for cap, work in plan]
+    c.end(holder)
+    inodes = set()
+    for (cap, work), job in zip(plan, jobs):
+        ended = c.outcome(job)
+        inode, shown_cap = map(int, read_line(c.dir / f"shown{job}").split())
+        inodes.add(inode)
+        assert shown_cap == cap << 20
+        assert ended["state"] == ("failed" if work == HOG else "done")
+        assert (ended["used"]["mem_peak"] > 40 << 20) == (work != ":")
+    assert len(inodes) < len(plan) or cap_file == "memory.max"
+    eventually(lambda: not [*tree.glob("job-*"), *tree.glob("spare-*")])
+
+
+def test_the_cgroup_of_a_run_goes_even_if_the_daemon_never_hears_of_its_end(c):
+    job, client = c.begin("run", "--shell", until("gate"))
+    trees = {folder.parent for folder in c.cgroups_of(job).values() if folder}
+    daemon = c.daemon_pid()
+    os.kill(daemon, signal.SIGSTOP)
+    c.open("gate")
+    assert client.wait(PATIENCE) == 0
+    os.kill(daemon, signal.SIGKILL)
+    eventually(lambda: not [left for tree in trees for left in tree.glob("[js]*-*")])
+    assert c.outcome(job)["state"] == "done"

@@ -48,14 +48,18 @@ static void try_spool(const json_t *json)
 
 static void try_json(const json_t *json)
 {
+    struct series series = series_from_json(json, 1000);
+    fuzz_check_json(series_to_json(&series, 1000));
+    try_spool(json);
+}
+
+static void try_launch(const char *text)
+{
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     AUTO_STRV struct strv variables = { 0 };
     struct error err;
-    struct series series = series_from_json(json, 1000);
-    fuzz_check_json(series_to_json(&series, 1000));
-    if (launch_from_json(json, &owned, &err) == 0)
+    if (launch_parse(text, &owned, &err) == 0)
         launch_environment(&owned.launch, &variables, &variables);
-    try_spool(json);
 }
 
 static void try_findings(const char *text, size_t size)
@@ -80,4 +84,5 @@ void fuzz(const char *input, size_t size)
     free(cgroup_view_folder(&view, "memory"));
     try_findings(input, size);
     try_json(json);
+    try_launch(input);
 }
