@@ -285,7 +285,6 @@ int client_inquire(struct client *client, const char *op, json_t *params, json_t
 
 void client_await_hangup(struct client *client)
 {
-
     struct error ignored;
     for (json_t *message; receive(client, -1, &message, &ignored) > 0;)
         json_decref(message);

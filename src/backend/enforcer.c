@@ -114,10 +114,11 @@ void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
 {
     struct cgroup_recipe *ended = enforcer->ended;
     if (!recipe->settings ||
-        (recipe->attached && !cgroup_set_aside(cgroup, &recipe->spare, recipe->mem)))
+        (recipe->is_left && !cgroup_set_aside(cgroup, &recipe->spare, recipe->mem)))
         cgroup_remove(cgroup);
     if (!recipe->settings)
         return;
+    cgroup_remove_if_bare(&ended[RECIPES_KEPT - 1].spare); /* in case its shim was killed */
     cgroup_recipe_free(&ended[RECIPES_KEPT - 1]);
     memmove(&ended[1], ended, (RECIPES_KEPT - 1) * sizeof *ended);
     ended[0] = *recipe;
@@ -143,7 +144,7 @@ int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
         .forbidden = card_nodes_forbidden(&enforcer->nodes, launch->grant),
     };
     *ret = (struct cgroup_recipe){ describe(&settings, launch->owner), cgroup_spare_of(cgroup),
-                                   settings.mem, launch->spec->attached };
+                                   settings.mem, launch_leaves_cgroup(launch) };
     AUTO(cgroup_recipe_free) struct cgroup_recipe alike = take_alike(enforcer, ret->settings);
     int result = cgroup_create_from(cgroup, &alike.spare, &settings, err);
     if (result < 0 && enforcer_mend(enforcer, err) == 0)

@@ -10,7 +10,7 @@ struct cgroup_recipe {
     char *settings; /* in words, with the owner; NULL for none */
     struct cgroup spare;
     int64_t mem;
-    bool attached;
+    bool is_left; /* by its shim, for the daemon to set aside */
 };
 
 void cgroup_recipe_free(struct cgroup_recipe *recipe);

@@ -82,14 +82,11 @@ void lines_encode(struct strbuf *out, const json_t *value)
     strbuf_puts(out, "\n");
 }
 
-int lines_send(int socket, json_t *value)
+int lines_send_encoded(int socket, const struct strbuf *lines)
 {
-    AUTO_STRBUF struct strbuf line = { 0 };
-    lines_encode(&line, value);
-    json_decref(value);
     int64_t deadline = clock_steady_ms() + SEND_PATIENCE_MS;
-    for (size_t done = 0; done < line.length;) {
-        ssize_t sent = send(socket, line.data + done, line.length - done, MSG_NOSIGNAL);
+    for (size_t done = 0; done < lines->length;) {
+        ssize_t sent = send(socket, lines->data + done, lines->length - done, MSG_NOSIGNAL);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno == EAGAIN && clock_steady_ms() < deadline)
@@ -99,6 +96,14 @@ int lines_send(int socket, json_t *value)
             return -errno;
     }
     return 0;
+}
+
+int lines_send(int socket, json_t *value)
+{
+    AUTO_STRBUF struct strbuf line = { 0 };
+    lines_encode(&line, value);
+    json_decref(value);
+    return lines_send_encoded(socket, &line);
 }
 
 int lines_write(int fd, json_t *value)

@@ -26,6 +26,7 @@ void lines_encode(struct strbuf *out, const json_t *value);
 /* Writes a line to a socket, waiting for room if need be; a few seconds at most, if it does not
  * block. Consumes `value`; never raises SIGPIPE. Returns 0 or -errno. */
 int lines_send(int socket, json_t *value);
+int lines_send_encoded(int socket, const struct strbuf *lines);
 
 /* The same for a file or a pipe. */
 int lines_write(int fd, json_t *value);

@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "cgroup/files.h"
 
-#define SPARE_PREFIX "spare-"
+#define SPARE_PREFIX "spare"
 
 /* Of caches and the like, which the next job would be charged for. */
 #define LEFT_MAX_BYTES MIB
@@ -25,8 +25,8 @@ struct cgroup cgroup_spare_of(const struct cgroup *cgroup)
         if (!folder || cgroup_is_v2(cgroup, control))
             continue;
         const char *name = strrchr(folder, '/') + 1;
-        spare.folders[control] = xasprintf("%.*s" SPARE_PREFIX "%s", (int)(name - folder), folder,
-                                           name + strspn(name, "job-"));
+        spare.folders[control] =
+            xasprintf("%.*s" SPARE_PREFIX "%s", (int)(name - folder), folder, strchrnul(name, '-'));
     }
     return spare;
 }
@@ -54,7 +54,8 @@ bool cgroup_may_become_spare(const struct cgroup *cgroup)
         return false;
     AUTO_FREE char *path = xasprintf("%s/tasks", cgroup->folders[CONTROL_CPUSET]);
     AUTO_STRBUF struct strbuf tasks = { 0 };
-    return file_read(path, 0, &tasks) == 0;
+    return file_read(path, 0, &tasks) == 0 && /* which takes only an empty file */
+           has_no_children(cgroup->folders[CONTROL_CPUSET]);
 }
 
 static bool reset(const char *folder, const char *name, const char *value)
@@ -63,11 +64,21 @@ static bool reset(const char *folder, const char *name, const char *value)
     return cgroup_write(folder, name, &ignored, "%s", value) == 0;
 }
 
+static bool has_cap(const char *folder, int64_t cap)
+{
+    int64_t set = cgroup_read_number(folder, "memory.limit_in_bytes", NULL);
+    return cap ? set == cap - cap % getpagesize() : set > INT64_MAX / 2;
+}
+
 static bool reset_memory(const char *folder, int64_t cap)
 {
-    int64_t left = cgroup_read_number(folder, "memory.usage_in_bytes", NULL);
+    int64_t left = cgroup_read_number(folder, "memory.memsw.usage_in_bytes", NULL);
+    if (left < 0)
+        left = cgroup_read_number(folder, "memory.usage_in_bytes", NULL);
+    AUTO_FREE char *oom = cgroup_read(folder, "memory.oom_control");
     return left >= 0 && left <= LEFT_MAX_BYTES && (!cap || left <= cap / LEFT_MAX_PARTS_OF_CAP) &&
-           cgroup_read_number(folder, "memory.oom_control", "oom_kill") == 0 &&
+           cgroup_find_number(oom, "oom_kill") == 0 &&
+           cgroup_find_number(oom, "oom_kill_disable") == 0 && has_cap(folder, cap) &&
            reset(folder, "memory.max_usage_in_bytes", "0");
 }
 

@@ -122,15 +122,22 @@ static int queue_and_start(struct run *run, struct error *err)
     }
 }
 
-static void report_exit(const struct run *run)
+/* In one piece, or the shim would search for leftovers in between. */
+static void report(const struct run *run, bool exited, bool childless)
 {
-    struct outcome outcome = OUTCOME_UNKNOWN;
-    outcome_set_status(&outcome, run->parent.status);
-    command_note_usage(&outcome, &run->parent.usage);
-    outcome.reason = *run->failure;
-    lines_send(client_socket(run->client),
-               json_pack("{ss so sb}", "op", "exit", "outcome", outcome_to_json(&outcome),
-                         "childless", run->parent.childless));
+    AUTO_STRBUF struct strbuf lines = { 0 };
+    if (exited) {
+        struct outcome outcome = OUTCOME_UNKNOWN;
+        outcome_set_status(&outcome, run->parent.status);
+        command_note_usage(&outcome, &run->parent.usage);
+        outcome.reason = *run->failure;
+        AUTO_JSON json_t *message =
+            json_pack("{ss so}", "op", "exit", "outcome", outcome_to_json(&outcome));
+        lines_encode(&lines, message);
+    }
+    if (childless)
+        strbuf_puts(&lines, "{\"op\":\"childless\"}\n");
+    lines_send_encoded(client_socket(run->client), &lines);
 }
 
 /* Until the shim has seen the job's last process go, or is gone itself and none is left. */
@@ -143,10 +150,7 @@ static void see_through(struct run *run, struct outcome *ret)
     for (bool reported = false, childless = false; fds[1].fd >= 0 || !parent->child_ended;) {
         poll(fds, COUNT_OF(fds), -1);
         parent_attend(parent);
-        if (parent->child_ended && !reported)
-            report_exit(run);
-        else if (parent->childless && !childless)
-            lines_send(client_socket(run->client), json_pack("{ss}", "op", "childless"));
+        report(run, parent->child_ended && !reported, parent->childless && !childless);
         reported = parent->child_ended;
         childless = parent->childless;
 

@@ -65,6 +65,13 @@ static int take_back_child(struct parent *parent, const struct context *caller)
     return status;
 }
 
+/* After its "go", the shim may signal the job at once. */
+static bool has_answer(int socket)
+{
+    char first;
+    return recv(socket, &first, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
+}
+
 /* A shim that gives up kills what is in the job's cgroup. */
 static bool was_killed(pid_t child)
 {
@@ -89,7 +96,7 @@ int gate_start(struct client *client, const json_t *grant, struct gated_command 
     parent->child = cgroup_vfork(&cgroup, become_command, &gate);
     if (parent->child < 0)
         return error_set(err, EIO, "cannot make a process: %m");
-    if (!gate.answered && !was_killed(parent->child))
+    if (!gate.answered && !has_answer(gate.socket) && !was_killed(parent->child))
         _exit(parent_mirror(take_back_child(parent, command.caller)));
 
     AUTO_JSON json_t *answer = NULL;

@@ -12,6 +12,7 @@ struct gated_command {
 };
 
 /* Answers the shim's `grant`. ECONNRESET: the shim went away first, and the command has not run.
- * If a signal other than SIGKILL ends the process at the gate, this one dies of it too. */
+ * If a signal other than SIGKILL ends the process before the shim has answered, this one dies of it
+ * too. */
 int gate_start(struct client *client, const json_t *grant, struct gated_command command,
                struct parent *parent, struct error *err);

@@ -72,12 +72,11 @@ static void start_attempt(struct daemon *daemon, int64_t id)
 /* Containers gain nothing by it. */
 static bool stage_attempt(struct daemon *daemon, int64_t id)
 {
-    bool attached = map_find_id(&daemon->attached, id);
-    if (!attached && server_has_news(daemon->server))
+    if (!map_find_id(&daemon->attached, id) && server_has_news(daemon->server))
         return false; /* a client waits for this commit, and goes first */
     AUTO(job_record_free) struct job_record job;
     if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current ||
-        job.spec.parts.count || (attached && !attached_answer_early(daemon, id)))
+        job.spec.parts.count || (job.spec.attached && !attached_answer_early(daemon, id)))
         return false;
     hand_to_backend(daemon, &job, true);
     return true;

@@ -150,8 +150,7 @@ static void listen_to_client(struct shim *shim)
     for (json_t *message; lines_next(&shim->from_client, &message); json_decref(message)) {
         if (json_member_is(message, "op", "exit"))
             note_exit(shim, message);
-        shim->parent_childless |=
-            json_member_is(message, "op", "childless") || json_get_bool(message, "childless");
+        shim->parent_childless |= json_member_is(message, "op", "childless");
     }
 }
 

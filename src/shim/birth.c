@@ -16,7 +16,10 @@
 #include "shim/alarm.h"
 
 /* How long a shim may be deaf to orders, while a child that shares its memory gets going. */
-enum { QUICK_PATIENCE_MS = 1000 };
+enum { QUICK_PATIENCE_MS = 1000, DEATH_PATIENCE_MS = 200 };
+
+/* It ends even a wait that only SIGKILL could, and a death by it has no other cause. */
+#define TOO_SLOW_SIGNAL SIGRTMAX
 
 struct birth {
     struct shim *shim;
@@ -123,22 +126,27 @@ static void admit_self(void *argument, bool placed)
     struct birth *birth = argument;
     struct error ignored;
     setpgid(0, 0);
-    if (admit(birth->shim, getpid(), placed, &ignored) < 0 || !alarm_kill_self(QUICK_PATIENCE_MS))
+    if (admit(birth->shim, getpid(), placed, &ignored) < 0 ||
+        !alarm_signal_self(TOO_SLOW_SIGNAL, QUICK_PATIENCE_MS))
         return;
     birth->admitted = true;
     become_command(birth);
 }
 
-/* The shim wakes a moment before the kernel can say. */
-static bool died_before_executing(const struct shim *shim)
+/* The shim wakes a moment before the kernel can say, and the signal may come so late that the
+ * process seems to have executed its command. */
+static bool died_of_slowness(const struct shim *shim, pid_t pid)
 {
-    struct process first;
-    while (process_find(shim->record.first, &first) && !first.has_executed) {
-        if (!process_is_live(&first))
-            return !shim->failure->code;
+    for (int waited = 0;; waited++) {
+        siginfo_t end = { 0 };
+        struct process first;
+        if (waitid(P_PID, (id_t)pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || end.si_pid)
+            return end.si_code == CLD_KILLED && end.si_status == TOO_SLOW_SIGNAL;
+        if (waited >= DEATH_PATIENCE_MS &&
+            (!process_find(shim->record.first, &first) || first.has_executed))
+            return false;
         clock_sleep_ms(1);
     }
-    return false;
 }
 
 /* Returns false if the command has certainly not run, as on a file server that hangs. */
@@ -146,8 +154,8 @@ static bool by_vfork(struct birth *birth)
 {
     int64_t began = clock_steady_ms();
     pid_t pid = cgroup_vfork(&birth->shim->record.cgroup, admit_self, birth);
-    bool slow = clock_steady_ms() - began >= QUICK_PATIENCE_MS;
-    if (birth->admitted && !(slow && died_before_executing(birth->shim)))
+    bool slow = clock_steady_ms() - began >= QUICK_PATIENCE_MS / 2;
+    if (birth->admitted && !(slow && died_of_slowness(birth->shim, pid)))
         return true;
     if (pid > 0)
         waitpid(pid, NULL, 0);
@@ -159,7 +167,10 @@ static bool by_vfork(struct birth *birth)
 static bool may_share_memory(const struct birth *birth)
 {
     const struct shim *shim = birth->shim;
-    return shim->record.uid == geteuid() && birth->output >= 0 && !shim->launch->spec->gitlab;
+    const struct spec *spec = shim->launch->spec;
+    return shim->record.uid == geteuid() && birth->output >= 0 && !spec->gitlab &&
+           sigismember(&spec->context.blocked, TOO_SLOW_SIGNAL) != 1 &&
+           sigismember(&spec->context.ignored, TOO_SLOW_SIGNAL) != 1;
 }
 
 static struct strv environment_of(const struct shim *shim)

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd_pass.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -17,6 +18,9 @@
 #include "model/mark.h"
 #include "shim/alarm.h"
 #include "shim/shim.h"
+
+/* A longer job gains nothing by a spare, and somebody may have changed its limits by hand. */
+enum { SPARE_JOB_MAX_MS = 500 };
 
 /* What lasts from one attempt to the next. */
 struct post {
@@ -64,8 +68,6 @@ static void remove_tree_if_abandoned(const struct cgroup *tree)
     cgroup_remove_namesakes(tree, 1);
 }
 
-/* A `run` is not kept waiting: the daemon sets its cgroup aside, before it tells of the end. Those
- * of earlier releases would not, and hold no launch. */
 static void leave_spare(struct post *post, struct shim *shim)
 {
     const struct launch *launch = shim->launch;
@@ -73,7 +75,7 @@ static void leave_spare(struct post *post, struct shim *shim)
     shim_drop_spare(&post->spare);
     cgroup_free(&post->left);
     post->spare = cgroup_spare_of(cgroup);
-    if (launch->spec->attached && launch->held && cgroup_may_become_spare(cgroup)) {
+    if (launch_leaves_cgroup(launch) && cgroup_may_become_spare(cgroup)) {
         post->left = *cgroup;
         *cgroup = (struct cgroup){ 0 };
     } else if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(launch))) {
@@ -126,6 +128,7 @@ static bool run(struct post *post, int launch_file)
         .client = -1,
     };
     struct error err;
+    int64_t began = clock_steady_ms();
     int result = read_launch(launch_file, &owned, &err);
     if (shim.has_channel)
         close(launch_file);
@@ -140,7 +143,7 @@ static bool run(struct post *post, int launch_file)
     if (shim.containers.keeper_failed)
         containers_remove(&shim.record, owned.launch.id);
     bool clean = result == 0 && starter != &contained_starter;
-    if (clean && getppid() == post->daemon)
+    if (clean && clock_steady_ms() - began < SPARE_JOB_MAX_MS && getppid() == post->daemon)
         leave_spare(post, &shim);
     shim_clean_up(&shim.record);
     /* Before the report, upon which the daemon may send the next. */

@@ -1,4 +1,5 @@
 """What cgroups guarantee. These run on this machine's cgroups, and again in the guest."""
+import glob
 import os
 import signal
 import stat
@@ -247,6 +248,14 @@ def test_a_cgroup_that_is_used_again_is_as_new(c, how):
     eventually(lambda: not [*tree.glob("job-*"), *tree.glob("spare-*")])
 
 
+def test_a_memory_cap_that_root_has_changed_is_not_passed_on(c):
+    tree = c.cgroups_of(c.occupy())["memory"].parent
+    cap_file = "memory.max" if (tree / "memory.max").exists() else "memory.limit_in_bytes"
+    script = f"cd {tree}/job-$TESSEL_JOB_ID.*; cat {cap_file}; echo 32M > {cap_file}"
+    for _ in range(4):
+        assert int(c("run", "-m", "64M", "--shell", script).stdout) == 64 << 20
+
+
 def test_the_cgroup_of_a_run_goes_even_if_the_daemon_never_hears_of_its_end(c):
     job, client = c.begin("run", "--shell", until("gate"))
     trees = {folder.parent for folder in c.cgroups_of(job).values() if folder}
@@ -255,5 +264,5 @@ def test_the_cgroup_of_a_run_goes_even_if_the_daemon_never_hears_of_its_end(c):
     c.open("gate")
     assert client.wait(PATIENCE) == 0
     os.kill(daemon, signal.SIGKILL)
-    eventually(lambda: not [left for tree in trees for left in tree.glob("[js]*-*")])
+    eventually(lambda: not any(glob.glob(f"{tree}/[js]*-*") for tree in trees))
     assert c.outcome(job)["state"] == "done"

@@ -145,6 +145,12 @@ def test_ctrl_c_arrives_once_and_may_be_caught(t, terminal):
     assert "interrupt" not in terminal.expect("status 0")
 
 
+def test_a_missing_program_in_the_background_under_tostop(t, terminal):
+    terminal.type("stty tostop; tessel run nosuch &\n")
+    t.await_job(1, "failed")
+    assert t.job(1)["exit_code"] == 127
+
+
 def test_ctrl_c_while_waiting(t, terminal):
     t.occupy("-c", 4)
     terminal.type("tessel run true\n")

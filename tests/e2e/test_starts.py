@@ -1,4 +1,4 @@
-"""A start is readied while its commit is synced, by a process that may share its parent's memory."""
+"""Starts are readied during their commit's sync, in a process that may share its memory."""
 import fcntl
 import os
 import signal
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, eventually, is_alive, preloading, process_state, until
+from harness import PATIENCE, Wire, eventually, is_alive, preloading, process_state, until
 
 ONCE = "echo ran >> tally"
 
@@ -143,3 +143,13 @@ def test_a_job_leaves_its_shim_as_it_was(t):
     t.bash("ulimit -n 99; nice tessel submit --shell 'echo $$ > pid; exec sleep 600'")
     t.pid_in("pid")
     assert settings(t.shim_of(1)) == settings(t.daemon_pid())
+
+
+def test_a_run_that_is_cancelled_as_it_starts_says_so(t):
+    for job in range(1, 31):
+        client = t.spawn("run", "--hold", "sleep", 600)
+        t.await_job(job, "held")
+        with Wire(t.home) as wire:
+            for op in ("release", "cancel"):
+                assert "result" in wire.call(op, select={"ids": [job]})
+        assert "cancelled" in client.communicate(timeout=PATIENCE)[1]
