@@ -109,6 +109,7 @@ static int migrate(struct store *store, struct error *err)
                          store->path, version, newest);
 
     sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+    sql_script(store, "PRAGMA cache_size = -1000"); /* KiB, which an idle daemon keeps */
     for (; version < newest; version++) {
         AUTO_FREE char *step = xasprintf(
             "BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
