@@ -130,12 +130,20 @@ void enforcer_remove_spares(const struct enforcer *enforcer)
     cgroup_remove_spares(&enforcer->tree.cgroup);
 }
 
+/* A process that still shares its parent's memory cannot be killed for memory, and with no room for
+ * a page table would try for ever. */
+static int64_t kernel_mem_cap(const struct launch *launch)
+{
+    enum { LEAST_BYTES = 256 << 10 };
+    return launch_mem_cap(launch) ? MAX(launch_mem_cap(launch), LEAST_BYTES) : 0;
+}
+
 int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
                     const struct launch *launch, struct cgroup_recipe *ret, struct error *err)
 {
     const struct needs *needs = &launch->spec->needs;
     struct cgroup_settings settings = {
-        .mem = launch_mem_cap(launch),
+        .mem = kernel_mem_cap(launch),
         .cpu_weight = weight_of(enforcer, needs->cpu_milli),
         .cpu_limit_milli = needs->cpu_limit_milli,
         .cpu_ids = launch->grant->cpu_ids,

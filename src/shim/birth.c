@@ -157,8 +157,11 @@ static bool by_vfork(struct birth *birth)
     bool slow = clock_steady_ms() - began >= QUICK_PATIENCE_MS / 2;
     if (birth->admitted && !(slow && died_of_slowness(birth->shim, pid)))
         return true;
+    int status = 0;
     if (pid > 0)
-        waitpid(pid, NULL, 0);
+        waitpid(pid, &status, 0);
+    if (!birth->admitted && WIFSIGNALED(status))
+        _exit(EXIT_FAILURE); /* it may have died halfway through a change to this very heap */
     birth->shim->family.members.count = 0;
     return false;
 }

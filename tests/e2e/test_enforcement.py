@@ -218,11 +218,11 @@ def test_the_first_process_is_in_every_folder_from_the_start(c, how):
         assert (folder / "cgroup.procs").read_text().split() == [pid]
 
 
-def test_a_cap_too_small_to_start_in_harms_nothing_else(c, how):
-    job, client = c.begin(how, "-m", "16K", "true")
-    assert c.outcome(job)["reason"]["code"] in ("out_of_memory", "start_failed", "signal")
-    client.wait(PATIENCE)
-    c(how, "true")
+@pytest.mark.parametrize("cap", ["4K", "16K"])
+def test_a_cap_too_small_to_start_in_ends_as_out_of_memory(c, how, cap):
+    job, client = c.begin(how, "-m", cap, *HOG.split())
+    assert c.outcome(job)["reason"]["code"] == "out_of_memory"
+    assert client.wait(PATIENCE) == (-signal.SIGKILL if how == "run" else 0)
 
 
 def test_a_cgroup_that_is_used_again_is_as_new(c, how):

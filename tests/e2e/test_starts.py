@@ -2,7 +2,7 @@
 import fcntl
 import os
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -72,6 +72,24 @@ def test_a_readied_job_whose_sync_fails_runs_once_after_the_cure(disk):
     (disk.dir / "failing").unlink()
     assert (disk.outcome(job)["state"], disk.job(job)["attempt"]) == ("done", 1)
     assert tally(disk) == ["ran"]
+
+
+def test_a_readied_job_whose_process_is_killed_runs_once(disk):
+    disk.submit("-c", 4, "--shell", until("gate"))
+    job = disk.submit("--shell", ONCE)
+    daemon = disk.daemon_pid()
+    first_shim = disk.shim_of(2)
+    (first,) = children_of(first_shim)
+    disk.open("slow")
+    disk.open("gate")
+
+    def readied():
+        with suppress(OSError):
+            return [pid for shim in children_of(daemon) for pid in children_of(shim)
+                    if pid != first]
+    os.kill(eventually(readied)[0], signal.SIGKILL)
+    (disk.dir / "slow").unlink()
+    assert disk.outcome(job)["state"] == "done" and tally(disk) == ["ran"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
