@@ -11,9 +11,10 @@ from runner_rig import Rig
 from sites import Site
 
 
-@pytest.fixture(autouse=True, scope="session")
-def plain_signals():
+def pytest_configure(config):
     """Jobs inherit ignored signals, as from nohup or `&`; a handler is not inherited."""
+    if hasattr(config, "workerinput"):
+        return  # it descends from the controller, and may not be on its main thread
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
