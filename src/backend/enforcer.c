@@ -130,11 +130,11 @@ void enforcer_remove_spares(const struct enforcer *enforcer)
     cgroup_remove_spares(&enforcer->tree.cgroup);
 }
 
-/* A process that still shares its parent's memory cannot be killed for memory, and with no room for
- * a page table would try for ever. */
+/* A process that still shares its parent's memory cannot be killed for memory: at the cap it would
+ * retry a page fault for ever, or fail to execute. Each CPU charges 256K at a time. */
 static int64_t kernel_mem_cap(const struct launch *launch)
 {
-    enum { LEAST_BYTES = 256 << 10 };
+    enum { LEAST_BYTES = 1 << 20 };
     return launch_mem_cap(launch) ? MAX(launch_mem_cap(launch), LEAST_BYTES) : 0;
 }
 
