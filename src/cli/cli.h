@@ -39,6 +39,8 @@ enum option_id {
     OPT_SHELL,
     OPT_OUTPUT,
     OPT_WARN,
+    OPT_PREEMPT_SIGNAL,
+    OPT_SIGNAL_FIRST,
     OPT_AFTER,
     OPT_AFTER_ANY,
     OPT_DRY_RUN,

@@ -212,6 +212,8 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
         return read_part(id, text, &spec->parts, err);
     case OPT_WARN:
         return read_warn(text, spec, err);
+    case OPT_PREEMPT_SIGNAL:
+        return parse_signal(text, &spec->preempt_signal, err);
     case OPT_AFTER:
         return selector_add_ids(&spec->rules.after, text, err);
     case OPT_AFTER_ANY:
@@ -288,6 +290,7 @@ int submission_read_options(const struct args *args, struct spec *ret, struct er
     needs->gpu_mix = args_has(args, OPT_GPU_MIX);
     needs->exclusive_cores = args_has(args, OPT_EXCLUSIVE_CORES);
     ret->hold = args_has(args, OPT_HOLD);
+    ret->signal_first = args_has(args, OPT_SIGNAL_FIRST);
     ret->automatic = args_has(args, OPT_AUTO);
     needs->preemption = args_has(args, OPT_PREEMPTIBLE)  ? PREEMPTION_ALLOWED
                         : args_has(args, OPT_NO_PREEMPT) ? PREEMPTION_FORBIDDEN

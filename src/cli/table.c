@@ -35,6 +35,10 @@ const struct option options[OPTION_COUNT] = {
                       "a container beside it: redis,alias=db,mem=1G; may repeat" },
     [OPT_CARDS] = { "cards", 0, "LIST", "which of the job's cards --image sees: 0,1" },
     [OPT_WARN] = { "warn", 0, "SIGNAL@SPAN", "a signal before the time limit: USR1@5m" },
+    [OPT_PREEMPT_SIGNAL] = { "preempt-signal", 0, "SIGNAL",
+                             "what preemption sends (default TERM)" },
+    [OPT_SIGNAL_FIRST] = { "signal-first", 0, NULL,
+                           "only its first process is warned or asked to stop" },
     [OPT_AFTER] = { "after", 0, "ID", "start once these jobs have succeeded; may repeat" },
     [OPT_AFTER_ANY] = { "after-any", 0, "ID", "start once these jobs have ended; may repeat" },
     [OPT_DRY_RUN] = { "dry-run", 0, NULL, "only say where and when it would start" },
@@ -94,8 +98,9 @@ const char *const option_choices[OPTION_COUNT] = {
         OPT_PARTITION, OPT_ON, OPT_TIME, OPT_PRIORITY, OPT_PROJECT, OPT_PREEMPTIBLE,               \
         OPT_NO_PREEMPT
 #define JOB_OPTIONS                                                                                \
-    NEEDS, OPT_AUTO, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_AFTER, OPT_AFTER_ANY,        \
-        OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL, OPT_DRY_RUN
+    NEEDS, OPT_AUTO, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_PREEMPT_SIGNAL,              \
+        OPT_SIGNAL_FIRST, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL,        \
+        OPT_DRY_RUN
 #define UNFINISHED "pending held running paused"
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
 

@@ -19,6 +19,10 @@ json_t *spec_extras_to_json(const struct spec *spec)
         json_object_set_new(json, "warn_signal", json_integer(spec->warn_signal));
         json_object_set_new(json, "warn_seconds", json_from_scaled(spec->warn_ms, SECOND_MS));
     }
+    if (spec->preempt_signal)
+        json_object_set_new(json, "preempt_signal", json_integer(spec->preempt_signal));
+    if (spec->signal_first)
+        json_object_set_new(json, "signal_first", json_true());
     if (spec->notify)
         json_object_set_new(json, "notify", json_from_text(spec->notify));
     if (spec->gitlab)
@@ -28,15 +32,18 @@ json_t *spec_extras_to_json(const struct spec *spec)
 
 int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *err)
 {
-    int64_t signal = 0;
+    int64_t signal = 0, preempt_signal = 0;
     if (rules_from_json(json, &ret->rules, err) < 0 ||
         parts_from_json(json, &ret->parts, err) < 0 ||
         json_read_int(json, "warn_signal", 1, NSIG - 1, &signal, err) < 0 ||
         json_read_scaled(json, "warn_seconds", SECOND_MS, 0, SPAN_LIMIT_MS, &ret->warn_ms, err) <
             0 ||
+        json_read_int(json, "preempt_signal", 1, NSIG - 1, &preempt_signal, err) < 0 ||
+        json_read_bool(json, "signal_first", &ret->signal_first, err) < 0 ||
         json_read_text(json, "notify", ARGUMENT_MAX_BYTES, &ret->notify, err) < 0)
         return error_result(err);
     ret->warn_signal = (int)signal;
+    ret->preempt_signal = (int)preempt_signal;
     if (json_is_object(json_object_get(json, "gitlab")))
         ret->gitlab = json_incref(json_object_get(json, "gitlab"));
     return 0;
@@ -112,10 +119,11 @@ static int check_filled_size(const struct spec *spec, struct error *err)
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
 {
     static const char *const keys[] = {
-        "key",     "command",   "cwd",     "output",      "name",         "tags",   "priority",
-        "hold",    "attached",  "needs",   "context",     "array",        "items",  "max_running",
-        "after",   "after_any", "retries", "warn_signal", "warn_seconds", "notify", "offer",
-        "dry_run", "image",     "cards",   "services",    "auto",         "gitlab", NULL,
+        "key",          "command",     "cwd",      "output",         "name",         "tags",
+        "priority",     "hold",        "attached", "needs",          "context",      "array",
+        "items",        "max_running", "after",    "after_any",      "retries",      "warn_signal",
+        "warn_seconds", "notify",      "offer",    "dry_run",        "image",        "cards",
+        "services",     "auto",        "gitlab",   "preempt_signal", "signal_first", NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||

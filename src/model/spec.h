@@ -24,7 +24,9 @@ struct spec {
     struct rules rules;
     int warn_signal; /* sent `warn_ms` before the time limit; 0 for none */
     int64_t warn_ms;
-    char *notify; /* a line of shell, run when a job ends */
+    int preempt_signal; /* 0 for SIGTERM */
+    bool signal_first;  /* only the first process is warned, or asked to stop */
+    char *notify;       /* a line of shell, run when a job ends */
     struct needs needs;
     struct parts parts;
     struct context context;
