@@ -43,7 +43,7 @@ find_library(TESSEL_STATIC_JANSSON libjansson.a HINTS ${jansson_LIBDIR}
 
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store report probe exec backend engine term
-    daemon shim container doctor simulate pipeline ci gitlab web top cli)
+    daemon owner shim container doctor simulate pipeline ci gitlab web top cli)
   add_subdirectory(src/${folder})
 endforeach()
 

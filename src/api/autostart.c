@@ -1,12 +1,14 @@
 #include "api/autostart.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/silence.h"
 #include "api/wire.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -60,7 +62,7 @@ static int spawn_daemon(const struct paths *paths, int ready, struct error *err)
 }
 
 /* ECONNRESET if it died without a word. */
-static int start_daemon(const struct paths *paths, struct error *err)
+static int start_daemon(const struct paths *paths, struct silence *silence, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -72,6 +74,8 @@ static int start_daemon(const struct paths *paths, struct error *err)
         return result;
 
     AUTO_STRBUF struct strbuf text = { 0 };
+    while (poll(&(struct pollfd){ answer, POLLIN, 0 }, 1, SECOND_MS) == 0)
+        silence_note_start(silence, paths->state);
     fd_read_all(answer, READY_MAX_BYTES, &text);
     AUTO_JSON json_t *json = json_loads(strbuf_text(&text), 0, NULL);
     if (!json)
@@ -126,14 +130,16 @@ int autostart_connect(const struct paths *paths, int folder, struct error *err)
 
     AUTO_CLOSE int lock = openat(folder, START_LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     int64_t since = clock_steady_ms();
+    struct silence silence = { 0 };
     for (int deaths = 0;; clock_sleep_ms(RETRY_MS)) {
+        silence_note_start(&silence, paths->state);
         bool my_turn = may_start(lock, since);
         int fd = wire_connect(folder);
         if (fd >= 0)
             return fd;
         if (!my_turn)
             continue;
-        int result = start_daemon(paths, err);
+        int result = start_daemon(paths, &silence, err);
         if (result == 0 && (fd = wire_connect(folder)) >= 0)
             return fd;
         if (result == 0)

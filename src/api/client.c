@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/autostart.h"
+#include "api/silence.h"
 #include "api/wire.h"
 #include "base/clock.h"
 #include "base/escape.h"
@@ -22,12 +24,15 @@ enum {
     /* A daemon that dies this soon after each of this many connections will go on doing so. */
     SHORT_LIFE_MS = 250,
     SHORT_LIVES_MAX = 100,
+    /* The request that finds the disk full is refused, though it may work once the daemon knows. */
+    TRIES_ON_A_FULL_DISK = 3,
 };
 
 struct client {
     struct paths paths;
     int folder, socket;
     struct lines input;
+    struct silence silence;
     int64_t last_request;
     json_t *events; /* that arrived during a call */
     size_t next_event;
@@ -180,13 +185,17 @@ static int connection_lost(struct error *err)
     return error_set(err, ECONNRESET, "the daemon went away before it answered");
 }
 
-/* Returns 1, or 0 at the deadline (-1: none). */
-static int receive(struct client *client, int64_t deadline, json_t **ret, struct error *err)
+/* Returns 1, or 0 at the deadline. With `asked`, the daemon owes what is to come. */
+static int receive(struct client *client, int64_t deadline, bool asked, json_t **ret,
+                   struct error *err)
 {
     while (!lines_next(&client->input, ret)) {
-        struct pollfd readable = { .fd = client->socket, .events = POLLIN };
-        if (deadline >= 0 && poll(&readable, 1, clock_timeout_until(deadline)) <= 0)
+        /* Whoever only glances has a loop of its own, and maybe a screen. */
+        bool glances = deadline <= clock_steady_ms();
+        if (glances ? poll(&(struct pollfd){ client->socket, POLLIN, 0 }, 1, 0) <= 0
+                    : !silence_await(&client->silence, client->socket, POLLIN, deadline, asked))
             return 0;
+        client->silence = (struct silence){ 0 };
         if (lines_fill(&client->input, client->socket, WIRE_BACKLOG_MAX_BYTES) < 0)
             return connection_lost(err);
     }
@@ -197,17 +206,35 @@ static int receive(struct client *client, int64_t deadline, json_t **ret, struct
     return 1;
 }
 
-int client_call(struct client *client, const char *op, json_t *params, json_t **ret_result,
-                struct error *err)
+/* Consumes `request`. If this fails, the daemon may still have said why before it hung up. */
+static void send_request(struct client *client, json_t *request)
+{
+    AUTO_STRBUF struct strbuf line = { 0 };
+    lines_encode(&line, request);
+    json_decref(request);
+    client->silence = (struct silence){ .said = client->silence.said };
+    for (size_t done = 0; done < line.length;) {
+        ssize_t sent =
+            send(client->socket, line.data + done, line.length - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (errno == EAGAIN)
+            silence_await(&client->silence, client->socket, POLLOUT, NEVER, true);
+        else if (errno != EINTR)
+            return;
+    }
+}
+
+static int call_once(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                     struct error *err)
 {
     json_t *request =
         json_pack("{si sI ss so}", "v", WIRE_VERSION, "id", (json_int_t)++client->last_request,
                   "op", op, "params", params ?: json_object());
-    /* If this fails, the daemon may still have said why before it hung up. */
-    lines_send(client->socket, request);
+    send_request(client, request);
     for (;;) {
         AUTO_JSON json_t *message = NULL;
-        if (receive(client, -1, &message, err) < 0)
+        if (receive(client, NEVER, true, &message, err) < 0)
             return error_result(err);
         if (json_object_get(message, "event")) {
             json_array_append(client->events, message);
@@ -219,6 +246,20 @@ int client_call(struct client *client, const char *op, json_t *params, json_t **
             *ret_result = json_incref(json_object_get(message, "result"));
         return 0;
     }
+}
+
+/* A request that is refused for the disk has done nothing, so any may be repeated. */
+int client_call(struct client *client, const char *op, json_t *params, json_t **ret_result,
+                struct error *err)
+{
+    AUTO_JSON json_t *kept = params;
+    int result = call_once(client, op, json_incref(kept), ret_result, err);
+    for (int tries = 1; result == -ENOSPC && client->paths.state && !client->patient &&
+                        tries < TRIES_ON_A_FULL_DISK;
+         tries++)
+        result = client_reconnect(client, err)
+                     ?: call_once(client, op, json_incref(kept), ret_result, err);
+    return result;
 }
 
 int client_call_retrying(struct client *client, const char *op, json_t *params, json_t **ret_result,
@@ -262,7 +303,8 @@ int client_next_event(struct client *client, int timeout_ms, json_t **ret_event,
     }
     json_array_clear(client->events);
     client->next_event = 0;
-    return receive(client, timeout_ms < 0 ? -1 : clock_steady_ms() + timeout_ms, ret_event, err);
+    return receive(client, timeout_ms < 0 ? NEVER : clock_steady_ms() + timeout_ms, false,
+                   ret_event, err);
 }
 
 int client_inquire(struct client *client, const char *op, json_t *params, json_t **ret_result,
@@ -286,7 +328,7 @@ int client_inquire(struct client *client, const char *op, json_t *params, json_t
 void client_await_hangup(struct client *client)
 {
     struct error ignored;
-    for (json_t *message; receive(client, -1, &message, &ignored) > 0;)
+    for (json_t *message; receive(client, NEVER, true, &message, &ignored) > 0;)
         json_decref(message);
 }
 

@@ -29,6 +29,7 @@ enum {
     ROW_USER,
     ROW_PROJECT,
     ROW_OVER_QUOTA,
+    ROW_ATTEMPT,
 };
 
 /* How far back `report` and `simulate --history` look, unless told. */

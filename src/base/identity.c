@@ -27,6 +27,18 @@ int identity_of_peer(int socket, struct identity *ret)
     return 0;
 }
 
+struct identity identity_of_login(const struct passwd *entry)
+{
+    struct identity identity = { .uid = entry->pw_uid, .gid = entry->pw_gid };
+    AUTO_FREE char *name = xstrdup(entry->pw_name);
+    int count = 1;
+    do
+        identity.groups = xreallocarray(identity.groups, (size_t)count, sizeof(gid_t));
+    while (getgrouplist(name, identity.gid, identity.groups, &count) < 0);
+    identity.n_groups = (size_t)count;
+    return identity;
+}
+
 int identity_look_up(const char *user, struct identity *ret, struct error *err)
 {
     int64_t number;
@@ -35,13 +47,7 @@ int identity_look_up(const char *user, struct identity *ret, struct error *err)
         entry = getpwuid((uid_t)number);
     if (!entry)
         return error_set(err, ENOENT, "there is no user '%s'", user);
-    *ret = (struct identity){ .uid = entry->pw_uid, .gid = entry->pw_gid };
-    AUTO_FREE char *name = xstrdup(entry->pw_name);
-    int count = 1;
-    do
-        ret->groups = xreallocarray(ret->groups, (size_t)count, sizeof(gid_t));
-    while (getgrouplist(name, ret->gid, ret->groups, &count) < 0);
-    ret->n_groups = (size_t)count;
+    *ret = identity_of_login(entry);
     return 0;
 }
 

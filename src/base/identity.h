@@ -20,6 +20,10 @@ int identity_of_peer(int socket, struct identity *ret);
 /* A user's name or number, with the groups that a login gets. It may wait on a directory server. */
 int identity_look_up(const char *user, struct identity *ret, struct error *err);
 
+struct passwd;
+/* The same for an entry that has been found. */
+struct identity identity_of_login(const struct passwd *entry);
+
 bool identity_has_group(const struct identity *identity, gid_t group);
 
 /* From /etc/passwd alone, so it never waits. *ret is NULL for none. False if that cannot be read.

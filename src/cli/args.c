@@ -74,6 +74,13 @@ static int add_option(struct args *args, enum option_id id, const char *attached
     if (option->value && !attached && (!**argv || strncmp(**argv, "--", 2) == 0))
         return error_set(err, EINVAL, "--%s needs a value: %s", option->name, option->help);
     const char *value = option->value && !attached ? *(*argv)++ : attached;
+    const char *earlier = value && !option->repeats ? args_value(args, id) : NULL;
+    if (earlier && strcmp(earlier, value) != 0)
+        return error_set(err, EINVAL,
+                         "--%s is given twice, as '%.60s' and as '%.60s'; give it once",
+                         option->name, earlier, value);
+    if (earlier)
+        return 0;
     APPEND(args->given, args->n_given) = (struct given_option){ id, value };
     return 0;
 }

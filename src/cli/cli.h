@@ -90,6 +90,7 @@ struct option {
     char letter;
     const char *value; /* what to call it in help; NULL for a flag */
     const char *help;
+    bool repeats; /* otherwise a second, different value is refused */
 };
 
 extern const struct option options[OPTION_COUNT];

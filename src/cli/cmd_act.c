@@ -5,6 +5,7 @@
 #include "base/signame.h"
 #include "cli/jobs.h"
 #include "cli/submission.h"
+#include "exec/inherit.h"
 
 struct verb {
     const char *past;
@@ -22,14 +23,17 @@ static int report(const struct args *args, const struct verb *verb, const json_t
     else if (*ids)
         printf("%s job%s %s\n", verb->past, plural((int64_t)json_array_size(changed)), ids);
 
+    submission_warn(result);
     size_t i;
+    bool failed = false;
     json_array_foreach(skipped, i, job) {
+        failed |= !verb->wants_end || !job_state_is_final(job_state_of(job));
         AUTO_FREE char *why = json_get_text(job, "text");
         term_say("job %" PRId64 " is left as it is: %s", json_get_int(job, "id"), why ?: "");
     }
     if (!*ids && !i)
         term_say("there is no such job to %s", args->command->name);
-    return i && !verb->wants_end ? EXIT_FAILURE : 0;
+    return failed ? EXIT_FAILURE : 0;
 }
 
 /* Consumes `params`, which may be NULL. */
@@ -65,11 +69,6 @@ int cmd_release(const struct args *args, struct error *err)
     return act(args, (struct verb){ "released", true, false }, 0, NULL, err);
 }
 
-int cmd_retry(const struct args *args, struct error *err)
-{
-    return act(args, (struct verb){ "retried", false, false }, 0, NULL, err);
-}
-
 static bool is_signal_name(const char *word)
 {
     int signal;
@@ -94,18 +93,41 @@ int cmd_signal(const struct args *args, struct error *err)
                json_pack("{si}", "signal", signal), err);
 }
 
-int cmd_edit(const struct args *args, struct error *err)
+/* Only what is given, as the parameters of `edit` and `retry`. */
+static int read_changes(const struct args *args, json_t **ret, struct error *err)
 {
     AUTO(spec_free) struct spec spec = { 0 };
     if (submission_read_options(args, &spec, err) < 0)
         return error_result(err);
-    bool no_gpus = args_has(args, OPT_GPUS) && !spec.needs.gpus, next = args_has(args, OPT_NEXT);
-    if (!needs_ask_for_room(&spec.needs) && !spec.needs.time_ms && !no_gpus && !next &&
-        !args_has(args, OPT_PRIORITY))
-        return error_set(err, EINVAL, "say what to change, as in `tessel edit 42 -t 12h`");
-    json_t *params = json_pack("{so sb sb}", "needs", needs_to_json(&spec.needs), "no_gpus",
-                               no_gpus, "next", next);
+    json_t *params = *ret = json_object();
+    if (needs_ask_for_room(&spec.needs) || spec.needs.time_ms)
+        json_object_set_new(params, "needs", needs_to_json(&spec.needs));
+    if (args_has(args, OPT_GPUS) && !spec.needs.gpus)
+        json_object_set_new(params, "no_gpus", json_true());
     if (args_has(args, OPT_PRIORITY))
         json_object_set_new(params, "priority", json_integer(spec.priority));
-    return act(args, (struct verb){ "edited", true, false }, 0, params, err);
+    if (args_has(args, OPT_NEXT))
+        json_object_set_new(params, "next", json_true());
+    return 0;
+}
+
+int cmd_retry(const struct args *args, struct error *err)
+{
+    json_t *params = NULL;
+    AUTO(context_free) struct context context = { 0 };
+    if (read_changes(args, &params, err) < 0)
+        return error_result(err);
+    inherit_capture(&context);
+    json_object_set_new(params, "env", json_from_strv(&context.env));
+    return act(args, (struct verb){ "retried", false, false }, 0, params, err);
+}
+
+int cmd_edit(const struct args *args, struct error *err)
+{
+    AUTO_JSON json_t *params = NULL;
+    if (read_changes(args, &params, err) < 0)
+        return error_result(err);
+    if (!json_object_size(params))
+        return error_set(err, EINVAL, "say what to change, as in `tessel edit 42 -t 12h`");
+    return act(args, (struct verb){ "edited", true, false }, 0, TAKE(params), err);
 }

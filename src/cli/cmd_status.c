@@ -30,8 +30,12 @@ static void add_resource(struct table *table, const char *label, const json_t *r
 {
     int64_t total = json_get_scaled(resource, "total", scale);
     int64_t held = json_get_scaled(resource, "allocated", scale);
-    AUTO_FREE char *text = xasprintf("%s of %s held, %s free", format(held).text,
-                                     format(total).text, format(MAX(0, total - held)).text);
+    int64_t outside = json_get_int(resource, "outside");
+    AUTO_FREE char *others =
+        outside ? xasprintf(", %s used outside tessel", format(outside).text) : NULL;
+    AUTO_FREE char *text =
+        xasprintf("%s of %s held%s, %s free", format(held).text, format(total).text, others ?: "",
+                  format(MAX(0, total - held - outside)).text);
     add_gauge(table, label, total ? (double)held / (double)total : 0, text);
 }
 

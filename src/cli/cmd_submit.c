@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/client.h"
+#include "cli/pitfalls.h"
 #include "cli/submission.h"
 #include "exec/inherit.h"
 #include "term/term.h"
@@ -25,7 +26,7 @@ int cmd_submit(const struct args *args, struct error *err)
     AUTO(spec_free) struct spec spec = { 0 };
     AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *result = NULL;
-    if (submission_read(args, &spec, err) < 0)
+    if (submission_read(args, &spec, err) < 0 || pitfalls_check(args, &spec, err) < 0)
         return error_result(err);
     if (args_has(args, OPT_DRY_RUN))
         return submission_forecast(args, &spec, err);

@@ -5,7 +5,7 @@
 #include "exec/command.h"
 #include "model/mark.h"
 
-enum { REDRAW_MS = 100, FAILURES_TOLD = 10 };
+enum { REDRAW_MS = 100, ENDS_TOLD = 10, RANGES_TOLD = 10000 };
 
 struct awaited {
     int64_t id;
@@ -19,13 +19,15 @@ struct wait {
     struct awaited *jobs; /* by id */
     size_t count;
     size_t in_state[JOB_STATE_COUNT];
-    struct strv failures;
+    struct strv failures, reruns; /* the first few that did not succeed, or not at once */
+    size_t n_reruns;
 };
 
 static void wait_free(struct wait *wait)
 {
     choice_free(&wait->choice);
     strv_free(&wait->failures);
+    strv_free(&wait->reruns);
     free(wait->jobs);
 }
 
@@ -70,9 +72,12 @@ static int update(void *context, const json_t *job, struct error *err)
     wait->in_state[known->state]--;
     *known = (struct awaited){ id, job_state_of(job), exit_status(job) };
     wait->in_state[known->state]++;
-    if (job_state_is_final(known->state) && known->status && wait->failures.count < FAILURES_TOLD) {
+    bool rerun = known->state == JOB_DONE && json_get_int(job, "attempt") > 1;
+    struct strv *told = rerun ? &wait->reruns : &wait->failures;
+    wait->n_reruns += rerun;
+    if (job_state_is_final(known->state) && (known->status || rerun) && told->count < ENDS_TOLD) {
         AUTO_FREE char *story = job_story(job);
-        strv_add_owned(&wait->failures, xasprintf("job %" PRId64 " %s", id, story));
+        strv_add_owned(told, xasprintf("job %" PRId64 " %s", id, story));
     }
     return 0;
 }
@@ -95,6 +100,23 @@ static int add_chosen(struct wait *wait, struct error *err)
                      err);
 }
 
+/* So that the daemon can tell if this job holds what those need. Without that the wait still works.
+ */
+static void declare_wait(const struct wait *wait)
+{
+    AUTO(selector_free) struct selector awaited = { 0 };
+    for (const struct awaited *it = wait->jobs; it != wait->jobs + wait->count; it++) {
+        struct id_range *last = awaited.n_ranges ? &awaited.ranges[awaited.n_ranges - 1] : NULL;
+        if (last && last->last == it->id - 1)
+            last->last++;
+        else if (!job_state_is_final(it->state) && awaited.n_ranges < RANGES_TOLD)
+            APPEND(awaited.ranges, awaited.n_ranges) = (struct id_range){ it->id, it->id };
+    }
+    struct error ignored;
+    client_call_retrying(wait->choice.client, "await",
+                         json_pack("{so}", "select", selector_to_json(&awaited)), NULL, &ignored);
+}
+
 /* Subscribes first and looks second, so that no change falls between the two. */
 static int catch_up(struct wait *wait, struct error *err)
 {
@@ -105,6 +127,8 @@ static int catch_up(struct wait *wait, struct error *err)
     struct selector selector = { .ranges = &range, .n_ranges = 1 };
     if (client_subscribe(wait->choice.client, range.first, range.last, err) < 0)
         return error_result(err);
+    if (wait->own_job)
+        declare_wait(wait);
     return jobs_each(wait->choice.client, &selector, 0, VIEW_BRIEF, update, wait, err);
 }
 
@@ -141,6 +165,10 @@ static int await_known(struct wait *wait, struct error *err)
         }
         if (got < 0)
             return got;
+        if (json_member_is(event, "event", "deadlock")) {
+            AUTO_FREE char *cycle = json_get_text(event, "text");
+            return error_set(err, EDEADLK, "this wait would never end: %s", cycle ?: "");
+        }
         update(wait, json_object_get(event, "job"), err);
         stale |= got > 0;
     }
@@ -190,6 +218,10 @@ int cmd_wait(const struct args *args, struct error *err)
     if (args_has(args, OPT_JSON) && print_jobs(&wait, err) < 0)
         return error_result(err);
 
+    for (size_t i = 0; i < wait.reruns.count; i++)
+        term_say("%s", wait.reruns.items[i]);
+    if (wait.n_reruns > wait.reruns.count)
+        term_say("%zu of %zu jobs succeeded only when run again", wait.n_reruns, wait.count);
     for (size_t i = 0; i < wait.failures.count; i++)
         term_say("%s", wait.failures.items[i]);
     if (wait.count > 1 && count_failed(&wait))

@@ -24,13 +24,18 @@ static void add_state(struct table *table, const json_t *row)
     const char *code = json_string_value(json_array_get(row, ROW_REASON));
     int number = (int)json_integer_value(json_array_get(row, ROW_NUMBER));
     enum reason_code reason = reason_code_parse(code);
-    if (!code || reason == REASON_HELD || reason == REASON_CANCELLED)
-        table_cell(table, colour_of(row), "%s", state);
-    else if (reason == REASON_EXIT_CODE)
-        table_cell(table, colour_of(row), "%s (%d)", state, number);
-    else
-        table_cell(table, colour_of(row), "%s (%s)", state,
-                   reason == REASON_SIGNAL ? format_signal(number).text : code);
+    int64_t attempt = json_integer_value(json_array_get(row, ROW_ATTEMPT));
+    AUTO_STRBUF struct strbuf details = { 0 };
+    if (reason == REASON_EXIT_CODE)
+        strbuf_printf(&details, "%d", number);
+    else if (code && reason != REASON_HELD && reason != REASON_CANCELLED)
+        strbuf_puts(&details, reason == REASON_SIGNAL ? format_signal(number).text : code);
+    if (attempt > 1) {
+        strbuf_separate(&details, ", ");
+        strbuf_printf(&details, "%" PRId64 " attempts", attempt);
+    }
+    table_cell(table, colour_of(row), details.length ? "%s (%s)" : "%s%s", state,
+               strbuf_text(&details));
 }
 
 void row_cell(struct table *table, const json_t *row, int field)

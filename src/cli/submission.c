@@ -23,6 +23,8 @@ static int read_positive(amount_parser *parse, const char *text, int64_t *ret, s
     return *ret ? 0 : error_set(err, EINVAL, "must be more than 0; or leave the option out");
 }
 
+#define TWO_SHARES "a fraction for -g and --gpu-share both give the share; drop one"
+
 static int read_gpus(const char *text, struct needs *needs, struct error *err)
 {
     int64_t amount;
@@ -35,13 +37,16 @@ static int read_gpus(const char *text, struct needs *needs, struct error *err)
     if (!amount && strpbrk(text, "123456789"))
         return error_set(err, EINVAL, "'%.60s' is too small; the least is 0.000001", text);
     needs->gpus = (amount + WHOLE_CARD - 1) / WHOLE_CARD;
+    if (amount % WHOLE_CARD && needs_share(needs))
+        return error_set(err, EINVAL, TWO_SHARES);
     needs->share_fraction = amount % WHOLE_CARD ?: needs->share_fraction;
     return 0;
 }
 
 static int read_share(const char *text, struct needs *needs, struct error *err)
 {
-    needs->share_fraction = needs->share_mem = 0;
+    if (needs_share(needs))
+        return error_set(err, EINVAL, TWO_SHARES);
     if (parse_decimal(text, WHOLE_CARD, WHOLE_CARD, &needs->share_fraction, err) == 0 &&
         needs->share_fraction)
         return 0;
@@ -76,6 +81,13 @@ static int read_text(const char *text, size_t max_bytes, char **ret, struct erro
     free(*ret);
     *ret = xstrdup(text);
     return check_text(text, max_bytes, err);
+}
+
+/* A card must pass every one. */
+static int read_where(const char *text, char **where, struct error *err)
+{
+    AUTO_FREE char *all = *where && *text ? xasprintf("(%s) && (%s)", *where, text) : xstrdup(text);
+    return read_text(all, GPU_WHERE_MAX_BYTES, where, err);
 }
 
 /* Whether the path means something only to the process that opens it. */
@@ -187,7 +199,7 @@ static int read_option(enum option_id id, const char *text, struct spec *spec, s
     case OPT_GPU_MODEL:
         return read_text(text, GPU_MODEL_MAX_BYTES, &needs->filter.model, err);
     case OPT_GPU_WHERE:
-        return read_text(text, GPU_WHERE_MAX_BYTES, &needs->filter.where, err);
+        return read_where(text, &needs->filter.where, err);
     case OPT_USE:
         return read_use(text, needs, err);
     case OPT_TIME:
@@ -281,8 +293,6 @@ static int make_key(char **ret, struct error *err)
 int submission_read_options(const struct args *args, struct spec *ret, struct error *err)
 {
     for (size_t i = 0; i < args->n_given; i++) {
-        if (args->given[i].id == OPT_GPUS && args->given[i].value != args_value(args, OPT_GPUS))
-            continue; /* or its fraction would outlast a later -g */
         if (read_option(args->given[i].id, args->given[i].value, ret, err) < 0)
             return error_prefix(err, "--%s", options[args->given[i].id].name);
     }

@@ -93,7 +93,8 @@ struct sched_settings config_sched_settings(const struct config *config,
 {
     struct sched_settings settings = {
         .timing = config->timing,
-        .preemption = { config->min_runtime_ms, config->by_priority == TRUTH_TRUE },
+        .preemption = { config->min_runtime_ms, config->by_priority == TRUTH_TRUE,
+                        config->backoff_ms },
         .picks_needed = config->policy.command.count > 0,
     };
     struct error checked; /* when the machine was built */

@@ -167,7 +167,8 @@ struct config {
     struct config_list partitions; /* of struct partition_entry */
     struct needs_defaults defaults;
     enum enforcement enforcement;
-    char *admin_group; /* may be NULL */
+    char *admin_group;        /* may be NULL */
+    struct strv login_groups; /* that logins get, though the user database does not list them */
     struct limits limits;
     struct strv shared_images; /* patterns */
     enum gpu_ids gpu_ids;
@@ -175,7 +176,7 @@ struct config {
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
     struct timing timing;
     struct config_list departments, projects; /* of struct branch_entry */
-    int64_t grace_ms, min_runtime_ms;
+    int64_t grace_ms, min_runtime_ms, backoff_ms;
     enum truth by_priority;
     struct retention retention;
     struct policy_settings policy;

@@ -254,6 +254,7 @@ static const struct setting containers_keys[] = {
 static const struct setting preemption_keys[] = {
     { "grace", AT(config, grace_ms), .type = &scalar_span, .fallback = "30s" },
     { "min_runtime", AT(config, min_runtime_ms), .type = &scalar_span, .fallback = "0" },
+    { "backoff", AT(config, backoff_ms), .type = &scalar_span, .fallback = "10s" },
     { "by_priority", AT(config, by_priority), TRUTH, .fallback = "false" },
     { 0 },
 };
@@ -279,6 +280,8 @@ static const struct setting sections[] = {
     { "limits", AT(config, limits), MAPPING(limits_keys),
       .example = "{per_user: {gpus: 6}, max_time: 7d}" },
     { "admin_group", AT(config, admin_group), .type = &scalar_line, .max = ACCOUNT_NAME_MAX_BYTES },
+    { "login_groups", AT(config, login_groups), .shape = SHAPE_TEXTS, .max = ARGUMENTS_MAX,
+      .example = "[video, docker]" },
     { "containers", MAPPING(containers_keys), .example = "{shared_images: ['localhost/lab-*']}" },
     BRANCH_KEYS(config),
     { "preemption", MAPPING(preemption_keys), .example = "{grace: 30s, min_runtime: 5m}" },

@@ -3,12 +3,6 @@
 
 #include "daemon/daemon.h"
 
-struct notices {
-    struct notice *due;
-    size_t n_due, sent;
-    int running;
-};
-
 struct account {
     struct map_entry entry;
     int64_t uid;
@@ -17,7 +11,6 @@ struct account {
     int64_t named_at; /* on the steady clock */
     bool looking_up;
     int64_t log_bytes; /* of ended attempts; -1 until it is needed */
-    struct notices notices;
 };
 
 struct caller {

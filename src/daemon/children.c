@@ -196,7 +196,8 @@ static int start(struct child *child, const struct child_order *order)
 {
     AUTO_CLOSE int input = file_in_memory(order->input);
     AUTO_CLOSE int output = open_stream(child, &child->streams[OUTPUT]);
-    AUTO_CLOSE int errors = open_stream(child, &child->streams[ERRORS]);
+    AUTO_CLOSE int errors = order->shares_log ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)
+                                              : open_stream(child, &child->streams[ERRORS]);
     if (input < 0 || output < 0 || errors < 0)
         return input < 0 ? -input : errno;
 

@@ -15,6 +15,7 @@ struct child_order {
     const struct strbuf *input;
     int64_t timeout_ms;
     size_t output_limit;
+    bool shares_log;                 /* its stderr is the daemon's own */
     const struct identity *identity; /* NULL for the daemon's own */
     const struct context *context;   /* with an identity: whose limits it gets; may be NULL */
 };

@@ -12,7 +12,9 @@
 #include "base/paths.h"
 #include "config/config.h"
 #include "config/roster.h"
+#include "daemon/continuity.h"
 #include "daemon/meters.h"
+#include "daemon/outage.h"
 #include "daemon/server/server.h"
 #include "daemon/stall.h"
 #include "sched/sched.h"
@@ -32,6 +34,7 @@ struct daemon {
     struct server *server;
     int64_t started_at, seq;
     bool stopping;
+    struct outage outage;
 
     /* All from here on is forgotten then. */
     struct sched *sched;
@@ -41,8 +44,10 @@ struct daemon {
 
     struct action *effects; /* to carry out after the commit; their pointers are stale */
     size_t n_effects;
-    bool unsettled; /* the scheduler has had an event since its last pass */
+    bool unsettled;  /* the scheduler has had an event since its last pass */
+    bool recovering; /* so there is no pass yet */
     bool commit_is_due;
+    struct continuity continuity;
     struct event *commit_timer;
     struct stall stall;
     struct event *wake; /* for the pass that the scheduler has asked for */
@@ -51,6 +56,11 @@ struct daemon {
     struct policy *policy;
     struct gpus *gpus;
     struct sweeper *sweeper;
+    struct erasure *erasure;
+    struct notices *notices;
+    struct owners *owners;
+    struct memory_watch *memory_watch;
+    struct waits *waits;
     struct runners *runners;
     struct remotes *remotes;
     struct dashboard *dashboard;
@@ -86,6 +96,9 @@ int daemon_settle(struct daemon *daemon, struct error *err);
  * their commands would run. Returns the number of effects that are then `staged`. */
 size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count);
 void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged);
+/* Starts the job's current attempt with the identity in this record, which is loaded for the shim.
+ */
+void daemon_start_as(struct daemon *daemon, const struct job_record *job);
 struct backend_events daemon_backend_events(struct daemon *daemon);
 
 /* Borrows from the job, which must be running and loaded for launch. Has no log. */

@@ -4,6 +4,7 @@
 #include "daemon/daemon.h"
 #include "daemon/gpus.h"
 #include "daemon/logs.h"
+#include "daemon/owners.h"
 
 /* More would put off the sync for longer than it takes. */
 enum { STAGED_MAX = 4 };
@@ -29,7 +30,9 @@ struct launch daemon_describe_launch(const struct daemon *daemon, const struct j
 {
     return (struct launch){
         .id = job->id,
+        .uuid = job->uuid,
         .attempt = job->attempt,
+        .mem_total = daemon->hardware.mem,
         .spec = &job->spec,
         .task = job_record_task(job),
         .grant = &job->current->grant,
@@ -60,13 +63,20 @@ static void hand_to_backend(struct daemon *daemon, const struct job_record *job,
     daemon->backend->ops->start(daemon->backend, &launch, client);
 }
 
+void daemon_start_as(struct daemon *daemon, const struct job_record *job)
+{
+    hand_to_backend(daemon, job, false);
+}
+
 static void start_attempt(struct daemon *daemon, int64_t id)
 {
     AUTO(job_record_free) struct job_record job;
-    if (store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) && job.current)
-        hand_to_backend(daemon, &job, false);
-    else
+    if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current)
         daemon->unsettled = true; /* the next commit reports what is wrong with the store */
+    else if (owner_needs_check(&job))
+        owners_check(daemon->owners, &job);
+    else
+        hand_to_backend(daemon, &job, false);
 }
 
 /* Containers gain nothing by it. */
@@ -76,7 +86,8 @@ static bool stage_attempt(struct daemon *daemon, int64_t id)
         return false; /* a client waits for this commit, and goes first */
     AUTO(job_record_free) struct job_record job;
     if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current ||
-        job.spec.parts.count || (job.spec.attached && !attached_answer_early(daemon, id)))
+        job.spec.parts.count || owner_needs_check(&job) ||
+        (job.spec.attached && !attached_answer_early(daemon, id)))
         return false;
     hand_to_backend(daemon, &job, true);
     return true;
@@ -106,6 +117,8 @@ static void evict(struct daemon *daemon, const struct action *effect)
 void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged)
 {
     struct backend *backend = daemon->backend;
+    if (owners_put_off(daemon->owners, effect))
+        return;
     if (effect->kind == ACTION_START && staged)
         backend->ops->release(backend, effect->id);
     else if (effect->kind == ACTION_START)

@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "daemon/gpus.h"
 #include "daemon/logs.h"
+#include "daemon/owners.h"
 #include "daemon/remotes.h"
 #include "daemon/usage.h"
 
@@ -93,6 +94,9 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
                         json_boolean(sched_is_over_quota(daemon->sched, job->id)));
     json_object_set_new(json, "preemptible",
                         json_boolean(!needs_forbid_preemption(&spec->needs, spec->attached)));
+    json_object_set_new(json, "uuid", json_string(job->uuid));
+    json_object_set_new(json, "files_may_be_incomplete",
+                        json_boolean(current && current->unflushed));
     json_object_set_new(json, "priority", json_integer(spec->priority));
     json_object_set_new(json, "tags", json_from_strv(&spec->tags));
     json_object_set_new(json, "task", json_from_figure(job->task));
@@ -131,16 +135,16 @@ static json_t *row_json(const struct daemon *daemon, const struct job_record *jo
         json_array_append_new(cards, json_integer(current->grant.cards[i].index));
     AUTO_FREE char *command = escape_command(&job->spec.command);
     size_t shown = utf8_cut(command, strnlen(command, COMMAND_MAX_BYTES));
-    return json_pack("[I s s? o o o o o o o o b]", (json_int_t)job->id, job_state_name(job->state),
-                     reason_code_name(job->reason.code), json_from_figure(number),
-                     json_from_figure(job->ended_at && !current ? -1 : MAX(ms, 0)),
-                     json_from_text(job->spec.name), json_from_text(needs.data), cards,
-                     json_from_bytes(command, shown),
-                     json_from_text(with_user ? job->submitter.user : NULL),
-                     json_from_text(job->spec.needs.project
-                                        ?: has_projects ? DEFAULT_PROJECT
-                                                        : NULL),
-                     sched_is_over_quota(daemon->sched, job->id));
+    return json_pack(
+        "[I s s? o o o o o o o o b i]", (json_int_t)job->id, job_state_name(job->state),
+        reason_code_name(job->reason.code), json_from_figure(number),
+        json_from_figure(job->ended_at && !current ? -1 : MAX(ms, 0)),
+        json_from_text(job->spec.name), json_from_text(needs.data), cards,
+        json_from_bytes(command, shown), json_from_text(with_user ? job->submitter.user : NULL),
+        json_from_text(job->spec.needs.project
+                           ?: has_projects ? DEFAULT_PROJECT
+                                           : NULL),
+        sched_is_over_quota(daemon->sched, job->id), job->attempt);
 }
 
 /* For its present attempt. That is not stored for one after the first, once it has started. */
@@ -163,18 +167,19 @@ static json_t *tile_json(const struct daemon *daemon, const struct job_record *j
     json_t *granted = current ? grant_to_json(&current->grant) : json_null();
     if (current && !current->grant.exclusive) /* the same long list in every job */
         json_object_del(granted, "cpus");
-    return json_pack(
-        "{sI so so so ss so sb so so so so so so so so so}", "id", (json_int_t)job->id, "name",
-        json_from_text(job->spec.name), "user", json_from_text(job->submitter.user), "project",
-        json_from_text(needs->project ?: DEFAULT_PROJECT), "state", job_state_name(job->state),
-        "reason", reason_to_json(&job->reason), "over_quota",
-        sched_is_over_quota(daemon->sched, job->id), "needs", needs_to_json(needs), "needs_text",
-        json_from_text(words.data), "granted", granted, "using", usage_now_json(daemon, job),
-        "submitted_at", json_from_time(job->submitted_at), "started_at",
-        json_from_time(current ? current->started_at : 0), "ended_at",
-        json_from_time(job->ended_at), "waited_seconds",
-        scaled_figure(waited_ms(daemon, job), SECOND_MS), "run_seconds",
-        scaled_figure(current ? run_ms(job) : -1, SECOND_MS));
+    return json_pack("{sI si so so so ss so sb so so so so so so so so so}", "id",
+                     (json_int_t)job->id, "attempt", job->attempt, "name",
+                     json_from_text(job->spec.name), "user", json_from_text(job->submitter.user),
+                     "project", json_from_text(needs->project ?: DEFAULT_PROJECT), "state",
+                     job_state_name(job->state), "reason", reason_to_json(&job->reason),
+                     "over_quota", sched_is_over_quota(daemon->sched, job->id), "needs",
+                     needs_to_json(needs), "needs_text", json_from_text(words.data), "granted",
+                     granted, "using", usage_now_json(daemon, job), "submitted_at",
+                     json_from_time(job->submitted_at), "started_at",
+                     json_from_time(current ? current->started_at : 0), "ended_at",
+                     json_from_time(job->ended_at), "waited_seconds",
+                     scaled_figure(waited_ms(daemon, job), SECOND_MS), "run_seconds",
+                     scaled_figure(current ? run_ms(job) : -1, SECOND_MS));
 }
 
 const struct reason *job_discreet_reason(const struct reason *reason)
@@ -202,8 +207,16 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
     AUTO(job_record_free) struct job_record job;
     if (!store_load_job(daemon->store, id, brief ? JOB_BRIEF : JOB_FULL, &job))
         return NULL;
-    if (!brief && !job_state_is_final(job.state))
+    bool held_for_cause = job.state == JOB_HELD && job.reason.code == REASON_HELD;
+    if (!brief && !job_state_is_final(job.state) && !held_for_cause)
         sched_explain(daemon->sched, id, clock_wall_ms(), &job.reason);
+    if (job.reason.code == REASON_OWNER_UNKNOWN &&
+        owners_trouble(daemon->owners, job.submitter.uid))
+        reason_set(&job.reason, REASON_OWNER_UNKNOWN, "waits because %s",
+                   owners_trouble(daemon->owners, job.submitter.uid));
+    if (job.reason.code == REASON_STARTING && daemon->outage.active)
+        reason_set(&job.reason, REASON_CANNOT_START, "waits because the daemon %s",
+                   daemon->outage.cause.text);
     if (!brief && !job_state_is_final(job.state) && caller_controls(viewer, job.submitter.uid))
         remotes_explain(daemon->remotes, id, &job.reason);
     if (!brief && job.state == JOB_RUNNING && !job.reason.code)

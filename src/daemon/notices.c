@@ -1,41 +1,151 @@
 #include "daemon/notices.h"
 
+#include <event2/event.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/lines.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "daemon/children.h"
+#include "daemon/daemon.h"
 #include "daemon/job_json.h"
+#include "daemon/owners.h"
 #include "exec/command.h"
 #include "model/mark.h"
 
-enum { AT_ONCE = 4, TIMEOUT_MS = 60000, OUTPUT_MAX_BYTES = 1 << 20 };
+#define MARKERS_FOLDER "notices"
 
-/* How the job ended, which it may no longer show by the time that this is sent. */
-struct notice {
-    int64_t job;
-    enum job_state state;
-    int exit_code;
-    char *reason;
+enum { AT_ONCE = 4 };
+/* The command has a minute, but may be waiting for a copy of itself, or for the user database. */
+#define TIMEOUT_MS (5 * MINUTE_MS)
+#define PAUSE_MIN_MS SECOND_MS
+#define PAUSE_MAX_MS (10 * MINUTE_MS)
+/* A notice keeps its job's environment from being erased, so it does not wait for ever. */
+#define PATIENCE_MS (7 * DAY_MS)
+
+/* One user's notices. */
+struct queue {
+    struct map_entry entry;
+    int64_t uid;
+    struct notices *all;
+    int64_t last_sent; /* its id */
+    bool has_more, has_failed;
+    int64_t pause_ms;
+    struct event *pause_over;
+    struct sent_notice {
+        struct queue *queue; /* NULL while this slot is free */
+        struct notice notice;
+    } slots[AT_ONCE];
 };
 
-void notices_add(struct daemon *daemon, const struct action *end)
+struct notices {
+    struct daemon *daemon;
+    struct map queues;
+    struct strv used_markers; /* to remove once their notices' dropping is committed */
+};
+
+static void on_pause_over(evutil_socket_t unused, short what, void *argument)
 {
-    if (!store_job_notifies(daemon->store, end->id))
-        return;
-    daemon->commit_is_due = true;
-    struct notices *notices = &account_of(daemon, store_job_owner(daemon->store, end->id))->notices;
-    APPEND(notices->due, notices->n_due) =
-        (struct notice){ end->id, end->state, end->outcome ? end->outcome->exit_code : -1,
-                         xstrdup(end->reason->text) };
+    (void)unused, (void)what;
+    struct queue *queue = argument;
+    queue->has_failed = false;
+    queue->has_more = true;
+    queue->last_sent = 0;
 }
 
-static void on_done(void *notices, const char *failure, const struct strbuf *output)
+static void stir(struct notices *notices, int64_t uid)
+{
+    struct queue *queue = map_find_id(&notices->queues, uid);
+    if (!queue) {
+        queue = xmalloc(sizeof *queue);
+        *queue = (struct queue){ .uid = uid,
+                                 .all = notices,
+                                 .pause_over =
+                                     evtimer_new(notices->daemon->loop, on_pause_over, queue) };
+        map_add(&notices->queues, queue, &queue->uid, sizeof queue->uid);
+    }
+    queue->has_more = true;
+}
+
+struct notices *notices_new(struct daemon *daemon)
+{
+    return xmemdup(&(struct notices){ .daemon = daemon }, sizeof(struct notices));
+}
+
+void notices_free(struct notices *notices)
+{
+    if (!notices)
+        return;
+    MAP_FOREACH(struct queue, queue, &notices->queues) {
+        map_remove(&notices->queues, queue);
+        event_free(queue->pause_over);
+        free(queue);
+    }
+    strv_free(&notices->used_markers);
+    free(notices);
+}
+
+void notices_load(struct notices *notices)
+{
+    AUTO(ids_free) struct ids users = { 0 };
+    store_list_notified_users(notices->daemon->store, &users);
+    for (size_t i = 0; i < users.count; i++)
+        stir(notices, users.items[i]);
+}
+
+void notices_add(struct notices *notices, const struct action *end)
+{
+    struct daemon *daemon = notices->daemon;
+    if (!store_job_notifies(daemon->store, end->id))
+        return;
+    struct notice notice = { .job = end->id,
+                             .uid = store_job_owner(daemon->store, end->id),
+                             .attempt = end->attempt,
+                             .state = end->state,
+                             .exit_code = end->outcome ? end->outcome->exit_code : -1,
+                             .reason = *end->reason,
+                             .due_at = clock_wall_ms() };
+    store_add_notice(daemon->store, &notice);
+    daemon->commit_is_due = true;
+    stir(notices, notice.uid);
+}
+
+static char *marker_of(const struct notice *notice)
+{
+    return xasprintf(MARKERS_FOLDER "/%s", notice->name);
+}
+
+static bool is_busy(const struct queue *queue)
+{
+    for (size_t i = 0; i < AT_ONCE; i++)
+        if (queue->slots[i].queue)
+            return true;
+    return false;
+}
+
+/* A failure here is tessel-owner's, and means that the command has not run. */
+static void on_done(void *argument, const char *failure, const struct strbuf *output)
 {
     (void)output;
-    ((struct notices *)notices)->running--;
+    struct sent_notice *slot = argument;
+    struct queue *queue = TAKE(slot->queue);
+    bool again = failure && clock_wall_ms() - slot->notice.due_at < PATIENCE_MS;
     if (failure)
-        log_line("a job's --notify command %s", failure);
+        log_line("job %" PRId64 ": its --notify command is %s, as tessel-owner %s",
+                 slot->notice.job, again ? "put off" : "given up", failure);
+    if (!again) {
+        store_drop_notice(queue->all->daemon->store, slot->notice.id);
+        strv_add_owned(&queue->all->used_markers, marker_of(&slot->notice));
+    }
+    queue->has_failed |= again;
+    if (is_busy(queue))
+        return;
+    queue->pause_ms =
+        queue->has_failed ? MIN(MAX(2 * queue->pause_ms, PAUSE_MIN_MS), PAUSE_MAX_MS) : 0;
+    struct timeval pause = clock_timeval(queue->pause_ms);
+    if (queue->has_failed)
+        event_add(queue->pause_over, &pause);
 }
 
 static void describe(const struct job_record *job, const struct notice *notice, struct strv *out)
@@ -44,66 +154,54 @@ static void describe(const struct job_record *job, const struct notice *notice, 
     task_environment(&task, out);
     strv_add(out, MARK_VARIABLE "="); /* it is no part of a job that submitted this one */
     strv_add_owned(out, xasprintf("TESSEL_JOB_ID=%" PRId64, job->id));
+    strv_add_owned(out, xasprintf("TESSEL_JOB_UUID=%s", job->uuid));
     strv_add_owned(out, xasprintf("TESSEL_JOB_NAME=%s", job->spec.name));
+    strv_add_owned(out, xasprintf("TESSEL_ATTEMPT=%d", notice->attempt));
     strv_add_owned(out, xasprintf("TESSEL_STATE=%s", job_state_name(notice->state)));
-    strv_add_owned(out, xasprintf("TESSEL_REASON=%s", notice->reason));
+    strv_add_owned(out, xasprintf("TESSEL_REASON=%s", notice->reason.text));
     strv_add_owned(out, notice->exit_code >= 0 ? xasprintf("TESSEL_EXIT_CODE=%d", notice->exit_code)
                                                : xstrdup("TESSEL_EXIT_CODE="));
 }
 
-static void send_one(struct daemon *daemon, struct notices *notices, const struct notice *notice)
+static void send_one(struct queue *queue, struct sent_notice *slot)
 {
-    int64_t id = notice->job;
+    struct daemon *daemon = queue->all->daemon;
     AUTO(job_record_free) struct job_record job;
-    struct error ignored;
-    if (!store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) || !job.spec.notify ||
-        identity_check_login(job.submitter.identity, &ignored) < 0)
+    if (!store_load_job(daemon->store, slot->notice.job, JOB_FOR_LAUNCH, &job))
         return;
     AUTO_STRV struct strv added = { 0 };
-    describe(&job, notice, &added);
+    describe(&job, &slot->notice, &added);
     command_merge_env(&job.spec.context.env, &added, &(struct strv){ 0 });
-    AUTO_JSON json_t *json =
-        job_json(daemon, (struct caller){ job.submitter.uid, false }, id, VIEW_FULL);
-    AUTO_STRBUF struct strbuf input = { 0 };
-    lines_encode(&input, json ?: json_null());
-
-    /* The shell enters the job's folder, so that a file server that hangs cannot stall the loop. */
-    AUTO_FREE char *mask = xasprintf("%o", job.spec.context.umask);
-    char *argv[] = {
-        "/bin/sh",       "-c", "umask $1; cd \"$2\" && exec \"${SHELL:-/bin/sh}\" -c \"$3\"",
-        "tessel-notify", mask, job.spec.cwd,
-        job.spec.notify, NULL
-    };
-    struct child_order order = { .argv = argv,
-                                 .env = job.spec.context.env.items,
-                                 .cwd = "/",
-                                 .input = &input,
-                                 .timeout_ms = TIMEOUT_MS,
-                                 .output_limit = OUTPUT_MAX_BYTES,
-                                 .identity = job.submitter.identity,
-                                 .context = &job.spec.context };
-    children_start(daemon->children, &order, on_done, notices);
-    notices->running++;
+    AUTO_FREE char *marker = marker_of(&slot->notice);
+    json_t *question =
+        json_pack("{ss sI so so* so so so so?}", "marker", marker, "job", (json_int_t)job.id,
+                  "user", json_from_text(job.submitter.user), "owner",
+                  job.submitter.identity ? identity_to_json(job.submitter.identity) : NULL, "cwd",
+                  json_from_text(job.spec.cwd), "context", context_to_json(&job.spec.context),
+                  "line", json_from_text(job.spec.notify), "input",
+                  job_json(daemon, (struct caller){ job.submitter.uid, false }, job.id, VIEW_FULL));
+    mkdir(MARKERS_FOLDER, 0700);
+    slot->queue = queue;
+    owner_program_start(daemon, "notify", question,
+                        (struct child_order){ .timeout_ms = TIMEOUT_MS, .shares_log = true },
+                        on_done, slot);
 }
 
-void notices_send(struct daemon *daemon)
+void notices_send(struct notices *notices)
 {
-    MAP_FOREACH(struct account, account, &daemon->accounts) {
-        struct notices *notices = &account->notices;
-        for (; notices->running < AT_ONCE && notices->sent < notices->n_due; notices->sent++) {
-            send_one(daemon, notices, &notices->due[notices->sent]);
-            free(notices->due[notices->sent].reason);
+    for (size_t i = 0; i < notices->used_markers.count; i++)
+        unlink(notices->used_markers.items[i]);
+    strv_free(&notices->used_markers);
+    MAP_FOREACH(struct queue, queue, &notices->queues) {
+        for (struct sent_notice *slot = queue->slots; slot != queue->slots + AT_ONCE; slot++) {
+            if (slot->queue || !queue->has_more || queue->has_failed)
+                continue;
+            queue->has_more = store_next_notice(notices->daemon->store, queue->uid,
+                                                queue->last_sent, &slot->notice);
+            if (!queue->has_more)
+                break;
+            queue->last_sent = slot->notice.id;
+            send_one(queue, slot);
         }
-        if (notices->sent == notices->n_due)
-            notices->sent = notices->n_due = 0;
-    }
-}
-
-void notices_free(struct daemon *daemon)
-{
-    MAP_FOREACH(struct account, account, &daemon->accounts) {
-        for (size_t i = account->notices.sent; i < account->notices.n_due; i++)
-            free(account->notices.due[i].reason);
-        free(account->notices.due);
     }
 }

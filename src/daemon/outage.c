@@ -2,24 +2,22 @@
 
 #include <event2/event.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "daemon/children.h"
+#include "daemon/daemon.h"
 #include "daemon/requests.h"
 
 #define TRIAL_FILE "trial"
+#define CANCELS_FOLDER "cancels"
 /* The trial may pass though the database fails, as when somebody else has it locked. */
 enum { TRIAL_BYTES = 256 << 10, SECONDS_IF_TRIAL_PASSES = 5 };
 
-struct outage {
-    struct daemon *daemon;
-    struct error cause;
-    bool trial_failed, over;
-    int seconds;
-};
-
-static bool disk_takes_writes(void)
+bool outage_disk_takes_writes(void)
 {
     AUTO_CLOSE int file = open(TRIAL_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     unlink(TRIAL_FILE);
@@ -30,54 +28,111 @@ static void on_second(evutil_socket_t unused, short what, void *argument)
 {
     (void)unused, (void)what;
     struct outage *outage = argument;
-    outage->over |=
-        outage->trial_failed ? disk_takes_writes() : ++outage->seconds >= SECONDS_IF_TRIAL_PASSES;
+    outage->over |= outage->trial_failed ? outage_disk_takes_writes()
+                                         : ++outage->seconds >= SECONDS_IF_TRIAL_PASSES;
 }
 
-static int admit(void *outage, struct connection *connection, struct error *err)
+void outage_begin(struct daemon *daemon, const struct error *cause)
 {
-    (void)outage, (void)connection, (void)err;
+    struct outage *outage = &daemon->outage;
+    *outage =
+        (struct outage){ .active = true,
+                         .cause = *cause,
+                         .trial_failed = !outage_disk_takes_writes(),
+                         .timer = event_new(daemon->loop, -1, EV_PERSIST, on_second, outage) };
+    outage->cause.code = ENOSPC;
+    event_add(outage->timer, &(struct timeval){ .tv_sec = 1 });
+}
+
+void outage_end(struct outage *outage)
+{
+    if (outage->timer)
+        event_free(outage->timer);
+    *outage = (struct outage){ 0 };
+}
+
+int outage_refuse(struct outage *outage, struct error *err)
+{
+    outage->over |= outage->trial_failed && outage_disk_takes_writes();
+    *err = outage->cause;
+    return error_result(err);
+}
+
+bool outage_note_cancels(const struct ids *ids)
+{
+    for (size_t first = 0, last = 0; first < ids->count; first = ++last) {
+        while (last + 1 < ids->count && ids->items[last + 1] == ids->items[last] + 1)
+            last++;
+        AUTO_FREE char *path =
+            xasprintf(CANCELS_FOLDER "/%" PRId64 "-%" PRId64, ids->items[first], ids->items[last]);
+        AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        if (file < 0)
+            return false;
+    }
+    AUTO_CLOSE int folder = open(CANCELS_FOLDER, O_RDONLY | O_CLOEXEC);
+    fsync(folder);
+    return true;
+}
+
+void outage_repeat_cancels(struct daemon *daemon)
+{
+    AUTO(close_folder) DIR *folder = opendir(CANCELS_FOLDER);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        char *rest;
+        int64_t first = strtoll(entry->d_name, &rest, 10);
+        int64_t last = *rest == '-' ? strtoll(rest + 1, NULL, 10) : 0;
+        for (int64_t id = MAX(first, 1); id <= MIN(last, store_next_id(daemon->store)); id++)
+            if (sched_needs(daemon->sched, id))
+                daemon_tell(daemon, (struct sched_event){ .kind = EVENT_CANCEL, .id = id });
+    }
+}
+
+/* The folder is made while there is room for it. */
+void outage_forget_cancels(void)
+{
+    mkdir(CANCELS_FOLDER, 0700);
+    AUTO(close_folder) DIR *folder = opendir(CANCELS_FOLDER);
+    bool any = false;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        any |= unlinkat(dirfd(folder), entry->d_name, 0) == 0;
+    if (any) /* or after a power cut, a job that has since been retried would be cancelled again */
+        fsync(dirfd(folder));
+}
+
+static int admit(void *daemon, struct connection *connection, struct error *err)
+{
+    (void)daemon, (void)connection, (void)err;
     return 0;
 }
 
-static void forget(void *outage, struct connection *connection)
+static void forget(void *daemon, struct connection *connection)
 {
-    (void)outage, (void)connection;
+    (void)daemon, (void)connection;
 }
 
 static int answer(void *argument, struct connection *connection, const char *op,
                   const json_t *params, json_t **ret, struct error *err)
 {
     (void)params;
-    struct outage *outage = argument;
+    struct daemon *daemon = argument;
     bool stops = strcmp(op, "stop") == 0 && connection_identity(connection)->uid == geteuid();
-    outage->daemon->stopping |= stops;
-    outage->over |= !stops && outage->trial_failed && disk_takes_writes();
-    if (!stops && strcmp(op, "ping") != 0) {
-        *err = outage->cause;
-        return error_result(err);
-    }
-    *ret = request_describe_daemon(outage->daemon);
-    json_object_set_new(*ret, "warning", json_from_text(outage->cause.text));
+    daemon->stopping |= stops;
+    if (!stops && strcmp(op, "ping") != 0)
+        return outage_refuse(&daemon->outage, err);
+    *ret = request_describe_daemon(daemon);
     return 0;
 }
 
-void outage_sit_out(struct daemon *daemon, const struct error *cause)
+void outage_sit_out(struct daemon *daemon)
 {
-    struct outage outage = { daemon, *cause, .trial_failed = !disk_takes_writes() };
-    outage.cause.code = ENOSPC;
     struct server *server = daemon->server;
-    server_set_handlers(server, (struct server_handlers){ &outage, admit, answer, forget });
+    server_set_handlers(server, (struct server_handlers){ daemon, admit, answer, forget });
     struct children *reaper = children_new(daemon->loop);
-    struct event *timer = event_new(daemon->loop, -1, EV_PERSIST, on_second, &outage);
-    event_add(timer, &(struct timeval){ .tv_sec = 1 });
-    /* Whoever finds it over gets no answer, and so asks again. */
-    while (!outage.over && !daemon->stopping) {
+    while (!daemon->outage.over && !daemon->stopping) {
         server_flush(server);
         event_base_loop(daemon->loop, EVLOOP_ONCE);
     }
     if (daemon->stopping)
         server_take_leave(server);
-    event_free(timer);
     children_free(reaper);
 }

@@ -36,6 +36,8 @@ static void restore(void *argument, const struct unfinished_job *stored)
         .next = stored->next,
         .rules = stored->plain ? NULL : rules_of(recovery, stored),
         .submission = stored->submission,
+        .likeness = stored->likeness,
+        .expected_mem = stored->expected_mem,
     };
     job.attached = !stored->plain && recovery->sibling.spec.attached;
     const struct remote *remote = remotes_find(daemon->remotes, stored->id);
@@ -43,8 +45,14 @@ static void restore(void *argument, const struct unfinished_job *stored)
     job.stopping = remote && remote->stored.stopping;
     bool running = !job_state_is_waiting(stored->state) && !remote;
     AUTO(job_record_free) struct job_record record = { 0 };
-    if (running && !store_load_job(daemon->store, stored->id, JOB_FULL, &record))
+    if ((running || stored->excused) &&
+        !store_load_job(daemon->store, stored->id, JOB_FULL, &record))
         return;
+    job.evictions = job_record_evictions(&record);
+    if (!running && record.n_attempts &&
+        record.attempts[record.n_attempts - 1].outcome.reason.code == REASON_PREEMPTED)
+        job.evicted_at =
+            MIN(record.attempts[record.n_attempts - 1].outcome.ended_at, daemon->started_at);
     if (running && record.current) {
         job.grant = &record.current->grant;
         job.started_at = MIN(record.current->started_at, daemon->started_at);

@@ -53,9 +53,9 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
 {
     struct task_cursor cursor = { 0 };
     struct spec first = *spec;
-    struct launch launch = { store_next_id(daemon->store),
-                             1,
-                             &first,
+    struct launch launch = { .id = store_next_id(daemon->store),
+                             .attempt = 1,
+                             .spec = &first,
                              .task.number = -1,
                              .owner = owner.identity,
                              .kill_after_ms = daemon->config->kill_after_ms };

@@ -155,6 +155,7 @@ static json_t *launch_json(struct daemon *daemon, const struct remote *remote)
     AUTO(job_record_free) struct job_record job;
     store_load_job(daemon->store, remote->stored.job, JOB_FOR_LAUNCH, &job);
     return launch_to_json(&(struct launch){ .id = job.id,
+                                            .uuid = job.uuid,
                                             .attempt = remote->stored.attempt,
                                             .spec = &job.spec,
                                             .task = job_record_task(&job),

@@ -1,6 +1,7 @@
 /* Operations that change the jobs of a selection. */
 #include <signal.h>
 
+#include "daemon/erasure.h"
 #include "daemon/limits.h"
 #include "daemon/projects.h"
 #include "daemon/remotes.h"
@@ -15,12 +16,20 @@ struct edit {
     int64_t priority; /* INT64_MIN to leave it */
 };
 
+/* The caller's, for jobs whose own has been erased. */
+struct new_environment {
+    bool given;
+    struct strv variables;
+    int64_t takers;
+};
+
 struct verb {
     struct sched_event event;
     /* The states that it looks for among jobs that were not named alone, unless others are asked.
      */
     bool states[JOB_STATE_COUNT];
-    const struct edit *edit;
+    const struct edit *edit;             /* for `edit` and `retry` */
+    struct new_environment *environment; /* for `retry` */
 };
 
 /* Its owner may have left the project since. One that is gone counts as the default. */
@@ -32,108 +41,154 @@ static int check_membership(const struct request *request, const struct needs *n
                                                         : 0;
 }
 
-static int check_engine(const struct daemon *daemon, int64_t id, struct error *err)
+static bool edit_changes_needs(const struct edit *edit)
 {
-    AUTO(job_record_free) struct job_record job;
-    if (store_load_job(daemon->store, id, JOB_FOR_LAUNCH, &job) &&
-        remotes_check(daemon, &job.spec, remotes_owner(&job), err) < 0)
-        return error_set(err, ERANGE, "%s", err->text);
+    return edit->no_gpus || needs_ask_for_room(&edit->needs) || edit->needs.time_ms;
+}
+
+/* With its context if it is for another engine, or is to be, since that must be checked. */
+static int load_to_edit(const struct daemon *daemon, int64_t id, const struct edit *edit,
+                        struct job_record *ret, struct error *err)
+{
+    bool loaded = store_load_job(daemon->store, id, JOB_FULL, ret);
+    if (loaded && (needs_are_remote(&edit->needs) || needs_are_remote(&ret->spec.needs))) {
+        job_record_free(ret);
+        loaded = store_load_job(daemon->store, id, JOB_FOR_LAUNCH, ret);
+    }
+    return loaded ? 0 : error_set(err, ENOENT, "it cannot be read");
+}
+
+/* Changes only the record. */
+static int apply_edit(const struct daemon *daemon, const struct edit *edit,
+                      struct job_record *record, struct error *err)
+{
+    struct needs *needs = &record->spec.needs;
+    bool leaves = needs_are_remote(&edit->needs) || needs_are_remote(needs);
+    if (edit->priority != INT64_MIN)
+        record->spec.priority = (int)edit->priority;
+    if (!edit->no_gpus && !needs_ask_for_room(&edit->needs))
+        needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
+    else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
+             parts_settle_needs(&record->spec.parts, needs, err) < 0)
+        return error_result(err);
+    if (leaves && remotes_check(daemon, &record->spec, remotes_owner(record), err) < 0)
+        return error_result(err);
+    if (leaves && !needs_are_remote(needs)) /* it may have come back with no limit */
+        needs->time_ms = limits_cap_time(daemon, needs->time_ms);
+    if (edit->to_default_project)
+        free(TAKE(needs->project));
+    if (record->spec.warn_signal && record->spec.warn_ms >= needs->time_ms)
+        return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",
+                         format_span_exact(record->spec.warn_ms).text);
     return 0;
 }
 
-static int retry_job(const struct request *request, int64_t id, struct error *err)
+static int check_retry(const struct request *request, const struct job_record *record,
+                       const struct new_environment *environment, struct error *err)
 {
-    struct daemon *daemon = request->daemon;
-    AUTO(job_record_free) struct job_record record;
-    if (!store_load_job(daemon->store, id, JOB_FULL, &record))
-        return error_set(err, ENOENT, "it cannot be read");
-    if (!job_state_is_final(record.state))
+    if (!job_state_is_final(record->state))
         return error_set(err, EALREADY, "it is %s, and only a finished job can run again",
-                         job_state_name(record.state));
-    if (record.spec.attached)
+                         job_state_name(record->state));
+    if (record->spec.attached)
         return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
-    if (record.spec.gitlab)
+    if (record->spec.gitlab)
         return error_set(err, EALREADY, "it is a CI job; retry it in GitLab");
-    if (needs_are_remote(&record.spec.needs) && check_engine(daemon, id, err) < 0)
-        return error_result(err);
-    if (limits_check_queue(daemon, record.submitter.uid, 1, err) < 0 ||
-        check_membership(request, &record.spec.needs, err) < 0)
-        return error_result(err);
-    int64_t old_limit = record.spec.needs.time_ms;
-    record.spec.needs.time_ms =
-        needs_are_remote(&record.spec.needs) ? old_limit : limits_cap_time(daemon, old_limit);
-    struct sched_job job = {
-        .id = id,
-        .user = record.submitter.uid,
-        .priority = record.spec.priority,
-        .needs = &record.spec.needs,
-        .submitted_at = record.submitted_at,
-        .state = JOB_PENDING,
-        .attempt = record.attempt,
-        .excused = record.excused,
-        .next = record.next,
-        .rules = &record.spec.rules,
-        .submission = record.submission,
-        .retried = true,
-    };
-    int64_t failed = find_failed_awaited(daemon, job.rules);
+    /* An administrator's own secrets must not go to somebody else's job. */
+    if (!record->environment &&
+        (!environment->given || request->caller.uid != record->submitter.uid))
+        return error_set(
+            err, ERANGE,
+            "its environment has been erased, so only its owner can retry it, with a new one");
+    int64_t failed = find_failed_awaited(request->daemon, &record->spec.rules);
     if (failed)
         return error_set(err, ERANGE,
                          "it is to follow job %lld, which has not succeeded; retry that too",
                          (long long)failed);
+    return limits_check_queue(request->daemon, record->submitter.uid, 1, err);
+}
+
+static int retry_job(const struct request *request, const struct verb *verb, int64_t id,
+                     struct error *err)
+{
+    struct daemon *daemon = request->daemon;
+    AUTO(job_record_free) struct job_record record;
+    if (load_to_edit(daemon, id, verb->edit, &record, err) < 0 ||
+        check_retry(request, &record, verb->environment, err) < 0)
+        return error_result(err);
+    if (apply_edit(daemon, verb->edit, &record, err) < 0)
+        return error_set(err, ERANGE, "%s", err->text);
+    struct needs *needs = &record.spec.needs;
+    if (check_membership(request, needs, err) < 0)
+        return error_result(err);
+
+    int64_t old_limit = needs->time_ms;
+    needs->time_ms = needs_are_remote(needs) ? old_limit : limits_cap_time(daemon, old_limit);
+    struct sched_job job = {
+        .id = id,
+        .user = record.submitter.uid,
+        .priority = record.spec.priority,
+        .needs = needs,
+        .submitted_at = record.submitted_at,
+        .state = JOB_PENDING,
+        .attempt = record.attempt,
+        .excused = record.excused,
+        .evictions = job_record_evictions(&record),
+        .next = record.next && (verb->edit->by_admin || !edit_changes_needs(verb->edit)),
+        .rules = &record.spec.rules,
+        .submission = record.submission,
+        .likeness = record.likeness,
+        .expected_mem = store_expected_memory(daemon->store, record.likeness),
+        .retried = true,
+    };
     if (daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
         return error_result(err);
-    if (job.needs->time_ms != old_limit)
-        store_edit_job(daemon->store, id, job.needs, job.priority, job.next);
+    if (needs->time_ms != old_limit || edit_changes_needs(verb->edit) ||
+        verb->edit->priority != INT64_MIN)
+        store_edit_job(daemon->store, id, needs, job.priority, job.next);
+    if (!record.environment) {
+        store_set_environment(daemon->store, id, &verb->environment->variables);
+        verb->environment->takers++;
+    }
     return 0;
 }
 
 static int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct error *err)
 {
     AUTO(job_record_free) struct job_record record;
-    bool leaves = needs_are_remote(&edit->needs) ||
-                  needs_are_remote(sched_needs(daemon->sched, id) ?: &edit->needs);
-    if (!store_load_job(daemon->store, id, leaves ? JOB_FOR_LAUNCH : JOB_FULL, &record))
-        return error_set(err, ENOENT, "it cannot be read");
-    struct needs *needs = &record.spec.needs;
-    struct sched_job job = {
-        .id = id,
-        .user = record.submitter.uid,
-        .priority = edit->priority == INT64_MIN ? record.spec.priority : (int)edit->priority,
-        .needs = needs,
-        .next =
-            edit->next || (record.next && (edit->by_admin || !job_state_is_waiting(record.state)))
-    };
-    if (!edit->no_gpus && !needs_ask_for_room(&edit->needs))
-        needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
-    else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
-             parts_settle_needs(&record.spec.parts, needs, err) < 0)
+    if (load_to_edit(daemon, id, edit, &record, err) < 0)
         return error_result(err);
-    if (leaves && remotes_check(daemon, &record.spec, remotes_owner(&record), err) < 0)
+    if (job_state_is_final(record.state))
+        return error_set(err, EALREADY,
+                         "it is over; `tessel retry` takes the same options, and runs it again");
+    if (apply_edit(daemon, edit, &record, err) < 0)
         return error_result(err);
-    if (leaves && !needs_are_remote(needs)) /* it may have come back with no limit */
-        needs->time_ms = limits_cap_time(daemon, needs->time_ms);
-    if (edit->to_default_project)
-        free(TAKE(needs->project));
-    if (record.spec.warn_signal && record.spec.warn_ms >= needs->time_ms)
-        return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",
-                         format_span_exact(record.spec.warn_ms).text);
+    struct sched_job job = { .id = id,
+                             .user = record.submitter.uid,
+                             .priority = record.spec.priority,
+                             .needs = &record.spec.needs,
+                             .next = edit->next ||
+                                     (record.next &&
+                                      (edit->by_admin || !job_state_is_waiting(record.state))) };
     if (daemon_apply(daemon, &(struct sched_event){ EVENT_EDIT, .job = &job }, err) < 0)
         return error_result(err);
-    store_edit_job(daemon->store, id, needs, job.priority, job.next);
+    store_edit_job(daemon->store, id, job.needs, job.priority, job.next);
     return 0;
 }
 
-static int act_on(const struct request *request, const struct verb *verb, int64_t id,
+/* `noted` is false for a cancel that an outage would forget. A running job's shim does not. */
+static int act_on(const struct request *request, const struct verb *verb, int64_t id, bool noted,
                   struct error *err)
 {
     struct daemon *daemon = request->daemon;
+    if (!noted && sched_needs(daemon->sched, id) && !sched_grant(daemon->sched, id))
+        return error_set(err, ERANGE, "the daemon %s", daemon->outage.cause.text);
+    if (verb->environment)
+        return retry_job(request, verb, id, err);
     if (verb->edit)
         return edit_job(daemon, id, verb->edit, err);
     struct sched_event event = verb->event;
     event.id = id;
-    return event.kind == EVENT_SUBMIT ? retry_job(request, id, err)
-                                      : daemon_apply(daemon, &event, err);
+    return daemon_apply(daemon, &event, err);
 }
 
 static json_t *skipped_json(const struct daemon *daemon, int64_t id, struct error *why)
@@ -155,12 +210,14 @@ static void act_on_all(const struct request *request, const struct verb *verb,
     for (int64_t after = 0;;) {
         AUTO(ids_free) struct ids ids = { 0 };
         store_select(daemon->store, selector, after, BATCH, &ids);
+        bool noted =
+            !daemon->outage.active || verb->event.kind != EVENT_CANCEL || outage_note_cancels(&ids);
         for (size_t i = 0; i < ids.count; i++) {
             struct error why;
             after = ids.items[i];
             if (left_out && ids_have(left_out, after))
                 continue;
-            if (act_on(request, verb, after, &why) == 0)
+            if (act_on(request, verb, after, noted, &why) == 0)
                 json_array_append_new(json_object_get(result, "changed"), json_integer(after));
             else if (!left_out || why.code == ERANGE || why.code == EINVAL)
                 json_array_append_new(json_object_get(result, "skipped"),
@@ -260,13 +317,6 @@ int request_release(const struct request *request, json_t **ret, struct error *e
                err);
 }
 
-int request_retry(const struct request *request, json_t **ret, struct error *err)
-{
-    struct verb verb = { { .kind = EVENT_SUBMIT },
-                         .states = { [JOB_FAILED] = true, [JOB_CANCELLED] = true } };
-    return act(request, &verb, ret, err);
-}
-
 int request_signal(const struct request *request, json_t **ret, struct error *err)
 {
     int64_t signal = 0;
@@ -284,23 +334,58 @@ static void edit_free(struct edit *edit)
     needs_free(&edit->needs);
 }
 
-int request_edit(const struct request *request, json_t **ret, struct error *err)
+/* *ret is the caller's to free even on failure. */
+static int read_edit(const struct request *request, struct edit *ret, struct error *err)
 {
     const json_t *params = request->params;
-    AUTO(edit_free) struct edit edit = { .priority = INT64_MIN, .by_admin = request->caller.admin };
-    if (needs_from_json(json_object_get(params, "needs"), &edit.needs, err) < 0 ||
-        json_read_bool(params, "no_gpus", &edit.no_gpus, err) < 0 ||
-        json_read_bool(params, "next", &edit.next, err) < 0 ||
-        json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &edit.priority, err) <
+    *ret = (struct edit){ .priority = INT64_MIN, .by_admin = request->caller.admin };
+    if (needs_from_json(json_object_get(params, "needs"), &ret->needs, err) < 0 ||
+        json_read_bool(params, "no_gpus", &ret->no_gpus, err) < 0 ||
+        json_read_bool(params, "next", &ret->next, err) < 0 ||
+        json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &ret->priority, err) <
             0 ||
-        (!needs_are_remote(&edit.needs) &&
-         limits_check_time(request->daemon, edit.needs.time_ms, err) < 0) ||
-        (edit.next && request_check_admin(request, "put a job first", err) < 0))
+        (!needs_are_remote(&ret->needs) &&
+         limits_check_time(request->daemon, ret->needs.time_ms, err) < 0) ||
+        (ret->next && request_check_admin(request, "put a job first", err) < 0))
         return error_result(err);
-    bool moves = edit.needs.project != NULL;
-    if (moves && projects_resolve(request, &edit.needs.project, err) < 0)
+    bool moves = ret->needs.project != NULL;
+    if (moves && projects_resolve(request, &ret->needs.project, err) < 0)
         return error_result(err);
-    edit.to_default_project = moves && !edit.needs.project;
+    ret->to_default_project = moves && !ret->needs.project;
+    return 0;
+}
+
+int request_retry(const struct request *request, json_t **ret, struct error *err)
+{
+    AUTO(edit_free) struct edit edit;
+    AUTO(context_free) struct context context = { 0 };
+    json_t *env = json_object_get(request->params, "env");
+    AUTO_JSON json_t *given = json_pack("{sO*}", "env", env);
+    if (read_edit(request, &edit, err) < 0 || context_from_json(given, &context, err) < 0)
+        return error_result(err);
+    struct new_environment environment = { json_is_array(env), context.env, 0 };
+    struct verb verb = { .states = { [JOB_FAILED] = true, [JOB_CANCELLED] = true },
+                         .edit = &edit,
+                         .environment = &environment };
+    if (act(request, &verb, ret, err) < 0)
+        return error_result(err);
+    json_t *warnings = json_array();
+    if (environment.takers)
+        json_array_append_new(
+            warnings, json_sprintf("%lld job%s had ended over %s ago, when an environment is "
+                                   "erased, and so take%s this shell's",
+                                   (long long)environment.takers, plural(environment.takers),
+                                   format_span(erasure_age_ms(request->daemon)).text,
+                                   environment.takers == 1 ? "s" : ""));
+    json_object_set_new(*ret, "warnings", warnings);
+    return 0;
+}
+
+int request_edit(const struct request *request, json_t **ret, struct error *err)
+{
+    AUTO(edit_free) struct edit edit;
+    if (read_edit(request, &edit, err) < 0)
+        return error_result(err);
     struct verb verb = { .states = { [JOB_PENDING] = true,
                                      [JOB_HELD] = true,
                                      [JOB_RUNNING] = true,

@@ -3,6 +3,7 @@
 #include "daemon/dashboard.h"
 #include "daemon/gpus.h"
 #include "daemon/job_json.h"
+#include "daemon/memory_watch.h"
 #include "daemon/offers.h"
 #include "daemon/remotes.h"
 #include "daemon/requests.h"
@@ -13,8 +14,10 @@ enum { JOBS_DEFAULT = 10, JOBS_MAX = 1000 };
 static json_t *amount_json(const struct sched *sched, ssize_t node, size_t resource, int64_t total)
 {
     int64_t scale = resource == RESOURCE_CPU ? 1000 : 1;
-    return json_pack("{so so}", "total", json_from_scaled(total, scale), "allocated",
-                     json_from_scaled(sched_allocated(sched, node, resource), scale));
+    return json_pack("{so so so*}", "total", json_from_scaled(total, scale), "allocated",
+                     json_from_scaled(sched_allocated(sched, node, resource), scale), "outside",
+                     resource == RESOURCE_MEM ? json_integer(sched_outside_memory(sched, node))
+                                              : NULL);
 }
 
 static json_t *resource_json(const struct sched *sched, size_t resource)
@@ -117,6 +120,14 @@ static json_t *notes_json(const struct daemon *daemon)
 {
     const char *gpu_problem = sched_machine(daemon->sched)->gpu_problem;
     json_t *notes = json_array();
+    if (daemon->outage.active)
+        json_array_append_new(notes, json_from_text(daemon->outage.cause.text));
+    int64_t held = store_count_held_for_restore(daemon->store);
+    if (held)
+        json_array_append_new(notes, json_sprintf(RESTORED_NOTE
+                                                  ", so %lld job%s held that may have run since; "
+                                                  "see `tessel why --state held`",
+                                                  (long long)held, held == 1 ? " is" : "s are"));
     if (gpu_problem)
         json_array_append_new(notes, json_from_text(gpu_problem));
     add_card_notes(daemon, notes);
@@ -145,6 +156,7 @@ json_t *machine_status_json(const struct daemon *daemon)
 {
     struct utsname host = { 0 };
     uname(&host);
+    memory_watch_refresh(daemon->memory_watch);
     json_t *json = json_pack("{so so}", "host", json_from_text(host.nodename), "enforcement",
                              enforcer_to_json(&daemon->enforcer));
     json_object_set_new(json, "cpus", resource_json(daemon->sched, RESOURCE_CPU));

@@ -6,12 +6,14 @@
 #include "daemon/inquiries.h"
 #include "daemon/job_json.h"
 #include "daemon/limits.h"
+#include "daemon/memory_watch.h"
 #include "daemon/offers.h"
 #include "daemon/projects.h"
 #include "daemon/remotes.h"
 #include "daemon/requests.h"
 #include "daemon/runners.h"
 #include "daemon/sizing.h"
+#include "daemon/waits.h"
 #include "exec/inherit.h"
 
 static int identify_client(const struct request *request, struct process_id *ret, struct error *err)
@@ -83,6 +85,7 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
     if (spec->warn_signal && spec->warn_ms >= spec->needs.time_ms)
         return error_set(err, EINVAL,
                          "--warn needs a time limit that is longer than it; give one with -t");
+    int64_t likeness = store_likeness(spec, request->caller.uid);
     *ret = (struct sched_job){
         .id = store_next_id(daemon->store),
         .user = request->caller.uid,
@@ -95,6 +98,8 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
         .submission = store_next_id(daemon->store),
         .doomed_by = find_failed_awaited(daemon, &spec->rules),
         .offer = offer,
+        .likeness = likeness,
+        .expected_mem = store_expected_memory(daemon->store, likeness),
         .earnest = spec->gitlab != NULL,
     };
     return 0;
@@ -112,6 +117,7 @@ static int forecast(const struct request *request, struct spec *spec, json_t **r
         *ret = remotes_forecast(request->daemon, spec, request_person(request));
         return 0;
     }
+    memory_watch_refresh(request->daemon->memory_watch);
     if (sched_forecast(request->daemon->sched, &job, job.submitted_at, &reason, &grant, err) < 0)
         return error_result(err);
     if (job.doomed_by)
@@ -153,6 +159,7 @@ static int attach(const struct request *request, int64_t id, struct error *err)
     struct daemon *daemon = request->daemon;
     offers_drop_all(daemon, request->connection); /* the connection will go to a shim */
     inquiries_drop(daemon, request->connection);
+    waits_drop(daemon->waits, request->connection);
     if (map_find_id(&daemon->attached, id) && !connection_attachment(request->connection))
         return attached_connect(daemon, id, request->connection, err);
     json_t *job = job_json(daemon, request->caller, id, VIEW_BRIEF);

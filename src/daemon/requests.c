@@ -54,10 +54,11 @@ int request_find_process(const struct request *request, struct process_id *ret, 
 
 json_t *request_describe_daemon(const struct daemon *daemon)
 {
-    return json_pack("{si ss so so so}", "pid", getpid(), "version", TESSEL_VERSION, "started_at",
-                     json_from_time(daemon->started_at), "state_dir",
+    return json_pack("{si ss so so so so*}", "pid", getpid(), "version", TESSEL_VERSION,
+                     "started_at", json_from_time(daemon->started_at), "state_dir",
                      json_from_text(daemon->paths->state), "config",
-                     json_from_text(daemon->paths->config));
+                     json_from_text(daemon->paths->config), "warning",
+                     daemon->outage.active ? json_from_text(daemon->outage.cause.text) : NULL);
 }
 
 static int ping(const struct request *request, json_t **ret, struct error *err)
@@ -68,6 +69,8 @@ static int ping(const struct request *request, json_t **ret, struct error *err)
     if (dashboard_address(daemon->dashboard))
         json_object_set_new(*ret, "dashboard",
                             json_from_text(dashboard_address(daemon->dashboard)));
+    if (daemon->outage.active)
+        return 0;
     if (daemon->enforcer.logout_remedy)
         json_object_set_new(*ret, "warning",
                             json_sprintf(LOGOUT_NOTE, daemon->enforcer.logout_remedy));
@@ -116,23 +119,26 @@ static const struct operation {
     const char *params[7];
     bool checks_own_params;
     bool for_onlookers;
+    bool in_outage;        /* it works while the disk takes no writes */
     const char *privilege; /* what it does, if only administrators may */
 } operations[] = {
     { "submit", request_submit, .checks_own_params = true },
-    { "list", request_list, .params = { "select", "after", "limit", "brief", "rows", "series" } },
-    { "overview", request_overview, .params = { "limit", "rows" } },
-    { "status", request_status, .params = { "limit", "rows" } },
-    { "scene", request_scene, { "limit" }, .for_onlookers = true },
-    { "job", request_job, { "id" }, .for_onlookers = true },
+    { "list", request_list, .params = { "select", "after", "limit", "brief", "rows", "series" },
+      .in_outage = true },
+    { "overview", request_overview, .params = { "limit", "rows" }, .in_outage = true },
+    { "status", request_status, .params = { "limit", "rows" }, .in_outage = true },
+    { "scene", request_scene, { "limit" }, .for_onlookers = true, .in_outage = true },
+    { "job", request_job, { "id" }, .for_onlookers = true, .in_outage = true },
     { "timeline", request_timeline, { "since" }, .for_onlookers = true },
-    { "metrics", request_metrics, { NULL }, .for_onlookers = true },
-    { "cancel", request_cancel, .params = { "select", "force" } },
+    { "metrics", request_metrics, { NULL }, .for_onlookers = true, .in_outage = true },
+    { "cancel", request_cancel, .params = { "select", "force" }, .in_outage = true },
     { "hold", request_hold, .params = { "select" } },
     { "release", request_release, .params = { "select" } },
-    { "retry", request_retry, .params = { "select" } },
-    { "signal", request_signal, .params = { "select", "signal" } },
+    { "retry", request_retry, .params = { "select", "needs", "no_gpus", "priority", "env" } },
+    { "signal", request_signal, .params = { "select", "signal" }, .in_outage = true },
     { "edit", request_edit, .params = { "select", "needs", "no_gpus", "priority", "next" } },
-    { "enter", request_enter, .params = { "select" } },
+    { "await", request_await, .params = { "select" }, .in_outage = true },
+    { "enter", request_enter, .params = { "select" }, .in_outage = true },
     { "drain", request_drain, { "partition", "gpu", "only_count" }, .privilege = "drain" },
     { "resume", request_resume, { "partition", "gpu" }, .privilege = "end a drain" },
     { "offer", request_offer, .params = { "needs", "name", "tags", "gitlab_id" } },
@@ -140,14 +146,14 @@ static const struct operation {
     { "serve", request_serve, .params = { "runner", "job", "status" } },
     { "gitlab", request_gitlab, .params = { NULL } },
     { "withdraw", request_withdraw, .params = { "offer" } },
-    { "quota", request_quota, .params = { NULL } },
+    { "quota", request_quota, .params = { NULL }, .in_outage = true },
     { "report", request_report, .params = { "by", "since", "limit", "user", "project" } },
     { "history", request_history, .params = { "since" } },
-    { "subscribe", subscribe, .params = { "first", "last" } },
-    { "ping", ping, .params = { NULL } },
+    { "subscribe", subscribe, .params = { "first", "last" }, .in_outage = true },
+    { "ping", ping, .params = { NULL }, .in_outage = true },
     { "doctor", request_doctor, .params = { NULL } },
     { "reload", reload, .privilege = "reload the configuration" },
-    { "stop", stop, .privilege = "stop the daemon" },
+    { "stop", stop, .privilege = "stop the daemon", .in_outage = true },
 };
 
 int request_dispatch(void *daemon, struct connection *connection, const char *op,
@@ -160,6 +166,8 @@ int request_dispatch(void *daemon, struct connection *connection, const char *op
         struct request request = { daemon, connection, params, caller_of(daemon, connection) };
         if (!operation->for_onlookers && dashboard_owns(request.daemon->dashboard, connection))
             return error_set(err, EPERM, "the dashboard may only look");
+        if (request.daemon->outage.active && !operation->in_outage)
+            return outage_refuse(&request.daemon->outage, err);
         if ((operation->privilege &&
              request_check_admin(&request, operation->privilege, err) < 0) ||
             (!operation->checks_own_params && json_check_keys(params, operation->params, err) < 0))

@@ -20,7 +20,7 @@ request_fn request_cancel, request_hold, request_release, request_retry, request
 request_fn request_drain, request_resume;
 request_fn request_offer, request_withdraw, request_ask_offer;
 request_fn request_serve, request_gitlab;
-request_fn request_enter, request_doctor;
+request_fn request_await, request_enter, request_doctor;
 request_fn request_quota, request_report, request_history, request_timeline, request_metrics;
 
 /* The server's handler. */

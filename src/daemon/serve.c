@@ -16,18 +16,22 @@
 #include "daemon/children.h"
 #include "daemon/clock_watch.h"
 #include "daemon/dashboard.h"
+#include "daemon/erasure.h"
 #include "daemon/gpus.h"
 #include "daemon/inquiries.h"
 #include "daemon/lifeline.h"
 #include "daemon/logs.h"
+#include "daemon/memory_watch.h"
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/outage.h"
+#include "daemon/owners.h"
 #include "daemon/policy.h"
 #include "daemon/remotes.h"
 #include "daemon/requests.h"
 #include "daemon/retention.h"
 #include "daemon/runners.h"
+#include "daemon/waits.h"
 #include "probe/probe.h"
 
 enum { MANY_JOBS = 10000, RETRY_PAUSE_MS = 1000 };
@@ -38,6 +42,7 @@ struct tenure {
     int ready;  /* -1 once its client has been told */
     struct lifeline *lifeline;
     struct clock_watch clock;
+    int64_t unstored_step; /* of the clock, by which stored times are yet to be shifted */
     bool has_served;
     int64_t refused_from; /* the first id of a turn that failed, until it is surely gone; else 0 */
     int64_t failed_at;    /* when the disk last did, on the steady clock */
@@ -78,7 +83,8 @@ static int log_to_file(const char *state_dir, struct error *err)
 static int open_store(struct daemon *daemon, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/" DATABASE_FILE, daemon->paths->state);
-    return store_open(DATABASE_FILE, path, &daemon->store, err);
+    return (daemon->outage.active ? store_open_in_memory : store_open)(DATABASE_FILE, path,
+                                                                       &daemon->store, err);
 }
 
 /* The end of that job would kill the daemon, and every shim that it had started. */
@@ -93,6 +99,7 @@ static void on_closed(void *daemon, struct connection *connection)
     attached_closed(daemon, connection);
     offers_drop_all(daemon, connection);
     inquiries_drop(daemon, connection);
+    waits_drop(((struct daemon *)daemon)->waits, connection);
     dashboard_note_closed(((struct daemon *)daemon)->dashboard, connection);
 }
 
@@ -100,6 +107,7 @@ static void on_wake(evutil_socket_t unused, short what, void *daemon)
 {
     (void)unused, (void)what;
     ((struct daemon *)daemon)->unsettled = true;
+    policy_stir(((struct daemon *)daemon)->policy);
 }
 
 static void on_commit_due(evutil_socket_t unused, short what, void *daemon)
@@ -111,16 +119,24 @@ static void on_commit_due(evutil_socket_t unused, short what, void *daemon)
 static int recover(struct daemon *daemon, struct tenure *tenure, struct error *err)
 {
     int64_t step = clock_watch_step(&tenure->clock);
-    store_shift_times(daemon->store, step);
+    tenure->clock.booted_at += step;
+    tenure->unstored_step += step;
+    store_shift_times(daemon->store, tenure->unstored_step);
     if (tenure->refused_from)
         store_drop_jobs_from(daemon->store, tenure->refused_from);
     if (store_commit(daemon->store, err) < 0)
         return error_result(err);
-    tenure->clock.booted_at += step;
-    tenure->refused_from = 0;
+    if (!daemon->outage.active)
+        tenure->unstored_step = tenure->refused_from = 0;
     /* A database that is new, or from a backup, must not give away the names of logs. */
     store_skip_ids(daemon->store, logs_last_job());
-    return daemon_recover(daemon, err);
+    if (daemon_recover(daemon, err) < 0)
+        return error_result(err);
+    outage_repeat_cancels(daemon);
+    notices_load(daemon->notices);
+    if (!daemon->outage.active)
+        continuity_check(daemon);
+    return 0;
 }
 
 static int listen_as_daemon(struct daemon *daemon, int folder, struct error *err)
@@ -146,11 +162,17 @@ static int start(struct daemon *daemon, struct tenure *tenure, struct error *err
     daemon->started_at = clock_wall_ms();
     daemon->wake = evtimer_new(daemon->loop, on_wake, daemon);
     daemon->commit_timer = evtimer_new(daemon->loop, on_commit_due, daemon);
+    daemon->recovering = true;
     daemon->commit_is_due = true; /* recovery is, before its files are tidied */
     daemon->children = children_new(daemon->loop);
     daemon->policy = policy_new(daemon);
     daemon->gpus = gpus_new(daemon);
     daemon->sweeper = retention_new(daemon);
+    daemon->erasure = erasure_new(daemon);
+    daemon->notices = notices_new(daemon);
+    daemon->owners = owners_new(daemon);
+    daemon->memory_watch = memory_watch_new(daemon);
+    daemon->waits = waits_new(daemon);
     daemon->runners = runners_new(daemon);
     daemon->remotes = remotes_new(daemon);
     daemon->dashboard = dashboard_new(daemon);
@@ -169,15 +191,23 @@ static int start(struct daemon *daemon, struct tenure *tenure, struct error *err
     gpus_begin(daemon->gpus);
     if (daemon_settle(daemon, err) < 0)
         return error_result(err);
-    daemon->backend->ops->tidy(daemon->backend);
+    if (!daemon->outage.active) {
+        daemon->backend->ops->tidy(daemon->backend);
+        outage_forget_cancels();
+    }
+    daemon->recovering = false;
+    daemon->unsettled = true;
+    if (daemon_settle(daemon, err) < 0)
+        return error_result(err);
     dashboard_restart(daemon->dashboard);
     return 0;
 }
 
-/* Returns 0 to stop, or if the clock has stepped. */
+/* Returns 0 to stop, or to start again: if the clock has stepped, or an outage is over. */
 static int loop(struct daemon *daemon, const struct clock_watch *clock, struct error *err)
 {
-    log_line("tessel " TESSEL_VERSION " serves %s", daemon->paths->state);
+    if (!daemon->outage.active)
+        log_line("tessel " TESSEL_VERSION " serves %s", daemon->paths->state);
     while (!daemon->stopping) {
         int64_t seq = daemon->seq;
         event_base_loop(daemon->loop, EVLOOP_ONCE);
@@ -185,6 +215,8 @@ static int loop(struct daemon *daemon, const struct clock_watch *clock, struct e
             log_line("the clock has been set; starting again");
             return 0; /* this turn is dropped, and its clients ask again */
         }
+        if (!daemon->stopping && daemon->outage.over)
+            return 0;                      /* likewise */
         if (daemon->seq - seq > MANY_JOBS) /* the request for them was large, and is freed */
             malloc_trim(0);
         if (daemon_settle(daemon, err) < 0) {
@@ -217,7 +249,12 @@ static void tear_down(struct daemon *daemon)
         event_free(daemon->wake);
     if (daemon->commit_timer)
         event_free(daemon->commit_timer);
-    notices_free(daemon);
+    notices_free(daemon->notices);
+    erasure_free(daemon->erasure);
+    owners_free(daemon->owners);
+    memory_watch_free(daemon->memory_watch);
+    waits_free(daemon->waits);
+    continuity_free(&daemon->continuity);
     accounts_free(daemon);
     drains_free(&daemon->drains);
     stall_free(&daemon->stall);
@@ -243,9 +280,22 @@ static bool may_pass(const struct tenure *tenure, int failure)
     return failure == -ENOSPC || (tenure->has_served && failure != -EILSEQ && failure != -EPROTO);
 }
 
+/* For when even the start of an outage has failed. */
+static int sit_out(struct daemon *daemon, struct tenure *tenure, struct error *err)
+{
+    if (listen_as_daemon(daemon, tenure->folder, err) < 0)
+        return error_result(err);
+    say_ready(tenure);
+    server_reset(daemon->server);
+    outage_sit_out(daemon);
+    return 0;
+}
+
 /* One start, and what follows it. Returns 0 if the daemon may go on. */
 static int serve_once(struct daemon *daemon, struct tenure *tenure, struct error *err)
 {
+    if (daemon->outage.over)
+        outage_end(&daemon->outage);
     if (daemon->server)
         server_reset(daemon->server);
     int result = start(daemon, tenure, err);
@@ -255,23 +305,22 @@ static int serve_once(struct daemon *daemon, struct tenure *tenure, struct error
         say_ready(tenure);
         result = loop(daemon, &tenure->clock, err);
     }
-    if (started && result < 0)
+    if (started && result < 0 && !daemon->outage.active)
         tenure->refused_from = store_committed_id(daemon->store);
     tear_down(daemon);
-    if (result == 0 || !may_pass(tenure, result) || daemon->stopping)
+    if (result == 0 || daemon->stopping)
+        return result;
+    if (daemon->outage.active)
+        return sit_out(daemon, tenure, err);
+    if (!may_pass(tenure, result))
         return result;
 
     log_line("%s", err->text);
     bool recurs = clock_steady_ms() - tenure->failed_at < RETRY_PAUSE_MS;
     tenure->failed_at = clock_steady_ms();
-    if (started && !recurs)
-        return 0; /* without the turn that failed, there may be nothing to write */
-    struct error cause = *err;
-    if (listen_as_daemon(daemon, tenure->folder, err) < 0)
-        return error_result(err);
-    say_ready(tenure);
-    server_reset(daemon->server);
-    outage_sit_out(daemon, &cause);
+    /* Without the turn that failed, there may be room for the rest. */
+    if (!started || recurs || !outage_disk_takes_writes())
+        outage_begin(daemon, err);
     return 0;
 }
 
@@ -291,6 +340,7 @@ int daemon_serve(const struct paths *paths, int ready, struct error *err)
         result = log_to_file(paths->state, err);
     while (result == 0 && !daemon.stopping)
         result = serve_once(&daemon, &tenure, err);
+    outage_end(&daemon.outage);
     enforcer_free(&daemon.enforcer);
     config_free(daemon.config);
     hardware_free(&daemon.hardware);

@@ -6,6 +6,7 @@
 #include "base/trust.h"
 #include "daemon/anchor.h"
 #include "daemon/dashboard.h"
+#include "daemon/erasure.h"
 #include "daemon/gpus.h"
 #include "daemon/policy.h"
 #include "daemon/remotes.h"
@@ -91,7 +92,9 @@ static void configure_the_rest(struct daemon *daemon)
     daemon->roster = roster_build(&sched_machine(daemon->sched)->quotas);
     configure_enforcer(daemon);
     retention_stir(daemon->sweeper);
-    runners_restart(daemon->runners);
+    erasure_stir(daemon->erasure);
+    if (!daemon->outage.active)
+        runners_restart(daemon->runners);
     remotes_configure(daemon->remotes);
 }
 

@@ -5,9 +5,11 @@
 #include "base/crash.h"
 #include "daemon/attached.h"
 #include "daemon/daemon.h"
+#include "daemon/erasure.h"
 #include "daemon/gpus.h"
 #include "daemon/job_json.h"
 #include "daemon/logs.h"
+#include "daemon/memory_watch.h"
 #include "daemon/notices.h"
 #include "daemon/offers.h"
 #include "daemon/policy.h"
@@ -60,9 +62,11 @@ static void record_state(struct daemon *daemon, const struct action *action, int
     store_set_state(daemon->store, action->id, action->state, action->attempt, action->reason,
                     final ? ended_at : 0);
     announce_state(daemon, action);
+    daemon->continuity.changed = true;
     if (final) {
         daemon->meters.ended[action->state]++;
-        notices_add(daemon, action);
+        notices_add(daemon->notices, action);
+        erasure_note_end(daemon->erasure, ended_at);
         retention_note_end(daemon->sweeper, ended_at);
     }
 }
@@ -88,7 +92,7 @@ static void store_action(struct daemon *daemon, const struct action *action, int
         set_wake(daemon, action->time, now);
         return;
     case ACTION_SEND:
-        daemon->commit_is_due = true;
+        daemon->commit_is_due = daemon->continuity.changed = true;
         remotes_send(daemon->remotes, action);
         return;
     case ACTION_LEASE:
@@ -126,6 +130,8 @@ static void store_action(struct daemon *daemon, const struct action *action, int
     case ACTION_STOP:
         if (remotes_find(daemon->remotes, action->id))
             remotes_stop(remotes_find(daemon->remotes, action->id), action->force);
+        else /* also now, since the commit may hang; the shim records a cancel by itself */
+            backend->ops->stop(backend, action->id, action->force);
         break;
     case ACTION_SIGNAL:
     case ACTION_LIMIT:
@@ -163,8 +169,10 @@ int daemon_apply(struct daemon *daemon, const struct sched_event *event, struct 
         return error_result(err);
     if (event->kind == EVENT_PASS)
         meters_time(&daemon->meters.passes, clock_steady_seconds() - began);
-    bool idle = event->kind == EVENT_PASS ? actions.count == 1
-                                          : event->kind == EVENT_VERDICT && !actions.count;
+    bool idle =
+        event->kind == EVENT_PASS
+            ? actions.count == 1
+            : (event->kind == EVENT_VERDICT || event->kind == EVENT_MEMORY) && !actions.count;
     if (!idle)
         policy_stir(daemon->policy);
     store_actions(daemon, actions, now);
@@ -223,12 +231,18 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
 
     crash_step(effects, count, "start-decided", "end-collected", "reclaim-decided");
     double began = clock_steady_seconds();
+    bool stores = !daemon->outage.active;
+    if (stores)
+        continuity_before_commit(&daemon->continuity, daemon->store);
     if (store_begin_commit(daemon->store, err) < 0)
         return error_result(err);
     crash_step(effects, count, "start-written", "end-written", "reclaim-written");
     size_t staged = daemon_stage(daemon, effects, count);
     if (store_finish_commit(daemon->store, err) < 0)
         return error_result(err);
+    if (stores)
+        continuity_after_commit(&daemon->continuity);
+    erasure_after_commit(daemon->erasure);
     if (count)
         meters_time(&daemon->meters.commits, clock_steady_seconds() - began);
     crash_step(effects, count, "start-committed", "end-committed", "reclaim-committed");
@@ -238,7 +252,7 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
         daemon_carry_out(daemon, &effects[i], i < staged);
     for (const struct action *it = effects; it != effects + count;
          it++) /* no start waits for this */
-        if (it->kind == ACTION_CLOSE_ATTEMPT)
+        if (it->kind == ACTION_CLOSE_ATTEMPT && stores)
             daemon->backend->ops->forget(daemon->backend,
                                          (struct attempt_id){ it->id, it->attempt });
     return 0;
@@ -267,8 +281,11 @@ int daemon_settle(struct daemon *daemon, struct error *err)
     do {
         attached_settle(daemon);
         gpus_settle(daemon->gpus);
-        if (daemon->unsettled && !daemon->stopping && !daemon->stall.active)
+        bool may_start = !daemon->recovering && !daemon->outage.active;
+        if (may_start && daemon->unsettled && !daemon->stopping && !daemon->stall.active) {
+            memory_watch_settle(daemon->memory_watch);
             daemon_tell(daemon, (struct sched_event){ .kind = EVENT_PASS });
+        }
         daemon->unsettled = false;
         if (daemon->stopping)
             gpu_jobs_store_all(daemon->gpus);
@@ -278,9 +295,11 @@ int daemon_settle(struct daemon *daemon, struct error *err)
         }
         if (commit_and_act(daemon, err) < 0)
             return error_result(err);
-        notices_send(daemon);
-        policy_consider(daemon->policy);
-        remotes_consider(daemon->remotes);
+        if (may_start) {
+            notices_send(daemon->notices);
+            policy_consider(daemon->policy);
+            remotes_consider(daemon->remotes);
+        }
         gpus_settle(daemon->gpus); /* for the jobs that have just started */
     } while (daemon->unsettled);
     return 0;

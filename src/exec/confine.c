@@ -2,11 +2,14 @@
 
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/units.h"
 
 /* The most that Linux can be built for. */
 enum { CPUS_MAX = 8192 };
+enum { OOM_RANK_MAX = 1000 };
 
 struct mask {
     cpu_set_t set[CPUS_MAX / CPU_SETSIZE];
@@ -29,7 +32,7 @@ void confine_to_cpus(pid_t pid, const int *ids, size_t count)
 
 int confine_oom_rank(const struct needs *needs)
 {
-    return !needs->mem_limit ? 1000 : needs->mem_limit > needs->mem ? 500 : 0;
+    return !needs->mem_limit ? OOM_RANK_MAX : needs->mem_limit > needs->mem ? OOM_RANK_MAX / 2 : 0;
 }
 
 /* None is sheltered as the daemon may be. */
@@ -40,6 +43,33 @@ static void rank_for_oom(pid_t pid, const struct needs *needs)
     AUTO_STRBUF struct strbuf score = { 0 };
     if (*rank != '0' || (file_read(path, 16, &score) == 0 && *strbuf_text(&score) == '-'))
         file_write_existing(path, rank);
+}
+
+/* The kernel kills the process with the highest score: its thousandths of the memory, plus this
+ * adjustment. Taking the first off the second leaves only age to decide. */
+static void rerank(pid_t pid, int highest, int64_t for_age, int64_t mem_total)
+{
+    AUTO_FREE char *statm = xasprintf("/proc/%d/statm", pid);
+    AUTO_FREE char *path = xasprintf("/proc/%d/oom_score_adj", pid);
+    AUTO_STRBUF struct strbuf sizes = { 0 };
+    if (file_read(statm, 256, &sizes) < 0)
+        return;
+    int64_t resident = strtoll(strchrnul(strbuf_text(&sizes), ' '), NULL, 10) * getpagesize();
+    int64_t rank = OOM_RANK_MAX - for_age - resident * OOM_RANK_MAX / mem_total;
+    AUTO_FREE char *text = xasprintf("%d", (int)MAX(1, MIN(rank, highest)));
+    file_write_existing(path, text);
+}
+
+void confine_rank_by_age(const struct processes *processes, const struct needs *needs,
+                         int64_t age_ms, int64_t mem_total)
+{
+    /* A job of a week is still taken before one that keeps to three quarters of the memory. */
+    enum { FOR_EACH_DOUBLING = 12 };
+    int64_t for_age = 0;
+    for (int64_t seconds = age_ms / SECOND_MS; seconds; seconds /= 2)
+        for_age += FOR_EACH_DOUBLING;
+    for (size_t i = 0; mem_total && i < processes->count; i++)
+        rerank(processes->items[i].id.pid, confine_oom_rank(needs), for_age, mem_total);
 }
 
 int confine_process(struct process_id process, const struct cgroup *cgroup, bool placed,

@@ -11,6 +11,10 @@ void confine_to_cpus(pid_t pid, const int *ids, size_t count);
 /* Its oom_score_adj: when the machine runs out, jobs with no cap go first, then those that may
  * exceed what they reserved. */
 int confine_oom_rank(const struct needs *needs);
+/* For a job whose rank is above 0, again and again as it runs: lowers that so that of two such jobs
+ * the kernel takes the younger, however large the older is. `mem_total` is what may run out. */
+void confine_rank_by_age(const struct processes *processes, const struct needs *needs,
+                         int64_t age_ms, int64_t mem_total);
 
 /* For a process that has not yet run the job's command. If `placed`, it is in the cgroup already.
  */

@@ -142,3 +142,12 @@ json_t *advice_to_json(const struct outcome *outcome, int64_t run_ms, const stru
                      advice.cpu_milli ? json_from_scaled(advice.cpu_milli, 1000) : json_null(),
                      "mem", json_from_figure(advice.mem ?: -1));
 }
+
+/* Only a run that got to its end shows that less will do. */
+int64_t advice_expected_mem(int64_t old, const struct outcome *outcome)
+{
+    bool whole =
+        outcome->exit_code == 0 && outcome->mem_peak >= 0 && outcome->reason.code == REASON_NONE;
+    int64_t expected = MAX(outcome->mem_peak, whole ? old / 2 : old);
+    return expected < MEM_WORTH_BOOKING ? 0 : expected;
+}

@@ -37,6 +37,12 @@ struct advice {
 struct advice advice_from(const struct habit *habit);
 int64_t advice_mem_after_kill(int64_t mem);
 
+/* A job that uses less than this beyond what it reserved is not booked for it, or a mere shell
+ * would keep out a job that asks for all the memory. */
+#define MEM_WORTH_BOOKING (INT64_C(16) << 20)
+/* What to expect of a command after one more attempt of it; `old` is what was expected, or 0. */
+int64_t advice_expected_mem(int64_t old, const struct outcome *outcome);
+
 /* "used 1.2 of 8 CPUs and 3.1G of 32G: try -c 2 -m 3650M", of what is worth changing; NULL if
  * nothing is. With `far`, only what would be halved counts. The caller frees it. */
 char *advice_text(struct advice advice, const struct needs *needs, bool far);

@@ -39,6 +39,8 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
 {
     const struct needs *needs = &launch->spec->needs;
     strv_add_owned(forced, xasprintf("TESSEL_JOB_ID=%" PRId64, launch->id));
+    if (launch->uuid)
+        strv_add_owned(forced, xasprintf("TESSEL_JOB_UUID=%s", launch->uuid));
     task_environment(&launch->task, forced);
     strv_add_owned(forced, xasprintf("TESSEL_ATTEMPT=%d", launch->attempt));
     strv_add_owned(forced, xasprintf("TESSEL_CPUS=%s", format_milli(needs->cpu_milli).text));
@@ -60,8 +62,9 @@ int launch_output_flags(const struct launch *launch)
 
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{so so sI so* sI sI sI so so si so so so sb sI sb}", "samples",
-                     json_from_text(launch->samples), "shared_images",
+    return json_pack("{so sI so so sI so* sI sI sI so so si so so so sb sI sb}", "uuid",
+                     json_from_text(launch->uuid), "mem_total", (json_int_t)launch->mem_total,
+                     "samples", json_from_text(launch->samples), "shared_images",
                      json_from_strv(launch->shared_images), "mem_ceiling",
                      (json_int_t)launch->mem_ceiling, "owner",
                      launch->owner ? identity_to_json(launch->owner) : NULL, "log_space",
@@ -87,10 +90,13 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
     ret->log = json_get_text(json, "log");
     ret->samples = json_get_text(json, "samples");
     json_to_strv(json_object_get(json, "shared_images"), &ret->shared_images);
+    ret->uuid = json_get_text(json, "uuid");
     ret->item = json_get_text(json, "item");
     ret->scratch_dir = json_get_text(json, "scratch_dir");
     ret->launch = (struct launch){
         .id = json_get_int(json, "id"),
+        .uuid = ret->uuid,
+        .mem_total = json_get_int(json, "mem_total"),
         .attempt = (int)json_get_int(json, "attempt"),
         .spec = &ret->spec,
         .grant = &ret->grant,
@@ -129,5 +135,6 @@ void owned_launch_free(struct owned_launch *owned)
     free(owned->log);
     free(owned->samples);
     free(owned->item);
+    free(owned->uuid);
     free(owned->scratch_dir);
 }

@@ -8,6 +8,7 @@
 /* Borrows all that it points to. */
 struct launch {
     int64_t id;
+    const char *uuid;
     int attempt;
     const struct spec *spec;  /* bound to the task */
     const char *context_text; /* its context as stored JSON, in place of the spec's; or NULL */
@@ -18,6 +19,7 @@ struct launch {
     const char *samples; /* within the state folder */
     int64_t log_space;   /* for the logs there of all its owner's running jobs; 0 for no limit */
     int64_t mem_ceiling; /* the most memory that any job may have; 0 for no limit */
+    int64_t mem_total;   /* of the machine or the cgroup that may run out; 0 if unknown */
     const char *scratch_dir; /* where to make its scratch folder */
     bool gpus_by_index;
     const struct strv *shared_images; /* patterns of those that any user may run; never NULL */
@@ -56,7 +58,7 @@ struct owned_launch {
     struct grant grant;
     struct identity owner;
     struct strv shared_images;
-    char *log, *samples, *item, *scratch_dir;
+    char *log, *samples, *item, *scratch_dir, *uuid;
 };
 
 /* *ret starts as { 0 }, must not move, and is the caller's to free even on failure. */

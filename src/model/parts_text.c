@@ -102,6 +102,7 @@ int part_parse_service(const char *text, struct part *ret, struct error *err)
     AUTO_FREE char *copy = xstrdup(text);
     char *rest = copy;
     ret->image = xstrdup(trim(strsep(&rest, ",")));
+    bool given[KEY_COUNT] = { 0 };
     while (rest) {
         rest += strspn(rest, " \t");
         /* A command is the rest of the text, commas and all. */
@@ -111,6 +112,9 @@ int part_parse_service(const char *text, struct part *ret, struct error *err)
         int key = find_key(name, err);
         if (key < 0)
             return key;
+        if (given[key] && key != ENV)
+            return error_set(err, EINVAL, "%s is given twice; give it once", name);
+        given[key] = true;
         if (set_key((enum key)key, value ? trim(value) : NULL, ret, err) < 0)
             return error_prefix(err, "%s", name);
     }

@@ -71,8 +71,9 @@ static const char *file_name(const char *path)
     return slash && slash[1] ? slash + 1 : path;
 }
 
-static bool is_interpreter(const char *program)
+bool spec_is_interpreter(const char *path)
 {
+    const char *program = file_name(path);
     static const char *const names[] = {
         "sh", "bash", "dash", "zsh", "python", "perl", "ruby", "node", "julia", "Rscript",
     };
@@ -91,7 +92,7 @@ char *spec_default_name(const struct strv *command)
     AUTO_FREE char *program =
         xstrndup(first, strchr("/.", *first) ? strlen(first) : strcspn(first, " \t\n"));
     const char *name = file_name(program);
-    if (command->count > 1 && is_interpreter(name) && !strchr("-", command->items[1][0]))
+    if (command->count > 1 && spec_is_interpreter(name) && !strchr("-", command->items[1][0]))
         name = file_name(command->items[1]);
     size_t length = strlen(name);
     return xstrndup(name, utf8_cut(name, MIN(length, DEFAULT_NAME_MAX_BYTES)));

@@ -41,6 +41,9 @@ json_t *spec_to_json(const struct spec *spec);
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err);
 void spec_free(struct spec *spec);
 
+/* Whether the program is a shell, Python or the like. */
+bool spec_is_interpreter(const char *path);
+
 /* The program, or the script that it interprets: a queue of "python" says nothing. The caller frees
  * it. */
 char *spec_default_name(const struct strv *command);

@@ -19,4 +19,5 @@ struct preemption_rules {
 
     int64_t min_runtime_ms; /* a younger job is left alone */
     bool by_priority;       /* priority ranks and preempts across a whole project */
+    int64_t backoff_ms;     /* before an evicted job borrows again, the first time */
 };

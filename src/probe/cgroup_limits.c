@@ -109,3 +109,29 @@ struct cgroup_limits cgroup_limits_read(const char *root)
         .mem = tightest_limit(root, &memory),
     };
 }
+
+static int64_t left_under(int64_t limit, const char *folder, const char *private_key,
+                          const char *shared_key)
+{
+    if (limit == CGROUP_UNLIMITED)
+        return limit;
+    AUTO_FREE char *stat = cgroup_read(folder, "memory.stat");
+    return MAX(0, limit - MAX(cgroup_find_number(stat, private_key), 0) -
+                      MAX(cgroup_find_number(stat, shared_key), 0));
+}
+
+static int64_t read_left_v1(const char *folder)
+{
+    return left_under(read_memory_v1(folder), folder, "total_rss", "total_shmem");
+}
+
+static int64_t read_left_v2(const char *folder)
+{
+    return left_under(read_memory_v2(folder), folder, "anon", "shmem");
+}
+
+int64_t cgroup_limits_memory_left(const char *root)
+{
+    static const struct controller memory = { "memory", read_left_v1, read_left_v2 };
+    return tightest_limit(root, &memory);
+}

@@ -15,3 +15,6 @@ struct cgroup_limits {
 
 /* `root` goes before every path, those in /proc included: "" for the real machine. */
 struct cgroup_limits cgroup_limits_read(const char *root);
+
+/* The same for what is left under each memory limit, with file cache counted as left. */
+int64_t cgroup_limits_memory_left(const char *root);

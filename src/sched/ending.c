@@ -1,10 +1,12 @@
 /* What becomes of a job when its attempt ends: done, failed, or queued again. */
 #include "base/signame.h"
 #include "model/advice.h"
+#include "sched/backoff.h"
 #include "sched/batch.h"
 #include "sched/estimate.h"
 #include "sched/group.h"
 #include "sched/lifecycle.h"
+#include "sched/memory.h"
 #include "sched/recent.h"
 #include "sched/run.h"
 
@@ -57,6 +59,11 @@ static bool excuse(struct sched *sched, struct job *job, enum reason_code cause)
     run_close(sched, job);
     if (larger)
         job_move_to_group(sched, job, larger);
+    if (cause == REASON_PREEMPTED) {
+        job->evictions++;
+        backoff_begin(sched, job, sched->now);
+    }
+    job_regroup(sched, job);
     job->excused++;
     emit(sched,
          (struct action){ ACTION_EXCUSE, job->id, job->attempt, .needs = &job->group->needs });
@@ -74,6 +81,7 @@ int job_end_attempt(struct sched *sched, struct job *job, const struct outcome *
     outcome->ended_at = MAX(outcome->ended_at ?: sched->now, job->run->started_at);
     emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
     recent_note_end(sched, job->run);
+    memory_note_end(sched, job, outcome);
     if (told->reason.code != REASON_PREEMPTED)
         estimate_note_end(sched, job->run);
     bool may_repeat = state == JOB_FAILED && !job->run->stopping && !job->attached;

@@ -44,6 +44,8 @@ static void find_nearest_node(struct wait *wait)
 
 static bool holds(const struct wait *wait, const struct run *run, size_t demand)
 {
+    if (demand == RESOURCE_MEM)
+        return run_memory(wait->sched, run) > 0 && run->node == wait->node;
     if (demand < wait->sched->n_resources)
         return run->job->group->demand[demand] > 0 && !(run->paused && demand == RESOURCE_CPU) &&
                (demand >= NODE_RESOURCES || run->node == wait->node);
@@ -106,16 +108,38 @@ static enum reason_code say_shortfall(const struct wait *wait, size_t demand, st
                       room ? format_milli(room).text : "none");
         return REASON_CPUS;
     }
-    if (demand == RESOURCE_MEM || demand == RESOURCE_SCRATCH) {
-        strbuf_printf(out, "%s of %s: %s free", format_size(wanted).text,
-                      demand == RESOURCE_MEM ? "memory" : "scratch disk",
+    if (demand == RESOURCE_SCRATCH) {
+        strbuf_printf(out, "%s of scratch disk: %s free", format_size(wanted).text,
                       room ? format_size(room).text : "none");
-        return demand == RESOURCE_MEM ? REASON_MEM : REASON_SCRATCH;
+        return REASON_SCRATCH;
     }
     strbuf_printf(out, "%" PRId64 " of %s: %s free", wanted,
                   wait->sched->machine->counted[demand - RESOURCE_FIRST_COUNTED].name,
                   room ? format_milli(room * 1000).text : "none");
     return REASON_RESOURCE;
+}
+
+static bool lacks_memory(const struct wait *wait)
+{
+    size_t expected = wait->sched->n_resources + DEMAND_EXPECTED_MEM;
+    return wait->group->demand[RESOURCE_MEM] > wait->room[RESOURCE_MEM] ||
+           wait->group->demand[expected] > wait->room[expected];
+}
+
+static enum reason_code say_memory_shortfall(const struct wait *wait, struct strbuf *out)
+{
+    const struct sched *sched = wait->sched;
+    int64_t expected = wait->group->demand[sched->n_resources + DEMAND_EXPECTED_MEM];
+    int64_t wanted = MAX(wait->group->demand[RESOURCE_MEM], expected),
+            room = wait->room[RESOURCE_MEM];
+    int64_t outside = sched_outside_memory(sched, (ssize_t)wait->node);
+    strbuf_printf(out, "%s%smemory%s: %s free", wanted ? format_size(wanted).text : "",
+                  wanted ? " of " : "",
+                  expected ? ", which jobs like it have used (-m says otherwise)" : "",
+                  room ? format_size(room).text : "none");
+    if (outside)
+        strbuf_printf(out, "; %s is in use outside tessel", format_size(outside).text);
+    return REASON_MEM;
 }
 
 /* Returns the node that it speaks of. */
@@ -130,11 +154,13 @@ static size_t explain_lack(const struct sched *sched, const struct group *group,
                   partition ? " " : "");
     enum reason_code first = REASON_NONE;
     /* From the end of the vector, which puts the scarcest things first. */
-    for (size_t demand = sched->n_demands; demand-- > 0;) {
-        if (group->demand[demand] <= wait.room[demand])
+    for (size_t demand = sched->n_resources + DEMAND_EXPECTED_MEM; demand-- > 0;) {
+        if (demand == RESOURCE_MEM ? !lacks_memory(&wait)
+                                   : group->demand[demand] <= wait.room[demand])
             continue;
         strbuf_puts(&text, first ? "; also for " : "");
-        enum reason_code code = say_shortfall(&wait, demand, &text);
+        enum reason_code code = demand == RESOURCE_MEM ? say_memory_shortfall(&wait, &text)
+                                                       : say_shortfall(&wait, demand, &text);
         say_holders(&wait, demand, &text);
         first = first ?: code;
     }
@@ -307,6 +333,22 @@ static void explain_batch(const struct sched *sched, const struct batch *batch, 
         reason_set(ret, REASON_STARTING, "is about to be considered");
 }
 
+/* Whether only its backing off keeps it from borrowing. */
+static bool explain_backoff(const struct sched *sched, const struct job *job, int64_t now,
+                            struct reason *ret)
+{
+    struct ledger view = fenced(&sched->booked, quota_fence(sched, job->group->lane, TIER_WITHIN));
+    if (!job->backoff_until || !view.fence || fit_anywhere(sched, &view, job->group) ||
+        (quota_allows(sched, job->group, TIER_WITHIN) &&
+         !fit_anywhere(sched, &sched->booked, job->group)))
+        return false;
+    reason_set(
+        ret, REASON_BACKOFF,
+        "has been preempted %d time%s, so it does not borrow again for %s (preemption.backoff)",
+        job->evictions, plural(job->evictions), span_until(job->backoff_until, now).text);
+    return true;
+}
+
 void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct reason *ret)
 {
     const struct job *job = map_find_id(&sched->jobs, id);
@@ -330,11 +372,13 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         explain_batch(sched, job->batch, ret);
     else if (needs_are_remote(&job->group->needs))
         away_explain(job, ret);
+    else if (job->group->user->unknown)
+        reason_set(ret, REASON_OWNER_UNKNOWN, "waits for the user database to know its owner");
     else if (!job->group->can_run)
         explain_drained(sched, job->group, ret);
     else if (!limit_allows(sched, job->group))
         limit_explain(sched, job->group, ret);
-    else if (!quota_explain_wait(sched, job->group, ret))
+    else if (!explain_backoff(sched, job, now, ret) && !quota_explain_wait(sched, job->group, ret))
         explain_ready(sched, job, now, ret);
 }
 

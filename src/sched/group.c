@@ -107,6 +107,23 @@ void group_requeue(struct sched *sched, struct group *group)
     tree_insert(sched, group);
 }
 
+/* An expectation is only a guess, and so never makes a job too large to run. */
+static int64_t bounded_expectation(const struct sched *sched, const struct group *group)
+{
+    int64_t most = 0;
+    for (size_t node = group->lane->first_node;
+         group->standing.expected_mem && node < group->lane->end_node; node++)
+        if (fit_on_node(sched, &sched->idle, group, node))
+            most = MAX(most, sched->machine->nodes[node].mem);
+    return MIN(group->standing.expected_mem, most);
+}
+
+static bool can_run(const struct sched *sched, const struct group *group)
+{
+    return group->can_fit && !needs_are_remote(&group->needs) && !group->user->unknown &&
+           (!sched->drains.count || fit_anywhere(sched, &sched->drained, group));
+}
+
 void group_bind(struct sched *sched, struct group *group)
 {
     group->demand = xcalloc(2 * sched->n_keys, sizeof *group->demand);
@@ -118,12 +135,9 @@ void group_bind(struct sched *sched, struct group *group)
                      fit_anywhere(sched, &sched->idle, group) && limit_ever_allows(sched, group) &&
                      quota_ever_allows(sched, group);
     quota_size_group(sched, group);
-    group->can_run =
-        group->can_fit && (!sched->drains.count || fit_anywhere(sched, &sched->drained, group));
-    if (needs_are_remote(&group->needs)) { /* so it never joins the search for room */
-        group->can_fit = true;
-        group->can_run = false;
-    }
+    group->demand[sched->n_resources + DEMAND_EXPECTED_MEM] = bounded_expectation(sched, group);
+    group->can_fit |= needs_are_remote(&group->needs); /* which never joins the search for room */
+    group->can_run = can_run(sched, group);
     group_requeue(sched, group);
 }
 
@@ -148,12 +162,24 @@ static struct user *find_user(struct sched *sched, int64_t id)
     return user;
 }
 
+void group_set_owner_unknown(struct sched *sched, int64_t id, bool unknown)
+{
+    struct user *user = find_user(sched, id);
+    user->unknown = unknown;
+    MAP_FOREACH(struct group, group, &sched->groups) {
+        if (group->user != user)
+            continue;
+        group->can_run = can_run(sched, group);
+        group_requeue(sched, group);
+    }
+}
+
 struct group *group_join(struct sched *sched, struct standing standing, const struct needs *needs)
 {
-    const int64_t numbers[] = {
-        standing.user, standing.priority, standing.next,  standing.offer,
-        standing.firm, standing.idle,     needs->time_ms, needs->cpus_given
-    };
+    const int64_t numbers[] = { standing.user,        standing.priority, standing.next,
+                                standing.offer,       standing.firm,     standing.idle,
+                                needs->time_ms,       needs->cpus_given, standing.backing_off,
+                                standing.expected_mem };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     write_room_key(&key, needs);

@@ -19,6 +19,9 @@ void group_requeue(struct sched *sched, struct group *group);
 void group_unbind(struct sched *sched, struct group *group);
 void group_bind(struct sched *sched, struct group *group);
 
+/* While a user is unknown, none of their groups can run. */
+void group_set_owner_unknown(struct sched *sched, int64_t id, bool unknown);
+
 /* Whether the two book the same things, for whatever time. */
 bool group_same_room(const struct group *a, const struct group *b);
 

@@ -120,7 +120,8 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
     const struct needs *needs = &group->needs;
     struct lane lane = { .user = group->user,
                          .party = find_party(sched, group),
-                         .firm = group->standing.firm };
+                         .firm = group->standing.firm,
+                         .backing_off = group->standing.backing_off };
     find_nodes(machine, needs->partition, &lane.first_node, &lane.end_node);
     lane.cards = needs->gpus ? xmemdup(accepted_cards(sched, &needs->filter),
                                        machine->n_cards * sizeof(bool))
@@ -132,10 +133,13 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
 void lane_join(struct sched *sched, struct group *group)
 {
     struct lane wanted = describe_lane(sched, group);
-    const int64_t numbers[] = {
-        group->user->id, group->branch - sched->branches, wanted.firm,
-        wanted.mixed,    (int64_t)wanted.first_node,      (int64_t)wanted.end_node
-    };
+    const int64_t numbers[] = { group->user->id,
+                                group->branch - sched->branches,
+                                wanted.firm,
+                                wanted.backing_off,
+                                wanted.mixed,
+                                (int64_t)wanted.first_node,
+                                (int64_t)wanted.end_node };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     strbuf_add(&key, wanted.cards, sched->machine->n_cards * sizeof(bool));

@@ -1,14 +1,18 @@
 #include "sched/ledger.h"
 
-#define CLOSED (INT64_MAX / 4)
+/* The system itself takes some memory, and a job that asks for all of it must still start. So a job
+ * that would be alone overlooks outsiders that use up to this part. */
+enum { SYSTEM_PART = 8 };
 
 void ledger_init(struct ledger *ledger, const struct machine *machine)
 {
     size_t n_shared = machine_n_resources(machine) - NODE_RESOURCES;
-    ledger->size = machine->n_nodes * NODE_RESOURCES + n_shared + machine->n_cards;
+    ledger->size =
+        machine->n_nodes * NODE_RESOURCES + n_shared + machine->n_cards + machine->n_nodes;
     ledger->nodes = xcalloc(ledger->size, sizeof *ledger->nodes);
     ledger->shared = ledger->nodes + machine->n_nodes * NODE_RESOURCES;
     ledger->cards = ledger->shared + n_shared;
+    ledger->outside = ledger->cards + machine->n_cards;
     ledger->fence = NULL;
 }
 
@@ -43,12 +47,12 @@ static bool drains_node(const struct machine *machine, const struct drain *drain
 
 void ledger_close(struct ledger *ledger, size_t node, size_t resource)
 {
-    *booked_amount(ledger, node, resource) = CLOSED;
+    *booked_amount(ledger, node, resource) = LEDGER_CLOSED;
 }
 
 void ledger_close_card(struct ledger *ledger, size_t card)
 {
-    ledger->cards[card] = CLOSED;
+    ledger->cards[card] = LEDGER_CLOSED;
 }
 
 void ledger_drain(const struct sched *sched, struct ledger *ledger, const struct drain *drain)
@@ -81,7 +85,10 @@ int64_t ledger_free_amount(const struct sched *sched, const struct ledger *ledge
     int64_t total = resource == RESOURCE_CPU   ? machine->nodes[node].cpu_milli
                     : resource == RESOURCE_MEM ? machine->nodes[node].mem
                                                : machine_total(machine, resource);
-    return MAX(0, total - *booked_amount(ledger, node, resource));
+    int64_t booked = *booked_amount(ledger, node, resource);
+    if (resource == RESOURCE_MEM && (booked || ledger->outside[node] > total / SYSTEM_PART))
+        booked += ledger->outside[node];
+    return MAX(0, total - booked);
 }
 
 int64_t ledger_card_free(const struct sched *sched, const struct ledger *ledger, size_t card)
@@ -120,12 +127,16 @@ void run_locate(const struct sched *sched, struct run *run)
     }
 }
 
+static int64_t amount_of(const struct sched *sched, const struct run *run, size_t resource)
+{
+    return resource == RESOURCE_MEM ? run_memory(sched, run) : run->job->group->demand[resource];
+}
+
 void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign)
 {
-    const int64_t *demand = run->job->group->demand;
     for (size_t resource = run->paused ? RESOURCE_MEM : RESOURCE_CPU; resource < sched->n_resources;
          resource++)
-        *booked_amount(ledger, run->node, resource) += sign * demand[resource];
+        *booked_amount(ledger, run->node, resource) += sign * amount_of(sched, run, resource);
     for (size_t i = 0; i < run->n_bookings; i++)
         ledger->cards[run->bookings[i].card] += sign * run->bookings[i].amount;
 }
@@ -138,7 +149,7 @@ void ledger_book_cpus(struct ledger *ledger, const struct run *run, int sign)
 bool ledger_has_room(const struct sched *sched, const struct ledger *ledger, const struct run *run)
 {
     for (size_t resource = 0; resource < sched->n_resources; resource++)
-        if (run->job->group->demand[resource] >
+        if (amount_of(sched, run, resource) >
             ledger_free_amount(sched, ledger, run->node, resource))
             return false;
     for (size_t i = 0; i < run->n_bookings; i++)

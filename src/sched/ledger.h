@@ -3,6 +3,8 @@
 
 #include "sched/state.h"
 
+#define LEDGER_CLOSED (INT64_MAX / 4)
+
 void ledger_init(struct ledger *ledger, const struct machine *machine);
 /* Initialises *ret, with no fence. */
 void ledger_copy(const struct sched *sched, struct ledger *ret, const struct ledger *from);

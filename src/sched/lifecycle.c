@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "sched/away.h"
+#include "sched/backoff.h"
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
@@ -12,6 +13,7 @@
 #include "sched/heap.h"
 #include "sched/ledger.h"
 #include "sched/limit.h"
+#include "sched/memory.h"
 #include "sched/place.h"
 #include "sched/quota.h"
 #include "sched/recent.h"
@@ -67,6 +69,7 @@ static void remove_job(struct sched *sched, struct job *job, struct dooms *dooms
     count(sched, job, -1);
     batch_announce_end(sched, job, dooms);
     batch_leave(sched, job);
+    memory_leave(sched, job);
     group_leave(sched, job->group);
     map_remove(&sched->jobs, job);
     free(job);
@@ -123,12 +126,12 @@ static bool is_firm(const struct sched *sched, const struct needs *needs, bool a
 
 static struct standing standing_of(const struct sched *sched, const struct sched_job *told)
 {
-    return (struct standing){ told->user,
-                              told->priority,
-                              told->next,
-                              told->id >= FIRST_OFFER_ID,
-                              is_firm(sched, told->needs, told->attached),
-                              told->id >= FIRST_OFFER_ID && !told->earnest };
+    return (struct standing){ .user = told->user,
+                              .priority = told->priority,
+                              .next = told->next,
+                              .offer = told->id >= FIRST_OFFER_ID,
+                              .firm = is_firm(sched, told->needs, told->attached),
+                              .idle = told->id >= FIRST_OFFER_ID && !told->earnest };
 }
 
 int job_find_group(struct sched *sched, const struct sched_job *told, struct group **ret,
@@ -163,6 +166,7 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
                          .group = group,
                          .attempt = told->attempt,
                          .excused = told->excused,
+                         .evictions = told->evictions,
                          .state = told->state,
                          .attached = told->attached,
                          .client_away = told->attached && restored,
@@ -170,7 +174,11 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
                          .recalled = told->sent && told->stopping };
     count(sched, job, +1);
     map_add(&sched->jobs, job, &job->id, sizeof job->id);
+    memory_join(sched, job, told);
+    if (told->evicted_at)
+        backoff_begin(sched, job, told->evicted_at);
     batch_join(sched, job, told);
+    job_regroup(sched, job);
     batch_file_job(sched, job);
     return job;
 }
@@ -217,7 +225,7 @@ int job_submit(struct sched *sched, const struct sched_job *told, struct error *
         return error_result(err);
     struct job *job = job_add(sched, told, group);
     if (!offer || offer->group->standing.idle) /* or it was counted with its offer */
-        shapes_note(sched, group);
+        shapes_note(sched, job->group);
     record(sched, job, &no_reason, NULL);
     if (offer && !offer->run)
         take_over_age(sched, job, offer);
@@ -298,7 +306,11 @@ void job_regroup(struct sched *sched, struct job *job)
 {
     struct standing standing = job->group->standing;
     standing.firm = is_firm(sched, &job->group->needs, job->attached);
-    if (standing.firm != job->group->standing.firm)
+    standing.backing_off = job->backoff_until != 0;
+    standing.expected_mem = memory_expected_of(job);
+    const struct standing *old = &job->group->standing;
+    if (standing.firm != old->firm || standing.backing_off != old->backing_off ||
+        standing.expected_mem != old->expected_mem)
         job_move_to_group(sched, job, group_join(sched, standing, &job->group->needs));
 }
 
@@ -311,6 +323,7 @@ static int edit_running(struct sched *sched, struct job *job, const struct sched
         return error_set(err, EALREADY, "it is running, so only its time limit can change");
     }
     job_move_to_group(sched, job, group);
+    job_regroup(sched, job);
     announce_limit(sched, job);
     return 0;
 }
@@ -328,6 +341,7 @@ int job_edit(struct sched *sched, struct job *job, const struct sched_job *chang
     if (job_find_group(sched, &told, &group, err) < 0)
         return error_result(err);
     job_move_to_group(sched, job, group);
+    job_regroup(sched, job);
     return 0;
 }
 

@@ -14,7 +14,8 @@ void job_forget(struct sched *sched, struct job *job);
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err);
 void job_restore(struct sched *sched, const struct sched_job *told);
 int job_edit(struct sched *sched, struct job *job, const struct sched_job *told, struct error *err);
-/* After projects have come into force, or gone out of it. */
+/* Moves it to another group if its standing has changed: by projects that have come into force or
+ * gone out of it, by backing off, or by the memory that is expected of it. */
 void job_regroup(struct sched *sched, struct job *job);
 
 /* The job must be ready, and fit beside `ledger`, which holds at least all that is booked. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "sched/away.h"
+#include "sched/backoff.h"
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
@@ -206,7 +207,7 @@ static void age_groups(struct sched *sched)
 
 static int64_t next_change(const struct sched *sched)
 {
-    int64_t next = claim_next_change(sched);
+    int64_t next = MIN(claim_next_change(sched), backoff_next_change(sched));
     if (sched->governed && (sched->waiting_lanes || sched->n_paused))
         next = MIN(next, MIN(rights_next_change(sched), pause_next_change(sched)));
     if (script_rules(sched))
@@ -219,6 +220,7 @@ static int64_t next_change(const struct sched *sched)
 
 void pass_run(struct sched *sched)
 {
+    backoff_expire(sched);
     batch_admit(sched);
     away_send_ready(sched);
     age_groups(sched);

@@ -179,7 +179,7 @@ const int64_t *quota_fence(const struct sched *sched, const struct lane *lane, e
     quota_fence_limits(sched, project, false, fence);
     if (lane->firm)
         quota_fence_firm(sched, project, fence);
-    if (tier == TIER_WITHIN)
+    if (tier == TIER_WITHIN || lane->backing_off)
         quota_fence_within(sched, project, fence);
     return fence;
 }

@@ -32,7 +32,8 @@ static bool is_in_force(const struct sched *sched, enum right right)
 static bool plan(struct sched *sched, const struct group *group, enum right right, enum tier tier,
                  struct clearance *ret)
 {
-    if (group->standing.idle || !limit_allows(sched, group))
+    if (group->standing.idle || (group->standing.backing_off && right != RIGHT_QUOTA) ||
+        !limit_allows(sched, group))
         return false;
     AUTO(ledger_free) struct ledger base;
     reserve_only_ledger(sched, reserve_binding(sched, group, tier),

@@ -65,9 +65,11 @@ static size_t chief_lack(const struct sched *sched, const struct group *group, s
     int64_t room[VECTOR_MAX];
     struct ledger now = fenced(&sched->booked, fence);
     fit_room(sched, &now, group->lane, node, room);
-    size_t demand = sched->n_demands - 1;
+    size_t expected = sched->n_resources + DEMAND_EXPECTED_MEM, demand = expected - 1;
     while (demand > 0 && group->demand[demand] <= room[demand])
         demand--;
+    if (demand == RESOURCE_CPU && group->demand[expected] > room[expected])
+        return RESOURCE_MEM;
     return MIN(demand, sched->n_resources);
 }
 
@@ -183,6 +185,10 @@ static void add(struct sched *sched, struct job *job, bool held_before)
     ledger_init(&new.future, sched->machine);
     new.future.fence = now.fence;
     new.at = reserve_project(sched, group, &new.future);
+    if (!fit_anywhere(sched, &new.future, group)) { /* outsiders have the memory */
+        ledger_free(&new.future);
+        return;
+    }
     struct run run = { .job = job };
     place_run(sched, &new.future, group, &run);
     ledger_book(sched, &new.future, &run, +1);

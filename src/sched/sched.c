@@ -9,6 +9,7 @@
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
 #include "sched/limit.h"
+#include "sched/memory.h"
 #include "sched/pass.h"
 #include "sched/place.h"
 #include "sched/price.h"
@@ -55,6 +56,7 @@ static void bind(struct sched *sched)
     for (size_t i = 0; i < sched->drains.count; i++)
         ledger_drain(sched, &sched->drained, &sched->drains.items[i]);
     ledger_assign(&sched->booked, &sched->drained);
+    memory_book_outside(sched);
     MAP_FOREACH(struct group, group, &sched->groups)
         group_bind(sched, group);
     relocate(sched, sched->runs);
@@ -135,6 +137,7 @@ void sched_free(struct sched *sched)
     drains_free(&sched->drains);
     free(sched->precedents);
     free(sched->stirred);
+    free(sched->backing_off);
     free(sched->outbound);
     free(sched->keepsakes);
     free(sched->actions);
@@ -169,6 +172,12 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
         return 0;
     case EVENT_VERDICT:
         verdict_apply(sched, event->verdict);
+        return 0;
+    case EVENT_MEMORY:
+        memory_note_use(sched, event->memory);
+        return 0;
+    case EVENT_OWNER:
+        group_set_owner_unknown(sched, event->id, event->unknown);
         return 0;
     case EVENT_PASS:
         pass_run(sched);
@@ -212,9 +221,9 @@ int sched_forecast(struct sched *sched, const struct sched_job *told, int64_t no
                    "would preempt other jobs, and start once they have made room");
 
     struct ledger ledger;
-    if (ret_reason->code == REASON_STARTING && pass_allows_any(sched, group, &ledger)) {
+    if (ret_reason->code == REASON_STARTING && pass_allows_any(sched, job->group, &ledger)) {
         struct run run = { .job = job };
-        place_run(sched, &ledger, group, &run);
+        place_run(sched, &ledger, job->group, &run);
         place_write_grant(sched, &run);
         *ret_grant = run.grant;
         free(run.bookings);
@@ -239,6 +248,12 @@ const struct needs *sched_needs(const struct sched *sched, int64_t id)
 {
     const struct job *job = map_find_id(&sched->jobs, id);
     return job ? &job->group->needs : NULL;
+}
+
+int sched_attempt(const struct sched *sched, int64_t id)
+{
+    const struct job *job = map_find_id(&sched->jobs, id);
+    return job ? job->attempt : 0;
 }
 
 size_t sched_count_waiting(const struct sched *sched, int64_t user)

@@ -43,6 +43,8 @@ struct sched_job {
     bool earnest;
 
     int excused; /* of its attempts, those that use up no retry */
+    /* Jobs with the same likeness, unless that is 0, are expected to use about the same memory. */
+    int64_t likeness, expected_mem;
 
     /* For a job that is restored: */
     const struct grant *grant; /* what it holds, or if it waits, what it has claimed; else NULL */
@@ -50,6 +52,8 @@ struct sched_job {
     struct interruption interruption;
     bool stopping, evicted;
     bool sent; /* to its engine */
+    int evictions;
+    int64_t evicted_at; /* when its last attempt ended, if that was evicted; else 0 */
 };
 
 /* A policy script's word on one job. */
@@ -66,6 +70,15 @@ struct verdict {
     bool fall_back;    /* then the built-in order applies until it works again */
 };
 
+/* The memory that is really in use. */
+struct memory_use {
+    const struct job_memory {
+        int64_t id, bytes;
+    } * jobs;
+    size_t n_jobs;
+    int64_t outside; /* of the machine's memory, what is used by no job */
+};
+
 enum sched_event_kind {
     EVENT_SUBMIT,   /* `job`: new, or finished and to run again; with an offer's id, for a lease */
     EVENT_RESTORE,  /* `job`: as it was stored, in order of id; never refused */
@@ -75,7 +88,9 @@ enum sched_event_kind {
     EVENT_DRAINS,   /* `drains` replace the old ones */
     EVENT_HISTORY,  /* `recent`: as ACTION_HISTORY last gave it */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
-    EVENT_PASS,     /* start what may start */
+    EVENT_MEMORY,   /* `memory` */
+    EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
+    EVENT_PASS,  /* start what may start */
     /* The rest are about the job `id`. */
     EVENT_HOLD,
     EVENT_RELEASE,
@@ -99,9 +114,10 @@ struct sched_event {
         const struct recent_use *recent;
         const struct verdict *verdict;
         const struct outcome *outcome;
+        const struct memory_use *memory;
         enum job_state state;
         int signal;
-        bool force;
+        bool force, unknown;
     };
 };
 
@@ -172,6 +188,9 @@ const struct machine *sched_machine(const struct sched *sched);
 const struct grant *sched_grant(const struct sched *sched, int64_t id);
 /* Of an unfinished job, likewise. */
 const struct needs *sched_needs(const struct sched *sched, int64_t id);
+/* How many times an unfinished job has started; 0 for any other. */
+int sched_attempt(const struct sched *sched, int64_t id);
+
 /* How many of a user's jobs are pending or held. */
 size_t sched_count_waiting(const struct sched *sched, int64_t user);
 /* For unfinished states only. Offers do not count. */
@@ -180,6 +199,8 @@ size_t sched_count(const struct sched *sched, enum job_state state);
 bool sched_has_candidates(const struct sched *sched);
 /* On one node, or with -1 over the whole machine; `resource` counts from RESOURCE_CPU. */
 int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource);
+/* The same for the memory that outsiders use. */
+int64_t sched_outside_memory(const struct sched *sched, ssize_t node);
 /* How many jobs and leases a drain has to wait for. */
 size_t sched_count_within(const struct sched *sched, const struct drain *drain);
 
@@ -209,6 +230,20 @@ void sched_each_candidate(struct sched *sched, size_t limit, sched_visit_fn *vis
 /* The first job of each group of like jobs, if that has waited for room here since `cutoff`. */
 void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_fn *visit,
                         void *context);
+
+/* deadlock.c */
+
+/* A running job that does nothing until these others have ended. */
+struct waiter {
+    int64_t job;
+    const int64_t *awaited;
+    size_t n_awaited;
+};
+
+/* Finds one whose wait can never end, because of itself and the other waiters. Returns its
+ * position and names the cycle, or returns -1. Later waiters are chosen first. Changes nothing. */
+ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, size_t count,
+                            struct reason *ret);
 
 /* line.c */
 

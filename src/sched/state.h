@@ -10,7 +10,13 @@
 
 /* A demand is the machine's resource vector followed by these, so that one comparison with a
  * vector of free room covers everything. */
-enum { DEMAND_CARDS, DEMAND_SHARE_MEM, DEMAND_SHARE_FRACTION, DEMAND_EXTRA };
+enum {
+    DEMAND_CARDS,
+    DEMAND_SHARE_MEM,
+    DEMAND_SHARE_FRACTION,
+    DEMAND_EXPECTED_MEM, /* which must be free, though no quota or limit counts it */
+    DEMAND_EXTRA
+};
 
 /* After its demand a group has these, so that the same search finds it by them too. */
 enum {
@@ -38,11 +44,12 @@ enum right {
 };
 
 /* What is booked. It can exceed what there is: a drain books everything, and a reload may shrink
- * the machine. The three arrays are one allocation. */
+ * the machine. The arrays are one allocation. */
 struct ledger {
-    int64_t *nodes;  /* NODE_RESOURCES entries for each node */
-    int64_t *shared; /* the other resources */
-    int64_t *cards;  /* in the units of card_capacity() */
+    int64_t *nodes;   /* NODE_RESOURCES entries for each node */
+    int64_t *shared;  /* the other resources */
+    int64_t *cards;   /* in the units of card_capacity() */
+    int64_t *outside; /* for each node, the memory that is used by no job */
     size_t size;
     /* If not NULL, a job can also have no more than this of each dimension. */
     const int64_t *fence;
@@ -73,6 +80,7 @@ struct user {
     struct map_entry entry;
     int64_t id;
     size_t n_waiting;
+    bool unknown; /* to the user database, for now */
     /* Its running jobs and leases, and what they hold. */
     int64_t n_running, card_fractions, held[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     /* Under limits: its first job that is senior, whose part of them its others must leave. */
@@ -140,7 +148,7 @@ struct lane {
     size_t n_groups;
     struct user *user;
     struct party *party;
-    bool firm;
+    bool firm, backing_off;
     int64_t *fences;             /* scratch for quota_fence() */
     size_t first_node, end_node; /* where its jobs may run */
     bool *cards;                 /* for each card of the machine, whether it is acceptable */
@@ -160,8 +168,10 @@ struct standing {
     int64_t user;
     int priority;
     bool next, offer;
-    bool firm; /* may not be preempted */
-    bool idle; /* an offer for work that may not exist, which so gains nothing by waiting */
+    bool firm;        /* may not be preempted */
+    bool idle;        /* an offer for work that may not exist, which so gains nothing by waiting */
+    bool backing_off; /* lately evicted, so it may not borrow */
+    int64_t expected_mem; /* 0 unless that is more than it reserves */
 };
 
 /* A waiting job, as far as order goes. */
@@ -213,6 +223,11 @@ struct run {
     int64_t started_at;
     struct interruption interruption;
     bool stopping, evicted, paused, claim;
+    /* Its memory: as last measured, and at its last real growth. Once it has stopped growing it is
+     * `settled`, and what was expected of it no longer counts. */
+    int64_t mem_used, mem_grown_to, mem_grown_at;
+    bool settled;
+    bool stuck; /* scratch, for sched_find_deadlock() */
     /* In that epoch, only a stronger right than the one that it came by can move it. */
     enum right right;
     uint64_t epoch;
@@ -243,6 +258,13 @@ struct edge {
     struct edge *next;
 };
 
+/* The unfinished jobs with one likeness. */
+struct like {
+    struct map_entry entry;
+    int64_t likeness, expected_mem;
+    struct job *jobs;
+};
+
 struct job {
     struct map_entry entry;
     int64_t id;
@@ -251,8 +273,11 @@ struct job {
     struct run *run, *claim;
     struct batch *batch;
     struct edge *edges;
-    uint32_t heap_at; /* its place in a heap, plus 1; 0 if it is in none */
-    int attempt, excused;
+    struct like *like; /* may be NULL */
+    struct job *like_prev, *like_next;
+    int64_t backoff_until; /* 0 unless it is backing off */
+    uint32_t heap_at;      /* its place in a heap, plus 1; 0 if it is in none */
+    int attempt, excused, evictions;
     enum job_state state;
     bool attached, client_away, admitted;
     bool sent, recalled; /* to another engine, where it has no run; and cancelled since */
@@ -328,7 +353,11 @@ struct sched {
     struct ledger idle, drained, booked; /* nothing; only the drains; those and every run */
 
     struct map jobs, groups, lanes, users, filters, batches;
-    struct map projects, parties;
+    struct map projects, parties, likes;
+    int64_t outside_mem;
+    bool memory_is_full;
+    int64_t *backing_off; /* jobs, some of which may have ended */
+    size_t n_backing_off;
     struct lane *waiting_lanes;
     struct run *runs, *claims;
     size_t n_leaving, n_paused;
@@ -382,6 +411,14 @@ static inline void *keep(struct sched *sched, const void *data, size_t size)
 static inline bool run_is_leaving(const struct run *run)
 {
     return run->stopping || run->evicted;
+}
+
+/* What is booked for it: the most of what it reserved, uses and is expected to use. */
+static inline int64_t run_memory(const struct sched *sched, const struct run *run)
+{
+    const int64_t *demand = run->job->group->demand;
+    int64_t expected = run->settled ? 0 : demand[sched->n_resources + DEMAND_EXPECTED_MEM];
+    return MAX(demand[RESOURCE_MEM], MAX(run->mem_used, expected));
 }
 
 /* The same bookings, for a job that can also have no more than `fence`. Not to be freed. */

@@ -35,6 +35,47 @@ struct habit_keys habit_keys_of(const struct spec *spec, int64_t uid)
     return (struct habit_keys){ (int64_t)of_command, named ? (int64_t)of_name : 0 };
 }
 
+/* The runs of a sweep that is typed as a loop differ in a seed or a rate. */
+static char *without_digits(const char *text)
+{
+    char *kept = xstrdup(text), *end = kept;
+    for (; *text; text++)
+        if (*text < '0' || *text > '9')
+            *end++ = *text;
+    *end = '\0';
+    return kept;
+}
+
+int64_t store_likeness(const struct spec *spec, int64_t uid)
+{
+    if (spec->gitlab) /* all have the same command */
+        return 0;
+    AUTO_STRV struct strv command = { 0 };
+    for (size_t i = 0; i < spec->command.count; i++)
+        strv_add_owned(&command, without_digits(spec->command.items[i]));
+    AUTO_FREE char *cwd = without_digits(spec->cwd);
+    struct spec alike = *spec;
+    alike.command = command;
+    alike.cwd = cwd;
+    return habit_keys_of(&alike, uid).of_command;
+}
+
+int64_t store_expected_memory(struct store *store, int64_t likeness)
+{
+    return sql_integer(
+        store,
+        sql_query(store, "SELECT bytes FROM expected_memory WHERE likeness = ?", "i", likeness));
+}
+
+void habits_note_memory(struct store *store, int64_t likeness, const struct outcome *outcome)
+{
+    int64_t old = store_expected_memory(store, likeness), new = advice_expected_mem(old, outcome);
+    if (likeness && new != old)
+        sql_write(store,
+                  sql_query(store, "REPLACE INTO expected_memory (likeness, bytes) VALUES (?, ?)",
+                            "ii", likeness, new));
+}
+
 static struct habit load(struct store *store, int64_t key)
 {
     AUTO_SQL sqlite3_stmt *row =

@@ -1,14 +1,7 @@
 /* Rows into records. */
+#include "base/json_quick.h"
 #include "store/sql.h"
-
-static enum job_state read_state(struct store *store, sqlite3_stmt *row, int column)
-{
-    enum job_state state = JOB_FAILED;
-    struct error err;
-    if (job_state_parse(sql_text(row, column), &state, &err) < 0)
-        sql_damaged(store, "a job is in no known state");
-    return state;
-}
+#include <inttypes.h>
 
 static void read_reason(sqlite3_stmt *row, int code_column, struct reason *ret)
 {
@@ -24,12 +17,36 @@ static void load_needs(struct store *store, int64_t text, struct needs *ret)
         sql_damaged(store, err.text);
 }
 
-static void load_context(struct store *store, int64_t text, struct context *ret)
+/* The stored context is an object without "env", which goes in as its first member. */
+static char *load_context_text(struct store *store, int64_t text, int64_t environment)
 {
-    AUTO_JSON json_t *json = texts_get(store, text);
+    AUTO_FREE char *rest = texts_get_raw(store, text);
+    AUTO_FREE char *env = environment ? environments_get(store, environment) : xstrdup("[]");
+    return xasprintf("{\"env\":%s,%s", env, rest && *rest ? rest + 1 : "");
+}
+
+static void load_context(struct store *store, int64_t text, int64_t environment,
+                         struct context *ret)
+{
+    AUTO_FREE char *whole = load_context_text(store, text, environment);
+    AUTO_JSON json_t *json = json_parse(whole, strlen(whole));
     struct error err;
-    if (context_from_json(json, ret, &err) < 0)
+    if (!json)
+        sql_damaged(store, "a stored context is not JSON");
+    else if (context_from_json(json, ret, &err) < 0)
         sql_damaged(store, err.text);
+}
+
+/* A random UUID (version 4), whose last group counts on through the submission's jobs. */
+static void make_uuid(const unsigned char *seed, int64_t place, char *ret)
+{
+    uint64_t halves[2] = { 0 };
+    for (int i = 0; i < 16; i++)
+        halves[i / 8] = halves[i / 8] << 8 | seed[i];
+    snprintf(ret, JOB_UUID_SIZE,
+             "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+             halves[0] >> 32, halves[0] >> 16 & 0xFFFF, halves[0] & 0xFFF,
+             (halves[1] >> 48 & 0x3FFF) | 0x8000, (halves[1] + (uint64_t)place) & 0xFFFFFFFFFFFF);
 }
 
 static void load_extras(struct store *store, int64_t text, struct spec *ret)
@@ -60,16 +77,31 @@ static void load_tags(struct store *store, int64_t spec, struct strv *ret)
 static void load_spec(struct store *store, int64_t id, enum job_detail detail,
                       struct job_record *job)
 {
-    enum { USER, NAME, CWD, OUTPUT, COMMAND, CONTEXT, EXTRAS, PID, START, IDENTITY };
+    enum {
+        USER,
+        NAME,
+        CWD,
+        OUTPUT,
+        COMMAND,
+        CONTEXT,
+        EXTRAS,
+        PID,
+        START,
+        IDENTITY,
+        LIKENESS,
+        SEED
+    };
     AUTO_SQL sqlite3_stmt *row =
         sql_query(store,
                   "SELECT user, name, cwd, output, command, context, extras, client_pid,"
-                  " client_start, identity FROM specs WHERE id = ?",
+                  " client_start, identity, likeness, seed FROM specs WHERE id = ?",
                   "i", id);
-    if (!sql_row(store, row)) {
+    if (!sql_row(store, row) || sqlite3_column_bytes(row, SEED) != 16) {
         sql_damaged(store, "a job has no spec");
         return;
     }
+    make_uuid(sqlite3_column_blob(row, SEED), job->id - id, job->uuid);
+    job->likeness = sqlite3_column_int64(row, LIKENESS);
     job->submitter.user = xstrdup(sql_text(row, USER));
     job->submitter.client =
         (struct process_id){ sqlite3_column_int(row, PID), sqlite3_column_int64(row, START) };
@@ -89,9 +121,10 @@ static void load_spec(struct store *store, int64_t id, enum job_detail detail,
     if (detail >= JOB_FOR_LAUNCH && sql_figure(row, IDENTITY) >= 0)
         job->submitter.identity = load_identity(store, sql_figure(row, IDENTITY));
     if (detail == JOB_FOR_LAUNCH && !spec->attached)
-        load_context(store, sqlite3_column_int64(row, CONTEXT), &spec->context);
+        load_context(store, sqlite3_column_int64(row, CONTEXT), job->environment, &spec->context);
     if (detail == JOB_FOR_SHIM && !spec->attached)
-        job->context_text = texts_get_raw(store, sqlite3_column_int64(row, CONTEXT));
+        job->context_text =
+            load_context_text(store, sqlite3_column_int64(row, CONTEXT), job->environment);
 }
 
 static void load_attempts(struct store *store, enum job_detail detail, struct job_record *job)
@@ -110,19 +143,21 @@ static void load_attempts(struct store *store, enum job_detail detail, struct jo
         FOR_JOB,
         PAUSED_AT,
         PAUSED_MS,
+        UNFLUSHED,
         REASON
     };
     AUTO_SQL sqlite3_stmt *row = sql_query(
         store,
         "SELECT number, handle, granted, started_at, ended_at, exit_code, signal, cpu_ms,"
-        " mem_peak, mem_mean, preempted_for, paused_at, paused_ms, reason_code, reason_text"
-        " FROM attempts WHERE job = ? ORDER BY number",
+        " mem_peak, mem_mean, preempted_for, paused_at, paused_ms, unflushed, reason_code,"
+        " reason_text FROM attempts WHERE job = ? ORDER BY number",
         "i", job->id);
     while (sql_row(store, row)) {
         struct attempt_record attempt = {
             .number = sqlite3_column_int(row, NUMBER),
             .handle = xstrdup(sql_text(row, HANDLE)),
             .started_at = sqlite3_column_int64(row, STARTED),
+            .unflushed = sqlite3_column_int(row, UNFLUSHED),
             .outcome = { .exit_code = (int)sql_figure(row, EXIT_CODE),
                          .signal = (int)sql_figure(row, SIGNAL),
                          .ended_at = sqlite3_column_int64(row, ENDED),
@@ -169,22 +204,24 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail, str
         EXCUSED,
         SUBMITTED,
         ENDED,
+        ENVIRONMENT,
         REASON
     };
     *ret = (struct job_record){ .id = id };
-    AUTO_SQL sqlite3_stmt *row =
-        sql_query(store,
-                  "SELECT spec, uid, priority, next, needs, task, item, state, attempt, excused,"
-                  " submitted_at, ended_at, reason_code, reason_text FROM jobs WHERE id = ?",
-                  "i", id);
+    AUTO_SQL sqlite3_stmt *row = sql_query(
+        store,
+        "SELECT spec, uid, priority, next, needs, task, item, state, attempt, excused,"
+        " submitted_at, ended_at, environment, reason_code, reason_text FROM jobs WHERE id = ?",
+        "i", id);
     if (!sql_row(store, row))
         return false;
-    ret->state = read_state(store, row, STATE);
+    ret->state = sql_state(store, row, STATE);
     ret->attempt = sqlite3_column_int(row, ATTEMPT);
     ret->excused = sqlite3_column_int(row, EXCUSED);
     ret->submitted_at = sqlite3_column_int64(row, SUBMITTED);
     ret->ended_at = sqlite3_column_int64(row, ENDED);
     read_reason(row, REASON, &ret->reason);
+    ret->environment = sqlite3_column_int64(row, ENVIRONMENT);
     ret->submission = sqlite3_column_int64(row, SPEC);
     ret->submitter.uid = sqlite3_column_int64(row, UID);
     ret->spec.priority = sqlite3_column_int(row, PRIORITY);
@@ -239,12 +276,28 @@ static const struct needs *cached_needs(struct store *store, struct map *cache, 
 
 void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context)
 {
-    enum { ID, SPEC, UID, SUBMITTED, STATE, ATTEMPT, PRIORITY, NEXT, PLAIN, NEEDS, EXCUSED, CLAIM };
+    enum {
+        ID,
+        SPEC,
+        UID,
+        SUBMITTED,
+        STATE,
+        ATTEMPT,
+        PRIORITY,
+        NEXT,
+        PLAIN,
+        NEEDS,
+        EXCUSED,
+        CLAIM,
+        LIKENESS,
+        EXPECTED
+    };
     struct map cache = { 0 };
     AUTO_SQL sqlite3_stmt *row = sql_query(
         store,
-        "SELECT id, spec, uid, submitted_at, state, attempt, priority, next, plain, needs,"
-        " excused, claim FROM jobs WHERE ended_at IS NULL ORDER BY id",
+        "SELECT jobs.id, spec, uid, submitted_at, state, attempt, priority, next, plain, needs,"
+        " excused, claim, likeness, bytes FROM jobs LEFT JOIN specs ON specs.id = spec"
+        " LEFT JOIN expected_memory USING (likeness) WHERE ended_at IS NULL ORDER BY jobs.id",
         "");
     while (sql_row(store, row)) {
         AUTO(grant_free) struct grant claim = { 0 };
@@ -254,12 +307,14 @@ void store_each_unfinished(struct store *store, unfinished_fn *visit, void *cont
             grant_from_json(claimed, &claim);
         struct unfinished_job job = {
             .claim = claimed ? &claim : NULL,
+            .likeness = sqlite3_column_int64(row, LIKENESS),
+            .expected_mem = sqlite3_column_int64(row, EXPECTED),
             .excused = sqlite3_column_int(row, EXCUSED),
             .id = sqlite3_column_int64(row, ID),
             .submission = sqlite3_column_int64(row, SPEC),
             .uid = sqlite3_column_int64(row, UID),
             .submitted_at = sqlite3_column_int64(row, SUBMITTED),
-            .state = read_state(store, row, STATE),
+            .state = sql_state(store, row, STATE),
             .attempt = sqlite3_column_int(row, ATTEMPT),
             .priority = sqlite3_column_int(row, PRIORITY),
             .next = sqlite3_column_int(row, NEXT),

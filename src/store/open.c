@@ -88,11 +88,59 @@ static const char *const migrations[] = {
     /* Tells this state folder's jobs from others' there. */
     "CREATE TABLE installation (id TEXT NOT NULL);"
     "INSERT INTO installation VALUES (lower(hex(randomblob(4))));",
+
+    /* See environments.c. A spec's context no longer has its `env`. */
+    "CREATE TABLE variable_texts (id INTEGER PRIMARY KEY, body BLOB NOT NULL);"
+    "CREATE TABLE variables ("
+    "  id INTEGER PRIMARY KEY REFERENCES variable_texts, hash INTEGER NOT NULL,"
+    "  uses INTEGER NOT NULL);"
+    "CREATE INDEX variables_by_hash ON variables (hash);"
+    "CREATE TABLE environments ("
+    "  id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, variables TEXT NOT NULL,"
+    "  uses INTEGER NOT NULL);"
+    "CREATE INDEX environments_by_hash ON environments (hash);"
+    "ALTER TABLE jobs ADD COLUMN environment INTEGER REFERENCES environments;"
+    "CREATE INDEX jobs_to_erase ON jobs (ended_at)"
+    "  WHERE environment IS NOT NULL AND ended_at IS NOT NULL;"
+    /* The UUIDs of a spec's jobs are made from its `seed`. */
+    "ALTER TABLE specs ADD COLUMN seed BLOB;"
+    "UPDATE specs SET seed = randomblob(16);"
+    /* How much memory to expect of the jobs of specs with this `likeness`. */
+    "ALTER TABLE specs ADD COLUMN likeness INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE specs SET likeness = command_habit;"
+    "CREATE TABLE expected_memory (likeness INTEGER PRIMARY KEY, bytes INTEGER NOT NULL);"
+    "CREATE TABLE notices ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL,"
+    "  job INTEGER NOT NULL REFERENCES jobs, uid INTEGER NOT NULL, attempt INTEGER NOT NULL,"
+    "  state TEXT NOT NULL, exit_code INTEGER, reason TEXT NOT NULL, due_at INTEGER NOT NULL);"
+    "CREATE INDEX notices_by_user ON notices (uid);"
+    "CREATE INDEX notices_by_job ON notices (job);"
+    /* Its one row is a struct progress. */
+    "CREATE TABLE progress ("
+    "  changes INTEGER NOT NULL, changed_at INTEGER NOT NULL, stamp INTEGER NOT NULL,"
+    "  boot TEXT NOT NULL);"
+    "INSERT INTO progress VALUES (0, 0, 0, '');"
+    "ALTER TABLE attempts ADD COLUMN unflushed INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX jobs_held_for_restore ON jobs (state) WHERE reason_code = 'held';",
 };
+
+enum { FORMAT_WITH_ENVIRONMENTS = 5 };
 
 static int64_t read_integer(struct store *store, const char *sql)
 {
     return sql_integer(store, sql_query(store, sql, ""));
+}
+
+static void migrate_to(struct store *store, int64_t version)
+{
+    AUTO_FREE char *commit =
+        xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
+                  APPLICATION_ID, version);
+    sql_script(store, "BEGIN");
+    sql_script(store, migrations[version - 1]);
+    if (version == FORMAT_WITH_ENVIRONMENTS)
+        environments_migrate(store);
+    sql_script(store, commit);
 }
 
 static int migrate(struct store *store, struct error *err)
@@ -110,12 +158,16 @@ static int migrate(struct store *store, struct error *err)
 
     sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
     sql_script(store, "PRAGMA cache_size = -1000"); /* KiB, which an idle daemon keeps */
-    for (; version < newest; version++) {
-        AUTO_FREE char *step = xasprintf(
-            "BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
-            migrations[version], APPLICATION_ID, version + 1);
-        sql_script(store, step);
-    }
+    sql_script(store, "PRAGMA secure_delete = ON");
+    if (store->in_memory && version < newest)
+        sql_disk_failed(store, "it is yet to be migrated");
+    while (version < newest)
+        migrate_to(store, ++version);
+    if (!store->in_memory &&
+        read_integer(store, "SELECT count(*) FROM sqlite_master WHERE name = '" VACUUM_DUE "'"))
+        sql_script(store, "VACUUM; DROP TABLE " VACUUM_DUE);
+    /* The last daemon may have died between erasing some and clearing the log. */
+    store->log_has_secrets = true;
     store->next_id = read_integer(store, "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'") + 1;
     store->opened = true;
     return store_commit(store, err);
@@ -132,19 +184,32 @@ static int check_format(struct store *store, struct error *err)
     return store_commit(store, err);
 }
 
-static int open_with(const char *file, const char *shown_as, int flags, struct store **ret,
+enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_IN_MEMORY };
+
+/* Somebody may be looking in with the sqlite3 shell. */
+enum { BUSY_PATIENCE_MS = 5000 };
+
+static int open_with(const char *file, const char *shown_as, enum access access, struct store **ret,
                      struct error *err)
 {
+    static const int flags[] = { [ACCESS_READ] = SQLITE_OPEN_READONLY,
+                                 [ACCESS_WRITE] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                                 [ACCESS_IN_MEMORY] = SQLITE_OPEN_READWRITE };
     struct store *store = xcalloc(1, sizeof *store);
     store->path = xstrdup(shown_as);
     int result = 0;
-    if (sqlite3_open_v2(file, &store->db, flags | SQLITE_OPEN_NOMUTEX, files_layer()) != SQLITE_OK)
+    if (sqlite3_open_v2(file, &store->db, flags[access] | SQLITE_OPEN_NOMUTEX, files_layer()) !=
+        SQLITE_OK)
         result = error_set(err, EIO, "cannot open the job database %s: %s", shown_as,
                            sqlite3_errmsg(store->db));
     if (result == 0) {
-        /* Somebody may be looking in with the sqlite3 shell. */
-        sqlite3_busy_timeout(store->db, 5000);
-        result = (flags == SQLITE_OPEN_READONLY ? check_format : migrate)(store, err);
+        sqlite3_busy_timeout(store->db, BUSY_PATIENCE_MS);
+        /* Under an exclusive lock, the log's index is in memory too. */
+        store->in_memory = access == ACCESS_IN_MEMORY;
+        if (store->in_memory)
+            sql_script(store, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_spill = OFF; PRAGMA "
+                              "temp_store = MEMORY");
+        result = (access == ACCESS_READ ? check_format : migrate)(store, err);
     }
     if (result < 0)
         store_close(store);
@@ -155,12 +220,18 @@ static int open_with(const char *file, const char *shown_as, int flags, struct s
 
 int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err)
 {
-    return open_with(file, shown_as, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, ret, err);
+    return open_with(file, shown_as, ACCESS_WRITE, ret, err);
+}
+
+int store_open_in_memory(const char *file, const char *shown_as, struct store **ret,
+                         struct error *err)
+{
+    return open_with(file, shown_as, ACCESS_IN_MEMORY, ret, err);
 }
 
 int store_open_to_read(const char *file, struct store **ret, struct error *err)
 {
-    return open_with(file, file, SQLITE_OPEN_READONLY, ret, err);
+    return open_with(file, file, ACCESS_READ, ret, err);
 }
 
 static int result_of(const struct store *store, struct error *err)
@@ -173,7 +244,7 @@ static int result_of(const struct store *store, struct error *err)
 
 int store_begin_commit(struct store *store, struct error *err)
 {
-    if (!sqlite3_get_autocommit(store->db))
+    if (!store->in_memory && !sqlite3_get_autocommit(store->db))
         read_integer(store, "COMMIT");
     store->written_id = store->next_id;
     return result_of(store, err);
@@ -194,13 +265,26 @@ int store_commit(struct store *store, struct error *err)
     return store_begin_commit(store, err) ?: store_finish_commit(store, err);
 }
 
+bool store_clear_log(struct store *store)
+{
+    if (!store->log_has_secrets)
+        return true;
+    if (store->failed || !sqlite3_get_autocommit(store->db))
+        return false;
+    sqlite3_busy_timeout(store->db, 0);
+    store->log_has_secrets = sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE,
+                                                       NULL, NULL) != SQLITE_OK;
+    sqlite3_busy_timeout(store->db, BUSY_PATIENCE_MS);
+    return !store->log_has_secrets;
+}
+
 void store_close(struct store *store)
 {
     if (!store)
         return;
     sql_forget_statements(store);
     /* A database that is refused stays as it is; on a full disk, the log's room is all there is. */
-    if (store->db && (store->failed || !store->opened))
+    if (store->db && (store->failed || !store->opened || store->in_memory))
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_close(store->db);
     free(store->path);

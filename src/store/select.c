@@ -49,13 +49,6 @@ void ids_free(struct ids *ids)
     *ids = (struct ids){ 0 };
 }
 
-static void collect(struct store *store, sqlite3_stmt *query, struct ids *out)
-{
-    AUTO_SQL sqlite3_stmt *row = query;
-    while (sql_row(store, row))
-        APPEND(out->items, out->count) = sqlite3_column_int64(row, 0);
-}
-
 /* One state at a time (NULL: any), because the index then yields ids in order with no sorting. */
 static void select_in_state(struct store *store, const struct selector *selector, const char *state,
                             struct id_range range, size_t limit, struct ids *out)
@@ -90,7 +83,7 @@ static void select_in_state(struct store *store, const struct selector *selector
         sqlite3_bind_text(query, NAME, selector->name, -1, SQLITE_STATIC);
     for (int i = 0; query && i < (int)selector->tags.count; i++)
         sqlite3_bind_text(query, FIRST_TAG + i, selector->tags.items[i], -1, SQLITE_STATIC);
-    collect(store, query, out);
+    sql_collect(store, query, out);
 }
 
 static void select_in_range(struct store *store, const struct selector *selector,
@@ -122,12 +115,12 @@ void store_select(struct store *store, const struct selector *selector, int64_t 
 
 void store_select_recent(struct store *store, size_t limit, struct ids *out)
 {
-    collect(store,
-            sql_query(store,
-                      "SELECT id FROM jobs WHERE ended_at IS NOT NULL"
-                      " ORDER BY ended_at DESC, id DESC LIMIT ?",
-                      "i", (int64_t)limit),
-            out);
+    sql_collect(store,
+                sql_query(store,
+                          "SELECT id FROM jobs WHERE ended_at IS NOT NULL"
+                          " ORDER BY ended_at DESC, id DESC LIMIT ?",
+                          "i", (int64_t)limit),
+                out);
 }
 
 int64_t store_last_end(struct store *store, const struct selector *ids)

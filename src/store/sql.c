@@ -15,7 +15,7 @@ void sql_damaged(struct store *store, const char *what)
         error_format(
             &store->failure, EILSEQ,
             "the job database %s is damaged (%s); it is left as it is: move it and its -wal file "
-            "away to start afresh, or restore a backup, whose waiting jobs will run again",
+            "away to start afresh, or restore a backup",
             store->path, what);
     store->failed = true;
 }
@@ -25,7 +25,7 @@ void sql_disk_failed(struct store *store, const char *cause)
     if (!store->failed)
         error_format(&store->failure, ENOSPC,
                      "cannot use the job database %s: %s; check its disk for space and errors. "
-                     "Until then running jobs go on, and nothing new is taken",
+                     "Until then running jobs go on and can be cancelled, and nothing new is taken",
                      store->path, cause);
     store->failed = true;
 }
@@ -105,6 +105,13 @@ int64_t sql_write(struct store *store, sqlite3_stmt *statement)
     return sqlite3_last_insert_rowid(store->db);
 }
 
+void sql_collect(struct store *store, sqlite3_stmt *statement, struct ids *out)
+{
+    AUTO_SQL sqlite3_stmt *row = statement;
+    while (sql_row(store, row))
+        APPEND(out->items, out->count) = sqlite3_column_int64(row, 0);
+}
+
 void sql_script(struct store *store, const char *sql)
 {
     if (!store->failed && sqlite3_exec(store->db, sql, NULL, NULL, NULL) != SQLITE_OK)
@@ -115,6 +122,15 @@ int64_t sql_figure(sqlite3_stmt *statement, int column)
 {
     bool null = sqlite3_column_type(statement, column) == SQLITE_NULL;
     return null ? -1 : sqlite3_column_int64(statement, column);
+}
+
+enum job_state sql_state(struct store *store, sqlite3_stmt *statement, int column)
+{
+    enum job_state state = JOB_FAILED;
+    struct error err;
+    if (job_state_parse(sql_text(statement, column), &state, &err) < 0)
+        sql_damaged(store, "a job is in no known state");
+    return state;
 }
 
 json_t *sql_json(sqlite3_stmt *statement, int column)

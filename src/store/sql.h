@@ -11,7 +11,9 @@ struct store {
     char *path;
     struct map statements;
     int64_t next_id, written_id, committed_id;
-    bool opened; /* from then on, every statement runs in a transaction */
+    bool opened;          /* from then on, every statement runs in a transaction */
+    bool in_memory;       /* changes are never written */
+    bool log_has_secrets; /* that have since been erased from the database */
     bool failed;
     struct error failure; /* the first */
 };
@@ -30,6 +32,8 @@ void sql_done(sqlite3_stmt **statement);
 int64_t sql_write(struct store *store, sqlite3_stmt *statement);
 /* The first column of the first row, or 0. */
 int64_t sql_integer(struct store *store, sqlite3_stmt *statement);
+/* Appends the first column of every row. */
+void sql_collect(struct store *store, sqlite3_stmt *statement, struct ids *out);
 /* Several statements, uncached. */
 void sql_script(struct store *store, const char *sql);
 
@@ -40,6 +44,7 @@ static inline const char *sql_text(sqlite3_stmt *statement, int column)
 
 /* -1 for NULL. */
 int64_t sql_figure(sqlite3_stmt *statement, int column);
+enum job_state sql_state(struct store *store, sqlite3_stmt *statement, int column);
 /* NULL if it is not JSON. */
 json_t *sql_json(sqlite3_stmt *statement, int column);
 
@@ -54,6 +59,19 @@ json_t *texts_get(struct store *store, int64_t id);
 /* The caller frees it. */
 char *texts_get_raw(struct store *store, int64_t id);
 
+/* environments.c */
+
+/* Stores a JSON array of variables for so many jobs, and returns its number. */
+int64_t environments_put(struct store *store, const json_t *variables, int64_t n_jobs);
+/* The text of that array. The caller frees it. */
+char *environments_get(struct store *store, int64_t id);
+/* Takes the job's away, and erases what no other job has. */
+void environments_release(struct store *store, int64_t job);
+/* Takes them out of the contexts of format 4. Copies may stay in the file until it is vacuumed, and
+ * this table is there until then. */
+void environments_migrate(struct store *store);
+#define VACUUM_DUE "vacuum_due"
+
 /* FNV-1a, from HASH_START. Part of the stored format. */
 #define HASH_START UINT64_C(0xCBF29CE484222325)
 uint64_t hash_more(uint64_t hash, const char *text);
@@ -65,3 +83,5 @@ struct habit_keys {
 
 struct habit_keys habit_keys_of(const struct spec *spec, int64_t uid);
 void habits_note_run(struct store *store, int64_t submission, struct past_run run);
+/* Learns from an attempt how much memory its like will use. */
+void habits_note_memory(struct store *store, int64_t likeness, const struct outcome *outcome);

@@ -20,6 +20,10 @@ struct store;
  * A relative `file` requires that the working directory never changes; errors call it `shown_as`.
  */
 int store_open(const char *file, const char *shown_as, struct store **ret, struct error *err);
+/* For a disk that takes no writes: changes stay in memory, commits do nothing, and all is dropped
+ * when it is closed. Meanwhile nobody else can read the database. */
+int store_open_in_memory(const char *file, const char *shown_as, struct store **ret,
+                         struct error *err);
 /* Beside the daemon, which it does not hold up. */
 int store_open_to_read(const char *file, struct store **ret, struct error *err);
 /* After a failure, the store can only be closed. */
@@ -28,6 +32,9 @@ int store_commit(struct store *store, struct error *err);
  * cut; the second waits for the disk. */
 int store_begin_commit(struct store *store, struct error *err);
 int store_finish_commit(struct store *store, struct error *err);
+/* Just after a commit: rids SQLite's log of its copies of what has been erased. Returns false if
+ * that must be tried again, as while somebody reads. */
+bool store_clear_log(struct store *store);
 /* Drops what is not committed. Takes NULL. */
 void store_close(struct store *store);
 
@@ -51,7 +58,7 @@ void store_drop_jobs_from(struct store *store, int64_t first);
 
 /* What the jobs of a submission have in common. */
 struct stored_spec {
-    int64_t id, uid, needs;
+    int64_t id, uid, needs, environment;
     int priority;
     bool plain;
 };
@@ -123,6 +130,7 @@ struct attempt_record {
     int64_t started_at;
     struct interruption interruption;
     struct outcome outcome; /* unknown throughout while it runs */
+    bool unflushed;         /* it ended just before the machine went down unclean */
 };
 
 /* Adds to an attempt's CPU time, peak memory and run time those of the preempted attempts just
@@ -130,8 +138,13 @@ struct attempt_record {
 void attempt_add_preempted(const struct attempt_record *first, const struct attempt_record *attempt,
                            struct outcome *outcome, int64_t *run_ms);
 
+enum { JOB_UUID_SIZE = 37 };
+
 struct job_record {
     int64_t id;
+    char uuid[JOB_UUID_SIZE];
+    int64_t likeness;    /* see store_likeness() */
+    int64_t environment; /* 0 if it has been erased, or the job is attached */
     enum job_state state;
     int attempt, excused;
     struct reason reason;
@@ -160,6 +173,8 @@ enum job_detail {
 bool store_load_job(struct store *store, int64_t id, enum job_detail detail,
                     struct job_record *ret);
 void job_record_free(struct job_record *job);
+/* How many of its attempts ended by preemption. */
+int job_record_evictions(const struct job_record *job);
 /* As advice_to_json(); null until it has ended. */
 json_t *job_record_advice(const struct job_record *job);
 
@@ -203,6 +218,7 @@ int64_t store_last_end(struct store *store, const struct selector *ids);
 /* What recovery needs of each job; cheap enough for millions. */
 struct unfinished_job {
     int64_t id, submission, uid, submitted_at;
+    int64_t likeness, expected_mem;
     enum job_state state;
     int attempt, excused, priority;
     bool next;
@@ -214,6 +230,53 @@ struct unfinished_job {
 typedef void unfinished_fn(void *context, const struct unfinished_job *job);
 /* In order of id. `visit` may read the store, but not write to it. */
 void store_each_unfinished(struct store *store, unfinished_fn *visit, void *context);
+
+/* environments.c */
+
+/* In place of the one that the job has, if any. */
+void store_set_environment(struct store *store, int64_t job, const struct strv *env);
+/* Of up to `limit` jobs that had ended by then, unless a notice or an engine still needs them.
+ * Returns how many. store_clear_log() must follow the commit. */
+size_t store_erase_environments(struct store *store, int64_t ended_by, size_t limit);
+/* The earliest end of a job that still has one; 0 if there is none. */
+int64_t store_oldest_environment(struct store *store);
+
+/* notices.c */
+
+/* A `--notify` command that is due, with how its job ended, which the job may no longer show. */
+struct notice {
+    int64_t id;
+    char name[17]; /* unique even among backups. The store gives it, and the id */
+    int64_t job, uid;
+    int attempt;
+    enum job_state state;
+    int exit_code; /* -1 for none */
+    struct reason reason;
+    int64_t due_at;
+};
+
+void store_add_notice(struct store *store, const struct notice *notice);
+/* The user's first with an id above `after`. */
+bool store_next_notice(struct store *store, int64_t uid, int64_t after, struct notice *ret);
+void store_drop_notice(struct store *store, int64_t id);
+/* Appends the uids that have any. */
+void store_list_notified_users(struct store *store, struct ids *out);
+
+/* progress.c */
+
+/* How far the database has come; see daemon/continuity.h. All is 0 or empty in a new one. */
+struct progress {
+    int64_t changes, changed_at; /* commits that changed a job's state, and the latest one's time */
+    int64_t stamp;               /* of the state folder that it was written in */
+    char boot[40];               /* in which it was last opened */
+};
+
+struct progress store_load_progress(struct store *store);
+void store_set_progress(struct store *store, const struct progress *progress);
+/* Marks the last attempts of the jobs that have succeeded since then. Returns how many. */
+int64_t store_mark_unflushed(struct store *store, int64_t since);
+/* Jobs that are held with a stored reason, which only a restored backup gives them. */
+int64_t store_count_held_for_restore(struct store *store);
 
 /* sendings.c */
 
@@ -244,6 +307,12 @@ json_t *attempt_remote_json(const struct attempt_record *attempt);
 
 /* What this user's command has used in this folder, or else jobs that were given the same name. */
 struct habit store_load_habit(struct store *store, const struct spec *spec, int64_t uid);
+
+/* The same for all of a user's commands that differ only in their numbers, in folders that do
+ * likewise. 0 for a job that is like no other. */
+int64_t store_likeness(const struct spec *spec, int64_t uid);
+/* Going by the attempts that have ended; 0 if little or nothing. */
+int64_t store_expected_memory(struct store *store, int64_t likeness);
 
 /* use.c */
 

@@ -68,6 +68,7 @@ void store_close_attempt(struct store *store, int64_t id, int number, const stru
                   outcome->reason.code ? outcome->reason.text : NULL, outcome->cpu_ms,
                   outcome->mem_peak, outcome->mem_mean, permille, label,
                   MAX(0, outcome->ended_at - attempt->started_at - run_ms), id, (int64_t)number));
+    habits_note_memory(store, job.likeness, outcome);
     struct past_run run;
     struct outcome whole = *outcome;
     attempt_add_preempted(job.attempts, attempt, &whole, &run_ms);
@@ -85,6 +86,14 @@ void attempt_add_preempted(const struct attempt_record *first, const struct atte
         *run_ms +=
             attempt_run_ms(attempt->started_at, attempt->interruption, attempt->outcome.ended_at);
     }
+}
+
+int job_record_evictions(const struct job_record *job)
+{
+    int count = 0;
+    for (size_t i = 0; i < job->n_attempts; i++)
+        count += job->attempts[i].outcome.reason.code == REASON_PREEMPTED;
+    return count;
 }
 
 json_t *job_record_advice(const struct job_record *job)

@@ -22,8 +22,10 @@ void store_drop_jobs_from(struct store *store, int64_t first)
     static const char *const deletions[] = {
         "DELETE FROM attempts WHERE job >= ?", "DELETE FROM sendings WHERE job >= ?",
         "DELETE FROM jobs WHERE id >= ?",      "DELETE FROM tags WHERE spec >= ?",
-        "DELETE FROM specs WHERE id >= ?",
+        "DELETE FROM specs WHERE id >= ?",     "DELETE FROM notices WHERE job >= ?",
     };
+    for (int64_t id = first; id < store->next_id; id++)
+        environments_release(store, id);
     for (size_t i = 0; first < store->next_id && i < COUNT_OF(deletions); i++)
         sql_write(store, sql_query(store, deletions[i], "i", first));
 }
@@ -33,28 +35,38 @@ struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
 {
     int64_t id = store->next_id;
     int64_t command = texts_put(store, json_from_strv(&spec->command));
-    int64_t context = spec->attached ? -1 : texts_put(store, context_to_json(&spec->context));
+    int64_t context = -1, environment = -1;
+    if (!spec->attached) {
+        json_t *json = context_to_json(&spec->context);
+        environment =
+            environments_put(store, json_object_get(json, "env"), tasks_count(&spec->tasks));
+        json_object_del(json, "env");
+        context = texts_put(store, json);
+    }
     AUTO_JSON json_t *extras = spec_extras_to_json(spec);
     int64_t extras_id = json_object_size(extras) ? texts_put(store, TAKE(extras)) : -1;
     int64_t identity = texts_put(store, identity_to_json(submitter->identity));
     struct habit_keys habits = habit_keys_of(spec, submitter->uid);
     int64_t client_pid = spec->attached ? submitter->client.pid : -1;
     int64_t client_start = spec->attached ? submitter->client.start : -1;
-    sql_write(store,
-              sql_query(store,
-                        "INSERT INTO specs (id, n_jobs, key, user, name, cwd, output, notifies,"
-                        " command, context, extras, client_pid, client_start, identity,"
-                        " command_habit, name_habit)"
-                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        "iitttttiinnnniii", id, tasks_count(&spec->tasks), spec->key,
-                        submitter->user, spec->name, spec->cwd, spec->output,
-                        (int64_t)(spec->notify != NULL), command, context, extras_id, client_pid,
-                        client_start, identity, habits.of_command, habits.of_name));
+    sql_write(
+        store,
+        sql_query(store,
+                  "INSERT INTO specs (id, n_jobs, key, user, name, cwd, output, notifies,"
+                  " command, context, extras, client_pid, client_start, identity,"
+                  " command_habit, name_habit, likeness, seed)"
+                  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, randomblob(16))",
+                  "iitttttiinnnniiii", id, tasks_count(&spec->tasks), spec->key, submitter->user,
+                  spec->name, spec->cwd, spec->output, (int64_t)(spec->notify != NULL), command,
+                  context, extras_id, client_pid, client_start, identity, habits.of_command,
+                  habits.of_name, store_likeness(spec, submitter->uid)));
     for (size_t i = 0; i < spec->tags.count; i++)
         sql_write(store, sql_query(store, "INSERT INTO tags (spec, position, tag) VALUES (?, ?, ?)",
                                    "iit", id, (int64_t)i, spec->tags.items[i]));
-    return (struct stored_spec){ id, submitter->uid, texts_put(store, needs_to_json(&spec->needs)),
-                                 spec->priority, !spec->attached && !rules_are_set(&spec->rules) };
+    return (struct stored_spec){
+        id,          submitter->uid, texts_put(store, needs_to_json(&spec->needs)),
+        environment, spec->priority, !spec->attached && !rules_are_set(&spec->rules)
+    };
 }
 
 void store_add_job(struct store *store, const struct stored_spec *spec, const struct task *task,
@@ -63,11 +75,11 @@ void store_add_job(struct store *store, const struct stored_spec *spec, const st
     sql_write(store,
               sql_query(store,
                         "INSERT INTO jobs (id, spec, uid, priority, next, needs, plain, state,"
-                        " attempt, submitted_at, task, item)"
-                        " VALUES (?, ?, ?, ?, 0, ?, ?, ?, 0, ?, ?, ?)",
-                        "iiiiiitint", store->next_id++, spec->id, spec->uid,
+                        " attempt, submitted_at, task, item, environment)"
+                        " VALUES (?, ?, ?, ?, 0, ?, ?, ?, 0, ?, ?, ?, ?)",
+                        "iiiiiitintn", store->next_id++, spec->id, spec->uid,
                         (int64_t)spec->priority, spec->needs, (int64_t)spec->plain,
-                        job_state_name(state), now, task->number, task->item));
+                        job_state_name(state), now, task->number, task->item, spec->environment));
 }
 
 void store_edit_job(struct store *store, int64_t id, const struct needs *needs, int priority,
@@ -99,6 +111,7 @@ void store_shift_times(struct store *store, int64_t step_ms)
          " WHERE job IN (SELECT id FROM jobs WHERE ended_at IS NULL)"),
         "UPDATE sendings SET sent_at = max(1, sent_at + ?1)",
         "UPDATE recent_use SET at = max(1, at + ?1)",
+        "UPDATE notices SET due_at = max(1, due_at + ?1)",
     };
     for (size_t i = 0; step_ms && i < COUNT_OF(updates); i++)
         sql_write(store, sql_query(store, updates[i], "i", step_ms));

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/units.h"
 #include "model/needs.h"
 
 enum job_state job_state_of(const json_t *job)
@@ -28,7 +29,7 @@ int64_t job_elapsed(const json_t *job)
     return MAX(0, to - from);
 }
 
-char *job_story(const json_t *job)
+static char *present_story(const json_t *job)
 {
     AUTO_FREE char *reason = json_get_text(json_object_get(job, "reason"), "text");
     enum job_state state = job_state_of(job);
@@ -40,6 +41,34 @@ char *job_story(const json_t *job)
         json_member_is(json_object_get(job, "reason"), "code", "cancelled"))
         return xasprintf("was %s", reason);
     return state == JOB_CANCELLED ? xasprintf("was cancelled: %s", reason) : TAKE(reason);
+}
+
+static void add_reruns(const json_t *job, struct strbuf *out)
+{
+    int64_t attempt = json_get_int(job, "attempt"), evictions = 0;
+    if (attempt < 2 || job_state_is_waiting(job_state_of(job)))
+        return;
+    size_t i;
+    const json_t *earlier;
+    json_array_foreach(json_object_get(job, "attempts"), i, earlier)
+        evictions += json_member_is(json_object_get(earlier, "reason"), "code", "preempted");
+    strbuf_printf(out, " (attempt %" PRId64, attempt);
+    if (evictions)
+        strbuf_printf(out, ", after %" PRId64 " preemption%s", evictions, plural(evictions));
+    strbuf_puts(out, ")");
+}
+
+char *job_story(const json_t *job)
+{
+    AUTO_FREE char *present = present_story(job);
+    struct strbuf story = { 0 };
+    strbuf_puts(&story, present);
+    add_reruns(job, &story);
+    if (json_get_bool(job, "files_may_be_incomplete"))
+        strbuf_puts(
+            &story,
+            ", but the machine went down just after, so the files that it wrote may be incomplete");
+    return strbuf_take(&story);
 }
 
 char *job_needs_text(const json_t *job)

@@ -40,8 +40,16 @@ static char *cards(const json_t *job)
 
 static char *note(const json_t *job)
 {
-    return json_get_text(json_object_get(job, "reason"), "text")
-               ?: xstrdup(json_get_bool(job, "over_quota") ? "borrows" : "");
+    char *reason = json_get_text(json_object_get(job, "reason"), "text");
+    if (reason)
+        return reason;
+    struct strbuf text = { 0 };
+    strbuf_puts(&text, json_get_bool(job, "over_quota") ? "borrows" : "");
+    if (json_get_int(job, "attempt") > 1) {
+        strbuf_separate(&text, ", ");
+        strbuf_printf(&text, "attempt %lld", (long long)json_get_int(job, "attempt"));
+    }
+    return strbuf_take(&text);
 }
 
 static char *start(const json_t *scene, const json_t *job)

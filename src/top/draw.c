@@ -12,7 +12,9 @@ static void draw_counted(const json_t *scene, struct pen *pen)
     json_t *amount;
     json_object_foreach(json_object_get(scene, "resources"), name, amount)
         pen_write(pen, A_DIM, "   %s: %" PRId64 " free of %" PRId64, name,
-                  MAX(json_get_int(amount, "total") - json_get_int(amount, "allocated"), 0),
+                  MAX(json_get_int(amount, "total") - json_get_int(amount, "allocated") -
+                          json_get_int(amount, "outside"),
+                      0),
                   json_get_int(amount, "total"));
 }
 

@@ -77,6 +77,40 @@ def test_a_full_disk_under_the_state(bare, state_disk):
     assert_all_recovers(bare)
 
 
+@pytest.mark.parametrize("daemon", ["runs", "is stopped", "is killed after"])
+def test_the_job_that_fills_the_disk_can_be_seen_and_stopped(bare, state_disk, daemon):
+    filler = bare.submit("-c", 2, "--retries", 3, "--shell",
+                         f"trap 'touch signalled' USR1; echo begun; {until('go')}; while :; do "
+                         f"head -c 9M /dev/zero >> {state_disk}/filler; touch full; sleep 0.05; "
+                         "done 2>/dev/null")
+    dropped, kept = (bare.submit("touch", name) for name in ("dropped", "kept"))
+    eventually(lambda: bare("logs", filler).stdout == "begun\n")
+    if daemon == "is stopped":
+        bare("daemon", "stop")
+    bare.open("go")
+    eventually((bare.dir / "full").exists)
+
+    bare("cancel", dropped)
+    assert "check its disk" in bare("status").stdout
+    assert bare.states() == ["running", "cancelled", "pending"]
+    assert bare("logs", filler).stdout == "begun\n"
+    bare("signal", "USR1", filler)
+    eventually((bare.dir / "signalled").exists)
+    bare("cancel", filler)
+    assert bare.outcome(filler)["state"] == "cancelled" and bare.reason(kept) == "cannot_start"
+    assert_refused(bare)
+
+    if daemon == "is killed after":
+        bare.kill_daemon()
+    (state_disk / "filler").unlink()
+    bare("wait", kept)
+    assert bare.states() == ["cancelled", "cancelled", "done"]
+    assert not (bare.dir / "dropped").exists()
+    bare("retry", dropped)
+    bare("daemon", "stop")
+    bare("wait", dropped)
+
+
 def test_a_disk_that_stops_taking_writes_under_open_files(bare):
     bare.configure("machine: {cpus: 2, gpus: []}")
     run, pids = start_work(bare)
@@ -89,7 +123,7 @@ def test_a_disk_that_stops_taking_writes_under_open_files(bare):
     assert run.wait(PATIENCE) == 4
     eventually(lambda: not is_alive(pids[0]))
     eventually(lambda: "check its disk" in bare("daemon", "status").stderr)
-    assert "check its disk" in bare("ls", status=1).stderr
+    assert "check its disk" in bare("status").stdout and len(bare.jobs()) == 3
     for pid in (daemon, shim):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (UNLIMITED, UNLIMITED))
     assert_all_recovers(bare)
@@ -209,6 +243,6 @@ def test_a_job_that_was_refused_for_a_failed_sync_never_runs(t):
     t.open("failing")
     assert_refused(t)
     (t.dir / "failing").unlink()
-    eventually(lambda: t("ls", status=None).returncode == 0)
+    eventually(lambda: t.json("status")["notes"] == [])
     t.finish("true")
     assert t.states() == ["done", "done"] and not (t.dir / "refused").exists()

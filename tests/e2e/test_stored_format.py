@@ -30,12 +30,21 @@ def take_over(database):
         db.execute("""UPDATE texts SET body = ? WHERE body LIKE '{"uid":0,%'""", [identity])
 
 
+def disguise_the_copy(home):
+    """As if it had lain there all along; the waiting jobs of a copy are held."""
+    if (home / "stamp").exists():
+        (home / "progress").write_text((home / "progress").read_text())
+        with closing(sqlite3.connect(home / "tessel.db")) as db, db:
+            db.execute("UPDATE progress SET stamp = 0")
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_a_released_state_folder_opens_whole_and_its_jobs_run(bare, fixture):
     bare.home.mkdir()
     bare.execute(["tar", "-xf", fixture / "state.tar.gz", "-C", bare.home])
     database = bare.home / "tessel.db"
     from_the_future = database.stat().st_mtime > time.time()
+    disguise_the_copy(bare.home)
     if os.geteuid() != 0:
         take_over(database)
 

@@ -19,7 +19,8 @@ function summary({ cpus, mem, gpus, counts }) {
 
 /** @param {Tile} job */
 function nameCell(job) {
-  return [jobLink(job.id, job.name), job.over_quota && h("span.tag", {}, "over quota")];
+  return [jobLink(job.id, job.name), job.over_quota && h("span.tag", {}, "over quota"),
+    job.attempt > 1 && h("span.tag", {}, `${job.attempt} attempts`)];
 }
 
 /** The cause stands out from the details, of which the job's page has all. @param {string} reason */

@@ -13,6 +13,7 @@ interface Grant { partition: string | null; cpus?: number[]; gpus: { index: numb
 interface Tile extends Owned {
   state: string;
   reason: Reason | null;
+  attempt: number;
   over_quota: boolean;
   needs: { cpus: number; mem: number; gpus: number; time_seconds?: number; on?: string };
   needs_text: unknown;

@@ -1,0 +1,91 @@
+"""A database that goes back in time must not run again what has run since."""
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from harness import eventually, is_alive, until
+
+
+def stop(t):
+    pid = t.daemon_pid()
+    t("daemon", "stop")
+    eventually(lambda: not is_alive(pid))
+
+
+def tally(t):
+    return (t.dir / "tally").read_text().split()
+
+
+RESTORES = {
+    "the database": "cp backup/tessel.db home/",
+    "the database, in a new folder": "rm -r home; mkdir home; cp backup/{tessel.db,*.yaml} home/",
+    "the folder": "rm -r home; cp -a backup home",
+    "the folder, without its times": "cp backup/{tessel.db,progress,stamp} home/",
+    "what has changed": "cp -a backup/{tessel.db,progress} home/",
+}
+
+
+@pytest.mark.parametrize("restore", RESTORES)
+def test_jobs_that_may_have_run_are_held(t, restore):
+    t.submit("-c", 4, "--retries", 1, "--shell", f"echo $$ > pid; {until('gate')}; echo 1 >> tally")
+    t.submit("-o", "/dev/null", "--shell", "echo 2 >> tally")
+    t.submit("--shell", "echo 3 >> tally")
+    t.pid_in("pid")
+    stop(t)
+    t.bash("mkdir backup; cp -a $(find home -maxdepth 1 -type f) backup/")
+    t("cancel", 3)
+    t.open("gate")
+    t("wait", 1, 2)
+    stop(t)
+
+    t.bash(RESTORES[restore])
+    t.finish("-c", 4, "true")
+    assert t.states()[:3] == ["held"] * 3 and tally(t) == ["1", "2"]
+    stop(t)
+    assert "restored from a backup" in t("why", 2).stdout
+    assert "3 jobs are held" in t("status").stdout
+    t("release", 3)
+    t("wait", 3)
+    t("cancel", 1, 2)
+    assert tally(t) == ["1", "2", "3"] and t.json("status")["notes"] == []
+
+
+def test_a_backup_of_a_live_database_is_told_too(t):
+    t.submit("-c", 4, "--shell", until("gate"))
+    t.submit("--shell", "echo 2 >> tally")
+    with closing(sqlite3.connect(t.home / "tessel.db")) as db:
+        db.execute("VACUUM INTO ?", [str(t.dir / "copy.db")])
+    t.open("gate")
+    t("wait", 2)
+    stop(t)
+    shutil.copy(t.dir / "copy.db", t.home / "tessel.db")
+    assert t.state(2) == "held" and tally(t) == ["2"]
+
+
+def test_restarts_and_a_renamed_folder_hold_nothing(t):
+    t("drain")
+    t.submit("true")
+    stop(t)
+    t("status")
+    t.kill_daemon()
+    t.home = t.home.rename(t.dir / "moved")
+    t.env["TESSEL_HOME"] = str(t.home)
+    assert t.state(1) == "pending"
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+def test_jobs_that_ended_just_before_an_unclean_boot_are_flagged(t, flushed):
+    for _ in range(2):
+        t.finish("true")
+    stop(t)
+    with closing(sqlite3.connect(t.home / "tessel.db")) as db, db:
+        db.execute("UPDATE progress SET boot = 'another'")
+        db.execute("UPDATE jobs SET ended_at = ended_at - 600000 WHERE id = 1")
+    if not flushed:
+        (t.home / "progress").write_text("")
+    assert t("why", 1).stdout == "job 1 succeeded\n"
+    stop(t)
+    assert ("may be incomplete" in t("why", 2).stdout) != flushed
+    assert t.job(2)["files_may_be_incomplete"] != flushed

@@ -1,0 +1,161 @@
+"""A job starts only with the rights that its owner still has."""
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness import eventually, until
+from mounts import mounted
+
+ANN, BOB, LAB, VIDEO = 60101, 60102, 60200, 60201
+DIRECTORY = Path("/var/lib/extrausers")
+
+
+class Database:
+    """Ann's entries, in the local files or in a real NSS module's, as only this test sees them."""
+
+    def __init__(self, folder, kept):
+        self.folder, self.kept = folder, kept
+
+    def write(self, name, lines):
+        (self.folder / name).write_text(self.kept.get(name, "") + lines)
+
+    def set(self, listed=True, in_lab=True):
+        self.write("passwd", f"ann:x:{ANN}:{ANN}::/:/bin/sh\n" if listed else "")
+        self.write("group", f"ann:x:{ANN}:\nvideo-cards:x:{VIDEO}:\n"
+                            f"lab:x:{LAB}:{'ann' if in_lab else ''}\n")
+
+
+@pytest.fixture(params=["files", "directory"])
+def users(request, shared):
+    folder = shared.dir / "database"
+    folder.mkdir()
+    with ExitStack() as stack:
+        if request.param == "files":
+            database = Database(folder, {name: Path("/etc", name).read_text()
+                                         for name in ("passwd", "group")})
+            database.set()
+            for name in database.kept:
+                stack.enter_context(mounted(f"/etc/{name}", "--bind", folder / name))
+        else:
+            if not DIRECTORY.exists():
+                pytest.skip("libnss-extrausers is not installed")
+            database = Database(folder, {})
+            database.set()
+            (folder / "switch").write_text("passwd: files extrausers\ngroup: files extrausers\n")
+            stack.enter_context(mounted("/etc/nsswitch.conf", "--bind", folder / "switch"))
+            stack.enter_context(mounted(DIRECTORY, "--bind", folder))
+        shared.configure("machine: {cpus: 2, gpus: []}\npreemption: {by_priority: true}")
+        shared("daemon", "start")
+        yield database
+        database.set()
+        shared.close()
+
+
+in_a_directory = pytest.mark.parametrize("users", ["directory"], indirect=True)
+
+
+def groups_seen(ann):
+    return [set(map(int, line.split())) for line in (ann.dir / "groups").read_text().splitlines()]
+
+
+def test_a_retry_does_not_bring_back_a_group(shared, users):
+    ann = shared.as_user(ANN, [LAB])
+    job = ann.finish("--shell", "id -G >> groups")["id"]
+    users.set(in_lab=False)
+    ann = shared.as_user(ANN)
+    ann("retry", job)
+    ann("wait", job)
+    assert groups_seen(ann) == [{ANN, LAB}, {ANN}]
+    assert f"without group {LAB}" in (shared.home / "daemon.log").read_text()
+
+
+def test_nor_does_a_wait_a_primary_group_or_a_notice(shared, users):
+    ann = shared.as_user(ANN, [LAB])
+    ann.identity["group"] = LAB  # as after newgrp
+    job = ann.submit("--hold", "--notify", "id -G >> groups", "--shell", "id -G >> groups")
+    users.set(in_lab=False)
+    shared("release", job)
+    eventually(lambda: (ann.dir / "groups").exists() and len(groups_seen(ann)) == 2)
+    assert groups_seen(ann) == [{ANN}, {ANN}]
+
+
+def test_nor_does_a_preemption(shared, users):
+    shared.configure("machine: {cpus: 2, mem: 1G, gpus: []}\npreemption: {by_priority: true}")
+    shared("config", "reload")
+    ann = shared.as_user(ANN, [LAB])
+    job = ann.submit("-m", "900M", "--shell", f"id -G >> groups; echo $$ > pid; {until('gate')}")
+    ann.pid_in("pid")
+    users.set(in_lab=False)
+    shared.finish("-m", "900M", "--priority", 1, "true")
+    ann.open("gate")
+    ann("wait", job)
+    assert groups_seen(ann) == [{ANN, LAB}, {ANN}]
+
+
+def test_groups_that_only_a_login_gives_can_be_kept(shared, users):
+    ann = shared.as_user(ANN, [LAB, VIDEO])
+    job = ann.finish("--shell", "id -G >> groups")
+    assert f"runs without group {VIDEO}" in ann("logs", job["id"]).stdout
+    shared.configure("login_groups: [video-cards]")
+    shared("config", "reload")
+    ann.finish("--shell", "id -G >> groups")
+    assert groups_seen(ann) == [{ANN, LAB}, {ANN, LAB, VIDEO}]
+
+
+def assert_only_ann_waits(shared, ann, job, cause):
+    shared("release", job)
+    eventually(lambda: shared.reason(job) == "owner_unknown")
+    assert cause in shared("why", job).stdout
+    assert shared.finish("-c", 2, "true")["state"] == "done"
+    assert shared.job(job)["attempt"] == 0 and not (ann.dir / "groups").exists()
+
+
+@in_a_directory
+def test_a_user_who_is_gone_from_the_directory_starts_nothing(shared, users):
+    ann = shared.as_user(ANN, [LAB])
+    job = ann.submit("--hold", "--shell", "id -G >> groups")
+    users.set(listed=False)
+    assert_only_ann_waits(shared, ann, job, "does not list its owner, ann")
+    users.write("passwd", f"bob:x:{ANN}:{ANN}::/:/bin/sh\n")
+    assert "ann, has been deleted" in shared.outcome(job)["reason"]["text"]
+    assert not (ann.dir / "groups").exists()
+
+
+@in_a_directory
+@pytest.mark.parametrize("hangs", [False, True])
+def test_an_outage_of_the_directory_only_makes_a_job_wait(shared, users, hangs):
+    ann = shared.as_user(ANN, [LAB])
+    job = ann.submit("--hold", "--notify", "touch told", "--shell", "id -G >> groups")
+    passwd = users.folder / "passwd"
+    passwd.unlink()
+    if hangs:
+        os.mkfifo(passwd)
+    try:
+        assert_only_ann_waits(shared, ann, job, "user database")
+    finally:
+        passwd.unlink(missing_ok=True)
+    users.set()
+    assert shared.outcome(job)["attempt"] == 1 and groups_seen(ann) == [{ANN, LAB}]
+    eventually((ann.dir / "told").exists)
+
+
+@in_a_directory
+def test_a_job_that_is_cancelled_during_its_look_up_never_runs(shared, users):
+    ann = shared.as_user(ANN)
+    job = ann.submit("--hold", "touch", "ran")
+    passwd = users.folder / "passwd"
+    passwd.unlink()
+    os.mkfifo(passwd)
+    shared("release", job)
+    shared("cancel", job)
+    passwd.rename(users.folder / "hung")
+    users.set()
+    os.close(os.open(users.folder / "hung", os.O_RDWR))
+    assert shared.outcome(job)["state"] == "cancelled" and not (ann.dir / "ran").exists()
+
+
+def test_a_user_whom_no_database_ever_had_keeps_their_groups(shared):
+    shared("daemon", "start")
+    assert shared.as_user(BOB, [LAB]).output("submit", "id", "-G") == f"{BOB} {LAB}\n"
