@@ -138,7 +138,10 @@ static int add_jobs(const struct request *request, struct spec *spec, struct id_
     struct identity identity = *connection_identity(request->connection);
     identity_note_login(&identity);
     struct submitter submitter = { .uid = request->caller.uid,
-                                   .user = account_of(daemon, request->caller.uid)->name,
+                                   /* The account's name may be a minute old. */
+                                   .user = *identity.login
+                                               ? identity.login
+                                               : account_of(daemon, request->caller.uid)->name,
                                    .identity = &identity };
     struct sched_job job = { 0 };
     if ((spec->attached && identify_client(request, &submitter.client, err) < 0) ||

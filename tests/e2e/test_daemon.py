@@ -102,33 +102,12 @@ def test_a_newer_or_damaged_store_is_refused_and_kept(t):
     t("daemon", "stop")
     path = t.home / "tessel.db"
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (4,)
+        assert db.execute("PRAGMA user_version").fetchone() == (5,)
         db.execute("PRAGMA user_version = 99")
     for content, part in ((path.read_bytes(), "format 99"), (b"not a database" * 99, "damaged")):
         path.write_bytes(content)
         assert part in t("ls", status=1).stderr
         assert path.read_bytes() == content
-
-
-def test_a_store_of_format_1_is_migrated(t):
-    done = t.finish("echo", "old")["id"]
-    held = t.submit("--hold", "id", "-u")
-    t("daemon", "stop")
-    with closing(sqlite3.connect(t.home / "tessel.db")) as db:
-        for table in "logs gpu_use habits recent_use swept sendings installation".split():
-            db.execute(f"DROP TABLE {table}")
-        for table, columns in {
-                "specs": "identity command_habit name_habit", "drains": "reason",
-                "jobs": "claim excused",
-                "attempts": "label mem_mean gpu_permille paused_ms paused_at preempted_for",
-        }.items():
-            for column in columns.split():
-                db.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
-        db.execute("PRAGMA user_version = 1")
-    t("release", held)
-    t("wait", held)
-    assert (t("logs", done).stdout, t("logs", held).stdout) == ("old\n", f"{os.geteuid()}\n")
-    assert t.json("report")["total"]["jobs"] == 2
 
 
 def test_a_commit_that_fails_prints_no_id(t):

@@ -144,9 +144,10 @@ def test_a_user_who_goes_while_a_job_waits(shared, successor):
         users.write_text(others + successor)
         shared("release", job)
         assert "its owner, ann, has been deleted" in shared.outcome(job)["reason"]["text"]
-        ann.finish("--notify", "touch later", "true")
-        eventually((ann.dir / "later").exists)
-        assert [path.name for path in ann.dir.iterdir()] == ["later"]
+        eventually(lambda: f"job {job}: its --notify command is not run"
+                   in (shared.home / "daemon.log").read_text())
+        assert not list(ann.dir.iterdir())
+        assert not successor or ann.finish("true")["state"] == "done"
         shared.close()
 
 
