@@ -3,47 +3,32 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
-#include "base/utf8.h"
 #include "model/tasks.h"
 
-#define LIST_MAX_BYTES (48 * MIB)
-
-static int read_whole(const char *path, struct strbuf *out, struct error *err)
-{
-    int result = strcmp(path, "-") == 0 ? fd_read_all(STDIN_FILENO, LIST_MAX_BYTES, out)
-                                        : file_read(path, LIST_MAX_BYTES, out);
-    if (result == -EFBIG)
-        return error_set(err, EINVAL, "%s is over %s; submit it in parts", path,
-                         format_size(LIST_MAX_BYTES).text);
-    if (result < 0)
-        return error_set(err, EINVAL, "cannot read %s: %s", path, strerror(-result));
-    if (strlen(strbuf_text(out)) != out->length)
-        return error_set(err, EINVAL, "%s holds NUL bytes; if it is UTF-16, save it as UTF-8",
-                         path);
-    return 0;
-}
+static const struct text_limit list_limit = { 48 * MIB, "submit it in parts" };
 
 int sweep_read_list(const char *path, bool skip_comments, struct strv *out, struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
-    if (read_whole(path, &text, err) < 0)
-        return error_result(err);
-    for (const char *at = utf8_skip_bom(strbuf_text(&text)); *(at += strspn(at, " \t\r\n"));) {
-        size_t length = strcspn(at, "\r\n"), kept = length;
-        while (strchr(" \t", at[kept - 1]))
-            kept--;
-        if (kept > ITEM_MAX_BYTES)
-            return error_set(err, EINVAL, "%s has a line of over %d bytes, which begins '%.20s'",
-                             path, ITEM_MAX_BYTES, at);
-        if (!skip_comments || *at != '#')
-            strv_add_owned(out, xstrndup(at, kept));
+    bool is_stdin = strcmp(path, "-") == 0;
+    const char *name = is_stdin ? "stdin" : path;
+    if ((is_stdin ? text_read_fd(STDIN_FILENO, name, list_limit, &text, err)
+                  : text_read(path, list_limit, &text, err)) < 0)
+        return error_set(err, EINVAL, "%s", err->text);
+    struct text_lines lines = { .rest = text.data };
+    for (const char *line; (line = text_next_line(&lines));) {
+        if (strlen(line) > ITEM_MAX_BYTES)
+            return error_set(err, EINVAL,
+                             "%s:%zu: the line is over %d bytes; put its data in a file", name,
+                             lines.number, ITEM_MAX_BYTES);
+        if (!skip_comments || *line != '#')
+            strv_add(out, line);
         if (out->count > TASKS_MAX)
-            return error_set(err, EINVAL, "%s has over %d lines; submit it in parts", path,
+            return error_set(err, EINVAL, "%s has over %d lines; submit it in parts", name,
                              TASKS_MAX);
-        at += length;
     }
     return out->count ? 0
-                      : error_set(err, EINVAL, "%s has no lines, so there is nothing to run", path);
+                      : error_set(err, EINVAL, "%s has no lines, so there is nothing to run", name);
 }

@@ -2,7 +2,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/escape.h"
+#include "base/utf8.h"
 #include "config/rows.h"
+#include "config/runner_name.h"
 #include "model/tag_needs.h"
 
 enum { RUNNERS_MAX = 64, ITEMS_MAX = 1000, TAGS_OF_A_RUNNER = 50, SCRIPT_MAX_BYTES = 65536 };
@@ -83,7 +86,15 @@ static int check_runner(const void *storage, struct error *err)
         return error_set(err, EINVAL,
                          "a runner needs a token_file; `tessel gitlab register` writes one");
     AUTO_FREE char *name = name_of(runner);
-    return check_plain_name(name, "runner (`name`, or else its token file's)", err);
+    if (runner_name_is_valid(name))
+        return 0;
+    AUTO_FREE char *shown = escape_text(name);
+    return error_set(err, EINVAL,
+                     "'%.*s' cannot name a runner (`name`, or else its token file's); start with a "
+                     "letter or a digit of any script, and use up to %d bytes of those, '_', '-' "
+                     "and '.'",
+                     (int)utf8_cut(shown, strnlen(shown, RUNNER_NAME_MAX_BYTES)), shown,
+                     RUNNER_NAME_MAX_BYTES);
 }
 
 static int check_server(const void *storage, struct error *err)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/text.h"
 #include "config/document.h"
 #include "config/mistake.h"
 
@@ -29,13 +29,8 @@ static int read_regular_file(const char *path, struct strbuf *out, struct error 
     if (!S_ISREG(file.st_mode))
         return error_set(err, EINVAL, "%s: this is %s; put the settings in a regular file", path,
                          S_ISDIR(file.st_mode) ? "a directory" : "a pipe or a device");
-    int result = fd_read_all(fd, DOCUMENT_MAX_BYTES, out);
-    if (result == -EFBIG)
-        return error_set(err, EINVAL, "%s: the file is over %s; shorten it", path,
-                         format_size(DOCUMENT_MAX_BYTES).text);
-    if (result < 0)
-        return error_set(err, -result, "%s: cannot read it: %s", path, strerror(-result));
-    return 0;
+    return text_read_fd(fd, path, (struct text_limit){ DOCUMENT_MAX_BYTES, "shorten it" }, out,
+                        err);
 }
 
 /* Text pasted from a web page has these where it shows spaces. */
@@ -56,7 +51,7 @@ static void untab_empty_lines(struct strbuf *source)
 {
     for (char *line = source->data; *line;) {
         size_t indent = strspn(line, " \t");
-        if (!line[indent] || strchr("#\r\n", line[indent]))
+        if (!line[indent] || strchr("#\n", line[indent]))
             memset(line, ' ', indent);
         line = strchrnul(line, '\n');
         line += *line == '\n';
@@ -92,10 +87,9 @@ int source_read(const char *path, struct strbuf *out, struct error *err)
     int result = read_regular_file(path, out, err);
     if (result < 0)
         return result;
-    /* UTF-16 text holds NUL bytes, and goes to libyaml as it is. */
-    if (out->length > 0 && strlen(out->data) == out->length) {
-        replace_no_break_spaces(out);
-        untab_empty_lines(out);
-    }
+    if (text_require_utf8(path, 1, out->data, err) < 0)
+        return error_result(err);
+    replace_no_break_spaces(out);
+    untab_empty_lines(out);
     return refuse_tag_directives(path, out, err);
 }

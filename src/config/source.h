@@ -1,4 +1,4 @@
-/* source.h - the bytes of the configuration file, fit to hand to libyaml's parser. */
+/* source.h - the text of the configuration file, fit to hand to libyaml's parser. */
 #pragma once
 
 #include "base/error.h"

@@ -33,7 +33,7 @@ int request_serve(const struct request *request, json_t **ret, struct error *err
     if (!name && serve_job(request, json_get_int(request->params, "job"), err) < 0)
         return error_result(err);
     if (name && !identity_from_json(json_object_get(runner, "identity"), &identity))
-        return error_set(err, ENOENT, "the runner %.70s is no longer configured", name);
+        return error_set(err, ENOENT, "the runner %.200s is no longer configured", name);
     if (name)
         assume(request, name, &identity, json_get_string(runner, "user"));
     if (json_is_object(json_object_get(request->params, "status")))

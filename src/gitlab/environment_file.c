@@ -5,65 +5,47 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
-#define FILE_MAX_BYTES MIB
-#define SPACES " \t"
+static const struct text_limit file_limit = { MIB, "shorten it" };
 
-static char *trim(char *text)
+bool environment_file_can_hold(const char *entry)
 {
-    size_t length = strlen(text);
-    while (length && strchr(SPACES, text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, SPACES);
-}
-
-/* As strsep(), at LF, CRLF or CR. */
-static char *next_line(char **rest)
-{
-    const char *end = *rest + strcspn(*rest, "\r\n");
-    bool is_pair = end[0] == '\r' && end[1] == '\n';
-    char *line = strsep(rest, "\r\n");
-    if (is_pair)
-        ++*rest;
-    return line;
+    size_t length = strcspn(entry, "= \t\r\n");
+    return length && entry[length] == '=' && *entry != '#' && utf8_valid(entry, length);
 }
 
 /* NULL if it is not NAME=VALUE. */
 static json_t *read_variable(char *line)
 {
-    char *name = trim(strsep(&line, "="));
-    if (!line || !*name || strpbrk(name, SPACES) || !utf8_valid(name, strlen(name)))
+    const char *name = text_trim(strsep(&line, "="));
+    if (!line)
         return NULL;
-    const char *value = trim(line);
+    const char *value = text_trim(line);
     AUTO_JSON json_t *quoted = *value == '"' ? json_loads(value, JSON_DECODE_ANY, NULL) : NULL;
     AUTO_FREE char *entry = xasprintf("%s=%s", name, json_string_value(quoted) ?: value);
-    return json_from_text(entry);
+    return environment_file_can_hold(entry) ? json_from_text(entry) : NULL;
 }
 
 int environment_file_load(json_t *runner, struct error *err)
 {
     AUTO_FREE char *path = json_get_text(runner, "environment_file");
     AUTO_STRBUF struct strbuf text = { 0 };
-    int result = path ? file_read(path, FILE_MAX_BYTES, &text) : 0;
-    if (result == -EFBIG)
-        return error_set(err, EINVAL, "the environment_file %s is over %s; shorten it", path,
-                         format_size(FILE_MAX_BYTES).text);
-    if (result < 0)
-        return error_set(err, EIO, "cannot read the environment_file %s: %s", path,
-                         strerror(-result));
-    if (strlen(strbuf_text(&text)) != text.length)
-        return error_set(err, EINVAL, "%s is not plain text; save it as UTF-8", path);
-    char *rest = text.length ? (char *)utf8_skip_bom(text.data) : NULL;
-    for (size_t number = 1; rest; number++) {
-        char *line = trim(next_line(&rest));
-        if (!*line || *line == '#')
+    if (path && text_read(path, file_limit, &text, err) < 0)
+        return error_result(err);
+    struct text_lines lines = { .rest = text.data };
+    for (char *line; (line = text_next_line(&lines));) {
+        if (*line == '#')
             continue;
         if (!json_is_array(json_object_get(runner, "environment")))
             json_object_set_new(runner, "environment", json_array());
         if (json_array_append_new(json_object_get(runner, "environment"), read_variable(line)) < 0)
-            return error_set(err, EINVAL, "line %zu of %s is not NAME=VALUE", number, path);
+            return error_set(err, EINVAL,
+                             "%s:%zu: this is not NAME=VALUE; write that, with no `export`, or "
+                             "start a comment with #",
+                             path, lines.number);
     }
     return 0;
 }

@@ -8,3 +8,5 @@
 int environment_file_load(json_t *runner, struct error *err);
 /* Makes a private file of a list of NAME=VALUE. */
 int environment_file_save(const char *path, const json_t *variables, struct error *err);
+/* Whether it is NAME=VALUE, with a name that would be read back as it is. */
+bool environment_file_can_hold(const char *entry);

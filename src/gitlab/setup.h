@@ -18,3 +18,5 @@ int setup_check_writable(struct error *err);
 int setup_save(json_t *servers, struct error *err);
 /* Whether a configured runner has that token. */
 bool setup_has_token(const char *token);
+/* Whether the configuration would take that value for a server's key. */
+bool setup_accepts(const char *key, const json_t *value);

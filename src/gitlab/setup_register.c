@@ -9,25 +9,31 @@
 #include "model/tag_needs.h"
 #include "term/term.h"
 
-/* From the next line that has one. Gives up on a stream that has none for long, or no line ends. */
-static char *read_token_line(void)
+/* From the next line that has one; *ret stays NULL if none has. It reads no further, since the next
+ * may not be typed yet, and gives up on a stream that has no token for long. */
+static int read_token_line(char **ret, struct error *err)
 {
+    static size_t lines_read;
     AUTO_STRBUF struct strbuf line = { 0 };
-    char *token = NULL;
-    for (int count = 0, byte = 0; !token && byte != EOF && count < TOKEN_MAX_BYTES; count++) {
+    for (int count = 0, byte = 0; !*ret && byte != EOF && count < TOKEN_MAX_BYTES; count++) {
         byte = getchar();
         if (byte != EOF && byte != '\n' && byte != '\r') {
-            strbuf_add(&line, &(char){ (char)byte }, 1);
+            strbuf_put(&line, (char)byte);
             continue;
         }
-        token = token_find(strbuf_text(&line), line.length);
+        if (text_decode("stdin", &line, err) < 0)
+            return error_result(err);
+        struct text_lines lines = { line.data, lines_read };
+        if (token_find("stdin", &lines, ret, err) == -EINVAL)
+            return -EINVAL;
+        lines_read += byte == '\n';
         strbuf_free(&line);
     }
-    return token;
+    return 0;
 }
 
 /* From stdin, so that it is in no history and no list of processes. */
-static char *next_token(const char *what)
+static int next_token(const char *what, char **ret, struct error *err)
 {
     struct termios usual, silent;
     bool asks = tcgetattr(STDIN_FILENO, &usual) == 0;
@@ -37,10 +43,10 @@ static char *next_token(const char *what)
         tcsetattr(STDIN_FILENO, TCSANOW, &silent);
         fprintf(stderr, "%s: ", what);
     }
-    char *token = read_token_line();
+    int result = read_token_line(ret, err);
     if (asks)
         tcsetattr(STDIN_FILENO, TCSANOW, &usual);
-    return token;
+    return result;
 }
 
 static int read_class(const char *text, json_t **ret, struct error *err)
@@ -104,9 +110,9 @@ static int take_token(struct site *site, json_t *runner, struct error *err)
 {
     const char *name = json_get_string(runner, "name") ?: "";
     AUTO_FREE char *prompt = xasprintf("Runner token (glrt-...)%s%s", *name ? " for " : "", name);
-    AUTO_FREE char *token = next_token(prompt);
+    AUTO_FREE char *token = NULL;
     AUTO(paths_free) struct paths paths = { 0 };
-    if (paths_find(&paths, err) < 0)
+    if (next_token(prompt, &token, err) < 0 || paths_find(&paths, err) < 0)
         return error_result(err);
     AUTO_FREE char *system_id = runner_system_id(paths.state);
     if (!token)
@@ -127,6 +133,21 @@ static int take_token(struct site *site, json_t *runner, struct error *err)
         return error_set(err, EIO, "cannot reach GitLab at %s: %s",
                          json_get_string(site->runner, "url"), reply.trouble);
     return json_object_set_new(runner, "token", json_string(token));
+}
+
+/* They go into the configuration. Bytes that are not UTF-8 arrive as an object. */
+static int check_options(const json_t *asked, struct error *err)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach((json_t *)asked, key, value) {
+        bool is_text = !json_is_object(value);
+        for (size_t i = 0; strcmp(key, "class") == 0 && i < json_array_size(value); i++)
+            is_text &= json_is_string(json_array_get(value, i));
+        if (!is_text)
+            return error_set(err, EINVAL, "--%s is not UTF-8; type it in a UTF-8 terminal", key);
+    }
+    return 0;
 }
 
 static int describe_server(const json_t *asked, json_t **ret, struct error *err)
@@ -169,8 +190,9 @@ static int obtain_tokens(const json_t *server, const json_t *scope, json_t *runn
     AUTO_JSON json_t *route = json_deep_copy(server);
     AUTO(site_free) struct site site = { .runner = route };
     int result = runner_load_ca(route, err);
-    AUTO_FREE char *access_token =
-        scope && result == 0 ? next_token("Access token (glpat-...)") : NULL;
+    AUTO_FREE char *access_token = NULL;
+    if (result == 0 && scope)
+        result = next_token("Access token (glpat-...)", &access_token, err);
     if (result == 0 && scope && !access_token)
         result =
             error_set(err, EINVAL, "give an access token with the scope create_runner on stdin");
@@ -192,7 +214,8 @@ int setup_register(const json_t *asked, struct error *err)
     AUTO_JSON json_t *scope = NULL;
     AUTO_JSON json_t *runners = json_array();
     const char *create_in = json_get_string(asked, "create");
-    if (describe_server(asked, &server, err) < 0 || list_classes(asked, runners, err) < 0 ||
+    if (check_options(asked, err) < 0 || describe_server(asked, &server, err) < 0 ||
+        list_classes(asked, runners, err) < 0 ||
         (create_in && read_scope(create_in, &scope, err) < 0) || setup_check_writable(err) < 0)
         return error_result(err);
     struct error late = { 0 };

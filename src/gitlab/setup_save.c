@@ -1,5 +1,4 @@
-/* Adding to a configuration that people also edit: its text stays as it is. */
-#include <ctype.h>
+/* Adding to a configuration that people also edit: its lines stay as they are. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,13 +6,14 @@
 
 #include "api/client.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "config/config.h"
+#include "config/document.h"
+#include "config/runner_name.h"
 #include "gitlab/environment_file.h"
 #include "gitlab/setup.h"
 #include "gitlab/token.h"
-
-enum { NAME_BYTES = 48 };
 
 static json_t *load_runners(const char *path, struct error *err)
 {
@@ -54,18 +54,6 @@ bool setup_has_token(const char *token)
     return false;
 }
 
-static char *plain_name(const char *text)
-{
-    struct strbuf name = { 0 };
-    for (const char *it = text; *it && name.length < NAME_BYTES; it++)
-        if (isascii(*it) && isalnum(*it))
-            strbuf_add(&name, it, 1);
-        else if (*it != '=' && name.length && name.data[name.length - 1] != '-')
-            strbuf_puts(&name, "-");
-    strbuf_puts(&name, name.length ? "" : "runner");
-    return strbuf_take(&name);
-}
-
 static bool is_taken(const json_t *runners, const char *name)
 {
     for (size_t i = 0; i < json_array_size(runners); i++)
@@ -88,9 +76,8 @@ static int save_variables(const char *path, json_t *runner, struct error *err)
 
 static int save_token(const char *folder, const json_t *existing, json_t *runner, struct error *err)
 {
-    AUTO_FREE char *base = plain_name(json_get_string(runner, "name") ?: "");
     for (int number = 1;; number++) {
-        AUTO_FREE char *name = number == 1 ? xstrdup(base) : xasprintf("%s-%d", base, number);
+        AUTO_FREE char *name = runner_name_from(json_get_string(runner, "name") ?: "", number);
         AUTO_FREE char *path = xasprintf("%s/%s.token", folder, name);
         AUTO_FREE char *variables = xasprintf("%s/%s.env", folder, name);
         if (is_taken(existing, name) || access(variables, F_OK) == 0)
@@ -107,7 +94,37 @@ static int save_token(const char *folder, const json_t *existing, json_t *runner
     }
 }
 
-/* JSON's values are YAML too. */
+/* JSON's values are YAML too, but for characters that YAML refuses or reads as spaces. */
+static void write_value(const json_t *value, struct strbuf *out)
+{
+    AUTO_STRBUF struct strbuf json = { 0 };
+    json_write(&json, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    uint32_t code;
+    for (size_t at = 0, length; (length = utf8_decode(json.data + at, json.length - at, &code));
+         at += length) {
+        if ((code >= 0x7F && code <= 0xA0) || code == 0x2028 || code == 0x2029 || code == 0xFEFF ||
+            code == 0xFFFE || code == 0xFFFF)
+            strbuf_printf(out, "\\u%04x", code);
+        else
+            strbuf_add(out, json.data + at, length);
+    }
+}
+
+bool setup_accepts(const char *key, const json_t *value)
+{
+    AUTO_JSON json_t *server =
+        json_pack("{ss s[{ss}]}", "url", "https://example.com", "runners", "token_file", "example");
+    AUTO_STRBUF struct strbuf text = { 0 };
+    json_object_set(server, key, (json_t *)value);
+    strbuf_puts(&text, "gitlab:\n- ");
+    write_value(server, &text);
+    AUTO_CLOSE int file = file_in_memory(&text);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
+    struct error ignored;
+    AUTO_JSON json_t *runners = load_runners(path, &ignored);
+    return json_array_size(runners) == 1;
+}
+
 static void write_entry(json_t *entry, int indent, struct strbuf *out)
 {
     const char *key, *lead = "- ";
@@ -120,7 +137,7 @@ static void write_entry(json_t *entry, int indent, struct strbuf *out)
         for (size_t i = 0; nested && i < json_array_size(value); i++)
             write_entry(json_array_get(value, i), indent + 4, out);
         if (!nested) {
-            json_write(out, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+            write_value(value, out);
             strbuf_puts(out, "\n");
         }
     }
@@ -136,15 +153,15 @@ static const char *next_line(const char *line)
  * file. */
 static void insert_entries(const char *text, const json_t *servers, struct strbuf *out)
 {
-    const char *line = utf8_skip_bom(text);
+    const char *line = text;
     int indent = -1;
     while (*line && strncasecmp(line, "gitlab:", strlen("gitlab:")) != 0)
         line = next_line(line);
     const char *at = next_line(line);
-    for (const char *it = at; *it && strchr(" -#\r\n", *it); it = next_line(it)) {
+    for (const char *it = at; *it && strchr(" -#\n", *it); it = next_line(it)) {
         const char *first = it + strspn(it, " ");
         indent = indent < 0 && *first == '-' ? (int)(first - it) : indent;
-        at = strchr("#\r\n", *first) ? at : next_line(it);
+        at = strchr("#\n", *first) ? at : next_line(it);
     }
     strbuf_printf(out, "%.*s%s%s", (int)(at - text), text, at > text && at[-1] != '\n' ? "\n" : "",
                   *line ? "" : "gitlab:\n");
@@ -161,7 +178,9 @@ static int rewrite(const char *link, const json_t *servers, size_t expected, str
     AUTO_STRBUF struct strbuf new = { 0 };
     struct stat info = { .st_mode = 0644, .st_uid = geteuid(), .st_gid = getegid() };
     stat(path, &info);
-    file_read(path, SIZE_MAX, &old);
+    if (text_read(path, (struct text_limit){ DOCUMENT_MAX_BYTES, "shorten it" }, &old, err) < 0 &&
+        err->code != ENOENT)
+        return error_result(err);
     insert_entries(strbuf_text(&old), servers, &new);
     AUTO_CLOSE int file = mkostemp(draft, O_CLOEXEC);
     bool written = file >= 0 && fd_write_all(file, new.data, new.length) == 0 &&
@@ -195,6 +214,8 @@ int setup_save(json_t *servers, struct error *err)
         return error_result(err);
     AUTO_FREE char *folder = folder_of(paths.config);
     size_t i, j, expected = json_array_size(existing);
+    if (strcmp(folder, paths.state) == 0) /* where web.token is the dashboard's */
+        json_array_append_new(existing, json_pack("{ss}", "name", "web"));
     json_t *server, *runner;
     json_array_foreach(servers, i, server) {
         json_array_foreach(json_object_get(server, "runners"), j, runner) {

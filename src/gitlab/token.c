@@ -9,25 +9,45 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
-#include "base/utf8.h"
 
-#define CA_MAX_BYTES (4 * MIB)
-#define SPACES " \t\r\n"
+static const struct text_limit token_limit = { TOKEN_MAX_BYTES, "keep only the token in it" };
+static const struct text_limit ca_limit = { 4 * MIB, "keep only GitLab's CA in it" };
 
-char *token_find(const char *text, size_t size)
+bool token_is_plain(const char *token)
 {
-    if (strlen(text) != size)
-        return NULL;
-    const char *start = utf8_skip_bom(text);
-    while (*(start += strspn(start, SPACES)) == '#')
-        start += strcspn(start, "\r\n");
-    size_t length = strcspn(start, SPACES);
-    /* Text from a web page may bring characters that cannot be seen. */
-    for (size_t i = 0; i < length; i++)
-        if (start[i] < '!' || start[i] > '~')
-            return NULL;
-    return length ? xstrndup(start, length) : NULL;
+    for (const char *it = token; *it; it++)
+        if (*it < '!' || *it > '~')
+            return false;
+    return *token && *token != '#';
+}
+
+int token_find(const char *name, struct text_lines *lines, char **ret, struct error *err)
+{
+    for (char *line; (line = text_next_line(lines));) {
+        const char *word = strsep(&line, " \t");
+        if (*word == '#')
+            continue;
+        /* Text from a web page may bring characters that cannot be seen. */
+        if (!token_is_plain(word))
+            return error_set(err, EINVAL,
+                             "%s:%zu: the token is not plain ASCII, though it may look so; copy it "
+                             "again, with nothing around it",
+                             name, lines->number);
+        *ret = xstrdup(word);
+        return 0;
+    }
+    return error_set(err, ENODATA, "%s holds no token; put one there", name);
+}
+
+static int load_token(int file, const char *name, char **ret, struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    lseek(file, 0, SEEK_SET);
+    if (text_read_fd(file, name, token_limit, &text, err) < 0)
+        return error_result(err);
+    return token_find(name, &(struct text_lines){ .rest = text.data }, ret, err);
 }
 
 int token_open(const char *path, int64_t ci_user, struct error *err)
@@ -44,19 +64,16 @@ int token_open(const char *path, int64_t ci_user, struct error *err)
             err, EPERM,
             "a CI script could read %s; run %s`chmod 600` on it, then `tessel config reload`", path,
             geteuid() == 0 ? "`chown root:` and " : "");
-    AUTO_FREE char *token = token_read(file);
-    return token
-               ? take_fd(&file)
-               : error_set(err, EINVAL,
-                           "%s holds no token; put one there, alone, as plain ASCII and not UTF-16",
-                           path);
+    AUTO_FREE char *token = NULL;
+    return load_token(file, path, &token, err) < 0 ? error_result(err) : take_fd(&file);
 }
 
 char *token_read(int file)
 {
-    AUTO_FREE char *text = xcalloc(TOKEN_MAX_BYTES + 1, 1);
-    ssize_t size = pread(file, text, TOKEN_MAX_BYTES, 0);
-    return size > 0 ? token_find(text, (size_t)size) : NULL;
+    char *token = NULL;
+    struct error ignored;
+    load_token(file, "", &token, &ignored);
+    return token;
 }
 
 bool token_replace(int file, const char *token)
@@ -70,20 +87,15 @@ int runner_load_ca(json_t *runner, struct error *err)
 {
     AUTO_FREE char *path = json_get_text(runner, "ca_file");
     AUTO_STRBUF struct strbuf text = { 0 };
-    int result = path ? file_read(path, CA_MAX_BYTES, &text) : 0;
-    if (result == -EFBIG)
-        return error_set(err, EINVAL, "the ca_file %s is over %s; keep only GitLab's CA in it",
-                         path, format_size(CA_MAX_BYTES).text);
-    if (result < 0)
-        return error_set(err, EIO, "cannot read the ca_file %s: %s", path, strerror(-result));
+    if (!path)
+        return 0;
+    if (text_read(path, ca_limit, &text, err) < 0 || text_require_utf8(path, 1, text.data, err) < 0)
+        return error_prefix(err, "ca_file");
     /* Jobs get the text. */
-    if (path && (!strstr(strbuf_text(&text), "-----BEGIN CERTIFICATE") ||
-                 strstr(text.data, "PRIVATE KEY") || !utf8_valid(text.data, text.length)))
+    if (!strstr(text.data, "-----BEGIN CERTIFICATE") || strstr(text.data, "PRIVATE KEY"))
         return error_set(err, EINVAL, "the ca_file %s must hold certificates as PEM, and no key",
                          path);
-    if (path)
-        json_object_set_new(runner, "ca", json_string(utf8_skip_bom(text.data)));
-    return 0;
+    return json_object_set_new(runner, "ca", json_string(text.data));
 }
 
 char *runner_system_id(const char *state)
@@ -96,6 +108,15 @@ char *runner_system_id(const char *state)
     const Bytef *bytes = (const Bytef *)facts.data;
     return xasprintf("s_%08lx%04lx", crc32_z(0, bytes, facts.length),
                      adler32_z(1, bytes, facts.length) & 0xFFFF);
+}
+
+const char *runner_architecture(void)
+{
+    static struct utsname system;
+    uname(&system);
+    return strcmp(system.machine, "x86_64") == 0    ? "amd64"
+           : strcmp(system.machine, "aarch64") == 0 ? "arm64"
+                                                    : system.machine;
 }
 
 json_t *runner_introduce(const json_t *runner, const char *token, const char *system_id)
@@ -125,13 +146,8 @@ json_t *runner_introduce(const json_t *runner, const char *token, const char *sy
                   containers, "shared", strcasecmp(executor, "container") != 0);
     for (size_t i = 0; i < COUNT_OF(always); i++)
         json_object_set_new(features, always[i], json_true());
-    struct utsname system = { 0 };
-    uname(&system);
-    const char *architecture = strcmp(system.machine, "x86_64") == 0    ? "amd64"
-                               : strcmp(system.machine, "aarch64") == 0 ? "arm64"
-                                                                        : system.machine;
     return json_pack("{ss ss s{ss ss ss ss ss ss so}}", "token", token, "system_id", system_id,
                      "info", "name", "tessel", "version", TESSEL_VERSION, "platform", "linux",
-                     "architecture", architecture, "executor", containers ? "custom" : "shell",
-                     "shell", "bash", "features", features);
+                     "architecture", runner_architecture(), "executor",
+                     containers ? "custom" : "shell", "shell", "bash", "features", features);
 }

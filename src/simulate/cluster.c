@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/utf8.h"
 #include "simulate/csv.h"
 
 /* Low enough that sums over the largest cluster cannot overflow. */
@@ -39,6 +38,14 @@ static size_t find_model(const struct cluster *cluster, const char *name)
     return at;
 }
 
+/* Names in two encodings would not match. Other columns are numbers, or are not read. */
+static int check_models(const struct csv *csv, struct error *err)
+{
+    if (text_require_utf8(csv->input.path, csv->input.line, csv_text(csv, COLUMN_MODEL), err) < 0)
+        return error_set(err, EBADMSG, "%s", err->text);
+    return 0;
+}
+
 static int read_model(struct cluster *cluster, const struct csv *csv, size_t *ret,
                       struct error *err)
 {
@@ -52,8 +59,8 @@ static int read_model(struct cluster *cluster, const struct csv *csv, size_t *re
     if (strlen(name) >= CARD_NAME_SIZE)
         return input_error(&csv->input, err, "the model is over %d bytes long; shorten it",
                            CARD_NAME_SIZE - 1);
-    if (!utf8_valid(name, strlen(name)))
-        return input_error(&csv->input, err, "the model is not UTF-8; save the file as UTF-8");
+    if (check_models(csv, err) < 0)
+        return error_result(err);
     if (cluster->models.count == CLUSTER_MODELS_MAX)
         return input_error(&csv->input, err, "there are over %d models; give like ones one name",
                            CLUSTER_MODELS_MAX);
@@ -86,7 +93,7 @@ static uint64_t parse_models(const struct cluster *cluster, char *spec)
         return ANY_MODEL;
     uint64_t models = 0;
     while (spec) {
-        size_t at = find_model(cluster, trim_blanks(strsep(&spec, "|")));
+        size_t at = find_model(cluster, text_trim(strsep(&spec, "|")));
         if (at < cluster->models.count)
             models |= UINT64_C(1) << at;
     }
@@ -96,7 +103,7 @@ static uint64_t parse_models(const struct cluster *cluster, char *spec)
 static int read_task_gpus(const struct cluster *cluster, const struct csv *csv, struct pod *task,
                           struct error *err)
 {
-    if (csv_integer(csv, COLUMN_GPU_MILLI, &task->gpu_milli, err) < 0)
+    if (csv_integer(csv, COLUMN_GPU_MILLI, &task->gpu_milli, err) < 0 || check_models(csv, err) < 0)
         return error_result(err);
     if (!task->gpu_milli || (task->gpus > 1 && task->gpu_milli < WHOLE_GPU_MILLI))
         return input_error(&csv->input, err,

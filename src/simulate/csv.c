@@ -44,7 +44,7 @@ static int read_field(struct csv *csv, struct error *err)
                            CSV_COLUMNS_MAX);
     *end = '\0';
     csv->input.next = stop ? end + 1 : end;
-    csv->fields[csv->n_fields++] = trim_blanks(field);
+    csv->fields[csv->n_fields++] = text_trim(field);
     return stop == csv->separator;
 }
 

@@ -3,13 +3,12 @@
 
 #include <stdbool.h>
 
+#include "base/text.h"
 #include "base/units.h"
-
-#define INPUT_MAX_BYTES (512 * MIB)
 
 struct input {
     const char *path;
-    char *text;  /* with no byte order mark and no NUL; lines end in \n alone */
+    char *text;  /* as text_read() gives it */
     char *next;  /* what is still to be read */
     size_t line; /* of what was read last */
 };
@@ -28,6 +27,3 @@ char *input_line(struct input *input);
 /* Reads the field that messages call `name` as a whole number. */
 int input_integer(const struct input *input, const char *name, const char *text, int64_t min,
                   int64_t max, int64_t *ret, struct error *err);
-
-/* Removes spaces and tabs from both ends, in place. */
-char *trim_blanks(char *text);

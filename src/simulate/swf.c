@@ -41,14 +41,14 @@ static void reader_close(struct reader *reader)
 static int read_comment(struct reader *reader, char *comment, struct error *err)
 {
     comment += strspn(comment, "; \t");
-    const char *key = trim_blanks(strsep(&comment, ":"));
+    const char *key = text_trim(strsep(&comment, ":"));
     int64_t *count = strcasecmp(key, "MaxProcs") == 0   ? &reader->max_procs
                      : strcasecmp(key, "MaxNodes") == 0 ? &reader->max_nodes
                                                         : NULL;
     if (!count || !comment)
         return 0;
     /* The format lets the sizes of partitions follow, in brackets. */
-    const char *value = trim_blanks(strsep(&comment, "(;"));
+    const char *value = text_trim(strsep(&comment, "(;"));
     return *value ? input_integer(&reader->input, key, value, -1, PROCESSORS_MAX, count, err) : 0;
 }
 
@@ -101,7 +101,7 @@ static int read_job(struct reader *reader, char *line, struct error *err)
 static int read_lines(struct reader *reader, struct error *err)
 {
     for (char *line; (line = input_line(&reader->input));) {
-        char *job = trim_blanks(strsep(&line, ";"));
+        char *job = text_trim(strsep(&line, ";"));
         if (*job && read_job(reader, job, err) < 0)
             return error_result(err);
         if (!*job && line && read_comment(reader, line, err) < 0)

@@ -99,19 +99,110 @@ echo two"""
   executor = "virtualbox"
 ''')
     assert ci.t("gitlab", "import", "config.toml").stdout.splitlines() == [
-        "imported: old-shell", "imported: docker", "left out: concurrent",
-        "left out: old shell: cache.Type", "left out: docker: docker.gpus",
+        "imported: old-shell", "imported: docker",
+        "changed: docker: docker.volumes /cache starts empty for each job. A job's `cache:` is "
+        "kept elsewhere; to keep other files there, write /FOLDER:/cache",
+        "changed: docker: docker.cpus is now what each job books, and not a cap",
+        "changed: old shell: its name is now old-shell", "left out: concurrent",
+        "left out: old shell: token_obtained_at", "left out: old shell: cache.Type",
+        "left out: old shell: cache.MaxUploadedArchiveSize (empty, 0 or false)",
+        "left out: docker: docker.gpus",
         "left out: vm: all, as its executor is not shell, docker or kubernetes"]
     assert ci.succeed("true", image={"name": "ignored"}).printed() == ["b: 'c'", "two"]
     assert "b: " not in (ci.t.home / "config.yaml").read_text()
     assert (ci.t.home / "old-shell.env").stat().st_mode & 0o777 == 0o600
     [runner] = ci.t.json("config", "show")["gitlab"][1]["runners"]
     assert [runner[key] for key in ("image", "volumes", "output_limit", "pull_policy")] == [
-        "alpine", ["/data:/data:ro"], 8 << 20, ["if-not-present"]]
+        "alpine", ["/cache", "/data:/data:ro"], 8 << 20, ["if-not-present"]]
     assert (runner["needs"]["cpus"], runner["needs"]["mem"]) == (2.5, 4 << 30)
     assert "already" in ci.t("gitlab", "import", "config.toml", status=1).stdout
     (ci.t.dir / "config.toml").write_text("[[runners]\n")
     assert "line 1" in ci.t("gitlab", "import", "config.toml", status=1).stderr
+
+
+def import_runners(ci, *entries):
+    """Each is TOML for one runner, less its address and token."""
+    ci.t.configure(CONFIG)
+    (ci.t.dir / "config.toml").write_text("".join(
+        f'[[runners]]\nurl = "{ci.gitlab.url}"\n'
+        f'token = "{ci.gitlab.add_runner(run_untagged=not number).token}"\n{entry}\n'
+        for number, entry in enumerate(entries)), encoding="utf-8")
+    return ci.t.json("gitlab", "import", "config.toml")
+
+
+def test_what_cannot_be_imported_is_listed_and_spoils_nothing(ci):
+    said = import_runners(ci, r'''
+name = "a"
+executor = "shell"
+limit = -1
+output_limit = 9000000000000000
+environment = ["A=1", "secret", "#B=2", 3, "C D=4"]
+pre_build_script = "echo 'x\u00a0y\u2028' $A"
+post_build_script = "printf '\u001b'"
+feature_flags = {FF_TIMESTAMPS = false}''', '''
+name = 7
+executor = "docker"
+environment = "A=1"
+[runners.docker]
+cpus = "0"
+pull_policy = "sometimes"
+volumes = ["tools:/opt", "/builds", "out", "/h:/$CI_JOB_ID"]''', '''
+name = "k"
+executor = "kubernetes"
+kubernetes = {memory_limit = "1Gi"}''')
+    assert [line.split(", as ")[0] for line in said["left_out"]] == [
+        *(f"a: entry {number} of environment" for number in (2, 3, 4, 5)), "a: limit",
+        "a: output_limit", "a: post_build_script",
+        "a: feature_flags.FF_TIMESTAMPS (empty, 0 or false)",
+        *(f"a runner: {key}" for key in (
+            "docker.volumes /builds", "docker.volumes out", "docker.volumes /h:/$CI_JOB_ID", "name",
+            "environment", "docker.cpus", "docker.pull_policy"))]
+    assert [line.split(" is now")[0] for line in said["changed"]] == [
+        "a runner: docker.volumes tools:/opt", "k: executor kubernetes", "a runner: its name"]
+    assert said["added"][2]["runners"][0]["dropContainerResourceLimits"] is False
+    assert "\nx\u00a0y\u2028 1\n" in ci.succeed("true").text
+
+
+def test_a_token_is_imported_once(ci):
+    entry = (f'[[runners]]\nurl = "{ci.gitlab.url}"\nexecutor = "shell"\n'
+             f'token = "{ci.gitlab.add_runner().token}"\n')
+    (ci.t.dir / "config.toml").write_text(entry * 2)
+    assert "an earlier runner has the same token" in ci.t("gitlab", "import", "config.toml").stdout
+    assert len(ci.status()) == 1
+
+
+def test_imported_names_in_any_script(ci):
+    names = ["сборка_1.б", "構築 サーバー", "निर्माण", "сборка_1.б", "../я@\\u202e/", "ж" * 150]
+    said = import_runners(ci, *(f'name = "{name}"\nexecutor = "shell"' for name in names))
+    kept = ["сборка_1.б", "構築-サーバー", "निर्माण", "сборка_1.б-2", "я", "ж" * 100]
+    assert [runner["name"] for runner in ci.status()] == kept
+    assert [line.split()[-1] for line in said["changed"]] == [kept[i] for i in (1, 3, 4, 5)]
+    assert all((ci.t.home / f"{name}.token").exists() for name in kept)
+    assert [line.split()[0] for line in ci.t("gitlab").stdout.splitlines()[1:]] == kept
+    assert "(runner сборка_1.б)" in ci.succeed("true").text
+    assert ci.t.job(1)["gitlab"]["runner"] == kept[0]
+
+
+def test_registered_names_in_any_script(ci):
+    ci.t.configure(CONFIG)
+    name = "ж" * 100
+    register(ci, "--create", "instance", "--class", "cpu=1", "--class", name,
+             tokens=ci.gitlab.access_token)
+    job = ci.hold(tags=[name])
+    eventually(lambda: [(it["name"], it["running"]) for it in ci.status()] == [
+        ("cpu1", 0), (name, 1)])
+    ci.kill_runner()
+    ci.open("gate")
+    assert ci.outcome(job)[0] == "success" and f"(runner {name})" in job.text
+    assert "--class is not UTF-8" in register(ci, "--class", b"\xe6", tokens="", status=2).stderr
+
+
+def test_a_spoilt_token_does_not_shift_the_next_to_its_class(ci):
+    ci.t.configure(CONFIG)
+    small, large = ci.gitlab.add_runner("cpu=1"), ci.gitlab.add_runner("cpu=4")
+    done = register(ci, "--class", "cpu=1", "--class", "cpu=4", status=2,
+                    tokens=f"# ours\r\n{small.token}\u200b\r\n{large.token}\r\n")
+    assert "stdin:2: the token is not plain ASCII" in done.stderr and ci.status() == []
 
 
 @pytest.mark.parametrize("entry, part", [
@@ -120,6 +211,7 @@ echo two"""
     ("{url: 'https://c', runners: [{tags: [a]}]}", "needs a token_file"),
     ("{url: 'https://c', runners: [{token_file: a, tags: [mem=16]}]}", "the tag mem=16"),
     ("{url: 'https://c', runners: [{token_file: x/a.token}, {token_file: a}]}", "called a"),
+    ("{url: 'https://c', runners: [{token_file: a, name: я/..}]}", "'я/..' cannot name a runner"),
     ("{url: 'https://c', api_token_file: a}", "both or neither"),
     ("{url: 'https://c', executor: ssh}", "auto, shell or container"),
 ])
@@ -135,7 +227,7 @@ def test_an_environment_file(ci):
     assert ci.succeed('echo "$A|$B"').printed() == ['{"b": 1}|x', "y"]
     (ci.t.home / "env").write_text("A=1\nsecret\n")
     ci.start(environment_file="env", limit=2)
-    assert "line 2" in eventually(lambda: ci.status()[0]["problem"])
+    assert "env:2: this is not NAME=VALUE" in eventually(lambda: ci.status()[0]["problem"])
 
 
 def test_tokens_that_are_exposed_or_refused(ci):

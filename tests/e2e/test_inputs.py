@@ -1,4 +1,5 @@
 """Files as people save them, and the limits in docs/limits.md under a cap on memory and time."""
+import gzip
 import json
 import resource
 import socket
@@ -31,7 +32,7 @@ def refusal(tessel, line, memory=256 * MIB):
 def test_a_configuration_as_it_is_saved(bare):
     bare.configure(CONFIG)
     clean = bare.json("config", "show")
-    for content in (("\ufeff" + CONFIG.replace("\n", "\r\n")).encode(), CONFIG.encode("utf-16"),
+    for content in (("\ufeff" + CONFIG.replace("\n", "\r\n")).encode(),
                     CONFIG.replace("\n", " \t\n\t\n\n").encode(), CONFIG.upper().encode(),
                     CONFIG.replace(": ", ":\t").encode(), CONFIG.replace("\n", "\r").encode()):
         (bare.home / "config.yaml").write_bytes(content)
@@ -40,6 +41,31 @@ def test_a_configuration_as_it_is_saved(bare):
         assert {**shown, "machine": None} == {**clean, "machine": None}, content
     (bare.home / "config.yaml").write_text(CONFIG.replace("  ", "\t"))
     assert "config.yaml:2: YAML does not allow a tab" in bare("config", "check", status=1).stderr
+
+
+@pytest.mark.parametrize("content, line", [
+    ("a\r\nb\r\n".encode("utf-16"), 1), ("я".encode("utf-16"), 1), (b"a\r\nb\rc\0", 3),
+    (gzip.compress(b"a", mtime=0), 1)], ids=["UTF-16", "UTF-16 with no NUL", "NUL", "gzip"])
+def test_every_file_is_refused_in_the_same_words(t, content, line):
+    (t.dir / "file").write_bytes(content)
+    for words in ("config check file", "submit --each file echo {}", "submit --commands file",
+                  "simulate --swf file", "simulate --nodes file --pods file", "gitlab import file"):
+        assert refusal(t, f"tessel {words}").endswith(
+            f" file:{line}: this is UTF-16, compressed or binary; save it as UTF-8, with "
+            "`iconv -f UTF-16 -t UTF-8` or `gunzip` if need be\n"), words
+
+
+def test_lists_that_were_joined(t):
+    (t.dir / "list").write_bytes("\ufeffa\r\n\ufeffb\r".encode() + b"caf\xe9")
+    t("wait", t.sweep("--each", "list", "printf", "<%s>", "{}"))
+    assert [t("logs", job, text=False).stdout for job in (1, 2, 3)] == [
+        b"<a>", b"<b>", b"<caf\xe9>"]
+
+
+def test_models_in_two_encodings(t):
+    (t.dir / "nodes").write_bytes("cpu_milli,memory_mib,gpu,model\n1,1,1,é\n".encode())
+    (t.dir / "pods").write_bytes(b"cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n1,1,1,1,\xe9\n")
+    assert "pods:2: this is not UTF-8" in refusal(t, "tessel simulate --nodes nodes --pods pods")
 
 
 def test_a_submission_beyond_its_limits(t):
@@ -110,7 +136,7 @@ def test_stdin_with_no_token_is_given_up(t):
     (b"#" * MIB, "over 1M"),
     (b"limit = inf", "inf, nan"),
     (b"limit = " + b"[" * 100000, "nested too deeply"),
-    (b"name = 'caf\xe9'", "save it as UTF-8"),
+    (b"name = 'caf\xe9'", "config.toml:3: this is not UTF-8"),
 ], ids=["size", "number", "depth", "encoding"])
 def test_config_toml_is_refused_without_showing_a_token(t, rest, part):
     (t.dir / "config.toml").write_bytes(b"[[runners]]\ntoken = 'glrt-secret'\n" + rest)

@@ -287,7 +287,7 @@ BAD_FILES = [
     ("log", FOUR_JOBS + job(0, "1h", 1, 1), "log.swf:6: field 4 (run time): '1h'"),
     ("log", FOUR_JOBS + job(2**63 - 1, 1, 1, 1), "log.swf:6: field 2"),
     ("log", b"\x1f\x8b\x08\x00", "gunzip"),
-    ("nodes", TEN_GPUS.encode("utf-16"), "save it as plain UTF-8"),
+    ("nodes", TEN_GPUS.encode("utf-16"), "nodes.csv:1: this is UTF-16"),
     ("nodes", HALVES, "nodes.csv:1: there is no column 'gpu'"),
     ("nodes", "GPU," + TEN_GPUS, "two columns are called 'gpu'"),
     ("nodes", NODES + "a,1,1,0,\n", "no node with a GPU"),

@@ -23,8 +23,9 @@ static void test_utf16(void **state)
     static const uint16_t text[] = u"\ufeffdefaults:\r\n  mem: 4G\r\n";
     AUTO(config_freep) struct config *config = NULL;
     struct error err;
-    assert_int_equal(load_bytes((const char *)text, sizeof text - sizeof *text, &config, &err), 0);
-    assert_int_equal(config->defaults.mem, 4 * GIB);
+    assert_int_equal(load_bytes((const char *)text, sizeof text - sizeof *text, &config, &err),
+                     -EINVAL);
+    assert_contains(err.text, ":1: this is UTF-16");
 }
 
 static int make_dangling_link(const char *path, mode_t mode)

@@ -41,8 +41,8 @@ static const struct file_case environments[] = {
     { "CR alone", BYTES("# note\rA=1\rB=2\r"), "1|2" },
     { "padded", BYTES("\n\tA\t= 1 \n\n B =\"2\"\t"), "1|2" },
     { "a value in Latin-1", BYTES("A=caf\xe9\nB=2"), "caf\xe9|2" },
-    { "a name in Latin-1", BYTES("A=1\r\n\xe9=2"), .message = "line 2" },
-    { "a shell's", BYTES("A=1\r\n\r\nexport B=2"), .message = "line 3" },
+    { "a name in Latin-1", BYTES("A=1\r\n\xe9=2"), .message = ":2: this is not NAME=VALUE" },
+    { "a shell's", BYTES("A=1\r\n\r\nexport B=2"), .message = ":3: this is not NAME=VALUE" },
     { "UTF-16", BYTES("A\0=\0"), .message = "save it as UTF-8" },
 };
 
@@ -69,9 +69,9 @@ static void test_endless_files(void **state)
         json_pack("{ss ss}", "environment_file", "/dev/zero", "ca_file", "/dev/zero");
     struct error err;
     assert_int_equal(environment_file_load(runner, &err), -EINVAL);
-    assert_contains(err.text, "over 1M");
+    assert_contains(err.text, "/dev/zero:1: this is UTF-16");
     assert_int_equal(runner_load_ca(runner, &err), -EINVAL);
-    assert_contains(err.text, "over 4M");
+    assert_contains(err.text, "/dev/zero:1: this is UTF-16");
 }
 
 int main(void)
