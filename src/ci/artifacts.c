@@ -144,7 +144,11 @@ static int upload(struct job *job, const json_t *entry, const struct strv *files
 {
     bool raw = json_member_is(entry, "artifact_format", "raw"),
          gzip = json_member_is(entry, "artifact_format", "gzip");
-    AUTO_FREE char *given = variables_expand(job->variables, json_get_string(entry, "name"));
+    AUTO_FREE char *given = NULL;
+    if (variables_expand_path(job->variables, json_get_string(entry, "name"), &given, err) < 0) {
+        trace_say(&job->trace, TONE_WARNING, "The artifacts' name is ignored: %s", err->text);
+        given = xstrdup("");
+    }
     const char *base = strrchr(given, '/') ? strrchr(given, '/') + 1 : given;
     AUTO_FREE char *name = xasprintf("%s%s", *base ? base : "artifacts",
                                      raw    ? ""
@@ -175,10 +179,10 @@ void artifacts_upload(struct job *job)
         const char *type = json_get_string(entry, "artifact_type") ?: "archive";
         AUTO_STRV struct strv files = { 0 };
         struct error err;
-        select_files(job, entry, &files);
-        if (!files.count || watch_must_stop(job))
+        bool selected = select_files(job, entry, &files, &err) == 0;
+        if ((selected && !files.count) || watch_must_stop(job))
             continue;
-        if (upload(job, entry, &files, &err) == 0) {
+        if (selected && upload(job, entry, &files, &err) == 0) {
             trace_say(&job->trace, TONE_PLAIN, "Uploaded %s: %zu path%s", type, files.count,
                       plural((int64_t)files.count));
             continue;

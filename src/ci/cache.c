@@ -111,8 +111,8 @@ void cache_save(struct job *job)
         AUTO_FREE char *path = path_of(job, key);
         AUTO_STRV struct strv files = { 0 };
         struct error err;
-        select_files(job, entry, &files);
-        if (files.count && save(job, path, &files, &err) < 0)
+        if (select_files(job, entry, &files, &err) < 0 ||
+            (files.count && save(job, path, &files, &err) < 0))
             trace_say(&job->trace, TONE_WARNING, "Cannot save the cache %s: %s", key, err.text);
         else if (files.count)
             trace_say(&job->trace, TONE_PLAIN, "Saved the cache %s", key);

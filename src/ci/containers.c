@@ -60,6 +60,15 @@ static int ask(struct job *job, json_t *request, struct error *err)
     return await_reply(job, true, err);
 }
 
+static void add_login(json_t *logins, const char *registry, const json_t *account)
+{
+    AUTO_FREE char *pair = xasprintf("%s:%s", json_get_string(account, "username") ?: "",
+                                     json_get_string(account, "password") ?: "");
+    AUTO_STRBUF struct strbuf encoded = { 0 };
+    base64_encode(pair, strlen(pair), &encoded);
+    json_object_set_new(logins, registry, json_pack("{ss}", "auth", encoded.data));
+}
+
 /* DOCKER_AUTH_CONFIG goes before what GitLab has for its own registry. */
 static json_t *gather_logins(struct job *job)
 {
@@ -70,16 +79,19 @@ static json_t *gather_logins(struct job *job)
     size_t i;
     if (*text && !config)
         trace_say(&job->trace, TONE_WARNING, "DOCKER_AUTH_CONFIG is not JSON, and is ignored");
-    json_array_foreach(json_object_get(job->payload, "credentials"), i, item) {
-        AUTO_FREE char *pair = xasprintf("%s:%s", json_get_string(item, "username") ?: "",
-                                         json_get_string(item, "password") ?: "");
-        AUTO_STRBUF struct strbuf encoded = { 0 };
-        base64_encode(pair, strlen(pair), &encoded);
+    if (json_object_get(config, "credHelpers") || json_object_get(config, "credsStore"))
+        trace_say(&job->trace, TONE_WARNING,
+                  "DOCKER_AUTH_CONFIG's credHelpers and credsStore are ignored; give `auths`");
+    json_array_foreach(json_object_get(job->payload, "credentials"), i, item)
         if (json_member_is(item, "type", "registry") && json_get_string(item, "url"))
-            json_object_set_new(logins, json_get_string(item, "url"),
-                                json_pack("{ss}", "auth", encoded.data));
+            add_login(logins, json_get_string(item, "url"), item);
+    const char *registry;
+    json_object_foreach(json_object_get(config, "auths"), registry, item) {
+        if (!json_get_string(item, "auth") && json_get_string(item, "username"))
+            add_login(logins, registry, item);
+        else
+            json_object_set(logins, registry, (json_t *)item);
     }
-    json_object_update(logins, json_object_get(config, "auths"));
     return logins;
 }
 
@@ -178,7 +190,7 @@ static bool follow_step(struct job *job, struct init_note *ret_end, bool *ret_st
     for (struct init_note note; clock_steady_ms() - STOP_GRACE_MS < kill_at;) {
         if (!*ret_stopped && kill_at == NEVER && (*ret_stopped = watch_must_stop(job))) {
             give_order(job, SIGTERM);
-            kill_at = clock_steady_ms() + STOP_GRACE_MS;
+            kill_at = clock_steady_ms() + (job->out_of_memory ? 0 : STOP_GRACE_MS);
         }
         if (clock_steady_ms() >= kill_at)
             give_order(job, SIGKILL);

@@ -16,12 +16,14 @@ bool job_fail(struct job *job, const char *failure, int exit_code, const char *f
     return false;
 }
 
-int job_attempts(const struct job *job, const char *variable)
+int job_attempts(struct job *job, const char *variable)
 {
     AUTO_FREE char *text = variables_setting(job->variables, variable);
     int64_t count = 1;
-    struct error ignored;
-    return text && parse_integer(text, 1, ATTEMPTS_MAX, &count, &ignored) == 0 ? (int)count : 1;
+    struct error err;
+    if (text && parse_integer(text, 1, ATTEMPTS_MAX, &count, &err) < 0)
+        trace_say(&job->trace, TONE_WARNING, "%s is ignored: %s", variable, err.text);
+    return (int)count;
 }
 
 bool job_suits(const struct job *job, const json_t *entry)

@@ -32,6 +32,7 @@ struct job {
     int signals;
     enum halt halt;        /* nothing more runs */
     bool cancelled;        /* gracefully: the stages up to the script stop */
+    bool out_of_memory;    /* those stop too, and with no grace */
     bool winding_down;     /* it is past those */
     int64_t step_deadline; /* on the steady clock */
 
@@ -77,7 +78,7 @@ PRINTF_LIKE(4, 5)
 bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...);
 
 /* From 1 to 10, by the variable. */
-int job_attempts(const struct job *job, const char *variable);
+int job_attempts(struct job *job, const char *variable);
 /* Whether an entry of `artifacts` or `cache` is for a job that has gone as this one. */
 bool job_suits(const struct job *job, const json_t *entry);
 

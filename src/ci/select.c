@@ -21,19 +21,20 @@ struct search {
     struct strv *out;
 };
 
-static bool compile(struct job *job, const char *text, struct globs *out)
+/* Returns 1, or 0 for a pattern that can name no file of the project. */
+static int compile(struct job *job, const char *text, struct globs *out, struct error *err)
 {
     size_t length = strlen(job->directory);
     bool absolute =
         strncmp(text, job->directory, length) == 0 && (!text[length] || text[length] == '/');
     AUTO_FREE char *relative = xasprintf("./%s/x", absolute ? text + length : text);
-    struct error err = { .text = "it is outside the project's folder" };
-    if (*text && (absolute || *text != '/') && path_stays_inside(relative) &&
-        globs_add(out, absolute ? text + length : text, &err) == 0)
-        return true;
+    bool inside = *text && (absolute || *text != '/') && path_stays_inside(relative);
+    if (inside && globs_add(out, absolute ? text + length : text, err) == 0)
+        return 1;
     if (*text)
-        trace_say(&job->trace, TONE_WARNING, "%.200s is left out: %s", text, err.text);
-    return false;
+        trace_say(&job->trace, TONE_WARNING, "%.200s is left out: %s", text,
+                  inside ? err->text : "it is outside the project's folder");
+    return inside ? error_result(err) : 0;
 }
 
 static enum glob_fit fit_patterns(const struct search *search, const char *path, bool taken)
@@ -80,29 +81,40 @@ static void walk(const struct search *search, int folder, const char *prefix, bo
     }
 }
 
-void select_files(struct job *job, const json_t *entry, struct strv *out)
+static void search_free(struct search *search)
 {
-    struct search search = { job, .out = out };
+    for (size_t i = 0; i < search->n_patterns; i++) {
+        free(search->patterns[i].text);
+        globs_free(&search->patterns[i].globs);
+    }
+    free(search->patterns);
+    globs_free(&search->excluded);
+}
+
+int select_files(struct job *job, const json_t *entry, struct strv *out, struct error *err)
+{
+    AUTO(search_free) struct search search = { job, .out = out };
     size_t i;
     const json_t *item;
     json_array_foreach(json_object_get(entry, "paths"), i, item) {
-        struct pattern pattern = { .text =
-                                       variables_expand(job->variables, json_string_value(item)) };
-        pattern.matched = !compile(job, pattern.text, &pattern.globs); /* it has been spoken of */
+        struct pattern pattern = { 0 };
+        if (variables_expand_path(job->variables, json_string_value(item), &pattern.text, err) < 0)
+            return error_result(err);
+        /* One that is left out has been spoken of. */
+        pattern.matched = compile(job, pattern.text, &pattern.globs, err) <= 0;
         APPEND(search.patterns, search.n_patterns) = pattern;
     }
     json_array_foreach(json_object_get(entry, "exclude"), i, item) {
-        AUTO_FREE char *text = variables_expand(job->variables, json_string_value(item));
-        compile(job, text, &search.excluded);
+        AUTO_FREE char *text = NULL;
+        /* To go on without one would send the files that it is to keep back. */
+        if (variables_expand_path(job->variables, json_string_value(item), &text, err) < 0 ||
+            compile(job, text, &search.excluded, err) < 0)
+            return error_prefix(err, "exclude");
     }
     walk(&search, AT_FDCWD, "", fit_patterns(&search, "", false) == GLOB_YES,
          json_get_bool(entry, "untracked"), 0);
-    for (struct pattern *it = search.patterns; it != search.patterns + search.n_patterns; it++) {
+    for (struct pattern *it = search.patterns; it != search.patterns + search.n_patterns; it++)
         if (!it->matched)
             trace_say(&job->trace, TONE_WARNING, "%.200s matches no file", it->text);
-        free(it->text);
-        globs_free(&it->globs);
-    }
-    free(search.patterns);
-    globs_free(&search.excluded);
+    return 0;
 }

@@ -5,4 +5,4 @@
 
 /* Appends paths within the working directory, folders before what they hold. Says in the log what
  * names nothing. */
-void select_files(struct job *job, const json_t *entry, struct strv *out);
+int select_files(struct job *job, const json_t *entry, struct strv *out, struct error *err);

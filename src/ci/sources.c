@@ -62,9 +62,10 @@ static bool pull_lfs(struct git *git)
         return true;
     if (command_is_on_path("git-lfs"))
         return GIT(git, "lfs", "install", "--local", "--skip-repo") && GIT(git, "lfs", "pull");
-    trace_say(&git->job->trace, TONE_WARNING,
-              "The repository uses Git LFS, but the runner's machine lacks git-lfs");
-    return true;
+    /* The script would get pointers in place of its files. */
+    return job_fail(git->job, FAILURE_SYSTEM, -1,
+                    "the repository uses Git LFS, but the runner's machine lacks git-lfs; install "
+                    "it, or set GIT_LFS_SKIP_SMUDGE to 1 if the job needs none of those files");
 }
 
 /* An old one's configuration is not to be trusted either, so each is cloned afresh. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "ci/fence.h"
 #include "pipeline/variables.h"
 
 static void say_cpus(struct job *job)
@@ -58,7 +59,7 @@ static size_t count_of(const struct job *job, const char *member)
 /* Services come last: the host leaves the build folder alone once a container has it. */
 static bool prepare(struct job *job)
 {
-    if (!workspace_claim(job) ||
+    if (!fence_raise(job) || !workspace_claim(job) ||
         (job->contained &&
          !(begin(job, "prepare_executor", "Preparing containers") && containers_prepare(job))) ||
         !workspace_write_file_variables(job) || !begin(job, "get_sources", "Getting the sources") ||
@@ -185,6 +186,8 @@ void stages_run(struct job *job)
         run_script(job);
     if (job->cancelled && !job->result)
         job->result = journal_result(FAILURE_UNKNOWN, -1, "it was cancelled");
+    if (job->out_of_memory && !job->result)
+        job->result = journal_result(FAILURE_SCRIPT, EXIT_KILLED, "it ran out of memory");
     job->winding_down = prepared || !job->cancelled;
     if (prepared)
         run_after_script(job);

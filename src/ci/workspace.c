@@ -86,16 +86,29 @@ static bool follow_clone_path(struct job *job)
     return true;
 }
 
+/* Before 18.3, GitLab tells it only in a variable. A job can define that again, but only later. */
+static bool is_protected(const json_t *payload)
+{
+    const json_t *flag = json_object_get(json_object_get(payload, "git_info"), "protected"),
+                 *variable;
+    size_t i;
+    if (json_is_boolean(flag))
+        return json_is_true(flag);
+    json_array_foreach(json_object_get(payload, "variables"), i, variable)
+        if (json_member_is(variable, "key", "CI_COMMIT_REF_PROTECTED"))
+            return json_member_is(variable, "value", "true");
+    return false;
+}
+
 bool workspace_claim(struct job *job)
 {
     const char *builds = json_get_string(job->allowed, "builds_dir") ?: "",
                *path = json_get_string(job->plan, "project") ?: "";
-    AUTO_FREE char *kind = xasprintf(
-        "%s%s",
-        !job->contained                             ? ""
-        : json_get_bool(job->allowed, "privileged") ? "-privileged"
-                                                    : "-contained",
-        json_get_bool(json_object_get(job->payload, "git_info"), "protected") ? "-protected" : "");
+    AUTO_FREE char *kind = xasprintf("%s%s",
+                                     !job->contained                             ? ""
+                                     : json_get_bool(job->allowed, "privileged") ? "-privileged"
+                                                                                 : "-contained",
+                                     is_protected(job->payload) ? "-protected" : "");
     const char *url = json_get_string(job->runner, "url") ?: "";
     AUTO_FREE char *host = xstrdup(url + MIN(strcspn(url, ":") + strlen("://"), strlen(url)));
     for (char *it = host; (it = strpbrk(it, ":/[]"));)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -83,10 +84,47 @@ static int provide_folders(const struct daemon *daemon, json_t *runner, const st
     return 0;
 }
 
+static void add_secret_files(const struct daemon *daemon, struct strv *out)
+{
+    static const char *const keys[] = { "token_file", "api_token_file", "environment_file" };
+    size_t i;
+    const json_t *runner;
+    json_array_foreach(runners_list(daemon->runners), i, runner) {
+        for (size_t j = 0; j < COUNT_OF(keys); j++) {
+            AUTO_FREE char *path = json_get_text(runner, keys[j]);
+            if (path && !strv_has(out, path))
+                strv_add(out, path);
+        }
+    }
+}
+
+/* For ci/fence.h. Beside the tokens, it hides the ways to have a command run outside the fence: the
+ * daemon's socket and configuration, the user's start-up files and keys, systemd and tmux. */
+static json_t *describe_fence(const struct daemon *daemon)
+{
+    const struct paths *paths = daemon->paths;
+    const struct passwd *entry = getpwuid(geteuid());
+    AUTO_STRV struct strv hidden = { 0 };
+    AUTO_FREE char *home = choose_home(daemon, geteuid());
+    add_secret_files(daemon, &hidden);
+    strv_add_all(&hidden, (const char *[]){ paths->config, paths_socket_folder(paths), NULL });
+    strv_add_owned(&hidden,
+                   xstrndup(paths->config, (size_t)(strrchr(paths->config, '/') - paths->config)));
+    strv_add(&hidden, paths->state);
+    strv_add_owned(&hidden, xasprintf("/run/user/%u", geteuid()));
+    strv_add_owned(&hidden, xasprintf("/tmp/tmux-%u", geteuid()));
+    struct stat info;
+    if (entry && stat(entry->pw_dir, &info) == 0 && info.st_uid == geteuid())
+        strv_add(&hidden, entry->pw_dir);
+    return json_pack("{so so}", "hide", json_from_strv(&hidden), "home", json_from_text(home));
+}
+
 void runner_set_up(const struct daemon *daemon, json_t *runner)
 {
     AUTO(identity_free) struct identity user = { 0 };
     struct error err;
+    if (geteuid() != 0 && !json_get_string(runner, "user"))
+        json_object_set_new(runner, "fence", describe_fence(daemon));
     if (find_user(runner, &user, &err) < 0 || provide_folders(daemon, runner, &user, &err) < 0)
         json_object_set_new(runner, "problem", json_from_text(err.text));
     else

@@ -5,8 +5,6 @@
 
 #include "base/clock.h"
 
-enum { EXIT_KILLED = 137 };
-
 /* Of its only real attempt: one that follows a preemption ends at once. */
 static const json_t *attempt_of(const json_t *job)
 {
@@ -22,7 +20,9 @@ static json_t *decide(const struct journal *journal, const json_t *job)
     AUTO_FREE char *text = xasprintf(
         "it %s%s", strcmp(code, "cancelled") == 0 || strcmp(code, "signal") == 0 ? "was " : "",
         json_get_string(reason, "text") ?: "was killed, or its machine restarted");
-    if (own && (!json_get_string(own, "failure") || !journal_get(journal, "started")))
+    /* A script may pass though one of its processes was killed for memory. */
+    bool passed = !json_get_string(own, "failure") && strcmp(code, "out_of_memory") != 0;
+    if (own && (passed || !journal_get(journal, "started")))
         return json_deep_copy(own);
     if (strncmp(code, "out_of_", strlen("out_of_")) == 0) {
         AUTO_FREE char *cause = xstrndup(text, strcspn(text, ";")); /* the rest is about options */

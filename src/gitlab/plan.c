@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "base/units.h"
+#include "gitlab/token.h"
 #include "model/parts.h"
 #include "pipeline/glob.h"
 #include "pipeline/variables.h"
@@ -123,6 +125,27 @@ static json_t *name_service(const char *image, char *aliases, struct strv *taken
     return json_string(strbuf_text(&names));
 }
 
+/* Images run as this machine's own platform, so a job for another would test the wrong thing. */
+static int check_platform(const struct planning *planning, const json_t *wish, const char *image,
+                          struct error *err)
+{
+    const json_t *options = json_object_get(json_object_get(wish, "executor_opts"), "docker");
+    AUTO_FREE char *platform =
+        variables_expand(planning->variables, json_get_string(options, "platform"));
+    const char *start = platform + (strncmp(platform, "linux/", 6) == 0 ? 6 : 0);
+    AUTO_FREE char *architecture = xstrndup(start, strcspn(start, "/"));
+    struct utsname system = { 0 };
+    uname(&system);
+    if (!*architecture || strcmp(architecture, "linux") == 0 ||
+        strcmp(architecture, system.machine) == 0 ||
+        strcmp(architecture, runner_architecture()) == 0)
+        return 0;
+    return error_set(err, ENOSYS,
+                     "the image %.200s is for %.60s, but this machine is linux/%s; tag the job for "
+                     "a runner of that platform",
+                     image, platform, runner_architecture());
+}
+
 static int add_container(const struct planning *planning, const json_t *wish, const char *image,
                          struct strv *names, struct error *err)
 {
@@ -133,10 +156,8 @@ static int add_container(const struct planning *planning, const json_t *wish, co
     json_array_append_new(parts, part);
     if (is_service)
         json_object_set_new(part, "names", name_service(image, aliases, names));
-    if (json_get_string(json_object_get(json_object_get(wish, "executor_opts"), "docker"),
-                        "platform"))
-        plan_remark(planning, "The platform of %s is ignored: images run as this machine's own",
-                    image);
+    if (check_platform(planning, wish, image, err) < 0)
+        return error_result(err);
     choose_policies(planning, wish, part);
     return check_allowed(planning, is_service ? "allowed_services" : "allowed_images", image, err);
 }

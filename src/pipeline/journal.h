@@ -48,6 +48,8 @@ int64_t journal_timeout_ms(const struct journal *journal);
 /* `exit_code` is -1 if there is none. */
 json_t *journal_result(const char *failure, int exit_code, const char *text);
 
+enum { EXIT_KILLED = 137 };
+
 #define FAILURE_SCRIPT "script_failure"
 #define FAILURE_SYSTEM "runner_system_failure"
 #define FAILURE_TIMEOUT "job_execution_timeout"

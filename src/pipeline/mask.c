@@ -49,7 +49,10 @@ static void add_masked(struct mask *mask, const json_t *list, const json_t *vari
 
 void mask_add_job(struct mask *mask, const json_t *payload, const json_t *variables)
 {
-    static const char *const prefixes[] = { "glpat-", "glrt-", "glcbt-", "gldt-" };
+    static const char *const prefixes[] = { "glpat-", "glrt-",           "glcbt-",  "gldt-",
+                                            "glptt-", "glrtr-",          "gloas-",  "glft-",
+                                            "glimt-", "glagent-",        "glsoat-", "glffct-",
+                                            "gltok-", "_gitlab_session=" };
     static const char *const parameters[] = { "private_token",    "authenticity_token",
                                               "rss_token",        "x-amz-signature",
                                               "x-amz-credential", "x-amz-security-token" };

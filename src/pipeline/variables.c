@@ -83,6 +83,48 @@ char *variables_expand(const json_t *variables, const char *text)
     return strbuf_take(&out);
 }
 
+/* `form` is what stands between "${" and "}", or follows a bare "$". */
+static int add_parameter(struct strbuf *out, const json_t *variables, const char *form,
+                         struct error *err)
+{
+    AUTO_FREE char *key = xstrndup(form, strspn(form, NAME_CHARACTERS));
+    AUTO_FREE char *value =
+        variables_get(variables, strcmp(key, "PWD") == 0 ? "CI_PROJECT_DIR" : key);
+    const char *rest = form + strlen(key), *dash = rest + (*rest == ':');
+    if (!*key || (*rest && (*dash != '-' || strchr(dash, '{'))))
+        return error_set(err, EINVAL,
+                         "${%.100s} takes a shell; write $NAME, ${NAME} or ${NAME:-DEFAULT}", form);
+    bool is_missing = !value || (*rest == ':' && !*value);
+    AUTO_FREE char *fallback = variables_expand(variables, *rest ? dash + 1 : "");
+    strbuf_puts(out, is_missing ? fallback : value);
+    return 0;
+}
+
+int variables_expand_path(const json_t *variables, const char *text, char **ret, struct error *err)
+{
+    AUTO_STRBUF struct strbuf out = { 0 };
+    for (const char *at = text ?: ""; *at && out.length < EXPANDED_MAX_BYTES;) {
+        bool braced = at[0] == '$' && at[1] == '{';
+        size_t length = braced       ? strcspn(at + 2, "}")
+                        : *at == '$' ? strspn(at + 1, NAME_CHARACTERS)
+                                     : 0;
+        if (!braced && !length) {
+            strbuf_put(&out, *at);
+            at += at[0] == '$' && at[1] == '$' ? 2 : 1;
+            continue;
+        }
+        at += braced ? 2 : 1;
+        AUTO_FREE char *form = xstrndup(at, length);
+        if (braced && !at[length])
+            return error_set(err, EINVAL, "${%.100s is never closed; add the }", form);
+        if (add_parameter(&out, variables, form, err) < 0)
+            return error_result(err);
+        at += length + braced;
+    }
+    *ret = strbuf_take(&out);
+    return 0;
+}
+
 char *variables_content(const json_t *variables, const json_t *variable)
 {
     AUTO_FREE char *value = json_get_text(variable, "value") ?: xstrdup("");

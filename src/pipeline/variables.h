@@ -16,6 +16,9 @@ void variables_add(json_t *variables, const json_t *list, const char *folder);
 
 /* One pass: $NAME, ${NAME} and $$. NULL gives "". */
 NEVER_NULL char *variables_expand(const json_t *variables, const char *text);
+/* For a path, which gitlab-runner passes through the job's shell: values are as the script sees
+ * them, and ${NAME:-DEFAULT} works. Any other form fails, as it would name the wrong files. */
+int variables_expand_path(const json_t *variables, const char *text, char **ret, struct error *err);
 /* What the script sees: for a file variable, its path. NULL if it is not defined. */
 char *variables_get(const json_t *variables, const char *key);
 /* The same, without spaces around it, and NULL if it is then empty. */

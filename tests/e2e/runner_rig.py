@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,11 @@ from fake_gitlab import GitLab  # noqa: E402
 from fake_gitlab_jobs import variable_list  # noqa: E402, F401
 
 MACHINE = "machine: {cpus: 24, mem: 64G, gpus: []}\n"
+
+
+def gives_user_namespaces(**identity):
+    return subprocess.run(["unshare", "-Urm", "true"], capture_output=True,
+                          **identity).returncode == 0
 
 
 def archive(*paths, **more):
@@ -54,6 +60,8 @@ class Rig:
 
     def configure(self, machine=MACHINE, **settings):
         server = {"url": self.gitlab.url, "check_interval": "100ms", **settings}
+        if os.geteuid() and not gives_user_namespaces():
+            server.setdefault("user", str(os.geteuid()))
         self.t.configure(f"{machine}\ngitlab: [{json.dumps(server)}]\n")
         self.t("config", "reload") if self.t.daemon_pid() else self.t("daemon", "start")
 

@@ -330,3 +330,48 @@ def test_a_script_is_not_root_and_cannot_read_the_token(ci):
     assert ci.outcome(job)[0] == "success" and job.printed()[1] != "0" and job.printed()[2] == "4"
     ci.start(user="root")
     assert "never run as root" in ci.status()[0]["problem"]
+
+
+def test_paths_are_expanded_as_a_shell_would(ci):
+    ci.start()
+    make = "mkdir -p dist; touch dist/a dist/k.pem secret"
+    variables = {"OUT": "dist", "WHOLE": "$CI_PROJECT_DIR/dist"}
+    for path in ("./${OUT:-x}", "${UNSET:-$OUT}", "$WHOLE", "$PWD/dist"):
+        job = ci.succeed(make, variables=variables,
+                         artifacts=[archive(path, exclude=["**/*.${KIND:-pem}"])])
+        assert job.archive().namelist() == ["dist/", "dist/a"], path
+    for entry, part in [(archive("./${OUT%.x}"), "${OUT%.x} takes a shell"),
+                        (archive("dist", exclude=["**/*.${OUT/dist/pem}"]), "takes a shell"),
+                        (archive("dist", exclude=["{a,b}" * 20]), "exclude: ")]:
+        job = ci.finish(make, variables=variables, artifacts=[entry])
+        assert job.state == "failed" and not job.artifacts and part in job.text
+
+
+def test_every_kind_of_gitlab_token_is_masked(ci):
+    ci.start()
+    prefixes = ["glptt-", "glrtr-", "gloas-", "glft-", "glimt-", "glagent-", "glsoat-", "glffct-",
+                "gltok-", "_gitlab_session="]
+    job = ci.succeed(f"printf '%sabc123\\n' {' '.join(prefixes)}")
+    assert job.printed() == [f"{prefix}[MASKED]" for prefix in prefixes]
+
+
+def test_protected_jobs_have_their_own_folder_under_an_older_gitlab(ci):
+    ci.gitlab.tells_protection = False
+    ci.start()
+    ci.succeed("touch secret", protected=True)
+    assert ci.succeed("ls", variables={"CI_COMMIT_REF_PROTECTED": "true"}).printed() == []
+    assert ci.succeed("ls", protected=True).printed() == ["secret"]
+
+
+def test_an_image_for_another_platform_is_refused(ci):
+    ci.start()
+    job = ci.finish("true", image={"name": "localhost/none", "executor_opts": {
+        "docker": {"platform": "linux/mips64le"}}})
+    assert job.state == "failed" and "is for linux/mips64le, but this machine is" in job.text
+
+
+def test_a_bad_count_of_attempts_is_named(ci):
+    ci.start()
+    ci.gitlab.add_project(files={"a": ""})
+    assert "GET_SOURCES_ATTEMPTS is ignored" in ci.succeed(
+        "true", variables={"GET_SOURCES_ATTEMPTS": "30"}).text

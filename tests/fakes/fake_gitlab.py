@@ -44,6 +44,7 @@ class GitLab:
         self.interval, self.page = 1, PAGE
         self.log_cap = self.upload_cap = 100 << 20
         self.slow_final = self.storage = False
+        self.tells_protection = True  # in git_info, as from 18.3
         self.failure_reasons = [*ALWAYS_ACCEPTED, "image_pull_failure"]
         self.not_before, self.ports = {}, set()
         self.start()

@@ -112,11 +112,13 @@ class Job:
             "git_info": {
                 "repo_url": self.gitlab.url.replace("//", f"//gitlab-ci-token:{self.token}@") +
                 f"/{self.project.path}.git", "ref": "main", "sha": self.sha, "depth": self.depth,
-                "protected": self.protected, "repo_object_format": "sha1",
+                "protected": self.protected if self.gitlab.tells_protection else None,
+                "repo_object_format": "sha1",
                 "refspecs": [f"+refs/pipelines/{self.id}:refs/pipelines/{self.id}"]},
             "runner_info": {"timeout": self.timeout}, "steps": self.steps, "image": None,
             "variables": variable_list({
                 "CI_JOB_ID": self.id, "CI_JOB_TAGS": json.dumps(self.tags), "CI_JOB_NAME": "stale",
+                "CI_COMMIT_REF_PROTECTED": json.dumps(self.protected),
                 "CI_JOB_TOKEN": {"value": self.token, "public": False, "masked": True}}) +
             variable_list({"CI_JOB_NAME": self.name}) + self.variables, "services": None,
             "artifacts": None, "cache": None, "secrets": None, "dependencies": [{
