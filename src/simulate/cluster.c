@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "simulate/csv.h"
+#include "term/term.h"
 
 /* Low enough that sums over the largest cluster cannot overflow. */
 #define MEMORY_MIB_MAX INT64_C(100000000)
@@ -125,6 +126,8 @@ static int read_task(struct cluster *cluster, const struct csv *csv, struct erro
         csv_integer(csv, COLUMN_GPUS, &task.gpus, err) < 0 ||
         (task.gpus && read_task_gpus(cluster, csv, &task, err) < 0))
         return error_result(err);
+    if (!task.models && !cluster->n_unmatched++)
+        cluster->first_unmatched_line = csv->input.line;
     task.mem *= MIB;
     APPEND(cluster->tasks, cluster->n_tasks) = task;
     return 0;
@@ -155,6 +158,11 @@ int cluster_read(const char *nodes_path, const char *tasks_path, struct cluster 
                          nodes_path);
     if (read_rows(cluster, tasks_path, task_columns, read_task, err) < 0)
         return error_result(err);
+    if (cluster->n_unmatched) /* right for a part of a cluster, but otherwise a misspelling */
+        term_say("%s:%zu: no node has a model that gpu_spec names, so %zu such task%s cannot be "
+                 "placed; check its spelling against %s",
+                 tasks_path, cluster->first_unmatched_line, cluster->n_unmatched,
+                 plural((int64_t)cluster->n_unmatched), nodes_path);
     for (size_t i = 0; i < cluster->n_tasks; i++)
         if (cluster->tasks[i].gpus)
             return 0;

@@ -36,6 +36,7 @@ struct cluster {
     struct strv models;
     struct pod *tasks; /* at least one wants a GPU */
     size_t n_tasks;
+    size_t n_unmatched, first_unmatched_line; /* of tasks whose `models` is 0 */
 };
 
 static inline int64_t pod_demand(const struct pod *task)

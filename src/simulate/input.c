@@ -1,5 +1,6 @@
 #include "simulate/input.h"
 
+#include <math.h>
 #include <string.h>
 
 static const struct text_limit trace_limit = { 512 * MIB, "use a part of the trace" };
@@ -27,6 +28,16 @@ char *input_line(struct input *input)
     return strsep(&input->next, "\n");
 }
 
+/* R writes 100000 as 1e+05. NULL unless it is such a form of a whole number. */
+static char *spell_out(const char *text)
+{
+    char *end;
+    double number = strtod(text, &end);
+    bool is_whole = !*end && !text[strspn(text, "0123456789.eE+-")] && fabs(number) < 1e15 &&
+                    number == floor(number);
+    return is_whole ? xasprintf("%.0f", number) : NULL;
+}
+
 int input_integer(const struct input *input, const char *name, const char *text, int64_t min,
                   int64_t max, int64_t *ret, struct error *err)
 {
@@ -35,6 +46,8 @@ int input_integer(const struct input *input, const char *name, const char *text,
     AUTO_FREE char *whole = NULL;
     if (point && (strcmp(point, ".0") == 0 || strcmp(point, ".00") == 0))
         whole = xstrndup(text, (size_t)(point - text));
+    else if (strpbrk(text, "eE"))
+        whole = spell_out(text);
     if (parse_integer(whole ?: text, min, max, ret, err) < 0)
         return input_error(input, err, "%s: %s; correct it or remove the line", name, err->text);
     return 0;

@@ -1,6 +1,5 @@
 """What a host script can reach under a personal daemon, whose user it runs as."""
 import os
-import shutil
 
 import pytest
 
@@ -83,7 +82,9 @@ def test_no_script_runs_where_it_cannot_be_fenced(own):
 
 def test_a_machine_without_git_lfs(own):
     own.gitlab.add_project(files={".gitattributes": "*.bin filter=lfs -text\n", "a.bin": b"data"})
-    start_daemon(own, f"mount --bind {own.users} {shutil.which('git-lfs')}",
+    mask = own.open_to_all / "mask"
+    start_daemon(own, f"mkdir {mask}; mknod {mask}/git-lfs c 0 0",  # a whiteout
+                 f"mount -t overlay -o lowerdir={mask}:/usr/bin overlay /usr/bin",
                  "test ! -e /etc/gitconfig || mount --bind /dev/null /etc/gitconfig")
     own.start()
     job = own.finish("cat a.bin")

@@ -245,6 +245,18 @@ def test_lists_as_people_save_them(sim, change):
     assert sim.pack() == sim.pack(nodes=change(TEN_GPUS), pods=change(HALVES))
 
 
+def test_a_whole_number_with_an_exponent(sim):
+    clean = sim.pack()
+    assert sim.pack(pods=HALVES.replace("1000", "1e+03").replace("500", "5.00E+02")) == clean
+    sim.write(pods=HALVES.replace("1000", "1.5e0"))
+    assert "pods.csv:2: cpu_milli: '1.5e0'" in sim.error(*PACK, status=1)
+
+
+def test_a_model_that_no_node_has_is_pointed_out(sim):
+    sim.write(pods=HALVES + "a,1,1,1,500,A1O\n" * 2)
+    assert "pods.csv:4: no node has a model that gpu_spec names, so 2 such" in sim(*PACK).stderr
+
+
 def test_gpu_spec_is_optional(sim):
     assert sim.pack(pods=each_row(lambda fields: fields[:-1])(HALVES))["allocated_at_130"] == 100
 
