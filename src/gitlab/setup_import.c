@@ -36,14 +36,14 @@ static bool says_something(const json_t *value)
  * as it does for NULL. Returns whether anything was set. */
 static bool carry_as(json_t *from, const char *key, json_t *to, const char *new_key, json_t *value)
 {
-    AUTO_JSON json_t *owned = value;
     bool matters = says_something(json_object_get(from, key));
-    if (matters && !(value && setup_accepts(new_key, value)))
-        return false;
-    if (matters)
+    bool carried = matters && value && setup_accepts(new_key, value);
+    if (carried)
         json_object_set(to, new_key, value);
-    json_object_del(from, key);
-    return matters;
+    if (carried || !matters)
+        json_object_del(from, key);
+    json_decref(value);
+    return carried;
 }
 
 static bool carry_renamed(json_t *from, const char *key, json_t *to, const char *new_key)
