@@ -52,7 +52,7 @@ int __wrap_setup_save(json_t *servers, struct error *err)
 void fuzz(const char *input, size_t size)
 {
     (void)size;
-    AUTO_JSON json_t *asked = json_pack("{s[s] sb}", "words", "config.toml", "json", true);
+    AUTO_JSON json_t *asked = json_pack("{s[s] sb}", "words", "/dev/null", "json", true);
     struct error err;
     converted = input;
     setup_import(asked, &err);
