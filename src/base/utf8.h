@@ -13,9 +13,3 @@ bool utf8_valid(const char *text, size_t size);
 
 /* The largest length up to `limit` that does not split a character. Reads text[limit]. */
 size_t utf8_cut(const char *text, size_t limit);
-
-/* Past the byte order mark that some editors and tools put first. */
-static inline const char *utf8_skip_bom(const char *text)
-{
-    return text[0] == '\xEF' && text[1] == '\xBB' && text[2] == '\xBF' ? text + 3 : text;
-}

@@ -56,8 +56,7 @@ int mistake_in_syntax(const yaml_parser_t *parser, const struct strbuf *source, 
     const char *problem = parser->problem ?: "out of memory";
     if (parser->error == YAML_READER_ERROR)
         return mistake_at(err, path, line_of_offset(source, parser->problem_offset),
-                          "this is not UTF-8 text (%s); save the file as plain text in UTF-8",
-                          problem);
+                          "this is not plain text (%s); remove that character", problem);
 
     int line = line_of_mark(parser->problem_mark);
     if (stopped_at_tab(parser))

@@ -12,7 +12,7 @@
 #include "base/json_quick.h"
 #include "base/log.h"
 #include "base/spawn.h"
-#include "base/utf8.h"
+#include "base/text.h"
 #include "daemon/inquiries.h"
 
 #define TOKEN_FILE "web.token"
@@ -41,16 +41,18 @@ static int write_token(char **ret, struct error *err)
 /* It lasts, so that bookmarks and Prometheus go on working. *ret is the caller's to free anyway. */
 static int provide_token(char **ret, struct error *err)
 {
-    static const char spaces[] = " \t\r\n";
+    static const char spaces[] = " \t\n";
+    static const struct text_limit limit = { TOKEN_MAX_BYTES, "remove it to get a new token" };
     AUTO_STRBUF struct strbuf file = { 0 };
-    int result = file_read(TOKEN_FILE, TOKEN_MAX_BYTES, &file);
+    int result = text_read(TOKEN_FILE, limit, &file, err);
     if (result == -ENOENT || (result == 0 && !file.length))
         return write_token(ret, err);
-    const char *text = utf8_skip_bom(strbuf_text(&file));
-    text += strspn(text, spaces);
+    if (result < 0)
+        return error_set(err, EIO, "in the state folder, %s", err->text);
+    const char *text = file.data + strspn(file.data, spaces);
     size_t length =
         strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_");
-    if (result < 0 || length < TOKEN_MIN_BYTES || text[length + strspn(text + length, spaces)])
+    if (length < TOKEN_MIN_BYTES || text[length + strspn(text + length, spaces)])
         return error_set(err, EIO,
                          TOKEN_FILE " in the state folder does not hold %d to %d letters and "
                                     "digits; remove it to get a new token",

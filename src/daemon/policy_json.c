@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "daemon/accounts.h"
 #include "daemon/offers.h"
@@ -154,7 +155,11 @@ static int read_pick(const json_t *entry, struct pick *ret, struct error *err)
 int policy_read_answer(const struct strbuf *output, const json_t *ids, struct answer *ret,
                        struct error *err)
 {
-    const char *text = utf8_skip_bom(strbuf_text(output));
+    AUTO_STRBUF struct strbuf copy = { 0 };
+    strbuf_add(&copy, strbuf_text(output), output->length);
+    if (text_decode("stdout", &copy, err) < 0)
+        return error_prefix(err, "printed no text");
+    const char *text = copy.data;
     json_error_t syntax;
     ret->json = json_loads(text, 0, &syntax);
     if (!ret->json)

@@ -67,7 +67,7 @@ def test_commands_and_output_patterns(t):
     ("--each missing true", b"", "No such file"),
     ("--each list true", b"\n\n", "no lines"),
     ("--each list true", "a\n".encode("utf-16"), "UTF-8"),
-    ("--each /dev/zero true", b"", "over 48M"),
+    ("--each /dev/zero true", b"", "/dev/zero:1: this is UTF-16, compressed or binary"),
     ("--commands list true", b"a", "--each"),
     ("--warn USR1@5m true", b"", "time limit"),
     ("--warn USR1 -t 1h true", b"", "USR1@5m"),
