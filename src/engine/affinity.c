@@ -127,7 +127,7 @@ static int add_expression(const struct parcel *parcel, const json_t *base, json_
     int asked = translate_list_asked(filter.where, err);
     if (asked < 0 || matcher_compile(&filter, &matcher, err) < 0)
         return error_result(err);
-    bool simple = !(asked & ASKS_OTHER), by_capability = asked & ASKS_CAPABILITY;
+    bool simple = !(asked & ~(ASKS_CAPABILITY | ASKS_MEM)), by_capability = asked & ASKS_CAPABILITY;
     for (int major = by_capability; simple && major <= (by_capability ? MAJORS : 0); major++)
         simple = add_major(terms, base, matcher, major, asked & ASKS_MEM);
     if (!simple || !json_object_size(terms))

@@ -47,3 +47,8 @@ int expression_parse(const char *text, struct expression **ret, struct error *er
 
 /* Takes NULL. */
 void expression_free(struct expression *expression);
+
+static inline void expression_freep(struct expression **expression)
+{
+    expression_free(*expression);
+}

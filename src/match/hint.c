@@ -24,9 +24,14 @@ static struct value sample(const struct inquiry *inquiry, const struct ast_node 
     return value;
 }
 
+static bool is_discovered(const struct ast_node *property)
+{
+    return property_is_built_in(property_htcondor_name(property->text) ?: property->text);
+}
+
 static bool is_unknown_name(const struct inquiry *inquiry, const struct ast_node *node)
 {
-    return node->kind == AST_PROPERTY && !property_is_built_in(node->text) &&
+    return node->kind == AST_PROPERTY && !is_discovered(node) &&
            sample(inquiry, node).type == VALUE_UNDEFINED;
 }
 
@@ -100,7 +105,7 @@ static bool hint_property(const struct inquiry *inquiry, const struct ast_node *
     if (sample(inquiry, property).type != VALUE_UNDEFINED)
         return false;
     struct excerpt name = excerpt(slice_of(property->text));
-    if (property_is_built_in(property->text)) {
+    if (is_discovered(property)) {
         strbuf_printf(inquiry->out, "'%s' is not known for any card", name.text);
         return true;
     }

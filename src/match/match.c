@@ -4,6 +4,7 @@
 #include "match/hint.h"
 #include "match/lexer.h"
 #include "match/model_words.h"
+#include "match/names.h"
 #include "match/properties.h"
 #include "match/quote.h"
 
@@ -23,6 +24,16 @@ int matcher_compile(const struct card_filter *filter, struct matcher **ret, stru
     struct matcher matcher = { filter->mem, xstrdup(filter->model), where };
     *ret = xmemdup(&matcher, sizeof matcher);
     return 0;
+}
+
+int matcher_check_names(const char *where, const struct strv *labels, bool for_engine,
+                        struct error *err)
+{
+    AUTO(expression_freep) struct expression *expression = NULL;
+    if (!where)
+        return 0;
+    return expression_parse(where, &expression, err)
+               ?: expression_check_names(expression, labels, for_engine, err);
 }
 
 bool matcher_accepts(const struct matcher *matcher, const struct card *card)

@@ -11,6 +11,13 @@ struct matcher;
 /* Fails with EINVAL, saying where the model text or the expression is wrong and how to fix it. */
 int matcher_compile(const struct card_filter *filter, struct matcher **ret, struct error *err);
 
+/* For an expression that is newly given; `where` may be NULL. Fails with EINVAL if it does not
+ * parse, and with ERANGE at a name that is neither built in nor among `labels`. `for_engine` also
+ * allows HTCondor's properties that tessel does not discover. matcher_compile() leaves this out, so
+ * that a stored job outlasts its label. */
+int matcher_check_names(const char *where, const struct strv *labels, bool for_engine,
+                        struct error *err);
+
 bool matcher_accepts(const struct matcher *matcher, const struct card *card);
 
 /* For a filter that accepts none of `cards`: appends the likely cause, if it sees one, such as a

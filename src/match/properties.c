@@ -99,6 +99,29 @@ static const struct property *property_find(const char *name)
     return NULL;
 }
 
+const char *property_without_prefix(const char *name)
+{
+    static const char *const prefixes[] = { "GPUs_", "CUDA" };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncasecmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return name + strlen(prefixes[i]);
+    return name;
+}
+
+const char *property_htcondor_name(const char *name)
+{
+    /* What `condor_gpu_discovery -properties -extra` prints for a card. */
+    static const char *const names[] = {
+        "Capability", "ClockMhz",       "ComputeUnits", "CoresPerCU",
+        "DeviceName", "DevicePciBusId", "DeviceUuid",   "DriverVersion",
+        "ECCEnabled", "GlobalMemoryMb", "Id",           "MaxSupportedVersion",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(names[i], property_without_prefix(name)) == 0)
+            return names[i];
+    return NULL;
+}
+
 static struct value label_value(const char *text)
 {
     struct slice whole = slice_of(text);
@@ -113,7 +136,7 @@ static struct value label_value(const char *text)
     return value_string(whole);
 }
 
-struct value property_read(const struct card *card, const char *name)
+static struct value read_exactly(const struct card *card, const char *name)
 {
     const struct property *property = property_find(name);
     if (property)
@@ -124,6 +147,13 @@ struct value property_read(const struct card *card, const char *name)
     return value_undefined();
 }
 
+struct value property_read(const struct card *card, const char *name)
+{
+    struct value value = read_exactly(card, name);
+    const char *htcondor = value.type == VALUE_UNDEFINED ? property_htcondor_name(name) : NULL;
+    return htcondor ? read_exactly(card, htcondor) : value;
+}
+
 bool property_is_built_in(const char *name)
 {
     return property_find(name);
@@ -131,7 +161,7 @@ bool property_is_built_in(const char *name)
 
 enum property_unit property_unit(const char *name)
 {
-    const struct property *property = property_find(name);
+    const struct property *property = property_find(property_htcondor_name(name) ?: name);
     return property ? property->unit : UNIT_NONE;
 }
 

@@ -9,9 +9,16 @@
 
 enum property_unit { UNIT_NONE, UNIT_BYTES, UNIT_MIB };
 
+/* Without the GPUs_ of HTCondor's slot ads, or the CUDA of its older ones. */
+const char *property_without_prefix(const char *name);
+/* HTCondor's name in require_gpus for a property that is so called there or in a slot's ad, whether
+ * or not tessel discovers it. NULL for any other. */
+const char *property_htcondor_name(const char *name);
+
 /* Undefined if the card has no such property, or its value is not known. */
 struct value property_read(const struct card *card, const char *name);
 
+/* Under this very name, which a label then cannot have. */
 bool property_is_built_in(const char *name);
 enum property_unit property_unit(const char *name);
 

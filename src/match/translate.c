@@ -5,46 +5,36 @@
 #include <string.h>
 
 #include "match/expression.h"
+#include "match/properties.h"
 
-static const struct spelling {
-    const char *name, *classad;
-    int asks;
-} spellings[] = {
-    { "name", "DeviceName", ASKS_OTHER },
-    { "DeviceName", "DeviceName", ASKS_OTHER },
-    { "CUDADeviceName", "DeviceName", ASKS_OTHER },
-    { "capability", "Capability", ASKS_CAPABILITY },
-    { "CUDACapability", "Capability", ASKS_CAPABILITY },
-    { "mem", "(ceiling(GlobalMemoryMb / 1024.0) * 1073741824)", ASKS_MEM },
-    { "GlobalMemoryMb", "GlobalMemoryMb", ASKS_MEM },
-    { "CUDAGlobalMemoryMb", "GlobalMemoryMb", ASKS_MEM },
-    { "DeviceUuid", "DeviceUuid", ASKS_OTHER },
-    { "DevicePciBusId", "DevicePciBusId", ASKS_OTHER },
-    { "Id", "Id", ASKS_OTHER },
-};
-
-static const struct spelling *find(const char *name)
+/* What stands for a property in require_gpus; NULL if nothing does. */
+static const char *classad_of(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strcasecmp(spellings[i].name, name) == 0)
-            return &spellings[i];
-    return NULL;
+    return strcasecmp(name, "name") == 0  ? "DeviceName"
+           : strcasecmp(name, "mem") == 0 ? "(ceiling(GlobalMemoryMb / 1024.0) * 1073741824)"
+                                          : property_htcondor_name(name);
 }
 
-static void free_expression(struct expression **expression)
+static int asked_by(const char *name)
 {
-    expression_free(*expression);
+    const char *classad = classad_of(name);
+    if (!classad && !property_is_built_in(name))
+        return ASKS_LABEL;
+    return property_unit(name) != UNIT_NONE ? ASKS_MEM
+           : strcmp(classad ?: "", "Capability") == 0 ? ASKS_CAPABILITY
+           : strcmp(classad ?: "", "DeviceName") == 0 ? ASKS_NAME
+                                                      : ASKS_OTHER;
 }
 
 int translate_list_asked(const char *where, struct error *err)
 {
-    AUTO(free_expression) struct expression *expression = NULL;
+    AUTO(expression_freep) struct expression *expression = NULL;
     int asked = 0;
     if (expression_parse(where, &expression, err) < 0)
         return error_result(err);
     for (const struct ast_node *it = expression->newest; it; it = it->older)
         if (it->kind == AST_PROPERTY)
-            asked |= find(it->text) ? find(it->text)->asks : ASKS_OTHER;
+            asked |= asked_by(it->text);
     return asked;
 }
 
@@ -63,7 +53,7 @@ static int rewrite(const struct ast_node *node, const char **done, struct strbuf
             return error_result(err);
     if (node->kind != AST_PROPERTY && !node->is_size)
         return 0;
-    if (node->kind == AST_PROPERTY && !find(node->text))
+    if (node->kind == AST_PROPERTY && !classad_of(node->text))
         return error_set(err, ERANGE, "its cards have no '%.60s'; test name, capability or mem",
                          node->text);
     add_source(out, *done, node->source.data);
@@ -71,7 +61,7 @@ static int rewrite(const struct ast_node *node, const char **done, struct strbuf
     if (node->is_size)
         strbuf_printf(out, "%" PRId64, node->value.integer);
     else
-        strbuf_puts(out, find(node->text)->classad);
+        strbuf_puts(out, classad_of(node->text));
     return 0;
 }
 
@@ -100,7 +90,7 @@ static void add_model(const char *model, struct strbuf *out)
 
 int translate_to_classad(const struct card_filter *filter, struct strbuf *out, struct error *err)
 {
-    AUTO(free_expression) struct expression *expression = NULL;
+    AUTO(expression_freep) struct expression *expression = NULL;
     if (filter->model)
         add_model(filter->model, out);
     if (filter->mem) {

@@ -21,6 +21,7 @@ def test_capability_gets_only_3090s_and_a_fifth_waits(ten):
     (["--gpu-mem", "12G"], [9]),
     (["--gpu-mem", "13G"], [0]),
     (["--gpu-where", "CUDACapability < 7"], [9]),
+    (["--gpu-where", "TARGET.GPUs_Capability < 7 && GPUs_GlobalMemoryMb > 12000"], [9]),
     (["--gpu-where", "index == 7"], [7]),
     (["-g", "5"], [4, 5, 6, 7, 8]),
     (["-g", "6"], [4, 5, 6, 7, 8, 9]),
@@ -77,6 +78,63 @@ def test_what_can_never_fit_is_refused(ten, needs, parts):
         done = ten(command, *needs, "true", status=status)
         assert done.stdout == "" and all(part in done.stderr for part in parts), done.stderr
     assert ten.jobs() == []
+
+
+LABELLED = """machine:
+  cpus: 4
+  mem: 8G
+  gpus:
+    - {name: Old, capability: 6.1, mem: 12G, labels: {flaky: true, DriverVersion: 11.2}}
+    - {name: New, capability: 8.6, mem: 24G}
+"""
+
+
+@pytest.mark.parametrize("where, part", [
+    ("capabilty >= 8 || mem >= 8G", "did you mean 'capability'"),
+    ("!(capabilty < 8 && mem < 1G)", "did you mean 'capability'"),
+    ("flakey =!= true", "did you mean 'flaky'"),
+    ("flakey is undefined", "did you mean 'flaky'"),
+    ("!(flakey ?: false)", "did you mean 'flaky'"),
+    ("isUndefined(flakey)", "did you mean 'flaky'"),
+    ("!isError(1 / flakey)", "did you mean 'flaky'"),
+    ("ifThenElse(index == 0, true, flakey)", "did you mean 'flaky'"),
+    ("index == 0 ? true : flakey", "did you mean 'flaky'"),
+    ('!stringListMember(nmae, "Old")', "did you mean 'name'"),
+    ("!member(name, {Old})", 'write "Old"'),
+    ("name =!= Old", 'write "Old"'),
+    ("TARGET.GPUs_Capabilty =!= 6.1", "did you mean 'capability'"),
+    ("GPUs_ECCEnabled =!= false", "a label ECCEnabled")])
+def test_an_unknown_name_cannot_widen_the_choice(bare, where, part):
+    bare.configure(LABELLED)
+    assert part in bare("submit", "--gpu-where", where, "true", status=1).stderr
+    assert part in bare("run", "--gpu-where", where, "true", status=125).stderr
+    job = bare.submit("--hold", "true")
+    assert part in bare("edit", job, "--gpu-where", where, status=1).stderr
+
+
+@pytest.mark.parametrize("more", ["defaults: {gpu_where: 'flakey =!= true'}",
+                                  "partitions: {a: {cpus: 1, mem: 1G, gpus: 'flakey =!= true'}}"])
+def test_an_unknown_name_in_the_configuration(bare, more):
+    bare.configure(LABELLED + more)
+    assert "did you mean 'flaky'" in bare("config", "check", status=1).stderr
+    bare.configure(LABELLED)
+
+
+def test_a_label_that_only_some_cards_have(bare):
+    bare.configure(LABELLED)
+    for where, card in [("flaky =!= true", "1"), ("!(flaky ?: false)", "1"),
+                        ("TARGET.GPUs_DriverVersion >= 11", "0")]:
+        assert environment(bare, "--gpu-where", where)["TESSEL_GPUS"] == card
+
+
+def test_a_stored_job_outlasts_its_label(bare):
+    bare.configure(LABELLED)
+    job = bare.submit("--hold", "--gpu-where", "flaky =!= true", "true")
+    bare("daemon", "stop")
+    bare.configure(LABELLED.replace("flaky: true, ", ""))
+    bare("edit", job, "-c", 2)
+    bare("release", job)
+    bare("wait", job)
 
 
 def environment(tessel, *needs, **settings):

@@ -31,4 +31,6 @@ void fuzz(const char *input, size_t size)
     try_filter((struct card_filter){ .where = (char *)input }, &hardware);
     try_filter((struct card_filter){ .model = (char *)input }, &hardware);
     matcher_check_label(input, &err);
+    if (matcher_check_names(input, &(struct strv){ 0 }, false, &err) < 0)
+        assert((err.code == EINVAL || err.code == ERANGE) && *err.text);
 }

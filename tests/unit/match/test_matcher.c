@@ -5,7 +5,9 @@
 #include "match/match.h"
 
 static struct label labels[] = {
-    { "NVLink", "True" }, { "slot", "-3" }, { "watts", "3.5e2" }, { "rack", "12b" }, { "note", "" },
+    { "NVLink", "True" },        { "slot", "-3" }, { "watts", "3.5e2" },
+    { "rack", "12b" },           { "note", "" },   { "DriverVersion", "12.4" },
+    { "GPUs_ClockMhz", "1400" },
 };
 
 static const struct card cards[] = {
@@ -98,6 +100,10 @@ static const struct filter_case expressions[] = {
     { "uuid == \"GPU-ddc1c098-0000-4000-8000-000000000000\"", "0" },
     { "DeviceUuid == \"ddc1c098-0000-4000-8000-000000000000\"", "0" },
     { "Id == \"GPU-ddc1c098\" && DevicePciBusId == \"0000:3B:00.0\"", "0" },
+    { "TARGET.GPUs_Capability >= 8.6 && gpus_GlobalMemoryMb < 24576", "0" },
+    { "GPUs_Id == \"GPU-ddc1c098\" && CUDADeviceUuid == GPUs_DeviceUuid", "0" },
+    { "GPUs_DriverVersion >= 12 && CUDADriverVersion == DriverVersion", "0" },
+    { "GPUs_ClockMhz == 1400", "0" },
     { "nvlink", "0" },
     { "slot is -3 && watts is 350.0 && rack is \"12b\" && note is \"\"", "0" },
     { "!(nvlink ?: false)", "1234567" },
@@ -122,6 +128,38 @@ static void test_expression(void **state)
 {
     const struct filter_case *row = *state;
     check(&(struct card_filter){ .where = (char *)row->name }, row);
+}
+
+static const struct names_case {
+    const char *name;
+    const char *refusal; /* part of it; NULL if there should be none */
+    bool for_engine;
+} names[] = {
+    { "!(NVLINK ?: false) && isUndefined(mem) && MY.GPUs_DeviceName != \"\"" },
+    { "TARGET.GPUs_DriverVersion > 12" },
+    { "GPUs_ECCEnabled", .for_engine = true },
+    { "GPUs_ECCEnabled", "give the cards a label ECCEnabled" },
+    { "true || nvlnk", "did you mean 'nvlink'?", true },
+    { "{1, {capabilty}}[0] == 1", "did you mean 'capability'?" },
+    { "GPUs_GlobalMemoryMbs =!= 1", "did you mean 'GlobalMemoryMb'?" },
+    { "CUDA0Capability > 7", "did you mean 'CUDACapability'?" },
+    { "GPUs_nvlink", "did you mean 'nvlink'?" },
+    { "name =!= T4", "write \"T4\"" },
+    { "name =!= A100-SXM4-40GB", "write \"A100-SXM4-40GB\"" },
+    { "GPUs_GlobalMemoryMb > 8G", "write 8192" },
+};
+
+static void test_names(void **state)
+{
+    const struct names_case *row = *state;
+    AUTO_STRV struct strv declared = { 0 };
+    struct error err;
+    strv_add(&declared, "nvlink");
+    strv_add(&declared, "DriverVersion");
+    assert_int_equal(matcher_check_names(row->name, &declared, row->for_engine, &err) < 0,
+                     row->refusal != NULL);
+    if (row->refusal)
+        assert_contains(err.text, row->refusal);
 }
 
 static const struct combined_case {
@@ -194,6 +232,7 @@ int main(void)
     int failures = 0;
     RUN_TABLE(failures, test_model, models);
     RUN_TABLE(failures, test_expression, expressions);
+    RUN_TABLE(failures, test_names, names);
     RUN_TABLE(failures, test_combined, combined);
     RUN_TABLE(failures, test_model_text, model_texts);
     RUN_TABLE(failures, test_label_name, label_names);
