@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "match/match.h"
+#include "match/translate.h"
 
 const struct driver *engine_driver(const json_t *engine)
 {
@@ -75,6 +76,7 @@ int engine_translate(const struct parcel *parcel, struct submission *ret, struct
                          : needs_share(&spec->needs) ? "--gpu-share"
                          : spec->needs.partition     ? "--partition"
                          : spec->warn_signal         ? "--warn"
+                         : spec->preempt_signal      ? "--preempt-signal"
                                                      : NULL;
     if (option)
         return engine_refuse(parcel, option, NULL, err);
@@ -85,11 +87,24 @@ int engine_translate(const struct parcel *parcel, struct submission *ret, struct
                ?: engine_driver(parcel->engine)->translate(parcel, ret, err);
 }
 
+/* What the list does not say is undefined, so `uuid =!= "x"` would pass any card. */
+static int check_listed_properties(const struct parcel *parcel, struct error *err)
+{
+    const char *where = parcel->launch->spec->needs.filter.where;
+    int asked = where ? translate_list_asked(where, err) : 0;
+    if (asked < 0)
+        return error_result(err);
+    return asked & ASKS_OTHER ? engine_refuse(parcel, "that --gpu-where",
+                                              "its `gpus` have only name, capability and mem", err)
+                              : 0;
+}
+
 int engine_list_gpu_types(const struct parcel *parcel, struct strv *out, struct error *err)
 {
     AUTO(matcher_freep) struct matcher *matcher = NULL;
     AUTO_STRBUF struct strbuf known = { 0 };
-    if (matcher_compile(&parcel->launch->spec->needs.filter, &matcher, err) < 0)
+    if (check_listed_properties(parcel, err) < 0 ||
+        matcher_compile(&parcel->launch->spec->needs.filter, &matcher, err) < 0)
         return error_result(err);
     size_t i;
     const json_t *entry;
@@ -114,6 +129,7 @@ void submission_free(struct submission *submission)
     strv_free(&submission->argv);
     strbuf_free(&submission->input);
     json_decref(submission->manifest);
+    json_decref(submission->secrets);
 }
 
 struct sighting *sightings_add(struct sightings *list, const char *prefix, const char *name,
@@ -136,6 +152,7 @@ void sightings_free(struct sightings *list)
         free(list->items[i].name);
         free(list->items[i].id);
         free(list->items[i].text);
+        free(list->items[i].uid);
         free(list->items[i].pod);
     }
     free(list->items);

@@ -24,6 +24,7 @@ struct submission {
     struct strv argv;
     struct strbuf input;
     json_t *manifest; /* what that holds, if it is one */
+    json_t *secrets;  /* for send_secrets(); never shown */
 };
 
 enum sight { SIGHT_WAITING, SIGHT_HELD, SIGHT_RUNNING, SIGHT_SUSPENDED, SIGHT_OVER };
@@ -37,6 +38,7 @@ struct sighting {
     int exit_code;            /* -1 if unknown */
     int64_t started_at, ended_at;
     bool lingers; /* it is over, and stays there until it is removed */
+    char *uid;    /* of its Kubernetes Job */
     char *pod;    /* the uid of its pod */
 };
 
@@ -78,6 +80,11 @@ struct driver {
     const char *const *programs, *const *locators;
     /* Adds to `settings` what its commands would otherwise look up each time. May be NULL. */
     int (*pin)(const struct session *session, json_t *settings, struct error *err);
+    /* NULL where one command submits a job. Otherwise judge() gives the job's uid, its id is its
+     * name, and it cannot start until this has given it its environment. Safe to repeat. */
+    enum acceptance (*send_secrets)(const struct session *session,
+                                    const struct submission *submission, const char *uid,
+                                    struct response *ret);
 };
 
 extern const struct driver lsf_driver, slurm_driver, htcondor_driver, kubernetes_driver;

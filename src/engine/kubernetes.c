@@ -4,6 +4,7 @@
 #include "base/json_quick.h"
 #include "base/units.h"
 #include "engine/manifest.h"
+#include "engine/secrets.h"
 
 static void add_kubectl(const json_t *engine, const char *const *words, struct strv *out)
 {
@@ -23,21 +24,30 @@ static bool kubectl(const struct session *session, const char *const *words, str
     return command_run(session, &argv, NULL, ret);
 }
 
+static const json_t *below(const json_t *json, const char *outer, const char *inner)
+{
+    return json_object_get(json_object_get(json, outer), inner);
+}
+
+/* A user's preferences could turn on --save-config, which copies an object into an annotation. */
+static void add_create(const json_t *engine, const char *output, struct strv *out)
+{
+    add_kubectl(engine,
+                WORDS_OF("create", "--validate=false", "--save-config=false", output, "-f", "-"),
+                out);
+}
+
 static int translate(const struct parcel *parcel, struct submission *ret, struct error *err)
 {
-    if (manifest_write(parcel, &ret->manifest, err) < 0)
+    if (manifest_write(parcel, ret, err) < 0)
         return error_result(err);
-    add_kubectl(parcel->engine, WORDS_OF("create", "--validate=false", "-f", "-"), &ret->argv);
+    add_create(parcel->engine, "--output=json", &ret->argv);
     json_write_compact(&ret->input, ret->manifest);
     return 0;
 }
 
-static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
+static enum acceptance judge_failure(const struct response *response)
 {
-    if (!response->status || response_says(response, WORDS_OF("AlreadyExists"))) {
-        *ret_id = xstrdup(name);
-        return ACCEPTED;
-    }
     bool refused =
         response->status > 0 &&
         response_says(response, WORDS_OF("is invalid", "(Forbidden)", "(NotFound)", "(BadRequest)",
@@ -45,9 +55,45 @@ static enum acceptance judge(const struct response *response, const char *name, 
     return refused && !response_says(response, WORDS_OF("exceeded quota")) ? REFUSED : UNCERTAIN;
 }
 
-static const json_t *below(const json_t *json, const char *outer, const char *inner)
+/* The uid of a Job that exists already is left for a poll to find. */
+static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
 {
-    return json_object_get(json_object_get(json, outer), inner);
+    (void)name;
+    AUTO_JSON json_t *job = response->status ? NULL : response_json(response);
+    *ret_id = json_get_text(json_object_get(job, "metadata"), "uid");
+    return *ret_id ? ACCEPTED : judge_failure(response);
+}
+
+static void name_missing_right(struct response *response)
+{
+    AUTO_FREE char *said = xstrdup(response->trouble);
+    if (response_says(response, WORDS_OF("cannot create resource")))
+        snprintf(response->trouble, sizeof response->trouble,
+                 "a job's environment goes in a Secret; ask the cluster's administrator for the "
+                 "right to `create` `secrets` (%.280s)",
+                 strstr(said, "User ") ?: said);
+}
+
+/* The Job comes first, so that no Secret is ever without an owner. Its pod waits for them. */
+static enum acceptance send_secrets(const struct session *session,
+                                    const struct submission *submission, const char *uid,
+                                    struct response *ret)
+{
+    AUTO_STRV struct strv argv = { 0 };
+    size_t i;
+    const json_t *secret;
+    add_create(session->engine, "--output=name", &argv);
+    json_array_foreach(submission->secrets, i, secret) {
+        AUTO_JSON json_t *bound = secret_bind(secret, submission->manifest, uid);
+        AUTO_STRBUF struct strbuf input = { 0 };
+        json_write_compact(&input, bound);
+        if (!command_run(session, &argv, &input, ret) &&
+            !response_says(ret, WORDS_OF("(AlreadyExists)"))) {
+            name_missing_right(ret);
+            return judge_failure(ret);
+        }
+    }
+    return ACCEPTED;
 }
 
 static const json_t *find_in(const json_t *list, const char *key, const char *value)
@@ -146,6 +192,7 @@ static void read_job(const json_t *job, const json_t *pod, struct sighting *ret)
                                 : "it has no pod yet; `kubectl describe job` says why");
     }
     ret->lingers = ret->sight == SIGHT_OVER;
+    ret->uid = json_get_text(json_object_get(job, "metadata"), "uid");
 }
 
 /* By its Job's name. One that is being deleted must not hide its replacement. */
@@ -252,4 +299,5 @@ const struct driver kubernetes_driver = { "kubernetes",
                                           .programs = WORDS_OF("kubectl"),
                                           .locators =
                                               WORDS_OF("KUBECONFIG", "KUBERNETES_MASTER", "HOME"),
-                                          .pin = pin };
+                                          .pin = pin,
+                                          .send_secrets = send_secrets };

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "engine/script.h"
+#include "engine/secrets.h"
 
 #define GPU_RESOURCE "nvidia.com/gpu"
 #define SCRATCH_PATH "/scratch"
@@ -25,20 +26,6 @@ static json_t *words_json(const struct strv *words)
     json_t *list = json_array();
     for (size_t i = 0; i < words->count; i++)
         json_array_append_new(list, literal(words->items[i]));
-    return list;
-}
-
-static json_t *env_json(const struct strv *variables)
-{
-    AUTO_JSON json_t *last = json_object();
-    json_t *list = json_array(), *value;
-    const char *name;
-    for (size_t i = 0; i < variables->count; i++) {
-        AUTO_FREE char *key = xstrndup(variables->items[i], strcspn(variables->items[i], "="));
-        json_object_set_new(last, key, literal(variables->items[i] + strlen(key) + 1));
-    }
-    json_object_foreach(last, name, value)
-        json_array_append_new(list, json_pack("{ss sO}", "name", name, "value", value));
     return list;
 }
 
@@ -82,21 +69,27 @@ static json_t *resources_json(const struct spec *spec, size_t part)
     return json_pack("{so so}", "requests", requests, "limits", limits);
 }
 
-/* Without a word, a container that asks for no card may see all. */
-static json_t *container_json(const struct spec *spec, size_t part, const char *name,
-                              const char *image, struct strv *variables)
+static void set_variable(json_t *container, const char *name, const char *value)
 {
-    if (!count_cards(spec, part))
-        strv_add(variables, "NVIDIA_VISIBLE_DEVICES=void");
-    return json_pack("{ss ss so so}", "name", name, "image", image, "env", env_json(variables),
-                     "resources", resources_json(spec, part));
+    json_array_append_new(json_object_get(container, "env"),
+                          json_pack("{ss ss}", "name", name, "value", value));
+}
+
+static json_t *container_json(const struct spec *spec, size_t part, const char *name,
+                              const char *image)
+{
+    json_t *container = json_pack("{ss ss s[] s[] so}", "name", name, "image", image, "env",
+                                  "envFrom", "resources", resources_json(spec, part));
+    if (!count_cards(spec, part)) /* or it may see them all */
+        set_variable(container, "NVIDIA_VISIBLE_DEVICES", "void");
+    return container;
 }
 
 /* Not those that lead kubectl to a cluster, nor those that the cluster sets. */
 static void list_variables(const struct launch *launch, struct strv *out)
 {
     AUTO_STRV struct strv all = { 0 };
-    script_list_variables(launch, &all);
+    script_list_variables(launch, secrets_take_name, &all);
     for (size_t i = 0; i < all.count; i++)
         if (!variable_is_about_the_host(all.items[i], "/nowhere") &&
             !name_matches_any(all.items[i],
@@ -105,31 +98,32 @@ static void list_variables(const struct launch *launch, struct strv *out)
             strv_add(out, all.items[i]);
 }
 
-static json_t *main_json(const struct launch *launch, const char *image)
+static json_t *main_json(const struct parcel *parcel, const char *image, json_t *secrets)
 {
-    const struct spec *spec = launch->spec;
+    const struct spec *spec = parcel->launch->spec;
     AUTO_STRV struct strv variables = { 0 };
-    list_variables(launch, &variables);
-    if (spec->needs.scratch)
-        strv_add(&variables, "TMPDIR=" SCRATCH_PATH);
-    json_t *container = container_json(spec, 0, MAIN_CONTAINER, image, &variables);
+    json_t *container = container_json(spec, 0, MAIN_CONTAINER, image);
+    list_variables(parcel->launch, &variables);
+    secrets_add(secrets, parcel->name, &variables, container);
     json_object_set_new(container, "command", words_json(&spec->command));
-    if (spec->needs.scratch)
+    if (spec->needs.scratch) {
+        set_variable(container, "TMPDIR", SCRATCH_PATH);
         json_object_set_new(container, "volumeMounts",
                             json_pack("[{ss ss}]", "name", "scratch", "mountPath", SCRATCH_PATH));
+    }
     return container;
 }
 
 /* As sidecars, which start first and end with the job. */
-static void add_services(const struct spec *spec, json_t *pod)
+static void add_services(const struct parcel *parcel, json_t *pod, json_t *secrets)
 {
+    const struct spec *spec = parcel->launch->spec;
     json_t *containers = json_array(), *names = json_array();
     for (size_t i = 1; i < spec->parts.count; i++) {
         const struct part *service = &spec->parts.items[i];
         AUTO_FREE char *name = xasprintf("service-%zu", i);
-        AUTO_STRV struct strv variables = { 0 };
-        strv_add_all(&variables, (const char *const *)service->env.items);
-        json_t *container = container_json(spec, i, name, service->image, &variables);
+        json_t *container = container_json(spec, i, name, service->image);
+        secrets_add(secrets, parcel->name, &service->env, container);
         json_object_update_new(container, json_pack("{ss so}", "restartPolicy", "Always", "args",
                                                     words_json(&service->command)));
         json_array_append_new(containers, container);
@@ -139,24 +133,13 @@ static void add_services(const struct spec *spec, json_t *pod)
                                           "hostAliases", "ip", "127.0.0.1", "hostnames", names));
 }
 
-static const char *find_binary(const struct strv *words)
+/* Whether one of the words is not UTF-8, up to the first of `stops` in it. */
+static bool has_binary(const struct strv *words, const char *stops)
 {
     for (size_t i = 0; i < words->count; i++)
-        if (!utf8_valid(words->items[i], strlen(words->items[i])))
-            return words->items[i];
-    return NULL;
-}
-
-static int check_variables(const struct parcel *parcel, struct error *err)
-{
-    AUTO_STRV struct strv variables = { 0 };
-    list_variables(parcel->launch, &variables);
-    const char *binary = find_binary(&variables);
-    if (!binary)
-        return 0;
-    AUTO_FREE char *what =
-        xasprintf("the variable %.*s, which is not UTF-8", (int)strcspn(binary, "="), binary);
-    return engine_refuse(parcel, what, "unset it", err);
+        if (!utf8_valid(words->items[i], strcspn(words->items[i], stops)))
+            return true;
+    return false;
 }
 
 static const char *find_impossible(const struct spec *spec)
@@ -167,21 +150,21 @@ static const char *find_impossible(const struct spec *spec)
         if (spec->needs.exclusive_cores &&
             (!service->cpu_milli || !service->mem || service->cpu_milli % 1000))
             return "--exclusive-cores with a service that lacks whole cpus= or mem=";
-        if (find_binary(&service->command) || find_binary(&service->env))
-            return "a service whose command= or env= is not UTF-8";
+        if (has_binary(&service->command, "") || has_binary(&service->env, "="))
+            return "a service whose command=, or name in env=, is not UTF-8";
         cards += count_cards(spec, i);
     }
     if (cards != spec->needs.gpus)
         return "a card that is in two containers, or in none";
     if (spec->needs.exclusive_cores && spec->needs.mem_limit != spec->needs.mem)
         return "--mem-limit with --exclusive-cores";
-    return spec->output                  ? "-o"
-           : spec->needs.n_uses          ? "--use"
-           : find_binary(&spec->command) ? "an argument that is not UTF-8"
-                                         : NULL;
+    return spec->output                     ? "-o"
+           : spec->needs.n_uses             ? "--use"
+           : has_binary(&spec->command, "") ? "an argument that is not UTF-8"
+                                            : NULL;
 }
 
-int manifest_write(const struct parcel *parcel, json_t **ret, struct error *err)
+int manifest_write(const struct parcel *parcel, struct submission *ret, struct error *err)
 {
     const struct launch *launch = parcel->launch;
     const struct spec *spec = launch->spec;
@@ -192,17 +175,18 @@ int manifest_write(const struct parcel *parcel, json_t **ret, struct error *err)
     if (impossible || !image)
         return engine_refuse(parcel, impossible ?: "a job with no image",
                              impossible ? NULL : "add --image", err);
-    if (check_variables(parcel, err) < 0 || affinity_list_terms(parcel, terms, err) < 0)
+    if (affinity_list_terms(parcel, terms, err) < 0)
         return error_result(err);
+    ret->secrets = json_array();
     json_t *pod = json_pack("{ss sb sI s[o]}", "restartPolicy", "Never",
                             "automountServiceAccountToken", false, "terminationGracePeriodSeconds",
                             (json_int_t)howmany(launch->kill_after_ms, SECOND_MS), "containers",
-                            main_json(launch, image));
+                            main_json(parcel, image, ret->secrets));
     if (engine_time_ms(parcel)) /* the Job's own would count the wait too */
         json_object_set_new(pod, "activeDeadlineSeconds",
                             json_integer(howmany(engine_time_ms(parcel), SECOND_MS)));
     if (spec->parts.count > 1)
-        add_services(spec, pod);
+        add_services(parcel, pod, ret->secrets);
     if (spec->needs.scratch)
         json_object_set_new(pod, "volumes", json_pack("[{ss s{}}]", "name", "scratch", "emptyDir"));
     if (json_array_size(terms))
@@ -213,9 +197,10 @@ int manifest_write(const struct parcel *parcel, json_t **ret, struct error *err)
     AUTO_JSON json_t *labels =
         json_pack("{ss% so}", INSTALLATION_LABEL, parcel->prefix, strlen(parcel->prefix) - 1,
                   OWNER_LABEL, json_sprintf("%u", launch->owner ? launch->owner->uid : geteuid()));
-    *ret = json_pack("{ss ss s{ss ss* sO} s{si s{s{sO} so}}}", "apiVersion", "batch/v1", "kind",
-                     "Job", "metadata", "name", parcel->name, "namespace",
-                     json_get_string(parcel->engine, "namespace"), "labels", labels, "spec",
-                     "backoffLimit", 0, "template", "metadata", "labels", labels, "spec", pod);
+    ret->manifest =
+        json_pack("{ss ss s{ss ss* sO} s{si s{s{sO} so}}}", "apiVersion", "batch/v1", "kind", "Job",
+                  "metadata", "name", parcel->name, "namespace",
+                  json_get_string(parcel->engine, "namespace"), "labels", labels, "spec",
+                  "backoffLimit", 0, "template", "metadata", "labels", labels, "spec", pod);
     return 0;
 }

@@ -7,7 +7,8 @@
 #define INSTALLATION_LABEL "tessel/installation"
 #define OWNER_LABEL "tessel/owner"
 
-int manifest_write(const struct parcel *parcel, json_t **ret, struct error *err);
+/* Sets the `manifest` and the `secrets` that it refers to. */
+int manifest_write(const struct parcel *parcel, struct submission *ret, struct error *err);
 
 /* affinity.c: the node selector terms for the job's cards, by the labels of NVIDIA's GPU feature
  * discovery. */

@@ -39,7 +39,7 @@ void round_adopt(struct round *round, const struct context *context)
     /* These would change what a command prints, or reach the job in place of the engine's own. */
     const char *const *unwanted = WORDS_OF(
         "BSUB_QUIET*", "BSUB_STDERR", "SQUEUE_*", "SCANCEL_*", "SBATCH_WAIT", "SBATCH_ARRAY_INX",
-        "LSB_JOBID", "SLURM_JOB_ID", "*_VISIBLE_DEVICES", "TESSEL_JOB_*", "TMPDIR");
+        "LSB_JOBID", "SLURM_JOB_ID", "*_VISIBLE_DEVICES", "TESSEL_JOB_*", "TESSEL_GPUS", "TMPDIR");
     AUTO_STRV struct strv all = { 0 };
     AUTO_JSON json_t *seen = json_object();
     json_to_strv(json_object_get(round->session.engine, "environment"), &all);
@@ -153,6 +153,9 @@ static void poll_engine(struct round *round, const json_t *attempts)
     if (vanished.count) /* without a history, they are as good as forgotten */
         round->driver->recall(&round->session, &vanished, &round->sightings, &(struct error){ 0 });
     sort_sightings(&round->sightings);
+    for (size_t i = 0; i < round->sightings.count; i++)
+        round->n_running += round->sightings.items[i].sight == SIGHT_RUNNING;
+    round->log_turn = (size_t)clock_wall_ms();
 }
 
 /* Its answer is only passed on: it is repeated until a poll shows that it has worked. */
@@ -198,7 +201,7 @@ static void work(struct round *round, const json_t *question, json_t *news)
         poll_engine(round, attempts);
     attend_all(round, attempts, false, news);
     cancel_doomed(round);
-    round->submit_until = clock_steady_ms() + SUBMIT_FOR_MS;
+    round->submit_until = round->lacks_secrets ? 0 : clock_steady_ms() + SUBMIT_FOR_MS;
     attend_all(round, attempts, true, news);
 }
 

@@ -31,7 +31,8 @@ struct round {
     struct sightings sightings; /* in order of name */
     struct strv doomed;         /* ids, to cancel at the end */
     int64_t submit_until;       /* on the steady clock */
-    int log_fetches;
+    bool lacks_secrets;         /* a Job does, which is put right before more are created */
+    size_t n_running, log_turn; /* whose logs are fetched; see round_follow.c */
     struct error trouble, failed_cancel;
 };
 

@@ -2,6 +2,7 @@
  * other, so what is only missing counts once it has been so for the engine's `settle`. */
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "engine/round.h"
@@ -79,12 +80,17 @@ static bool has_started(const struct inquest *inquest)
            json_object_get(inquest->news, "started_at");
 }
 
+/* Each round starts at another job, as a node keeps only the end of a long log. */
+static bool has_log_turn(struct round *round)
+{
+    return round->log_turn++ % MAX(round->n_running, 1) < LOG_FETCHES_MAX;
+}
+
 /* Returns whether the log is whole, as far as it can be. */
 static bool fetch_log(const struct inquest *inquest, bool is_last)
 {
     struct round *round = inquest->round;
-    if (!round->driver->fetch_log || !has_started(inquest) ||
-        (!is_last && round->log_fetches++ >= LOG_FETCHES_MAX))
+    if (!round->driver->fetch_log || !has_started(inquest) || (!is_last && !has_log_turn(round)))
         return true;
     AUTO_FREE char *cursor = spool_get(inquest->folder, "cursor");
     AUTO_STRBUF struct strbuf text = { 0 };
@@ -236,6 +242,7 @@ static void clear_away(const struct inquest *inquest)
                 inquest->seen->sight != SIGHT_OVER && !has_settled(inquest)
             ? inquest->seen
             : NULL;
+    unlinkat(inquest->folder, ENVIRONMENT_FILE, 0); /* whether or not the engine answers */
     /* The store does not know of such a folder, so nothing else would remove it. */
     bool never_ran = !has_started(inquest) && !*inquest->spool.pod && spool_revoke(inquest->folder);
     bool may_yet_appear = inquest->spool.tried && !*inquest->spool.id && !inquest->first;
@@ -271,13 +278,29 @@ static bool tell_id_and_start(const struct inquest *inquest)
         json_object_set_new(inquest->news, "started_at", json_integer(started_at));
     if (seen && seen->started_at && !*inquest->spool.pod)
         spool_set(inquest->folder, "pod", seen->pod ?: "unknown");
-    return id || json_object_get(inquest->attempt, "id") || has_started(inquest);
+    return id || json_object_get(inquest->attempt, "id") || has_started(inquest) ||
+           inquest->spool.has_uid;
+}
+
+/* Whether its submission was cut short between the Job and its Secrets. */
+static bool may_lack_secrets(const struct inquest *inquest)
+{
+    const struct sighting *seen = inquest->seen;
+    return inquest->round->driver->send_secrets && seen && seen->sight <= SIGHT_HELD &&
+           !*inquest->spool.id && !json_object_get(inquest->attempt, "id");
 }
 
 static void examine(const struct inquest *inquest)
 {
     const struct sighting *seen = inquest->seen;
     bool stopping = json_get_bool(inquest->attempt, "stopping");
+    if (!stopping && may_lack_secrets(inquest)) {
+        if (!inquest->spool.has_uid && seen->uid)
+            spool_set(inquest->folder, "uid", seen->uid);
+        inquest->round->lacks_secrets = true;
+        json_object_set_new(inquest->news, "fresh", json_true());
+        return;
+    }
     bool is_known = tell_id_and_start(inquest);
     if (was_taken_back(inquest)) {
         end_taken_back(inquest);
@@ -321,7 +344,8 @@ void round_follow(struct round *round, const json_t *attempt, json_t *news)
     /* Thousands may wait, and a spool may be slow. */
     bool only_waits = inquest.first && inquest.end - inquest.first == 1 &&
                       inquest.first->sight <= SIGHT_HELD && !over &&
-                      !json_get_bool(attempt, "stopping") && !json_get_bool(attempt, "started");
+                      json_object_get(attempt, "id") && !json_get_bool(attempt, "stopping") &&
+                      !json_get_bool(attempt, "started");
     round_borrow(round);
     if (!only_waits) {
         inquest.folder = round_open_folder(round, inquest.name);

@@ -28,20 +28,29 @@ static int make_folder(const struct round *round, const struct parcel *parcel, s
     return take_fd(&folder);
 }
 
+/* Once it has been tried, a copy may be reading them. */
+static bool write_script(const struct parcel *parcel, int folder, mode_t mode)
+{
+    AUTO_STRBUF struct strbuf script = { 0 };
+    AUTO_STRBUF struct strbuf environment = { 0 };
+    if (faccessat(folder, "tried", F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    script_write(parcel, &script);
+    script_write_environment(parcel->launch, &environment);
+    return spool_write(folder, SCRIPT_FILE, &script, O_TRUNC, mode) &&
+           spool_write(folder, ENVIRONMENT_FILE, &environment, O_TRUNC, mode);
+}
+
 /* With an ACL, a mode's group bits are the guest's. */
 static int prepare_folder(const struct round *round, const struct parcel *parcel, struct error *err)
 {
     bool has_guest = round->guest != round->keeper;
-    AUTO_STRBUF struct strbuf script = { 0 };
     AUTO_CLOSE int folder = make_folder(round, parcel, err);
     if (folder < 0)
         return error_result(err);
-    if (!round->driver->fetch_log)
-        script_write(parcel, &script);
     if (!spool_write(folder, REMOTE_LOG_FILE, &(struct strbuf){ 0 }, O_APPEND,
                      has_guest ? 0660 : 0640) ||
-        (script.length && faccessat(folder, "tried", F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
-         !spool_write(folder, SCRIPT_FILE, &script, O_TRUNC, has_guest ? 0640 : 0600)) ||
+        (!round->driver->fetch_log && !write_script(parcel, folder, has_guest ? 0640 : 0600)) ||
         !spool_set(folder, "tried", format_timestamp(clock_wall_ms()).text))
         return error_set(err, EIO, "cannot write to %.300s: %m", parcel->folder);
     return take_fd(&folder);
@@ -53,6 +62,37 @@ void news_refuse(const struct round *round, const char *text, json_t *news)
     reason_set(&outcome.reason, REASON_START_FAILED, "%s did not take it: %s",
                json_get_string(round->session.engine, "name"), text);
     news_end(news, &outcome);
+}
+
+static enum acceptance run_submission(const struct round *round, const char *name,
+                                      const struct submission *submission,
+                                      struct response *response, char **ret_id)
+{
+    command_run(&round->session, &submission->argv, &submission->input, response);
+    return response->kind == MISSING ? REFUSED : round->driver->judge(response, name, ret_id);
+}
+
+/* The uid is on the disk before the job can start, so a Job that has run and been deleted is never
+ * created again. */
+static enum acceptance submit_with_secrets(const struct round *round, const char *name, int folder,
+                                           const struct submission *submission,
+                                           struct response *response, char **ret_id)
+{
+    round_borrow(round);
+    AUTO_FREE char *uid = spool_get(folder, "uid");
+    identity_return();
+    enum acceptance acceptance =
+        uid ? ACCEPTED : run_submission(round, name, submission, response, &uid);
+    if (acceptance != ACCEPTED)
+        return acceptance;
+    round_borrow(round);
+    bool noted = spool_set(folder, "uid", uid);
+    if (!noted)
+        snprintf(response->trouble, sizeof response->trouble, "cannot write to the spool: %m");
+    identity_return();
+    *ret_id = xstrdup(name);
+    return noted ? round->driver->send_secrets(&round->session, submission, uid, response)
+                 : UNCERTAIN;
 }
 
 static void hand_in(struct round *round, const struct parcel *parcel,
@@ -67,9 +107,10 @@ static void hand_in(struct round *round, const struct parcel *parcel,
     if (folder < 0)
         return;
     round_adopt(round, &parcel->launch->spec->context);
-    command_run(&round->session, &submission->argv, &submission->input, &response);
     enum acceptance acceptance =
-        response.kind == MISSING ? REFUSED : round->driver->judge(&response, parcel->name, &id);
+        round->driver->send_secrets
+            ? submit_with_secrets(round, parcel->name, folder, submission, &response, &id)
+            : run_submission(round, parcel->name, submission, &response, &id);
     round_borrow(round);
     if (acceptance == ACCEPTED) {
         spool_set(folder, "id", id);

@@ -7,34 +7,34 @@
 #include "base/units.h"
 
 /* The engine sets these where the job runs, or the shell does. */
-static bool stays_behind(const char *variable)
+static bool stays_behind(const char *name)
 {
-    AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
-    return !strchr(variable, '=') || !shell_is_name(name) ||
-           name_matches_any(
-               name, WORDS_OF("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
-                              "TESSEL_GPUS", "TESSEL_JOB_*", "TESSEL_TASK", "TESSEL_ATTEMPT",
-                              "TESSEL_CPUS", "TMPDIR", "HOSTNAME", "XDG_RUNTIME_DIR", "SLURM_[!C]*",
-                              "SLURM_CPU*", "LSB_JOB*", "_CONDOR_*", "PWD", "OLDPWD", "IFS",
-                              "OPTIND", "_", "UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS"));
+    return name_matches_any(
+        name, WORDS_OF("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
+                       "TESSEL_GPUS", "TESSEL_JOB_*", "TESSEL_TASK", "TESSEL_ATTEMPT",
+                       "TESSEL_CPUS", "TMPDIR", "HOSTNAME", "XDG_RUNTIME_DIR", "SLURM_[!C]*",
+                       "SLURM_CPU*", "LSB_JOB*", "_CONDOR_*", "PWD", "OLDPWD", "IFS", "OPTIND", "_",
+                       "UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS"));
 }
 
-void script_list_variables(const struct launch *launch, struct strv *out)
+void script_list_variables(const struct launch *launch, bool (*can_carry)(const char *name),
+                           struct strv *out)
 {
-    const struct spec *spec = launch->spec;
-    /* The last of a name stands. */
-    strv_add(out, "PYTHONUNBUFFERED=1");
-    if (spec->needs.cpus_given)
-        strv_add_owned(out,
-                       xasprintf("OMP_NUM_THREADS=%" PRId64,
-                                 MAX(spec->needs.cpu_milli / 1000 / MAX(spec->needs.gpus, 1), 1)));
-    for (size_t i = 0; i < spec->context.env.count; i++)
-        if (!stays_behind(spec->context.env.items[i]))
-            strv_add(out, spec->context.env.items[i]);
-    strv_add_owned(out, xasprintf("TESSEL_JOB_ID=%" PRId64, launch->id));
-    strv_add_owned(out, xasprintf("TESSEL_ATTEMPT=%d", launch->attempt));
-    strv_add_owned(out, xasprintf("TESSEL_CPUS=%s", format_milli(spec->needs.cpu_milli).text));
-    task_environment(&launch->task, out);
+    const struct strv *submitted = &launch->spec->context.env;
+    AUTO_STRV struct strv forced = { 0 };
+    /* What a local job with a log would get; the engine chooses the cards. */
+    struct launch local = *launch;
+    local.grant = &(struct grant){ 0 };
+    local.log = REMOTE_LOG_FILE;
+    launch_environment(&local, &forced, out);
+    for (size_t i = 0; i < submitted->count; i++) {
+        AUTO_FREE char *name = xstrndup(submitted->items[i], strcspn(submitted->items[i], "="));
+        if (strchr(submitted->items[i], '=') && can_carry(name) && !stays_behind(name))
+            strv_add(out, submitted->items[i]);
+    }
+    for (size_t i = 0; i < forced.count; i++)
+        if (!name_matches_any(forced.items[i], WORDS_OF("TESSEL_GPUS=*", "*_VISIBLE_DEVICES=*")))
+            strv_add(out, forced.items[i]);
 }
 
 static void add_line(struct strbuf *out, const char *before, const char *word, const char *after)
@@ -42,6 +42,14 @@ static void add_line(struct strbuf *out, const char *before, const char *word, c
     strbuf_puts(out, before);
     shell_quote(out, word);
     strbuf_printf(out, "%s\n", after);
+}
+
+void script_write_environment(const struct launch *launch, struct strbuf *out)
+{
+    AUTO_STRV struct strv variables = { 0 };
+    script_list_variables(launch, shell_is_name, &variables);
+    for (size_t i = 0; i < variables.count; i++)
+        add_line(out, "export ", variables.items[i], "");
 }
 
 /* Those that an engine or its user may send. The job is to get them, and the script to survive. */
@@ -66,12 +74,27 @@ static const char claim[] =
     "umask 027\n"
     "exec >>\"$tessel_dir/" REMOTE_LOG_FILE "\" 2>&1 </dev/null\n";
 
+static const char take_environment[] =
+    "tessel_env=$(cat \"$tessel_dir/" ENVIRONMENT_FILE "\") || exit 125\n"
+    "rm -f \"$tessel_dir/" ENVIRONMENT_FILE "\"\n";
+
+/* If the command wrote to the file itself, `echo x >/dev/stderr` would empty that. The copier is
+ * none of the job's processes, and ends when they all have. It outlasts a disk that is full. */
+static const char pipe_output[] =
+    "if mkfifo -m 600 \"$tessel_dir/pipe\" 2>/dev/null; then\n"
+    "  exec 7<>\"$tessel_dir/pipe\" 8<\"$tessel_dir/pipe\" 9>\"$tessel_dir/pipe\" 7>&-\n"
+    "  (trap '' " SIGNALS "; exec 9>&-\n"
+    "    { until cat; do sleep 1; done; rm -f \"$tessel_dir/pipe\"; } <&8 &)\n"
+    "  exec >&9 2>&1 8<&- 9>&-\n"
+    "fi\n";
+
 /* After `&`, SIGINT and SIGQUIT are ignored. Some shells can undo that, and a recent env can. */
 static const char find_reset[] = "tessel_reset='/usr/bin/env --default-signal=INT,QUIT'\n"
                                  "$tessel_reset /bin/sh -c : 2>/dev/null || tessel_reset=\n";
 
 /* The job stays in the script's process group, by which an engine may kill it. Its processes are
- * the command, those of the group that have its TESSEL_JOB_ID, and all that descend from these. */
+ * the command, those of the group that have its TESSEL_JOB_ID, and all that descend from these.
+ * A process's name may hold a line break, so not every line starts with a pid. */
 static const char list_family[] =
     "tessel_family() {\n"
     "  echo $tessel_job\n"
@@ -79,7 +102,7 @@ static const char list_family[] =
     "  awk -v me=$$ -v top=\"$tessel_job\" '\n"
     "    /^.proc/ { split($0, part, \"/\"); marked[part[3]] = 1; next }\n"
     "    { p = $1; sub(/.*\\) /, \"\"); if ($1 != \"Z\") { parent[p] = $2; group[p] = $3 } }\n"
-    "    END { for (p in parent) if (p != top)\n"
+    "    END { for (p in parent) if (p != top && p ~ /^[0-9]+$/ && p + 0 > 1)\n"
     "      for (q = p; q in parent && steps[p]++ < 999; q = parent[q])\n"
     "        if (q == top || (q in marked && group[q] == group[me])) { print p; break } }'\n"
     "}\n";
@@ -128,7 +151,8 @@ static const char await_command[] =
     "[ -z \"$tessel_dog\" ] || kill -s VTALRM $tessel_dog\n"
     "[ ! -e \"$tessel_dir/late\" ] || tessel_how=late tessel_told=yes\n";
 
-/* The status says that all of the job is over, so what the command has left goes first. */
+/* The status says that all of the job is over, so what the command has left goes first, and its
+ * output is written. A process that has escaped may keep the pipe open for ever. */
 static const char finish[] =
     "tessel_left=$(tessel_family) tessel_end=$(($(date +%s) + tessel_grace))\n"
     "[ -z \"$tessel_left\" ] || [ -n \"$tessel_told\" ] || kill $tessel_left\n"
@@ -136,6 +160,8 @@ static const char finish[] =
     "  [ $(date +%s) -le $tessel_end ] || kill -KILL $tessel_left\n"
     "  sleep 0.2; tessel_left=$(tessel_family)\n"
     "done\n"
+    "tessel_end=$(($(date +%s) + 5))\n"
+    "while [ -p \"$tessel_dir/pipe\" ] && [ $(date +%s) -le $tessel_end ]; do sleep 0.05; done\n"
     "[ -z \"$tessel_tmp\" ] || rm -rf \"$tessel_tmp\"\n"
     "} 2>/dev/null\n"
     "times >\"$tessel_dir/times\"\n"
@@ -145,15 +171,14 @@ static const char finish[] =
 static void add_command(const struct launch *launch, struct strbuf *out)
 {
     const struct spec *spec = launch->spec;
-    AUTO_STRV struct strv variables = { 0 };
     if (spec->needs.scratch)
         strbuf_puts(out, "tessel_tmp=$(mktemp -d)\n");
     /* By way of sh, since env would take a program with = in its name for a variable. */
     strbuf_printf(out,
                   "(\ntrap - INT QUIT\n"
                   "set -- ${tessel_reset:+$tessel_reset /bin/sh -c 'exec \"$@\"' sh}\n"
-                  "umask %03o\n",
-                  spec->context.umask);
+                  "%sumask %03o\n",
+                  take_environment, spec->context.umask);
     if (spec->needs.scratch)
         strbuf_puts(out, "[ -n \"$tessel_tmp\" ] || exit 125; export TMPDIR=\"$tessel_tmp\"\n");
     if (spec->output) {
@@ -162,11 +187,9 @@ static void add_command(const struct launch *launch, struct strbuf *out)
         strbuf_printf(out, "command exec %s\"$tessel_out\" || exit 125; exec 2>&1\n",
                       launch->attempt == 1 ? ">" : ">>");
     }
+    strbuf_puts(out, pipe_output);
     add_line(out, "cd ", spec->cwd, " || exit 125");
-    script_list_variables(launch, &variables);
-    for (size_t i = 0; i < variables.count; i++)
-        add_line(out, "export ", variables.items[i], "");
-    strbuf_puts(out, "exec \"$@\"");
+    strbuf_puts(out, "eval \"$tessel_env\"\nexec \"$@\"");
     for (size_t i = 0; i < spec->command.count; i++) {
         strbuf_puts(out, " ");
         shell_quote(out, spec->command.items[i]);

@@ -33,7 +33,10 @@ bool spool_revoke(int folder)
 {
     AUTO_FREE char *claim =
         symlinkat(REVOKED, folder, "claim") == 0 ? xstrdup(REVOKED) : spool_get(folder, "claim");
-    return claim && strcmp(claim, REVOKED) == 0;
+    bool revoked = claim && strcmp(claim, REVOKED) == 0;
+    if (revoked)
+        unlinkat(folder, ENVIRONMENT_FILE, 0);
+    return revoked;
 }
 
 bool spool_write(int folder, const char *name, const struct strbuf *text, int flags, mode_t mode)
@@ -78,6 +81,7 @@ struct spool_news spool_read(int folder)
     struct spool_news news = { .outcome = OUTCOME_UNKNOWN };
     AUTO_FREE char *tried = spool_get(folder, "tried");
     AUTO_FREE char *id = spool_get(folder, "id");
+    AUTO_FREE char *uid = spool_get(folder, "uid");
     AUTO_FREE char *pod = spool_get(folder, "pod");
     AUTO_FREE char *again = spool_get(folder, "again");
     /* In this order, so that a status is never seen without its claim. */
@@ -86,6 +90,7 @@ struct spool_news spool_read(int folder)
     char *rest = claim;
     news.tried = tried;
     news.again = again;
+    news.has_uid = uid;
     snprintf(news.pod, sizeof news.pod, "%s", pod ?: "");
     news.revoked = claim && strcmp(claim, REVOKED) == 0;
     snprintf(news.id, sizeof news.id, "%s", id ?: "");
@@ -117,8 +122,8 @@ void spool_last_words(int folder, struct strbuf *out)
 /* The claim stays, against a copy that the engine has yet to show. */
 void spool_tidy(int folder)
 {
-    static const char *const names[] = { SCRIPT_FILE, "tried", "id",     "cursor",
-                                         "times",     "late",  "status", "again" };
+    static const char *const names[] = { SCRIPT_FILE, "tried",  "id",    "cursor", "times",
+                                         "late",      "status", "again", "uid",    "pipe" };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unlinkat(folder, names[i], 0);
 }

@@ -3,6 +3,8 @@
  *
  *   tried   when it was last about to be submitted
  *   id      what the engine answered
+ *   uid     of its Kubernetes Job, which from then on is never created again. Until there is an
+ *           `id` too, the Job may lack its Secrets
  *   pod     the uid of the pod that has started
  *   cursor  how far its log has been fetched
  */
@@ -12,7 +14,7 @@
 #include "model/job.h"
 
 struct spool_news {
-    bool tried, revoked, again;
+    bool tried, revoked, again, has_uid;
     char id[128], claimant[128], pod[128]; /* empty if there is none */
     int64_t started_at;                    /* 0 unless it has been claimed */
     bool ended, signalled, late;
@@ -33,7 +35,8 @@ struct spool_news spool_read(int folder);
 char *spool_get(int folder, const char *mark);
 /* On to the disk. Returns whether it is. */
 bool spool_set(int folder, const char *mark, const char *text);
-/* Whether it is now certain that the job has not run, and never will. */
+/* Whether it is now certain that the job has not run, and never will. If so, its environment is
+ * removed. */
 bool spool_revoke(int folder);
 bool spool_write(int folder, const char *name, const struct strbuf *text, int flags, mode_t mode);
 /* The last line that the engine has logged for it, such as why the script would not run. */

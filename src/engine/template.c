@@ -75,9 +75,10 @@ static int fill_all(const struct parcel *parcel, const struct strv *words, struc
 static const char *find_impossible(const struct spec *spec)
 {
     const struct needs *needs = &spec->needs;
-    return spec->parts.count               ? "--image"
-           : needs->exclusive_cores        ? "--exclusive-cores"
-           : needs->cpu_limit_milli        ? "--cpu-limit"
+    return spec->parts.count        ? "--image"
+           : spec->signal_first     ? "--signal-first" /* the engine may signal every process */
+           : needs->exclusive_cores ? "--exclusive-cores"
+           : needs->cpu_limit_milli ? "--cpu-limit"
            : needs->mem_limit > needs->mem ? "--mem-limit"
                                            : NULL;
 }

@@ -3,10 +3,11 @@ import glob
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
-from harness import ROOT, eventually, until
+from harness import ROOT, eventually, read_line, until
 
 sys.path.append(str(ROOT / "tests/fakes"))
 from fake_lsf import LSF  # noqa: E402
@@ -63,13 +64,13 @@ class Site:
         return subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True,
                               env=self.t.env, **settings).stdout
 
-    def stall_submission(self, when):
-        """The next one waits for the gate "go", "before" or "after" the engine hears of it. It
-        leaves its parent's pid and its own in the file "stalled"."""
+    def stall_submission(self, when, word=""):
+        """The next one with `word` among its arguments waits for the gate "go", "before" or "after"
+        the engine hears of it. It leaves its parent's pid and its own in the file "stalled"."""
         name = SUBMITTER[KIND]
         real = shutil.which(name, path=self.t.env["PATH"])
         stall = (f'if [ "$1" != get ] && [ "$1" != config ] && '
-                 f'mkdir {self.t.dir}/once 2>/dev/null; then '
+                 f'echo "$*" | grep -qe "{word}" && mkdir {self.t.dir}/once 2>/dev/null; then '
                  f'echo $PPID $$ > {self.t.dir}/stalled; {until(self.t.dir / "go")}; fi')
         steps = [stall, f'{real} "$@" || exit']
         wrapper = self.t.dir / "wrappers" / name
@@ -77,6 +78,14 @@ class Site:
         wrapper.write_text("\n".join(["#!/bin/sh", *(steps if when == "before" else steps[::-1])]))
         wrapper.chmod(0o755)
         self.t.env["PATH"] = f"{wrapper.parent}:{self.t.env['PATH']}"
+
+    def kill_stalled(self, only_the_daemon=False):
+        """Kills the daemon, and the round and the command that stall_submission() holds up."""
+        pids = [int(pid) for pid in read_line(self.t.dir / "stalled").split()]
+        assert min(pids) > 1
+        self.t.kill_daemon()
+        for pid in [] if only_the_daemon else pids:
+            os.kill(pid, signal.SIGKILL)
 
     def close(self):
         self.t.open("gate")

@@ -1,10 +1,12 @@
 """What holds on every engine that takes a command line. Run in a rig, these use its real one."""
 import os
+import re
 import signal
+import uuid
 
 import pytest
 
-from harness import eventually, read_line, until
+from harness import eventually, until
 from sites import KIND
 
 CARDS = {"lsf": [{"name": "RTX 3090", "type": "NVIDIAGeForceRTX3090", "capability": 8.6},
@@ -37,11 +39,40 @@ def test_a_job_and_a_failing_job(site):
 def test_arguments_arrive_byte_for_byte(site):
     words = [b"a b", b"'\"", b"$HOME $(id) `id` $(Cluster)", b"%J %C %%", b"two\nlines\n", b"",
              b"\xff\\", b"#BSUB -q x\n#SBATCH -p x", b"*"]
+    odd = b"'$x $(id) " + bytes(range(1, 256)) + b"\n"
     folder = site.t.dir / "a b'$c%d"
     folder.mkdir()
     job = site.finish("sh", "-c", 'printf "%s\\0" "$@" "$V"', "sh", *words, cwd=folder,
-                      env={"V": "'$x\n"})
-    assert site.t("logs", job["id"], text=False).stdout == b"\0".join([*words, b"'$x\n", b""])
+                      env={"V": odd})
+    assert site.t("logs", job["id"], text=False).stdout == b"\0".join([*words, odd, b""])
+
+
+def holders_of(site, secret):
+    """The files in the spool that hold it."""
+    return [path for path in (site.t.home / "spool").glob("*/*")
+            if path.is_file() and secret.encode() in path.read_bytes()]
+
+
+def test_the_environment_is_shown_to_nobody_and_goes_at_the_start(site):
+    token = site.t.env["TOKEN"] = uuid.uuid4().hex
+    job = site.hold("echo $TOKEN")
+    engines_view = {"lsf": lambda: str([site.lsf.jobs[0].words, site.lsf.jobs[0].script]),
+                    "slurm": lambda: site.ask("scontrol", "show", "job", "-dd", site.id_of(job)),
+                    "htcondor": lambda: site.ask("condor_q", "-long", site.id_of(job))}[KIND]()
+    assert "tessel-" in engines_view and token not in engines_view
+    assert token not in site.ask("ps", "-eww", "-o", "args")
+    assert holders_of(site, token) == []
+    site.t.open("gate")
+    site.t("wait", job)
+    assert token in site.t("logs", job).stdout
+
+
+@pytest.mark.parametrize("output", [[], ["-o", "out"]])
+def test_writing_to_dev_stderr_wipes_nothing(site, output):
+    job = site.finish(*output, "--retries", 1, "--shell", """echo a; echo b >/dev/stderr
+        echo c >/dev/stdout; seq 100000; [ $TESSEL_ATTEMPT = 2 ]""")
+    once = ["a", "b", "c", *map(str, range(1, 100001))]
+    assert site.t("logs", job["id"]).stdout.split() == once * (2 if output else 1)
 
 
 def test_cancel(site):
@@ -92,11 +123,22 @@ def test_a_gpu_is_chosen_by_its_properties(site):
     wishes = [["--gpu-where", "capability < 7"], ["-g", 2, "--gpu-model", "3090"]]
     if KIND == "htcondor":
         wishes.append(["--gpu-mem", "12G", "--gpu-where", 'mem < 20G && name != "x"'])
+        wishes.append(["--gpu-where", 'TARGET.GPUs_Capability < 7 && GPUs_Id =!= "x"'])
     jobs = [site.submit(*wish, "--shell", "echo $CUDA_VISIBLE_DEVICES") for wish in wishes]
     site.t("wait", *jobs)
     old, new, *more = [[int(card[-1]) for card in site.t("logs", job).stdout.strip().split(",")]
                        for job in jobs]
-    assert old == [9] and len(new) == 2 and set(new) <= {0, 1, 2, 3} and more in ([], [[9]])
+    assert old == [9] and len(new) == 2 and set(new) <= {0, 1, 2, 3} and more in ([], [[9], [9]])
+
+
+@pytest.mark.skipif(KIND != "htcondor", reason="asks its condor_gpu_discovery")
+def test_every_property_that_htcondor_discovers_is_known(site):
+    found = site.ask("condor_gpu_discovery", "-simulate:1,2", "-properties", "-extra", "-nested")
+    names = re.findall(r"[\[;] (\w+)=", found)
+    where = " && ".join(f"{prefix}{name} =!= 0" for name in names
+                        for prefix in ("", "CUDA", "TARGET.GPUs_"))
+    assert "Capability" in names
+    assert site.finish("--gpu-where", where, "true")["state"] == "done"
 
 
 def test_a_waiting_job_tells_the_engines_reason(site):
@@ -123,10 +165,7 @@ def test_a_waiting_job_tells_the_engines_reason(site):
 def test_a_kill_during_submission_runs_the_job_once(site, when, victims):
     site.stall_submission(when)
     job = site.submit("--shell", "echo ran >> runs")
-    pids = read_line(site.t.dir / "stalled").split()
-    site.t.kill_daemon()
-    for pid in pids if victims == "all" else []:
-        os.kill(int(pid), signal.SIGKILL)
+    site.kill_stalled(only_the_daemon=victims != "all")
     site.t("daemon", "start")
     site.t.open("go")
     site.t("wait", job)
@@ -186,6 +225,7 @@ def test_signals_reach_the_job_once(site):
         elif to_all and KIND == "lsf":
             site.lsf.jobs[0].signal(signal.Signals[f"SIG{name}"])
         else:
+            assert int(script) > 1
             os.kill(int(script), signal.Signals[f"SIG{name}"])
         eventually(lambda: name == "HUP" or f"SIG{name}" in lines())
     site.t("wait", job)

@@ -244,6 +244,24 @@ def test_force_ends_what_the_engine_will_not(site, fault):
     eventually(lambda: site.lsf.jobs[0].state == "EXIT")
 
 
+def test_a_waiting_jobs_environment_goes_though_the_engine_is_gone(site):
+    site.lsf.slots = 0
+    job = site.submit("true", env={"TOKEN": "hunter2"})
+    site.id_of(job)
+    [holder] = [path for path in (site.t.home / "spool").glob("*/*")
+                if path.is_file() and b"hunter2" in path.read_bytes()]
+    assert holder.stat().st_mode & 0o077 == 0
+    (site.lsf.bin / "bjobs").chmod(0o644)
+    site.t("cancel", job)
+    assert site.t.outcome(job)["state"] == "cancelled"
+    eventually(lambda: not holder.exists())
+
+
+def test_the_submitters_cards_stay_behind(site):
+    job = site.finish("--shell", "echo ${TESSEL_GPUS-unset}", env={"TESSEL_GPUS": "3"})
+    assert site.t("logs", job["id"]).stdout == "unset\n"
+
+
 def test_a_poll_is_one_command(site):
     site.configure(poll_interval="1h")
     site.lsf.slots = 0
@@ -342,10 +360,10 @@ def test_a_personal_daemon_lets_in_only_the_lent_identity(shared):
                        environment=[f"PATH={site.lsf.bin}:/usr/bin:/bin"])
         site.id_of(site.submit("true"))
         folder = ann.job(1)["remote"]["folder"]
-        rights = f"cd {folder} && cat job.sh && echo >> log && touch new"
+        rights = f"cd {folder} && cat job.sh environment && echo >> log && touch new"
         shared.as_user(65534).bash(rights)
         ann.bash(f"cat {folder}/new")
-        shared.as_user(1002, [1001]).bash(f"cat {folder}/job.sh || cat {folder}/log", status=1)
+        shared.as_user(1002, [1001]).bash(f"cat {folder}/environment || cat {folder}/log", status=1)
 
 
 def test_a_job_that_comes_back_keeps_to_max_time(site):

@@ -77,9 +77,32 @@ def test_a_manifest(t):
     assert pod["containers"][0]["resources"] == {"requests": amounts, "limits": amounts}
 
 
-def test_a_variable_that_a_manifest_cannot_hold(t):
+def test_a_manifest_shows_no_variable(t):
+    declare(t, kind="kubernetes")
+    for how in [], ["--json"]:
+        text = t("submit", "--dry-run", *how, "--on", "e", "--image", "a", "--service",
+                 "b,env=A=hunter2", "true", env={"TOKEN": "hunter2"}).stdout
+        assert "secretRef" in text and "hunter2" not in text and "aHVudGVyM" not in text
+
+
+def test_htcondors_own_names_are_passed_on(t):
+    declare(t, kind="htcondor")
+    where = "TARGET.GPUs_Capability >= 8 && CUDADriverVersion > 12 && !MY.ECCEnabled"
+    assert command(t, "--gpu-where", where)[-1] == (
+        "require_gpus=Capability >= 8 && DriverVersion > 12 && !ECCEnabled")
+
+
+def test_a_slot_ads_names_choose_among_listed_cards(t):
+    declare(t, kind="slurm", gpus=[{"name": "A", "capability": 7}, {"name": "B", "capability": 8}])
+    assert "--gres=gpu:B:1" in command(t, "--gpu-where", "TARGET.GPUs_Capability >= 8")
+
+
+def test_kubernetes_signals_only_the_first_process_anyway(t):
     declare(t, kind="kubernetes", image="a")
-    assert "variable FOO" in t("submit", "--on", "e", "true", env={"FOO": b"\xff"}, status=1).stderr
+    assert json.loads(printed(t, "--signal-first"))["kind"] == "Job"
+
+
+LISTED = {"kind": "slurm", "gpus": [{"name": "A10"}]}
 
 
 @pytest.mark.parametrize("engine, needs, part", [
@@ -95,11 +118,17 @@ def test_a_variable_that_a_manifest_cannot_hold(t):
     ({"kind": "slurm"}, ["--gpu-mem", "24G"], "--gpu-mem"),
     ({"kind": "slurm"}, ["--exclusive-cores", "-m", "1G"], "--exclusive-cores"),
     ({"kind": "htcondor"}, ["--gpu-where", "index == 1"], "index"),
+    (LISTED, ["--gpu-where", "capabilty =!= 6.1"], "did you mean 'capability'"),
+    (LISTED, ["--gpu-where", "index != 0"], "only name, capability and mem"),
+    (LISTED, ["--gpu-where", "ECCEnabled =!= false"], "only name, capability and mem"),
+    ({"kind": "lsf"}, ["--preempt-signal", "USR1"], "cannot be given --preempt-signal"),
+    ({"kind": "kubernetes", "image": "a"}, ["--preempt-signal", "USR1"], "given --preempt-signal"),
+    ({"kind": "slurm"}, ["--signal-first"], "cannot be given --signal-first"),
     ({"kind": "lsf"}, ["--use", "a] select[x=1"], "--use"),
     ({"kind": "slurm"}, ["--use", "a:1,b=1"], "--use"),
     ({"kind": "htcondor"}, ["--use", "a\nb=1"], "--use"),
     ({"kind": "htcondor"}, ["--gpu-where", 'name == "$$(x)"'], "$$"),
-    ({"kind": "kubernetes", "image": "a"}, ["--image", "a", "--service", b"b,env=A=\xff"], "UTF-8"),
+    ({"kind": "kubernetes", "image": "a"}, ["--image", "a", "--service", b"b,env=\xff=A"], "UTF-8"),
     ({"kind": "kubernetes"}, [], "--image"),
     ({"kind": "kubernetes", "image": "a"}, ["--gpu-model", "3090"], "gpu.product"),
     ({"kind": "kubernetes", "image": "a"}, ["-o", "out"], "-o")])

@@ -2,48 +2,11 @@
 import json
 import os
 import shutil
-import signal
 
 import pytest
 
-from harness import eventually, read_line
-
-STARTED = "2026-01-01T00:00:00Z"
-
-
-@pytest.fixture
-def kube(site):
-    """`kubectl logs` would need a kubelet, so it reads the file "pod.log"."""
-    real = shutil.which("kubectl")
-    wrapper = site.lsf.bin / "kubectl"
-    wrapper.write_text(f'#!/bin/sh\n[ "$1" != logs ] || exec cat {site.t.dir}/pod.log\n'
-                       f'exec {real} "$@"\n')
-    wrapper.chmod(0o755)
-    (site.t.dir / "pod.log").touch()
-    site.configure(image="debian")
-    return site
-
-
-def pods_of(kube, job):
-    return json.loads(kube.ask("kubectl", "get", "pods", "-l", f"job-name={kube.id_of(job)}", "-o",
-                               "json"))["items"]
-
-
-def bound_pod(kube, job):
-    return eventually(lambda: [pod for pod in pods_of(kube, job) if "nodeName" in pod["spec"]])[0]
-
-
-def report(kube, pod, phase, state, **more):
-    status = {"phase": phase, "containerStatuses": [
-        {"name": "job", "image": "debian", "imageID": "", "ready": False, "restartCount": 0,
-         "state": state}], **more}
-    kube.ask("kubectl", "patch", "pod", pod["metadata"]["name"], "--subresource=status", "-p",
-             json.dumps({"status": status}))
-
-
-def end(kube, pod, code=0, reason="Completed", **more):
-    report(kube, pod, "Failed" if code else "Succeeded",
-           {"terminated": {"exitCode": code, "reason": reason, "startedAt": STARTED}}, **more)
+from harness import eventually
+from kubelet import STARTED, bound_pod, end, environment_of, pods_of, report
 
 
 def test_a_job_runs_with_its_log_and_is_removed(kube):
@@ -52,8 +15,8 @@ def test_a_job_runs_with_its_log_and_is_removed(kube):
     pod = bound_pod(kube, job)
     [container] = pod["spec"]["containers"]
     assert container["command"] == ["echo", "$$(HOME) a\nb"]
-    assert {"name": "KUBEFLOW_X", "value": "$$(Y)"} in container["env"]
-    assert "KUBECONFIG" not in str(container["env"])
+    env = environment_of(kube, container)
+    assert (env["KUBEFLOW_X"], env["TESSEL_JOB_ID"]) == (b"$(Y)", b"1") and "KUBECONFIG" not in env
     (t.dir / "pod.log").write_text("2026-01-01T00:00:00.100000000Z one\n")
     report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
     eventually(lambda: t.state(job) == "running" and t("logs", job).stdout == "one\n")
@@ -62,6 +25,20 @@ def test_a_job_runs_with_its_log_and_is_removed(kube):
     end(kube, pod)
     assert t("logs", "-f", job).stdout == "one\ntwo\n" and t.outcome(job)["state"] == "done"
     eventually(lambda: not pods_of(kube, job))
+
+
+def test_every_running_job_has_its_log_fetched(kube):
+    (kube.t.dir / "pod.log").write_text("2026-01-01T00:00:00.100000000Z one\n")
+    jobs = [kube.submit("-c", 0.01, "true") for _ in range(21)]
+    pods = [bound_pod(kube, job) for job in jobs]
+    kube.t.kill_daemon()
+    for pod in pods:
+        report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
+    for job in jobs:
+        eventually(lambda: kube.t("logs", job).stdout == "one\n")
+    for pod in pods:
+        end(kube, pod)
+    kube.t("wait", *jobs)
 
 
 @pytest.mark.parametrize("resumed", [False, True])
@@ -148,12 +125,10 @@ def test_a_job_that_cannot_be_placed_says_why_and_is_cancelled(kube, side):
 def test_a_kill_during_submission_makes_one_pod(kube, when):
     kube.stall_submission(when)
     job = kube.submit("-c", 0.1, "true")
-    pids = read_line(kube.t.dir / "stalled").split()
-    kube.t.kill_daemon()
-    for pid in pids:
-        os.kill(int(pid), signal.SIGKILL)
+    kube.kill_stalled()
     pod = bound_pod(kube, job)
     kube.t.kill_daemon()
     assert len(pods_of(kube, job)) == 1
+    assert environment_of(kube, pod["spec"]["containers"][0])["TESSEL_JOB_ID"] == b"1"
     end(kube, pod)
     kube.t("wait", job)
