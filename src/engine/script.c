@@ -135,11 +135,15 @@ static const char relay[] =
     "}\n";
 
 /* A signal ends a wait, though the command may go on. A cancel may be repeated faster than it is
- * relayed. */
+ * relayed. In `wait`, bash loses a child that ends as a trapped signal arrives, and then waits for
+ * it for ever; so bash polls. */
 static const char await_command[] =
     "tessel_watch\n"
     "while :; do\n"
     "  while [ -n \"$tessel_got\" ] && kill -0 $tessel_job; do tessel_relay; done\n"
+    "  if [ -n \"$BASH_VERSION\" ] && kill -0 $tessel_job; then\n"
+    "    (trap '' " SIGNALS "; exec sleep 0.5); continue\n"
+    "  fi\n"
     "  wait $tessel_job; tessel_status=$?\n"
     "  kill -0 $tessel_job || break\n"
     "done\n"

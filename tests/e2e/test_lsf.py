@@ -262,6 +262,25 @@ def test_the_submitters_cards_stay_behind(site):
     assert site.t("logs", job["id"]).stdout == "unset\n"
 
 
+@pytest.mark.parametrize("line, status", [
+    ("echo begun; exec sleep 600", 128 + signal.SIGUSR1),
+    ("trap 'exit 7' USR1; sleep 600 & echo begun; wait", 7)])
+def test_jobs_that_end_of_a_signal_where_sh_is_bash(site, line, status):
+    site.lsf.slots = 0
+    jobs = [site.submit("sh", "-c", line) for _ in range(6)]
+    for job in jobs:
+        site.id_of(job)
+    for script in (site.t.home / "spool").glob("*/job.sh"):
+        script.write_text('[ -n "$BASH_VERSION" ] || exec bash --posix "$0"\n' + script.read_text())
+    site.lsf.dispatch(8)
+    for job in jobs:
+        site.t.await_job(job, "running")
+        eventually(lambda: "begun" in site.t("logs", job).stdout)
+    for there in site.lsf.jobs:
+        there.signal(signal.SIGUSR1)
+    assert [site.t.outcome(job)["exit_code"] for job in jobs] == [status] * len(jobs)
+
+
 def test_a_poll_is_one_command(site):
     site.configure(poll_interval="1h")
     site.lsf.slots = 0
