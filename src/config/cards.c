@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "config/mistake.h"
+#include "match/match.h"
 
 size_t cards_find(const struct hardware *hardware, const char *uuid, const struct card **ret)
 {
@@ -45,6 +46,19 @@ static void apply_entry(struct card *card, const struct gpu_entry *entry)
     const struct label *labels = entry->labels.items;
     for (size_t i = 0; i < entry->labels.count; i++)
         set_label(card, &labels[i]);
+}
+
+int config_check_gpu_names(const struct config *config, const char *where, bool for_engine,
+                           struct error *err)
+{
+    AUTO_STRV struct strv names = { 0 };
+    const struct gpu_entry *entries = config->machine.gpus.items;
+    for (size_t i = 0; where && i < config->machine.gpus.count; i++) {
+        const struct label *labels = entries[i].labels.items;
+        for (size_t j = 0; j < entries[i].labels.count; j++)
+            strv_add(&names, labels[j].name);
+    }
+    return matcher_check_names(where, &names, for_engine, err);
 }
 
 static struct card *add_card(struct machine *machine, const struct card *original)

@@ -14,6 +14,8 @@ int config_load(const char *path, struct config **ret, struct error *err)
     setting_set_defaults(&config_schema, config);
     if (document && setting_read(&config_schema, document, path, config, err) < 0)
         return error_result(err);
+    if (config_check_gpu_names(config, config->defaults.gpu_where, false, err) < 0)
+        return error_set(err, EINVAL, "%s: defaults.gpu_where: %s", path, err->text);
     *ret = TAKE(config);
     return 0;
 }

@@ -194,6 +194,10 @@ int config_load(const char *path, struct config **ret, struct error *err);
 int config_build_machine(const struct config *config, const struct hardware *hardware,
                          struct machine **ret, struct error *err);
 
+/* As matcher_check_names(), with the labels of `machine.gpus`, even of a card that is missing. */
+int config_check_gpu_names(const struct config *config, const char *where, bool for_engine,
+                           struct error *err);
+
 /* All that the scheduler takes from it, for that machine. */
 struct sched_settings config_sched_settings(const struct config *config,
                                             const struct machine *machine);

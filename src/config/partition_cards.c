@@ -34,7 +34,8 @@ static int claim_cards(const struct config *config, const struct partition_entry
                        struct error *err)
 {
     AUTO(matcher_freep) struct matcher *matcher = NULL;
-    if (matcher_compile(&(struct card_filter){ .where = entry->gpus }, &matcher, err) < 0)
+    if (config_check_gpu_names(config, entry->gpus, false, err) < 0 ||
+        matcher_compile(&(struct card_filter){ .where = entry->gpus }, &matcher, err) < 0)
         return mistake_at(err, config->path, entry->line, "partitions.%s.gpus: %s", entry->name,
                           err->text);
     bool any = false;

@@ -24,29 +24,6 @@ void remotes_resolve_members(json_t *engine)
     json_object_set_new(engine, "member_groups", groups);
 }
 
-static bool may_use(const json_t *engine, struct person person)
-{
-    AUTO_STRV struct strv members = { 0 };
-    AUTO_FREE char *number = xasprintf("%u", person.identity->uid);
-    size_t i;
-    const json_t *gid;
-    json_to_strv(json_object_get(engine, "members"), &members);
-    json_array_foreach(json_object_get(engine, "member_groups"), i, gid)
-        if (identity_has_group(person.identity, (gid_t)json_integer_value(gid)))
-            return true;
-    return person.identity->uid == geteuid() || strv_has(&members, person.name ?: "") ||
-           strv_has(&members, number) || (!members.count && !engine_lends_identity(engine));
-}
-
-int remotes_check_member(const json_t *engine, struct person person, struct error *err)
-{
-    return may_use(engine, person)
-               ? 0
-               : error_set(err, EPERM,
-                           "you are not among the `members` of %s; ask an administrator",
-                           json_get_string(engine, "name"));
-}
-
 /* As for the first of its tasks. */
 static int translate(const struct daemon *daemon, const json_t *engine, const struct spec *spec,
                      struct person owner, struct submission *ret, struct error *err)
@@ -59,7 +36,7 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
                              .task.number = -1,
                              .owner = owner.identity,
                              .kill_after_ms = daemon->config->kill_after_ms };
-    if (remotes_check_member(engine, owner, err) < 0)
+    if (engine_check_member(engine, owner.name, owner.identity, err) < 0)
         return error_result(err);
     first.command = (struct strv){ 0 };
     strv_add_all(&first.command, (const char *const *)spec->command.items);

@@ -178,28 +178,22 @@ static json_t *attempt_json(const struct remote *remote)
 
 static json_t *begin_question(const struct convoy *convoy, const struct job_record *job)
 {
-    return json_pack("{sO sO* ss so* so s[]}", "engine", convoy->engine, "route", convoy->route,
-                     "prefix", convoy->remotes->prefix, "owner",
+    return json_pack("{sO so sO* ss so* so s[]}", "engine", convoy->engine, "login_groups",
+                     json_from_strv(&convoy->remotes->daemon->config->login_groups), "route",
+                     convoy->route, "prefix", convoy->remotes->prefix, "owner",
                      job->submitter.identity ? identity_to_json(job->submitter.identity) : NULL,
                      "user", json_from_text(job->submitter.user), "attempts");
 }
 
-/* The engine's members may have changed since the job was accepted. NULL if none is left to ask
- * about. */
 static json_t *ask_for_routes(struct convoy *convoy)
 {
     json_t *question = NULL;
     size_t count = 0;
     MAP_FOREACH(struct remote, remote, &convoy->attempts) {
         AUTO(job_record_free) struct job_record job = { 0 };
-        struct error err;
         if (count++ == SUBMISSIONS_IN_A_ROUND)
             break;
         store_load_job(convoy->remotes->daemon->store, remote->stored.job, JOB_FOR_LAUNCH, &job);
-        if (remotes_check_member(convoy->engine, remotes_owner(&job), &err) < 0) {
-            end_for(remote, REASON_START_FAILED, err.text);
-            continue;
-        }
         question = question ?: begin_question(convoy, &job);
         json_array_append_new(json_object_get(question, "attempts"),
                               json_pack("{ss so}", "name", remote->stored.name, "context",
@@ -279,8 +273,6 @@ static void start_round(struct convoy *convoy)
     AUTO_JSON json_t *question =
         convoy->route ? make_question(convoy, poll) : ask_for_routes(convoy);
     AUTO_STRBUF struct strbuf input = { 0 };
-    if (!question)
-        return;
     convoy->polling = json_get_bool(question, "poll");
     lines_encode(&input, question);
     convoy->urgent = false;

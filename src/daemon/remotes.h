@@ -97,8 +97,6 @@ void remotes_consider(struct remotes *remotes);
 void remotes_resolve_members(json_t *engine);
 /* Borrows from the job, which must be loaded for launch. */
 struct person remotes_owner(const struct job_record *job);
-/* Fails with EPERM unless the person may use it. */
-int remotes_check_member(const json_t *engine, struct person person, struct error *err);
 /* For a job that names an engine: spells that as the configuration does, and fails unless the job
  * could be sent. */
 int remotes_check(const struct daemon *daemon, struct spec *spec, struct person owner,

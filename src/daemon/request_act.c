@@ -71,6 +71,10 @@ static int apply_edit(const struct daemon *daemon, const struct edit *edit,
     else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon->config->defaults, err) < 0 ||
              parts_settle_needs(&record->spec.parts, needs, err) < 0)
         return error_result(err);
+    if ((edit->needs.filter.where || edit->needs.engine) &&
+        config_check_gpu_names(daemon->config, needs->filter.where, needs_are_remote(needs), err) <
+            0)
+        return error_result(err);
     if (leaves && remotes_check(daemon, &record->spec, remotes_owner(record), err) < 0)
         return error_result(err);
     if (leaves && !needs_are_remote(needs)) /* it may have come back with no limit */

@@ -56,6 +56,9 @@ int64_t find_failed_awaited(const struct daemon *daemon, const struct rules *rul
 int request_complete_needs(const struct request *request, struct needs *needs, struct error *err)
 {
     const struct daemon *daemon = request->daemon;
+    if (config_check_gpu_names(daemon->config, needs->filter.where, needs_are_remote(needs), err) <
+        0)
+        return error_result(err);
     if (needs_are_remote(needs))
         return needs_complete(needs, &daemon->config->defaults, err);
     if (limits_check_time(daemon, needs->time_ms, err) < 0 ||
@@ -181,6 +184,10 @@ static void list_warnings(const struct request *request, const struct spec *spec
         machine_total(machine, RESOURCE_CPU) > 1000 * (int64_t)machine->n_cpus)
         strv_add(out, "machine.cpus is more than there are, so cores are exclusive only while real "
                       "ones are left");
+    if (needs_are_remote(&spec->needs) && (spec->priority || spec->needs.preemption))
+        strv_add_owned(out,
+                       xasprintf("priority and preemption are up to %s, which is not told of yours",
+                                 spec->needs.engine));
     if (spec->attached)
         return;
     inherit_list_shortfalls(&spec->context, request->caller.uid == geteuid(), out);

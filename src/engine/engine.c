@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "match/match.h"
@@ -163,4 +164,28 @@ char *engine_folder(const json_t *engine, const char *name)
 {
     AUTO_FREE char *spool = json_get_text(engine, "spool");
     return xasprintf("%s/%s", spool ?: "", name);
+}
+
+static bool is_member(const json_t *engine, const char *name, const struct identity *identity)
+{
+    AUTO_STRV struct strv members = { 0 };
+    AUTO_FREE char *number = xasprintf("%u", identity->uid);
+    size_t i;
+    const json_t *gid;
+    json_to_strv(json_object_get(engine, "members"), &members);
+    json_array_foreach(json_object_get(engine, "member_groups"), i, gid)
+        if (identity_has_group(identity, (gid_t)json_integer_value(gid)))
+            return true;
+    return identity->uid == geteuid() || strv_has(&members, name ?: "") ||
+           strv_has(&members, number) || (!members.count && !engine_lends_identity(engine));
+}
+
+int engine_check_member(const json_t *engine, const char *name, const struct identity *identity,
+                        struct error *err)
+{
+    return is_member(engine, name, identity)
+               ? 0
+               : error_set(err, EPERM,
+                           "you are not among the `members` of %s; ask an administrator",
+                           json_get_string(engine, "name"));
 }

@@ -92,6 +92,9 @@ extern const struct driver lsf_driver, slurm_driver, htcondor_driver, kubernetes
 const struct driver *engine_driver(const json_t *engine);
 /* Whether its commands run as the daemon does, on behalf of its members. */
 bool engine_lends_identity(const json_t *engine);
+/* Fails with EPERM unless this user may use it. */
+int engine_check_member(const json_t *engine, const char *name, const struct identity *identity,
+                        struct error *err);
 /* The job's, or else the engine's usual one; 0 for none. */
 int64_t engine_time_ms(const struct parcel *parcel);
 

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/user_database.h"
 #include "engine/spool.h"
 
 enum { SUBMIT_FOR_MS = 10000, IDS_IN_A_COMMAND = 500, RECALLS_MAX = 200 };
@@ -205,6 +206,35 @@ static void work(struct round *round, const json_t *question, json_t *news)
     attend_all(round, attempts, true, news);
 }
 
+/* The round runs programs of the owner's choice, so it has only the rights that they have now. One
+ * who has lost the right to this engine can send no more, and what was sent is still followed.
+ * Returns whether the round can go on. */
+static bool admit_owner(struct round *round, struct identity *owner, const json_t *question,
+                        json_t *news)
+{
+    AUTO_STRV struct strv login_groups = { 0 };
+    AUTO_FREE char *name = json_get_text(question, "user");
+    struct error err;
+    json_to_strv(json_object_get(question, "login_groups"), &login_groups);
+    int result = identity_renew(owner, name, &login_groups, &err);
+    if (result == 0 && !round->route)
+        result = engine_check_member(round->session.engine, name, owner, &err);
+    if (result == 0)
+        return true;
+    if (result == -EAGAIN || round->route) {
+        round->trouble = err;
+        return false;
+    }
+    size_t i;
+    const json_t *attempt;
+    json_array_foreach(json_object_get(question, "attempts"), i, attempt) {
+        json_t *refusal = json_pack("{sO}", "name", json_object_get(attempt, "name"));
+        news_refuse(round, err.text, refusal);
+        json_array_append_new(news, refusal);
+    }
+    return false;
+}
+
 json_t *round_run(const json_t *question)
 {
     const json_t *route = json_object_get(question, "route");
@@ -221,7 +251,8 @@ json_t *round_run(const json_t *question)
                            route,
                            .spool = -1 };
     json_t *news = json_array();
-    if ((!route || take_lock(&round, &round.trouble) == 0) &&
+    if (admit_owner(&round, &owner, question, news) &&
+        (!route || take_lock(&round, &round.trouble) == 0) &&
         open_spool(&round, &round.trouble) == 0)
         work(&round, question, news);
     drop_fd(&round.spool);

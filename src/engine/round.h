@@ -3,6 +3,7 @@
  *
  *   engine, prefix   the settings, and how this installation's names start
  *   owner, user      an identity, and its name
+ *   login_groups     as in the configuration
  *   route            see round_locate.c. With none, the round only finds each attempt's, from
  *                    the `context` that this has
  *   context          for the engine's commands, unless that lends an identity

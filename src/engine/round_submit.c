@@ -138,7 +138,6 @@ void round_submit(struct round *round, const json_t *attempt, json_t *news)
     if (round->trouble.code || clock_steady_ms() >= round->submit_until)
         return;
     if (launch_from_json(json_object_get(attempt, "launch"), &owned, &err) < 0 ||
-        identity_check_login(owned.launch.owner, &err) < 0 ||
         engine_translate(&parcel, &submission, &err) < 0)
         news_refuse(round, err.text, news);
     else

@@ -186,11 +186,5 @@ def test_status_is_a_picture(ten):
     assert ten("status", env={"LANG": "C"}).stdout.isascii()
 
 
-def test_a_later_count_replaces_a_fraction(ten):
-    replaced, plain = (ten.job(ten.submit("--hold", *words, "true"))["needs"]
-                       for words in (["-g", 0.5, "-g", 1], ["-g", 1]))
-    assert replaced == plain
-
-
 def test_the_only_partition_is_named_in_any_case(t):
     assert t.finish("--partition", "Default", "true")["state"] == "done"

@@ -13,6 +13,7 @@ def test_a_card_must_pass_every_gpu_where(ten):
 
 @pytest.mark.parametrize("words", [
     "submit --gpu-model 3090 --gpu-model 2080 true", "submit --gpu-mem 20G --gpu-mem 1G true",
+    "submit -g 0.5 -g 1 true",
     "submit -t 1h --time 2h true", "submit -m 1G -m 2G true", "submit -g 0.5 --gpu-share 1G true",
     "submit --gpu-share 0.25 -g 0.5 true", "submit --image a --service b,mem=1G,mem=2G true",
     "cancel --name a --name b", "ls -u a -u b", "edit 1 -c 1 -c 2"])

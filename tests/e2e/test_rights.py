@@ -1,12 +1,13 @@
 """A job starts only with the rights that its owner still has."""
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 from harness import eventually, until
 from mounts import mounted
+from sites import Site
 
 ANN, BOB, LAB, VIDEO = 60101, 60102, 60200, 60201
 DIRECTORY = Path("/var/lib/extrausers")
@@ -92,6 +93,22 @@ def test_nor_does_a_preemption(shared, users):
     ann.open("gate")
     ann("wait", job)
     assert groups_seen(ann) == [{ANN, LAB}, {ANN}]
+
+
+def test_nor_does_another_engine(shared, users):
+    with closing(Site(shared)) as site:
+        ann = shared.as_user(ANN, [LAB])
+        (ann.dir / "bsub").write_text(f'#!/bin/sh\nid -G >> {ann.dir}/groups\n'
+                                      f'exec {site.lsf.bin}/bsub "$@"\n')
+        (ann.dir / "bsub").chmod(0o755)
+        ann.env["PATH"] = f"{ann.dir}:{ann.env['PATH']}"
+        first, second = (ann.submit("--hold", "--on", "cluster", "true") for _ in range(2))
+        users.set(in_lab=False)
+        shared("release", first)
+        assert shared.outcome(first)["state"] == "done" and groups_seen(ann) == [{ANN}]
+        site.configure(members=["@lab"])
+        shared("release", second)
+        assert "not among the `members`" in shared.outcome(second)["reason"]["text"]
 
 
 def test_groups_that_only_a_login_gives_can_be_kept(shared, users):
