@@ -234,3 +234,38 @@ void needs_free(struct needs *needs)
     counted_free(needs->uses, needs->n_uses);
     *needs = (struct needs){ 0 };
 }
+
+void needs_room_key(const struct needs *needs, struct strbuf *key)
+{
+    const int64_t numbers[] = {
+        needs->cpu_milli,       needs->mem,
+        needs->mem_limit,       needs->gpus,
+        needs->share_mem,       needs->share_fraction,
+        needs->gpu_mix,         needs->scratch,
+        needs->cpu_limit_milli, needs->exclusive_cores,
+        needs->auto_mem,        needs->preemption,
+    };
+    strbuf_add(key, numbers, sizeof numbers);
+    strbuf_add(key, &needs->filter.mem, sizeof needs->filter.mem);
+    strbuf_puts(key, needs->filter.model ?: "");
+    strbuf_add(key, "", 1);
+    strbuf_puts(key, needs->filter.where ?: "");
+    strbuf_add(key, "", 1);
+    strbuf_puts(key, needs->partition ?: "");
+    strbuf_add(key, "", 1);
+    strbuf_puts(key, needs->engine ?: "");
+    strbuf_add(key, "", 1);
+    strbuf_puts(key, needs->project ?: "");
+    strbuf_add(key, "", 1);
+    for (size_t i = 0; i < needs->n_uses; i++) {
+        strbuf_add(key, &needs->uses[i].amount, sizeof needs->uses[i].amount);
+        strbuf_add(key, needs->uses[i].name, strlen(needs->uses[i].name) + 1);
+    }
+}
+
+int64_t needs_amount(const struct needs *needs, size_t resource)
+{
+    return resource == RESOURCE_CPU   ? needs->cpu_milli
+           : resource == RESOURCE_MEM ? needs->mem
+                                      : needs->scratch;
+}

@@ -85,6 +85,12 @@ int needs_complete(struct needs *needs, const struct needs_defaults *defaults, s
 int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
                const struct needs_defaults *defaults, struct error *err);
 
+/* What it books of a built-in resource. */
+int64_t needs_amount(const struct needs *needs, size_t resource);
+/* Appends bytes that are the same for two needs exactly if they book the same, for whatever time.
+ */
+void needs_room_key(const struct needs *needs, struct strbuf *key);
+
 /* Sorts the uses, and refuses a name that is there twice. */
 int needs_check_uses(struct needs *needs, struct error *err);
 

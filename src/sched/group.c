@@ -12,36 +12,12 @@
 #include "sched/recent.h"
 #include "sched/tree.h"
 
-static void write_room_key(struct strbuf *key, const struct needs *needs)
-{
-    const int64_t numbers[] = {
-        needs->cpu_milli,       needs->mem,
-        needs->mem_limit,       needs->gpus,
-        needs->share_mem,       needs->share_fraction,
-        needs->gpu_mix,         needs->scratch,
-        needs->cpu_limit_milli, needs->exclusive_cores,
-        needs->auto_mem,        needs->preemption,
-    };
-    strbuf_add(key, numbers, sizeof numbers);
-    lane_filter_key(&needs->filter, key);
-    strbuf_puts(key, needs->partition ?: "");
-    strbuf_add(key, "", 1);
-    strbuf_puts(key, needs->engine ?: "");
-    strbuf_add(key, "", 1);
-    strbuf_puts(key, needs->project ?: "");
-    strbuf_add(key, "", 1);
-    for (size_t i = 0; i < needs->n_uses; i++) {
-        strbuf_add(key, &needs->uses[i].amount, sizeof needs->uses[i].amount);
-        strbuf_add(key, needs->uses[i].name, strlen(needs->uses[i].name) + 1);
-    }
-}
-
 bool group_same_room(const struct group *a, const struct group *b)
 {
     AUTO_STRBUF struct strbuf left = { 0 };
     AUTO_STRBUF struct strbuf right = { 0 };
-    write_room_key(&left, &a->needs);
-    write_room_key(&right, &b->needs);
+    needs_room_key(&a->needs, &left);
+    needs_room_key(&b->needs, &right);
     return left.length == right.length && memcmp(left.data, right.data, left.length) == 0;
 }
 
@@ -49,9 +25,8 @@ bool group_same_room(const struct group *a, const struct group *b)
 static bool write_demand(const struct sched *sched, const struct needs *needs, int64_t *demand)
 {
     int64_t *extra = demand + sched->n_resources;
-    demand[RESOURCE_CPU] = needs->cpu_milli;
-    demand[RESOURCE_MEM] = needs->mem;
-    demand[RESOURCE_SCRATCH] = needs->scratch;
+    for (size_t resource = 0; resource < RESOURCE_FIRST_COUNTED; resource++)
+        demand[resource] = needs_amount(needs, resource);
     demand[sched->n_demands + KEY_TIME_LIMIT] = needs->time_ms ?: NEVER;
     extra[DEMAND_CARDS] = needs_share(needs) ? 0 : needs->gpus;
     extra[DEMAND_SHARE_MEM] = needs->share_mem;
@@ -182,7 +157,7 @@ struct group *group_join(struct sched *sched, struct standing standing, const st
                                 standing.expected_mem };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
-    write_room_key(&key, needs);
+    needs_room_key(needs, &key);
     struct group *group = map_find(&sched->groups, key.data, key.length);
     if (!group) {
         group = xcalloc(1, sizeof *group);
