@@ -56,8 +56,20 @@ bool process_exists(struct process_id id)
     return process_find(id, &process) && process_is_live(&process);
 }
 
+int process_kill(pid_t pid, int signal)
+{
+    return pid <= 1 ? -EINVAL : kill(pid, signal) < 0 ? -errno : 0;
+}
+
+int process_kill_group(pid_t group, int signal)
+{
+    return group <= 1 ? -EINVAL : kill(-group, signal) < 0 ? -errno : 0;
+}
+
 void process_signal(struct process_id id, int signal)
 {
+    if (id.pid <= 1)
+        return;
     /* Open first, check afterwards: the descriptor then means the process that was checked. Kernels
      * before 5.3 have no pidfd, and leave a gap of microseconds. */
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, id.pid, 0);
@@ -67,7 +79,7 @@ void process_signal(struct process_id id, int signal)
     if (pidfd >= 0)
         syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
     else
-        kill(id.pid, signal);
+        process_kill(id.pid, signal);
 }
 
 static void add_process(struct processes *out, long pid)

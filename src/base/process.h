@@ -47,6 +47,10 @@ static inline bool process_id_equal(struct process_id a, struct process_id b)
 
 bool process_exists(struct process_id id);
 
+/* These three are the only ways to signal another process. They refuse a number of 1 or less, which
+ * kill() would take for init, the caller's own group or every process. Two return 0 or -errno. */
+int process_kill(pid_t pid, int signal);
+int process_kill_group(pid_t group, int signal);
 /* Never reaches another process that has been given the same pid. */
 void process_signal(struct process_id id, int signal);
 

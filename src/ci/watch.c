@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/spawn.h"
 #include "ci/job.h"
 #include "exec/command.h"
@@ -86,13 +87,13 @@ bool watch_pause(struct job *job, int64_t ms)
 /* Its traps get their time, also once the shell that began it is gone. */
 static void stop_group(struct job *job, pid_t leader)
 {
-    kill(-leader, SIGTERM);
-    kill(-leader, SIGCONT);
+    process_kill_group(leader, SIGTERM);
+    process_kill_group(leader, SIGCONT);
     for (int64_t end = clock_steady_ms() + STOP_GRACE_MS; clock_steady_ms() < end;
          watch_once(job, -1, TICK_MS / 5))
-        if (waitpid(leader, NULL, WNOHANG) != 0 && kill(-leader, 0) < 0)
+        if (waitpid(leader, NULL, WNOHANG) != 0 && process_kill_group(leader, 0) < 0)
             return;
-    kill(-leader, SIGKILL);
+    process_kill_group(leader, SIGKILL);
     waitpid(leader, NULL, 0);
 }
 

@@ -57,7 +57,7 @@ static void become_command(void *argument, bool placed)
 static int take_back_child(struct parent *parent, const struct context *caller)
 {
     int status = 0;
-    kill(parent->child, SIGKILL);
+    process_kill(parent->child, SIGKILL);
     waitpid(parent->child, &status, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     drop_fd(&parent->signals);
@@ -105,7 +105,7 @@ int gate_start(struct client *client, const json_t *grant, struct gated_command 
         return error_set(err, ECONNRESET, "the job's shim went away");
     }
     if (put_off_stop)
-        kill(parent->child, put_off_stop);
+        process_kill(parent->child, put_off_stop);
     AUTO_FREE char *notice = json_get_text(answer, "notice");
     if (notice)
         term_say("%s", notice);

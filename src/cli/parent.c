@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "exec/inherit.h"
 
 void parent_note_signals(struct context *ret)
@@ -81,7 +82,7 @@ static void forward_signals(const struct parent *parent)
     struct signalfd_siginfo info;
     while (read(parent->signals, &info, sizeof info) == sizeof info)
         if (info.ssi_signo != SIGCHLD && !parent->child_ended && !child_has_it(parent, &info))
-            kill(parent->child, (int)info.ssi_signo);
+            process_kill(parent->child, (int)info.ssi_signo);
 }
 
 void parent_attend(struct parent *parent)
@@ -96,7 +97,7 @@ void parent_attend(struct parent *parent)
         if (WIFSTOPPED(status)) {
             take_default_action(WSTOPSIG(status));
             if (parent->wake_too)
-                kill(parent->wake_too, SIGCONT);
+                process_kill(parent->wake_too, SIGCONT);
         } else {
             parent->child_ended = true;
             parent->status = status;

@@ -51,7 +51,7 @@ static int await_executor(pid_t executor)
         if (fds[0].revents && read(KEEPER_CHANNEL_FD, &signal, 1) <= 0)
             fds[0].fd = -1;
         if (fds[0].revents)
-            kill(executor, signal & ~TO_FIRST_ONLY);
+            process_kill(executor, signal & ~TO_FIRST_ONLY);
     }
     return status;
 }

@@ -59,7 +59,7 @@ int keeper_open_as_owner(const struct keeper *keeper, const char *path, int flag
         return -EAGAIN;
     if (keeper_await(ours))
         fds_receive(ours, &fd, 1);
-    kill(child, SIGKILL); /* it has exited, unless its owner has stopped it */
+    process_kill(child, SIGKILL); /* it has exited, unless its owner has stopped it */
     waitpid(child, &status, 0);
     return fd >= 0                                    ? fd
            : WIFEXITED(status) && WEXITSTATUS(status) ? -WEXITSTATUS(status)

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "container/keeper.h"
 #include "exec/command.h"
 
@@ -62,7 +63,7 @@ static void relay(const struct podman *podman, int from, int progress)
     char chunk[4096];
     for (ssize_t got = 1; got > 0;) {
         if (!keeper_await(from)) {
-            kill(podman->pid, SIGTERM);
+            process_kill(podman->pid, SIGTERM);
             return;
         }
         got = read(from, chunk, sizeof chunk);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "engine/engine.h"
 #include "exec/inherit.h"
 
@@ -40,9 +41,9 @@ static bool await_exit(pid_t pid, int64_t ms, int output, int *ret_status)
 static void put_down(pid_t pid)
 {
     int status;
-    kill(-pid, SIGTERM);
+    process_kill_group(pid, SIGTERM);
     bool ended = await_exit(pid, TERM_GRACE_MS, -1, &status);
-    kill(-pid, SIGKILL);
+    process_kill_group(pid, SIGKILL);
     if (!ended)
         await_exit(pid, TERM_GRACE_MS, -1, &status);
 }

@@ -19,6 +19,12 @@ static bool was_member(const struct family *family, const struct process *proces
     return false;
 }
 
+/* Session 0 holds the kernel's threads, and whatever came from outside a PID namespace. */
+static bool is_in_session(const struct family *family, const struct process *process)
+{
+    return family->session > 1 && process->session == family->session;
+}
+
 /* Moves those of `others` that are related to a member into `found`; true if there were any. */
 static bool adopt_relatives(struct family *family, struct processes *others,
                             struct processes *found)
@@ -26,7 +32,7 @@ static bool adopt_relatives(struct family *family, struct processes *others,
     size_t before = found->count;
     for (size_t i = 0; i < others->count;) {
         const struct process *process = &others->items[i];
-        bool in_session = family->session_is_sure && process->session == family->session;
+        bool in_session = family->session_is_sure && is_in_session(family, process);
         if (in_session || processes_have(found, process->parent)) {
             APPEND(found->items, found->count) = *process;
             others->items[i] = others->items[--others->count];
@@ -44,11 +50,11 @@ static void find_orphans(struct family *family, struct processes *found)
     process_list_all(&all);
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        if (!process_is_live(process) || process->id.pid == getpid())
+        if (!process_is_live(process) || process->id.pid <= 1 || process->id.pid == getpid())
             continue;
         if (was_member(family, process) || process_has_variable(process->id.pid, family->mark)) {
             APPEND(found->items, found->count) = *process;
-            family->session_is_sure |= family->session && process->session == family->session;
+            family->session_is_sure |= is_in_session(family, process);
         } else {
             APPEND(others.items, others.count) = *process;
         }

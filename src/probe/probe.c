@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/paths.h"
+#include "base/process.h"
 #include "base/signame.h"
 #include "base/spawn.h"
 #include "probe/findings.h"
@@ -75,7 +76,7 @@ static int end_probe(pid_t pid, int64_t patience_ms)
 {
     int status = STATUS_UNKNOWN;
     if (!reap_within(pid, patience_ms, &status)) {
-        kill(pid, SIGKILL);
+        process_kill(pid, SIGKILL);
         reap_within(pid, EXIT_GRACE_MS, &status);
     }
     return status;

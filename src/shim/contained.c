@@ -202,7 +202,7 @@ static void listen_to_client(struct shim *shim)
         int64_t signal = json_get_int(message, "signal");
         if (signal == SIGWINCH &&
             !shim->containers.keeper_gone) /* podman then resizes the container's terminal */
-            kill(-shim->record.first.pid, SIGWINCH);
+            process_kill_group(shim->record.first.pid, SIGWINCH);
         if ((signal == SIGINT || signal == SIGTERM) && !shim->containers.started &&
             !shim->record.outcome.reason.code) {
             reason_set(&shim->record.outcome.reason, REASON_CANCELLED,

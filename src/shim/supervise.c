@@ -229,7 +229,7 @@ static void kill_all(struct watch *watch)
     family_kill(&shim->family);
     if (shim->record.n_parts && !shim->containers.keeper_gone &&
         clock_steady_ms() - KEEPER_PATIENCE_MS > watch->kill_at)
-        kill(-shim->record.first.pid, SIGKILL);
+        process_kill_group(shim->record.first.pid, SIGKILL);
 }
 
 static void look(struct watch *watch)

@@ -27,7 +27,7 @@ static void sweep_containers(const struct record *record, int64_t job)
          waited += STEP_MS)
         clock_sleep_ms(STEP_MS);
     if (process_exists(record->first))
-        kill(-record->first.pid, SIGKILL);
+        process_kill_group(record->first.pid, SIGKILL);
     containers_remove(record, job);
 }
 

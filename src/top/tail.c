@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
+#include "base/process.h"
 #include "base/spawn.h"
 
 enum { LINES_KEPT = 1000, LINE_MAX_BYTES = 2000, CHUNK_BYTES = 65536, TAB_WIDTH = 8 };
@@ -39,7 +40,7 @@ int tail_open(struct tail *tail, int64_t id, struct error *err)
 static void end_reader(struct tail *tail)
 {
     drop_fd(&tail->fd);
-    if (tail->reader && kill(tail->reader, SIGKILL) == 0)
+    if (tail->reader && process_kill(tail->reader, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(tail->reader, NULL, 0));
     tail->reader = 0;
 }

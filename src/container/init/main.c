@@ -211,13 +211,20 @@ static void reap(struct init *init)
     init->empty |= pid < 0;
 }
 
+/* Anywhere but as process 1 of a container, this would be a disaster. */
+static void signal_all(int signal)
+{
+    if (getpid() == 1)
+        kill(-1, signal);
+}
+
 static void obey(struct init *init, unsigned char order)
 {
     if (order == RUN_AGAIN && init->empty && has_role(init, ROLE_STEPS))
         start(init);
     else if (!(order & TO_FIRST_ONLY))
-        kill(-1, order);
-    else if (init->child)
+        signal_all(order);
+    else if (init->child > 1)
         kill(init->child, order & ~TO_FIRST_ONLY);
 }
 
@@ -244,7 +251,7 @@ static void supervise(struct init *init, int children)
 
 static void stop_service(const sigset_t *children)
 {
-    kill(-1, SIGTERM);
+    signal_all(SIGTERM);
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;)
         if (!pid &&
             sigtimedwait(children, NULL, &(struct timespec){ .tv_sec = SERVICE_GRACE_S }) < 0)
@@ -255,7 +262,6 @@ int main(int argc, char **argv)
 {
     static struct init init;
     init.command = argv + (argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1);
-    /* Anywhere else, signalling every process would be a disaster. */
     if (getpid() != 1 || !read_plan(&init)) {
         fputs("tessel-init starts a job inside a container; see `tessel --help`\n", stderr);
         return EXIT_FAILED;
