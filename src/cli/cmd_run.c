@@ -140,6 +140,23 @@ static void report(const struct run *run, bool exited, bool childless)
     lines_send_encoded(client_socket(run->client), &lines);
 }
 
+/* False once it has told of the end, or is gone. */
+static bool hear_shim(struct run *run, struct outcome *ret)
+{
+    for (;;) {
+        AUTO_JSON json_t *event = NULL;
+        struct error ignored;
+        int got = client_next_event(run->client, 0, &event, &ignored);
+        if (got <= 0)
+            return got == 0;
+        if (json_member_is(event, "event", "ended")) {
+            outcome_from_json(json_object_get(event, "outcome"), ret);
+            return false;
+        }
+        run->parent.shim_may_pause |= json_member_is(event, "event", "asked");
+    }
+}
+
 /* Until the shim has seen the job's last process go, or is gone itself and none is left. */
 static void see_through(struct run *run, struct outcome *ret)
 {
@@ -147,19 +164,17 @@ static void see_through(struct run *run, struct outcome *ret)
     parent_close_inherited();
     struct pollfd fds[] = { { .fd = parent->signals, .events = POLLIN },
                             { .fd = client_socket(run->client), .events = POLLIN } };
-    for (bool reported = false, childless = false; fds[1].fd >= 0 || !parent->child_ended;) {
-        poll(fds, COUNT_OF(fds), -1);
+    /* The child may have stopped or died at its gate, so the first look does not wait. */
+    int timeout = 0;
+    for (bool reported = false, childless = false; fds[1].fd >= 0 || !parent->child_ended;
+         timeout = -1) {
+        poll(fds, COUNT_OF(fds), timeout);
+        if (fds[1].revents && !hear_shim(run, ret))
+            fds[1].fd = -1;
         parent_attend(parent);
         report(run, parent->child_ended && !reported, parent->childless && !childless);
         reported = parent->child_ended;
         childless = parent->childless;
-
-        AUTO_JSON json_t *event = NULL;
-        struct error ignored;
-        if (fds[1].revents && client_next_event(run->client, 0, &event, &ignored) != 0)
-            fds[1].fd = -1;
-        if (event)
-            outcome_from_json(json_object_get(event, "outcome"), ret);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "cli/gate.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,47 +12,25 @@
 #include "exec/inherit.h"
 #include "term/term.h"
 
-/* The child has this very memory, and the parent sleeps, until the command is executed. */
 struct gate {
     struct gated_command command;
     char **env;
     int socket;
-    bool has_cgroup, asked, answered;
+    int ends[2]; /* the child's, and the parent's */
+    bool has_cgroup;
 };
 
-static volatile sig_atomic_t put_off_stop;
-
-static void note_stop(int number)
-{
-    put_off_stop = number;
-}
-
-/* The sleeping parent could not stop along with it, and the shell would wait for ever. */
-static void put_off_stops(void)
-{
-    static const int stops[] = { SIGTSTP, SIGTTIN, SIGTTOU };
-    struct sigaction noting = { .sa_handler = note_stop, .sa_flags = SA_RESTART }, before;
-    for (size_t i = 0; i < COUNT_OF(stops); i++)
-        if (sigaction(stops[i], &noting, &before) == 0 && before.sa_handler == SIG_IGN)
-            signal(stops[i], SIG_IGN);
-}
-
-/* It may be killed at any moment, so it leaves the heap alone. The shim's answer is "go" or to hang
- * up, and stays for the parent to read. */
 static void become_command(void *argument, bool placed)
 {
-    struct gate *gate = argument;
+    const struct gate *gate = argument;
     const char *ready = placed && gate->has_cgroup ? "{\"op\":\"ready\",\"placed\":true}\n"
                                                    : "{\"op\":\"ready\"}\n";
     send(gate->socket, ready, strlen(ready), MSG_NOSIGNAL);
-    gate->asked = true;
-    put_off_stops();
+    close(gate->socket);
+    close(gate->ends[1]);
     inherit_add_signals(gate->command.caller);
-    char first;
-    bool go = TEMP_FAILURE_RETRY(recv(gate->socket, &first, 1, MSG_PEEK)) == 1;
-    gate->answered = true;
-    if (go)
-        command_exec(gate->command.argv, gate->env, gate->command.failure);
+    command_pass_gate(gate->ends[0]);
+    command_exec(gate->command.argv, gate->env, gate->command.failure);
 }
 
 static int take_back_child(struct parent *parent, const struct context *caller)
@@ -65,19 +44,29 @@ static int take_back_child(struct parent *parent, const struct context *caller)
     return status;
 }
 
-/* After its "go", the shim may signal the job at once. */
-static bool has_answer(int socket)
+/* A shim that gives up kills what is in the job's cgroup, so SIGKILL is not taken for the user's.
+ */
+static bool died_of_users_signal(pid_t child)
 {
-    char first;
-    return recv(socket, &first, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
+    siginfo_t info = { 0 };
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT | WNOHANG) == 0 && info.si_pid &&
+           !(info.si_code == CLD_KILLED && info.si_status == SIGKILL);
 }
 
-/* A shim that gives up kills what is in the job's cgroup. */
-static bool was_killed(pid_t child)
+/* The shim's answer is "go" or to hang up. After "go" it may signal the job at once, so false means
+ * that the child died before there was one. */
+static bool await_answer(const struct parent *parent, int socket)
 {
-    siginfo_t info;
-    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT) == 0 &&
-           info.si_code == CLD_KILLED && info.si_status == SIGKILL;
+    struct pollfd fds[] = { { socket, POLLIN, 0 }, { parent->signals, POLLIN, 0 } };
+    for (;;) {
+        poll(fds, COUNT_OF(fds), -1);
+        parent_forward_signals(parent);
+        bool died = died_of_users_signal(parent->child);
+        if (poll(fds, 1, 0) > 0)
+            return true;
+        if (died)
+            return false;
+    }
 }
 
 int gate_start(struct client *client, const json_t *grant, struct gated_command command,
@@ -92,22 +81,24 @@ int gate_start(struct client *client, const json_t *grant, struct gated_command 
     struct gate gate = { command, env.items, client_socket(client),
                          .has_cgroup = cgroup_is_set(&cgroup) };
     parent->shim = (pid_t)json_get_int(grant, "pid");
-    put_off_stop = 0;
-    parent->child = cgroup_vfork(&cgroup, become_command, &gate);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate.ends) < 0)
+        return error_set(err, EIO, "cannot prepare to run the command: %m");
+    AUTO_CLOSE int opener = gate.ends[1];
+    parent->child = cgroup_fork(&cgroup, become_command, &gate);
+    drop_fd(&gate.ends[0]);
     if (parent->child < 0)
         return error_set(err, EIO, "cannot make a process: %m");
-    if (!gate.answered && !has_answer(gate.socket) && !was_killed(parent->child))
+    if (!await_answer(parent, gate.socket))
         _exit(parent_mirror(take_back_child(parent, command.caller)));
 
     AUTO_JSON json_t *answer = NULL;
-    if (!gate.asked || client_next_event(client, -1, &answer, err) < 0) {
+    if (client_next_event(client, -1, &answer, err) < 0) {
         take_back_child(parent, command.caller);
         return error_set(err, ECONNRESET, "the job's shim went away");
     }
-    if (put_off_stop)
-        process_kill(parent->child, put_off_stop);
     AUTO_FREE char *notice = json_get_text(answer, "notice");
     if (notice)
         term_say("%s", notice);
+    send(opener, "", 1, MSG_NOSIGNAL);
     return 0;
 }

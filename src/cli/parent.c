@@ -77,7 +77,7 @@ static bool child_has_it(const struct parent *parent, const struct signalfd_sigi
     }
 }
 
-static void forward_signals(const struct parent *parent)
+void parent_forward_signals(const struct parent *parent)
 {
     struct signalfd_siginfo info;
     while (read(parent->signals, &info, sizeof info) == sizeof info)
@@ -87,12 +87,13 @@ static void forward_signals(const struct parent *parent)
 
 void parent_attend(struct parent *parent)
 {
-    forward_signals(parent);
+    parent_forward_signals(parent);
     int status;
     struct rusage usage;
     pid_t pid;
     while ((pid = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0) {
-        if (pid != parent->child || parent->child_ended)
+        if (pid != parent->child || parent->child_ended ||
+            (WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP && parent->shim_may_pause))
             continue;
         if (WIFSTOPPED(status)) {
             take_default_action(WSTOPSIG(status));

@@ -11,7 +11,8 @@ struct parent {
     pid_t child;
     int signals; /* to poll */
     bool child_ended;
-    bool childless; /* orphans too have all been collected */
+    bool childless;      /* orphans too have all been collected */
+    bool shim_may_pause; /* so a SIGSTOP is nothing for the caller's shell to see */
     int status;
     struct rusage usage;
     pid_t wake_too; /* a relay above this process, or 0 */
@@ -26,6 +27,9 @@ int parent_prepare(struct parent *parent, struct error *err);
 
 /* Lets go of the caller's descriptors but stderr, so that pipes end when the child closes them. */
 void parent_close_inherited(void);
+
+/* Passes on the signals that have come, and leaves the child uncollected. */
+void parent_forward_signals(const struct parent *parent);
 
 /* Deals with whatever made `signals` readable. */
 void parent_attend(struct parent *parent);

@@ -10,6 +10,7 @@ import pytest
 from harness import PATIENCE, Wire, eventually, is_alive, preloading, process_state, until
 
 ONCE = "echo ran >> tally"
+LEASE_BREAK_S = int(Path("/proc/sys/fs/lease-break-time").read_text())
 
 
 def tally(t):
@@ -147,6 +148,15 @@ def test_a_program_that_never_opens_keeps_its_time_limit(t, how):
     with hanging_program(t) as program:
         job, _ = t.begin(how, "-t", "1s", program)
         assert t.outcome(job)["reason"]["code"] == "time_limit"
+    assert tally(t) == []
+
+
+def test_a_signal_to_run_alone_does_not_wait_for_a_program_that_is_slow_to_open(t):
+    with hanging_program(t) as program:
+        job, client = t.begin("run", program)
+        t.shim_of(job)
+        client.terminate()
+        assert client.wait(LEASE_BREAK_S - 5) == -signal.SIGTERM
     assert tally(t) == []
 
 
