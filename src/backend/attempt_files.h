@@ -7,8 +7,6 @@
 #include "backend/backend.h"
 #include "base/map.h"
 
-#define PIPE_SUFFIX ".pipe"
-
 struct spare_files {
     int count;
 };

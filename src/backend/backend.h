@@ -44,7 +44,8 @@ struct backend_ops {
 
     /* These do nothing to a job that has just ended. */
     void (*stop)(struct backend *backend, int64_t job, bool force);
-    /* It ends with this reason: by SIGTERM and then SIGKILL, or with no grace by that at once. */
+    /* It ends with this reason: by a request and then SIGKILL, or with no grace by that at once.
+     * One that ignores a preemption and succeeds within the grace ends with no reason. */
     void (*fail)(struct backend *backend, int64_t job, const struct reason *reason,
                  int64_t grace_ms);
     /* Its time limit stands still while it is paused. Ending it ends a pause. */

@@ -15,6 +15,7 @@
 #include "backend/enforcer.h"
 #include "base/lines.h"
 #include "base/log.h"
+#include "exec/scratch.h"
 
 enum { SWEEPS_MAX = 3 };
 
@@ -249,9 +250,14 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
                          "cannot watch running job %" PRId64
                          ": %s; start the daemon from a shell with higher limits",
                          id.job, strerror(-result));
-    if (result == -ENXIO)
+    if (result == -ENXIO) {
         settle(attempt, false);
-    else if (local_read_record(attempt, &record) == 0 && record.ended)
+        return 0;
+    }
+    bool ended = local_read_record(attempt, &record) == 0 && record.ended;
+    if (!ended && !same_boot && record.n_parts)
+        shims_remove_containers(local->shims, id.job, &record);
+    if (ended)
         report(attempt, &record.outcome);
     else
         report_lost(attempt,
@@ -309,7 +315,10 @@ static void limit(struct backend *backend, int64_t job, int64_t limit_ms)
 
 static void tidy(struct backend *backend)
 {
-    attempt_files_find_stray(&((struct local *)backend)->attempts, true);
+    const struct local *local = (struct local *)backend;
+    attempt_files_find_stray(&local->attempts, true);
+    if (access(SCRATCH_PLACES_FOLDER, F_OK) == 0)
+        shims_remove_scratch(local->shims);
 }
 
 static void free_local(struct backend *backend)

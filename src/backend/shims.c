@@ -201,3 +201,22 @@ int shims_sweep(const struct shims *shims, int64_t job, const char *record, int 
     pid_t pid = spawn_shim(shims, argv, control, -1);
     return pid < 0 ? cannot_start(shims, pid, err) : 0;
 }
+
+void shims_remove_scratch(const struct shims *shims)
+{
+    spawn_shim(shims, (const char *[]){ "tessel-shim", "tidy", shims->state_dir, NULL }, -1, -1);
+}
+
+void shims_remove_containers(const struct shims *shims, int64_t job, const struct record *record)
+{
+    AUTO_FREE char *program = NULL;
+    AUTO_FREE char *name = record_container_name(record, job);
+    AUTO_FREE char *count = xasprintf("%zu", record->n_parts);
+    struct error ignored;
+    if (program_find("tessel-container", &program, &ignored) == 0)
+        spawn(&(struct spawn){ .argv = (const char *[]){ program, "remove", name, count, NULL },
+                               .env = environ,
+                               .fds = { shims->nothing, shims->log, shims->log },
+                               .n_fds = 3,
+                               .own_session = true });
+}

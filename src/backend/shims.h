@@ -5,6 +5,7 @@
  * A second after the last, none is left and nothing wakes. */
 #pragma once
 
+#include "exec/record.h"
 #include "model/launch.h"
 
 struct event_base;
@@ -33,3 +34,8 @@ void shims_give_back(struct shims *shims, struct shim_ticket ticket);
 /* Starts one that kills what a dead one has left. */
 int shims_sweep(const struct shims *shims, int64_t job, const char *record, int control,
                 bool shim_just_died, struct error *err);
+
+/* Starts one that removes the scratch folders that no shim is left to remove. */
+void shims_remove_scratch(const struct shims *shims);
+/* Starts a tessel-container that removes those of an attempt from before a reboot. */
+void shims_remove_containers(const struct shims *shims, int64_t job, const struct record *record);

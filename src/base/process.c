@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -185,6 +186,49 @@ bool process_belongs_to(struct process_id id, uid_t uid)
     AUTO_FREE char *line = xasprintf("\nUid:\t%u\t%u\t%u\t", uid, uid, uid);
     return read_proc_file(id.pid, "status", &status) && strstr(status.data, line) &&
            process_exists(id);
+}
+
+static uint64_t status_field(const struct strbuf *status, const char *name, int base)
+{
+    const char *line = strstr(strbuf_text(status), name);
+    return line ? strtoull(line + strlen(name), NULL, base) : 0;
+}
+
+struct process_status process_read_status(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf status = { 0 };
+    read_proc_file(pid, "status", &status);
+    return (struct process_status){
+        .caught = status_field(&status, "\nSigCgt:", 16),
+        .ignored = status_field(&status, "\nSigIgn:", 16),
+        .blocked = status_field(&status, "\nSigBlk:", 16),
+        .pending = status_field(&status, "\nShdPnd:", 16),
+        .sleeps = (int64_t)status_field(&status, "\nvoluntary_ctxt_switches:", 10),
+    };
+}
+
+char *process_program(const struct process *process)
+{
+    char link[64], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", process->id.pid);
+    ssize_t length = readlink(link, path, sizeof path);
+    return length > 0 ? xstrndup(path, (size_t)length) : xstrdup(process->name);
+}
+
+struct strv process_arguments(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    struct strv words = { 0 };
+    read_proc_file(pid, "cmdline", &text);
+    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
+        strv_add(&words, text.data + at);
+    return words;
+}
+
+bool process_awaits_child(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf function = { 0 };
+    return read_proc_file(pid, "wchan", &function) && strcmp(function.data, "do_wait") == 0;
 }
 
 int64_t process_user(pid_t pid)

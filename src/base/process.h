@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/strv.h"
+
 /* A pid alone may come to mean another process; with its start time it cannot, within one boot. */
 struct process_id {
     pid_t pid;
@@ -71,6 +73,26 @@ bool process_belongs_to(struct process_id id, uid_t uid);
 
 /* Appends the ids of its threads. */
 void process_list_threads(pid_t pid, pid_t **ret, size_t *ret_count);
+
+/* What it does with signals, as sets of signal_bit(); all 0 if it is gone. */
+struct process_status {
+    uint64_t caught, ignored, blocked, pending;
+    int64_t sleeps; /* how often its first thread has waited for something */
+};
+
+static inline uint64_t signal_bit(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+struct process_status process_read_status(pid_t pid);
+
+/* The path of what it executes, or else its name. The caller frees it. */
+char *process_program(const struct process *process);
+struct strv process_arguments(pid_t pid);
+
+/* Whether its first thread is in wait() just now. */
+bool process_awaits_child(pid_t pid);
 
 /* Its real user, or -1. */
 int64_t process_user(pid_t pid);

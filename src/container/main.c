@@ -16,6 +16,7 @@
 #include "container/run.h"
 #include "container/stage.h"
 #include "exec/command.h"
+#include "exec/output_file.h"
 
 static int run_all(const struct keeper *keeper, struct service *services, struct error *err)
 {
@@ -34,7 +35,9 @@ static int open_output_file(const struct keeper *keeper, struct error *err)
     const struct launch *launch = keeper->launch;
     if (!launch->spec->output)
         return 0;
-    AUTO_CLOSE int fd = keeper_open_as_owner(keeper, launch->log, launch_output_flags(launch));
+    int file = keeper_open_as_owner(keeper, launch->log, launch_output_flags(launch));
+    AUTO_CLOSE int fd =
+        file < 0 ? file : output_file_hand_over(KEEPER_STDOUT_FD, file, keeper->record->uid);
     if (fd < 0)
         return error_set(err, EIO, "cannot write to %.300s: %s", launch->log, strerror(-fd));
     dup3(fd, KEEPER_STDOUT_FD, O_CLOEXEC);
@@ -111,6 +114,7 @@ static int take_orders(const char *state_dir)
         report_failure(&err);
         return EXIT_FAILURE;
     }
+    command_drop_enclosing_job(&context.env); /* podman has a use for TMPDIR too */
     AUTO_FREE char *name = record_container_name(&record, owned.launch.id);
     AUTO_FREE char *stage = stage_path(name);
     struct keeper keeper = { &owned.launch,

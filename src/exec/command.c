@@ -119,9 +119,38 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static void drop_enclosing_job(struct strv *env)
+/* The TMPDIR that a scratch folder has replaced. */
+#define OUTER_TMPDIR "TESSEL_JOB_OUTER_TMPDIR="
+
+/* `name` ends with "=". NULL if it is not set. */
+static const char *find_value(const struct strv *env, const char *name)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (starts_with(env->items[i], name))
+            return env->items[i] + strlen(name);
+    return NULL;
+}
+
+/* An enclosing job's scratch folder is deleted when that ends, with every folder in it. */
+static void undo_scratch(struct strv *env, struct strv *stale)
+{
+    const char *scratch = find_value(env, SCRATCH_VARIABLE), *tmpdir = find_value(env, "TMPDIR=");
+    const char *outer = find_value(env, OUTER_TMPDIR);
+    if (!scratch)
+        return;
+    strv_add_owned(stale, xasprintf(SCRATCH_VARIABLE "%s", scratch));
+    strv_add_owned(stale, xasprintf(OUTER_TMPDIR "%s", outer ?: ""));
+    if (!tmpdir || !*scratch || !starts_with(tmpdir, scratch))
+        return;
+    strv_add_owned(stale, xasprintf("TMPDIR=%s", tmpdir));
+    if (outer)
+        strv_add_owned(env, xasprintf("TMPDIR=%s", outer));
+}
+
+void command_drop_enclosing_job(struct strv *env)
 {
     AUTO_STRV struct strv stale = { 0 };
+    undo_scratch(env, &stale);
     for (size_t i = 0; i < env->count; i++) {
         if (starts_with(env->items[i], DEFAULTS_LIST) || starts_with(env->items[i], "TESSEL_ITEM="))
             strv_add(&stale, env->items[i]);
@@ -141,7 +170,9 @@ static void drop_enclosing_job(struct strv *env)
 
 void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults)
 {
-    drop_enclosing_job(env);
+    command_drop_enclosing_job(env);
+    if (find_value(forced, SCRATCH_VARIABLE) && find_value(env, "TMPDIR="))
+        strv_add_owned(env, xasprintf(OUTER_TMPDIR "%s", find_value(env, "TMPDIR=")));
     for (size_t i = 0; i < forced->count; i++)
         set_variable(env, forced->items[i], true);
     AUTO_STRBUF struct strbuf given = { 0 };

@@ -34,7 +34,15 @@ bool command_is_on_path(const char *name);
 
 void command_note_usage(struct outcome *outcome, const struct rusage *usage);
 
-/* Lays "NAME=value" variables over `env`: those in `forced` always, those in `defaults` unless set.
+/* Names a job's scratch folder, so that the jobs that it submits can tell it from their own TMPDIR.
+ */
+#define SCRATCH_VARIABLE "TESSEL_JOB_SCRATCH="
+
+/* Takes out of a submitter's variables what only holds within the job that it ran in, if any. */
+void command_drop_enclosing_job(struct strv *env);
+
+/* Does that, and lays "NAME=value" variables over `env`: those in `forced` always, those in
+ * `defaults` unless set.
  */
 void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults);
 

@@ -1,5 +1,6 @@
 #include "exec/environment.h"
 
+#include "exec/command.h"
 #include "model/mark.h"
 
 void job_environment(const struct launch *launch, const struct record *record,
@@ -7,6 +8,8 @@ void job_environment(const struct launch *launch, const struct record *record,
 {
     launch_environment(launch, forced, defaults);
     strv_add_owned(forced, mark_format(launch->id, record->shim, state_dir));
-    if (*record->scratch)
-        strv_add_owned(forced, xasprintf("TMPDIR=%s", record->scratch));
+    if (!*record->scratch)
+        return;
+    strv_add_owned(forced, xasprintf("TMPDIR=%s", record->scratch));
+    strv_add_owned(forced, xasprintf(SCRATCH_VARIABLE "%s", record->scratch));
 }

@@ -45,5 +45,6 @@ struct init_note {
     char text[400];
 };
 
-/* tessel-container has the channel too, and these; it sends NOTE_FAILED for its own failures. */
+/* tessel-container has the channel too, and these; it sends NOTE_FAILED for its own failures.
+ * For a job with an -o file, its stdout is at first the socket of that file's copier. */
 enum { KEEPER_CHANNEL_FD = 3, KEEPER_STDIN_FD, KEEPER_STDOUT_FD, KEEPER_STDERR_FD, KEEPER_FDS_END };

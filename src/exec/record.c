@@ -36,6 +36,7 @@ static void read_line(const json_t *line, struct record *ret)
         ret->reaper = id_from_json(mark, "reaper");
         ret->first = id_from_json(mark, "first");
         json_copy_text(mark, "scratch", ret->scratch, sizeof ret->scratch);
+        json_copy_text(mark, "log", ret->log, sizeof ret->log);
         ret->uid = (uid_t)json_get_int(mark, "uid");
         ret->gid = (gid_t)json_get_int(mark, "gid");
         ret->n_parts = (size_t)json_get_int(mark, "parts");
@@ -82,10 +83,11 @@ int record_write_cgroup(int fd, const struct cgroup *cgroup)
 
 static json_t *mark_to_json(const struct record *record)
 {
-    return json_pack("{sI sI sI so so so so}", "uid", (json_int_t)record->uid, "gid",
+    return json_pack("{sI sI sI so so so so so}", "uid", (json_int_t)record->uid, "gid",
                      (json_int_t)record->gid, "parts", (json_int_t)record->n_parts, "scratch",
-                     json_from_text(record->scratch), "shim", id_to_json(record->shim), "reaper",
-                     id_to_json(record->reaper), "first", id_to_json(record->first));
+                     json_from_text(record->scratch), "log", json_from_text(record->log), "shim",
+                     id_to_json(record->shim), "reaper", id_to_json(record->reaper), "first",
+                     id_to_json(record->first));
 }
 
 int record_write_mark(int fd, const struct record *record)

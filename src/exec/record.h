@@ -18,6 +18,7 @@ enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD, SHIM_CHANNEL_FD };
 enum { SHIM_ATTEMPT_FDS = 3 };
 
 #define ATTEMPTS_FOLDER "attempts"
+#define PIPE_SUFFIX ".pipe"
 
 /* In the state folder. The caller frees it. */
 char *record_path(int64_t job, int attempt, const char *suffix);
@@ -31,6 +32,7 @@ struct record {
     struct process_id shim;
     struct process_id reaper; /* the job's processes descend from it: the shim, or a `run` client */
     struct process_id first;  /* the command's own process */
+    char log[64];             /* within the state folder; empty if it has none there */
     char scratch[PATH_MAX];   /* empty if it has none */
     uid_t uid;                /* its owner, as whom that is emptied */
     gid_t gid;

@@ -13,6 +13,7 @@
 #include "exec/ci.h"
 #include "exec/command.h"
 #include "exec/inherit.h"
+#include "exec/output_file.h"
 #include "shim/alarm.h"
 
 /* How long a shim may be deaf to orders, while a child that shares its memory gets going. */
@@ -29,6 +30,9 @@ struct birth {
     bool admitted;
 };
 
+/* Where the command's process has the socket to its -o file's copier. */
+enum { COPIER_FD = STDERR_FILENO + 1 };
+
 static int open_output_file(const struct shim *shim)
 {
     const struct launch *launch = shim->launch;
@@ -36,8 +40,10 @@ static int open_output_file(const struct shim *shim)
     if (make_parent_folders(launch->log, 0777, &err) < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "%s", err.text);
     int fd = open(launch->log, launch_output_flags(launch), 0666);
+    fd = fd < 0 ? -errno : output_file_hand_over(COPIER_FD, fd, geteuid());
     if (fd < 0)
-        command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot write to %s: %m", launch->log);
+        command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot write to %s: %s", launch->log,
+                     strerror(-fd));
     return fd;
 }
 
@@ -45,11 +51,14 @@ static int open_output_file(const struct shim *shim)
  */
 static void become_owner(const struct shim *shim, int output)
 {
+    bool has_file = shim->launch->spec->output;
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
-    dup2(output < 0 ? nothing : output, STDOUT_FILENO);
+    dup2(has_file ? nothing : output, STDOUT_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
-    close_from(STDERR_FILENO + 1);
+    if (has_file)
+        dup2(output, COPIER_FD);
+    close_from(COPIER_FD + has_file);
     int result = chdir("/") < 0 ? -errno : identity_assume(shim->launch->owner);
     if (result < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot become its owner: %s",
@@ -69,7 +78,7 @@ static _Noreturn void become_command(struct birth *birth)
 
     umask(spec->context.umask);
     inherit_add_signals(&spec->context);
-    if (birth->output < 0) {
+    if (spec->output) {
         dup2(open_output_file(shim), STDOUT_FILENO);
         dup2(STDOUT_FILENO, STDERR_FILENO);
         close_from(STDERR_FILENO + 1);
@@ -171,7 +180,7 @@ static bool may_share_memory(const struct birth *birth)
 {
     const struct shim *shim = birth->shim;
     const struct spec *spec = shim->launch->spec;
-    return shim->record.uid == geteuid() && birth->output >= 0 && !spec->gitlab &&
+    return shim->record.uid == geteuid() && !spec->output && !spec->gitlab &&
            sigismember(&spec->context.blocked, TOO_SLOW_SIGNAL) != 1 &&
            sigismember(&spec->context.ignored, TOO_SLOW_SIGNAL) != 1;
 }

@@ -3,5 +3,5 @@
 
 #include "shim/shim.h"
 
-/* As a starter's start(). `output` is -1 for a job with a file of its own. */
+/* As a starter's start(). `output` is from child_open_output(). */
 int birth_give(struct shim *shim, int output, struct error *err);

@@ -1,4 +1,6 @@
 /* A submitted job: the shim forks the command, and reaps it and all its orphans. */
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
@@ -7,6 +9,7 @@
 
 #include "exec/command.h"
 #include "shim/birth.h"
+#include "shim/copier.h"
 #include "shim/shim.h"
 
 int child_watch(struct shim *shim, struct error *err)
@@ -20,13 +23,23 @@ int child_watch(struct shim *shim, struct error *err)
     return 0;
 }
 
+int child_open_output(struct shim *shim, struct error *err)
+{
+    const struct launch *launch = shim->launch;
+    if (!launch->spec->output) {
+        snprintf(shim->record.log, sizeof shim->record.log, "%s", launch->log);
+        return output_open(&shim->scribe.output, launch, err);
+    }
+    if ((shim->copier = copier_start(launch, err)) < 0)
+        return error_result(err);
+    int copy = fcntl(shim->copier, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 ? error_set(err, EIO, "cannot prepare to run it: %m") : copy;
+}
+
 static int start(struct shim *shim, struct error *err)
 {
-    AUTO_CLOSE int output = -1;
-    if (!shim->launch->spec->output && (output = output_open(&shim->output, shim->launch, err)) < 0)
-        return output;
-
-    return child_watch(shim, err) ?: birth_give(shim, output, err);
+    AUTO_CLOSE int output = child_open_output(shim, err);
+    return output < 0 ? output : child_watch(shim, err) ?: birth_give(shim, output, err);
 }
 
 static int descriptor(const struct shim *shim)

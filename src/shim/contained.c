@@ -49,12 +49,10 @@ static int open_own(struct shim *shim, struct stdio *ret, json_t *orders, struct
 {
     json_object_set_new(orders, "context", context_to_json(&shim->launch->spec->context));
     ret->fds[STDIN_FILENO] = open("/dev/null", O_RDWR | O_CLOEXEC);
-    ret->fds[STDOUT_FILENO] = shim->launch->spec->output
-                                  ? fcntl(ret->fds[STDIN_FILENO], F_DUPFD_CLOEXEC, 0)
-                                  : output_open(&shim->output, shim->launch, err);
-    if (ret->fds[STDOUT_FILENO] < 0 && !shim->launch->spec->output)
+    if ((ret->fds[STDOUT_FILENO] = child_open_output(shim, err)) < 0)
         return error_result(err);
-    ret->fds[STDERR_FILENO] = fcntl(ret->fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+    int errors = ret->fds[shim->launch->spec->output ? STDIN_FILENO : STDOUT_FILENO];
+    ret->fds[STDERR_FILENO] = fcntl(errors, F_DUPFD_CLOEXEC, 0);
     return 0;
 }
 
@@ -75,7 +73,8 @@ static int spawn_keeper(struct shim *shim, const struct stdio *stdio, struct pro
     fcntl(SHIM_CONTROL_FD, F_SETFD, FD_CLOEXEC);
     if ((shim->containers.events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         pipe2(orders, O_CLOEXEC) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
+        setsockopt(channel[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
         return error_set(err, EIO, "cannot prepare to run it: %m");
     pid_t pid = spawn(&(struct spawn){
         .argv = (const char *[]){ program, "keep", shim->state_dir, NULL },
@@ -111,6 +110,8 @@ static int start(struct shim *shim, struct error *err)
         return error_result(err);
     if (!cgroup_has(&shim->record.cgroup, CONTROL_CPUSET))
         confine_to_cpus(keeper.id.pid, launch->grant->cpu_ids, launch->grant->n_cpu_ids);
+    if (shim->record.n_parts > 1 || launch->spec->gitlab) /* podman keeps those past a power cut */
+        fsync(shim->record_fd);
     json_object_set_new(orders, "record", record_to_json(&shim->record));
     lines_write(to_keeper, TAKE(orders));
     watch_fd(shim, shim->containers.channel);
@@ -146,17 +147,20 @@ static void send_signal(struct shim *shim, int signal)
              MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static void take_note(struct shim *shim, struct init_note *note)
+static void take_note(struct shim *shim, struct init_note *note, pid_t sender)
 {
     struct outcome *outcome = &shim->record.outcome;
     note->text[sizeof note->text - 1] = '\0';
     if (note->kind == NOTE_STARTED) {
+        struct process init;
         shim->containers.started = true;
+        if (process_read(sender, &init))
+            shim->containers.init = init.id;
     } else if (note->kind == NOTE_FAILED && !shim->containers.started && !outcome->reason.code) {
         reason_set(&outcome->reason, REASON_START_FAILED, "%s", note->text);
         outcome->exit_code = note->status & 0xFF;
         shim->first_ended = true;
-        output_say(&shim->output, note->text);
+        scribe_say(&shim->scribe, note->text);
     } else if (note->kind == NOTE_ENDED) {
         outcome_set_status(outcome, note->status);
         shim->first_ended = true;
@@ -167,15 +171,32 @@ static void take_note(struct shim *shim, struct init_note *note)
     }
 }
 
+/* The kernel says who sent it, by the number that they have outside the container. */
+static ssize_t receive_note(int channel, struct init_note *ret, pid_t *ret_sender)
+{
+    struct ucred sender = { 0 };
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof sender)];
+    struct msghdr message = { .msg_iov = &(struct iovec){ ret, sizeof *ret },
+                              .msg_iovlen = 1,
+                              .msg_control = control,
+                              .msg_controllen = sizeof control };
+    ssize_t got = recvmsg(channel, &message, MSG_DONTWAIT);
+    const struct cmsghdr *header = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (header && header->cmsg_type == SCM_CREDENTIALS)
+        memcpy(&sender, CMSG_DATA(header), sizeof sender);
+    *ret_sender = sender.pid;
+    return got;
+}
+
 static void read_notes(struct shim *shim)
 {
     struct init_note note;
+    pid_t sender;
     ssize_t got;
-    while ((got = recv(shim->containers.channel, &note, sizeof note, MSG_DONTWAIT)) ==
-               sizeof note ||
+    while ((got = receive_note(shim->containers.channel, &note, &sender)) == sizeof note ||
            (got < 0 && errno == ECONNRESET))
         if (got > 0)
-            take_note(shim, &note);
+            take_note(shim, &note, sender);
     if (got == 0)
         epoll_ctl(shim->containers.events, EPOLL_CTL_DEL, shim->containers.channel, NULL);
 }

@@ -1,8 +1,9 @@
-/* tessel-shim serve STATE_DIR, or sweep|sweep-late STATE_DIR JOB RECORD: started by the daemon, in
- * the state folder, and never by hand. A daemon of an earlier release says `run` in the second
- * form, with one attempt's descriptors in place and its launch on stdin. */
+/* tessel-shim serve|tidy STATE_DIR, or sweep|sweep-late STATE_DIR JOB RECORD: started by the
+ * daemon, in the state folder, and never by hand. A daemon of an earlier release says `run` in the
+ * second form, with one attempt's descriptors in place and its launch on stdin. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -46,13 +47,14 @@ static int begin(struct shim *shim, struct process_id self, const struct starter
     if (shim->record_fd < 0 || record_read(path, &shim->record) < 0)
         return error_set(err, EIO, "cannot open %s: %m", path);
     shim->record.shim = self;
+    shim->scribe.samples_path = launch->samples;
     shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
     shim->record.gid = launch->owner ? launch->owner->gid : getegid();
     shim->family.cgroup = &shim->record.cgroup;
     shim->family.mark = mark_format(launch->id, self, shim->state_dir);
     if (identity_check_login(launch->owner, err) < 0 ||
         (launch->spec->needs.scratch &&
-         scratch_make(launch->scratch_dir, launch->id, &shim->record, err) < 0))
+         scratch_make(launch->scratch_dir, launch->id, launch->attempt, &shim->record, err) < 0))
         return error_result(err);
     return starter->start(shim, err);
 }
@@ -124,9 +126,11 @@ static bool run(struct post *post, int launch_file)
         .has_channel = launch_file != STDIN_FILENO,
         .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
-        .output = { .pipe = -1, .log = -1 },
+        .scribe = SCRIBE_IDLE,
+        .copier = -1,
         .client = -1,
     };
+    shim.scribe.record = &shim.record;
     struct error err;
     int64_t began = clock_steady_ms();
     int result = read_launch(launch_file, &owned, &err);
@@ -145,7 +149,8 @@ static bool run(struct post *post, int launch_file)
     bool clean = result == 0 && starter != &contained_starter;
     if (clean && clock_steady_ms() - began < SPARE_JOB_MAX_MS && getppid() == post->daemon)
         leave_spare(post, &shim);
-    shim_clean_up(&shim.record);
+    shim_remove_cgroup(&shim.record);
+    clean &= settle_files(&shim);
     /* Before the report, upon which the daemon may send the next. */
     if (!clean && shim.has_channel)
         close(SHIM_CHANNEL_FD);
@@ -155,6 +160,8 @@ static bool run(struct post *post, int launch_file)
         report_no_start(&shim, &err);
     if (getppid() != post->daemon) /* a daemon that is there commits the outcome at once */
         fsync(shim.record_fd);
+    scribe_free(&shim.scribe);
+    lines_free(&shim.orders);
     record_free(&shim.record);
     family_free(&shim.family);
     lines_free(&shim.from_client);
@@ -177,7 +184,8 @@ int main(int argc, char **argv)
 {
     struct process self;
     bool serves = argc == 3 && strcmp(argv[1], "serve") == 0;
-    if ((!serves && argc != 5) || !process_read(getpid(), &self)) {
+    bool tidies = argc == 3 && strcmp(argv[1], "tidy") == 0;
+    if ((!serves && !tidies && argc != 5) || !process_read(getpid(), &self)) {
         fputs("tessel-shim supervises a job for the daemon; see `tessel --help`\n", stderr);
         return 2;
     }
@@ -186,9 +194,12 @@ int main(int argc, char **argv)
     inherit_apply_signals(&plain);
     alarm_resist_signals();
     alloc_tune();
+    mallopt(M_ARENA_MAX, 1); /* a scribe needs no heap of its own */
     struct post post = { argv[2], getppid(), .self = self.id };
     if (serves)
         serve(&post);
+    else if (tidies)
+        scratch_remove_abandoned();
     else if (strcmp(argv[1], "run") == 0)
         run(&post, STDIN_FILENO);
     else

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -12,12 +13,14 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "exec/durable.h"
 
-enum { CHUNK_BYTES = 65536, TAIL_BYTES = 2048, NO_SPACE_LEFT = -1 };
+enum { CHUNK_BYTES = 65536, TAIL_BYTES = 2048, NO_SPACE_LEFT = -1, FLUSH_AFTER_MS = 10000 };
 
 static struct posix_acl_xattr_entry acl_entry(uint16_t tag, uint16_t rights, uint32_t id)
 {
@@ -67,6 +70,7 @@ int output_open(struct output *output, const struct launch *launch, struct error
         return error_set(err, EIO, "cannot open its log %s: %m", launch->log);
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     output->pipe = ends[0];
+    output->path = launch->log;
     output->foreign = user != geteuid();
     output->space = log_space_open(user, launch->log_space);
     return ends[1];
@@ -109,6 +113,8 @@ static void write_out(struct output *output, const char *data, size_t size)
         output->dropped += (int64_t)size;
         return;
     }
+    if (size || output->dropped)
+        output->flush_at = output->flush_at ?: clock_steady_ms() + FLUSH_AFTER_MS;
     own_up(output);
     while (size && !output->dropped) {
         ssize_t wrote = write(output->log, data, size);
@@ -155,6 +161,39 @@ bool output_pump(struct output *output)
     return got > 0;
 }
 
+static void flush(struct output *output)
+{
+    if (fdatasync(output->log) < 0 && errno != EINVAL) {
+        output->drop_cause = errno;
+        log_line("cannot get a job's output to the disk: %m");
+    }
+    if (output->path)
+        durable_sync_parents(TAKE(output->path));
+    output->flush_at = 0;
+}
+
+void output_pump_until(struct output *output, int other)
+{
+    for (;;) {
+        struct pollfd fds[] = { { output->pipe, POLLIN, 0 }, { other, POLLIN, 0 } };
+        poll(fds, COUNT_OF(fds), output->flush_at ? clock_timeout_until(output->flush_at) : -1);
+        if (fds[1].revents)
+            return;
+        if (fds[0].revents)
+            output_pump(output);
+        if (output->flush_at && clock_steady_ms() >= output->flush_at)
+            flush(output);
+    }
+}
+
+int output_waiting(const struct output *output)
+{
+    int waiting = 0;
+    if (output->pipe >= 0)
+        ioctl(output->pipe, FIONREAD, &waiting);
+    return waiting;
+}
+
 void output_say(struct output *output, const char *text)
 {
     AUTO_FREE char *safe = escape_text(text);
@@ -168,13 +207,13 @@ void output_say(struct output *output, const char *text)
 void output_close(struct output *output)
 {
     /* Only what is there now: the job may have passed the pipe to some process outside it. */
-    int waiting = 0;
-    if (output->pipe >= 0)
-        ioctl(output->pipe, FIONREAD, &waiting);
-    for (; waiting > 0 && output_pump(output); waiting -= CHUNK_BYTES)
+    for (int waiting = output_waiting(output); waiting > 0 && output_pump(output);
+         waiting -= CHUNK_BYTES)
         continue;
     write_tail(output);
     log_space_close(&output->space);
+    if (output->flush_at)
+        flush(output);
     if (output->dropped)
         log_line("the last %" PRId64 " bytes of a job's output are missing: %s", output->dropped,
                  describe_cause(output->drop_cause));

@@ -13,7 +13,9 @@
 struct output {
     int pipe; /* -1 if there is none, or every writer has closed it */
     int log;
-    int64_t dropped; /* bytes, since the last write that worked */
+    const char *path; /* of the log, until the folders that lead to it are on the disk */
+    int64_t flush_at; /* on the steady clock; 0 while nothing waits to reach the disk */
+    int64_t dropped;  /* bytes, since the last write that worked */
     int drop_cause;
     bool foreign;      /* written by root for another user */
     int64_t unchecked; /* bytes that may be written before the disk is looked at again */
@@ -21,14 +23,25 @@ struct output {
     struct strbuf tail; /* the last of what was dropped, where a failure has its message */
 };
 
+#define OUTPUT_NONE                                                                                \
+    {                                                                                              \
+        .pipe = -1, .log = -1                                                                      \
+    }
+
 /* Returns the end for the job to write to. */
 int output_open(struct output *output, const struct launch *launch, struct error *err);
 
 /* Moves one chunk; false if there was none. */
 bool output_pump(struct output *output);
 
+/* Moves all that comes, and flushes the log now and then, until `other` is readable. */
+void output_pump_until(struct output *output, int other);
+
+/* The bytes in the pipe. */
+int output_waiting(const struct output *output);
+
 /* Adds a line of tessel's own, if there is a log. */
 void output_say(struct output *output, const char *text);
 
-/* Moves what is left. */
+/* Moves what is left, and returns once all that was written is on the disk. */
 void output_close(struct output *output);

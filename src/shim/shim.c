@@ -9,7 +9,6 @@
 #include "cgroup/spare.h"
 #include "exec/confine.h"
 #include "exec/environment.h"
-#include "exec/scratch.h"
 
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults)
 {
@@ -52,12 +51,11 @@ void shim_drop_spare(struct cgroup *spare)
     cgroup_free(spare);
 }
 
-void shim_clean_up(const struct record *record)
+void shim_remove_cgroup(const struct record *record)
 {
     cgroup_destroy(&record->cgroup);
     if (record->n_parts)
         cgroup_remove_namesakes(&record->cgroup, 2);
-    scratch_remove(record);
 }
 
 void shim_report(int record_fd, const struct outcome *outcome)

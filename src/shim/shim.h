@@ -5,7 +5,9 @@
 #include "exec/family.h"
 #include "exec/record.h"
 #include "model/launch.h"
-#include "shim/output.h"
+#include "shim/scribe.h"
+
+enum { ORDER_MAX_BYTES = 65536 };
 
 struct shim {
     const struct launch *launch;
@@ -16,12 +18,15 @@ struct shim {
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */
     struct family family;
+    struct lines orders;
+    struct scribe scribe;
+    int64_t due_at; /* after supervise(): when it was or will be out of time, on the steady clock */
     bool first_ended;      /* the command's own process; others may remain */
     bool parent_childless; /* which only the parent can tell without a race */
 
     /* For a submitted job, whose parent the shim is. */
     struct reason *failure;
-    struct output output;
+    int copier; /* the socket of that of its -o file, or -1 */
     int child_signals;
     struct rusage reaped; /* of this attempt's processes, summed */
 
@@ -34,7 +39,7 @@ struct shim {
     struct containers {
         int events;  /* an epoll of the channel, the client and child_signals */
         int channel; /* to tessel-init in the main one */
-        struct process_id client;
+        struct process_id client, init;
         bool started, released, keeper_gone, keeper_failed;
     } containers;
 };
@@ -71,6 +76,10 @@ void attached_finish(struct shim *shim);
 /* child.c, likewise: becomes the reaper of all that it starts. */
 int child_watch(struct shim *shim, struct error *err);
 
+/* child.c: returns a descriptor for a submitted job's output: a pipe to its log, or for an -o file
+ * what output_file_hand_over() takes. */
+int child_open_output(struct shim *shim, struct error *err);
+
 /* contained.c: after a tessel-container that did not end well. */
 void containers_remove(const struct record *record, int64_t job);
 
@@ -87,10 +96,14 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
 /* Returns once the job's last process is gone, with the outcome complete. */
 void supervise(struct shim *shim, const struct starter *starter);
 
+/* Then waits until its output is on the disk and its scratch folder is gone; only briefly, if the
+ * job has been stopped or is stopped meanwhile. Returns false if the scribe is still at work. */
+bool settle_files(struct shim *shim);
+
 void shim_drop_spare(struct cgroup *spare);
 
-/* Removes the cgroup, with whatever is still in it, and the scratch folder. */
-void shim_clean_up(const struct record *record);
+/* With whatever is still in it. */
+void shim_remove_cgroup(const struct record *record);
 
 /* Writes the outcome, for as long as that takes. Closing the control pipe then tells the daemon. */
 void shim_report(int record_fd, const struct outcome *outcome);

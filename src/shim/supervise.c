@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "exec/confine.h"
 #include "shim/alarm.h"
+#include "shim/asking.h"
 #include "shim/usage.h"
 
 enum {
@@ -27,14 +28,12 @@ enum {
     CLIENT_PATIENCE_MS = 5000,
     /* The same for podman, to remove the containers. */
     KEEPER_PATIENCE_MS = 60000,
-    ORDER_MAX_BYTES = 65536,
 };
 
 /* Times are on the steady clock. */
 struct watch {
     struct shim *shim;
     const struct starter *starter;
-    struct lines orders;
     int64_t limit_ms;
     int64_t started_at, term_at, kill_at;
     int64_t look_at, look_every, alarm_for;
@@ -43,7 +42,8 @@ struct watch {
     struct usage usage;
     int oom_alarm;
     struct grant cpus; /* where it was last told to run */
-    bool warned, ending, had_guests;
+    struct request warning, stop;
+    bool warned, stopped, ending, clearing, had_guests;
 };
 
 static void look_soon(struct watch *watch)
@@ -118,14 +118,29 @@ static int64_t warn_at(const struct watch *watch)
                : NEVER;
 }
 
-static void end_job(struct watch *watch, int64_t linger_ms, int64_t grace_ms)
+static void end_job(struct watch *watch, int64_t grace_ms)
 {
-    int64_t now = clock_steady_ms();
-    if (!watch->ending && grace_ms)
-        watch->term_at = now + linger_ms;
-    watch->kill_at = MIN(watch->kill_at, now + linger_ms + grace_ms);
+    watch->kill_at = MIN(watch->kill_at, clock_steady_ms() + grace_ms);
     resume_job(watch);
     watch->ending = true;
+    look_soon(watch);
+}
+
+static void clear_leftovers(struct watch *watch)
+{
+    watch->clearing = true;
+    watch->term_at = clock_steady_ms() + LINGER_MS;
+    end_job(watch, LINGER_MS + LEFTOVER_GRACE_MS);
+}
+
+static void ask(struct watch *watch, struct request *request, struct occasion occasion)
+{
+    bool by_owner = !occasion.must_stop || occasion.signal != SIGTERM;
+    if (!ask_job(watch->shim, request, occasion, by_owner))
+        deliver(watch, occasion.must_stop ? SIGTERM : occasion.signal, !occasion.must_stop);
+    /* A stopped process would not act on it. */
+    if (occasion.must_stop || occasion.signal == SIGTERM)
+        deliver(watch, SIGCONT, !occasion.must_stop);
     look_soon(watch);
 }
 
@@ -136,7 +151,15 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
     if (!shim->record.outcome.reason.code && !shim->first_ended &&
         process_exists(shim->record.first))
         shim->record.outcome.reason = *reason;
-    end_job(watch, 0, grace_ms);
+    bool preempts = reason->code == REASON_PREEMPTED;
+    int signal = preempts ? shim->launch->spec->preempt_signal ?: SIGTERM : SIGTERM;
+    /* A cancel does not wait for a victim that has ignored its preemption. */
+    bool asks = grace_ms && (!watch->ending || (!preempts && watch->stop.ignored));
+    watch->stopped = true;
+    watch->stop.ignored &= preempts;
+    end_job(watch, grace_ms);
+    if (asks)
+        ask(watch, &watch->stop, (struct occasion){ signal, true, .may_finish = preempts });
 }
 
 /* A new limit earns a new warning. */
@@ -180,8 +203,8 @@ static void fail_as_told(struct watch *watch, const json_t *order)
 static void take_orders(struct watch *watch)
 {
     static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran", 0 };
-    lines_fill(&watch->orders, SHIM_CONTROL_FD, ORDER_MAX_BYTES);
-    for (json_t *order; lines_next(&watch->orders, &order); json_decref(order)) {
+    lines_fill(&watch->shim->orders, SHIM_CONTROL_FD, ORDER_MAX_BYTES);
+    for (json_t *order; lines_next(&watch->shim->orders, &order); json_decref(order)) {
         if (json_member_is(order, "op", "stop"))
             stop_for(watch, &cancelled,
                      json_get_bool(order, "force") ? 0 : watch->shim->launch->kill_after_ms);
@@ -190,7 +213,7 @@ static void take_orders(struct watch *watch)
         else if (json_member_is(order, "op", "pause"))
             (json_get_bool(order, "paused") ? pause_job : resume_job)(watch);
         else if (json_member_is(order, "op", "say"))
-            output_say(&watch->shim->output, json_get_string(order, "text") ?: "");
+            scribe_say(&watch->shim->scribe, json_get_string(order, "text") ?: "");
         else if (json_member_is(order, "op", "limit"))
             set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))
@@ -262,7 +285,8 @@ static void keep_time(struct watch *watch)
     const struct launch *launch = watch->shim->launch;
     if (clock_steady_ms() >= warn_at(watch)) {
         watch->warned = true;
-        signal_for_owner(watch, launch->spec->warn_signal);
+        ask(watch, &watch->warning,
+            (struct occasion){ launch->spec->warn_signal, .may_finish = true });
     }
     if (clock_steady_ms() >= limit_at(watch)) {
         struct reason reason;
@@ -275,6 +299,10 @@ static void keep_time(struct watch *watch)
         deliver(watch, SIGTERM, false);
         deliver(watch, SIGCONT, false);
     }
+    if (clock_steady_ms() >= watch->warning.check_at)
+        request_follow_up(&watch->warning, NEVER);
+    if (clock_steady_ms() >= watch->stop.check_at)
+        request_follow_up(&watch->stop, watch->kill_at);
     if (clock_steady_ms() >= watch->look_at)
         look(watch);
 }
@@ -305,12 +333,11 @@ static bool left_nothing(const struct watch *watch)
 }
 
 /* A shell that dies of a warning leaves the program that it ran, which may be saving its work. */
-static int64_t linger_ms(const struct watch *watch)
+static bool may_be_saving(const struct watch *watch)
 {
-    const struct spec *spec = watch->shim->launch->spec;
-    bool died_of_it = watch->warned && watch->shim->record.outcome.signal == spec->warn_signal;
-    int64_t left = MIN(spec->warn_ms, limit_at(watch) - clock_steady_ms());
-    return died_of_it ? MAX(LINGER_MS, left) : LINGER_MS;
+    const struct recipients *warned = &watch->warning.last;
+    return watch->shim->record.outcome.exit_code != 0 &&
+           warned->asked.count > warned->awaited.count && request_is_awaited(&watch->warning);
 }
 
 static bool is_over(struct watch *watch)
@@ -330,9 +357,11 @@ static bool is_over(struct watch *watch)
                 : !shim->family.members.count && parent_is_done(watch))
         return true;
     if (!watch->ending && client_gone)
-        end_job(watch, 0, shim->launch->kill_after_ms);
-    else if (!watch->ending)
-        end_job(watch, linger_ms(watch), LEFTOVER_GRACE_MS);
+        stop_for(watch, &shim->record.outcome.reason, shim->launch->kill_after_ms);
+    else if (shim->first_ended && !watch->clearing && !client_gone &&
+             (watch->ending ? shim->launch->spec->signal_first || watch->stop.ignored
+                            : !may_be_saving(watch)))
+        clear_leftovers(watch);
     return false;
 }
 
@@ -344,11 +373,12 @@ static void await_change(struct watch *watch)
     struct pollfd fds[] = {
         [COMMAND] = { .fd = starter->descriptor(shim), .events = POLLIN },
         [ORDERS] = { .fd = SHIM_CONTROL_FD, .events = POLLIN },
-        [OUTPUT] = { .fd = shim->output.pipe, .events = POLLIN },
+        [OUTPUT] = { .fd = scribe_descriptor(&shim->scribe), .events = POLLIN },
         [OOM] = { .fd = watch->oom_alarm, .events = POLLIN },
     };
     int64_t wake_at =
         MIN(MIN(watch->look_at, warn_at(watch)), MIN(limit_at(watch), watch->term_at));
+    wake_at = MIN(wake_at, MIN(watch->warning.check_at, watch->stop.check_at));
     if (wake_at != watch->alarm_for)
         alarm_put_off(clock_timeout_until(watch->alarm_for = wake_at));
     if (poll(fds, COUNT_OF(fds), clock_timeout_until(wake_at)) <= 0)
@@ -358,7 +388,7 @@ static void await_change(struct watch *watch)
     if (fds[ORDERS].revents)
         take_orders(watch);
     if (fds[OUTPUT].revents)
-        output_pump(&shim->output);
+        scribe_on_ready(&shim->scribe, fds[OUTPUT].revents);
     eventfd_t count;
     if (fds[OOM].revents && eventfd_read(watch->oom_alarm, &count) == 0)
         look_soon(watch);
@@ -371,12 +401,13 @@ void supervise(struct shim *shim, const struct starter *starter)
         .shim = shim,
         .starter = starter,
         .started_at = now,
-
         .term_at = NEVER,
         .kill_at = NEVER,
         .look_at = now + LOOK_FIRST_MS,
         .look_every = LOOK_FIRST_MS,
-        .usage = { .began_at = now, .samples_fd = -1 },
+        .usage = { .began_at = now },
+        .warning = NO_REQUEST,
+        .stop = NO_REQUEST,
         .oom_alarm = launch_mem_cap(shim->launch) ? cgroup_watch_oom(&shim->record.cgroup) : -1,
     };
     grant_copy(&watch.cpus, shim->launch->grant);
@@ -387,8 +418,12 @@ void supervise(struct shim *shim, const struct starter *starter)
             break;
         keep_time(&watch);
     }
-    lines_free(&watch.orders);
-    output_close(&shim->output);
+    if (shim->record.outcome.reason.code == REASON_PREEMPTED &&
+        shim->record.outcome.exit_code == 0 && request_was_ignored(&watch.stop))
+        shim->record.outcome.reason = (struct reason){ 0 };
+    shim->due_at = watch.stopped ? 0 : watch.limit_ms ? watch.started_at + watch.limit_ms : NEVER;
+    request_free(&watch.warning);
+    request_free(&watch.stop);
     grant_free(&watch.cpus);
     drop_fd(&watch.oom_alarm);
     usage_conclude(&watch.usage, shim);

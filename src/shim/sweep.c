@@ -1,9 +1,12 @@
 /* Cleaning up after a shim that was killed. */
 #include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "exec/durable.h"
+#include "exec/scratch.h"
 #include "model/mark.h"
 #include "shim/shim.h"
 
@@ -29,6 +32,13 @@ static void sweep_containers(const struct record *record, int64_t job)
     if (process_exists(record->first))
         process_kill_group(record->first.pid, SIGKILL);
     containers_remove(record, job);
+}
+
+static void sync_log(const struct record *record)
+{
+    AUTO_CLOSE int log = open(record->log, O_RDONLY | O_CLOEXEC);
+    if (log >= 0 && fdatasync(log) == 0)
+        durable_sync_parents(record->log);
 }
 
 int sweep(const char *state_dir, int64_t id, const char *path, bool shim_just_died)
@@ -60,7 +70,9 @@ int sweep(const char *state_dir, int64_t id, const char *path, bool shim_just_di
     APPEND(family.members.items, family.members.count) = (struct process){ .id = record.first };
     kill_family(&family);
     process_signal(record.reaper, SIGCONT); /* a suspended client has to collect them */
-    shim_clean_up(&record);
+    shim_remove_cgroup(&record);
+    sync_log(&record);
+    scratch_remove(&record);
 
     struct outcome outcome = OUTCOME_UNKNOWN;
     reason_set(&outcome.reason, REASON_LOST,

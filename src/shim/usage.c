@@ -1,7 +1,6 @@
 #include "shim/usage.h"
 
 #include "base/clock.h"
-#include "exec/samples.h"
 
 /* The samples are saved each time that the job has become a quarter older, within these bounds. */
 enum { SAVE_SOON_MS = 1000, SAVE_RARELY_MS = 9000 };
@@ -86,7 +85,7 @@ static void add_to_series(struct usage *usage, int64_t cpu_ms, int64_t mem_befor
     usage->cpu_ms = cpu_ms;
 }
 
-static void save(struct usage *usage, const struct shim *shim)
+static void save(struct usage *usage, struct shim *shim)
 {
     usage->saved_at = usage->cpu_series.until_ms;
     if (!shim->launch->samples)
@@ -99,7 +98,7 @@ static void save(struct usage *usage, const struct shim *shim)
     json_object_set_new(figures, "cpus_now", json_from_scaled(usage->cpu_milli, 1000));
     json_object_set_new(figures, "mem_now",
                         json_from_figure(usage->sampled_peak ? usage->mem : -1));
-    samples_write(&usage->samples_fd, shim->launch->samples, figures);
+    scribe_save(&shim->scribe, figures);
 }
 
 static int64_t cpu_ms_so_far(struct shim *shim)
@@ -169,5 +168,4 @@ void usage_conclude(struct usage *usage, struct shim *shim)
     outcome->mem_mean = series_mean(&usage->mem_series);
     if (usage->saved_at)
         save(usage, shim);
-    drop_fd(&usage->samples_fd);
 }

@@ -9,7 +9,6 @@ struct usage {
     int64_t sampled_peak, mem, cpu_ms, cpu_milli; /* as last sampled */
     struct series cpu_series, mem_series;
     int64_t saved_at; /* from began_at; 0 if never */
-    int samples_fd;   /* -1 at first */
 };
 
 /* Whether a sample needs the family to be refreshed first. */
