@@ -21,7 +21,11 @@ enum { MOVE_PATIENCE_MS = 5000, RETRY_MS = 5, SCOPE_TRIES = 3 };
 
 bool systemd_is_running(void)
 {
-    return access("/run/systemd/system", F_OK) == 0;
+    /* From another PID namespace, it would take our pid for some other process's. */
+    AUTO_FREE char *first = cgroup_read("/proc/1", "comm");
+    bool is_hidden = !*first;
+    return access("/run/systemd/system", F_OK) == 0 &&
+           (is_hidden || strcmp(first, "systemd\n") == 0);
 }
 
 static const char *own_bus(void)

@@ -1,24 +1,53 @@
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TEN_CARDS, Tessel
+from harness import BUILD, ROOT, TEN_CARDS, Tessel
+from rigs import missing_rig
 from runner_rig import Rig
 from sites import Site
 
 
-def pytest_configure(config):
+def start_again_under_caps(config):
+    """An engine's rig has a PID namespace already, and a real driver knows only the host's pids."""
+    if os.environ.keys() & {"TESSEL_CAPPED", "RIG_DIR", "TESSEL_ON_GPU"}:
+        return
+    config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
+    rig = ROOT / "tests/rigs/with-caps"
+    os.execv(rig, [rig, sys.executable, "-m", "pytest", *config.invocation_params.args])
+
+
+def reset_signals():
     """Jobs inherit ignored signals, as from nohup or `&`; a handler is not inherited."""
-    if hasattr(config, "workerinput"):
-        return  # it descends from the controller, and may not be on its main thread
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        return  # it descends from the controller, and may not be on its main thread
+    start_again_under_caps(config)
+    reset_signals()
+
+
+def pytest_ignore_collect(collection_path):
+    """pytest does not ask this of what is named on its command line."""
+    return collection_path.is_dir() and bool(missing_rig(collection_path)) or None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """This is beside the fixtures, so that no test can have those without it."""
+    if rig := missing_rig(item.path):
+        pytest.fail(f"this test runs only under {rig}", pytrace=False)
 
 
 @pytest.fixture

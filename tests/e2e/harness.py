@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -18,6 +19,15 @@ TEN_CARDS = (ROOT / "examples" / "mixed-cards.yaml").read_text()
 LEVEL = os.environ.get("TESSEL_ENFORCEMENT")  # for every configuration that does not say
 PATIENCE = int(os.environ.get("TESSEL_PATIENCE", 90))  # seconds; only failing tests wait so long
 FAULTS = ("Sanitizer", "runtime error:", "Assertion")
+
+
+def refuse_wide_signals(event, arguments):
+    """To kill(), 0 is the caller's group and -1 is everybody; and a pid that is read may be 0."""
+    if event in ("os.kill", "os.killpg") and arguments[0] <= 1 and arguments[1] != 0:
+        raise ValueError(f"no test may signal pid {arguments[0]}")
+
+
+sys.addaudithook(refuse_wide_signals)
 
 
 def eventually(condition):

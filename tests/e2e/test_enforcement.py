@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, eventually, is_alive, read_line, until
+from rigs import IN_GUEST
 
 MACHINE = """enforcement: auto
 machine: {cpus: 8, mem: 8G, gpus: [{name: A, mem: 8G, count: 3}]}
@@ -16,7 +17,7 @@ limits: {processes: 24}
 """
 HOG = "dd if=/dev/zero of=/dev/null bs=200M count=1"
 # Each of its processes leaves its session and its environment, and ignores SIGTERM.
-SWARM = ("trap '' TERM; (while :; do setsid env -i sleep 600 & done) 2> refused; "
+SWARM = ("trap '' TERM; (for _ in $(seq 100); do setsid env -i sleep 600 & done) 2> refused; "
          "echo full > full; exec sleep 600")
 
 
@@ -24,7 +25,7 @@ SWARM = ("trap '' TERM; (while :; do setsid env -i sleep 600 & done) 2> refused;
 def c(bare):
     bare.configure(MACHINE)
     enforcement = bare.json("status")["enforcement"]
-    if enforcement["shortfall"] and not os.environ.get("TESSEL_IN_GUEST"):
+    if enforcement["shortfall"] and not IN_GUEST:
         pytest.skip(enforcement["shortfall"])
     return bare
 

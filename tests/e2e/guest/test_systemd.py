@@ -1,7 +1,9 @@
 """The units, and a user's own daemon, under real systemd. These change the whole system."""
 import fcntl
+import os
 import pwd
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -108,7 +110,8 @@ def test_jobs_outlast_a_crash_and_stray_signals(ann, service):
     job = ann.submit("--shell", "echo $$ > pid; exec sleep 600")
     pid, daemon = ann.pid_in("pid"), ann.daemon_pid()
     assert system("systemctl restart tessel-jobs", check=False).returncode != 0
-    system(f"kill $(systemctl show -p MainPID --value tessel-jobs) && kill -9 {daemon}")
+    os.kill(int(system("systemctl show -p MainPID --value tessel-jobs").stdout), signal.SIGTERM)
+    os.kill(daemon, signal.SIGKILL)
     eventually(lambda: ann.daemon_pid() not in (None, daemon))
     assert is_alive(pid) and ann.state(job) == "running"
     ann.end(job)
