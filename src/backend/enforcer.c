@@ -48,6 +48,9 @@ static void open_tree(struct enforcer *enforcer, const struct enforcer_settings 
 
 void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings)
 {
+    if (!enforcer->sheltered)
+        cgroup_outlive_logout(settings->name);
+    enforcer->sheltered = true;
     enforcer->on = !settings->advisory;
     if (enforcer->on && !enforcer->opened)
         open_tree(enforcer, settings);
@@ -57,10 +60,7 @@ void enforcer_configure(struct enforcer *enforcer, const struct enforcer_setting
     enforcer->nodes = card_nodes_list("", settings->hardware, settings->machine);
     struct error ignored; /* the first job meets it again */
     enforcer_mend(enforcer, &ignored);
-
-    AUTO_FREE char *membership = cgroup_read("/proc/self", "cgroup");
-    free(enforcer->logout_remedy);
-    enforcer->logout_remedy = systemd_logout_remedy(membership);
+    enforcer->logout_remedy = systemd_logout_remedy();
 }
 
 struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch)
@@ -191,5 +191,4 @@ void enforcer_free(struct enforcer *enforcer)
     cgroup_remove_namesakes(&enforcer->tree.cgroup, 1);
     cgroup_tree_free(&enforcer->tree);
     free(enforcer->nodes.items);
-    free(enforcer->logout_remedy);
 }

@@ -21,10 +21,10 @@ enum { RECIPES_KEPT = 16 };
 struct enforcer {
     struct cgroup_tree tree;
     int lock; /* on TREE_LOCK_FILE */
-    bool opened, on;
+    bool sheltered, opened, on;
     int64_t total_cpu_milli, processes;
     struct card_nodes nodes;
-    char *logout_remedy;                      /* NULL unless logging out would kill the jobs */
+    const char *logout_remedy;                /* NULL unless logging out would kill the jobs */
     struct cgroup_recipe ended[RECIPES_KEPT]; /* the latest first */
 };
 

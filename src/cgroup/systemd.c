@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/spawn.h"
 #include "cgroup/files.h"
 
@@ -80,11 +81,95 @@ static int await_arrival(const char *scope, struct error *err)
     return error_set(err, ETIMEDOUT, "systemd did not start %s", scope);
 }
 
-int systemd_enter_scope(const char *scope, const char *leaf, struct error *err)
+static const char *name_of(uid_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+    return user ? user->pw_name : "";
+}
+
+static bool lingers(uid_t uid)
+{
+    AUTO_FREE char *file = xasprintf("/var/lib/systemd/linger/%s", name_of(uid));
+    return *name_of(uid) && access(file, F_OK) == 0;
+}
+
+int systemd_linger(struct error *err)
+{
+    if (lingers(geteuid()))
+        return 0;
+    AUTO_FREE char *uid = xasprintf("%u", geteuid());
+    /* With busctl's own, longer timeout, as polkit may have to start first. */
+    if (call((const char *const[]){ "busctl", "--system", "--allow-interactive-authorization=no",
+                                    "call", LOGIND, "SetUserLinger", "ubb", uid, "true", "false",
+                                    NULL },
+             err) < 0)
+        return error_set(err, EPERM, "jobs with cgroups would end at logout, unless you linger; %s",
+                         err->text);
+    log_line("enabled lingering for %s, so that jobs outlive a logout", name_of(geteuid()));
+    return 0;
+}
+
+static bool logind_kills_sessions_of(uid_t uid)
+{
+    AUTO_STRBUF struct strbuf answer = { 0 };
+    if (!spawn_and_read(BUSCTL("--system", "get-property", LOGIND, "KillExcludeUsers",
+                               "KillOnlyUsers", "KillUserProcesses"),
+                        (char *[]){ NULL }, &answer))
+        return false;
+    /* A line for each, such as `as 1 "root"`, `as 0` and `b true`. */
+    char *rest = answer.data;
+    const char *excluded = strsep(&rest, "\n"), *only = strsep(&rest, "\n");
+    AUTO_FREE char *quoted = xasprintf("\"%s\"", name_of(uid));
+    if (!rest || strstr(excluded, quoted))
+        return false;
+    return strchr(only, '"') ? strstr(only, quoted) : strstr(rest, "true");
+}
+
+/* The login that this process is part of. After sudo, that is another user's. */
+struct login {
+    uid_t uid;
+    bool in_manager, in_session;
+};
+
+static struct login own_login(void)
+{
+    AUTO_FREE char *membership = cgroup_read("/proc/self", "cgroup");
+    const char *prefix = "/user.slice/user-", *slice = strstr(membership, prefix);
+    if (!slice || !systemd_is_running())
+        return (struct login){ 0 };
+    return (struct login){ .uid = (uid_t)strtoul(slice + strlen(prefix), NULL, 10),
+                           .in_manager = strstr(slice, ".slice/user@"),
+                           .in_session = strstr(slice, ".slice/session-") };
+}
+
+bool systemd_ties_us_to_login(void)
+{
+    struct login login = own_login();
+    return login.in_manager || (login.in_session && logind_kills_sessions_of(login.uid));
+}
+
+const char *systemd_logout_remedy(void)
+{
+    struct login login = own_login();
+    if (!systemd_ties_us_to_login() || (login.in_manager && lingers(login.uid)))
+        return NULL;
+    return login.uid == geteuid() && !lingers(login.uid) ? SYSTEMD_LINGER_FIX : SYSTEMD_SERVICE_FIX;
+}
+
+/* A manager that does not linger stops at the last logout. That is still later than the end of a
+ * session that is killed, but anywhere else this process is safer where it is. */
+static int check_own_manager(struct error *err)
 {
     AUTO_FREE char *bus = xasprintf("/run/user/%u/bus", geteuid());
-    if (geteuid() != 0 && access(bus, F_OK) < 0)
+    if (access(bus, F_OK) < 0)
         return error_set(err, ENOENT, "systemd runs no manager for this user");
+    return systemd_linger(err) == 0 || systemd_ties_us_to_login() ? 0 : error_result(err);
+}
+
+int systemd_enter_scope(const char *scope, const char *leaf, struct error *err)
+{
+    if (geteuid() != 0 && check_own_manager(err) < 0)
+        return error_result(err);
     AUTO_FREE char *within = xasprintf("/%s", leaf);
     /* The old scope may end between the two requests. */
     for (int tries = 0; tries < SCOPE_TRIES; tries++) {
@@ -93,27 +178,6 @@ int systemd_enter_scope(const char *scope, const char *leaf, struct error *err)
             return await_arrival(scope, err);
     }
     return error_result(err);
-}
-
-static bool logind_kills_sessions(void)
-{
-    AUTO_STRBUF struct strbuf answer = { 0 };
-    return spawn_and_read(BUSCTL("--system", "get-property", LOGIND, "KillUserProcesses"),
-                          (char *[]){ NULL }, &answer) &&
-           strstr(strbuf_text(&answer), "true");
-}
-
-char *systemd_logout_remedy(const char *membership)
-{
-    const struct passwd *user = systemd_is_running() && geteuid() ? getpwuid(geteuid()) : NULL;
-    if (!user)
-        return NULL;
-    AUTO_FREE char *linger = xasprintf("/var/lib/systemd/linger/%s", user->pw_name);
-    if (strstr(membership, "/user@"))
-        return access(linger, F_OK) < 0 ? xstrdup("loginctl enable-linger") : NULL;
-    if (strstr(membership, "/session-") && logind_kills_sessions())
-        return xstrdup("loginctl enable-linger && tessel daemon stop");
-    return NULL;
 }
 
 void systemd_say_ready(void)

@@ -115,7 +115,8 @@ static int claim(const struct opening *opening, enum control control, bool v2, s
     return 0;
 }
 
-static const char *choose_fix(enum control control, bool v2, int cause)
+static const char *choose_fix(const struct opening *opening, enum control control, bool v2,
+                              int cause)
 {
     if (geteuid() == 0 && !systemd_is_running())
         return cause == EBUSY ? "start the daemon alone in a cgroup, as a container's first process"
@@ -125,6 +126,8 @@ static const char *choose_fix(enum control control, bool v2, int cause)
         return ROOT_DAEMON_FIX;
     if (geteuid() == 0 || !v2 || control == CONTROL_DEVICES)
         return SYSTEMD_SERVICE_FIX;
+    if (opening->refusal.code == EPERM)
+        return SYSTEMD_LINGER_FIX;
     return cause == ENOTSUP ? FIX_BY_DROP_IN : FIX_BY_LINGER;
 }
 
@@ -145,8 +148,8 @@ static struct cgroup_tree open_tree(const struct opening *opening)
         if (claim(opening, control, v2, &tree.cgroup, &err) == 0)
             continue;
         const char *cause = opening->refusal.code && v2 ? opening->refusal.text : err.text;
-        tree.lacks[control] =
-            (struct lack){ xstrdup(cause), xstrdup(choose_fix(control, v2, err.code)) };
+        const char *fix = choose_fix(opening, control, v2, err.code);
+        tree.lacks[control] = (struct lack){ xstrdup(cause), xstrdup(fix) };
     }
     return tree;
 }
@@ -163,6 +166,28 @@ static bool should_ask_for_scope(const char *base)
     if (getenv("INVOCATION_ID") && (!base || ends_with(base, ".service")))
         return false;
     return !base || !is_delegated(base) || holds_others(base) || access(base, W_OK) < 0;
+}
+
+static char *own_base(void)
+{
+    AUTO(cgroup_view_free) struct cgroup_view view = cgroup_view_read("");
+    return unified_base(&view);
+}
+
+void cgroup_outlive_logout(const char *name)
+{
+    if (!systemd_ties_us_to_login())
+        return;
+    AUTO_FREE char *first_base = own_base();
+    AUTO_FREE char *scope = xasprintf("%s.scope", name);
+    struct error ignored; /* systemd_logout_remedy() tells how it went */
+    if (!should_ask_for_scope(first_base)) {
+        systemd_linger(&ignored);
+    } else if (systemd_enter_scope(scope, LEAF, &ignored) == 0) {
+        AUTO_FREE char *base = own_base();
+        if (base) /* the next daemon enters by that leaf, at whatever level it runs */
+            step_aside(base);
+    }
 }
 
 /* The scope that the folder of a user's own manager ends in, or NULL. */

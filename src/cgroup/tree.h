@@ -18,6 +18,10 @@ struct cgroup_tree {
     struct lack lacks[CONTROL_COUNT];
 };
 
+/* Puts this process, and so all that it starts, where a logout does not kill it, if there is such a
+ * place. For any level of enforcement, and before cgroup_tree_open() with the same name. */
+void cgroup_outlive_logout(const char *name);
+
 /* Takes what it can get, which may be nothing. `anchor` is NULL, or what cgroup_anchor() gave in
  * another process, beneath whose cgroups the tree then goes. */
 struct cgroup_tree cgroup_tree_open(const char *name, const char *anchor);

@@ -71,8 +71,10 @@ static void add_surroundings(const json_t *facts, json_t *checks)
 
     const char *remedy = json_get_string(facts, "logout_remedy");
     json_array_append_new(
-        checks, check_json("logging out", !remedy, remedy ? "it kills your jobs" : "jobs go on",
-                           "systemd ends a user's processes with their last session", remedy));
+        checks,
+        check_json("logging out", !remedy, remedy ? "it kills your jobs" : "jobs go on",
+                   "systemd ends your processes at logout, and lets the daemon go nowhere else",
+                   remedy));
 
     AUTO_FREE char *problem = json_get_text(facts, "gpu_problem");
     int64_t cards = json_get_int(facts, "cards");

@@ -1,15 +1,14 @@
 """The units, and a user's own daemon, under real systemd. These change the whole system."""
 import fcntl
 import os
-import pwd
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, ROOT, Tessel, eventually, is_alive, read_line, until
+from accounts import add_user, system
+from harness import PATIENCE, ROOT, eventually, is_alive, read_line, until
 
 HOG = ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
 
@@ -17,22 +16,9 @@ pytestmark = [pytest.mark.on_v2,
               pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="no systemd")]
 
 
-def system(line, check=True):
-    return subprocess.run(line, shell=True, check=check, text=True, capture_output=True,
-                          timeout=PATIENCE)
-
-
 @pytest.fixture(scope="module")
 def ann(prefix):
-    """A real account, with tessel installed in /usr/local."""
-    shutil.copytree(prefix, "/usr/local", dirs_exist_ok=True)
-    system("useradd --create-home ann")
-    entry = pwd.getpwnam("ann")
-    user = Tessel(Path(entry.pw_dir))
-    user.program = "/usr/local/bin/tessel"
-    user.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": entry.pw_dir}
-    user.identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
-    return user
+    return add_user("ann", prefix)
 
 
 def test_a_users_daemon_takes_what_systemd_delegates(ann):
@@ -41,8 +27,7 @@ def test_a_users_daemon_takes_what_systemd_delegates(ann):
     ann("daemon", "stop")
 
     system(f"systemctl start user@{ann.identity['user']}")
-    done = ann("submit", "--shell", f"echo $$ > own; {until('own-gate')}; exit 3")
-    assert "loginctl enable-linger" in done.stderr and "logging out" in ann("status").stdout
+    ann("submit", "--shell", f"echo $$ > own; {until('own-gate')}; exit 3")
     enforcement = ann.json("status")["enforcement"]
     assert [enforcement[key] for key in ("level", "cpus", "cores", "gpus")] == [
         "cgroup v2", "weight", "affinity", "environment"]
@@ -50,10 +35,8 @@ def test_a_users_daemon_takes_what_systemd_delegates(ann):
     inside = Path(f"/proc/{ann.pid_in('own')}/cgroup").read_text()
     assert ann("exec", 1, "cat", "/proc/self/cgroup").stdout == inside
 
-    system("loginctl enable-linger ann")
     ann("daemon", "stop")
     assert ann.finish("-m", "64M", *HOG)["reason"]["code"] == "out_of_memory"
-    assert "logging out" not in ann("status").stdout
     ann.open("own-gate")
     ann("wait", 1, status=3)
     ann("daemon", "stop")
