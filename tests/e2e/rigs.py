@@ -24,6 +24,7 @@ RIGS = {
              os.environ.get("KUBECONFIG") == f"{os.environ.get('RIG_DIR')}/kubeconfig",
              "tests/rigs/with-kube"),
     "web": ("TEST_WEB" in os.environ, "tests/rigs/with-web"),
+    "power": ("TEST_POWER_CUT" in os.environ, "./dev test --rigs"),  # it boots its own guests
     "gpu": ("TESSEL_ON_GPU" in os.environ, "./dev test --gpu"),
 }
 
