@@ -144,6 +144,7 @@ int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
     const struct needs *needs = &launch->spec->needs;
     struct cgroup_settings settings = {
         .mem = kernel_mem_cap(launch),
+        .outlives_oom = launch->spec->gitlab != NULL,
         .cpu_weight = weight_of(enforcer, needs->cpu_milli),
         .cpu_limit_milli = needs->cpu_limit_milli,
         .cpu_ids = launch->grant->cpu_ids,

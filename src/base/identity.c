@@ -81,17 +81,6 @@ void identity_note_login(struct identity *identity)
         memcpy(identity->login, name, strlen(name) + 1);
 }
 
-int identity_check_login(const struct identity *identity, struct error *err)
-{
-    AUTO_FREE char *name = NULL;
-    if (!identity || !*identity->login || !identity_local_name(identity->uid, &name) ||
-        (name && strcmp(name, identity->login) == 0))
-        return 0;
-    return error_set(err, EPERM,
-                     "the account of its owner, %s, has been deleted or renamed; submit it anew",
-                     identity->login);
-}
-
 static long join_new_keyring(void)
 {
     return syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);

@@ -30,9 +30,6 @@ bool identity_has_group(const struct identity *identity, gid_t group);
  */
 bool identity_local_name(uid_t uid, char **ret);
 void identity_note_login(struct identity *identity);
-/* Fails with EPERM if its account has gone since, for the uid may be somebody else's now. A
- * directory's users are not checked: an outage looks the same as a deletion. Takes NULL. */
-int identity_check_login(const struct identity *identity, struct error *err);
 
 /* For good, with exactly its groups. Does nothing unless the caller is root, or for NULL. Returns 0
  * or -errno, after which the process must exit. */

@@ -71,6 +71,7 @@ struct devices {
 /* 0 sets no limit. */
 struct cgroup_settings {
     int64_t mem;
+    bool outlives_oom;  /* a kill for memory takes one process, and not all */
     int64_t cpu_weight; /* 1 to 10000; 100 is a process's own */
     int64_t cpu_limit_milli;
     const int *cpu_ids;

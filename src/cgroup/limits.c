@@ -17,9 +17,6 @@ static int unless_missing(int result)
 
 static int limit_memory_v2(const char *folder, int64_t bytes, struct error *err)
 {
-    /* Or only the largest process would die, and its shell might go on to succeed. */
-    if (unless_missing(cgroup_write(folder, "memory.oom.group", err, "1")) < 0)
-        return error_result(err);
     if (bytes && (cgroup_write(folder, "memory.max", err, "%" PRId64, bytes) < 0 ||
                   unless_missing(cgroup_write(folder, "memory.swap.max", err, "0")) < 0))
         return error_result(err);
@@ -42,6 +39,15 @@ static int limit_memory(const struct cgroup *cgroup, int64_t bytes, struct error
         return 0;
     return (cgroup_is_v2(cgroup, CONTROL_MEMORY) ? limit_memory_v2 : limit_memory_v1)(
         cgroup->folders[CONTROL_MEMORY], bytes, err);
+}
+
+/* Or only the largest process would die, and its shell might go on to succeed. */
+static int kill_as_one(const struct cgroup *cgroup, struct error *err)
+{
+    if (!cgroup_has(cgroup, CONTROL_MEMORY) || !cgroup_is_v2(cgroup, CONTROL_MEMORY))
+        return 0;
+    return unless_missing(
+        cgroup_write(cgroup->folders[CONTROL_MEMORY], "memory.oom.group", err, "1"));
 }
 
 int cgroup_set_weight(const struct cgroup *cgroup, int64_t weight, struct error *err)
@@ -150,6 +156,7 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_settings *set
                   struct error *err)
 {
     if (make_folders_of(cgroup, err) < 0 || limit_memory(cgroup, settings->mem, err) < 0 ||
+        (!settings->outlives_oom && kill_as_one(cgroup, err) < 0) ||
         cgroup_set_weight(cgroup, settings->cpu_weight, err) < 0 ||
         limit_cpu(cgroup, settings->cpu_limit_milli, err) < 0 || open_cpuset(cgroup, err) < 0 ||
         cgroup_set_cpus(cgroup, settings->cpu_ids, settings->n_cpu_ids, err) < 0 ||

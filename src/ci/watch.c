@@ -12,6 +12,7 @@
 #include "base/process.h"
 #include "base/spawn.h"
 #include "ci/job.h"
+#include "exec/ci.h"
 #include "exec/command.h"
 
 enum { CHUNK_BYTES = 65536 };
@@ -45,8 +46,10 @@ static void look(struct job *job)
 {
     enum halt halt = HALT_NONE;
     struct signalfd_siginfo info;
-    while (read(job->signals, &info, sizeof info) > 0)
+    while (read(job->signals, &info, sizeof info) > 0) {
         halt = info.ssi_signo == SIGTERM ? HALT_SIGNALLED : halt;
+        job->out_of_memory |= info.ssi_signo == CI_MEMORY_SIGNAL;
+    }
     journal_refresh(&job->journal);
     job->cancelled = journal_get(&job->journal, "cancel");
     if (json_member_is(job->journal.notes, "cancel", "hard"))
@@ -71,7 +74,7 @@ bool watch_must_stop(void *argument)
 {
     struct job *job = argument;
     look(job);
-    return job->halt || (job->cancelled && !job->winding_down) ||
+    return job->halt || ((job->cancelled || job->out_of_memory) && !job->winding_down) ||
            clock_steady_ms() >= job->step_deadline;
 }
 
@@ -89,8 +92,8 @@ static void stop_group(struct job *job, pid_t leader)
 {
     process_kill_group(leader, SIGTERM);
     process_kill_group(leader, SIGCONT);
-    for (int64_t end = clock_steady_ms() + STOP_GRACE_MS; clock_steady_ms() < end;
-         watch_once(job, -1, TICK_MS / 5))
+    for (int64_t end = clock_steady_ms() + (job->out_of_memory ? 0 : STOP_GRACE_MS);
+         clock_steady_ms() < end; watch_once(job, -1, TICK_MS / 5))
         if (waitpid(leader, NULL, WNOHANG) != 0 && process_kill_group(leader, 0) < 0)
             return;
     process_kill_group(leader, SIGKILL);

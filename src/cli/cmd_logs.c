@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "cli/jobs.h"
+#include "model/mark.h"
 
 /* A growing log is polled, since inotify sees nothing of writes on a network file system. */
 enum { CHUNK_BYTES = 65536, POLL_SOON_MS = 10, POLL_RARELY_MS = 250 };
@@ -108,7 +109,8 @@ static int open_log(struct reader *reader, const json_t *job, struct error *err)
         return 0;
     if (reader->fd < 0 && errno == ENOENT)
         return error_set(err, EIO,
-                         "the log of job %" PRId64 " is not at %s; it was never written, or was "
+                         "the log of job %" PRId64
+                         " is not at %s; it printed nothing before a power cut, or was "
                          "removed, as old ones are under `retention` and limits.per_user.log_space",
                          reader->id, path);
     if (reader->fd < 0 || fstat(reader->fd, &info) < 0)
@@ -195,6 +197,9 @@ static int refresh(struct reader *reader, json_t **job, struct error *err)
             jobs_fetch(client, reader->id, job, err) < 0)
             return error_result(err);
     } while (!client_is_subscribed(client));
+    struct id_range range = { reader->id, reader->id };
+    if (mark_enclosing_job(client_paths(client)->state))
+        jobs_declare_wait(client, &(struct selector){ .ranges = &range, .n_ranges = 1 });
     return 0;
 }
 
@@ -215,6 +220,8 @@ static int follow(struct reader *reader, struct error *err)
         AUTO_JSON json_t *event = NULL;
         news = client_next_event(client, job_state_is_waiting(state) ? -1 : pause, &event, err);
         if (news < 0 && (news != -ECONNRESET || client_reconnect(client, err) < 0))
+            return error_result(err);
+        if (jobs_check_deadlock(event, err) < 0)
             return error_result(err);
     }
 }

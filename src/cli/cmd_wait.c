@@ -100,8 +100,6 @@ static int add_chosen(struct wait *wait, struct error *err)
                      err);
 }
 
-/* So that the daemon can tell if this job holds what those need. Without that the wait still works.
- */
 static void declare_wait(const struct wait *wait)
 {
     AUTO(selector_free) struct selector awaited = { 0 };
@@ -112,9 +110,7 @@ static void declare_wait(const struct wait *wait)
         else if (!job_state_is_final(it->state) && awaited.n_ranges < RANGES_TOLD)
             APPEND(awaited.ranges, awaited.n_ranges) = (struct id_range){ it->id, it->id };
     }
-    struct error ignored;
-    client_call_retrying(wait->choice.client, "await",
-                         json_pack("{so}", "select", selector_to_json(&awaited)), NULL, &ignored);
+    jobs_declare_wait(wait->choice.client, &awaited);
 }
 
 /* Subscribes first and looks second, so that no change falls between the two. */
@@ -165,10 +161,8 @@ static int await_known(struct wait *wait, struct error *err)
         }
         if (got < 0)
             return got;
-        if (json_member_is(event, "event", "deadlock")) {
-            AUTO_FREE char *cycle = json_get_text(event, "text");
-            return error_set(err, EDEADLK, "this wait would never end: %s", cycle ?: "");
-        }
+        if (jobs_check_deadlock(event, err) < 0)
+            return error_result(err);
         update(wait, json_object_get(event, "job"), err);
         stale |= got > 0;
     }

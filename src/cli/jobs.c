@@ -138,3 +138,18 @@ int choice_print(const struct args *args, job_fn *as_text, void *context, job_fn
     json_list_end(&list);
     return 0;
 }
+
+void jobs_declare_wait(struct client *client, const struct selector *awaited)
+{
+    struct error ignored; /* the wait works without it */
+    client_call_retrying(client, "await", json_pack("{so}", "select", selector_to_json(awaited)),
+                         NULL, &ignored);
+}
+
+int jobs_check_deadlock(const json_t *event, struct error *err)
+{
+    if (!json_member_is(event, "event", "deadlock"))
+        return 0;
+    AUTO_FREE char *cycle = json_get_text(event, "text");
+    return error_set(err, EDEADLK, "this wait would never end: %s", cycle ?: "");
+}

@@ -35,6 +35,11 @@ int choice_each(const struct choice *choice, job_fn *visit, void *context, struc
 
 int jobs_fetch(struct client *client, int64_t id, json_t **ret, struct error *err);
 
+/* From within a job, so that the daemon can tell if that job holds what the awaited ones need. */
+void jobs_declare_wait(struct client *client, const struct selector *awaited);
+/* Fails with EDEADLK if this event, which may be NULL, says that it does. */
+int jobs_check_deadlock(const json_t *event, struct error *err);
+
 /* Prints values as they come: in an array, or bare if there is known to be just one. */
 struct json_list {
     bool single;

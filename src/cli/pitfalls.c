@@ -9,7 +9,7 @@
 #include "exec/command.h"
 
 /* For the first bytes of a program that was started in the same pipeline. */
-enum { PIPE_PATIENCE_MS = 200 };
+enum { PIPE_PATIENCE_MS = 50 };
 
 /* As in `while read …; do tessel submit …; done <list`, where the input is the loop's. If that
  * cannot be told, it is taken to be so. */
@@ -35,15 +35,26 @@ static bool is_given_input(void)
     return ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
+/* An interpreter with no script, and no option that could hold one or ask for a version. */
 static bool reads_script_from_stdin(const struct strv *command)
 {
-    const char *first = command->count > 1 ? command->items[1] : "-";
-    return spec_is_interpreter(command->items[0]) && strcmp(first, "-") == 0;
+    const char *program = command->items[0];
+    if (!spec_is_interpreter(program) || *program == '.')
+        return false;
+    for (size_t i = 1; i < command->count; i++) {
+        const char *word = command->items[i];
+        if (strcmp(word, "-") == 0 || (strcmp(word, "-s") == 0 && strstr(basename(program), "sh")))
+            return true;
+        if (*word != '-' || word[1 + strspn(word + 1, "eilux")])
+            return false;
+    }
+    return true;
 }
 
 static bool takes_list_from_stdin(const struct args *args)
 {
-    return strcmp(args_value(args, OPT_EACH) ?: args_value(args, OPT_COMMANDS) ?: "", "-") == 0;
+    const char *list = args_value(args, OPT_EACH) ?: args_value(args, OPT_COMMANDS) ?: "";
+    return strcmp(list, "-") == 0 || strcmp(list, "/dev/stdin") == 0;
 }
 
 static int check_input(const struct args *args, const struct spec *spec, struct error *err)

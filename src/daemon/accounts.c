@@ -104,13 +104,16 @@ int accounts_admit(void *argument, struct connection *connection, struct error *
     return 0;
 }
 
+bool account_is_admin(const struct daemon *daemon, const struct identity *identity)
+{
+    return identity->uid == geteuid() ||
+           (daemon->admin_gid >= 0 && identity_has_group(identity, (gid_t)daemon->admin_gid));
+}
+
 struct caller caller_of(const struct daemon *daemon, const struct connection *connection)
 {
     const struct identity *identity = connection_identity(connection);
-    return (struct caller){ identity->uid,
-                            identity->uid == geteuid() ||
-                                (daemon->admin_gid >= 0 &&
-                                 identity_has_group(identity, (gid_t)daemon->admin_gid)) };
+    return (struct caller){ identity->uid, account_is_admin(daemon, identity) };
 }
 
 bool daemon_is_shared(const struct daemon *daemon)

@@ -29,6 +29,7 @@ void accounts_free(struct daemon *daemon);
 /* The server's handler for a new connection. */
 int accounts_admit(void *daemon, struct connection *connection, struct error *err);
 
+bool account_is_admin(const struct daemon *daemon, const struct identity *identity);
 struct caller caller_of(const struct daemon *daemon, const struct connection *connection);
 
 static inline bool caller_controls(struct caller caller, int64_t owner)

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/signame.h"
 #include "base/spawn.h"
 #include "exec/inherit.h"
@@ -71,7 +72,7 @@ static void finish(struct child *child)
 static void give_up(struct child *child, char *failure)
 {
     if (child->pid > 0)
-        kill(-child->pid, SIGKILL);
+        process_kill_group(child->pid, SIGKILL);
     child->pid = 0;
     child->failure = failure;
     for (int i = 0; i < STREAMS; i++)
@@ -244,7 +245,7 @@ void children_cancel(struct children *children, const void *context)
         if (child->context != context)
             continue;
         if (child->pid > 0)
-            kill(-child->pid, SIGKILL);
+            process_kill_group(child->pid, SIGKILL);
         free_child(child);
     }
 }

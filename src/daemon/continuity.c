@@ -1,6 +1,7 @@
 #include "daemon/continuity.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,29 +13,48 @@
 #include "daemon/daemon.h"
 
 #define PROGRESS_FILE "progress"
-#define STAMP_FILE "stamp"
+#define STAMP_PREFIX "stamp-"
 
 /* Linux writes a file back within 35 s by default, and later on a busy disk. */
 #define FLUSH_MS (2 * MINUTE_MS)
-/* Some file servers set the two times of a write apart. */
-enum { TIMES_APART_NS = 5000000 };
 
-static int64_t nanoseconds(struct timespec time)
+static char *stamp_name(int64_t changes)
 {
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+    return xasprintf(STAMP_PREFIX "%" PRId64, changes);
 }
 
-/* 0 if there can be none. */
-static int64_t read_stamp(void)
+/* The count in the stamp's name; -1 if there is none. Removes the older ones of a backup. */
+static int64_t find_stamp(void)
 {
-    struct stat info;
-    if (stat(STAMP_FILE, &info) == 0)
-        return nanoseconds(info.st_ctim);
-    AUTO_CLOSE int file = open(STAMP_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    AUTO_CLOSE int folder = open(".", O_RDONLY | O_CLOEXEC);
-    return file >= 0 && fsync(file) == 0 && fsync(folder) == 0 && stat(STAMP_FILE, &info) == 0
-               ? nanoseconds(info.st_ctim)
-               : 0;
+    glob_t found = { 0 };
+    int64_t latest = -1;
+    glob(STAMP_PREFIX "[0-9]*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        int64_t changes = strtoll(found.gl_pathv[i] + strlen(STAMP_PREFIX), NULL, 10);
+        AUTO_FREE char *older = stamp_name(MIN(changes, latest));
+        unlink(older);
+        latest = MAX(changes, latest);
+    }
+    globfree(&found);
+    return latest;
+}
+
+/* What no copy of the stamp shares with it. Makes it if need be; 0 if that fails. */
+static int64_t identify_stamp(int64_t changes)
+{
+    AUTO_FREE char *name = stamp_name(changes);
+    if (access(name, F_OK) < 0) {
+        AUTO_CLOSE int file = open(name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        AUTO_CLOSE int folder = open(".", O_RDONLY | O_CLOEXEC);
+        if (file < 0 || fsync(file) < 0 || fsync(folder) < 0)
+            return 0;
+    }
+    struct statx info;
+    if (statx(AT_FDCWD, name, 0, STATX_BTIME | STATX_INO, &info) < 0)
+        return 0;
+    return info.stx_mask & STATX_BTIME
+               ? info.stx_btime.tv_sec * INT64_C(1000000000) + info.stx_btime.tv_nsec
+               : (int64_t)info.stx_ino;
 }
 
 static int64_t read_changes(void)
@@ -44,27 +64,18 @@ static int64_t read_changes(void)
     return strtoll(strbuf_text(&text), NULL, 10);
 }
 
-/* A copy that keeps a file's time of modification cannot also keep that of its inode. */
-static bool progress_was_copied(void)
-{
-    struct stat info;
-    return stat(PROGRESS_FILE, &info) == 0 &&
-           nanoseconds(info.st_ctim) - nanoseconds(info.st_mtim) > TIMES_APART_NS;
-}
-
 /* A job whose `tessel run` still waits has not run. */
 static bool hold(struct daemon *daemon, int64_t id)
 {
     struct error ignored;
     AUTO(job_record_free) struct job_record job = { 0 };
-    if (map_find_id(&daemon->attached, id) ||
-        daemon_apply(daemon, &(struct sched_event){ .kind = EVENT_HOLD, .id = id }, &ignored) < 0 ||
-        !store_load_job(daemon->store, id, JOB_BRIEF, &job))
+    if (map_find_id(&daemon->attached, id) || !store_load_job(daemon->store, id, JOB_BRIEF, &job) ||
+        daemon_apply(daemon, &(struct sched_event){ .kind = EVENT_HOLD, .id = id }, &ignored) < 0)
         return false;
     reason_set(&job.reason, REASON_HELD,
-               "is held because " RESTORED_NOTE ", and it may have run or been cancelled since; "
+               "%s " RESTORED_NOTE ", and it may have run or been cancelled since; "
                "`tessel release %" PRId64 "` runs it",
-               id);
+               job.state == JOB_HELD ? "was held already when" : "is held because", id);
     store_set_state(daemon->store, id, JOB_HELD, job.attempt, &job.reason, 0);
     return true;
 }
@@ -81,6 +92,22 @@ static void hold_waiting_jobs(struct daemon *daemon)
         log_line(RESTORED_NOTE ", so %zu waiting job%s held", held, held == 1 ? " is" : "s are");
 }
 
+static void drop_notices(struct daemon *daemon)
+{
+    AUTO(ids_free) struct ids users = { 0 };
+    struct notice notice;
+    store_list_notified_users(daemon->store, &users);
+    for (size_t i = 0; i < users.count; i++) {
+        for (int64_t last = 0; store_next_notice(daemon->store, users.items[i], last, &notice);
+             last = notice.id) {
+            log_line("job %" PRId64
+                     ": its --notify command may have run, and is dropped, as " RESTORED_NOTE,
+                     notice.job);
+            store_drop_notice(daemon->store, notice.id);
+        }
+    }
+}
+
 static void mark_unflushed(struct daemon *daemon, int64_t last_change)
 {
     int64_t count = store_mark_unflushed(daemon->store, last_change - FLUSH_MS);
@@ -93,17 +120,19 @@ void continuity_check(struct daemon *daemon)
 {
     struct continuity *continuity = &daemon->continuity;
     struct progress stored = store_load_progress(daemon->store);
-    int64_t changes = read_changes(), stamp = read_stamp();
-    bool restored = changes > stored.changes || progress_was_copied() ||
-                    (stored.stamp && stamp != stored.stamp);
+    continuity->stamped = MAX(find_stamp(), 0);
+    int64_t stamp = identify_stamp(continuity->stamped);
+    bool restored = continuity->stamped > stored.changes || (stored.stamp && stamp != stored.stamp);
     bool rebooted = *stored.boot && strcmp(stored.boot, process_boot_id()) != 0;
-    if (restored)
+    if (restored) {
         hold_waiting_jobs(daemon);
-    else if (rebooted && changes < stored.changes)
+        drop_notices(daemon);
+    } else if (rebooted && read_changes() < stored.changes) {
         mark_unflushed(daemon, stored.changed_at);
+    }
 
     continuity->progress =
-        (struct progress){ MAX(changes, stored.changes), stored.changed_at, stamp, "" };
+        (struct progress){ MAX(continuity->stamped, stored.changes), stored.changed_at, stamp, "" };
     snprintf(continuity->progress.boot, sizeof stored.boot, "%s", process_boot_id());
     continuity->changed |= restored || rebooted || stamp != stored.stamp;
 }
@@ -117,12 +146,16 @@ void continuity_before_commit(struct continuity *continuity, struct store *store
     store_set_progress(store, &continuity->progress);
 }
 
-/* A failure leaves the file behind the database, which holds no job. */
+/* A failure leaves a file behind the database, which holds no job. */
 void continuity_after_commit(struct continuity *continuity)
 {
     if (!continuity->changed)
         return;
     continuity->changed = false;
+    AUTO_FREE char *old = stamp_name(continuity->stamped);
+    AUTO_FREE char *new = stamp_name(continuity->progress.changes);
+    if (rename(old, new) == 0)
+        continuity->stamped = continuity->progress.changes;
     if (!continuity->file_made_at || clock_steady_ms() - continuity->file_made_at > SECOND_MS) {
         continuity_free(continuity);
         unlink(PROGRESS_FILE);

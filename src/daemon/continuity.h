@@ -1,10 +1,11 @@
 /* continuity.h - notices a database that is not the latest, and a machine that went down unclean.
  *
- * The database counts its commits that change a job's state, and the file `progress` repeats that
- * count. A database that is behind the file is a backup. So is one in a folder that was restored
- * whole: no copy keeps the inode times of `progress` and of `stamp`, an empty file.
+ * The database counts its commits that change a job's state, and an empty file, `stamp-COUNT`, is
+ * renamed after each. A database that is behind that name is a backup. So is one in a folder that
+ * was restored whole, since a copy of the stamp has another time of birth.
  *
- * `progress` is never synced, and is made anew every second, so it reaches the disk when other
+ * The file `progress` holds the count too.
+ * It is never synced, and is made anew every second, so it reaches the disk when other
  * files of its age do. If after a reboot it is behind the database, the kernel did not flush what
  * the last jobs wrote either. */
 #pragma once
@@ -15,7 +16,8 @@ struct daemon;
 
 struct continuity {
     struct progress progress;
-    bool changed; /* since the last commit */
+    bool changed;    /* since the last commit */
+    int64_t stamped; /* the count in the stamp's name */
     int file;
     int64_t file_made_at; /* on the steady clock; 0 if it is not open */
 };

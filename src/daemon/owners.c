@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "daemon/children.h"
 #include "daemon/daemon.h"
+#include "daemon/projects.h"
 
 enum {
     LOOK_UP_TIMEOUT_MS = 10000,
@@ -142,7 +143,7 @@ static void conclude(struct owner *owner, const struct start *start, const struc
         set_trouble(owner, err.text, true);
     if (result == -EAGAIN || job.reason.code == REASON_STOPPING)
         daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job.id });
-    else if (result < 0)
+    else if (result < 0 || projects_check_start(daemon, &job, &err) < 0)
         fail_start(daemon, job.id, err.text);
     else
         go_ahead(daemon, start, &job, &lost);

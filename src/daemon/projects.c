@@ -1,5 +1,6 @@
 #include "daemon/projects.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 #include "base/suggest.h"
@@ -9,12 +10,30 @@ static const struct quotas *quotas_of(const struct daemon *daemon)
     return &sched_machine(daemon->sched)->quotas;
 }
 
+static bool admits(const struct daemon *daemon, size_t node, struct person person)
+{
+    const struct quotas *quotas = quotas_of(daemon);
+    return account_is_admin(daemon, person.identity) || !quotas->nodes[node].members.count ||
+           roster_lists(&daemon->roster, quotas, node, person);
+}
+
 static bool may_use(const struct request *request, size_t node)
 {
-    const struct quotas *quotas = quotas_of(request->daemon);
-    return request->caller.admin || connection_role(request->connection) ||
-           !quotas->nodes[node].members.count ||
-           roster_lists(&request->daemon->roster, quotas, node, request_person(request));
+    return connection_role(request->connection) ||
+           admits(request->daemon, node, request_person(request));
+}
+
+int projects_check_start(const struct daemon *daemon, const struct job_record *job,
+                         struct error *err)
+{
+    size_t node = quotas_charge_to(quotas_of(daemon), sched_needs(daemon->sched, job->id)->project);
+    if (job->spec.gitlab ||
+        admits(daemon, node, (struct person){ job->submitter.user, job->submitter.identity }))
+        return 0;
+    return error_set(err, EPERM,
+                     "its owner is no longer a member of the project %s; `tessel retry %" PRId64
+                     " -P NAME` runs it in another",
+                     quotas_of(daemon)->nodes[node].name, job->id);
 }
 
 static int refuse(const struct request *request, const char *name, bool exists, struct error *err)

@@ -5,6 +5,8 @@
  * says what they hold. tessel-ci gets only their descriptors. */
 #pragma once
 
+#include <signal.h>
+
 #include "model/launch.h"
 
 #define RUNNER_FOLDER "gitlab/runner"
@@ -25,6 +27,9 @@ enum {
     CI_PROGRAM_FD,
     CI_FDS_END
 };
+
+/* From the shim: the job has run out of memory. Other programs ignore this one by default. */
+#define CI_MEMORY_SIGNAL SIGURG
 
 /* The runner's: the daemon's end closes when it is to stop. Its settings are on stdin. */
 enum { RUNNER_LIFELINE_FD = 3 };

@@ -72,6 +72,9 @@ void command_exec(char **argv, char **env, struct reason *page)
     int cause = errno;
     bool exists = *name && (strchr(name, '/') ? access(name, F_OK) == 0 || errno == EACCES
                                               : command_is_on_path(name));
+    if (!exists && *name && access(name, F_OK) == 0)
+        command_fail(page, EXIT_NOT_FOUND,
+                     "%.100s: command not found; for the one here, write ./%.100s", name, name);
     if (!exists)
         command_fail(page, EXIT_NOT_FOUND, "%.200s: command not found%s", name,
                      strpbrk(name, " |;&<>$*=") ? "; to run a line through a shell, add --shell"

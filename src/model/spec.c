@@ -78,6 +78,8 @@ bool spec_is_interpreter(const char *path)
         "sh", "bash", "dash", "zsh", "python", "perl", "ruby", "node", "julia", "Rscript",
     };
     size_t length = strcspn(program, "0123456789");
+    if (program[length + strspn(program + length, "0123456789.")])
+        return false;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i]) == length && strncmp(names[i], program, length) == 0)
             return true;

@@ -34,10 +34,11 @@ static void run(const json_t *question, const struct identity *owner, const stru
     AUTO_FREE char *line = json_get_text(question, "line");
     AUTO_STRBUF struct strbuf input = { 0 };
     lines_encode(&input, json_object_get(question, "input"));
-    /* The shell enters the job's folder, so that the time limit covers a file server that hangs. */
+    /* The shell enters the job's folder, so that the time limit covers a file server that hangs. It
+     * stays as the parent, by which `tessel submit` tells that the input is not meant for a job. */
     char *argv[] = { "/bin/sh",
                      "-c",
-                     "umask $1; cd \"$2\" && exec \"${SHELL:-/bin/sh}\" -c \"$3\"",
+                     "umask $1; cd \"$2\" && \"${SHELL:-/bin/sh}\" -c \"$3\"; exit",
                      "tessel-notify",
                      mask,
                      cwd,

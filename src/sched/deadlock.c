@@ -25,7 +25,9 @@ struct search {
 static void set_stuck(struct search *search, struct run *run, bool stuck)
 {
     run->stuck = stuck;
-    ledger_book(search->sched, &search->ledger, run, stuck ? +1 : -1);
+    struct run settled = *run; /* as it will be, if it waits for long */
+    settled.settled = true;
+    ledger_book(search->sched, &search->ledger, &settled, stuck ? +1 : -1);
     limit_charge(search->sched, run, stuck ? +1 : -1);
     quota_charge(search->sched, run, stuck ? +1 : -1);
 }
@@ -119,11 +121,11 @@ static void describe(const struct sched *sched, int64_t waiter, struct obstacle 
     }
     strbuf_puts(&text, ", which needs ");
     needs_describe(&obstacle.job->group->needs, &text);
-    reason_set(
-        ret, REASON_DEPENDENCY,
-        "%s, but the room is held by job%s %s%s, in `tessel wait`. Give a job that waits less, as "
-        "with -c 0.01, or submit what follows with --after",
-        text.data, plural(count), strbuf_text(&holders), count > HOLDERS_NAMED ? " and more" : "");
+    reason_set(ret, REASON_DEPENDENCY,
+               "%s, but the room is held by job%s %s%s, waiting. Give a job that waits less, as "
+               "with -c 0.01, or submit what follows with --after",
+               text.data, plural(count), strbuf_text(&holders),
+               count > HOLDERS_NAMED ? " and more" : "");
 }
 
 ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, size_t count,

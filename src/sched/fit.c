@@ -75,9 +75,12 @@ void fit_room(const struct sched *sched, const struct ledger *ledger, const stru
     extra[DEMAND_CARDS] = whole;
     extra[DEMAND_SHARE_MEM] = mem;
     extra[DEMAND_SHARE_FRACTION] = fraction;
-    extra[DEMAND_EXPECTED_MEM] = ledger->outside[node] == LEDGER_CLOSED
-                                     ? -1
-                                     : ledger_free_amount(sched, ledger, node, RESOURCE_MEM);
+    /* A guess is corrected only by a run, so a job that would be alone never waits on one. */
+    bool alone = !ledger->nodes[node * NODE_RESOURCES + RESOURCE_CPU] &&
+                 !ledger->nodes[node * NODE_RESOURCES + RESOURCE_MEM];
+    extra[DEMAND_EXPECTED_MEM] = ledger->outside[node] == LEDGER_CLOSED ? -1
+                                 : alone ? sched->machine->nodes[node].mem
+                                         : ledger_free_amount(sched, ledger, node, RESOURCE_MEM);
 }
 
 void fit_most_room(const struct sched *sched, const struct ledger *ledger, const struct lane *lane,

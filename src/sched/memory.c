@@ -13,6 +13,8 @@
 
 /* Changes under these parts are noise. Each change of an expectation regroups all of its jobs. */
 enum { GROWTH_PART = 16, EXPECTATION_PART = 8 };
+/* In a long sweep of uneven jobs an expectation falls only so often, to bound that work. */
+enum { REGROUPED_FOR_EACH_END = 16 };
 /* With less than this part of the machine's memory left, not even a job that reserves none starts.
  */
 enum { FULL_PART = 32 };
@@ -28,6 +30,7 @@ void memory_join(struct sched *sched, struct job *job, const struct sched_job *t
             (struct like){ .likeness = told->likeness, .expected_mem = told->expected_mem };
         map_add(&sched->likes, job->like, &job->like->likeness, sizeof told->likeness);
     }
+    job->like->n_jobs++;
     DL_APPEND2(job->like->jobs, job, like_prev, like_next);
 }
 
@@ -37,7 +40,7 @@ void memory_leave(struct sched *sched, struct job *job)
     if (!like)
         return;
     DL_DELETE2(like->jobs, job, like_prev, like_next);
-    if (like->jobs)
+    if (--like->n_jobs)
         return;
     map_remove(&sched->likes, like);
     free(like);
@@ -62,6 +65,7 @@ static void expect(struct sched *sched, struct like *like, int64_t bytes)
     if (llabs(bytes - like->expected_mem) <= like->expected_mem / EXPECTATION_PART)
         return;
     like->expected_mem = bytes;
+    like->n_ended = 0;
     for (struct job *job = like->jobs; job; job = job->like_next)
         if (!job->claim)
             job_regroup(sched, job);
@@ -116,6 +120,10 @@ void memory_note_use(struct sched *sched, const struct memory_use *use)
 
 void memory_note_end(struct sched *sched, struct job *job, const struct outcome *outcome)
 {
-    if (job->like)
-        expect(sched, job->like, advice_expected_mem(job->like->expected_mem, outcome));
+    struct like *like = job->like;
+    if (!like)
+        return;
+    int64_t bytes = advice_expected_mem(like->expected_mem, outcome);
+    if (++like->n_ended * REGROUPED_FOR_EACH_END >= like->n_jobs || bytes > like->expected_mem)
+        expect(sched, like, bytes);
 }

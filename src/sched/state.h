@@ -263,6 +263,7 @@ struct like {
     struct map_entry entry;
     int64_t likeness, expected_mem;
     struct job *jobs;
+    size_t n_jobs, n_ended; /* the latter since the expectation last changed */
 };
 
 struct job {

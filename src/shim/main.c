@@ -52,9 +52,8 @@ static int begin(struct shim *shim, struct process_id self, const struct starter
     shim->record.gid = launch->owner ? launch->owner->gid : getegid();
     shim->family.cgroup = &shim->record.cgroup;
     shim->family.mark = mark_format(launch->id, self, shim->state_dir);
-    if (identity_check_login(launch->owner, err) < 0 ||
-        (launch->spec->needs.scratch &&
-         scratch_make(launch->scratch_dir, launch->id, launch->attempt, &shim->record, err) < 0))
+    if (launch->spec->needs.scratch &&
+        scratch_make(launch->scratch_dir, launch->id, launch->attempt, &shim->record, err) < 0)
         return error_result(err);
     return starter->start(shim, err);
 }

@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "exec/ci.h"
 #include "exec/confine.h"
 #include "shim/alarm.h"
 #include "shim/asking.h"
 #include "shim/usage.h"
 
 enum {
+    RANK_EVERY_MS = 500,
     /* Leftovers such as the `tee` of `> >(tee log)` get a moment to finish unasked, and then a
      * little longer after SIGTERM. */
     LINGER_MS = 200,
@@ -41,6 +43,8 @@ struct watch {
     bool frozen;       /* by its cgroup; otherwise a pause is by signals */
     struct usage usage;
     int oom_alarm;
+    int64_t wind_down_at; /* when a CI job was told that it has run out of memory; 0 if never */
+    int64_t ranked_at;
     struct grant cpus; /* where it was last told to run */
     struct request warning, stop;
     bool warned, stopped, ending, clearing, had_guests;
@@ -255,6 +259,37 @@ static void kill_all(struct watch *watch)
         process_kill_group(shim->record.first.pid, SIGKILL);
 }
 
+/* A CI job's executor kills the script itself, and goes on to after_script and the uploads. The
+ * kernel holds the cap meanwhile; where only samples do, it has a moment to get below. */
+static bool leave_to_executor(struct watch *watch, const struct reason *reason)
+{
+    enum { PATIENCE_MS = 2000 };
+    struct shim *shim = watch->shim;
+    if (!shim->launch->spec->gitlab)
+        return false;
+    if (!watch->wind_down_at) {
+        watch->wind_down_at = clock_steady_ms();
+        if (!shim->record.outcome.reason.code && !shim->first_ended)
+            shim->record.outcome.reason = *reason;
+        deliver(watch, CI_MEMORY_SIGNAL, false);
+    }
+    return !usage_needs_members(shim) || clock_steady_ms() < watch->wind_down_at + PATIENCE_MS;
+}
+
+/* If memory runs out, the kernel is to take the newcomer, and not the job that has run for days. */
+static void rank_by_age(struct watch *watch, int64_t now)
+{
+    struct shim *shim = watch->shim;
+    const struct needs *needs = &shim->launch->spec->needs;
+    if (!confine_oom_rank(needs) || now - MAX(watch->ranked_at, watch->started_at) < RANK_EVERY_MS)
+        return;
+    watch->ranked_at = now;
+    if (!usage_needs_members(shim))
+        family_refresh(&shim->family);
+    confine_rank_by_age(&shim->family.members, needs, now - watch->started_at,
+                        shim->launch->mem_total);
+}
+
 static void look(struct watch *watch)
 {
     shim_drop_spare(watch->shim->spare);
@@ -265,9 +300,11 @@ static void look(struct watch *watch)
         family_refresh(&watch->shim->family);
     if (must_gather(watch->shim))
         cgroup_gather(&watch->shim->record.cgroup, &watch->shim->family.members);
+    rank_by_age(watch, began);
     bool client_sleeps = wake_client(watch->shim);
     struct reason reason;
-    if (!usage_sample(&watch->usage, watch->shim, &reason) && began < watch->kill_at)
+    if (!usage_sample(&watch->usage, watch->shim, &reason) && began < watch->kill_at &&
+        !leave_to_executor(watch, &reason))
         stop_for(watch, &reason, 0);
 
     int64_t now = clock_steady_ms();

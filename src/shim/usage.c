@@ -1,6 +1,7 @@
 #include "shim/usage.h"
 
 #include "base/clock.h"
+#include <inttypes.h>
 
 /* The samples are saved each time that the job has become a quarter older, within these bounds. */
 enum { SAVE_SOON_MS = 1000, SAVE_RARELY_MS = 9000 };
@@ -13,10 +14,15 @@ bool usage_needs_members(const struct shim *shim)
 static void explain_excess(const struct launch *launch, int64_t peak, struct reason *ret)
 {
     int64_t cap = launch_mem_cap(launch);
+    AUTO_FREE char *remedy =
+        launch->spec->attached || launch->spec->gitlab
+            ? xstrdup("; ask for more with -m")
+            : xasprintf("; ask for more with -m, as in `tessel retry %" PRId64 " -m %s`",
+                        launch->id, format_size(2 * cap).text);
     reason_set(ret, REASON_OUT_OF_MEMORY, "ran out of memory, with a peak of %s and a cap of %s%s",
                format_size(peak).text, format_size(cap).text,
                cap == launch->mem_ceiling ? ", the most that a user may have (limits.per_user.mem)"
-                                          : "; ask for more with -m");
+                                          : remedy);
 }
 
 static bool part_was_killed(const struct shim *shim, struct reason *ret)

@@ -22,7 +22,7 @@ RESTORES = {
     "the database": "cp backup/tessel.db home/",
     "the database, in a new folder": "rm -r home; mkdir home; cp backup/{tessel.db,*.yaml} home/",
     "the folder": "rm -r home; cp -a backup home",
-    "the folder, without its times": "cp backup/{tessel.db,progress,stamp} home/",
+    "the folder, without its times": "cp backup/{tessel.db,progress,stamp-*} home/",
     "what has changed": "cp -a backup/{tessel.db,progress} home/",
 }
 
@@ -64,12 +64,13 @@ def test_a_backup_of_a_live_database_is_told_too(t):
     assert t.state(2) == "held" and tally(t) == ["2"]
 
 
-def test_restarts_and_a_renamed_folder_hold_nothing(t):
+def test_restarts_new_modes_and_a_new_name_hold_nothing(t):
     t("drain")
     t.submit("true")
     stop(t)
     t("status")
     t.kill_daemon()
+    t.bash("chmod -R go-w home; tar --atime-preserve -cf /dev/null home")
     t.home = t.home.rename(t.dir / "moved")
     t.env["TESSEL_HOME"] = str(t.home)
     assert t.state(1) == "pending"
@@ -89,3 +90,18 @@ def test_jobs_that_ended_just_before_an_unclean_boot_are_flagged(t, flushed):
     stop(t)
     assert ("may be incomplete" in t("why", 2).stdout) != flushed
     assert t.job(2)["files_may_be_incomplete"] != flushed
+
+
+def test_notices_that_may_have_run_are_dropped_and_logged(t):
+    line = f"echo >> begun; {until('gate')}; echo $TESSEL_JOB_ID >> tally"
+    t("wait", t.sweep("--array", "1-8", "--notify", line, "true"))
+    stop(t)
+    t.bash("mkdir backup; cp home/tessel.db backup/; touch gate tally")
+    t.finish("--notify", "touch last", "true")
+    eventually(lambda: (t.dir / "last").exists() and not list((t.home / "notices").iterdir()))
+    stop(t)
+    t.bash("cp backup/tessel.db home/; rm last")
+    t.finish("--notify", "touch last", "true")
+    eventually((t.dir / "last").exists)
+    assert len(tally(t)) == 8
+    assert "job 8: its --notify command may have run" in (t.home / "daemon.log").read_text()

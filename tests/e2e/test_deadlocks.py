@@ -97,3 +97,8 @@ def test_a_daemon_that_is_stuck_on_its_disk_is_remarked_on_and_still_cancels(t):
     finally:
         (t.dir / "stalled").unlink()
     assert client.wait(PATIENCE) == 0 and t.outcome(1)["state"] == "cancelled"
+
+
+def test_following_a_log_is_a_wait_too(t):
+    assert t.finish("-c", 4, "--shell", "tessel logs -f $(tessel submit true)")["exit_code"] == 1
+    assert "this wait would never end" in log_of(t, 1)

@@ -28,6 +28,7 @@ def test_the_same_value_twice_is_no_mistake(t):
 @pytest.mark.parametrize("line", [
     "tessel submit bash <job.sh", "cat job.sh | tessel submit /bin/sh", "tessel submit python3 -",
     "tessel submit bash -e <job.sh", "tessel submit sort <job.sh", "echo b | tessel submit sort",
+    "timeout 5 tessel submit bash -s a <job.sh", "tessel submit bash -l",
     "tessel submit --shell 'wc -l' <<END\nline\nEND"])
 def test_input_that_the_job_would_not_get_is_refused(t, line):
     (t.dir / "job.sh").write_text("touch ran\n")
@@ -38,6 +39,8 @@ def test_input_that_the_job_would_not_get_is_refused(t, line):
     "while read x; do tessel submit echo $x; done <list",
     "cat list | while read x; do id=$(tessel submit echo $x); done",
     "tessel submit --each - echo {} <list", "xargs -n 1 tessel submit echo <list",
+    "tessel submit --each /dev/stdin echo {} <list",
+    "cp /bin/echo node2vec; PATH=$PATH:$PWD; tessel submit node2vec a; tessel submit ./node2vec b",
     "{ tessel submit echo a; tessel submit echo b; } <list"])
 def test_input_that_is_not_the_jobs_is_left_alone(t, line):
     (t.dir / "list").write_text("a\nb\n")

@@ -35,3 +35,8 @@ def test_one_that_fails_is_logged_with_its_job(t):
     t.finish("--notify", "echo no mail here >&2; exit 7", "true")
     eventually(lambda: "job 2: its --notify command exited with status 7: no mail here"
                in (t.home / "daemon.log").read_text())
+
+
+def test_one_may_submit_the_next_job(t):
+    t.finish("--notify", "tessel submit touch chained", "true", env={"SHELL": "/bin/bash"})
+    eventually((t.dir / "chained").exists)

@@ -176,3 +176,16 @@ def test_a_job_that_is_cancelled_during_its_look_up_never_runs(shared, users):
 def test_a_user_whom_no_database_ever_had_keeps_their_groups(shared):
     shared("daemon", "start")
     assert shared.as_user(BOB, [LAB]).output("submit", "id", "-G") == f"{BOB} {LAB}\n"
+
+
+def test_a_job_does_not_start_in_a_project_that_its_owner_has_left(shared, users):
+    shared.configure("machine: {cpus: 2, gpus: []}\n"
+                     "projects: {lab: {members: ['@lab'], quota: {cpus: 1}}}")
+    shared("config", "reload")
+    job = shared.as_user(ANN, [LAB]).submit("--hold", "-P", "lab", "true")
+    users.set(in_lab=False)
+    ann = shared.as_user(ANN)
+    ann("release", job)
+    assert "no longer a member of the project lab" in ann.outcome(job)["reason"]["text"]
+    ann("retry", job, "-P", "default")
+    ann("wait", job)

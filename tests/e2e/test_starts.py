@@ -69,7 +69,7 @@ def test_a_readied_job_whose_sync_fails_runs_once_after_the_cure(disk):
     shim = disk.shim_of(2)
     disk.open("failing")
     disk.open("gate")
-    eventually(lambda: not is_alive(shim) and "check its disk" in disk("ls", status=None).stderr)
+    eventually(lambda: not is_alive(shim) and "check its disk" in disk("status").stdout)
     (disk.dir / "failing").unlink()
     assert (disk.outcome(job)["state"], disk.job(job)["attempt"]) == ("done", 1)
     assert tally(disk) == ["ran"]

@@ -32,8 +32,7 @@ def take_over(database):
 
 def disguise_the_copy(home):
     """As if it had lain there all along; the waiting jobs of a copy are held."""
-    if (home / "stamp").exists():
-        (home / "progress").write_text((home / "progress").read_text())
+    if any(home.glob("stamp-*")):
         with closing(sqlite3.connect(home / "tessel.db")) as db, db:
             db.execute("UPDATE progress SET stamp = 0")
 

@@ -198,6 +198,15 @@ def test_running_out_of_memory_and_being_killed(ci):
     assert ci.outcome(job)[1] == "runner_system_failure" and containers_of(shim) == []
 
 
+def test_after_script_and_uploads_follow_running_out_of_memory(ci):
+    ci.start(["mem=64M"], image=IMAGE)
+    job = ci.finish("echo so far >log", "dd if=/dev/zero of=/dev/null bs=200M count=1 & sleep 600",
+                    after_script=["echo $CI_JOB_STATUS"],
+                    artifacts=[archive("log", when="on_failure")])
+    assert ci.outcome(job) == ("failed", "script_failure", 137) and "out of memory" in job.text
+    assert job.printed("after_script") == ["failed"] and job.archive().read("log") == b"so far\n"
+
+
 class Guard(BaseHTTPRequestHandler):
     """The rig's registry, behind a password."""
 
@@ -233,6 +242,8 @@ def test_private_images(ci):
         ci.succeed("true", image=image, credentials=[
             {"type": "registry", "url": host, "username": "ann", "password": "opensesame"}])
         login = {"auths": {host: {"auth": base64.b64encode(b"ann:opensesame").decode()}}}
+        ci.succeed("true", image=image, variables={"DOCKER_AUTH_CONFIG": json.dumps(login)})
+        login = {"auths": {host: {"username": "ann", "password": "opensesame"}}}
         ci.succeed("true", image=image, variables={"DOCKER_AUTH_CONFIG": json.dumps(login)})
         job = ci.finish("true", image={**image, **LOCAL})
         assert job.failure_reason == "image_pull_failure" and "DOCKER_AUTH_CONFIG" in job.text
