@@ -1,7 +1,9 @@
 """Real accounts and real logins, in a guest with systemd."""
+import functools
 import os
 import pty
 import pwd
+import select
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,11 +22,15 @@ def state_of(unit):
     return system(f"systemctl show --value -p SubState {unit}").stdout.strip()
 
 
+@functools.cache
+def install(prefix):
+    shutil.copytree(prefix, "/usr/local", dirs_exist_ok=True)
+
+
 def add_user(name, prefix):
     """With tessel installed in /usr/local. What is run as them is part of no login."""
     system(f"useradd --create-home --no-log-init --shell /bin/sh {name}")
-    if not Path("/usr/local/bin/tessel").exists():
-        shutil.copytree(prefix, "/usr/local", dirs_exist_ok=True)
+    install(prefix)
     entry = pwd.getpwnam(name)
     user = Tessel(Path(entry.pw_dir))
     user.name = name
@@ -39,13 +45,15 @@ class Login:
 
     def __init__(self, user):
         self.user = user
+        system("sed -i 's/^LOGIN_TIMEOUT.*/LOGIN_TIMEOUT 0/' /etc/login.defs")  # a guest is slow
         self.terminal, far_end = pty.openpty()
         self.login = subprocess.Popen(["setsid", "--ctty", "login", "-f", user.name], env={},
                                       stdin=far_end, stdout=far_end, stderr=far_end)
-        os.close(far_end)
         shown = b""
         while not shown.endswith(b"$ "):  # login discards what is typed ahead
+            assert select.select([self.terminal], [], [], 3 * PATIENCE)[0], shown
             shown += os.read(self.terminal, 4096)
+        os.close(far_end)
         self.session = self.type("echo $XDG_SESSION_ID").strip()
         assert self.session, shown
 

@@ -42,11 +42,12 @@ def make_advisory(login):
     (login.user.dir / ".config/tessel/config.yaml").write_text("enforcement: advisory")
 
 
-def assert_outlives(login, tessel):
+def assert_outlives(login, tessel, said):
+    """`said` is what submitting printed, which holds no warning."""
     pid, daemon = login.user.pid_in("pid"), tessel.daemon_pid()
-    assert "logging out" not in tessel("status").stdout
     login.log_out()
     assert is_alive(pid) and is_alive(daemon) and tessel.state(1) == "running"
+    assert said == "1\n"
 
 
 def level(user):
@@ -62,8 +63,7 @@ def fixes(user):
 def test_a_user_who_may_linger_keeps_jobs_and_enforcement(user, where, settings):
     set_up_logind(settings=settings)
     login = Login(user)
-    assert login.type(where + SUBMIT) == "1\n"
-    assert_outlives(login, user)
+    assert_outlives(login, user, login.type(where + SUBMIT))
     assert level(user) == "cgroup v2"
 
 
@@ -71,8 +71,7 @@ def test_an_advisory_daemon_leaves_a_session_that_is_killed(user):
     set_up_logind(settings="KillUserProcesses=yes")
     login = Login(user)
     make_advisory(login)
-    assert login.type(SUBMIT) == "1\n"
-    assert_outlives(login, user)
+    assert_outlives(login, user, login.type(SUBMIT))
 
     user("daemon", "stop")
     (user.dir / ".config/tessel/config.yaml").unlink()
@@ -86,8 +85,8 @@ def test_roots_daemon_leaves_the_session_of_whoever_used_sudo(user, bare):
     session = Path(f"/proc/{login.login.pid}/cgroup").read_text().strip().removeprefix("0::")
     procs = Path(f"/sys/fs/cgroup{session}/cgroup.procs")
     assert "session-" in session
-    bare.bash(f"echo 0 > {procs}; {SUBMIT}", cwd=user.dir)
-    assert_outlives(login, bare)
+    done = bare.bash(f"echo 0 > {procs}; {SUBMIT} 2>&1", cwd=user.dir)
+    assert_outlives(login, bare, done.stdout)
 
 
 @pytest.mark.parametrize("settings", ["", "KillUserProcesses=yes\nKillExcludeUsers={}"],
@@ -95,8 +94,7 @@ def test_roots_daemon_leaves_the_session_of_whoever_used_sudo(user, bare):
 def test_without_lingering_the_daemon_stays_where_nohup_would(user, settings):
     set_up_logind(may_linger=False, settings=settings.format(user.name))
     login = Login(user)
-    assert login.type(SUBMIT) == "1\n"
-    assert_outlives(login, user)
+    assert_outlives(login, user, login.type(SUBMIT))
     assert level(user) == "advisory"
 
     assert fixes(user)["memory cap"] == "sudo loginctl enable-linger $USER && tessel daemon stop"
