@@ -56,7 +56,9 @@ say "What can never fit is refused at once."
 fails 1 tessel submit -g "$((gpus + 1))" true
 
 say "Jobs outlive the daemon, even when it is killed."
-show kill -KILL "$(tessel daemon status --json | awk '/"pid"/ { print $2 + 0 }')"
+daemon=$(tessel daemon status --json | awk '/"pid"/ { print $2 + 0 }')
+((daemon > 1)) || { echo "demo: the daemon is not running" >&2 && exit 1; }
+show kill -KILL "$daemon"
 fails 1 tessel wait --all
 show tessel ls
 show tessel logs 2-4

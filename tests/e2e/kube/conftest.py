@@ -1,21 +1,6 @@
-"""These run only under tests/rigs/with-kube: `./dev test --rigs`. Anywhere else, kubectl could
-reach somebody's real cluster."""
-import os
 import shutil
 
 import pytest
-
-from sites import KIND
-
-IN_RIG = KIND == "kubernetes" and os.environ["KUBECONFIG"] == f"{os.environ['RIG_DIR']}/kubeconfig"
-
-collect_ignore_glob = [] if IN_RIG else ["test_*.py"]
-
-
-def pytest_runtest_setup():
-    """A file that is named on the command line is collected all the same."""
-    if not IN_RIG:
-        pytest.fail("run this under tests/rigs/with-kube", pytrace=False)
 
 
 @pytest.fixture

@@ -189,7 +189,7 @@ def test_cards_are_split_by_numbers_within_the_job(ci):
 
 def test_running_out_of_memory_and_being_killed(ci):
     ci.start(["mem=64M"], image=IMAGE)
-    job = ci.finish("tail /dev/zero")
+    job = ci.finish("dd if=/dev/zero of=/dev/null bs=200M count=1")
     assert ci.outcome(job) == ("failed", "script_failure", 137) and "out of memory" in job.text
     job = ci.add("echo begun; sleep 600", services=[{"name": IMAGE, "command": ["sleep", "600"]}])
     ci.await_text(job, "^begun")

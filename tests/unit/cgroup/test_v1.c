@@ -30,9 +30,14 @@ static size_t count_members(const struct cgroup *cgroup)
 static _Noreturn void fork_for_ever(void)
 {
     raise(SIGSTOP);
+    for (int born = 0; born < 100;) { /* the cap that is under test may be broken */
+        pid_t pid = fork();
+        if (pid == 0)
+            break;
+        born += pid > 0;
+    }
     for (;;)
-        if (fork() == 0)
-            pause();
+        pause();
 }
 
 static void test_a_frozen_swarm_in_a_nested_cgroup_is_destroyed(void **state)
@@ -50,6 +55,7 @@ static void test_a_frozen_swarm_in_a_nested_cgroup_is_destroyed(void **state)
     assert_int_equal(cgroup_create(&job, &(struct cgroup_settings){ .processes = 10 }, &err), 0);
     assert_int_equal(cgroup_create(&nested, &(struct cgroup_settings){ 0 }, &err), 0);
     pid_t pid = fork();
+    assert_true(pid >= 0);
     if (pid == 0)
         fork_for_ever();
     waitpid(pid, NULL, WUNTRACED);
