@@ -1,2 +1,3 @@
-tessel_library(gitlab model exec config api term pipeline PkgConfig::zlib)
-tessel_program(tessel-gitlab libexec/tessel gitlab)
+tessel_library(gitlab model exec config api term PkgConfig::curl PkgConfig::archive PkgConfig::zlib)
+add_subdirectory(runner)
+add_subdirectory(executor)

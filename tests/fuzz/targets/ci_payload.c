@@ -1,10 +1,10 @@
 /* A job as GitLab gives it: its plan, variables, patterns of paths and secrets. */
 #include "fuzz.h"
-#include "gitlab/plan.h"
-#include "pipeline/glob.h"
-#include "pipeline/http.h"
-#include "pipeline/mask.h"
-#include "pipeline/variables.h"
+#include "gitlab/common/glob.h"
+#include "gitlab/common/http.h"
+#include "gitlab/common/mask.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/runner/plan.h"
 
 static const char runner_text[] =
     "{\"url\": \"https://gitlab.example\", \"executor\": \"auto\", \"tags\": [\"cpu=2\"], "

@@ -4,9 +4,9 @@
 #include "cli/sweep.h"
 #include "daemon/policy.h"
 #include "fuzz.h"
-#include "gitlab/environment_file.h"
-#include "gitlab/token.h"
-#include "pipeline/variables.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/runner/environment_file.h"
+#include "gitlab/runner/token.h"
 
 static void try_list(const char *path)
 {

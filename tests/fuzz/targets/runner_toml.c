@@ -2,7 +2,7 @@
  * calls that would run Python or touch the configuration here. */
 #include "base/spawn.h"
 #include "fuzz.h"
-#include "gitlab/setup.h"
+#include "gitlab/runner/setup.h"
 
 static const char *converted;
 

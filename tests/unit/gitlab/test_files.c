@@ -1,8 +1,8 @@
 /* Tokens and variables, as people save them. */
 #include "base/file.h"
-#include "gitlab/environment_file.h"
-#include "gitlab/token.h"
-#include "pipeline/variables.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/runner/environment_file.h"
+#include "gitlab/runner/token.h"
 #include "unit.h"
 
 #define BYTES(literal)                                                                             \

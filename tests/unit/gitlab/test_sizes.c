@@ -1,6 +1,6 @@
 #include "base/units.h"
-#include "gitlab/plan.h"
-#include "gitlab/quantity.h"
+#include "gitlab/runner/plan.h"
+#include "gitlab/runner/quantity.h"
 #include "unit.h"
 
 static void test_quantities(void **state)

@@ -1,2 +1,0 @@
-tessel_library(ci model exec pipeline PkgConfig::archive PkgConfig::zlib)
-tessel_program(tessel-ci libexec/tessel ci)

@@ -1,0 +1,26 @@
+/* trace.h - writing a CI job's log. Everything is masked. */
+#pragma once
+
+#include "gitlab/common/journal.h"
+#include "gitlab/common/mask.h"
+
+struct trace {
+    struct journal *journal;
+    int copy; /* a descriptor that gets the same, or -1 */
+    struct mask mask;
+    int64_t room; /* for the job's own output; the runner's lines always go in */
+    bool mid_line;
+};
+
+enum tone { TONE_PLAIN, TONE_GOOD, TONE_HEADING, TONE_WARNING, TONE_ERROR };
+
+struct trace trace_open(struct journal *journal, const json_t *variables, int copy);
+/* Writes what was held back. */
+void trace_close(struct trace *trace);
+
+void trace_output(struct trace *trace, const char *data, size_t size);
+/* A line of the runner's. */
+PRINTF_LIKE(3, 4) void trace_say(struct trace *trace, enum tone tone, const char *fmt, ...);
+
+/* Ends the open section, if any, and unless `name` is NULL begins that one. */
+void trace_section(struct trace *trace, const char *name, const char *heading);

@@ -1,0 +1,1 @@
+tessel_program(tessel-ci libexec/tessel gitlab)

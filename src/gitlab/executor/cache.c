@@ -1,0 +1,120 @@
+/* Caches, on this machine: CACHE/HOST/PROJECT_ID/KEY.zip. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/executor/pack.h"
+#include "gitlab/executor/select.h"
+
+enum { NAME_BYTES = 200 };
+
+/* No two keys give the same, and a long one becomes folders. */
+static char *path_of(const struct job *job, const char *key)
+{
+    AUTO_FREE char *escaped = url_escape(key);
+    struct strbuf path = { 0 };
+    strbuf_printf(&path, "%s/%s", json_get_string(job->allowed, "cache_dir"), job->identity);
+    for (size_t at = 0; at < strlen(escaped); at += NAME_BYTES)
+        strbuf_printf(&path, "/%.*s", NAME_BYTES, escaped + at);
+    strbuf_puts(&path, ".zip");
+    return strbuf_take(&path);
+}
+
+static char *key_of(const struct job *job, const json_t *entry)
+{
+    AUTO_FREE char *key = variables_expand(job->variables, json_get_string(entry, "key"));
+    return *key
+               ? TAKE(key)
+               : xasprintf("%s/%s",
+                           json_get_string(json_object_get(job->payload, "job_info"), "name") ?: "",
+                           json_get_string(json_object_get(job->payload, "git_info"), "ref") ?: "");
+}
+
+static bool policy_is(const struct job *job, const json_t *entry, const char *wanted)
+{
+    AUTO_FREE char *policy = variables_expand(job->variables, json_get_string(entry, "policy"));
+    return strcmp(policy, wanted) == 0;
+}
+
+static void list_keys(struct job *job, const json_t *entry, struct strv *out)
+{
+    static const char suffix[] = "-protected";
+    size_t i;
+    const json_t *key;
+    strv_add_owned(out, key_of(job, entry));
+    json_array_foreach(json_object_get(entry, "fallback_keys"), i, key)
+        strv_add_owned(out, variables_expand(job->variables, json_string_value(key)));
+    AUTO_FREE char *last = variables_setting(job->variables, "CACHE_FALLBACK_KEY");
+    if (last && strlen(last) >= strlen(suffix) &&
+        strcmp(last + strlen(last) - strlen(suffix), suffix) == 0)
+        trace_say(&job->trace, TONE_WARNING,
+                  "CACHE_FALLBACK_KEY is ignored, as it may not end in %s", suffix);
+    else if (last)
+        strv_add(out, last);
+}
+
+static bool restore(struct job *job, const char *key)
+{
+    AUTO_FREE char *path = path_of(job, key);
+    AUTO_CLOSE int file = *key ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    struct error err;
+    for (int left = job_attempts(job, "RESTORE_CACHE_ATTEMPTS"); file >= 0 && left; left--) {
+        if (pack_unzip(job, file, &err) == 0) {
+            trace_say(&job->trace, TONE_PLAIN, "Restored the cache %s", key);
+            return true;
+        }
+        trace_say(&job->trace, TONE_WARNING, "Cannot restore the cache %s: %s", key, err.text);
+    }
+    if (file < 0)
+        trace_say(&job->trace, TONE_PLAIN, "There is no cache %s", key);
+    return false;
+}
+
+void cache_restore(struct job *job)
+{
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(json_object_get(job->payload, "cache"), i, entry) {
+        AUTO_STRV struct strv keys = { 0 };
+        if (!policy_is(job, entry, "push"))
+            list_keys(job, entry, &keys);
+        for (size_t j = 0; j < keys.count && !restore(job, keys.items[j]); j++)
+            continue;
+    }
+}
+
+/* Whole or not at all, as another job may be reading the old one. */
+static int save(struct job *job, const char *path, const struct strv *files, struct error *err)
+{
+    AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
+    if (make_parent_folders(path, 0700, err) < 0)
+        return error_result(err);
+    AUTO_CLOSE int file = mkostemp(temporary, O_CLOEXEC);
+    int result = file < 0 ? error_set(err, EIO, "%m") : pack_zip(job, files, file, err);
+    if (result == 0 && rename(temporary, path) < 0)
+        result = error_set(err, EIO, "%m");
+    if (result < 0)
+        unlink(temporary);
+    return result;
+}
+
+void cache_save(struct job *job)
+{
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(json_object_get(job->payload, "cache"), i, entry) {
+        if (!job_suits(job, entry) || policy_is(job, entry, "pull"))
+            continue;
+        AUTO_FREE char *key = key_of(job, entry);
+        AUTO_FREE char *path = path_of(job, key);
+        AUTO_STRV struct strv files = { 0 };
+        struct error err;
+        if (select_files(job, entry, &files, &err) < 0 ||
+            (files.count && save(job, path, &files, &err) < 0))
+            trace_say(&job->trace, TONE_WARNING, "Cannot save the cache %s: %s", key, err.text);
+        else if (files.count)
+            trace_say(&job->trace, TONE_PLAIN, "Saved the cache %s", key);
+    }
+}

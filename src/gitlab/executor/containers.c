@@ -1,0 +1,288 @@
+/* Asking tessel-container for the job's containers: see container/ci_serve.h. */
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/base64.h"
+#include "base/clock.h"
+#include "base/fd_pass.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "exec/ci.h"
+#include "exec/init_protocol.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/executor/job.h"
+
+#define FIND_SHELL "if command -v bash >/dev/null 2>&1; then exec bash; fi; exec sh"
+
+static const json_t *part_at(const struct job *job, size_t part)
+{
+    return json_array_get(json_object_get(job->plan, "parts"), part);
+}
+
+/* What the payload says of it. */
+static const json_t *wish_at(const struct job *job, size_t part)
+{
+    return part ? json_array_get(json_object_get(job->payload, "services"), part - 1)
+                : json_object_get(job->payload, "image");
+}
+
+static void send_request(const struct job *job, json_t *request, int input, int channel)
+{
+    const int fds[] = { input, job->output[1], channel };
+    fds_send(CI_KEEPER_FD, fds, COUNT_OF(fds));
+    lines_send(CI_KEEPER_FD, request);
+}
+
+/* To hang up is the only way to interrupt the other side, which then clears up. */
+static int await_reply(struct job *job, bool interruptible, struct error *err)
+{
+    AUTO(lines_free) struct lines lines = { 0 };
+    AUTO_JSON json_t *reply = NULL;
+    while (!lines_next(&lines, &reply)) {
+        job->containers_given_up |= interruptible && watch_must_stop(job);
+        if (job->containers_given_up || (watch_once(job, CI_KEEPER_FD, TICK_MS) &&
+                                         lines_fill(&lines, CI_KEEPER_FD, (size_t)MIB) < 0)) {
+            job->containers_given_up = true;
+            shutdown(CI_KEEPER_FD, SHUT_WR);
+            return error_set(err, ECONNRESET, "the keeper of its containers is gone");
+        }
+    }
+    watch_drain(job);
+    AUTO_FREE char *text = json_get_text(reply, "error");
+    return text ? error_set(err, EIO, "%s", text) : 0;
+}
+
+static int ask(struct job *job, json_t *request, struct error *err)
+{
+    send_request(job, request, STDIN_FILENO, STDIN_FILENO);
+    return await_reply(job, true, err);
+}
+
+static void add_login(json_t *logins, const char *registry, const json_t *account)
+{
+    AUTO_FREE char *pair = xasprintf("%s:%s", json_get_string(account, "username") ?: "",
+                                     json_get_string(account, "password") ?: "");
+    AUTO_STRBUF struct strbuf encoded = { 0 };
+    base64_encode(pair, strlen(pair), &encoded);
+    json_object_set_new(logins, registry, json_pack("{ss}", "auth", encoded.data));
+}
+
+/* DOCKER_AUTH_CONFIG goes before what GitLab has for its own registry. */
+static json_t *gather_logins(struct job *job)
+{
+    const json_t *variable = json_object_get(job->variables, "DOCKER_AUTH_CONFIG"), *item;
+    AUTO_FREE char *text = variables_content(job->variables, variable);
+    AUTO_JSON json_t *config = json_loads(text, 0, NULL);
+    json_t *logins = json_object();
+    size_t i;
+    if (*text && !config)
+        trace_say(&job->trace, TONE_WARNING, "DOCKER_AUTH_CONFIG is not JSON, and is ignored");
+    if (json_object_get(config, "credHelpers") || json_object_get(config, "credsStore"))
+        trace_say(&job->trace, TONE_WARNING,
+                  "DOCKER_AUTH_CONFIG's credHelpers and credsStore are ignored; give `auths`");
+    json_array_foreach(json_object_get(job->payload, "credentials"), i, item)
+        if (json_member_is(item, "type", "registry") && json_get_string(item, "url"))
+            add_login(logins, json_get_string(item, "url"), item);
+    const char *registry;
+    json_object_foreach(json_object_get(config, "auths"), registry, item) {
+        if (!json_get_string(item, "auth") && json_get_string(item, "username"))
+            add_login(logins, registry, item);
+        else
+            json_object_set(logins, registry, (json_t *)item);
+    }
+    return logins;
+}
+
+static bool pull(struct job *job, const json_t *part)
+{
+    struct error err = { 0 };
+    size_t i;
+    const json_t *policy;
+    json_array_foreach(json_object_get(part, "pull_policy"), i, policy) {
+        trace_say(&job->trace, TONE_PLAIN, "Image %s (pull policy %s)",
+                  json_get_string(part, "image"), json_string_value(policy));
+        if (ask(job, json_pack("{ss sO}", "op", "pull", "policy", policy), &err) == 0)
+            return true;
+    }
+    return job_fail(job, FAILURE_IMAGE, -1, "%s", err.text);
+}
+
+bool containers_prepare(struct job *job)
+{
+    AUTO_STRBUF struct strbuf names = { 0 };
+    struct error err;
+    for (size_t i = 1; part_at(job, i); i++)
+        strbuf_printf(&names, "%s ", json_get_string(part_at(job, i), "names"));
+    if (ask(job,
+            json_pack("{ss so so ss}", "op", "begin", "folder", json_from_text(job->slot), "logins",
+                      gather_logins(job), "names", strbuf_text(&names)),
+            &err) < 0)
+        return job_fail(job, FAILURE_SYSTEM, -1, "%s", err.text);
+    for (size_t i = 0; part_at(job, i); i++)
+        if (!pull(job, part_at(job, i)))
+            return false;
+    return true;
+}
+
+/* The job's, with a service's own over them. */
+static json_t *variables_of(const struct job *job, size_t part)
+{
+    json_t *variables = json_copy(job->variables);
+    AUTO_JSON json_t *own = json_deep_copy(json_object_get(wish_at(job, part), "variables"));
+    for (size_t i = 0; i < json_array_size(own); i++)
+        json_object_update_new(json_array_get(own, i),
+                               json_pack("{sb sb}", "public", true, "file", false));
+    variables_add(variables, part ? own : NULL, "");
+    return variables;
+}
+
+static json_t *describe_part(const struct job *job, const char *op, size_t part)
+{
+    const json_t *wish = wish_at(job, part);
+    const json_t *options = json_object_get(json_object_get(wish, "executor_opts"), "docker");
+    AUTO_JSON json_t *variables = variables_of(job, part);
+    AUTO_FREE char *user = variables_expand(variables, json_get_string(options, "user"));
+    AUTO_STRV struct strv env = { 0 };
+    script_list_environment(variables, part != 0, &env);
+    return json_pack(
+        "{ss so sO* sO* sO so}", "op", op, "env", json_from_strv(&env), "entrypoint",
+        json_object_get(wish, "entrypoint"), "command", json_object_get(wish, "command"), "cards",
+        json_object_get(part_at(job, part), "cards"), "user", json_from_text(*user ? user : NULL));
+}
+
+bool containers_start_services(struct job *job)
+{
+    struct error err;
+    for (size_t i = 1; part_at(job, i); i++) {
+        const char *image = json_get_string(part_at(job, i), "image");
+        trace_say(&job->trace, TONE_PLAIN, "Service %s, as %s", image,
+                  json_get_string(part_at(job, i), "names"));
+        if (ask(job, describe_part(job, "service", i), &err) < 0)
+            return job_fail(job, FAILURE_SYSTEM, -1, "cannot start the service %s: %s", image,
+                            err.text);
+    }
+    for (size_t i = 1; part_at(job, i); i++) {
+        AUTO_JSON json_t *variables = variables_of(job, i);
+        AUTO_FREE char *port = variables_setting(variables, "HEALTHCHECK_TCP_PORT");
+        if (ask(job,
+                json_pack("{ss sI so}", "op", "await", "part", (json_int_t)i, "port",
+                          json_from_text(port)),
+                &err) < 0 &&
+            !watch_must_stop(job))
+            trace_say(&job->trace, TONE_WARNING, "The service %s may not have started: %s",
+                      json_get_string(part_at(job, i), "image"), err.text);
+    }
+    return !watch_must_stop(job);
+}
+
+static void give_order(const struct job *job, unsigned char order)
+{
+    send(job->container.channel, &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* Sets *ret_end to how the shell ended, or that it did not start. Returns whether the container is
+ * there for the next step, with no process left. */
+static bool follow_step(struct job *job, struct init_note *ret_end, bool *ret_stopped)
+{
+    int64_t kill_at = NEVER;
+    for (struct init_note note; clock_steady_ms() - STOP_GRACE_MS < kill_at;) {
+        if (!*ret_stopped && kill_at == NEVER && (*ret_stopped = watch_must_stop(job))) {
+            give_order(job, SIGTERM);
+            kill_at = clock_steady_ms() + (job->out_of_memory ? 0 : STOP_GRACE_MS);
+        }
+        if (clock_steady_ms() >= kill_at)
+            give_order(job, SIGKILL);
+        if (!watch_once(job, job->container.channel, TICK_MS))
+            continue;
+        if (recv(job->container.channel, &note, sizeof note, 0) != sizeof note)
+            return false;
+        if (note.kind == NOTE_EMPTY)
+            return true;
+        *ret_end = note;
+        if (note.kind == NOTE_FAILED)
+            return false;
+        if (note.kind == NOTE_ENDED && !*ret_stopped)
+            kill_at = clock_steady_ms();
+    }
+    return false;
+}
+
+static bool open_container(struct job *job, const struct strbuf *script)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    job->container = (struct main_container){ ends[0], file_in_memory(script) };
+    json_t *request = describe_part(job, "step", 0);
+    json_object_update_new(request, json_pack("{s[sss] ss}", "command", "sh", "-c", FIND_SHELL,
+                                              "cwd", job->directory));
+    send_request(job, request, job->container.input, ends[1]);
+    close(ends[1]);
+    return true;
+}
+
+/* So that after_script finds what the script has installed. */
+static bool reuse_container(const struct job *job, const struct strbuf *script)
+{
+    int input = job->container.input;
+    if (ftruncate(input, 0) < 0 || lseek(input, 0, SEEK_SET) < 0 ||
+        fd_write_all(input, script->data, script->length) < 0 || lseek(input, 0, SEEK_SET) < 0)
+        return false;
+    give_order(job, RUN_AGAIN);
+    return true;
+}
+
+static void close_container(struct job *job, struct error *err)
+{
+    if (job->container.channel < 0)
+        return;
+    drop_fd(&job->container.channel);
+    drop_fd(&job->container.input);
+    await_reply(job, false, err);
+}
+
+int containers_run_step(struct job *job, const struct strbuf *script)
+{
+    if (watch_must_stop(job) || job->containers_given_up ||
+        !(job->container.channel < 0 ? open_container(job, script)
+                                     : reuse_container(job, script))) {
+        job_fail(job, FAILURE_SYSTEM, -1, "cannot ask for a container");
+        return STOPPED;
+    }
+    bool stopped = false;
+    struct init_note note = { .kind = -1 };
+    struct error err = { .text = "it was killed" };
+    if (!follow_step(job, &note, &stopped))
+        close_container(job, &err);
+    watch_drain(job);
+    if (stopped)
+        return STOPPED;
+    if (note.kind == NOTE_ENDED)
+        return WIFEXITED(note.status) ? WEXITSTATUS(note.status) : 128 + WTERMSIG(note.status);
+    if (note.kind == NOTE_FAILED)
+        job_fail(
+            job, FAILURE_SCRIPT, note.status & 0xFF,
+            "%.*s; the image needs `sh`, and an entrypoint that runs its arguments or is [\"\"]",
+            (int)sizeof note.text, note.text);
+    else
+        job_fail(job, FAILURE_SYSTEM, -1, "its container failed: %s", err.text);
+    return STOPPED;
+}
+
+void containers_release(struct job *job)
+{
+    struct error ignored;
+    if (!job->contained)
+        return;
+    close_container(job, &ignored);
+    if (!job->containers_given_up) {
+        send_request(job, json_pack("{ss}", "op", "release"), STDIN_FILENO, STDIN_FILENO);
+        await_reply(job, false, &ignored);
+    }
+    /* After hanging up, the other side closes once it has cleared up. */
+    for (char byte; job->containers_given_up;)
+        if (watch_once(job, CI_KEEPER_FD, TICK_MS) && recv(CI_KEEPER_FD, &byte, 1, 0) <= 0)
+            break;
+}

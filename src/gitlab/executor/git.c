@@ -1,0 +1,195 @@
+#include "gitlab/executor/git.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/executor/tree.h"
+
+static void add_option(struct git *git, char *setting)
+{
+    strv_add(&git->prefix, "-c");
+    strv_add_owned(&git->prefix, setting);
+}
+
+static void add_ca(struct git *git)
+{
+    const char *ca = json_get_string(git->job->runner, "ca");
+    AUTO_FREE char *path = xasprintf("%s.ca", git->job->slot);
+    AUTO_CLOSE int file = ca ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
+    if (file >= 0 && fd_write_all(file, ca, strlen(ca)) == 0)
+        strv_add_owned(&git->env, xasprintf("GIT_SSL_CAINFO=%s", path));
+}
+
+/* The first of a name counts. A job in containers has no say in what runs on the host. */
+static void write_environment(struct git *git)
+{
+    const struct job *job = git->job;
+    const char *proxy = json_get_string(job->runner, "proxy");
+    strv_add_owned(&git->env, xasprintf("CI_JOB_TOKEN=%s", json_get_string(job->payload, "token")));
+    strv_add_all(&git->env,
+                 (const char *[]){ "GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=1", NULL });
+    if (job->contained)
+        strv_add_all(&git->env, (const char *[]){ "GIT_ALLOW_PROTOCOL=http:https",
+                                                  "GIT_CONFIG_GLOBAL=/dev/null", NULL });
+    if (variables_flag(job->variables, "GIT_SSL_NO_VERIFY", false))
+        strv_add(&git->env, "GIT_SSL_NO_VERIFY=1");
+    if (proxy) {
+        strv_add_owned(&git->env, xasprintf("http_proxy=%s", proxy));
+        strv_add_owned(&git->env, xasprintf("https_proxy=%s", proxy));
+        strv_add_owned(&git->env,
+                       xasprintf("no_proxy=%s", json_get_string(job->runner, "no_proxy") ?: ""));
+    }
+    add_ca(git);
+    AUTO_STRV struct strv rest = { 0 };
+    AUTO_JSON json_t *seen = json_object();
+    strv_add_all(&rest, (const char *const *)git->env.items);
+    if (job->contained)
+        json_to_strv(json_object_get(job->runner, "environment"), &rest);
+    else
+        script_list_environment(job->variables, false, &rest);
+    strv_add_all(&rest, (const char *const *)environ);
+    strv_free(&git->env);
+    for (size_t i = 0; i < rest.count; i++) {
+        AUTO_FREE char *key = xstrndup(rest.items[i], strcspn(rest.items[i], "="));
+        if (!json_object_get(seen, key))
+            strv_add(&git->env, rest.items[i]);
+        json_object_set_new(seen, key, json_true());
+    }
+}
+
+static const char *repository_url(const struct job *job)
+{
+    return json_get_string(json_object_get(job->payload, "git_info"), "repo_url") ?: "";
+}
+
+static void add_quoted(struct strbuf *out, const char *before, const char *text)
+{
+    strbuf_printf(out, "%s\"", before);
+    for (; *text; text++)
+        strbuf_printf(out, "%s%c", strchr("\"\\\n", *text) ? "\\" : "",
+                      *text == '\n' ? 'n' : *text);
+    strbuf_puts(out, "\"");
+}
+
+char *git_global_configuration(const struct job *job)
+{
+    AUTO_FREE char *origin = url_origin(repository_url(job));
+    AUTO_FREE char *ca = variables_setting(job->variables, "CI_SERVER_TLS_CA_FILE");
+    struct strbuf text = { 0 };
+    add_quoted(&text, "[include]\n\tpath = ~/.gitconfig\n[credential ", origin);
+    add_quoted(&text, "]\n\thelper = ", GIT_HELPER);
+    if (ca) {
+        add_quoted(&text, "\n[http ", origin);
+        add_quoted(&text, "]\n\tsslCAInfo = ", ca);
+    }
+    strbuf_puts(&text, "\n");
+    return strbuf_take(&text);
+}
+
+struct git git_open(struct job *job)
+{
+    const char *given = repository_url(job);
+    const char *host = strstr(given, "://");
+    struct git git = { job, url_origin(given), .output = -1 };
+    git.url = xasprintf("%s%s", git.origin, host ? strchrnul(host + strlen("://"), '/') : "");
+    strv_add(&git.prefix, "git");
+    add_option(&git, xstrdup("credential.helper="));
+    add_option(&git, xasprintf("credential.%s.helper=%s", git.origin, GIT_HELPER));
+    add_option(&git, xstrdup("gc.autoDetach=false"));
+    if (host && variables_flag(job->variables, "GIT_SUBMODULE_FORCE_HTTPS", false)) {
+        const char *name = git.origin + (host - given) + strlen("://");
+        int length = (int)strcspn(name, ":");
+        add_option(&git, xasprintf("url.%s/.insteadOf=git@%.*s:", git.origin, length, name));
+        add_option(&git, xasprintf("url.%s/.insteadOf=ssh://git@%.*s/", git.origin, length, name));
+    }
+    write_environment(&git);
+    return git;
+}
+
+void git_close(struct git *git)
+{
+    free(git->origin);
+    free(git->url);
+    strv_free(&git->prefix);
+    strv_free(&git->env);
+}
+
+bool git_run(struct git *git, const char *const *words, const struct strv *more)
+{
+    AUTO_STRV struct strv argv = { 0 };
+    strv_add_all(&argv, (const char *const *)git->prefix.items);
+    strv_add_all(&argv, words);
+    for (size_t i = 0; more && i < more->count; i++)
+        strv_add(&argv, more->items[i]);
+    return watch_run(git->job, &argv, &git->env, -1, git->output) == 0;
+}
+
+bool git_list(struct git *git, const char *const *words, struct strv *out)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    git->output = file_in_memory(&text);
+    bool listed = git_run(git, words, NULL) && lseek(git->output, 0, SEEK_SET) == 0 &&
+                  fd_read_all(git->output, (size_t)GIB, &text) == 0;
+    drop_fd(&git->output);
+    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
+        strv_add(out, text.data + at);
+    return listed;
+}
+
+static bool is_data(const char *name, int depth)
+{
+    static const char *const kept[] = {
+        "HEAD", "objects", "refs", "packed-refs", "shallow", "lfs"
+    };
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; !depth && i < COUNT_OF(kept); i++)
+        if (strcmp(name, kept[i]) == 0)
+            return true;
+    return depth && depth < TREE_DEPTH_MAX && !(dot && strcmp(dot, ".lock") == 0) &&
+           !strstr(name, "alternates");
+}
+
+static void disarm_below(int folder, int depth)
+{
+    AUTO_STRV struct strv names = { 0 };
+    tree_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat info;
+        AUTO_CLOSE int below =
+            is_data(names.items[i], depth) ? tree_open(folder, names.items[i]) : -1;
+        if (below >= 0 && fchmod(below, 0777) == 0)
+            disarm_below(below, depth + 1);
+        else if (!is_data(names.items[i], depth) ||
+                 fstatat(folder, names.items[i], &info, AT_SYMLINK_NOFOLLOW) < 0 ||
+                 !S_ISREG(info.st_mode))
+            tree_remove(folder, names.items[i]);
+    }
+}
+
+void git_disarm(const struct job *job)
+{
+    AUTO_FREE char *index = xasprintf("%s.index", job->slot);
+    AUTO_CLOSE int folder = tree_open(AT_FDCWD, ".git");
+    if (folder < 0 || fchmod(folder, 0777) < 0) {
+        tree_remove(AT_FDCWD, ".git");
+        return;
+    }
+    disarm_below(folder, 0);
+    renameat(AT_FDCWD, index, folder, "index");
+}
+
+void git_save_index(const struct job *job)
+{
+    AUTO_FREE char *path = xasprintf("%s.index", job->slot);
+    AUTO_CLOSE int from = open(".git/index", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    ssize_t sent;
+    while ((sent = sendfile(to, from, NULL, (size_t)GIB)) > 0)
+        continue;
+    if (sent < 0)
+        unlink(path);
+}

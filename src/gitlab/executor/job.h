@@ -1,0 +1,120 @@
+/* job.h - tessel-ci: one CI job, from its sources to its artifacts. It runs as the CI user, inside
+ * the job's grant, and tells GitLab nothing itself: the runner sends the log and the result that it
+ * writes.
+ *
+ * A container may leave anything in the build folder. So the host touches that only while none
+ * runs, follows no link in it, and runs no program that a file there names. */
+#pragma once
+
+#include <signal.h>
+
+#include "gitlab/common/http.h"
+#include "gitlab/common/trace.h"
+#include "model/grant.h"
+#include "model/needs.h"
+
+enum halt { HALT_NONE, HALT_CANCELLED, HALT_TIMED_OUT, HALT_SIGNALLED };
+
+struct job {
+    struct journal journal;
+    const json_t *payload, *runner, *plan;
+    const json_t *allowed; /* the folders that the daemon has given it */
+    struct grant grant;
+    struct needs needs;
+    bool contained;
+    json_t *variables;
+    struct trace trace;
+    struct site site;
+    json_t *result; /* the first failure; NULL while all is well */
+
+    /* watch.c */
+    int output[2]; /* a pipe, for all that it runs */
+    int signals;
+    enum halt halt;        /* nothing more runs */
+    bool cancelled;        /* gracefully: the stages up to the script stop */
+    bool out_of_memory;    /* those stop too, and with no grace */
+    bool winding_down;     /* it is past those */
+    int64_t step_deadline; /* on the steady clock */
+
+    /* workspace.c */
+    char *slot;      /* the build folder on the host */
+    char *builds;    /* the same, as the script sees it */
+    char *relative;  /* the project's folder within it, which is the working directory */
+    char *directory; /* that, as the script sees it */
+    char *identity;  /* "HOST/PROJECT_ID" */
+    int locks[2];
+
+    struct strv tracked; /* sorted; listed only if something needs it */
+
+    /* containers.c */
+    struct main_container {
+        int channel, input; /* of its tessel-init; -1 while there is none */
+    } container;
+    bool containers_given_up;
+};
+
+/* watch.c */
+
+int watch_begin(struct job *job, struct error *err);
+/* Logs output, and waits up to `ms` for `fd`, which may be -1, or a child. Returns whether that is
+ * readable. */
+bool watch_once(struct job *job, int fd, int ms);
+/* Whether what is being done now is to stop. Its argument is the job. */
+bool watch_must_stop(void *argument);
+/* Returns false if it must stop instead. */
+bool watch_pause(struct job *job, int64_t ms);
+void watch_drain(struct job *job);
+
+enum { STOPPED = -1, STOP_GRACE_MS = 10000, TICK_MS = 100 };
+/* Runs a program on the host. `input` and `output` may be -1. Returns its status as a shell gives
+ * it, or STOPPED. */
+int watch_run(struct job *job, const struct strv *argv, const struct strv *env, int input,
+              int output);
+
+/* job.c */
+
+/* Records the failure, unless there has been one or the job must stop. Returns false. */
+PRINTF_LIKE(4, 5)
+bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...);
+
+/* From 1 to 10, by the variable. */
+int job_attempts(struct job *job, const char *variable);
+/* Whether an entry of `artifacts` or `cache` is for a job that has gone as this one. */
+bool job_suits(const struct job *job, const json_t *entry);
+
+/* workspace.c: each returns false after job_fail(). */
+
+bool workspace_claim(struct job *job);
+/* Makes the project's folder the working directory, emptied if need be. */
+bool workspace_enter(struct job *job, bool empty);
+bool workspace_write_file_variables(struct job *job);
+void workspace_remove_file_variables(struct job *job);
+/* An unnamed file on the same disk, or -1. */
+int workspace_temporary(const struct job *job);
+
+/* script.c */
+
+/* Appends "NAME=value" for each of the job's variables; with `only_public`, for a service. */
+void script_list_environment(const json_t *variables, bool only_public, struct strv *out);
+/* Runs the entries, if any, in one shell. Returns as watch_run() does. */
+int script_run(struct job *job, const struct strv *entries);
+/* The same, and any status but 0 fails the job. */
+bool script_must_pass(struct job *job, const struct strv *entries);
+void script_add_entries(const json_t *steps, const char *name, struct strv *out);
+void script_add_setting(const struct job *job, const char *key, struct strv *out);
+
+/* containers.c */
+
+bool containers_prepare(struct job *job);
+bool containers_start_services(struct job *job);
+int containers_run_step(struct job *job, const struct strbuf *script);
+/* No container runs after this, and the files are the CI user's. */
+void containers_release(struct job *job);
+
+/* sources.c, cache.c, artifacts.c */
+
+bool sources_get(struct job *job);
+void cache_restore(struct job *job);
+void cache_save(struct job *job);
+bool artifacts_download(struct job *job);
+void artifacts_upload(struct job *job);

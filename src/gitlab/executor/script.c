@@ -1,0 +1,152 @@
+/* A step's entries, as one shell script. */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "exec/command.h"
+#include "gitlab/common/variables.h"
+#include "gitlab/executor/job.h"
+
+#define SPACES " \t\r\n"
+
+/* tessel sets those for cards itself, and bash would stop at one that it keeps read-only. */
+static bool is_withheld(const char *key)
+{
+    static const char *const keys[] = { "NVIDIA_VISIBLE_DEVICES",
+                                        "CUDA_VISIBLE_DEVICES",
+                                        "TESSEL_JOB_MARK",
+                                        "UID",
+                                        "EUID",
+                                        "PPID",
+                                        "SHELLOPTS",
+                                        "BASHOPTS" };
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
+void script_list_environment(const json_t *variables, bool only_public, struct strv *out)
+{
+    const char *key;
+    const json_t *variable;
+    json_object_foreach((json_t *)variables, key, variable) {
+        AUTO_FREE char *value = variables_get(variables, key);
+        if (!is_withheld(key) && (!only_public || json_get_bool(variable, "public")))
+            strv_add_owned(out, xasprintf("%s=%s", key, value));
+    }
+}
+
+/* Again, though a container has them, since a profile or an entrypoint may have changed them. */
+static void add_exports(const struct job *job, struct strbuf *out)
+{
+    AUTO_STRV struct strv variables = { 0 };
+    script_list_environment(job->variables, false, &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        char *value = variables.items[i], *key = strsep(&value, "=");
+        if (!shell_is_name(key))
+            continue;
+        strbuf_printf(out, "export %s=", key);
+        shell_quote(out, value);
+        strbuf_puts(out, "\n");
+    }
+}
+
+static void add_entry(struct strbuf *out, const char *entry)
+{
+    entry += strspn(entry, SPACES);
+    size_t length = strlen(entry), first = strcspn(entry, "\n");
+    while (length && strchr(SPACES, entry[length - 1]))
+        length--;
+    AUTO_FREE char *echo = xasprintf("\033[32;1m$ %.*s%s\033[0;m", (int)MIN(first, length), entry,
+                                     first < length ? " # collapsed multi-line command" : "");
+    strbuf_puts(out, "printf '%s\\n' ");
+    shell_quote(out, length ? echo : "");
+    strbuf_printf(out, "\n%.*s\n", (int)length, entry);
+}
+
+/* The shell reads it on stdin, so it is one command, which is read whole before anything runs. */
+static void write_script(const struct job *job, const struct strv *entries, struct strbuf *out)
+{
+    AUTO_STRBUF struct strbuf body = { 0 };
+    add_exports(job, &body);
+    strbuf_puts(&body, "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi\nset -e\ncd ");
+    shell_quote(&body, job->directory);
+    strbuf_puts(&body,
+                variables_flag(job->variables, "CI_DEBUG_TRACE", false) ? "\nset -x\n" : "\n");
+    for (size_t i = 0; i < entries->count; i++)
+        add_entry(&body, entries->items[i]);
+    strbuf_puts(out, "(eval ");
+    shell_quote(out, body.data);
+    strbuf_puts(out, ") </dev/null; exit $?\n");
+}
+
+/* Narrows what tessel has set to the cards that the plan gives the script. */
+static void list_card_variables(const struct job *job, struct strv *out)
+{
+    const json_t *cards = json_object_get(json_array_get(json_object_get(job->plan, "parts"), 0),
+                                          "cards"),
+                 *position;
+    AUTO_STRBUF struct strbuf chosen = { 0 };
+    bool by_index = getenv("CUDA_DEVICE_ORDER");
+    size_t i;
+    json_array_foreach(cards, i, position) {
+        if ((size_t)json_integer_value(position) >= job->grant.n_cards)
+            continue;
+        const struct card_grant *card = &job->grant.cards[json_integer_value(position)];
+        strbuf_separate(&chosen, ",");
+        if (by_index)
+            strbuf_printf(&chosen, "%d", card->index);
+        else
+            strbuf_puts(&chosen, card->uuid);
+    }
+    strv_add_owned(out, xasprintf("CUDA_VISIBLE_DEVICES=%s", strbuf_text(&chosen)));
+    strv_add_owned(out,
+                   xasprintf("NVIDIA_VISIBLE_DEVICES=%s", chosen.length ? chosen.data : "void"));
+}
+
+static int run_on_host(struct job *job, const struct strbuf *text)
+{
+    AUTO_CLOSE int script = file_in_memory(text);
+    AUTO_STRV struct strv argv = { 0 };
+    AUTO_STRV struct strv env = { 0 };
+    strv_add_all(&argv, (const char *[]){ command_is_on_path("bash") ? "bash" : "sh", "-l", NULL });
+    list_card_variables(job, &env);
+    for (char **it = environ; *it; it++)
+        if (strncmp(*it, "CUDA_VISIBLE_DEVICES=", strlen("CUDA_VISIBLE_DEVICES=")) != 0)
+            strv_add(&env, *it);
+    return watch_run(job, &argv, &env, script, -1);
+}
+
+int script_run(struct job *job, const struct strv *entries)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    if (!entries->count)
+        return 0;
+    write_script(job, entries, &text);
+    return job->contained ? containers_run_step(job, &text) : run_on_host(job, &text);
+}
+
+bool script_must_pass(struct job *job, const struct strv *entries)
+{
+    int status = script_run(job, entries);
+    return status == 0 ||
+           (status != STOPPED && job_fail(job, FAILURE_SCRIPT, status, "exit code %d", status));
+}
+
+void script_add_entries(const json_t *steps, const char *name, struct strv *out)
+{
+    size_t i, j;
+    const json_t *step, *entry;
+    json_array_foreach(steps, i, step)
+        json_array_foreach(
+            json_member_is(step, "name", name) ? json_object_get(step, "script") : NULL, j, entry)
+            strv_add(out, json_string_value(entry) ?: "");
+}
+
+void script_add_setting(const struct job *job, const char *key, struct strv *out)
+{
+    if (json_get_string(job->runner, key))
+        strv_add(out, json_get_string(job->runner, key));
+}

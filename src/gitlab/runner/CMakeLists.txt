@@ -1,0 +1,1 @@
+tessel_program(tessel-gitlab libexec/tessel gitlab)

@@ -1,0 +1,162 @@
+#include "base/units.h"
+#include "gitlab/runner/plan.h"
+#include "gitlab/runner/quantity.h"
+
+enum { CPU, MEMORY, KINDS };
+static const char *const kind_names[KINDS] = { "CPU", "MEMORY" };
+static const char *const need_names[KINDS] = { "cpus", "mem" };
+static const int64_t scales[KINDS] = { 1000, 1 };
+
+/* One container's; 0 where it is not set. */
+struct box {
+    const char *infix; /* of its variables */
+    int64_t request[KINDS], limit[KINDS];
+};
+
+static struct short_text format_amount(int kind, int64_t amount)
+{
+    return kind == CPU ? format_milli(amount) : format_size(amount);
+}
+
+static int read_amount(const struct planning *planning, size_t part, const char *key, int kind,
+                       int64_t *ret, struct error *err)
+{
+    AUTO_FREE char *text = plan_variable(planning, part, key, NULL);
+    if (text && *text &&
+        quantity_parse(text, scales[kind], kind == CPU ? CPU_LIMIT_MILLI : SIZE_LIMIT, ret, err) <
+            0)
+        return error_prefix(err, "%s", key);
+    if (kind == MEMORY && *ret && *ret < MIB)
+        return error_set(
+            err, EINVAL,
+            "%s is %.40s, under 1Mi; 'm' means thousandths, so write it like 512Mi or 4Gi", key,
+            text);
+    return 0;
+}
+
+static bool drops_limits(const struct planning *planning)
+{
+    return json_get_bool(planning->runner, "dropContainerResourceLimits");
+}
+
+static int read_box(const struct planning *planning, size_t part, const char *infix,
+                    struct box *ret, struct error *err)
+{
+    *ret = (struct box){ .infix = infix };
+    for (int kind = 0; kind < KINDS; kind++) {
+        AUTO_FREE char *request = xasprintf("KUBERNETES_%s%s_REQUEST", infix, kind_names[kind]);
+        AUTO_FREE char *limit = xasprintf("KUBERNETES_%s%s_LIMIT", infix, kind_names[kind]);
+        if (read_amount(planning, part, request, kind, &ret->request[kind], err) < 0 ||
+            read_amount(planning, part, limit, kind, &ret->limit[kind], err) < 0)
+            return error_result(err);
+        if (drops_limits(planning))
+            continue;
+        if (ret->limit[kind] && ret->limit[kind] < ret->request[kind])
+            return error_set(err, EINVAL, "%s is below %s; raise it", limit, request);
+        ret->request[kind] = ret->request[kind] ?: ret->limit[kind];
+    }
+    return 0;
+}
+
+static bool is_set(const struct box *box)
+{
+    return box->request[CPU] || box->request[MEMORY] || box->limit[CPU] || box->limit[MEMORY];
+}
+
+/* Appends what keeps it from exclusive cores. */
+static void list_lacks(const struct box *box, struct strbuf *out)
+{
+    for (int kind = 0; kind < KINDS; kind++) {
+        if (box->limit[kind] && box->request[kind] == box->limit[kind])
+            continue;
+        strbuf_separate(out, "; ");
+        strbuf_printf(out, "%s KUBERNETES_%s%s_REQUEST and KUBERNETES_%s%s_LIMIT %s",
+                      box->request[kind] && box->limit[kind] ? "make" : "set", box->infix,
+                      kind_names[kind], box->infix, kind_names[kind],
+                      box->request[kind] && box->limit[kind] ? "equal" : "to the same");
+    }
+    if (box->request[CPU] % 1000) {
+        strbuf_separate(out, "; ");
+        strbuf_printf(out, "make KUBERNETES_%sCPU_REQUEST a whole number", box->infix);
+    }
+}
+
+static bool decide_exclusive(const struct planning *planning, const struct box *boxes, size_t count)
+{
+    AUTO_STRBUF struct strbuf lacks = { 0 };
+    for (size_t i = 0; i < count; i++)
+        if (!i || is_set(&boxes[i]))
+            list_lacks(&boxes[i], &lacks);
+    if (drops_limits(planning)) {
+        strbuf_separate(&lacks, "; ");
+        strbuf_puts(&lacks, "use a runner with dropContainerResourceLimits: false");
+    }
+    bool nearly = boxes->limit[CPU] || (boxes->request[CPU] && boxes->limit[MEMORY]);
+    if (nearly && lacks.length)
+        plan_remark(planning, "No exclusive CPUs. For those, %s", lacks.data);
+    return !lacks.length;
+}
+
+static int add_up(const struct planning *planning, const struct box *boxes, size_t count, int kind,
+                  struct error *err)
+{
+    json_t *needs = json_object_get(planning->plan, "needs");
+    int64_t of_class = json_get_scaled(needs, need_names[kind], scales[kind]), requests = 0,
+            limits = 0;
+    for (size_t i = 1; i < count; i++) {
+        requests += boxes[i].request[kind];
+        limits += (drops_limits(planning) ? 0 : boxes[i].limit[kind]) ?: boxes[i].request[kind];
+    }
+    int64_t total = requests + (boxes->request[kind] ?: of_class ?: kind == CPU && requests ? 1000 : 0);
+    int64_t most =
+        json_get_scaled(json_object_get(planning->runner, "max"), need_names[kind], scales[kind]);
+    if (most && total > most)
+        return error_set(err, ERANGE,
+                         "it asks for %s %s in all, but this runner's `max` is %s; ask for less, "
+                         "or choose another runner by its tags",
+                         format_amount(kind, total).text, kind == CPU ? "CPUs" : "of memory",
+                         format_amount(kind, most).text);
+    /* A class's memory is a cap, as with -m; a request is not. */
+    int64_t cap = (drops_limits(planning) ? 0 : boxes->limit[kind])
+                      ?: kind == MEMORY && !boxes->request[kind] ? of_class
+                                                                 : 0;
+    if (total)
+        json_object_set_new(needs, need_names[kind], json_from_scaled(total, scales[kind]));
+    if (cap)
+        json_object_set_new(needs, kind == CPU ? "cpu_limit" : "mem_limit",
+                            json_from_scaled(cap + limits, scales[kind]));
+    if (kind == MEMORY)
+        json_object_set_new(planning->plan, "uncapped", json_boolean(!cap));
+    return 0;
+}
+
+int plan_size(const struct planning *planning, struct error *err)
+{
+    json_t *parts = json_object_get(planning->plan, "parts"),
+           *needs = json_object_get(planning->plan, "needs");
+    size_t n_parts = json_array_size(parts), count = n_parts + 1; /* the helper's is last */
+    AUTO_FREE struct box *boxes = xcalloc(count, sizeof *boxes);
+    for (size_t i = 0; i < count; i++)
+        if (read_box(planning, i % n_parts,
+                     i == n_parts ? "HELPER_"
+                     : i          ? "SERVICE_"
+                                  : "",
+                     &boxes[i], err) < 0)
+            return error_result(err);
+    if (add_up(planning, boxes, count, CPU, err) < 0 ||
+        add_up(planning, boxes, count, MEMORY, err) < 0)
+        return error_result(err);
+    bool exclusive = decide_exclusive(planning, boxes, count);
+    bool capped = !drops_limits(planning) && json_object_get(needs, "mem_limit");
+    if (exclusive) {
+        json_object_set_new(needs, "exclusive_cores", json_true());
+        json_object_del(needs, "cpu_limit");
+    }
+    for (size_t i = 1; i < n_parts; i++)
+        json_object_set_new(json_array_get(parts, i), "share",
+                            json_pack("{so sI sb}", "cpus",
+                                      json_from_scaled(boxes[i].request[CPU], 1000), "mem",
+                                      (json_int_t)(capped ? boxes[i].limit[MEMORY] : 0),
+                                      "exclusive_cores", exclusive && is_set(&boxes[i])));
+    return 0;
+}

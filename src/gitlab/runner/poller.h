@@ -1,0 +1,68 @@
+/* poller.h - a process for each runner, which asks GitLab for a job only when there is room for
+ * one. */
+#pragma once
+
+#include "api/client.h"
+#include "gitlab/common/http.h"
+
+/* Times are on the steady clock. */
+struct poller {
+    json_t *runner;
+    const json_t *all; /* runners */
+    const char *system_id;
+    int64_t patience_ms;
+    int token, api_token; /* files */
+    int stop, doorbell;   /* readable when it is to end; written to when a job needs a courier */
+
+    struct client *client;
+    struct site site;
+    int64_t interval_ms;
+    int64_t running, waiting; /* of its jobs */
+    char problem[1024], note[1024];
+    json_t *told; /* the status that the daemon has */
+
+    /* poller_contact.c */
+    char *unsaved_token; /* a new one that its file would not take */
+    int64_t verify_at, quiet_until;
+    int64_t contacted_at; /* on the wall clock */
+    int failures;
+
+    /* poller_offers.c */
+    struct offer *offers;
+    size_t n_offers;
+    json_t *shunned;  /* by GitLab's id: {"until", "ms"} */
+    int64_t offer_at; /* when to look for work again */
+    int64_t roomy_at; /* when the class last had room, or a job that waited for it */
+};
+
+/* Until it is told to stop, or the daemon goes. A request is never abandoned. */
+void poller_run(struct poller *poller);
+
+/* poller_contact.c */
+
+/* Verifies and rotates the token when that is due. Returns whether GitLab may be asked for a job.
+ */
+bool contact_keep(struct poller *poller);
+enum { NO_JOB = 0, TRY_SOON = -1 };
+/* Returns the id of the job that it got and has journalled, which takes over the offer; or one of
+ * those. */
+int64_t contact_request(struct poller *poller, int64_t offer);
+
+/* poller_queue.c */
+
+/* The pending jobs that are for this runner, oldest first, each with `id`, `name` and `tag_list`.
+ * NULL if they cannot be known. */
+json_t *queue_read(struct poller *poller);
+
+/* poller_offers.c: each fails only if the daemon has gone. */
+
+int offers_reconcile(struct poller *poller, struct error *err);
+int offers_use_lease(struct poller *poller, int64_t id, struct error *err);
+/* Takes a job without room, if the class has had none for too long. */
+int offers_consider_starving(struct poller *poller, struct error *err);
+int offers_withdraw_all(struct poller *poller, struct error *err);
+
+/* poller.c */
+
+/* Counts its jobs, and says whether it may have one more. */
+bool poller_has_space(struct poller *poller);

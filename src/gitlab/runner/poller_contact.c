@@ -1,0 +1,183 @@
+/* The calls that a runner makes with its own token. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "gitlab/runner/docket.h"
+#include "gitlab/runner/poller.h"
+#include "gitlab/runner/post.h"
+#include "gitlab/runner/token.h"
+
+/* A class that is never polled would go offline, and its jobs would be dropped. */
+#define VERIFY_MS (5 * MINUTE_MS)
+#define REQUEST_PATIENCE_MS (10 * MINUTE_MS)
+enum { FAILURES_OF_A_REFUSAL = 6 }; /* which so starts with a long pause */
+
+static int call(struct poller *poller, const char *path, int64_t patience_ms, struct reply *ret)
+{
+    AUTO_FREE char *token = xstrdup(poller->unsaved_token) ?: token_read(poller->token);
+    AUTO_JSON json_t *body = runner_introduce(poller->runner, token ?: "", poller->system_id);
+    int status =
+        http_call(&poller->site,
+                  (struct call){ "POST", path, .json = body, .patience_ms = patience_ms }, ret);
+    if (status / 100 == 2 || status == 409) {
+        poller->contacted_at = clock_wall_ms();
+        poller->failures = 0;
+        *poller->problem = '\0';
+        return status;
+    }
+    if (status == 403)
+        snprintf(poller->problem, sizeof poller->problem,
+                 "GitLab refuses its token, which is wrong, expired or deleted; put a new one in "
+                 "%.500s, and run `tessel config reload`",
+                 json_get_string(poller->runner, "token_file"));
+    else
+        snprintf(poller->problem, sizeof poller->problem, "cannot reach GitLab: %s", ret->trouble);
+    poller->quiet_until =
+        clock_steady_ms() +
+        reply_backoff_ms(ret, poller->failures++ + (status == 403 ? FAILURES_OF_A_REFUSAL : 0));
+    return status;
+}
+
+/* On the wall clock, from RFC 3339; NEVER if it does not. */
+static int64_t expiry_in(const struct reply *reply)
+{
+    AUTO_JSON json_t *json = reply_json(reply);
+    struct tm parts = { 0 };
+    const char *rest = strptime(json_get_string(json, "token_expires_at") ?: "", "%FT%T", &parts);
+    if (!rest || !strptime(rest + strspn(rest, ".0123456789"), "%z", &parts))
+        return NEVER;
+    long offset = parts.tm_gmtoff;
+    return (timegm(&parts) - offset) * SECOND_MS;
+}
+
+/* After three quarters of its life, counted from when its file was written. */
+static int64_t rotation_time(const struct poller *poller, int64_t expires_at)
+{
+    struct stat info;
+    if (expires_at == NEVER || fstat(poller->token, &info) < 0)
+        return NEVER;
+    int64_t since = MIN(info.st_mtime * SECOND_MS, clock_wall_ms());
+    return since + (expires_at - since) / 4 * 3;
+}
+
+static void rotate(struct poller *poller)
+{
+    AUTO_REPLY struct reply reply = { 0 };
+    const char *name = json_get_string(poller->runner, "name");
+    if ((fcntl(poller->token, F_GETFL) & O_ACCMODE) != O_RDWR) {
+        log_line("the token of the runner %s will expire, and cannot be rotated, as its file is "
+                 "read-only",
+                 name);
+        poller->verify_at = clock_steady_ms() + VERIFY_MS;
+        return;
+    }
+    AUTO_JSON json_t *json = call(poller, "runners/reset_authentication_token", 0, &reply) == 201
+                                 ? reply_json(&reply)
+                                 : NULL;
+    const char *token = json_get_string(json, "token");
+    poller->verify_at = clock_steady_ms() + SECOND_MS;
+    if (!token)
+        return;
+    free(poller->unsaved_token);
+    poller->unsaved_token = token_replace(poller->token, token) ? NULL : xstrdup(token);
+    log_line("the runner %s has a new token%s", name,
+             poller->unsaved_token ? ", which cannot be written to its file yet" : "");
+}
+
+bool contact_keep(struct poller *poller)
+{
+    AUTO_REPLY struct reply reply = { 0 };
+    if (poller->unsaved_token && token_replace(poller->token, poller->unsaved_token))
+        free(TAKE(poller->unsaved_token));
+    if (clock_steady_ms() < poller->verify_at)
+        return true;
+    if (call(poller, "runners/verify", 0, &reply) != 200)
+        return false;
+    int64_t left = rotation_time(poller, expiry_in(&reply)) - clock_wall_ms();
+    poller->verify_at = clock_steady_ms() + MIN(left, VERIFY_MS);
+    if (left <= 0)
+        rotate(poller);
+    return !poller->failures;
+}
+
+/* Without a journal, this is the one chance to tell GitLab. */
+static void give_back(struct poller *poller, const json_t *payload, const struct error *err)
+{
+    AUTO_JSON json_t *result = journal_result(FAILURE_SYSTEM, -1, err->text);
+    AUTO_JSON json_t *body = post_final_state(payload, result);
+    AUTO_FREE char *path = xasprintf("jobs/%" PRId64, json_get_int(payload, "id"));
+    AUTO_REPLY struct reply reply = { 0 };
+    json_object_set(body, "token", json_object_get(payload, "token"));
+    json_object_set_new(body, "output",
+                        json_pack("{ss si}", "checksum", "crc32:00000000", "bytesize", 0));
+    if (err->code != EEXIST)
+        http_call(&poller->site, (struct call){ "PUT", path, .json = body }, &reply);
+    snprintf(poller->problem, sizeof poller->problem, "cannot take CI job %" PRId64 ": %.900s",
+             json_get_int(payload, "id"), err->text);
+    poller->quiet_until = clock_steady_ms() + MINUTE_MS;
+}
+
+/* Where only a number is beyond the reader, the job can at least be failed. */
+static int64_t give_back_unread(struct poller *poller, const struct reply *reply)
+{
+    AUTO_JSON json_t *payload = json_loadb(strbuf_text(&reply->body), reply->body.length,
+                                           JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    double id = json_number_value(json_object_get(payload, "id"));
+    struct error err;
+    if (id < 1 || id > 0x1p53) {
+        log_line("GitLab has sent a job that cannot be read");
+        return NO_JOB;
+    }
+    json_object_set_new(payload, "id", json_integer((json_int_t)id));
+    error_format(&err, EINVAL, "it holds a whole number of over 63 bits; write that as text");
+    give_back(poller, payload, &err);
+    poller->quiet_until = 0;
+    return (int64_t)id;
+}
+
+/* What tessel-ci may know of its runner. */
+static json_t *without_secrets(const json_t *runner)
+{
+    json_t *copy = json_copy((json_t *)runner);
+    json_object_del(copy, "token_file");
+    json_object_del(copy, "api_token_file");
+    return copy;
+}
+
+int64_t contact_request(struct poller *poller, int64_t offer)
+{
+    AUTO_REPLY struct reply reply = { 0 };
+    int status = call(poller, "jobs/request", REQUEST_PATIENCE_MS, &reply);
+    if (status != 201)
+        return status == 204 ? NO_JOB : TRY_SOON;
+    AUTO_JSON json_t *payload = reply_json(&reply);
+    if (!payload)
+        return give_back_unread(poller, &reply);
+    if (json_get_int(payload, "id") <= 0 || !json_get_string(payload, "token")) {
+        log_line("GitLab has sent a job with no id or no token");
+        return NO_JOB;
+    }
+    AUTO_JSON json_t *order =
+        json_pack("{sO so sI ss? sI}", "payload", payload, "runner",
+                  without_secrets(poller->runner), "accepted_at", (json_int_t)clock_wall_ms(),
+                  "boot", process_boot_id(), "booted_at", (json_int_t)clock_boot_wall_ms());
+    AUTO_FREE char *name = NULL;
+    struct journal journal = NO_JOURNAL;
+    struct error err;
+    if (docket_create(order, &name, &journal, &err) < 0) {
+        give_back(poller, payload, &err);
+    } else {
+        docket_plan(&journal);
+        docket_submit(&journal, poller->client, offer, &err); /* or else its courier does */
+    }
+    journal_free(&journal);
+    fd_write_all(poller->doorbell, "", 1);
+    return json_get_int(payload, "id");
+}

@@ -1,0 +1,30 @@
+/* token.h - tokens' files, and what a runner tells GitLab of itself. */
+#pragma once
+
+#include "base/text.h"
+#include "gitlab/common/http.h"
+
+enum { TOKEN_MAX_BYTES = 65536 }; /* of what is searched for one */
+
+/* Whether a token's file would give it back as it is. */
+bool token_is_plain(const char *token);
+/* The first word outside # comments; the caller frees it. ENODATA if there is none. */
+int token_find(const char *name, struct text_lines *lines, char **ret, struct error *err);
+
+/* While still privileged. Refuses a file that the CI user, unless that is -1, or others could read.
+ */
+int token_open(const char *path, int64_t ci_user, struct error *err);
+/* token_find() on the file, which is read afresh; NULL if that fails. */
+char *token_read(int file);
+/* In place, since the folder is out of reach. */
+bool token_replace(int file, const char *token);
+
+/* Adds the text of the `ca_file`, if any, as `ca`. */
+int runner_load_ca(json_t *runner, struct error *err);
+
+/* The same for every runner of one state folder on one machine. The caller frees it. */
+char *runner_system_id(const char *state);
+/* This machine's, as GitLab and registries name it. */
+const char *runner_architecture(void);
+/* The body of a runner's call. */
+json_t *runner_introduce(const json_t *runner, const char *token, const char *system_id);

@@ -1,1 +1,0 @@
-tessel_library(pipeline model exec PkgConfig::curl)

@@ -1,0 +1,47 @@
+/* A small payload must not cost much memory or time. */
+#include <unistd.h>
+
+#include "base/units.h"
+#include "gitlab/common/variables.h"
+#include "unit.h"
+
+static char *repeated(const char *piece, int64_t count)
+{
+    struct strbuf text = { 0 };
+    while (count--)
+        strbuf_puts(&text, piece);
+    return strbuf_take(&text);
+}
+
+static void test_unclosed_braces_stay(void **state)
+{
+    AUTO_JSON json_t *variables = json_pack("{s{ss}}", "A", "value", "1");
+    AUTO_FREE char *mixed = variables_expand(variables, "}${A}$A$$${A");
+    assert_string_equal(mixed, "}11$${A");
+    AUTO_FREE char *text = repeated("${", 2 * MIB);
+    AUTO_FREE char *expanded = variables_expand(variables, text);
+    assert_true(strcmp(expanded, text) == 0);
+}
+
+static void test_inputs_share_one_limit(void **state)
+{
+    AUTO_FREE char *content = repeated("0123456789abcdef", MIB / 16);
+    AUTO_JSON json_t *payload = json_pack("{s[] s[{ss s{ss}}]}", "steps", "inputs", "key", "a",
+                                          "value", "content", content);
+    struct error err;
+    for (int i = 0; i < 17; i++)
+        json_array_append_new(json_object_get(payload, "steps"),
+                              json_string("${{ job.inputs.a }}"));
+    assert_int_equal(variables_apply_inputs(payload, &err), -EINVAL);
+    assert_contains(err.text, "over 16M");
+}
+
+int main(void)
+{
+    alarm(60); /* an expansion that goes quadratic fails instead of hanging */
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_unclosed_braces_stay),
+        cmocka_unit_test(test_inputs_share_one_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
