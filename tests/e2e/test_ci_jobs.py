@@ -237,6 +237,32 @@ def test_artifacts_go_up_and_come_down(ci):
     assert "../* is left out" in build.text and "etc/passwd matches no file" in build.text
 
 
+def test_reports_that_are_links(ci):
+    ci.start()
+    job = ci.succeed(
+        "mkdir out empty; echo a > out/a; echo b > out/b; echo c > c.xml; echo [] > out/q",
+        "ln -s out/a a.xml; ln -s $PWD/out/b b.xml; ln -s c.xml d.xml; ln -s out/q q.json",
+        artifacts=[report("junit", "gzip", "*.xml"), report("codequality", "raw", "q.json"),
+                   report("dotenv", "gzip", "empty")])
+    assert gzip.decompress(job.artifacts["junit"]) == b"a\nb\nc\n"
+    assert job.artifacts["codequality"] == b"[]\n"
+    assert "dotenv" not in job.artifacts and "empty holds no file" in job.text
+    for target in "missing", "../outside":
+        job = ci.finish(f"echo x > ../outside; ln -sf {target} a.xml",
+                        artifacts=[report("junit", "gzip", "a.xml")])
+        assert job.state == "failed" and not job.artifacts and "a.xml is a link" in job.text
+
+
+@pytest.mark.parametrize("background", ["true", "sleep 600 &"])
+@pytest.mark.parametrize("copier", ["tee log", 'while read -r l; do /bin/echo "$l"; done'])
+def test_the_end_of_a_log_behind_a_filter(ci, copier, background):
+    ci.start()
+    job = ci.finish(f"exec > >(sleep 0.3; {copier}) 2>&1", background, "seq 500", "exit 1",
+                    after_script=["echo after"])
+    assert job.printed() == [str(n) for n in range(1, 501)]
+    assert job.printed("after_script") == ["after"]
+
+
 def test_when_artifacts_are_uploaded(ci):
     ci.start()
     entries = [archive("a"), report("junit", "gzip", "a")]

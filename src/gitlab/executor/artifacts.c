@@ -179,7 +179,10 @@ void artifacts_upload(struct job *job)
         const char *type = json_get_string(entry, "artifact_type") ?: "archive";
         AUTO_STRV struct strv files = { 0 };
         struct error err;
-        bool selected = select_files(job, entry, &files, &err) == 0;
+        bool is_report = json_member_is(entry, "artifact_format", "raw") ||
+                         json_member_is(entry, "artifact_format", "gzip");
+        bool selected =
+            (is_report ? select_report_files : select_files)(job, entry, &files, &err) == 0;
         if ((selected && !files.count) || watch_must_stop(job))
             continue;
         if (selected && upload(job, entry, &files, &err) == 0) {

@@ -203,8 +203,10 @@ static bool follow_step(struct job *job, struct init_note *ret_end, bool *ret_st
         *ret_end = note;
         if (note.kind == NOTE_FAILED)
             return false;
-        if (note.kind == NOTE_ENDED && !*ret_stopped)
+        if (note.kind == NOTE_ENDED && !*ret_stopped) {
+            script_await_output(job, job->container.channel);
             kill_at = clock_steady_ms();
+        }
     }
     return false;
 }

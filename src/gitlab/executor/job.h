@@ -100,6 +100,10 @@ void script_list_environment(const json_t *variables, bool only_public, struct s
 int script_run(struct job *job, const struct strv *entries);
 /* The same, and any status but 0 fails the job. */
 bool script_must_pass(struct job *job, const struct strv *entries);
+/* Once a shell has exited, logs what its processes still write, such as the tee of
+ * `exec > >(tee log)`. Returns when the pipe has no writer, `fd` is readable, or output has died
+ * down. `fd` may be -1. */
+void script_await_output(struct job *job, int fd);
 void script_add_entries(const json_t *steps, const char *name, struct strv *out);
 void script_add_setting(const struct job *job, const char *key, struct strv *out);
 

@@ -92,9 +92,6 @@ static bool give_to_gzip(void *gzip, const char *data, size_t size)
 int pack_gzip(struct job *job, const struct strv *paths, int to, struct error *err)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        struct stat info;
-        if (lstat(paths->items[i], &info) < 0 || !S_ISREG(info.st_mode))
-            continue;
         gzFile member = gzdopen(fcntl(to, F_DUPFD_CLOEXEC, 0), "wb");
         int result = copy_file(job, paths->items[i], give_to_gzip, member, err);
         if (gzclose(member) != Z_OK || result < 0)

@@ -4,7 +4,7 @@
 #include "gitlab/executor/job.h"
 
 int pack_zip(struct job *job, const struct strv *paths, int to, struct error *err);
-/* A member for each regular file. */
+/* Writes a gzip member for each path, which must be a regular file. */
 int pack_gzip(struct job *job, const struct strv *paths, int to, struct error *err);
 
 /* Fails at an entry that would land outside, by its name or through a link. */

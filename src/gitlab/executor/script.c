@@ -1,7 +1,10 @@
 /* A step's entries, as one shell script. */
+#include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "exec/command.h"
@@ -9,6 +12,8 @@
 #include "gitlab/executor/job.h"
 
 #define SPACES " \t\r\n"
+
+enum { OUTPUT_QUIET_MS = 2000, OUTPUT_WAIT_MAX_MS = 60000 };
 
 /* tessel sets those for cards itself, and bash would stop at one that it keeps read-only. */
 static bool is_withheld(const char *key)
@@ -106,6 +111,37 @@ static void list_card_variables(const struct job *job, struct strv *out)
                    xasprintf("NVIDIA_VISIBLE_DEVICES=%s", chosen.length ? chosen.data : "void"));
 }
 
+/* A filter with a backlog writes without a pause, and a server left in the background seldom
+ * writes. So each piece of output extends the wait by only one tick. */
+void script_await_output(struct job *job, int fd)
+{
+    int64_t start = clock_steady_ms(), end = start + OUTPUT_QUIET_MS;
+    while (!watch_must_stop(job) && clock_steady_ms() < end) {
+        struct pollfd fds[] = { { job->output[0], POLLIN, 0 }, { fd, POLLIN, 0 } };
+        poll(fds, COUNT_OF(fds), TICK_MS);
+        watch_drain(job);
+        if (fds[0].revents & POLLHUP || fds[1].revents)
+            return;
+        if (fds[0].revents)
+            end = MIN(end + TICK_MS, clock_steady_ms() + OUTPUT_QUIET_MS);
+        if (clock_steady_ms() >= start + OUTPUT_WAIT_MAX_MS) {
+            trace_say(&job->trace, TONE_WARNING,
+                      "A process still writes a minute after the script; going on without it");
+            return;
+        }
+    }
+}
+
+/* The pipe hangs up only when it has no writer, so this process closes its own end meanwhile. */
+static void await_output_on_host(struct job *job)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", job->output[0]);
+    drop_fd(&job->output[1]);
+    script_await_output(job, -1);
+    if ((job->output[1] = open(path, O_WRONLY | O_CLOEXEC)) < 0)
+        job_fail(job, FAILURE_SYSTEM, -1, "cannot open the log's pipe again: %m");
+}
+
 static int run_on_host(struct job *job, const struct strbuf *text)
 {
     AUTO_CLOSE int script = file_in_memory(text);
@@ -116,7 +152,9 @@ static int run_on_host(struct job *job, const struct strbuf *text)
     for (char **it = environ; *it; it++)
         if (strncmp(*it, "CUDA_VISIBLE_DEVICES=", strlen("CUDA_VISIBLE_DEVICES=")) != 0)
             strv_add(&env, *it);
-    return watch_run(job, &argv, &env, script, -1);
+    int status = watch_run(job, &argv, &env, script, -1);
+    await_output_on_host(job);
+    return status;
 }
 
 int script_run(struct job *job, const struct strv *entries)

@@ -1,7 +1,9 @@
 #include "gitlab/executor/select.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "gitlab/common/glob.h"
 #include "gitlab/common/variables.h"
@@ -116,5 +118,48 @@ int select_files(struct job *job, const json_t *entry, struct strv *out, struct 
     for (struct pattern *it = search.patterns; it != search.patterns + search.n_patterns; it++)
         if (!it->matched)
             trace_say(&job->trace, TONE_WARNING, "%.200s matches no file", it->text);
+    return 0;
+}
+
+/* Returns the path within the project that a link leads to, or NULL if it leads anywhere else. */
+static char *follow_link(const struct job *job, const char *link)
+{
+    char target[PATH_MAX] = "";
+    size_t length = strlen(job->directory);
+    /* In a container the project's folder has another path, which an absolute link names. */
+    bool absolute = readlink(link, target, sizeof target - 1) > 0 &&
+                    strncmp(target, job->directory, length) == 0 && target[length] == '/';
+    AUTO_FREE char *real = realpath(absolute ? target + length + 1 : link, NULL);
+    AUTO_FREE char *project = realpath(".", NULL);
+    length = strlen(project ?: "");
+    return real && project && strncmp(real, project, length) == 0 && real[length] == '/'
+               ? xstrdup(real + length + 1)
+               : NULL;
+}
+
+int select_report_files(struct job *job, const json_t *entry, struct strv *out, struct error *err)
+{
+    AUTO_STRV struct strv paths = { 0 };
+    if (select_files(job, entry, &paths, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct stat info;
+        bool is_link = lstat(paths.items[i], &info) == 0 && S_ISLNK(info.st_mode);
+        AUTO_FREE char *path = is_link ? follow_link(job, paths.items[i]) : xstrdup(paths.items[i]);
+        if (!path)
+            return error_set(err, EINVAL,
+                             "%.200s is a link that leads to nothing in the project's folder; copy "
+                             "the file there instead",
+                             paths.items[i]);
+        if (is_link && (strv_has(&paths, path) || strv_has(out, path)))
+            continue;
+        if (lstat(path, &info) == 0 && S_ISREG(info.st_mode))
+            strv_add(out, path);
+        else if (is_link)
+            trace_say(&job->trace, TONE_WARNING, "%.200s is left out: it is a link to no file",
+                      paths.items[i]);
+    }
+    if (paths.count && !out->count)
+        trace_say(&job->trace, TONE_WARNING, "%.200s holds no file", paths.items[0]);
     return 0;
 }
