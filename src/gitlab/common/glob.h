@@ -8,7 +8,7 @@
 
 enum { GLOB_NAMES_MAX = 62, GLOBS_MAX = 10000 };
 
-/* One without braces, cut at its slashes. */
+/* A pattern without braces, split at its slashes. */
 struct glob {
     struct strv names;
 };
@@ -18,7 +18,7 @@ struct globs {
     size_t count;
 };
 
-/* Appends one for each choice that its braces give. */
+/* Appends a pattern for each choice that the braces give. */
 int globs_add(struct globs *globs, const char *pattern, struct error *err);
 void globs_free(struct globs *globs);
 
@@ -28,5 +28,5 @@ enum glob_fit {
     GLOB_YES,
 };
 
-/* The best of any of them. */
+/* Returns the best match of any of the patterns. */
 enum glob_fit globs_fit(const struct globs *globs, const char *path);

@@ -20,7 +20,7 @@ enum {
 #define BODY_MAX_BYTES ((size_t)(64 * MIB))
 
 struct transfer {
-    const struct site *site;
+    const struct http_client *http;
     const struct call *call;
     struct reply *reply;
 };
@@ -30,7 +30,7 @@ static size_t on_body(const char *data, size_t one, size_t size, void *argument)
     (void)one;
     const struct transfer *transfer = argument;
     long status = 0;
-    curl_easy_getinfo(transfer->site->handle, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(transfer->http->handle, CURLINFO_RESPONSE_CODE, &status);
     if (transfer->call->file && !transfer->call->file_name && status == 200)
         return fd_write_all(transfer->call->file, data, size) < 0 ? 0 : size;
     strbuf_add(&transfer->reply->body, data, size);
@@ -73,8 +73,8 @@ static size_t on_header(const char *data, size_t one, size_t size, void *argumen
 static int on_progress(void *argument, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
     (void)a, (void)b, (void)c, (void)d;
-    const struct site *site = argument;
-    return site->must_stop && site->must_stop(site->context);
+    const struct http_client *http = argument;
+    return http->must_stop && http->must_stop(http->context);
 }
 
 static size_t read_file(char *to, size_t one, size_t size, void *call)
@@ -111,7 +111,7 @@ static void set_route(CURL *curl, const json_t *runner, const struct call *call)
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
-                     (long)((call->patience_ms ?: MINUTE_MS) / SECOND_MS));
+                     (long)((call->timeout_ms ?: MINUTE_MS) / SECOND_MS));
 }
 
 /* A value that could end its line is not sent. */
@@ -169,14 +169,14 @@ static void describe(struct reply *reply, CURLcode code, const char *detail)
                  text ? ": " : "", text ?: "");
 }
 
-int http_call(struct site *site, struct call call, struct reply *ret)
+int http_call(struct http_client *http, struct call call, struct reply *ret)
 {
     reply_free(ret);
-    CURL *curl = site->handle = site->handle ?: curl_easy_init();
-    struct transfer transfer = { site, &call, ret };
+    CURL *curl = http->handle = http->handle ?: curl_easy_init();
+    struct transfer transfer = { http, &call, ret };
     struct curl_slist *headers = NULL;
     char detail[CURL_ERROR_SIZE] = "", *location = NULL;
-    set_route(curl, site->runner, &call);
+    set_route(curl, http->runner, &call);
     set_body(curl, &call, &headers);
     curl_mime *form = call.file_name ? set_upload(curl, &call) : NULL;
     add_header(&headers, "JOB-TOKEN", call.job_token);
@@ -187,7 +187,7 @@ int http_call(struct site *site, struct call call, struct reply *ret)
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, ret);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, site);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, http);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
 
@@ -218,9 +218,9 @@ json_t *reply_json(const struct reply *reply)
     return json_loadb(strbuf_text(&reply->body), reply->body.length, JSON_ALLOW_NUL, NULL);
 }
 
-void site_free(struct site *site)
+void http_client_free(struct http_client *http)
 {
-    curl_easy_cleanup(TAKE(site->handle));
+    curl_easy_cleanup(TAKE(http->handle));
 }
 
 bool reply_is_transient(const struct reply *reply)

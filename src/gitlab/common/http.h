@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-struct site {
+struct http_client {
     const json_t *runner; /* its `url`, `ca` (as text), `proxy` and `no_proxy` */
     /* Asked during a call; true ends it. May be NULL. */
     bool (*must_stop)(void *context);
@@ -11,7 +11,7 @@ struct site {
     void *handle; /* keeps the connection; not to be shared with a forked process */
 };
 
-/* 0 and NULL are for what it lacks. */
+/* A request. Members that do not apply are 0 or NULL. */
 struct call {
     const char *method;
     const char *path; /* under api/v4/, or a whole URL */
@@ -22,13 +22,13 @@ struct call {
     int64_t offset;
     const char *file_name; /* sends `file` under this name; without it, a reply of 200 goes there */
     int file;
-    int64_t patience_ms; /* for silence; by default a minute */
+    int64_t timeout_ms; /* for a silent server; by default a minute */
 };
 
 struct reply {
     int status; /* 0 if there was none */
     struct strbuf body;
-    char trouble[320]; /* what to tell of it, if it is a failure */
+    char trouble[320]; /* the message for a failure */
     char job_status[16];
     char *location;
     int64_t stored; /* the length of the log, or -1 */
@@ -38,11 +38,11 @@ struct reply {
 #define AUTO_REPLY AUTO(reply_free)
 
 /* Frees what *ret held, which starts as { 0 }. Returns its status. */
-int http_call(struct site *site, struct call call, struct reply *ret);
+int http_call(struct http_client *http, struct call call, struct reply *ret);
 void reply_free(struct reply *reply);
 /* NULL unless it is JSON. */
 json_t *reply_json(const struct reply *reply);
-void site_free(struct site *site);
+void http_client_free(struct http_client *http);
 
 /* Whether the same call may yet succeed. */
 bool reply_is_transient(const struct reply *reply);

@@ -64,7 +64,7 @@ bool journal_note(struct journal *journal, const char *key, json_t *value)
     return written;
 }
 
-bool journal_note_firmly(struct journal *journal, const char *key, json_t *value)
+bool journal_note_sync(struct journal *journal, const char *key, json_t *value)
 {
     return journal_note(journal, key, value) && fdatasync(journal->notes_fd) == 0;
 }

@@ -32,11 +32,11 @@ void journal_free(struct journal *journal);
 
 /* Reads what has been noted since. */
 void journal_refresh(struct journal *journal);
-/* Consumes `value`. What cannot be written is still known to this process. Returns whether it was.
- */
+/* Appends a note, and consumes `value`. Returns whether it was written; if not, this process still
+ * sees it. */
 bool journal_note(struct journal *journal, const char *key, json_t *value);
-/* The same, and on to the disk. */
-bool journal_note_firmly(struct journal *journal, const char *key, json_t *value);
+/* The same, and syncs it to the disk. */
+bool journal_note_sync(struct journal *journal, const char *key, json_t *value);
 
 /* NULL if it is missing or null. */
 const json_t *journal_get(const struct journal *journal, const char *key);

@@ -82,7 +82,7 @@ static bool continues_token(const struct needle *prefix, unsigned char byte)
     return byte && byte < 0x80 && (isalnum(byte) || strchr("._=-", byte));
 }
 
-/* Notes the needles that start here. False if more must be seen to tell. */
+/* Notes the secrets and prefixes that start here. False if more input is needed to tell. */
 static bool look_at(struct mask *mask, const char *at, size_t left, bool is_end)
 {
     size_t hidden = mask->hidden;
@@ -110,13 +110,13 @@ static bool look_at(struct mask *mask, const char *at, size_t left, bool is_end)
 /* Secrets that overlap are hidden whole. */
 static void drain(struct mask *mask, bool is_end, struct strbuf *out)
 {
-    const char *data = strbuf_text(&mask->held);
+    const char *data = strbuf_text(&mask->pending);
     size_t i = 0, plain = 0;
-    for (; i < mask->held.length; i++) {
+    for (; i < mask->pending.length; i++) {
         unsigned char byte = (unsigned char)data[i];
         if (mask->prefix && !mask->shown && !continues_token(mask->prefix, byte))
             mask->prefix = NULL;
-        if (mask->starts[byte] && !look_at(mask, data + i, mask->held.length - i, is_end))
+        if (mask->starts[byte] && !look_at(mask, data + i, mask->pending.length - i, is_end))
             break;
         bool hide = mask->hidden || (mask->prefix && !mask->shown);
         mask->hidden -= mask->hidden > 0;
@@ -130,12 +130,12 @@ static void drain(struct mask *mask, bool is_end, struct strbuf *out)
     }
     strbuf_add(out, data + plain, i - plain);
     if (i)
-        strbuf_consume(&mask->held, i);
+        strbuf_consume(&mask->pending, i);
 }
 
 void mask_write(struct mask *mask, const char *data, size_t size, struct strbuf *out)
 {
-    strbuf_add(&mask->held, data, size);
+    strbuf_add(&mask->pending, data, size);
     drain(mask, false, out);
 }
 
@@ -149,5 +149,5 @@ void mask_free(struct mask *mask)
     for (size_t i = 0; i < mask->n_needles; i++)
         free(mask->needles[i].text);
     free(mask->needles);
-    strbuf_free(&mask->held);
+    strbuf_free(&mask->pending);
 }

@@ -7,7 +7,7 @@ struct mask {
     struct needle *needles;
     size_t n_needles;
     bool starts[256];            /* the bytes that a needle may start with */
-    struct strbuf held;          /* what may yet turn out to begin one */
+    struct strbuf pending;       /* what may yet turn out to begin one */
     size_t hidden;               /* so many of the next bytes belong to a secret */
     const struct needle *prefix; /* that the bytes at hand follow, if they may be a token */
     size_t shown;                /* so many of the next bytes are still that prefix */

@@ -7,9 +7,9 @@
  * variables stand for their paths in `folder`. */
 json_t *variables_gather(const json_t *payload, const json_t *runner, json_t *own,
                          const char *folder);
-/* Public, and never expanded. */
+/* Sets a variable that is public and is never expanded. */
 void variables_set(json_t *variables, const char *key, const char *value);
-/* From a list in GitLab's form. */
+/* Adds the variables of a list in GitLab's form. */
 void variables_add(json_t *variables, const json_t *list, const char *folder);
 
 /* The caller frees each result. */
@@ -26,7 +26,7 @@ char *variables_setting(const json_t *variables, const char *key);
 /* For a file variable, what goes in the file. */
 NEVER_NULL char *variables_content(const json_t *variables, const json_t *variable);
 
-/* Whether it says true or false; if neither, `usual`. */
+/* Reads a variable as true or false; if it is neither, gives `usual`. */
 bool variables_flag(const json_t *variables, const char *key, bool usual);
 
 /* Replaces ${{ job.inputs.KEY }} in the payload, wherever GitLab allows that. */

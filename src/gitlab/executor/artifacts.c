@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include "gitlab/common/variables.h"
-#include "gitlab/executor/pack.h"
-#include "gitlab/executor/select.h"
+#include "gitlab/executor/job.h"
 
 enum {
     REDIRECTS_MAX = 10,
@@ -33,7 +32,7 @@ static void fetch(struct job *job, struct call call, struct reply *ret)
     if (ftruncate(call.file, 0) < 0 || lseek(call.file, 0, SEEK_SET) < 0)
         job_fail(job, FAILURE_SYSTEM, -1, "cannot make a temporary file: %m");
     for (int hops = 0;
-         http_call(&job->site, call, ret) / 100 == 3 && ret->location && hops < REDIRECTS_MAX;
+         http_call(&job->http, call, ret) / 100 == 3 && ret->location && hops < REDIRECTS_MAX;
          hops++) {
         free(location);
         call.path = location = TAKE(ret->location);
@@ -125,13 +124,13 @@ static int send_file(struct job *job, const json_t *entry, int file, const char 
                          .job_token = json_get_string(job->payload, "token"),
                          .file_name = name,
                          .file = file,
-                         .patience_ms = 10 * MINUTE_MS };
+                         .timeout_ms = 10 * MINUTE_MS };
     int failures = 0;
     do {
-        if (http_call(&job->site, call, &reply) == 307 && reply.location && !elsewhere &&
+        if (http_call(&job->http, call, &reply) == 307 && reply.location && !elsewhere &&
             (elsewhere = redirect_upload(job, path, reply.location))) {
             call.path = elsewhere;
-            http_call(&job->site, call, &reply);
+            http_call(&job->http, call, &reply);
         }
     } while (should_retry(job, &reply, &failures));
     if (reply.status == 413)
@@ -173,7 +172,7 @@ void artifacts_upload(struct job *job)
     size_t i;
     json_t *entry;
     json_array_foreach(json_object_get(job->payload, "artifacts"), i, entry)
-        if (job_suits(job, entry))
+        if (job_matches_when(job, entry))
             json_array_append(due, entry);
     json_array_foreach(due, i, entry) {
         const char *type = json_get_string(entry, "artifact_type") ?: "archive";

@@ -5,12 +5,11 @@
 
 #include "base/file.h"
 #include "gitlab/common/variables.h"
-#include "gitlab/executor/pack.h"
-#include "gitlab/executor/select.h"
+#include "gitlab/executor/job.h"
 
 enum { NAME_BYTES = 200 };
 
-/* No two keys give the same, and a long one becomes folders. */
+/* No two keys give the same path. A long key is split into folders. */
 static char *path_of(const struct job *job, const char *key)
 {
     AUTO_FREE char *escaped = url_escape(key);
@@ -85,7 +84,7 @@ void cache_restore(struct job *job)
     }
 }
 
-/* Whole or not at all, as another job may be reading the old one. */
+/* Replaces the archive atomically, as another job may be reading the old one. */
 static int save(struct job *job, const char *path, const struct strv *files, struct error *err)
 {
     AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
@@ -105,7 +104,7 @@ void cache_save(struct job *job)
     size_t i;
     const json_t *entry;
     json_array_foreach(json_object_get(job->payload, "cache"), i, entry) {
-        if (!job_suits(job, entry) || policy_is(job, entry, "pull"))
+        if (!job_matches_when(job, entry) || policy_is(job, entry, "pull"))
             continue;
         AUTO_FREE char *key = key_of(job, entry);
         AUTO_FREE char *path = path_of(job, key);

@@ -21,8 +21,8 @@ static const json_t *part_at(const struct job *job, size_t part)
     return json_array_get(json_object_get(job->plan, "parts"), part);
 }
 
-/* What the payload says of it. */
-static const json_t *wish_at(const struct job *job, size_t part)
+/* The payload's `image`, for part 0, or one of its `services`. */
+static const json_t *payload_part(const struct job *job, size_t part)
 {
     return part ? json_array_get(json_object_get(job->payload, "services"), part - 1)
                 : json_object_get(job->payload, "image");
@@ -35,7 +35,7 @@ static void send_request(const struct job *job, json_t *request, int input, int 
     lines_send(CI_KEEPER_FD, request);
 }
 
-/* To hang up is the only way to interrupt the other side, which then clears up. */
+/* Hanging up is the only way to interrupt tessel-container, which then cleans up. */
 static int await_reply(struct job *job, bool interruptible, struct error *err)
 {
     AUTO(lines_free) struct lines lines = { 0 };
@@ -126,11 +126,11 @@ bool containers_prepare(struct job *job)
     return true;
 }
 
-/* The job's, with a service's own over them. */
+/* The job's variables, overridden by a service's own. */
 static json_t *variables_of(const struct job *job, size_t part)
 {
     json_t *variables = json_copy(job->variables);
-    AUTO_JSON json_t *own = json_deep_copy(json_object_get(wish_at(job, part), "variables"));
+    AUTO_JSON json_t *own = json_deep_copy(json_object_get(payload_part(job, part), "variables"));
     for (size_t i = 0; i < json_array_size(own); i++)
         json_object_update_new(json_array_get(own, i),
                                json_pack("{sb sb}", "public", true, "file", false));
@@ -140,15 +140,15 @@ static json_t *variables_of(const struct job *job, size_t part)
 
 static json_t *describe_part(const struct job *job, const char *op, size_t part)
 {
-    const json_t *wish = wish_at(job, part);
-    const json_t *options = json_object_get(json_object_get(wish, "executor_opts"), "docker");
+    const json_t *given = payload_part(job, part);
+    const json_t *options = json_object_get(json_object_get(given, "executor_opts"), "docker");
     AUTO_JSON json_t *variables = variables_of(job, part);
     AUTO_FREE char *user = variables_expand(variables, json_get_string(options, "user"));
     AUTO_STRV struct strv env = { 0 };
     script_list_environment(variables, part != 0, &env);
     return json_pack(
         "{ss so sO* sO* sO so}", "op", op, "env", json_from_strv(&env), "entrypoint",
-        json_object_get(wish, "entrypoint"), "command", json_object_get(wish, "command"), "cards",
+        json_object_get(given, "entrypoint"), "command", json_object_get(given, "command"), "cards",
         json_object_get(part_at(job, part), "cards"), "user", json_from_text(*user ? user : NULL));
 }
 
@@ -225,7 +225,7 @@ static bool open_container(struct job *job, const struct strbuf *script)
     return true;
 }
 
-/* So that after_script finds what the script has installed. */
+/* Steps share a container, so that after_script finds what the script has installed. */
 static bool reuse_container(const struct job *job, const struct strbuf *script)
 {
     int input = job->container.input;

@@ -153,7 +153,7 @@ static bool is_data(const char *name, int depth)
            !strstr(name, "alternates");
 }
 
-static void disarm_below(int folder, int depth)
+static void sanitize_below(int folder, int depth)
 {
     AUTO_STRV struct strv names = { 0 };
     tree_list(folder, &names);
@@ -162,7 +162,7 @@ static void disarm_below(int folder, int depth)
         AUTO_CLOSE int below =
             is_data(names.items[i], depth) ? tree_open(folder, names.items[i]) : -1;
         if (below >= 0 && fchmod(below, 0777) == 0)
-            disarm_below(below, depth + 1);
+            sanitize_below(below, depth + 1);
         else if (!is_data(names.items[i], depth) ||
                  fstatat(folder, names.items[i], &info, AT_SYMLINK_NOFOLLOW) < 0 ||
                  !S_ISREG(info.st_mode))
@@ -170,7 +170,7 @@ static void disarm_below(int folder, int depth)
     }
 }
 
-void git_disarm(const struct job *job)
+void git_sanitize(const struct job *job)
 {
     AUTO_FREE char *index = xasprintf("%s.index", job->slot);
     AUTO_CLOSE int folder = tree_open(AT_FDCWD, ".git");
@@ -178,7 +178,7 @@ void git_disarm(const struct job *job)
         tree_remove(AT_FDCWD, ".git");
         return;
     }
-    disarm_below(folder, 0);
+    sanitize_below(folder, 0);
     renameat(AT_FDCWD, index, folder, "index");
 }
 

@@ -17,7 +17,8 @@ struct git {
     "!f() { test \"$1\" != get || printf 'username=gitlab-ci-token\\npassword=%s\\n' "             \
     "\"$CI_JOB_TOKEN\"; }; f"
 
-/* For scripts, in place of ~/.gitconfig, which would outlast the job. The caller frees it. */
+/* The path that scripts get in place of ~/.gitconfig, which would outlast the job. Caller frees
+ * it. */
 char *git_global_configuration(const struct job *job);
 
 struct git git_open(struct job *job);
@@ -30,7 +31,7 @@ bool git_list(struct git *git, const char *const *words, struct strv *out);
 #define GIT(git, ...) git_run((git), (const char *[]){ __VA_ARGS__, NULL }, NULL)
 #define GIT_WITH(git, more, ...) git_run((git), (const char *[]){ __VA_ARGS__, NULL }, (more))
 
-/* Leaves of an earlier job's .git only data: nothing that names a program or leads elsewhere. */
-void git_disarm(const struct job *job);
-/* Keeps the index where no container can change it, for the next git_disarm(). */
+/* Removes from an earlier job's .git everything that could name a program or lead elsewhere. */
+void git_sanitize(const struct job *job);
+/* Keeps the index where no container can change it, for the next git_sanitize(). */
 void git_save_index(const struct job *job);

@@ -26,7 +26,7 @@ int job_attempts(struct job *job, const char *variable)
     return (int)count;
 }
 
-bool job_suits(const struct job *job, const json_t *entry)
+bool job_matches_when(const struct job *job, const json_t *entry)
 {
     return json_member_is(entry, "when", "always") ||
            json_member_is(entry, "when", "on_failure") == (job->result != NULL);

@@ -24,7 +24,7 @@ struct job {
     bool contained;
     json_t *variables;
     struct trace trace;
-    struct site site;
+    struct http_client http;
     json_t *result; /* the first failure; NULL while all is well */
 
     /* watch.c */
@@ -32,8 +32,8 @@ struct job {
     int signals;
     enum halt halt;        /* nothing more runs */
     bool cancelled;        /* gracefully: the stages up to the script stop */
-    bool out_of_memory;    /* those stop too, and with no grace */
-    bool winding_down;     /* it is past those */
+    bool out_of_memory;    /* the same stages stop, with no grace period */
+    bool winding_down;     /* the script is over, so those two stop nothing */
     int64_t step_deadline; /* on the steady clock */
 
     /* workspace.c */
@@ -77,14 +77,14 @@ int watch_run(struct job *job, const struct strv *argv, const struct strv *env, 
 PRINTF_LIKE(4, 5)
 bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...);
 
-/* From 1 to 10, by the variable. */
+/* Reads a number of attempts, from 1 to 10, from the variable. */
 int job_attempts(struct job *job, const char *variable);
-/* Whether an entry of `artifacts` or `cache` is for a job that has gone as this one. */
-bool job_suits(const struct job *job, const json_t *entry);
+/* Whether the `when` of an entry of `artifacts` or `cache` matches the job's result so far. */
+bool job_matches_when(const struct job *job, const json_t *entry);
 
 /* workspace.c: each returns false after job_fail(). */
 
-bool workspace_claim(struct job *job);
+bool workspace_lock(struct job *job);
 /* Makes the project's folder the working directory, emptied if need be. */
 bool workspace_enter(struct job *job, bool empty);
 bool workspace_write_file_variables(struct job *job);
@@ -115,8 +115,31 @@ int containers_run_step(struct job *job, const struct strbuf *script);
 /* No container runs after this, and the files are the CI user's. */
 void containers_release(struct job *job);
 
-/* sources.c, cache.c, artifacts.c */
+/* sandbox.c: if the runner has a `fence`, hides the paths in its `hide` from this process and all
+ * that it starts, and gives scripts its `home`. Returns false after job_fail(). */
+bool sandbox_enter(struct job *job);
 
+/* select.c */
+
+/* Appends paths within the working directory, folders before what they hold. Warns in the log of a
+ * pattern that matches nothing. */
+int select_files(struct job *job, const json_t *entry, struct strv *out, struct error *err);
+/* The same for a report, which is sent as its files' contents: appends only regular files, each
+ * once. A link stands for its target, and fails unless that is within the project. */
+int select_report_files(struct job *job, const json_t *entry, struct strv *out, struct error *err);
+
+/* pack.c: each fails early if the job must stop. */
+
+int pack_zip(struct job *job, const struct strv *paths, int to, struct error *err);
+/* Writes a gzip member for each path, which must be a regular file. */
+int pack_gzip(struct job *job, const struct strv *paths, int to, struct error *err);
+/* Fails at an entry that would land outside the project, by its name or through a link. */
+int pack_unzip(struct job *job, int from, struct error *err);
+
+/* stages.c, sources.c, cache.c, artifacts.c */
+
+/* Leaves job->result NULL if the job has succeeded. */
+void stages_run(struct job *job);
 bool sources_get(struct job *job);
 void cache_restore(struct job *job);
 void cache_save(struct job *job);

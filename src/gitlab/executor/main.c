@@ -9,7 +9,7 @@
 #include "exec/ci.h"
 #include "exec/command.h"
 #include "gitlab/common/variables.h"
-#include "gitlab/executor/stages.h"
+#include "gitlab/executor/job.h"
 
 static int open_job(struct job *job, const json_t *facts, struct error *err)
 {
@@ -22,7 +22,7 @@ static int open_job(struct job *job, const json_t *facts, struct error *err)
         return error_result(err);
     if (journal_get(&job->journal, "started") || journal_get(&job->journal, "result"))
         return error_set(err, EALREADY, "a CI job runs only once; retry it in GitLab");
-    if (!journal_note_firmly(&job->journal, "started", json_true()))
+    if (!journal_note_sync(&job->journal, "started", json_true()))
         return error_set(err, EIO, "cannot note that the job has started: %m");
     grant_from_json(json_object_get(facts, "granted"), &job->grant);
     job->payload = job->journal.payload;
@@ -32,7 +32,7 @@ static int open_job(struct job *job, const json_t *facts, struct error *err)
     job->contained = json_get_bool(job->plan, "contained");
     job->variables = variables_gather(job->payload, job->runner, NULL, "");
     job->trace = trace_open(&job->journal, job->variables, STDOUT_FILENO);
-    job->site = (struct site){ job->runner, watch_must_stop, job, NULL };
+    job->http = (struct http_client){ job->runner, watch_must_stop, job, NULL };
     return 0;
 }
 
@@ -53,8 +53,8 @@ int main(void)
     }
     stages_run(&job);
     trace_close(&job.trace);
-    site_free(&job.site);
-    journal_note_firmly(&job.journal, "result",
-                        json_incref(job.result) ?: journal_result(NULL, 0, NULL));
+    http_client_free(&job.http);
+    journal_note_sync(&job.journal, "result",
+                      json_incref(job.result) ?: journal_result(NULL, 0, NULL));
     return job.result ? (int)MAX(json_get_int(job.result, "exit_code"), 1) : EXIT_SUCCESS;
 }

@@ -1,5 +1,4 @@
-#include "gitlab/executor/pack.h"
-
+/* Writes and extracts archives of files in the working directory. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
@@ -7,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "gitlab/executor/job.h"
 #include "gitlab/executor/tree.h"
 
 enum { CHUNK_BYTES = 1 << 18 };

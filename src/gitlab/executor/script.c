@@ -15,7 +15,7 @@
 
 enum { OUTPUT_QUIET_MS = 2000, OUTPUT_WAIT_MAX_MS = 60000 };
 
-/* tessel sets those for cards itself, and bash would stop at one that it keeps read-only. */
+/* tessel sets the GPU variables itself, and bash would stop at one that is read-only. */
 static bool is_withheld(const char *key)
 {
     static const char *const keys[] = { "NVIDIA_VISIBLE_DEVICES",
@@ -43,7 +43,7 @@ void script_list_environment(const json_t *variables, bool only_public, struct s
     }
 }
 
-/* Again, though a container has them, since a profile or an entrypoint may have changed them. */
+/* A container has the variables already, but a profile or an entrypoint may have changed them. */
 static void add_exports(const struct job *job, struct strbuf *out)
 {
     AUTO_STRV struct strv variables = { 0 };

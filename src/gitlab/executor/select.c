@@ -1,5 +1,4 @@
-#include "gitlab/executor/select.h"
-
+/* Finds the files that an entry of `artifacts` or `cache` names. */
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 
 #include "gitlab/common/glob.h"
 #include "gitlab/common/variables.h"
+#include "gitlab/executor/job.h"
 #include "gitlab/executor/tree.h"
 
 struct pattern {

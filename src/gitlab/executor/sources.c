@@ -27,7 +27,7 @@ static bool initialise(struct git *git)
 {
     AUTO_FREE char *helper = xasprintf("credential.%s.helper", git->origin);
     bool sha256 = json_member_is(info_of(git), "repo_object_format", "sha256");
-    git_disarm(git->job);
+    git_sanitize(git->job);
     tree_remove(AT_FDCWD, ".git/HEAD"); /* so that git sees no repository, whose format is fixed */
     return GIT(git, "-c", "init.defaultBranch=none", "init", "--quiet",
                "--template=", sha256 ? "--object-format=sha256" : NULL) &&
@@ -68,7 +68,7 @@ static bool pull_lfs(struct git *git)
                     "it, or set GIT_LFS_SKIP_SMUDGE to 1 if the job needs none of those files");
 }
 
-/* An old one's configuration is not to be trusted either, so each is cloned afresh. */
+/* An earlier job may have changed a submodule's configuration, so each is cloned afresh. */
 static bool empty_submodules(struct git *git)
 {
     AUTO_STRV struct strv entries = { 0 };
@@ -130,7 +130,7 @@ static bool has_untracked(const json_t *entries)
     return false;
 }
 
-/* Now, since git is not run after the script has had the folder. */
+/* Lists them before the script, since git is not safe to run in the folder after it. */
 static bool list_tracked(struct git *git)
 {
     struct job *job = git->job;
@@ -168,8 +168,8 @@ static bool check_out(struct git *git)
     return true;
 }
 
-/* Returns whether the repository was away, once it is back. */
-static bool outwait_outage(const struct git *git)
+/* If the repository cannot be reached, waits until it can, and returns true. */
+static bool wait_out_outage(const struct git *git)
 {
     struct job *job = git->job;
     AUTO_REPLY struct reply reply = { 0 };
@@ -178,7 +178,7 @@ static bool outwait_outage(const struct git *git)
     AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     struct call call = { "GET", url, .login = login, .file = nowhere };
     for (int failures = 0;; failures++) {
-        http_call(&job->site, call, &reply);
+        http_call(&job->http, call, &reply);
         if (!reply_is_transient(&reply) || watch_must_stop(job))
             return failures > 0;
         if (!failures)
@@ -187,7 +187,7 @@ static bool outwait_outage(const struct git *git)
     }
 }
 
-/* A second try is free, and starts from nothing, in case the folder was at fault. */
+/* Tries once more from an empty folder, in case the old one was at fault. */
 static bool run_git(struct job *job, bool afresh)
 {
     AUTO(git_close) struct git git = git_open(job);
@@ -197,7 +197,7 @@ static bool run_git(struct job *job, bool afresh)
          left && !job->result && !watch_must_stop(job);) {
         if (workspace_enter(job, afresh) && initialise(&git) && fetch(&git) && check_out(&git))
             return true;
-        bool was_away = outwait_outage(&git);
+        bool was_away = wait_out_outage(&git);
         left -= !was_away;
         afresh |= !was_away;
     }

@@ -1,11 +1,11 @@
-#include "gitlab/executor/stages.h"
-
+/* Runs a CI job's stages, in order. */
+#include <assert.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "gitlab/common/variables.h"
-#include "gitlab/executor/fence.h"
+#include "gitlab/executor/job.h"
 
 static void say_cpus(struct job *job)
 {
@@ -59,7 +59,7 @@ static size_t count_of(const struct job *job, const char *member)
 /* Services come last: the host leaves the build folder alone once a container has it. */
 static bool prepare(struct job *job)
 {
-    if (!fence_raise(job) || !workspace_claim(job) ||
+    if (!sandbox_enter(job) || !workspace_lock(job) ||
         (job->contained &&
          !(begin(job, "prepare_executor", "Preparing containers") && containers_prepare(job))) ||
         !workspace_write_file_variables(job) || !begin(job, "get_sources", "Getting the sources") ||
@@ -75,7 +75,7 @@ static bool prepare(struct job *job)
     return !watch_must_stop(job);
 }
 
-/* Returns the span, or 0. */
+/* Sets the step's deadline from the variable. Returns the limit, or 0 for none. */
 static int64_t limit_step(struct job *job, const char *variable, int64_t usual_ms)
 {
     AUTO_FREE char *text = variables_setting(job->variables, variable);
@@ -146,22 +146,23 @@ static void run_after_script(struct job *job)
         job_fail(job, FAILURE_SCRIPT, MAX(status, 1), "after_script failed");
 }
 
-static bool any_suits(const struct job *job, const char *member)
+static bool any_matches_when(const struct job *job, const char *member)
 {
     for (size_t i = 0; i < count_of(job, member); i++)
-        if (job_suits(job, json_array_get(json_object_get(job->payload, member), i)))
+        if (job_matches_when(job, json_array_get(json_object_get(job->payload, member), i)))
             return true;
     return false;
 }
 
 static void keep_files(struct job *job)
 {
+    assert(job->container.channel < 0); /* a container could swap a file for a link */
     if (job->halt || !job->relative || !workspace_enter(job, false))
         return;
-    if (any_suits(job, "cache") &&
+    if (any_matches_when(job, "cache") &&
         begin(job, job->result ? "archive_cache_on_failure" : "archive_cache", "Saving the cache"))
         cache_save(job);
-    if (any_suits(job, "artifacts") &&
+    if (any_matches_when(job, "artifacts") &&
         begin(job, job->result ? "upload_artifacts_on_failure" : "upload_artifacts_on_success",
               "Uploading artifacts"))
         artifacts_upload(job);

@@ -27,7 +27,7 @@ static int lock_number(const char *folder, const char *kind, int *ret_lock)
     }
 }
 
-/* Unless the job has a variable of that name. */
+/* Adds a file variable, unless the job has a variable of that name. */
 static void offer_file(struct job *job, const char *key, const char *content, const char *folder)
 {
     if (!content || json_object_get(job->variables, key))
@@ -86,7 +86,8 @@ static bool follow_clone_path(struct job *job)
     return true;
 }
 
-/* Before 18.3, GitLab tells it only in a variable. A job can define that again, but only later. */
+/* Before 18.3, GitLab says so only in a variable. The first definition counts, since a job's own
+ * come later. */
 static bool is_protected(const json_t *payload)
 {
     const json_t *flag = json_object_get(json_object_get(payload, "git_info"), "protected"),
@@ -100,7 +101,7 @@ static bool is_protected(const json_t *payload)
     return false;
 }
 
-bool workspace_claim(struct job *job)
+bool workspace_lock(struct job *job)
 {
     const char *builds = json_get_string(job->allowed, "builds_dir") ?: "",
                *path = json_get_string(job->plan, "project") ?: "";

@@ -74,10 +74,10 @@ static int check_allowed(const struct planning *planning, const char *key, const
 }
 
 /* A job may always ask the registry, which proves that it may have the image. */
-static void choose_policies(const struct planning *planning, const json_t *wish, json_t *part)
+static void choose_policies(const struct planning *planning, const json_t *given, json_t *part)
 {
     json_t *usual = json_object_get(planning->runner, "pull_policy"),
-           *asked = json_object_get(wish, "pull_policy"), *policy;
+           *asked = json_object_get(given, "pull_policy"), *policy;
     bool only_always = true;
     size_t i;
     json_array_foreach(usual, i, policy)
@@ -93,7 +93,7 @@ static void choose_policies(const struct planning *planning, const json_t *wish,
     json_object_set(part, "pull_policy", json_array_size(asked) ? asked : usual);
 }
 
-static void claim_name(const char *name, struct strv *taken, struct strbuf *out)
+static void add_unique_name(const char *name, struct strv *taken, struct strbuf *out)
 {
     bool fit = isalnum((unsigned char)*name) && !strv_has(taken, name);
     for (const char *it = name; *it; it++)
@@ -105,14 +105,14 @@ static void claim_name(const char *name, struct strv *taken, struct strbuf *out)
     strbuf_puts(out, name);
 }
 
-/* Its aliases, and its image's name without port, tag or digest, with "__" and with "-" for each
- * "/". */
+/* A service's host names are its aliases, and its image's name without port, tag or digest, with
+ * each "/" once as "__" and once as "-". */
 static json_t *name_service(const char *image, char *aliases, struct strv *taken)
 {
     static const char *const joints[] = { "__", "-" };
     AUTO_STRBUF struct strbuf names = { 0 };
     for (char *word; (word = strsep(&aliases, ", "));)
-        claim_name(word, taken, &names);
+        add_unique_name(word, taken, &names);
     for (size_t i = 0; i < COUNT_OF(joints); i++) {
         AUTO_FREE char *path = xstrndup(image, strcspn(image, "@"));
         AUTO_STRBUF struct strbuf name = { 0 };
@@ -120,16 +120,16 @@ static json_t *name_service(const char *image, char *aliases, struct strv *taken
             strbuf_separate(&name, joints[i]);
             strbuf_add(&name, piece, strcspn(piece, ":"));
         }
-        claim_name(strbuf_text(&name), taken, &names);
+        add_unique_name(strbuf_text(&name), taken, &names);
     }
     return json_string(strbuf_text(&names));
 }
 
 /* Images run as this machine's own platform, so a job for another would test the wrong thing. */
-static int check_platform(const struct planning *planning, const json_t *wish, const char *image,
+static int check_platform(const struct planning *planning, const json_t *given, const char *image,
                           struct error *err)
 {
-    const json_t *options = json_object_get(json_object_get(wish, "executor_opts"), "docker");
+    const json_t *options = json_object_get(json_object_get(given, "executor_opts"), "docker");
     AUTO_FREE char *platform =
         variables_expand(planning->variables, json_get_string(options, "platform"));
     const char *start = platform + (strncmp(platform, "linux/", 6) == 0 ? 6 : 0);
@@ -146,28 +146,29 @@ static int check_platform(const struct planning *planning, const json_t *wish, c
                      image, platform, runner_architecture());
 }
 
-static int add_container(const struct planning *planning, const json_t *wish, const char *image,
+static int add_container(const struct planning *planning, const json_t *given, const char *image,
                          struct strv *names, struct error *err)
 {
     json_t *parts = json_object_get(planning->plan, "parts");
     json_t *part = json_pack("{so}", "image", json_from_text(image));
     bool is_service = json_array_size(parts) > 0;
-    AUTO_FREE char *aliases = variables_expand(planning->variables, json_get_string(wish, "alias"));
+    AUTO_FREE char *aliases =
+        variables_expand(planning->variables, json_get_string(given, "alias"));
     json_array_append_new(parts, part);
     if (is_service)
         json_object_set_new(part, "names", name_service(image, aliases, names));
-    if (check_platform(planning, wish, image, err) < 0)
+    if (check_platform(planning, given, image, err) < 0)
         return error_result(err);
-    choose_policies(planning, wish, part);
+    choose_policies(planning, given, part);
     return check_allowed(planning, is_service ? "allowed_services" : "allowed_images", image, err);
 }
 
 static int plan_parts(const struct planning *planning, struct error *err)
 {
-    const json_t *wish = json_object_get(planning->payload, "image"),
+    const json_t *given = json_object_get(planning->payload, "image"),
                  *services = json_object_get(planning->payload, "services");
     const char *executor = json_get_string(planning->runner, "executor") ?: "",
-               *named = json_get_string(wish, "name");
+               *named = json_get_string(given, "name");
     AUTO_FREE char *image = variables_expand(
         planning->variables, named && *named ? named : json_get_string(planning->runner, "image"));
     bool shell = strcasecmp(executor, "shell") == 0, contained = !shell && *image;
@@ -184,19 +185,19 @@ static int plan_parts(const struct planning *planning, struct error *err)
     if (json_array_size(services) > SERVICES_MAX)
         return error_set(err, EINVAL, "a job can have %d services; give fewer", SERVICES_MAX);
     AUTO_STRV struct strv names = { 0 };
-    if (add_container(planning, wish, image, &names, err) < 0)
+    if (add_container(planning, given, image, &names, err) < 0)
         return error_result(err);
     size_t i;
-    json_array_foreach(services, i, wish) {
+    json_array_foreach(services, i, given) {
         AUTO_FREE char *service =
-            variables_expand(planning->variables, json_get_string(wish, "name"));
-        if (add_container(planning, wish, service, &names, err) < 0)
+            variables_expand(planning->variables, json_get_string(given, "name"));
+        if (add_container(planning, given, service, &names, err) < 0)
             return error_result(err);
     }
     return 0;
 }
 
-/* Older servers tell it only in the repository's address. */
+/* Older servers give the project's path only in the repository's address. */
 static json_t *project_path(const json_t *payload, const json_t *runner)
 {
     const char *path = json_get_string(json_object_get(payload, "job_info"), "project_full_path");

@@ -23,17 +23,17 @@ int plan_make(json_t *payload, const json_t *runner, const json_t *tags, int64_t
               json_t **ret, struct error *err);
 
 PRINTF_LIKE(2, 3) void plan_remark(const struct planning *planning, const char *fmt, ...);
-/* A service's own value of a variable, as written, or else the job's; part 0 is the script's. The
- * caller frees it. */
+/* Returns a service's own value of a variable, unexpanded, or else the job's. Part 0 is the script.
+ * The caller frees it. */
 char *plan_variable(const struct planning *planning, size_t part, const char *key,
                     bool *ret_is_own);
 
 /* plan_class.c */
 
-/* By the runner's settings and tags. Where it has several tags of a kind, the job's own count, or
- * else the least; with `tags` NULL, the most. */
+/* A job's needs by the runner's settings and tags. If the runner has several tags of one kind, the
+ * job's own counts, or else the smallest; with `tags` NULL, the largest. */
 json_t *plan_class_needs(const json_t *runner, const json_t *tags);
-/* The job's, and the runner's that it is charged by. */
+/* Returns the job's tags, and those of the runner's that set its needs. */
 json_t *plan_class_tags(const json_t *runner, const json_t *tags);
 /* Whether GitLab would give the runner a job with these. */
 bool plan_class_takes(const json_t *runner, const json_t *tags);

@@ -18,7 +18,7 @@ bool plan_class_takes(const json_t *runner, const json_t *tags)
     return json_array_size(tags) || json_get_bool(runner, "run_untagged");
 }
 
-/* For each member of needs that they set, the {"tag", "value"} of the most or of the least. */
+/* For each need that the tags set, gives the {"tag", "value"} of the largest or the smallest. */
 static json_t *read_tags(const json_t *tags, bool most)
 {
     json_t *found = json_object(), *tag;

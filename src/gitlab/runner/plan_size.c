@@ -7,9 +7,9 @@ static const char *const kind_names[KINDS] = { "CPU", "MEMORY" };
 static const char *const need_names[KINDS] = { "cpus", "mem" };
 static const int64_t scales[KINDS] = { 1000, 1 };
 
-/* One container's; 0 where it is not set. */
-struct box {
-    const char *infix; /* of its variables */
+/* One container's requests and limits; 0 where not set. */
+struct container_size {
+    const char *infix; /* in the names of its KUBERNETES_ variables */
     int64_t request[KINDS], limit[KINDS];
 };
 
@@ -39,10 +39,10 @@ static bool drops_limits(const struct planning *planning)
     return json_get_bool(planning->runner, "dropContainerResourceLimits");
 }
 
-static int read_box(const struct planning *planning, size_t part, const char *infix,
-                    struct box *ret, struct error *err)
+static int read_size(const struct planning *planning, size_t part, const char *infix,
+                     struct container_size *ret, struct error *err)
 {
-    *ret = (struct box){ .infix = infix };
+    *ret = (struct container_size){ .infix = infix };
     for (int kind = 0; kind < KINDS; kind++) {
         AUTO_FREE char *request = xasprintf("KUBERNETES_%s%s_REQUEST", infix, kind_names[kind]);
         AUTO_FREE char *limit = xasprintf("KUBERNETES_%s%s_LIMIT", infix, kind_names[kind]);
@@ -58,56 +58,57 @@ static int read_box(const struct planning *planning, size_t part, const char *in
     return 0;
 }
 
-static bool is_set(const struct box *box)
+static bool is_set(const struct container_size *size)
 {
-    return box->request[CPU] || box->request[MEMORY] || box->limit[CPU] || box->limit[MEMORY];
+    return size->request[CPU] || size->request[MEMORY] || size->limit[CPU] || size->limit[MEMORY];
 }
 
-/* Appends what keeps it from exclusive cores. */
-static void list_lacks(const struct box *box, struct strbuf *out)
+/* Appends the variables that must still be set for it to get exclusive cores. */
+static void list_missing(const struct container_size *size, struct strbuf *out)
 {
     for (int kind = 0; kind < KINDS; kind++) {
-        if (box->limit[kind] && box->request[kind] == box->limit[kind])
+        if (size->limit[kind] && size->request[kind] == size->limit[kind])
             continue;
         strbuf_separate(out, "; ");
         strbuf_printf(out, "%s KUBERNETES_%s%s_REQUEST and KUBERNETES_%s%s_LIMIT %s",
-                      box->request[kind] && box->limit[kind] ? "make" : "set", box->infix,
-                      kind_names[kind], box->infix, kind_names[kind],
-                      box->request[kind] && box->limit[kind] ? "equal" : "to the same");
+                      size->request[kind] && size->limit[kind] ? "make" : "set", size->infix,
+                      kind_names[kind], size->infix, kind_names[kind],
+                      size->request[kind] && size->limit[kind] ? "equal" : "to the same");
     }
-    if (box->request[CPU] % 1000) {
+    if (size->request[CPU] % 1000) {
         strbuf_separate(out, "; ");
-        strbuf_printf(out, "make KUBERNETES_%sCPU_REQUEST a whole number", box->infix);
+        strbuf_printf(out, "make KUBERNETES_%sCPU_REQUEST a whole number", size->infix);
     }
 }
 
-static bool decide_exclusive(const struct planning *planning, const struct box *boxes, size_t count)
+static bool decide_exclusive(const struct planning *planning, const struct container_size *sizes,
+                             size_t count)
 {
     AUTO_STRBUF struct strbuf lacks = { 0 };
     for (size_t i = 0; i < count; i++)
-        if (!i || is_set(&boxes[i]))
-            list_lacks(&boxes[i], &lacks);
+        if (!i || is_set(&sizes[i]))
+            list_missing(&sizes[i], &lacks);
     if (drops_limits(planning)) {
         strbuf_separate(&lacks, "; ");
         strbuf_puts(&lacks, "use a runner with dropContainerResourceLimits: false");
     }
-    bool nearly = boxes->limit[CPU] || (boxes->request[CPU] && boxes->limit[MEMORY]);
+    bool nearly = sizes->limit[CPU] || (sizes->request[CPU] && sizes->limit[MEMORY]);
     if (nearly && lacks.length)
         plan_remark(planning, "No exclusive CPUs. For those, %s", lacks.data);
     return !lacks.length;
 }
 
-static int add_up(const struct planning *planning, const struct box *boxes, size_t count, int kind,
-                  struct error *err)
+static int add_up(const struct planning *planning, const struct container_size *sizes, size_t count,
+                  int kind, struct error *err)
 {
     json_t *needs = json_object_get(planning->plan, "needs");
     int64_t of_class = json_get_scaled(needs, need_names[kind], scales[kind]), requests = 0,
             limits = 0;
     for (size_t i = 1; i < count; i++) {
-        requests += boxes[i].request[kind];
-        limits += (drops_limits(planning) ? 0 : boxes[i].limit[kind]) ?: boxes[i].request[kind];
+        requests += sizes[i].request[kind];
+        limits += (drops_limits(planning) ? 0 : sizes[i].limit[kind]) ?: sizes[i].request[kind];
     }
-    int64_t total = requests + (boxes->request[kind] ?: of_class ?: kind == CPU && requests ? 1000 : 0);
+    int64_t total = requests + (sizes->request[kind] ?: of_class ?: kind == CPU && requests ? 1000 : 0);
     int64_t most =
         json_get_scaled(json_object_get(planning->runner, "max"), need_names[kind], scales[kind]);
     if (most && total > most)
@@ -117,8 +118,8 @@ static int add_up(const struct planning *planning, const struct box *boxes, size
                          format_amount(kind, total).text, kind == CPU ? "CPUs" : "of memory",
                          format_amount(kind, most).text);
     /* A class's memory is a cap, as with -m; a request is not. */
-    int64_t cap = (drops_limits(planning) ? 0 : boxes->limit[kind])
-                      ?: kind == MEMORY && !boxes->request[kind] ? of_class
+    int64_t cap = (drops_limits(planning) ? 0 : sizes->limit[kind])
+                      ?: kind == MEMORY && !sizes->request[kind] ? of_class
                                                                  : 0;
     if (total)
         json_object_set_new(needs, need_names[kind], json_from_scaled(total, scales[kind]));
@@ -135,18 +136,18 @@ int plan_size(const struct planning *planning, struct error *err)
     json_t *parts = json_object_get(planning->plan, "parts"),
            *needs = json_object_get(planning->plan, "needs");
     size_t n_parts = json_array_size(parts), count = n_parts + 1; /* the helper's is last */
-    AUTO_FREE struct box *boxes = xcalloc(count, sizeof *boxes);
+    AUTO_FREE struct container_size *sizes = xcalloc(count, sizeof *sizes);
     for (size_t i = 0; i < count; i++)
-        if (read_box(planning, i % n_parts,
-                     i == n_parts ? "HELPER_"
-                     : i          ? "SERVICE_"
-                                  : "",
-                     &boxes[i], err) < 0)
+        if (read_size(planning, i % n_parts,
+                      i == n_parts ? "HELPER_"
+                      : i          ? "SERVICE_"
+                                   : "",
+                      &sizes[i], err) < 0)
             return error_result(err);
-    if (add_up(planning, boxes, count, CPU, err) < 0 ||
-        add_up(planning, boxes, count, MEMORY, err) < 0)
+    if (add_up(planning, sizes, count, CPU, err) < 0 ||
+        add_up(planning, sizes, count, MEMORY, err) < 0)
         return error_result(err);
-    bool exclusive = decide_exclusive(planning, boxes, count);
+    bool exclusive = decide_exclusive(planning, sizes, count);
     bool capped = !drops_limits(planning) && json_object_get(needs, "mem_limit");
     if (exclusive) {
         json_object_set_new(needs, "exclusive_cores", json_true());
@@ -155,8 +156,8 @@ int plan_size(const struct planning *planning, struct error *err)
     for (size_t i = 1; i < n_parts; i++)
         json_object_set_new(json_array_get(parts, i), "share",
                             json_pack("{so sI sb}", "cpus",
-                                      json_from_scaled(boxes[i].request[CPU], 1000), "mem",
-                                      (json_int_t)(capped ? boxes[i].limit[MEMORY] : 0),
-                                      "exclusive_cores", exclusive && is_set(&boxes[i])));
+                                      json_from_scaled(sizes[i].request[CPU], 1000), "mem",
+                                      (json_int_t)(capped ? sizes[i].limit[MEMORY] : 0),
+                                      "exclusive_cores", exclusive && is_set(&sizes[i])));
     return 0;
 }

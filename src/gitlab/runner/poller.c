@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "gitlab/runner/docket.h"
+#include "gitlab/runner/accepted.h"
 #include "gitlab/runner/plan.h"
 
 static int64_t count_waiting(struct poller *poller, json_t *ids)
@@ -24,9 +24,9 @@ bool poller_has_space(struct poller *poller)
     AUTO_STRV struct strv names = { 0 };
     AUTO_JSON json_t *unstarted = json_array();
     int64_t unfinished = 0, limit = json_get_int(poller->runner, "limit");
-    docket_list(json_get_string(poller->runner, "name"), &names);
+    accepted_list(json_get_string(poller->runner, "name"), &names);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_JSON json_t *notes = docket_peek(names.items[i]);
+        AUTO_JSON json_t *notes = accepted_read_notes(names.items[i]);
         unfinished += !json_object_get(notes, "result") && !json_object_get(notes, "closed");
         if (!json_object_get(notes, "started"))
             json_array_append(unstarted, json_object_get(notes, "job"));
@@ -34,7 +34,7 @@ bool poller_has_space(struct poller *poller)
     poller->waiting = count_waiting(poller, unstarted);
     poller->running = MAX(unfinished - poller->waiting, 0);
     if (poller->waiting)
-        poller->roomy_at = clock_steady_ms();
+        poller->had_room_at = clock_steady_ms();
     if (limit && unfinished >= limit)
         snprintf(poller->note, sizeof poller->note, "is at its limit");
     else if (poller->waiting >= json_get_int(poller->runner, "max_waiting"))
@@ -45,7 +45,7 @@ bool poller_has_space(struct poller *poller)
     return false;
 }
 
-static int tell_daemon(struct poller *poller, struct error *err)
+static int send_status(struct poller *poller, struct error *err)
 {
     AUTO_JSON json_t *status = json_pack(
         "{so so so so sI sI}", "problem", json_from_text(*poller->problem ? poller->problem : NULL),
@@ -54,12 +54,12 @@ static int tell_daemon(struct poller *poller, struct error *err)
         json_from_time(poller->contacted_at), "running", (json_int_t)poller->running, "waiting",
         (json_int_t)poller->waiting);
     const json_t *name = json_object_get(poller->runner, "name");
-    if (json_equal(status, poller->told))
+    if (json_equal(status, poller->last_status))
         return 0;
-    if (*poller->problem && !json_member_is(poller->told, "problem", poller->problem))
+    if (*poller->problem && !json_member_is(poller->last_status, "problem", poller->problem))
         log_line("the runner %s: %s", json_string_value(name), poller->problem);
-    json_decref(poller->told);
-    poller->told = json_incref(status);
+    json_decref(poller->last_status);
+    poller->last_status = json_incref(status);
     return client_call(poller->client, "serve",
                        json_pack("{sO sO}", "runner", name, "status", status), NULL, err);
 }
@@ -86,30 +86,30 @@ static int await_lease(struct poller *poller, struct error *err)
     }
 }
 
-static int take_turn(struct poller *poller, struct error *err)
+static int poll_once(struct poller *poller, struct error *err)
 {
     if (clock_steady_ms() >= MAX(poller->offer_at, poller->quiet_until)) {
         poller->offer_at = clock_steady_ms() + poller->interval_ms;
         *poller->note = '\0';
-        bool ready = poller->token >= 0 && contact_keep(poller);
+        bool ready = poller->token >= 0 && contact_check_token(poller);
         bool may_take = poller_has_space(poller) && ready; /* it counts jobs, so it goes first */
         int result = may_take ? offers_reconcile(poller, err) : offers_withdraw_all(poller, err);
         if (result < 0 || (may_take && offers_consider_starving(poller, err) < 0))
             return error_result(err);
     }
-    return tell_daemon(poller, err) ?: await_lease(poller, err);
+    return send_status(poller, err) ?: await_lease(poller, err);
 }
 
 void poller_run(struct poller *poller)
 {
     struct error err;
-    poller->site.runner = poller->runner;
+    poller->http.runner = poller->runner;
     poller->interval_ms = json_get_scaled(poller->runner, "check_interval", SECOND_MS);
-    poller->roomy_at = clock_steady_ms();
-    poller->shunned = json_object();
-    int result = client_open_here(&poller->client, &err) ?: tell_daemon(poller, &err);
+    poller->had_room_at = clock_steady_ms();
+    poller->skipped = json_object();
+    int result = client_open_here(&poller->client, &err) ?: send_status(poller, &err);
     while (result == 0 && !must_stop(poller))
-        result = take_turn(poller, &err);
+        result = poll_once(poller, &err);
     if (result < 0 && err.code != ECONNRESET)
         log_line("the runner %s stops: %s", json_get_string(poller->runner, "name"), err.text);
     client_close(poller->client);

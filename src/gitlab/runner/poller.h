@@ -10,16 +10,16 @@ struct poller {
     json_t *runner;
     const json_t *all; /* runners */
     const char *system_id;
-    int64_t patience_ms;
+    int64_t timeout_ms;
     int token, api_token; /* files */
-    int stop, doorbell;   /* readable when it is to end; written to when a job needs a courier */
+    int stop, wakeup;     /* pipes: readable at shutdown; written to for a new tracker */
 
     struct client *client;
-    struct site site;
+    struct http_client http;
     int64_t interval_ms;
     int64_t running, waiting; /* of its jobs */
     char problem[1024], note[1024];
-    json_t *told; /* the status that the daemon has */
+    json_t *last_status; /* the status that the daemon has */
 
     /* poller_contact.c */
     char *unsaved_token; /* a new one that its file would not take */
@@ -30,23 +30,23 @@ struct poller {
     /* poller_offers.c */
     struct offer *offers;
     size_t n_offers;
-    json_t *shunned;  /* by GitLab's id: {"until", "ms"} */
-    int64_t offer_at; /* when to look for work again */
-    int64_t roomy_at; /* when the class last had room, or a job that waited for it */
+    json_t *skipped;     /* by GitLab's id: {"until", "ms"} */
+    int64_t offer_at;    /* when to look for work again */
+    int64_t had_room_at; /* when the class last had room, or a job that waited for it */
 };
 
-/* Until it is told to stop, or the daemon goes. A request is never abandoned. */
+/* Runs until it is told to stop or the daemon goes, but always finishes a request to GitLab. */
 void poller_run(struct poller *poller);
 
 /* poller_contact.c */
 
 /* Verifies and rotates the token when that is due. Returns whether GitLab may be asked for a job.
  */
-bool contact_keep(struct poller *poller);
+bool contact_check_token(struct poller *poller);
 enum { NO_JOB = 0, TRY_SOON = -1 };
-/* Returns the id of the job that it got and has journalled, which takes over the offer; or one of
- * those. */
-int64_t contact_request(struct poller *poller, int64_t offer);
+/* Asks GitLab for a job. Returns its id, once it is on disk and has taken over the offer; or else
+ * NO_JOB or TRY_SOON. */
+int64_t contact_request_job(struct poller *poller, int64_t offer);
 
 /* poller_queue.c */
 

@@ -9,23 +9,22 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "gitlab/runner/docket.h"
+#include "gitlab/runner/accepted.h"
 #include "gitlab/runner/poller.h"
-#include "gitlab/runner/post.h"
 #include "gitlab/runner/token.h"
+#include "gitlab/runner/updater.h"
 
-/* A class that is never polled would go offline, and its jobs would be dropped. */
+/* GitLab takes a runner that makes no call for offline, and drops its jobs. */
 #define VERIFY_MS (5 * MINUTE_MS)
 #define REQUEST_PATIENCE_MS (10 * MINUTE_MS)
-enum { FAILURES_OF_A_REFUSAL = 6 }; /* which so starts with a long pause */
+enum { FAILURES_OF_A_REFUSAL = 6 }; /* a refusal counts as so many, for a long pause */
 
-static int call(struct poller *poller, const char *path, int64_t patience_ms, struct reply *ret)
+static int call(struct poller *poller, const char *path, int64_t timeout_ms, struct reply *ret)
 {
     AUTO_FREE char *token = xstrdup(poller->unsaved_token) ?: token_read(poller->token);
     AUTO_JSON json_t *body = runner_introduce(poller->runner, token ?: "", poller->system_id);
-    int status =
-        http_call(&poller->site,
-                  (struct call){ "POST", path, .json = body, .patience_ms = patience_ms }, ret);
+    int status = http_call(
+        &poller->http, (struct call){ "POST", path, .json = body, .timeout_ms = timeout_ms }, ret);
     if (status / 100 == 2 || status == 409) {
         poller->contacted_at = clock_wall_ms();
         poller->failures = 0;
@@ -45,7 +44,7 @@ static int call(struct poller *poller, const char *path, int64_t patience_ms, st
     return status;
 }
 
-/* On the wall clock, from RFC 3339; NEVER if it does not. */
+/* When the token expires, on the wall clock; NEVER if it does not. */
 static int64_t expiry_in(const struct reply *reply)
 {
     AUTO_JSON json_t *json = reply_json(reply);
@@ -57,7 +56,7 @@ static int64_t expiry_in(const struct reply *reply)
     return (timegm(&parts) - offset) * SECOND_MS;
 }
 
-/* After three quarters of its life, counted from when its file was written. */
+/* A token is rotated after three quarters of its life, counted from when its file was written. */
 static int64_t rotation_time(const struct poller *poller, int64_t expires_at)
 {
     struct stat info;
@@ -91,7 +90,7 @@ static void rotate(struct poller *poller)
              poller->unsaved_token ? ", which cannot be written to its file yet" : "");
 }
 
-bool contact_keep(struct poller *poller)
+bool contact_check_token(struct poller *poller)
 {
     AUTO_REPLY struct reply reply = { 0 };
     if (poller->unsaved_token && token_replace(poller->token, poller->unsaved_token))
@@ -107,25 +106,25 @@ bool contact_keep(struct poller *poller)
     return !poller->failures;
 }
 
-/* Without a journal, this is the one chance to tell GitLab. */
-static void give_back(struct poller *poller, const json_t *payload, const struct error *err)
+/* Fails a job that could not be saved. With no journal there is no tracker to try again. */
+static void fail_unsaved(struct poller *poller, const json_t *payload, const struct error *err)
 {
     AUTO_JSON json_t *result = journal_result(FAILURE_SYSTEM, -1, err->text);
-    AUTO_JSON json_t *body = post_final_state(payload, result);
+    AUTO_JSON json_t *body = updater_final_state(payload, result);
     AUTO_FREE char *path = xasprintf("jobs/%" PRId64, json_get_int(payload, "id"));
     AUTO_REPLY struct reply reply = { 0 };
     json_object_set(body, "token", json_object_get(payload, "token"));
     json_object_set_new(body, "output",
                         json_pack("{ss si}", "checksum", "crc32:00000000", "bytesize", 0));
     if (err->code != EEXIST)
-        http_call(&poller->site, (struct call){ "PUT", path, .json = body }, &reply);
+        http_call(&poller->http, (struct call){ "PUT", path, .json = body }, &reply);
     snprintf(poller->problem, sizeof poller->problem, "cannot take CI job %" PRId64 ": %.900s",
              json_get_int(payload, "id"), err->text);
     poller->quiet_until = clock_steady_ms() + MINUTE_MS;
 }
 
-/* Where only a number is beyond the reader, the job can at least be failed. */
-static int64_t give_back_unread(struct poller *poller, const struct reply *reply)
+/* If the payload fails to parse only for a huge number, its id and token still serve to fail it. */
+static int64_t fail_unparsed(struct poller *poller, const struct reply *reply)
 {
     AUTO_JSON json_t *payload = json_loadb(strbuf_text(&reply->body), reply->body.length,
                                            JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
@@ -137,12 +136,12 @@ static int64_t give_back_unread(struct poller *poller, const struct reply *reply
     }
     json_object_set_new(payload, "id", json_integer((json_int_t)id));
     error_format(&err, EINVAL, "it holds a whole number of over 63 bits; write that as text");
-    give_back(poller, payload, &err);
+    fail_unsaved(poller, payload, &err);
     poller->quiet_until = 0;
     return (int64_t)id;
 }
 
-/* What tessel-ci may know of its runner. */
+/* The runner's settings as tessel-ci may see them. */
 static json_t *without_secrets(const json_t *runner)
 {
     json_t *copy = json_copy((json_t *)runner);
@@ -151,7 +150,7 @@ static json_t *without_secrets(const json_t *runner)
     return copy;
 }
 
-int64_t contact_request(struct poller *poller, int64_t offer)
+int64_t contact_request_job(struct poller *poller, int64_t offer)
 {
     AUTO_REPLY struct reply reply = { 0 };
     int status = call(poller, "jobs/request", REQUEST_PATIENCE_MS, &reply);
@@ -159,7 +158,7 @@ int64_t contact_request(struct poller *poller, int64_t offer)
         return status == 204 ? NO_JOB : TRY_SOON;
     AUTO_JSON json_t *payload = reply_json(&reply);
     if (!payload)
-        return give_back_unread(poller, &reply);
+        return fail_unparsed(poller, &reply);
     if (json_get_int(payload, "id") <= 0 || !json_get_string(payload, "token")) {
         log_line("GitLab has sent a job with no id or no token");
         return NO_JOB;
@@ -171,13 +170,13 @@ int64_t contact_request(struct poller *poller, int64_t offer)
     AUTO_FREE char *name = NULL;
     struct journal journal = NO_JOURNAL;
     struct error err;
-    if (docket_create(order, &name, &journal, &err) < 0) {
-        give_back(poller, payload, &err);
+    if (accepted_create(order, &name, &journal, &err) < 0) {
+        fail_unsaved(poller, payload, &err);
     } else {
-        docket_plan(&journal);
-        docket_submit(&journal, poller->client, offer, &err); /* or else its courier does */
+        accepted_plan(&journal);
+        accepted_submit(&journal, poller->client, offer, &err); /* or else its tracker does */
     }
     journal_free(&journal);
-    fd_write_all(poller->doorbell, "", 1);
+    fd_write_all(poller->wakeup, "", 1);
     return json_get_int(payload, "id");
 }

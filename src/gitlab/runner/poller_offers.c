@@ -1,5 +1,5 @@
-/* A runner's offers: one for each job that is known to wait in GitLab, or else one for the class.
- */
+/* An offer asks the daemon for room for a job that is still in GitLab. A runner makes one for each
+ * job that is known to wait there, or else one for its size class. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -60,34 +60,34 @@ static int add(struct poller *poller, const json_t *job, struct error *err)
     return 0;
 }
 
-/* For a job that has been taken, since the list lags; or that GitLab would not give, for ever
- * longer. */
-static void shun(struct poller *poller, int64_t gitlab_id)
+/* Makes no offer for this job for a while, longer each time: either it has been taken and GitLab's
+ * list lags, or GitLab would not give it. */
+static void skip_job(struct poller *poller, int64_t gitlab_id)
 {
     AUTO_FREE char *key = xasprintf("%" PRId64, gitlab_id);
     int64_t ms =
-        MIN(2 * (json_get_int(json_object_get(poller->shunned, key), "ms") ?: poller->interval_ms),
+        MIN(2 * (json_get_int(json_object_get(poller->skipped, key), "ms") ?: poller->interval_ms),
             HOUR_MS);
     json_object_set_new(
-        poller->shunned, key,
+        poller->skipped, key,
         json_pack("{sI sI}", "until", (json_int_t)clock_steady_ms() + ms, "ms", (json_int_t)ms));
 }
 
-/* The oldest that are not shunned, by id. Forgets those that no longer wait. */
+/* Returns the oldest jobs that are not skipped, by id. Forgets skipped ones that no longer wait. */
 static json_t *choose_wanted(struct poller *poller, const json_t *pending)
 {
-    json_t *wanted = json_object(), *still_shunned = json_object(), *job;
+    json_t *wanted = json_object(), *still_skipped = json_object(), *job;
     size_t i;
     json_array_foreach(pending, i, job) {
         AUTO_FREE char *key = xasprintf("%" PRId64, json_get_int(job, "id"));
-        json_t *shunned = json_object_get(poller->shunned, key);
-        json_object_set(still_shunned, key, shunned);
-        if (clock_steady_ms() >= json_get_int(shunned, "until") &&
+        json_t *skipped = json_object_get(poller->skipped, key);
+        json_object_set(still_skipped, key, skipped);
+        if (clock_steady_ms() >= json_get_int(skipped, "until") &&
             json_object_size(wanted) < OFFERS_MAX)
             json_object_set(wanted, key, job);
     }
-    json_decref(poller->shunned);
-    poller->shunned = still_shunned;
+    json_decref(poller->skipped);
+    poller->skipped = still_skipped;
     return wanted;
 }
 
@@ -105,18 +105,18 @@ int offers_reconcile(struct poller *poller, struct error *err)
     json_object_foreach(wanted, key, job) {
         if (find(poller, 0, json_get_int(job, "id")))
             continue;
-        poller->roomy_at = clock_steady_ms();
+        poller->had_room_at = clock_steady_ms();
         if (add(poller, pending ? job : NULL, err) < 0)
             return error_result(err);
     }
     return 0;
 }
 
-/* GitLab chooses which job of the class it gives. */
-static int settle(struct poller *poller, struct offer *offer, int64_t got, struct error *err)
+/* GitLab may have given another job of the class than the one that the offer was for. */
+static int hand_over(struct poller *poller, struct offer *offer, int64_t got, struct error *err)
 {
     if (got > 0 || (got == NO_JOB && offer->gitlab_id))
-        shun(poller, got ?: offer->gitlab_id);
+        skip_job(poller, got ?: offer->gitlab_id);
     poller->offer_at =
         got > 0 ? 0
                 : clock_steady_ms() +
@@ -136,7 +136,7 @@ int offers_use_lease(struct poller *poller, int64_t id, struct error *err)
         return 0;
     if (clock_steady_ms() < poller->quiet_until || !poller_has_space(poller))
         return offers_withdraw_all(poller, err);
-    return settle(poller, offer, contact_request(poller, id), err);
+    return hand_over(poller, offer, contact_request_job(poller, id), err);
 }
 
 /* Waiting in tessel's queue would not help against a drain, a limit or the policy script. */
@@ -162,8 +162,8 @@ int offers_consider_starving(struct poller *poller, struct error *err)
     if (!*poller->note && json_is_object(reason) && !json_member_is(reason, "code", "starting"))
         json_copy_text(reason, "text", poller->note, sizeof poller->note);
     if (offer->gitlab_id || !lacks_only_room(reason) ||
-        clock_steady_ms() - poller->roomy_at < poller->patience_ms || poller->waiting)
+        clock_steady_ms() - poller->had_room_at < poller->timeout_ms || poller->waiting)
         return 0;
-    int64_t got = contact_request(poller, offer->id);
-    return got > 0 ? settle(poller, offer, got, err) : 0;
+    int64_t got = contact_request_job(poller, offer->id);
+    return got > 0 ? hand_over(poller, offer, got, err) : 0;
 }

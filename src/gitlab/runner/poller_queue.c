@@ -23,9 +23,9 @@ static int list_project(struct poller *poller, const char *project, json_t *out,
          page = reply->next_page > page ? reply->next_page : 0) {
         AUTO_FREE char *path = xasprintf(
             "projects/%s/jobs?scope%%5B%%5D=pending&per_page=100&page=%" PRId64, escaped, page);
-        if (http_call(&poller->site,
+        if (http_call(&poller->http,
                       (struct call){ "GET", path, .private_token = token,
-                                     .patience_ms = LIST_PATIENCE_MS },
+                                     .timeout_ms = LIST_PATIENCE_MS },
                       reply) != 200)
             return -EIO;
         AUTO_JSON json_t *jobs = reply_json(reply);
@@ -40,7 +40,7 @@ static int list_project(struct poller *poller, const char *project, json_t *out,
     return 0;
 }
 
-/* {"until", and "jobs" or "trouble"}. */
+/* Returns an object with `until`, and `jobs` or `trouble`. */
 static json_t *list_all(struct poller *poller)
 {
     AUTO_JSON json_t *jobs = json_array();
@@ -73,13 +73,13 @@ static json_t *shared_list(struct poller *poller)
     if (json_get_int(list, "by") == getppid() && clock_wall_ms() < json_get_int(list, "until"))
         return TAKE(list);
     json_t *fresh = list_all(poller);
-    json_object_set_new(fresh, "by", json_integer(getppid())); /* which a reload changes */
+    json_object_set_new(fresh, "by", json_integer(getppid())); /* a reload starts a new parent */
     if (ftruncate(file, 0) == 0)
         lines_write(file, json_incref(fresh));
     return fresh;
 }
 
-/* A job that several of a server's runners could take waits as the first one's. */
+/* If several of a server's runners could take a job, only the first makes an offer for it. */
 static bool is_ours(const struct poller *poller, const json_t *tags)
 {
     size_t i;

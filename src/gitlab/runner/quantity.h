@@ -5,5 +5,5 @@
 
 #include "base/error.h"
 
-/* Gives it times `scale`, rounded up. */
+/* Gives the quantity times `scale`, rounded up. */
 int quantity_parse(const char *text, int64_t scale, int64_t max, int64_t *ret, struct error *err);

@@ -11,11 +11,11 @@
 #include "base/file.h"
 #include "base/identity.h"
 #include "exec/ci.h"
-#include "gitlab/runner/courier.h"
-#include "gitlab/runner/docket.h"
+#include "gitlab/runner/accepted.h"
 #include "gitlab/runner/environment_file.h"
 #include "gitlab/runner/poller.h"
 #include "gitlab/runner/token.h"
+#include "gitlab/runner/tracker.h"
 
 enum { ROUND_MS = 1000, STOPPING_ROUND_MS = 20 };
 
@@ -25,7 +25,7 @@ struct service {
     struct poller *pollers;
     pid_t *pids;
     size_t count;
-    int stop[2], doorbell[2];
+    int stop[2], wakeup[2];
 };
 
 static void prepare_poller(struct service *service, json_t *runner, struct poller *ret)
@@ -43,14 +43,15 @@ static void prepare_poller(struct service *service, json_t *runner, struct polle
                             -1,
                             -1,
                             .stop = service->stop[0],
-                            .doorbell = service->doorbell[1] };
+                            .wakeup = service->wakeup[1] };
     if (runner_load_ca(runner, &err) < 0 || environment_file_load(runner, &err) < 0 ||
         (api_file && (ret->api_token = token_open(api_file, user, &err)) < 0) ||
         (ret->token = token_open(token_file, user, &err)) < 0)
         snprintf(ret->problem, sizeof ret->problem, "%s", err.text);
 }
 
-/* To whoever owns its folder. No process of that user can look into one that has been root's. */
+/* Becomes the owner of the working directory. Not being dumpable keeps that user's other processes
+ * from reading the tokens. */
 static int drop_privileges(struct error *err)
 {
     struct stat folder;
@@ -85,19 +86,19 @@ static void start_pollers(struct service *service)
     }
 }
 
-static size_t start_couriers(struct service *service)
+static size_t start_trackers(struct service *service)
 {
     AUTO_STRV struct strv names = { 0 };
-    docket_list(NULL, &names);
+    accepted_list(NULL, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO(journal_free) struct journal journal = NO_JOURNAL;
-        if (!docket_take(names.items[i], &journal) || fork_helper(service) != 0)
+        if (!accepted_lock(names.items[i], &journal) || fork_helper(service) != 0)
             continue;
         for (size_t j = 0; j < service->count; j++) {
             drop_fd(&service->pollers[j].token);
             drop_fd(&service->pollers[j].api_token);
         }
-        courier_run(names.items[i], &journal);
+        tracker_run(names.items[i], &journal);
         _exit(EXIT_SUCCESS);
     }
     return names.count;
@@ -117,21 +118,20 @@ static size_t reap(struct service *service)
 
 static void supervise(struct service *service)
 {
-    struct pollfd fds[] = { { RUNNER_LIFELINE_FD, POLLIN, 0 },
-                            { service->doorbell[0], POLLIN, 0 } };
+    struct pollfd fds[] = { { RUNNER_LIFELINE_FD, POLLIN, 0 }, { service->wakeup[0], POLLIN, 0 } };
     for (size_t jobs = 1; !fds[0].revents;
          poll(fds, COUNT_OF(fds), jobs || service->count ? ROUND_MS : -1)) {
-        char rings[256];
-        while (read(service->doorbell[0], rings, sizeof rings) > 0)
+        char bytes[256];
+        while (read(service->wakeup[0], bytes, sizeof bytes) > 0)
             continue;
         reap(service);
         start_pollers(service);
-        jobs = start_couriers(service);
+        jobs = start_trackers(service);
     }
     drop_fd(&service->stop[1]);
     while (reap(service))
         poll(NULL, 0, STOPPING_ROUND_MS);
-    start_couriers(service);
+    start_trackers(service);
 }
 
 int gitlab_serve(struct error *err)
@@ -140,7 +140,7 @@ int gitlab_serve(struct error *err)
     service.settings = json_loadf(stdin, 0, NULL);
     const json_t *runners = json_object_get(service.settings, "runners");
     if (!runners || pipe2(service.stop, O_CLOEXEC) < 0 ||
-        pipe2(service.doorbell, O_CLOEXEC | O_NONBLOCK) < 0)
+        pipe2(service.wakeup, O_CLOEXEC | O_NONBLOCK) < 0)
         return error_set(err, EINVAL,
                          "the daemon starts the runner by itself; see `tessel gitlab --help`");
     signal(SIGPIPE, SIG_IGN);

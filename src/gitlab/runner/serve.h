@@ -1,7 +1,6 @@
-/* serve.h - `tessel-gitlab serve`, as the daemon starts it: see exec/ci.h.
- *
- * It opens the tokens' files, gives up root, and then only forks: a poller for each runner, and a
- * courier for each job that has none. */
+/* serve.h - `tessel-gitlab serve`, which the daemon starts: see exec/ci.h. It opens the token
+ * files, gives up root, and then only forks: a poller for each runner, and a tracker for each
+ * job. */
 #pragma once
 
 #include "base/error.h"

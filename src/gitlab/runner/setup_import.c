@@ -9,7 +9,6 @@
 #include "gitlab/runner/environment_file.h"
 #include "gitlab/runner/setup.h"
 #include "gitlab/runner/token.h"
-#include "gitlab/runner/toml.h"
 #include "term/term.h"
 
 struct import {
@@ -87,7 +86,7 @@ static void list_keys(struct import *import, const char *prefix, json_t *table, 
     }
 }
 
-/* Those that say nothing share a line, so that the others stand out. */
+/* Lists the keys that were not imported. Empty ones share a line, so that the others stand out. */
 static void list_rest(struct import *import, json_t *table)
 {
     AUTO_STRBUF struct strbuf idle = { 0 };
@@ -96,7 +95,7 @@ static void list_rest(struct import *import, json_t *table)
         LIST(import, left_out, "%s (empty, 0 or false)", idle.data);
 }
 
-/* By number, since an entry may hold a password. */
+/* Reports an entry by its number, since it may hold a password. */
 static void carry_environment(struct import *import, json_t *old, json_t *runner)
 {
     json_t *entries = json_object_get(old, "environment"), *entry;
@@ -206,7 +205,7 @@ static void carry_kubernetes(struct import *import, json_t *kubernetes, json_t *
     }
 }
 
-/* Less the endings that gitlab-runner ignores too. */
+/* The server's URL without the endings that gitlab-runner ignores too. */
 static json_t *server_address(const json_t *old)
 {
     const char *url = json_get_string(old, "url") ?: "";

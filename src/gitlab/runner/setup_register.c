@@ -9,8 +9,8 @@
 #include "model/tag_needs.h"
 #include "term/term.h"
 
-/* From the next line that has one; *ret stays NULL if none has. It reads no further, since the next
- * may not be typed yet, and gives up on a stream that has no token for long. */
+/* Reads a token from the next line that has one; *ret stays NULL if none has. It reads no further,
+ * since the next may not be typed yet, and gives up on a long stream with no token. */
 static int read_token_line(char **ret, struct error *err)
 {
     static size_t lines_read;
@@ -32,7 +32,7 @@ static int read_token_line(char **ret, struct error *err)
     return 0;
 }
 
-/* From stdin, so that it is in no history and no list of processes. */
+/* Tokens come from stdin, so that they are in no shell history and no list of processes. */
 static int next_token(const char *what, char **ret, struct error *err)
 {
     struct termios usual, silent;
@@ -82,8 +82,8 @@ static int read_scope(const char *text, json_t **ret, struct error *err)
     return 0;
 }
 
-static int create(struct site *site, const json_t *scope, const char *access_token, json_t *runner,
-                  struct error *err)
+static int create(struct http_client *http, const json_t *scope, const char *access_token,
+                  json_t *runner, struct error *err)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
@@ -93,7 +93,7 @@ static int create(struct site *site, const json_t *scope, const char *access_tok
         json_object_get(runner, "tags"), "run_untagged", json_get_bool(runner, "run_untagged"));
     AUTO_REPLY struct reply reply = { 0 };
     json_object_update(body, (json_t *)scope);
-    http_call(site,
+    http_call(http,
               (struct call){ "POST", "user/runners", .private_token = access_token, .json = body },
               &reply);
     AUTO_JSON json_t *made = reply_json(&reply);
@@ -106,7 +106,7 @@ static int create(struct site *site, const json_t *scope, const char *access_tok
     return json_object_set(runner, "token", json_object_get(made, "token"));
 }
 
-static int take_token(struct site *site, json_t *runner, struct error *err)
+static int take_token(struct http_client *http, json_t *runner, struct error *err)
 {
     const char *name = json_get_string(runner, "name") ?: "";
     AUTO_FREE char *prompt = xasprintf("Runner token (glrt-...)%s%s", *name ? " for " : "", name);
@@ -125,17 +125,17 @@ static int take_token(struct site *site, json_t *runner, struct error *err)
                          "that token is registered here already; see `tessel gitlab status`");
     AUTO_JSON json_t *body = runner_introduce(runner, token, system_id);
     AUTO_REPLY struct reply reply = { 0 };
-    if (http_call(site, (struct call){ "POST", "runners/verify", .json = body }, &reply) == 403)
+    if (http_call(http, (struct call){ "POST", "runners/verify", .json = body }, &reply) == 403)
         return error_set(err, EPERM,
                          "GitLab does not know that runner token; copy it from the runner's page, "
                          "or for an access token add --create");
     if (reply.status != 200)
         return error_set(err, EIO, "cannot reach GitLab at %s: %s",
-                         json_get_string(site->runner, "url"), reply.trouble);
+                         json_get_string(http->runner, "url"), reply.trouble);
     return json_object_set_new(runner, "token", json_string(token));
 }
 
-/* They go into the configuration. Bytes that are not UTF-8 arrive as an object. */
+/* The options go into the configuration, so they must be UTF-8. Other bytes arrive as an object. */
 static int check_options(const json_t *asked, struct error *err)
 {
     const char *key;
@@ -183,12 +183,12 @@ static int list_classes(const json_t *asked, json_t *out, struct error *err)
     return 0;
 }
 
-/* Those that got a token are saved whatever follows, as GitLab shows none twice. */
+/* Runners that got a token are saved even if a later one fails, as GitLab shows no token twice. */
 static int obtain_tokens(const json_t *server, const json_t *scope, json_t *runners,
                          struct error *err)
 {
     AUTO_JSON json_t *route = json_deep_copy(server);
-    AUTO(site_free) struct site site = { .runner = route };
+    AUTO(http_client_free) struct http_client http = { .runner = route };
     int result = runner_load_ca(route, err);
     AUTO_FREE char *access_token = NULL;
     if (result == 0 && scope)
@@ -199,8 +199,8 @@ static int obtain_tokens(const json_t *server, const json_t *scope, json_t *runn
     size_t done = 0;
     while (result == 0 && done < json_array_size(runners)) {
         json_t *runner = json_array_get(runners, done);
-        result = scope ? create(&site, scope, access_token, runner, err)
-                       : take_token(&site, runner, err);
+        result = scope ? create(&http, scope, access_token, runner, err)
+                       : take_token(&http, runner, err);
         done += result == 0;
     }
     while (json_array_size(runners) > done)

@@ -62,7 +62,7 @@ static bool is_taken(const json_t *runners, const char *name)
     return false;
 }
 
-/* They may hold passwords, and everybody can read the configuration. */
+/* Variables go in a private file, since they may hold passwords and the configuration is public. */
 static int save_variables(const char *path, json_t *runner, struct error *err)
 {
     if (!json_object_get(runner, "environment"))
@@ -149,7 +149,7 @@ static const char *next_line(const char *line)
     return end + (*end == '\n');
 }
 
-/* At the end of the `gitlab` list, indented as its entries are; or with that key at the end of the
+/* Inserts at the end of the `gitlab` list, indented as its entries are, or adds that key to the
  * file. */
 static void insert_entries(const char *text, const json_t *servers, struct strbuf *out)
 {

@@ -11,20 +11,19 @@ bool token_is_plain(const char *token);
 /* The first word outside # comments; the caller frees it. ENODATA if there is none. */
 int token_find(const char *name, struct text_lines *lines, char **ret, struct error *err);
 
-/* While still privileged. Refuses a file that the CI user, unless that is -1, or others could read.
- */
+/* Call it before giving up root. Refuses a file that others could read, or `ci_user`, unless -1. */
 int token_open(const char *path, int64_t ci_user, struct error *err);
 /* token_find() on the file, which is read afresh; NULL if that fails. */
 char *token_read(int file);
-/* In place, since the folder is out of reach. */
+/* Overwrites the file in place, since the runner cannot reach its folder. */
 bool token_replace(int file, const char *token);
 
 /* Adds the text of the `ca_file`, if any, as `ca`. */
 int runner_load_ca(json_t *runner, struct error *err);
 
-/* The same for every runner of one state folder on one machine. The caller frees it. */
+/* Returns an id that all runners of one state folder on one machine share. The caller frees it. */
 char *runner_system_id(const char *state);
-/* This machine's, as GitLab and registries name it. */
+/* This machine's architecture, as GitLab and registries name it. */
 const char *runner_architecture(void);
 /* The body of a runner's call. */
 json_t *runner_introduce(const json_t *runner, const char *token, const char *system_id);

@@ -1,5 +1,4 @@
-#include "gitlab/runner/toml.h"
-
+/* Reads a TOML file as JSON, by running Python's tomllib. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "exec/command.h"
+#include "gitlab/runner/setup.h"
 
 static const struct text_limit toml_limit = { MIB, "import it in parts" };
 

@@ -1,5 +1,7 @@
-#include "gitlab/executor/fence.h"
-
+/* Under a personal daemon, a script on the host has the same user id as the runner, so file
+ * permissions cannot keep the runner's tokens from it. It runs in a user and a mount namespace
+ * instead, where those files are covered by mounts. From there the kernel also refuses it the
+ * memory and the open files of the user's other processes. */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
@@ -11,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "gitlab/executor/job.h"
 
 /* A folder that scripts need, which may lie within a hidden one. */
 struct kept {
@@ -71,7 +74,7 @@ static int arrange_mounts(const struct job *job, const json_t *fence, struct err
                            keep(job->allowed, "cache_dir") };
     AUTO_STRV struct strv hidden = { 0 };
     json_to_strv(json_object_get(fence, "hide"), &hidden);
-    /* All at first, since a link to one may lie within another. */
+    /* Resolve all paths before hiding any, since a link to one may lie within another. */
     AUTO_STRV struct strv real = { 0 };
     for (size_t i = 0; i < hidden.count; i++)
         strv_add_owned(&real, realpath(hidden.items[i], NULL) ?: xstrdup(hidden.items[i]));
@@ -98,7 +101,7 @@ static int drop_capabilities(struct error *err)
                : 0;
 }
 
-bool fence_raise(struct job *job)
+bool sandbox_enter(struct job *job)
 {
     const json_t *fence = json_object_get(job->runner, "fence");
     struct error err;
