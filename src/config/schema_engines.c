@@ -1,8 +1,10 @@
-/* The part of the schema that describes other engines. */
+/* The part of the schema that describes other engines. Each driver adds its own keys. */
+#include <assert.h>
 #include <limits.h>
 #include <string.h>
 
 #include "config/rows.h"
+#include "engine/engine.h"
 
 enum { ITEMS_MAX = 1000 };
 #define VARIABLES "%CGMTUW"
@@ -37,26 +39,9 @@ static int check_gpu(const void *storage, struct error *err)
 
 static int check_engine(const void *storage, struct error *err)
 {
-    const struct engine_entry *engine = storage;
-    const char *kind = engine->kind ?: "";
-    bool lsf = strcasecmp(kind, "lsf") == 0, kubernetes = strcasecmp(kind, "kubernetes") == 0;
-    int bsub_gpu_lists = !!engine->bsub_gpu_arguments.count + !!engine->bsub_cuda_arguments.count;
-    if (!lsf && !kubernetes && strcasecmp(kind, "slurm") != 0 && strcasecmp(kind, "htcondor") != 0)
-        return error_set(err, EINVAL, "an engine needs a kind: lsf, slurm, htcondor or kubernetes");
-    if (!lsf && (engine->sudo_user || engine->bsub_arguments.count || bsub_gpu_lists))
-        return error_set(err, EINVAL, "the Bsub keys are for lsf; use arguments and gpu_arguments");
-    if (!kubernetes && (engine->kubeconfig || engine->namespace || engine->image))
-        return error_set(err, EINVAL,
-                         "kubeconfig, namespace and image are for kubernetes; leave them out");
-    if (kubernetes &&
-        (engine->arguments.count || engine->gpu_arguments.count || engine->extra_arguments.count))
-        return error_set(err, EINVAL,
-                         "kubernetes gets a manifest, and no arguments; leave them out");
-    if ((engine->arguments.count && engine->bsub_arguments.count) ||
-        bsub_gpu_lists + !!engine->gpu_arguments.count > 1)
-        return error_set(err, EINVAL,
-                         "one list of arguments is given under two of its names; keep one");
-    return 0;
+    AUTO_JSON json_t *engine = json_object();
+    settings_overlay(engine, setting_to_json(&engine_row, storage));
+    return engine_settle_keys(engine, err);
 }
 
 #define SPAN(usual) .type = &scalar_span, .positive = true, .fallback = (usual)
@@ -75,7 +60,7 @@ static const struct setting gpu_keys[] = {
 static const struct setting gpu_row = { MAPPING(gpu_keys), .check = check_gpu, .one_line = true,
                                         .example = GPU_EXAMPLE };
 
-static const struct setting engine_keys[] = {
+static const struct setting common_keys[] = {
     { "kind", AT(engine_entry, kind), LINE },
     { "overflow", AT(engine_entry, overflow), WORDS("never", "too_big", "busy"),
       .fallback = "never" },
@@ -94,17 +79,35 @@ static const struct setting engine_keys[] = {
     { "arguments", AT(engine_entry, arguments), TEMPLATE },
     { "extra_arguments", AT(engine_entry, extra_arguments), TEMPLATE },
     { "gpu_arguments", AT(engine_entry, gpu_arguments), TEMPLATE },
-    { "BsubArgumentsList", AT(engine_entry, bsub_arguments), TEMPLATE },
-    { "BsubGPUArguments", AT(engine_entry, bsub_gpu_arguments), TEMPLATE },
-    { "BsubCUDAArguments", AT(engine_entry, bsub_cuda_arguments), TEMPLATE },
-    { "BsubSudoUser", AT(engine_entry, sudo_user), LINE },
     { "MaxRunTimeOverhead", AT(engine_entry, overhead_ms), .type = &scalar_span, .fallback = "5m" },
     { "MaxRunTimeDefault", AT(engine_entry, default_time_ms), .type = &scalar_span },
-    { "kubeconfig", AT(engine_entry, kubeconfig), LINE },
-    { "namespace", AT(engine_entry, namespace), LINE },
-    { "image", AT(engine_entry, image), LINE },
-    { 0 },
 };
+
+/* The common keys, then those of every driver, then { 0 }. */
+static struct setting engine_keys[COUNT_OF(common_keys) + DRIVER_KEYS_MAX + 1];
+
+static void add_driver_key(const struct driver_key *key)
+{
+    size_t slot = 0;
+    struct setting *row = engine_keys + COUNT_OF(common_keys);
+    for (; row->key; row++, slot++)
+        if (strcmp(row->key, key->name) == 0) /* drivers may share one */
+            return;
+    assert(slot < DRIVER_KEYS_MAX);
+    if (key->flags & KEY_ARGUMENTS)
+        *row = (struct setting){ key->name, AT(engine_entry, driver_lists[slot]), TEMPLATE };
+    else
+        *row = (struct setting){ key->name, AT(engine_entry, driver_texts[slot]), LINE };
+}
+
+/* Runs before main(), so that this part of the schema is as constant as the rest. */
+__attribute__((constructor)) static void gather_engine_keys(void)
+{
+    memcpy(engine_keys, common_keys, sizeof common_keys);
+    for (const struct driver *const *it = engine_drivers; *it; it++)
+        for (const struct driver_key *key = driver_keys(*it); key->name; key++)
+            add_driver_key(key);
+}
 
 const struct setting engine_row = { MAPPING(engine_keys), .check = check_engine,
                                     .example = "{kind: slurm}",
@@ -112,21 +115,18 @@ const struct setting engine_row = { MAPPING(engine_keys), .check = check_engine,
 
 json_t *config_engines(const struct config *config, const char *state_dir)
 {
-    static const char *const synonyms[][2] = { { "BsubArgumentsList", "arguments" },
-                                               { "BsubGPUArguments", "gpu_arguments" },
-                                               { "BsubCUDAArguments", "gpu_arguments" } };
     AUTO_FREE char *spool = xasprintf("%s/spool", state_dir);
     json_t *all = json_array();
     for (size_t i = 0; i < config->engines.count; i++) {
         const struct engine_entry *entry = (const struct engine_entry *)config->engines.items + i;
         json_t *engine = json_pack("{ss so}", "name", entry->name, "spool", json_from_text(spool));
         settings_overlay(engine, setting_to_json(&engine_row, entry));
-        for (size_t j = 0; j < COUNT_OF(synonyms); j++)
-            json_object_set(engine, synonyms[j][1], json_object_get(engine, synonyms[j][0]));
-        if (entry->sudo_user && !*entry->sudo_user)
-            json_object_del(engine, "BsubSudoUser");
+        int result = engine_settle_keys(engine, &(struct error){ 0 });
+        assert(result == 0); /* check_engine() has passed it */
         settings_anchor_path(engine, "spool", config->path);
-        settings_anchor_path(engine, "kubeconfig", config->path);
+        for (const struct driver_key *key = driver_keys(engine_driver(engine)); key->name; key++)
+            if (key->flags & KEY_PATH)
+                settings_anchor_path(engine, key->name, config->path);
         json_array_append_new(all, engine);
     }
     return all;

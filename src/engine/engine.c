@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,19 +9,96 @@
 #include "match/match.h"
 #include "match/translate.h"
 
+/* One row for each engine. Its driver is defined in the file of that name. */
+#define DRIVERS(ROW)                                                                               \
+    ROW(lsf)                                                                                       \
+    ROW(slurm)                                                                                     \
+    ROW(htcondor)                                                                                  \
+    ROW(kubernetes)
+
+#define DECLARE(kind) extern const struct driver kind##_driver;
+#define ADDRESS(kind) &kind##_driver,
+DRIVERS(DECLARE)
+const struct driver *const engine_drivers[] = { DRIVERS(ADDRESS) NULL };
+
 const struct driver *engine_driver(const json_t *engine)
 {
-    static const struct driver *const drivers[] = { &slurm_driver, &htcondor_driver,
-                                                    &kubernetes_driver };
-    for (size_t i = 0; i < COUNT_OF(drivers); i++)
-        if (strcasecmp(json_get_string(engine, "kind") ?: "", drivers[i]->kind) == 0)
-            return drivers[i];
-    return &lsf_driver;
+    const struct driver *const *it = engine_drivers;
+    while (*it && strcasecmp(json_get_string(engine, "kind") ?: "", (*it)->kind) != 0)
+        it++;
+    return *it;
+}
+
+const struct driver_key *driver_keys(const struct driver *driver)
+{
+    static const struct driver_key none;
+    return driver && driver->keys ? driver->keys : &none;
+}
+
+static bool has_key(const struct driver *driver, const char *name)
+{
+    for (const struct driver_key *key = driver_keys(driver); key->name; key++)
+        if (strcmp(key->name, name) == 0)
+            return true;
+    return false;
+}
+
+static int refuse_unknown_kind(struct error *err)
+{
+    AUTO_STRBUF struct strbuf kinds = { 0 };
+    for (const struct driver *const *it = engine_drivers; *it; it++)
+        strbuf_printf(&kinds, "%s%s", !kinds.length ? "" : it[1] ? ", " : " or ", (*it)->kind);
+    return error_set(err, EINVAL, "an engine needs a kind: %s", kinds.data);
+}
+
+int engine_settle_keys(json_t *engine, struct error *err)
+{
+    const struct driver *driver = engine_driver(engine);
+    if (!driver)
+        return refuse_unknown_kind(err);
+    for (const struct driver *const *other = engine_drivers; *other; other++)
+        for (const struct driver_key *key = driver_keys(*other); key->name; key++)
+            if (json_object_get(engine, key->name) && !has_key(driver, key->name))
+                return error_set(err, EINVAL, "%s", (*other)->misplaced_key_error);
+    for (const struct driver_key *key = driver_keys(driver); key->name; key++) {
+        json_t *value = json_object_get(engine, key->name);
+        if (key->flags & KEY_USER && json_member_is(engine, key->name, ""))
+            json_object_del(engine, key->name);
+        if (!value || !key->same_as)
+            continue;
+        if (json_object_get(engine, key->same_as))
+            return error_set(err, EINVAL,
+                             "one list of arguments is given under two of its names; keep one");
+        json_object_set(engine, key->same_as, value);
+    }
+    return driver->check ? driver->check(engine, err) : 0;
+}
+
+const char *engine_find_key(const json_t *engine, unsigned flags)
+{
+    for (const struct driver_key *key = driver_keys(engine_driver(engine)); key->name; key++)
+        if (key->flags & flags && json_object_get(engine, key->name))
+            return key->name;
+    return NULL;
 }
 
 bool engine_lends_identity(const json_t *engine)
 {
-    return json_object_get(engine, "BsubSudoUser") || json_object_get(engine, "kubeconfig");
+    return engine_find_key(engine, KEY_USER | KEY_CREDENTIALS);
+}
+
+static bool agree_on(const json_t *a, const json_t *b, const char *key)
+{
+    const json_t *left = json_object_get(a, key), *right = json_object_get(b, key);
+    return left == right || json_equal(left, right);
+}
+
+bool engine_is_same_place(const json_t *a, const json_t *b)
+{
+    for (const struct driver_key *key = driver_keys(engine_driver(a)); key->name; key++)
+        if (key->flags & KEY_PLACE && !agree_on(a, b, key->name))
+            return false;
+    return agree_on(a, b, "name") && agree_on(a, b, "kind") && agree_on(a, b, "spool");
 }
 
 int64_t engine_time_ms(const struct parcel *parcel)
@@ -70,6 +148,7 @@ int engine_translate(const struct parcel *parcel, struct submission *ret, struct
 {
     const struct spec *spec = parcel->launch->spec;
     AUTO(matcher_freep) struct matcher *matcher = NULL;
+    assert(engine_driver(parcel->engine));
     if (spec->attached)
         return engine_refuse(parcel, "a job of `tessel run`",
                              "use `tessel submit`, and then `tessel logs -f last`", err);

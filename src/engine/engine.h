@@ -1,5 +1,8 @@
-/* engine.h - what tessel must know of each kind of engine. Its settings are an entry of
- * config_engines(). */
+/* engine.h - the drivers of other schedulers, and what they share.
+ *
+ * A driver only builds an engine's command lines and reads its answers. Timeouts, retries, logs and
+ * never running a job twice are the same for all, in round.h. Wherever a `json_t *engine` appears,
+ * it is one engine's settings, from config_engines(). */
 #pragma once
 
 #include "engine/command.h"
@@ -7,7 +10,7 @@
 #include "model/launch.h"
 
 /* An attempt's name is the installation's prefix, the job's id, a hyphen and so many random
- * characters. */
+ * characters. The engine gets it as the job's name, which is how a poll finds the job again. */
 enum { NAME_TAIL_BYTES = 8 };
 
 /* One attempt, to be submitted. */
@@ -19,25 +22,25 @@ struct parcel {
     const char *folder;          /* its own, in the spool */
 };
 
-/* The command that submits it. Starts as { 0 }. */
+/* The command that submits a job. Starts as { 0 }. */
 struct submission {
     struct strv argv;
     struct strbuf input;
-    json_t *manifest; /* what that holds, if it is one */
+    json_t *manifest; /* the input as JSON, if it is that */
     json_t *secrets;  /* for send_secrets(); never shown */
 };
 
 enum sight { SIGHT_WAITING, SIGHT_HELD, SIGHT_RUNNING, SIGHT_SUSPENDED, SIGHT_OVER };
 
-/* One job, as the engine lists it. 0 and NULL are for what it does not say. */
+/* One job, as the engine lists it. What the engine does not say is 0 or NULL. */
 struct sighting {
     char *name, *id;
     enum sight sight;
     char *text;               /* the engine's reason, for waiting or for the end */
-    enum reason_code verdict; /* if it has not just let the job end */
+    enum reason_code verdict; /* set if the engine ended the job */
     int exit_code;            /* -1 if unknown */
     int64_t started_at, ended_at;
-    bool lingers; /* it is over, and stays there until it is removed */
+    bool lingers; /* it has ended, and stays listed until it is cancelled */
     char *uid;    /* of its Kubernetes Job */
     char *pod;    /* the uid of its pod */
 };
@@ -47,77 +50,112 @@ struct sightings {
     size_t count;
 };
 
-/* For the commands of one round: see round.h. */
+/* What an engine's commands run with, during one round. */
 struct session {
     const json_t *engine;
-    const char *prefix, *user; /* whose jobs the engine takes them for */
+    const char *prefix, *user; /* `user` owns the jobs, as the engine sees it */
     uid_t owner;
     struct strv env;
-    const struct context *context; /* whose limits they get; NULL for the daemon's */
+    const struct context *context; /* whose limits the commands get; NULL for the daemon's */
 };
 
+/* After UNCERTAIN, the job is looked for before it is sent again. Say that whenever in doubt. */
 enum acceptance { ACCEPTED, REFUSED, UNCERTAIN };
 
+/* A key of the configuration that only some engines have. Its value is text, unless flags differ.
+ */
+struct driver_key {
+    const char *name;
+    unsigned flags;
+    const char *same_as; /* the common key that this is another name for, or NULL */
+};
+
+enum {
+    KEY_ARGUMENTS = 1 << 0,   /* a list of arguments, with variables such as %C */
+    KEY_PATH = 1 << 1,        /* relative to the configuration's folder */
+    KEY_USER = 1 << 2,        /* a user that jobs are submitted as, through sudo */
+    KEY_CREDENTIALS = 1 << 3, /* credentials that all the engine's members share */
+    KEY_PLACE = 1 << 4,       /* jobs sent under one value cannot be found under another */
+};
+
+/* Lists end with NULL or { 0 }. Those of variables hold shell patterns. */
 struct driver {
     const char *kind;
-    /* Pure. Fails with ERANGE, naming the option, at a need that the engine cannot be told. */
+    const struct driver_key *keys;   /* optional */
+    const char *misplaced_key_error; /* for another kind of engine that has one of them */
+    int (*check)(const json_t *engine, struct error *err); /* optional: of the settings */
+
+    const char *const *programs;          /* that submit, then that poll */
+    const char *const *locators;          /* that decide which cluster those programs reach */
+    const char *const *harmful_variables; /* optional: kept from those programs */
+    const char *const *job_variables; /* optional: set by the engine, so no job takes them along */
+    const char *id_variable;          /* has a running job's id; unused with fetch_log() */
+
+    /* Pure. Fails through engine_refuse() at a need that the engine cannot be told. */
     int (*translate)(const struct parcel *parcel, struct submission *ret, struct error *err);
-    /* What the submitting command's answer means. *ret_id is the caller's to free. */
-    enum acceptance (*judge)(const struct response *response, const char *name, char **ret_id);
-    /* All of the user's jobs with the prefix, in one command. */
+    /* Reads the submitting command's answer. The caller frees *ret_id. */
+    enum acceptance (*judge)(const struct response *response, char **ret_id);
+    /* Lists all of the user's jobs in one command. It must fail if the engine does not answer,
+     * since an empty list means that the jobs are gone. */
     int (*poll)(const struct session *session, struct sightings *out, struct error *err);
-    /* For jobs that a poll no longer shows. May be NULL. */
+    /* Appends the command that ends or removes jobs; their ids will follow. */
+    void (*cancel)(const struct session *session, struct strv *out);
+
+    /* Optional: looks up jobs that poll() no longer shows. */
     int (*recall)(const struct session *session, const struct strv *names, struct sightings *out,
                   struct error *err);
-    /* Appends the words of the command that takes the ids of jobs to end or remove. */
-    void (*cancel)(const struct session *session, struct strv *out);
-    /* NULL where jobs write to the spool themselves. Otherwise appends a job's output after
-     * *cursor, and moves that on. */
+    /* Optional, for jobs that cannot write to the spool and so run without script.h: appends a
+     * job's output after *cursor, and moves that on. */
     int (*fetch_log)(const struct session *session, const char *name, char **cursor,
                      struct strbuf *out, struct error *err);
-    /* What decides which cluster its commands reach: the programs that submit and poll, and
-     * patterns of variables. Each list ends with NULL. */
-    const char *const *programs, *const *locators;
-    /* Adds to `settings` what its commands would otherwise look up each time. May be NULL. */
+    /* Optional: adds to `settings` the user's present defaults, which the job then keeps. */
     int (*pin)(const struct session *session, json_t *settings, struct error *err);
-    /* NULL where one command submits a job. Otherwise judge() gives the job's uid, its id is its
-     * name, and it cannot start until this has given it its environment. Safe to repeat. */
+    /* Optional, for a job that cannot start until a second command has sent its environment.
+     * judge() then gives the job's uid, and its id is its name. Must be safe to repeat. */
     enum acceptance (*send_secrets)(const struct session *session,
                                     const struct submission *submission, const char *uid,
                                     struct response *ret);
 };
 
-extern const struct driver lsf_driver, slurm_driver, htcondor_driver, kubernetes_driver;
+extern const struct driver *const engine_drivers[]; /* up to a NULL */
 
+/* NULL if its kind is missing or unknown. */
 const struct driver *engine_driver(const json_t *engine);
-/* Whether its commands run as the daemon does, on behalf of its members. */
+/* Never NULL: the list is empty for a driver with no keys, and for no driver. */
+const struct driver_key *driver_keys(const struct driver *driver);
+/* Checks the settings against the driver, and copies each `same_as` key to its common name. */
+int engine_settle_keys(json_t *engine, struct error *err);
+/* The name of the first of its driver's keys that is set and has one of the flags, or NULL. */
+const char *engine_find_key(const json_t *engine, unsigned flags);
+/* Whether its commands run with the daemon's rights, on behalf of its members. */
 bool engine_lends_identity(const json_t *engine);
-/* Fails with EPERM unless this user may use it. */
+/* Whether the jobs that were sent under one's settings can be found under the other's. */
+bool engine_is_same_place(const json_t *a, const json_t *b);
+/* Fails with EPERM unless this user may use the engine. */
 int engine_check_member(const json_t *engine, const char *name, const struct identity *identity,
                         struct error *err);
-/* The job's, or else the engine's usual one; 0 for none. */
-int64_t engine_time_ms(const struct parcel *parcel);
-
-/* The driver's translate(), after what no engine can do has been refused. */
+/* The path of the folder in its spool for the attempt of that name. The caller frees it. */
+char *engine_folder(const json_t *engine, const char *name);
+/* Refuses what no engine can do, and then calls the driver's translate(). */
 int engine_translate(const struct parcel *parcel, struct submission *ret, struct error *err);
-/* Whether it is only letters, digits and `signs`, and so no part of an engine's syntax. */
+void submission_free(struct submission *submission);
+
+/* For drivers. */
+
+/* The job's time limit, or else the engine's default; 0 for none. */
+int64_t engine_time_ms(const struct parcel *parcel);
+/* Whether it has only letters, digits and `signs`, and so none of an engine's syntax. */
 bool engine_is_plain(const char *word, const char *signs);
-/* Fails with ERANGE if an argument or a variable would send the job where polls do not look. */
-int engine_refuse_detour(const struct parcel *parcel, const struct strv *words,
-                         const char *const *patterns, struct error *err);
-/* Fails with ERANGE. */
+/* Fails with ERANGE, saying that the engine cannot be given `option`. `fix` may be NULL. */
 int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
                   struct error *err);
-
-/* Appends the engine's names for the models in its `gpus` that the job accepts, and fails if there
- * are none. */
+/* The same for a word that matches a pattern, and so would send the job where polls do not look. */
+int engine_refuse_detour(const struct parcel *parcel, const struct strv *words,
+                         const char *const *patterns, struct error *err);
+/* Appends the engine's names for those of its `gpus` that the job accepts. Fails if none does. */
 int engine_list_gpu_types(const struct parcel *parcel, struct strv *out, struct error *err);
 
-void submission_free(struct submission *submission);
-/* Appends one with that name, if it has the prefix; else gives NULL. */
+/* Appends a job and returns it, if its name has the prefix. Otherwise returns NULL. */
 struct sighting *sightings_add(struct sightings *list, const char *prefix, const char *name,
                                const char *id);
 void sightings_free(struct sightings *list);
-
-/* The folder in its spool for the attempt of that name. */
-char *engine_folder(const json_t *engine, const char *name);

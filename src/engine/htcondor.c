@@ -60,9 +60,8 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
                                 WORDS_OF("-n", "-name", "-r", "-remote", "-pool", "-addr"), err);
 }
 
-static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
+static enum acceptance judge(const struct response *response, char **ret_id)
 {
-    (void)name;
     const char *text = strbuf_text(&response->output), *dash = strstr(text, " - ");
     const char *id = dash;
     while (id && id != text && strchr("0123456789.", id[-1]))
@@ -149,12 +148,15 @@ static void cancel(const struct session *session, struct strv *out)
     strv_add(out, "condor_rm");
 }
 
-const struct driver htcondor_driver = { "htcondor",
-                                        translate,
-                                        judge,
-                                        poll_jobs,
-                                        recall,
-                                        cancel,
-                                        .programs = WORDS_OF("condor_submit", "condor_q"),
-                                        .locators = WORDS_OF("CONDOR_CONFIG", "_CONDOR_*",
-                                                             "_condor_*", "HOME") };
+const struct driver htcondor_driver = {
+    .kind = "htcondor",
+    .programs = WORDS_OF("condor_submit", "condor_q"),
+    .locators = WORDS_OF("CONDOR_CONFIG", "_CONDOR_*", "_condor_*", "HOME"),
+    .job_variables = WORDS_OF("_CONDOR_*"),
+    .id_variable = "TESSEL_ENGINE_ID",
+    .translate = translate,
+    .judge = judge,
+    .poll = poll_jobs,
+    .recall = recall,
+    .cancel = cancel,
+};

@@ -56,9 +56,8 @@ static enum acceptance judge_failure(const struct response *response)
 }
 
 /* The uid of a Job that exists already is left for a poll to find. */
-static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
+static enum acceptance judge(const struct response *response, char **ret_id)
 {
-    (void)name;
     AUTO_JSON json_t *job = response->status ? NULL : response_json(response);
     *ret_id = json_get_text(json_object_get(job, "metadata"), "uid");
     return *ret_id ? ACCEPTED : judge_failure(response);
@@ -289,15 +288,34 @@ static int pin(const struct session *session, json_t *settings, struct error *er
     return 0;
 }
 
-const struct driver kubernetes_driver = { "kubernetes",
-                                          translate,
-                                          judge,
-                                          poll_jobs,
-                                          NULL,
-                                          cancel,
-                                          fetch_log,
-                                          .programs = WORDS_OF("kubectl"),
-                                          .locators =
-                                              WORDS_OF("KUBECONFIG", "KUBERNETES_MASTER", "HOME"),
-                                          .pin = pin,
-                                          .send_secrets = send_secrets };
+static int check(const json_t *engine, struct error *err)
+{
+    if (json_object_get(engine, "arguments") || json_object_get(engine, "gpu_arguments") ||
+        json_object_get(engine, "extra_arguments"))
+        return error_set(err, EINVAL,
+                         "kubernetes gets a manifest, and no arguments; leave them out");
+    return 0;
+}
+
+static const struct driver_key keys[] = {
+    { "kubeconfig", .flags = KEY_PATH | KEY_CREDENTIALS | KEY_PLACE },
+    { "namespace", .flags = KEY_PLACE },
+    { .name = "image" },
+    { 0 },
+};
+
+const struct driver kubernetes_driver = {
+    .kind = "kubernetes",
+    .keys = keys,
+    .misplaced_key_error = "kubeconfig, namespace and image are for kubernetes; leave them out",
+    .check = check,
+    .programs = WORDS_OF("kubectl"),
+    .locators = WORDS_OF("KUBECONFIG", "KUBERNETES_MASTER", "HOME"),
+    .translate = translate,
+    .judge = judge,
+    .poll = poll_jobs,
+    .cancel = cancel,
+    .fetch_log = fetch_log,
+    .pin = pin,
+    .send_secrets = send_secrets,
+};

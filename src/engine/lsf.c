@@ -12,6 +12,7 @@ static const struct usual_arguments usual = {
     .mem_limit = WORDS_OF("-M", "%MMB"),
     .scratch = WORDS_OF("-R", "rusage[tmp=%TMB]"),
     .time = WORDS_OF("-W", "%W"),
+    .time_options = WORDS_OF("-W", "-We"),
     .gpus = WORDS_OF("-gpu", "num=%G:j_exclusive=yes"),
 };
 
@@ -70,9 +71,8 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
     return add_gpus(parcel, &ret->argv, err);
 }
 
-static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
+static enum acceptance judge(const struct response *response, char **ret_id)
 {
-    (void)name;
     for (const char *at = strbuf_text(&response->output); (at = strstr(at, "Job <")); at++) {
         const char *id = at + strlen("Job <"), *end = id + strspn(id, "0123456789");
         if (end != id && strncmp(end, "> is submitted", strlen("> is submitted")) == 0) {
@@ -145,10 +145,26 @@ static void cancel(const struct session *session, struct strv *out)
     strv_add(out, "bkill");
 }
 
-const struct driver lsf_driver = { "lsf",
-                                   translate,
-                                   judge,
-                                   poll_jobs,
-                                   .cancel = cancel,
-                                   .programs = WORDS_OF("bsub", "bjobs"),
-                                   .locators = WORDS_OF("LSF_ENVDIR") };
+/* These have Arvados's names, so that its LSF settings can be pasted in. */
+static const struct driver_key keys[] = {
+    { "BsubArgumentsList", KEY_ARGUMENTS, "arguments" },
+    { "BsubGPUArguments", KEY_ARGUMENTS, "gpu_arguments" },
+    { "BsubCUDAArguments", KEY_ARGUMENTS, "gpu_arguments" },
+    { "BsubSudoUser", .flags = KEY_USER | KEY_PLACE },
+    { 0 },
+};
+
+const struct driver lsf_driver = {
+    .kind = "lsf",
+    .keys = keys,
+    .misplaced_key_error = "the Bsub keys are for lsf; use arguments and gpu_arguments",
+    .programs = WORDS_OF("bsub", "bjobs"),
+    .locators = WORDS_OF("LSF_ENVDIR"),
+    .harmful_variables = WORDS_OF("BSUB_QUIET*", "BSUB_STDERR", "LSB_JOBID"),
+    .job_variables = WORDS_OF("LSB_JOB*"),
+    .id_variable = "LSB_JOBID",
+    .translate = translate,
+    .judge = judge,
+    .poll = poll_jobs,
+    .cancel = cancel,
+};

@@ -35,12 +35,18 @@ int round_blame_spool(const struct round *round, struct error *err)
                      cause == EACCES ? "; let every user do so, with `chmod 1733`" : "");
 }
 
+/* Whether it would change what a command prints, or reach the job in place of the engine's own. */
+static bool is_harmful(const char *name)
+{
+    for (const struct driver *const *it = engine_drivers; *it; it++)
+        if ((*it)->harmful_variables && name_matches_any(name, (*it)->harmful_variables))
+            return true;
+    return name_matches_any(name,
+                            WORDS_OF("*_VISIBLE_DEVICES", "TESSEL_JOB_*", "TESSEL_GPUS", "TMPDIR"));
+}
+
 void round_adopt(struct round *round, const struct context *context)
 {
-    /* These would change what a command prints, or reach the job in place of the engine's own. */
-    const char *const *unwanted = WORDS_OF(
-        "BSUB_QUIET*", "BSUB_STDERR", "SQUEUE_*", "SCANCEL_*", "SBATCH_WAIT", "SBATCH_ARRAY_INX",
-        "LSB_JOBID", "SLURM_JOB_ID", "*_VISIBLE_DEVICES", "TESSEL_JOB_*", "TESSEL_GPUS", "TMPDIR");
     AUTO_STRV struct strv all = { 0 };
     AUTO_JSON json_t *seen = json_object();
     json_to_strv(json_object_get(round->session.engine, "environment"), &all);
@@ -50,7 +56,7 @@ void round_adopt(struct round *round, const struct context *context)
     strv_free(&round->session.env);
     for (size_t i = 0; i < all.count; i++) {
         AUTO_FREE char *key = xstrndup(all.items[i], strcspn(all.items[i], "="));
-        if (!json_object_get(seen, key) && !name_matches_any(key, unwanted) &&
+        if (!json_object_get(seen, key) && !is_harmful(key) &&
             !(round->route && name_matches_any(key, round->driver->locators)))
             strv_add(&round->session.env, all.items[i]);
         json_object_set_new(seen, key, json_true());
@@ -93,11 +99,11 @@ static int take_lock(const struct round *round, struct error *err)
 static int open_spool(struct round *round, struct error *err)
 {
     AUTO_FREE char *path = json_get_text(round->session.engine, "spool");
-    const char *lent = json_get_string(round->session.engine, "BsubSudoUser");
+    const char *lent = json_get_string(round->session.engine, round->user_key);
     const struct passwd *entry = lent ? getpwnam(lent) : NULL;
     struct error ignored;
     if (lent && !entry)
-        return error_set(err, EIO, "its BsubSudoUser, %.100s, is no user here", lent);
+        return error_set(err, EIO, "its %s, %.100s, is no user here", round->user_key, lent);
     umask(0);
     make_parent_folders(path, 0711, &ignored);
     mkdir(path, geteuid() == 0 ? S_ISVTX | 0733 : lent ? 0711 : 0700);
@@ -242,18 +248,21 @@ json_t *round_run(const json_t *question)
     json_object_update(engine, json_object_get(route, "settings"));
     AUTO(identity_free) struct identity owner = { .uid = geteuid(), .gid = getegid() };
     identity_from_json(json_object_get(question, "owner"), &owner);
+    const char *user_key = engine_find_key(engine, KEY_USER);
     struct round round = { engine_driver(engine),
                            { engine, json_get_string(question, "prefix"),
-                             json_get_string(engine, "BsubSudoUser")
-                                 ?: json_get_string(question, "user"),
+                             json_get_string(engine, user_key) ?: json_get_string(question, "user"),
                              .owner = owner.uid },
                            &owner,
+                           user_key,
                            route,
                            .spool = -1 };
     json_t *news = json_array();
-    if (admit_owner(&round, &owner, question, news) &&
-        (!route || take_lock(&round, &round.trouble) == 0) &&
-        open_spool(&round, &round.trouble) == 0)
+    if (!round.driver) /* it was stored by a release with more drivers */
+        error_format(&round.trouble, EINVAL, "this tessel has no driver for its kind; upgrade it");
+    else if (admit_owner(&round, &owner, question, news) &&
+             (!route || take_lock(&round, &round.trouble) == 0) &&
+             open_spool(&round, &round.trouble) == 0)
         work(&round, question, news);
     drop_fd(&round.spool);
     sightings_free(&round.sightings);

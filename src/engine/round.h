@@ -24,7 +24,8 @@ struct round {
     const struct driver *driver;
     struct session session;
     const struct identity *owner;
-    const json_t *route; /* NULL in a round that finds routes */
+    const char *user_key; /* the setting that names a user to submit as, if one is set */
+    const json_t *route;  /* NULL in a round that finds routes */
     int spool;
     uid_t keeper; /* whose the attempts' folders are */
     uid_t guest;  /* who must be let into them, where the job runs as another; else the keeper */

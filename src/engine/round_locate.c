@@ -14,10 +14,10 @@
 /* sudo finds bsub by a PATH of its own. */
 static int list_programs(const struct round *round, json_t *out, struct error *err)
 {
-    bool by_sudo = json_object_get(round->session.engine, "BsubSudoUser");
     for (const char *const *it = round->driver->programs; *it; it++)
-        if (command_find(&round->session, by_sudo && it == round->driver->programs ? "sudo" : *it,
-                         out, err) < 0)
+        if (command_find(&round->session,
+                         round->user_key && it == round->driver->programs ? "sudo" : *it, out,
+                         err) < 0)
             return error_result(err);
     return 0;
 }

@@ -22,9 +22,9 @@ static int make_folder(const struct round *round, const struct parcel *parcel, s
         return error_set(err, EIO, "%.300s cannot be opened, or is another user's", parcel->folder);
     if (has_guest && !spool_share(folder, round->guest))
         return error_set(err, EIO,
-                         "cannot open %.300s to the BsubSudoUser: %m; put the spool on a file "
+                         "cannot open %.300s to the %s: %m; put the spool on a file "
                          "system with POSIX ACLs, or run the daemon as root",
-                         parcel->folder);
+                         parcel->folder, round->user_key);
     return take_fd(&folder);
 }
 
@@ -64,12 +64,12 @@ void news_refuse(const struct round *round, const char *text, json_t *news)
     news_end(news, &outcome);
 }
 
-static enum acceptance run_submission(const struct round *round, const char *name,
+static enum acceptance run_submission(const struct round *round,
                                       const struct submission *submission,
                                       struct response *response, char **ret_id)
 {
     command_run(&round->session, &submission->argv, &submission->input, response);
-    return response->kind == MISSING ? REFUSED : round->driver->judge(response, name, ret_id);
+    return response->kind == MISSING ? REFUSED : round->driver->judge(response, ret_id);
 }
 
 /* The uid is on the disk before the job can start, so a Job that has run and been deleted is never
@@ -81,8 +81,7 @@ static enum acceptance submit_with_secrets(const struct round *round, const char
     round_borrow(round);
     AUTO_FREE char *uid = spool_get(folder, "uid");
     identity_return();
-    enum acceptance acceptance =
-        uid ? ACCEPTED : run_submission(round, name, submission, response, &uid);
+    enum acceptance acceptance = uid ? ACCEPTED : run_submission(round, submission, response, &uid);
     if (acceptance != ACCEPTED)
         return acceptance;
     round_borrow(round);
@@ -110,7 +109,7 @@ static void hand_in(struct round *round, const struct parcel *parcel,
     enum acceptance acceptance =
         round->driver->send_secrets
             ? submit_with_secrets(round, parcel->name, folder, submission, &response, &id)
-            : run_submission(round, parcel->name, submission, &response, &id);
+            : run_submission(round, submission, &response, &id);
     round_borrow(round);
     if (acceptance == ACCEPTED) {
         spool_set(folder, "id", id);

@@ -9,6 +9,7 @@ static const struct usual_arguments usual = {
     .mem = WORDS_OF("--mem=%MM"),
     .scratch = WORDS_OF("--tmp=%TM"),
     .time = WORDS_OF("--time=%W"),
+    .time_options = WORDS_OF("-t", "--time"),
     .gpus = WORDS_OF("--gres=gpu:%G"),
 };
 
@@ -68,9 +69,8 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
     return add_gpus(parcel, &ret->argv, err) ?: refuse_other_clusters(parcel, &ret->argv, err);
 }
 
-static enum acceptance judge(const struct response *response, const char *name, char **ret_id)
+static enum acceptance judge(const struct response *response, char **ret_id)
 {
-    (void)name;
     for (const char *line = strbuf_text(&response->output); !response->status && *line;
          line = strchrnul(line, '\n'), line += *line == '\n') {
         size_t digits = strspn(line, "0123456789");
@@ -141,10 +141,16 @@ static void cancel(const struct session *session, struct strv *out)
     strv_add(out, "scancel");
 }
 
-const struct driver slurm_driver = { "slurm",
-                                     translate,
-                                     judge,
-                                     poll_jobs,
-                                     .cancel = cancel,
-                                     .programs = WORDS_OF("sbatch", "squeue"),
-                                     .locators = WORDS_OF("SLURM_CONF", "SLURM_CONF_SERVER") };
+const struct driver slurm_driver = {
+    .kind = "slurm",
+    .programs = WORDS_OF("sbatch", "squeue"),
+    .locators = WORDS_OF("SLURM_CONF", "SLURM_CONF_SERVER"),
+    .harmful_variables =
+        WORDS_OF("SQUEUE_*", "SCANCEL_*", "SBATCH_WAIT", "SBATCH_ARRAY_INX", "SLURM_JOB_ID"),
+    .job_variables = WORDS_OF("SLURM_[!C]*", "SLURM_CPU*"),
+    .id_variable = "SLURM_JOB_ID",
+    .translate = translate,
+    .judge = judge,
+    .poll = poll_jobs,
+    .cancel = cancel,
+};

@@ -51,22 +51,24 @@ static bool mentions(const struct strv *words, char letter)
     return false;
 }
 
-/* With no time limit, an option that is there only to give one goes whole. */
-static size_t count_needless(const struct parcel *parcel, char *const *words)
+/* With no time limit, an option that only gives one is left out. Returns how many words that is. */
+static size_t count_needless(const struct parcel *parcel, const struct usual_arguments *usual,
+                             char *const *words)
 {
-    if (engine_time_ms(parcel))
+    size_t length = strcspn(words[0], "=");
+    AUTO_FREE char *option = xstrndup(words[0], length);
+    const char *value = words[0][length] ? words[0] + length + 1 : words[1];
+    if (engine_time_ms(parcel) || !usual->time_options ||
+        !name_matches_any(option, usual->time_options) || strcmp(value ?: "", "%W") != 0)
         return 0;
-    if (words[1] && strcmp(words[1], "%W") == 0 &&
-        name_matches_any(words[0], WORDS_OF("-W", "-We", "-t", "--time")))
-        return 2;
-    return strcmp(words[0], "--time=%W") == 0;
+    return words[0][length] ? 1 : 2;
 }
 
-static int fill_all(const struct parcel *parcel, const struct strv *words, struct strv *out,
-                    struct error *err)
+static int fill_all(const struct parcel *parcel, const struct usual_arguments *usual,
+                    const struct strv *words, struct strv *out, struct error *err)
 {
     for (size_t i = 0, needless; i < words->count; i += needless ?: 1)
-        if (!(needless = count_needless(parcel, words->items + i)) &&
+        if (!(needless = count_needless(parcel, usual, words->items + i)) &&
             fill(parcel, words->items[i], out, err) < 0)
             return error_result(err);
     return 0;
@@ -107,7 +109,7 @@ int template_add(const struct parcel *parcel, const struct usual_arguments *usua
                                                           : NULL;
     return unsaid ? engine_refuse(parcel, unsaid,
                                   "leave that out, or add the variable to the configuration", err)
-                  : fill_all(parcel, &words, out, err);
+                  : fill_all(parcel, usual, &words, out, err);
 }
 
 int template_add_gpus(const struct parcel *parcel, const struct usual_arguments *usual,
@@ -120,7 +122,7 @@ int template_add_gpus(const struct parcel *parcel, const struct usual_arguments 
     if (count > 1 && !mentions(&words, 'G'))
         return engine_refuse(parcel, "-g above 1, as its GPU arguments have no %G",
                              "add that variable to the configuration", err);
-    return count ? fill_all(parcel, &words, out, err) : 0;
+    return count ? fill_all(parcel, usual, &words, out, err) : 0;
 }
 
 int template_gpu_type(const struct parcel *parcel, bool takes_mem, char **ret, struct error *err)

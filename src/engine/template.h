@@ -5,8 +5,10 @@
 
 /* An engine's arguments where the configuration gives none; each list ends with NULL. */
 struct usual_arguments {
-    const char *const *always, *const *mem, *const *mem_limit, *const *scratch, *const *time,
-                                                                                    *const *gpus;
+    const char *const *always;
+    const char *const *mem, *const *mem_limit, *const *scratch; /* each for a job with that need */
+    const char *const *time, *const *gpus;
+    const char *const *time_options; /* those that take %W, should the configuration use one */
 };
 
 /* Appends the `arguments` and `extra_arguments`, filled in. Refuses what such an engine cannot do.

@@ -36,7 +36,7 @@ static void try_judge(const struct driver *driver, int status)
     AUTO_RESPONSE struct response response = { 0 };
     AUTO_FREE char *id = NULL;
     respond(status, &response);
-    if (driver->judge(&response, "t1-7-abcdefgh", &id) == ACCEPTED)
+    if (driver->judge(&response, &id) == ACCEPTED)
         assert(id && *id);
 }
 
@@ -59,12 +59,10 @@ static void try_questions(const struct driver *driver)
 
 void fuzz(const char *input, size_t size)
 {
-    static const struct driver *const drivers[] = { &lsf_driver, &slurm_driver, &htcondor_driver,
-                                                    &kubernetes_driver };
     printed = (struct strbuf){ .data = (char *)input, .length = size };
-    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-        try_judge(drivers[i], 0);
-        try_judge(drivers[i], 1);
-        try_questions(drivers[i]);
+    for (size_t i = 0; engine_drivers[i]; i++) {
+        try_judge(engine_drivers[i], 0);
+        try_judge(engine_drivers[i], 1);
+        try_questions(engine_drivers[i]);
     }
 }

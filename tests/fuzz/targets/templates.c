@@ -31,7 +31,6 @@ static void translate(const json_t *engine, const struct spec *spec)
 
 void fuzz(const char *input, size_t size)
 {
-    static const char *const kinds[] = { "lsf", "slurm", "htcondor", "kubernetes" };
     AUTO_JSON json_t *json = json_loadb(input, size, 0, NULL);
     AUTO(spec_free) struct spec spec = { 0 };
     struct error err;
@@ -41,8 +40,8 @@ void fuzz(const char *input, size_t size)
     if (needs_complete(&spec.needs, &(struct needs_defaults){ 0 }, &err) < 0 ||
         parts_settle_needs(&spec.parts, &spec.needs, &err) < 0)
         return;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        AUTO_JSON json_t *engine = make_engine(kinds[i], json);
+    for (size_t i = 0; engine_drivers[i]; i++) {
+        AUTO_JSON json_t *engine = make_engine(engine_drivers[i]->kind, json);
         translate(engine, &spec);
     }
 }
