@@ -41,10 +41,10 @@ static int check_engine(const void *storage, struct error *err)
 {
     AUTO_JSON json_t *engine = json_object();
     settings_overlay(engine, setting_to_json(&engine_row, storage));
-    return engine_settle_keys(engine, err);
+    return engine_normalize(engine, err);
 }
 
-#define SPAN(usual) .type = &scalar_span, .positive = true, .fallback = (usual)
+#define SPAN(defaults) .type = &scalar_span, .positive = true, .fallback = (defaults)
 #define TEMPLATE                                                                                   \
     .shape = SHAPE_TEXTS, .max = ITEMS_MAX, .check = check_template, .example = "[-n, '%C']"
 
@@ -121,7 +121,7 @@ json_t *config_engines(const struct config *config, const char *state_dir)
         const struct engine_entry *entry = (const struct engine_entry *)config->engines.items + i;
         json_t *engine = json_pack("{ss so}", "name", entry->name, "spool", json_from_text(spool));
         settings_overlay(engine, setting_to_json(&engine_row, entry));
-        int result = engine_settle_keys(engine, &(struct error){ 0 });
+        int result = engine_normalize(engine, &(struct error){ 0 });
         assert(result == 0); /* check_engine() has passed it */
         settings_anchor_path(engine, "spool", config->path);
         for (const struct driver_key *key = driver_keys(engine_driver(engine)); key->name; key++)

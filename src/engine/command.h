@@ -10,13 +10,13 @@ struct response {
     enum { ANSWERED, SILENT, MISSING } kind; /* it exited; was stopped, or died; could not be run */
     int status;
     struct strbuf output, errors;
-    char trouble[400]; /* what to tell of it, if it is a failure */
+    char trouble[400]; /* the message for a failure */
 };
 
 #define AUTO_RESPONSE AUTO(response_release)
 
-/* By the PATH in the session's environment. `input` may be NULL. Returns whether it exited with 0.
- */
+/* Runs the command, found by the session's PATH. Returns whether it exited with 0. `input` may be
+ * NULL. */
 bool command_run(const struct session *session, const struct strv *argv, const struct strbuf *input,
                  struct response *ret);
 /* The same, for words that end with NULL. */
@@ -26,7 +26,7 @@ int command_find(const struct session *session, const char *program, json_t *out
                  struct error *err);
 /* Whether its stderr holds any of these, up to a NULL. */
 bool response_says(const struct response *response, const char *const *phrases);
-/* From the first line that starts a value, past any banner. */
+/* Parses the output from the first line that starts a JSON value, past any banner. */
 json_t *response_json(const struct response *response);
 void response_release(struct response *response);
 

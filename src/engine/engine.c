@@ -51,7 +51,7 @@ static int refuse_unknown_kind(struct error *err)
     return error_set(err, EINVAL, "an engine needs a kind: %s", kinds.data);
 }
 
-int engine_settle_keys(json_t *engine, struct error *err)
+int engine_normalize(json_t *engine, struct error *err)
 {
     const struct driver *driver = engine_driver(engine);
     if (!driver)
@@ -101,10 +101,10 @@ bool engine_is_same_place(const json_t *a, const json_t *b)
     return agree_on(a, b, "name") && agree_on(a, b, "kind") && agree_on(a, b, "spool");
 }
 
-int64_t engine_time_ms(const struct parcel *parcel)
+int64_t engine_time_ms(const struct engine_job *job)
 {
-    return parcel->launch->spec->needs.time_ms
-               ?: json_get_scaled(parcel->engine, "MaxRunTimeDefault", SECOND_MS);
+    return job->launch->spec->needs.time_ms
+               ?: json_get_scaled(job->engine, "MaxRunTimeDefault", SECOND_MS);
 }
 
 bool engine_is_plain(const char *word, const char *signs)
@@ -115,25 +115,25 @@ bool engine_is_plain(const char *word, const char *signs)
     return it != word && !*it;
 }
 
-int engine_refuse_detour(const struct parcel *parcel, const struct strv *words,
-                         const char *const *patterns, struct error *err)
+int engine_refuse_other_cluster(const struct engine_job *job, const struct strv *words,
+                                const char *const *patterns, struct error *err)
 {
     for (size_t i = 0; i < words->count; i++)
         if (name_matches_any(words->items[i], patterns))
             return engine_refuse(
-                parcel, words->items[i],
+                job, words->items[i],
                 "tessel could not follow a job there; choose the cluster by SLURM_CONF or "
                 "CONDOR_CONFIG in the engine's `environment`",
                 err);
     return 0;
 }
 
-int engine_refuse(const struct parcel *parcel, const char *option, const char *fix,
+int engine_refuse(const struct engine_job *job, const char *option, const char *fix,
                   struct error *err)
 {
     return error_set(err, ERANGE, "%s (%s) cannot be given %s; %s",
-                     json_get_string(parcel->engine, "name"), engine_driver(parcel->engine)->kind,
-                     option, fix ?: "leave that out, or run the job here");
+                     json_get_string(job->engine, "name"), engine_driver(job->engine)->kind, option,
+                     fix ?: "leave that out, or run the job here");
 }
 
 static bool has_plain_uses(const struct needs *needs)
@@ -144,13 +144,13 @@ static bool has_plain_uses(const struct needs *needs)
     return true;
 }
 
-int engine_translate(const struct parcel *parcel, struct submission *ret, struct error *err)
+int engine_translate(const struct engine_job *job, struct submission *ret, struct error *err)
 {
-    const struct spec *spec = parcel->launch->spec;
+    const struct spec *spec = job->launch->spec;
     AUTO(matcher_freep) struct matcher *matcher = NULL;
-    assert(engine_driver(parcel->engine));
+    assert(engine_driver(job->engine));
     if (spec->attached)
-        return engine_refuse(parcel, "a job of `tessel run`",
+        return engine_refuse(job, "a job of `tessel run`",
                              "use `tessel submit`, and then `tessel logs -f last`", err);
     const char *option = spec->gitlab                ? "a CI job"
                          : needs_share(&spec->needs) ? "--gpu-share"
@@ -159,36 +159,36 @@ int engine_translate(const struct parcel *parcel, struct submission *ret, struct
                          : spec->preempt_signal      ? "--preempt-signal"
                                                      : NULL;
     if (option)
-        return engine_refuse(parcel, option, NULL, err);
+        return engine_refuse(job, option, NULL, err);
     if (!has_plain_uses(&spec->needs))
-        return engine_refuse(parcel, "that --use", "a name may have only letters, digits and _.@-",
+        return engine_refuse(job, "that --use", "a name may have only letters, digits and _.@-",
                              err);
     return matcher_compile(&spec->needs.filter, &matcher, err)
-               ?: engine_driver(parcel->engine)->translate(parcel, ret, err);
+               ?: engine_driver(job->engine)->translate(job, ret, err);
 }
 
 /* What the list does not say is undefined, so `uuid =!= "x"` would pass any card. */
-static int check_listed_properties(const struct parcel *parcel, struct error *err)
+static int check_listed_properties(const struct engine_job *job, struct error *err)
 {
-    const char *where = parcel->launch->spec->needs.filter.where;
+    const char *where = job->launch->spec->needs.filter.where;
     int asked = where ? translate_list_asked(where, err) : 0;
     if (asked < 0)
         return error_result(err);
-    return asked & ASKS_OTHER ? engine_refuse(parcel, "that --gpu-where",
+    return asked & ASKS_OTHER ? engine_refuse(job, "that --gpu-where",
                                               "its `gpus` have only name, capability and mem", err)
                               : 0;
 }
 
-int engine_list_gpu_types(const struct parcel *parcel, struct strv *out, struct error *err)
+int engine_list_gpu_types(const struct engine_job *job, struct strv *out, struct error *err)
 {
     AUTO(matcher_freep) struct matcher *matcher = NULL;
     AUTO_STRBUF struct strbuf known = { 0 };
-    if (check_listed_properties(parcel, err) < 0 ||
-        matcher_compile(&parcel->launch->spec->needs.filter, &matcher, err) < 0)
+    if (check_listed_properties(job, err) < 0 ||
+        matcher_compile(&job->launch->spec->needs.filter, &matcher, err) < 0)
         return error_result(err);
     size_t i;
     const json_t *entry;
-    json_array_foreach(json_object_get(parcel->engine, "gpus"), i, entry) {
+    json_array_foreach(json_object_get(job->engine, "gpus"), i, entry) {
         int tenths = (int)json_get_scaled(entry, "capability", 10);
         struct card card = { .index = -1,
                              .capability_major = tenths / 10,
@@ -201,7 +201,7 @@ int engine_list_gpu_types(const struct parcel *parcel, struct strv *out, struct 
     }
     return out->count ? 0
                       : error_set(err, ERANGE, "none of the GPUs of %s matches; it has: %.600s",
-                                  json_get_string(parcel->engine, "name"), strbuf_text(&known));
+                                  json_get_string(job->engine, "name"), strbuf_text(&known));
 }
 
 void submission_free(struct submission *submission)
@@ -212,7 +212,7 @@ void submission_free(struct submission *submission)
     json_decref(submission->secrets);
 }
 
-struct sighting *sightings_add(struct sightings *list, const char *prefix, const char *name,
+struct listed_job *listing_add(struct listing *list, const char *prefix, const char *name,
                                const char *id)
 {
     const char *own =
@@ -222,11 +222,11 @@ struct sighting *sightings_add(struct sightings *list, const char *prefix, const
     size_t length =
         strlen(prefix) + strspn(own + strlen(prefix), "0123456789") + 1 + NAME_TAIL_BYTES;
     APPEND(list->items, list->count) =
-        (struct sighting){ xstrndup(own, strnlen(own, length)), xstrdup(id), .exit_code = -1 };
+        (struct listed_job){ xstrndup(own, strnlen(own, length)), xstrdup(id), .exit_code = -1 };
     return &list->items[list->count - 1];
 }
 
-void sightings_free(struct sightings *list)
+void listing_free(struct listing *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         free(list->items[i].name);
@@ -236,7 +236,7 @@ void sightings_free(struct sightings *list)
         free(list->items[i].pod);
     }
     free(list->items);
-    *list = (struct sightings){ 0 };
+    *list = (struct listing){ 0 };
 }
 
 char *engine_folder(const json_t *engine, const char *name)

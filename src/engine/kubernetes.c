@@ -3,8 +3,7 @@
 
 #include "base/json_quick.h"
 #include "base/units.h"
-#include "engine/manifest.h"
-#include "engine/secrets.h"
+#include "engine/kubernetes.h"
 
 static void add_kubectl(const json_t *engine, const char *const *words, struct strv *out)
 {
@@ -37,11 +36,11 @@ static void add_create(const json_t *engine, const char *output, struct strv *ou
                 out);
 }
 
-static int translate(const struct parcel *parcel, struct submission *ret, struct error *err)
+static int translate(const struct engine_job *job, struct submission *ret, struct error *err)
 {
-    if (manifest_write(parcel, ret, err) < 0)
+    if (manifest_write(job, ret, err) < 0)
         return error_result(err);
-    add_create(parcel->engine, "--output=json", &ret->argv);
+    add_create(job->engine, "--output=json", &ret->argv);
     json_write_compact(&ret->input, ret->manifest);
     return 0;
 }
@@ -125,30 +124,30 @@ static char *reason_in(const json_t *state)
     return reason ? xasprintf("%s%s%s", reason, message ? ": " : "", message ?: "") : NULL;
 }
 
-static void read_end(const json_t *pod, const json_t *end, struct sighting *ret)
+static void read_end(const json_t *pod, const json_t *end, struct listed_job *ret)
 {
     const json_t *status = json_object_get(pod, "status"),
                  *disruption = condition(pod, "DisruptionTarget", "True");
-    ret->sight = SIGHT_OVER;
+    ret->state = LISTED_ENDED;
     ret->exit_code = (int)json_get_figure(end, "exitCode");
     ret->started_at = time_in(end, "startedAt") ?: end ? 1 : 0;
     ret->ended_at = time_in(end, "finishedAt");
     if (json_member_is(end, "reason", "OOMKilled"))
-        ret->verdict = REASON_OUT_OF_MEMORY;
+        ret->cause = REASON_OUT_OF_MEMORY;
     else if (json_member_is(status, "reason", "DeadlineExceeded"))
-        ret->verdict = REASON_TIME_LIMIT;
+        ret->cause = REASON_TIME_LIMIT;
     else if (json_member_is(end, "reason", "StartError"))
-        ret->verdict = REASON_START_FAILED;
+        ret->cause = REASON_START_FAILED;
     else if (disruption || json_get_string(status, "reason"))
-        ret->verdict = REASON_LOST;
+        ret->cause = REASON_LOST;
     else if (below(pod, "metadata", "deletionTimestamp") && ret->exit_code)
-        ret->verdict = REASON_CANCELLED;
-    ret->text = ret->verdict ? reason_in(status) ?: reason_in(disruption) ?: reason_in(end) : NULL;
+        ret->cause = REASON_CANCELLED;
+    ret->text = ret->cause ? reason_in(status) ?: reason_in(disruption) ?: reason_in(end) : NULL;
     if (!end && json_member_is(status, "phase", "Succeeded"))
-        *ret = (struct sighting){ ret->name, ret->id, SIGHT_OVER, ret->text, .started_at = 1 };
+        *ret = (struct listed_job){ ret->name, ret->id, LISTED_ENDED, ret->text, .started_at = 1 };
 }
 
-static void read_pod(const json_t *pod, struct sighting *ret)
+static void read_pod(const json_t *pod, struct listed_job *ret)
 {
     const json_t *status = json_object_get(pod, "status");
     const json_t *state = json_object_get(
@@ -159,7 +158,7 @@ static void read_pod(const json_t *pod, struct sighting *ret)
         json_member_is(status, "phase", "Failed")) {
         read_end(pod, end, ret);
     } else if (running || (!state && json_member_is(status, "phase", "Running"))) {
-        ret->sight = SIGHT_RUNNING;
+        ret->state = LISTED_RUNNING;
         ret->started_at = time_in(running, "startedAt") ?: 1;
     } else {
         const char *node = json_string_value(below(pod, "spec", "nodeName"));
@@ -170,8 +169,8 @@ static void read_pod(const json_t *pod, struct sighting *ret)
     }
 }
 
-/* Its pod says most, for as long as that is there. */
-static void read_job(const json_t *job, const json_t *pod, struct sighting *ret)
+/* Goes by the Job's pod while there is one, since that says more. */
+static void read_job(const json_t *job, const json_t *pod, struct listed_job *ret)
 {
     const json_t *failed = condition(job, "Failed", "True");
     bool deleted = below(job, "metadata", "deletionTimestamp");
@@ -179,30 +178,30 @@ static void read_job(const json_t *job, const json_t *pod, struct sighting *ret)
         read_pod(pod, ret);
         ret->pod = json_get_text(json_object_get(pod, "metadata"), "uid");
     } else if (failed || deleted || condition(job, "Complete", "True")) {
-        ret->sight = SIGHT_OVER;
-        ret->verdict = deleted ? REASON_CANCELLED : failed ? REASON_LOST : REASON_NONE;
-        ret->exit_code = ret->verdict ? -1 : 0;
-        ret->started_at = !ret->verdict;
+        ret->state = LISTED_ENDED;
+        ret->cause = deleted ? REASON_CANCELLED : failed ? REASON_LOST : REASON_NONE;
+        ret->exit_code = ret->cause ? -1 : 0;
+        ret->started_at = !ret->cause;
         ret->text = failed ? xstrdup("its pod is gone") : NULL;
     } else {
-        ret->sight = json_is_true(below(job, "spec", "suspend")) ? SIGHT_HELD : SIGHT_WAITING;
-        ret->text = xstrdup(ret->sight == SIGHT_HELD
+        ret->state = json_is_true(below(job, "spec", "suspend")) ? LISTED_HELD : LISTED_WAITING;
+        ret->text = xstrdup(ret->state == LISTED_HELD
                                 ? "suspended"
                                 : "it has no pod yet; `kubectl describe job` says why");
     }
-    ret->lingers = ret->sight == SIGHT_OVER;
+    ret->needs_removal = ret->state == LISTED_ENDED;
     ret->uid = json_get_text(json_object_get(job, "metadata"), "uid");
 }
 
-/* By its Job's name. One that is being deleted must not hide its replacement. */
-static void file_pod(json_t *pods, json_t *pod)
+/* Indexes pods by their Job's name. One that is being deleted must not hide its replacement. */
+static void index_pod(json_t *pods, json_t *pod)
 {
     const char *job = json_get_string(below(pod, "metadata", "labels"), "job-name");
     if (!json_object_get(pods, job) || !below(pod, "metadata", "deletionTimestamp"))
         json_object_set(pods, job, pod);
 }
 
-static int poll_jobs(const struct session *session, struct sightings *out, struct error *err)
+static int poll_jobs(const struct session *session, struct listing *out, struct error *err)
 {
     AUTO_FREE char *selector =
         xasprintf(INSTALLATION_LABEL "=%.*s," OWNER_LABEL "=%u", (int)strlen(session->prefix) - 1,
@@ -220,14 +219,14 @@ static int poll_jobs(const struct session *session, struct sightings *out, struc
         return error_set(err, EIO, "%s", response.trouble);
     json_array_foreach(items, i, item)
         if (json_member_is(item, "kind", "Pod"))
-            file_pod(pods, item);
+            index_pod(pods, item);
     json_array_foreach(items, i, item) {
         const char *name = json_string_value(below(item, "metadata", "name"));
-        struct sighting *sighting = json_member_is(item, "kind", "Job")
-                                        ? sightings_add(out, session->prefix, name, name)
+        struct listed_job *listed = json_member_is(item, "kind", "Job")
+                                        ? listing_add(out, session->prefix, name, name)
                                         : NULL;
-        if (sighting)
-            read_job(item, json_object_get(pods, name), sighting);
+        if (listed)
+            read_job(item, json_object_get(pods, name), listed);
     }
     return 0;
 }
@@ -240,7 +239,8 @@ static void cancel(const struct session *session, struct strv *out)
         out);
 }
 
-/* The API has no offsets, and takes a time only to the second, so each line comes with its own. */
+/* The API has no offsets, and takes a time only to the second, so the cursor is the last line's
+ * timestamp. */
 static int fetch_log(const struct session *session, const char *name, char **cursor,
                      struct strbuf *out, struct error *err)
 {
@@ -269,7 +269,7 @@ static int fetch_log(const struct session *session, const char *name, char **cur
 }
 
 /* The owner may switch to another context or namespace while the job runs. */
-static int pin(const struct session *session, json_t *settings, struct error *err)
+static int pin_settings(const struct session *session, json_t *settings, struct error *err)
 {
     AUTO_RESPONSE struct response response = { 0 };
     AUTO_JSON json_t *config =
@@ -310,12 +310,12 @@ const struct driver kubernetes_driver = {
     .misplaced_key_error = "kubeconfig, namespace and image are for kubernetes; leave them out",
     .check = check,
     .programs = WORDS_OF("kubectl"),
-    .locators = WORDS_OF("KUBECONFIG", "KUBERNETES_MASTER", "HOME"),
+    .cluster_variables = WORDS_OF("KUBECONFIG", "KUBERNETES_MASTER", "HOME"),
     .translate = translate,
     .judge = judge,
     .poll = poll_jobs,
     .cancel = cancel,
     .fetch_log = fetch_log,
-    .pin = pin,
+    .pin_settings = pin_settings,
     .send_secrets = send_secrets,
 };

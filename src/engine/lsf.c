@@ -6,7 +6,7 @@
 #include "match/translate.h"
 
 /* Sizes carry their unit, since a bare number's depends on the site. */
-static const struct usual_arguments usual = {
+static const struct default_arguments defaults = {
     .always = WORDS_OF("-J", "%U", "-n", "%C", "-R", "span[hosts=1]"),
     .mem = WORDS_OF("-R", "rusage[mem=%MMB]"),
     .mem_limit = WORDS_OF("-M", "%MMB"),
@@ -16,23 +16,23 @@ static const struct usual_arguments usual = {
     .gpus = WORDS_OF("-gpu", "num=%G:j_exclusive=yes"),
 };
 
-static int add_gpus(const struct parcel *parcel, struct strv *argv, struct error *err)
+static int add_gpus(const struct engine_job *job, struct strv *argv, struct error *err)
 {
-    const struct card_filter *filter = &parcel->launch->spec->needs.filter;
+    const struct card_filter *filter = &job->launch->spec->needs.filter;
     AUTO_FREE char *type = NULL;
     AUTO_STRBUF struct strbuf choice = { 0 };
     size_t at = argv->count;
-    if (template_gpu_type(parcel, true, &type, err) < 0 ||
-        template_add_gpus(parcel, &usual, argv, err) < 0)
+    if (template_gpu_type(job, true, &type, err) < 0 ||
+        template_add_gpus(job, &defaults, argv, err) < 0)
         return error_result(err);
     if (type)
         strbuf_printf(&choice, ":gmodel=%s", type);
-    if (filter->mem && !json_object_get(parcel->engine, "gpus"))
+    if (filter->mem && !json_object_get(job->engine, "gpus"))
         strbuf_printf(&choice, ":gmem=%" PRId64 "M", translate_mib_below(filter->mem) + 1);
     while (at + 1 < argv->count && strcmp(argv->items[at], "-gpu") != 0)
         at++;
     if (choice.length && at + 1 >= argv->count)
-        return engine_refuse(parcel, "a choice of cards, as its GPU arguments have no -gpu", NULL,
+        return engine_refuse(job, "a choice of cards, as its GPU arguments have no -gpu", NULL,
                              err);
     if (choice.length) {
         AUTO_FREE char *old = argv->items[at + 1];
@@ -50,16 +50,16 @@ static bool names_the_job(const struct strv *words, const char *name)
     return false;
 }
 
-static int translate(const struct parcel *parcel, struct submission *ret, struct error *err)
+static int translate(const struct engine_job *job, struct submission *ret, struct error *err)
 {
-    const struct needs *needs = &parcel->launch->spec->needs;
-    const char *user = json_get_string(parcel->engine, "BsubSudoUser");
-    AUTO_FREE char *log = xasprintf("%s/" ENGINE_LOG_FILE, parcel->folder);
+    const struct needs *needs = &job->launch->spec->needs;
+    const char *user = json_get_string(job->engine, "BsubSudoUser");
+    AUTO_FREE char *log = xasprintf("%s/" ENGINE_LOG_FILE, job->folder);
     strv_add_all(&ret->argv, user ? WORDS_OF("sudo", "-E", "-u", user, "bsub") : WORDS_OF("bsub"));
-    if (template_add(parcel, &usual, &ret->argv, err) < 0)
+    if (template_add(job, &defaults, &ret->argv, err) < 0)
         return error_result(err);
-    if (!names_the_job(&ret->argv, parcel->name))
-        strv_add_all(&ret->argv, WORDS_OF("-J", parcel->name));
+    if (!names_the_job(&ret->argv, job->name))
+        strv_add_all(&ret->argv, WORDS_OF("-J", job->name));
     if (!strv_has(&ret->argv, "-o") && !strv_has(&ret->argv, "-oo")) /* or LSF sends mail */
         strv_add_all(&ret->argv, WORDS_OF("-o", log));
     for (size_t i = 0; i < needs->n_uses; i++) {
@@ -67,8 +67,8 @@ static int translate(const struct parcel *parcel, struct submission *ret, struct
         strv_add_owned(&ret->argv, xasprintf("rusage[%s=%" PRId64 "]", needs->uses[i].name,
                                              needs->uses[i].amount));
     }
-    template_write_starter(parcel, &ret->input);
-    return add_gpus(parcel, &ret->argv, err);
+    template_write_starter(job, &ret->input);
+    return add_gpus(job, &ret->argv, err);
 }
 
 static enum acceptance judge(const struct response *response, char **ret_id)
@@ -86,7 +86,7 @@ static enum acceptance judge(const struct response *response, char **ret_id)
     return refused && !response_says(response, WORDS_OF("threshold reached")) ? REFUSED : UNCERTAIN;
 }
 
-static enum reason_code verdict_of(const char *reason)
+static enum reason_code cause_of(const char *reason)
 {
     if (strstr(reason, "TERM_RUNLIMIT"))
         return REASON_TIME_LIMIT;
@@ -98,24 +98,24 @@ static enum reason_code verdict_of(const char *reason)
     return strstr(reason, "TERM_") ? REASON_LOST : REASON_NONE;
 }
 
-static void read_record(const json_t *record, struct sighting *ret)
+static void read_record(const json_t *record, struct listed_job *ret)
 {
     const char *state = json_get_string(record, "STAT") ?: "",
                *code = json_get_string(record, "EXIT_CODE") ?: "";
     bool done = strcmp(state, "DONE") == 0;
-    ret->sight = done || strcmp(state, "EXIT") == 0                           ? SIGHT_OVER
-                 : strcmp(state, "PSUSP") == 0                                ? SIGHT_HELD
-                 : name_matches_any(state, WORDS_OF("[US]SUSP"))              ? SIGHT_SUSPENDED
-                 : name_matches_any(state, WORDS_OF("RUN", "UNKWN", "ZOMBI")) ? SIGHT_RUNNING
-                                                                              : SIGHT_WAITING;
-    ret->text = json_get_text(record, ret->sight == SIGHT_OVER ? "EXIT_REASON" : "PEND_REASON");
-    if (ret->sight != SIGHT_OVER)
+    ret->state = done || strcmp(state, "EXIT") == 0                           ? LISTED_ENDED
+                 : strcmp(state, "PSUSP") == 0                                ? LISTED_HELD
+                 : name_matches_any(state, WORDS_OF("[US]SUSP"))              ? LISTED_SUSPENDED
+                 : name_matches_any(state, WORDS_OF("RUN", "UNKWN", "ZOMBI")) ? LISTED_RUNNING
+                                                                              : LISTED_WAITING;
+    ret->text = json_get_text(record, ret->state == LISTED_ENDED ? "EXIT_REASON" : "PEND_REASON");
+    if (ret->state != LISTED_ENDED)
         return;
-    ret->verdict = verdict_of(ret->text ?: "");
+    ret->cause = cause_of(ret->text ?: "");
     ret->exit_code = done ? 0 : *code ? (int)strtol(code, NULL, 10) : -1;
 }
 
-static int poll_jobs(const struct session *session, struct sightings *out, struct error *err)
+static int poll_jobs(const struct session *session, struct listing *out, struct error *err)
 {
     AUTO_RESPONSE struct response response = { 0 };
     command_ask(session,
@@ -130,11 +130,11 @@ static int poll_jobs(const struct session *session, struct sightings *out, struc
         !(response.kind == ANSWERED && response_says(&response, WORDS_OF("No job found"))))
         return error_set(err, EIO, "%s", response.trouble);
     json_array_foreach(records, i, record) {
-        struct sighting *sighting =
-            sightings_add(out, session->prefix, json_get_string(record, "JOB_NAME"),
-                          json_get_string(record, "JOBID"));
-        if (sighting)
-            read_record(record, sighting);
+        struct listed_job *listed =
+            listing_add(out, session->prefix, json_get_string(record, "JOB_NAME"),
+                        json_get_string(record, "JOBID"));
+        if (listed)
+            read_record(record, listed);
     }
     return 0;
 }
@@ -159,7 +159,7 @@ const struct driver lsf_driver = {
     .keys = keys,
     .misplaced_key_error = "the Bsub keys are for lsf; use arguments and gpu_arguments",
     .programs = WORDS_OF("bsub", "bjobs"),
-    .locators = WORDS_OF("LSF_ENVDIR"),
+    .cluster_variables = WORDS_OF("LSF_ENVDIR"),
     .harmful_variables = WORDS_OF("BSUB_QUIET*", "BSUB_STDERR", "LSB_JOBID"),
     .job_variables = WORDS_OF("LSB_JOB*"),
     .id_variable = "LSB_JOBID",

@@ -9,8 +9,8 @@
 
 int main(void)
 {
-    AUTO_JSON json_t *question = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
-    if (!json_get_string(question, "prefix")) {
+    AUTO_JSON json_t *request = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
+    if (!json_get_string(request, "prefix")) {
         fputs("tessel-engine talks to other engines for the daemon; see `tessel --help`\n", stderr);
         return EXIT_FAILURE;
     }
@@ -19,5 +19,5 @@ int main(void)
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
-    return lines_write(STDOUT_FILENO, round_run(question)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return lines_write(STDOUT_FILENO, round_run(request)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

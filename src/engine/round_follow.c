@@ -1,5 +1,8 @@
-/* What has become of an attempt, by the spool and by the engine's list. Either may lag behind the
- * other, so what is only missing counts once it has been so for the engine's `settle`. */
+/* Works out what has become of an attempt, from its marks in the spool and the engine's listing.
+ * Either may lag behind the other, so something that is missing counts only once it has been
+ * missing for the engine's `settle` time. An uncertain submission can leave several copies of one
+ * attempt there. */
+#include <assert.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,348 +14,346 @@
 
 enum { LOG_FETCHES_MAX = 20 }; /* in a round, of jobs that still run */
 
-struct inquest {
+/* What the daemon, the engine and the spool each know of one attempt. */
+struct attempt_view {
     struct round *round;
     const json_t *attempt;
-    json_t *news;
+    json_t *update;
     const char *name, *engine;
-    const struct sighting *first, *end; /* the engine's copies of it */
-    const struct sighting *seen;        /* the one that counts, or NULL */
+    const struct listed_job *first, *end; /* the engine's copies of it */
+    const struct listed_job *listed;      /* the one that counts, or NULL */
     int folder;
-    struct spool_news spool;
+    struct spool_marks spool;
 };
 
-void news_end(json_t *news, const struct outcome *outcome)
+void update_set_outcome(json_t *update, const struct outcome *outcome)
 {
-    json_object_set_new(news, "outcome", outcome_to_json(outcome));
+    assert(!json_object_get(update, "outcome")); /* an attempt ends once */
+    json_object_set_new(update, "outcome", outcome_to_json(outcome));
 }
 
-static void find_copies(struct inquest *inquest)
+static void find_copies(struct attempt_view *view)
 {
-    const struct sightings *all = &inquest->round->sightings;
+    const struct listing *all = &view->round->listing;
     size_t low = 0, high = all->count;
     while (low < high)
-        if (strcmp(all->items[(low + high) / 2].name, inquest->name) < 0)
+        if (strcmp(all->items[(low + high) / 2].name, view->name) < 0)
             low = (low + high) / 2 + 1;
         else
             high = (low + high) / 2;
-    while (high < all->count && strcmp(all->items[high].name, inquest->name) == 0)
+    while (high < all->count && strcmp(all->items[high].name, view->name) == 0)
         high++;
-    inquest->first = low < high ? all->items + low : NULL;
-    inquest->end = low < high ? all->items + high : NULL;
+    view->first = low < high ? all->items + low : NULL;
+    view->end = low < high ? all->items + high : NULL;
 }
 
-/* The one that has claimed it, or else the first that still might. */
-static void choose_copy(struct inquest *inquest)
+/* Chooses the copy that made the claim, or else the first that still might. */
+static void choose_copy(struct attempt_view *view)
 {
-    const char *claimant = inquest->spool.claimant;
+    const char *claimant = view->spool.claimant;
     bool known = *claimant && strcmp(claimant, "unknown") != 0;
-    for (const struct sighting *it = inquest->first; it != inquest->end; it++)
-        if (known
-                ? strcmp(it->id, claimant) == 0
-                : !inquest->seen || (inquest->seen->sight == SIGHT_OVER && it->sight != SIGHT_OVER))
-            inquest->seen = it;
+    for (const struct listed_job *it = view->first; it != view->end; it++)
+        if (known ? strcmp(it->id, claimant) == 0
+                  : !view->listed ||
+                        (view->listed->state == LISTED_ENDED && it->state != LISTED_ENDED))
+            view->listed = it;
 }
 
-/* Only by an id that this very poll gave for the name, as ids are used again. Returns whether there
- * was any. */
-static bool doom_copies(const struct inquest *inquest, const struct sighting *spared)
+/* Cancels all copies but `kept`, and returns whether there was any. It uses only ids that this poll
+ * gave, since engines reuse them. */
+static bool cancel_copies(const struct attempt_view *view, const struct listed_job *kept)
 {
-    size_t before = inquest->round->doomed.count;
-    for (const struct sighting *it = inquest->first; it != inquest->end; it++)
-        if (it != spared && (it->sight != SIGHT_OVER || it->lingers) && strcmp(it->id, "0") != 0)
-            strv_add(&inquest->round->doomed, it->id);
-    return inquest->round->doomed.count > before;
+    size_t before = view->round->to_cancel.count;
+    for (const struct listed_job *it = view->first; it != view->end; it++)
+        if (it != kept && (it->state != LISTED_ENDED || it->needs_removal) &&
+            strcmp(it->id, "0") != 0)
+            strv_add(&view->round->to_cancel, it->id);
+    return view->round->to_cancel.count > before;
 }
 
-/* Whether an earlier round was unsure too, long enough ago. */
-static bool has_settled(const struct inquest *inquest)
+/* Notes that this round is unsure, and returns whether rounds have been so for the `settle`
+ * time. */
+static bool has_settled(const struct attempt_view *view)
 {
-    int64_t since = json_get_int(inquest->attempt, "unsure_since"), now = clock_wall_ms();
-    json_object_set_new(inquest->news, "unsure_since", json_integer(since ?: now));
+    int64_t since = json_get_int(view->attempt, "unsure_since"), now = clock_wall_ms();
+    json_object_set_new(view->update, "unsure_since", json_integer(since ?: now));
     return since &&
-           now - since >= json_get_scaled(inquest->round->session.engine, "settle", SECOND_MS);
+           now - since >= json_get_scaled(view->round->session.engine, "settle", SECOND_MS);
 }
 
-static bool has_started(const struct inquest *inquest)
+static bool has_started(const struct attempt_view *view)
 {
-    return json_get_bool(inquest->attempt, "started") ||
-           json_object_get(inquest->news, "started_at");
+    return json_get_bool(view->attempt, "started") || json_object_get(view->update, "started_at");
 }
 
-/* Each round starts at another job, as a node keeps only the end of a long log. */
-static bool has_log_turn(struct round *round)
+/* Each round fetches only some logs, from a different first one. None may wait long, as a node
+ * keeps only the end of a long log. */
+static bool may_fetch_log(struct round *round)
 {
-    return round->log_turn++ % MAX(round->n_running, 1) < LOG_FETCHES_MAX;
+    return round->log_rotation++ % MAX(round->n_running, 1) < LOG_FETCHES_MAX;
 }
 
 /* Returns whether the log is whole, as far as it can be. */
-static bool fetch_log(const struct inquest *inquest, bool is_last)
+static bool fetch_log(const struct attempt_view *view, bool is_last)
 {
-    struct round *round = inquest->round;
-    if (!round->driver->fetch_log || !has_started(inquest) || (!is_last && !has_log_turn(round)))
+    struct round *round = view->round;
+    if (!round->driver->fetch_log || !has_started(view) || (!is_last && !may_fetch_log(round)))
         return true;
-    AUTO_FREE char *cursor = spool_get(inquest->folder, "cursor");
+    AUTO_FREE char *cursor = spool_get(view->folder, "cursor");
     AUTO_STRBUF struct strbuf text = { 0 };
     struct error err;
     identity_return();
-    bool fetched =
-        round->driver->fetch_log(&round->session, inquest->name, &cursor, &text, &err) == 0;
-    round_borrow(round);
-    if (!fetched && (!is_last || !has_settled(inquest)))
+    bool fetched = round->driver->fetch_log(&round->session, view->name, &cursor, &text, &err) == 0;
+    round_act_as_folder_owner(round);
+    if (!fetched && (!is_last || !has_settled(view)))
         return false;
     if (!fetched)
         strbuf_printf(&text, "[tessel: the rest of the log could not be fetched: %s]\n", err.text);
-    if (text.length && spool_write(inquest->folder, REMOTE_LOG_FILE, &text, O_APPEND, 0600) &&
-        cursor)
-        spool_set(inquest->folder, "cursor", cursor);
+    if (text.length && spool_write(view->folder, REMOTE_LOG_FILE, &text, O_APPEND, 0600) && cursor)
+        spool_set(view->folder, "cursor", cursor);
     return true;
 }
 
-static void tell_state(const struct inquest *inquest)
+static void report_state(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
-    enum job_state state = has_started(inquest)
-                               ? seen->sight == SIGHT_SUSPENDED ? JOB_PAUSED : JOB_RUNNING
-                           : seen->sight == SIGHT_HELD ? JOB_HELD
-                                                       : JOB_PENDING;
-    const char *said = seen->sight == SIGHT_RUNNING ? "it is starting" : seen->text;
+    const struct listed_job *listed = view->listed;
+    enum job_state state = has_started(view)
+                               ? listed->state == LISTED_SUSPENDED ? JOB_PAUSED : JOB_RUNNING
+                           : listed->state == LISTED_HELD ? JOB_HELD
+                                                          : JOB_PENDING;
+    const char *said = listed->state == LISTED_RUNNING ? "it is starting" : listed->text;
     AUTO_FREE char *text = xstrdup(state != JOB_RUNNING && said ? said : "");
     for (size_t end = strlen(text); end && strchr("; .", text[end - 1]);)
         text[--end] = '\0';
-    if (!json_member_is(inquest->attempt, "state", job_state_name(state)) ||
-        !json_member_is(inquest->attempt, "text", text))
-        json_object_update_new(inquest->news, json_pack("{ss so}", "state", job_state_name(state),
-                                                        "text", json_from_text(text)));
-    if (json_get_int(inquest->attempt, "unsure_since") &&
-        !json_object_get(inquest->news, "unsure_since"))
-        json_object_set_new(inquest->news, "unsure_since", json_integer(0));
+    if (!json_member_is(view->attempt, "state", job_state_name(state)) ||
+        !json_member_is(view->attempt, "text", text))
+        json_object_update_new(view->update, json_pack("{ss so}", "state", job_state_name(state),
+                                                       "text", json_from_text(text)));
+    if (json_get_int(view->attempt, "unsure_since") &&
+        !json_object_get(view->update, "unsure_since"))
+        json_object_set_new(view->update, "unsure_since", json_integer(0));
 }
 
-static void give_verdict(const struct inquest *inquest, enum reason_code verdict,
-                         struct outcome *outcome)
+static void set_cause(const struct attempt_view *view, enum reason_code cause,
+                      struct outcome *outcome)
 {
-    const char *text = inquest->seen && inquest->seen->text ? inquest->seen->text : "";
-    const char *what = verdict == REASON_TIME_LIMIT      ? "reached its time limit"
-                       : verdict == REASON_OUT_OF_MEMORY ? "ran out of memory"
-                       : verdict == REASON_CANCELLED     ? "cancelled"
-                       : has_started(inquest)            ? "was stopped"
-                                                         : "could not be started";
-    if (verdict == REASON_CANCELLED && json_get_bool(inquest->attempt, "stopping"))
-        reason_set(&outcome->reason, verdict, "cancelled %s",
-                   has_started(inquest) ? "while it ran" : "before it started");
+    const char *text = view->listed && view->listed->text ? view->listed->text : "";
+    const char *what = cause == REASON_TIME_LIMIT      ? "reached its time limit"
+                       : cause == REASON_OUT_OF_MEMORY ? "ran out of memory"
+                       : cause == REASON_CANCELLED     ? "cancelled"
+                       : has_started(view)             ? "was stopped"
+                                                       : "could not be started";
+    if (cause == REASON_CANCELLED && json_get_bool(view->attempt, "stopping"))
+        reason_set(&outcome->reason, cause, "cancelled %s",
+                   has_started(view) ? "while it ran" : "before it started");
     else
         reason_set(&outcome->reason,
-                   verdict == REASON_LOST && !has_started(inquest) ? REASON_START_FAILED : verdict,
-                   "%s on %s%s%.300s%s", what, inquest->engine, *text ? " (" : "", text,
+                   cause == REASON_LOST && !has_started(view) ? REASON_START_FAILED : cause,
+                   "%s on %s%s%.300s%s", what, view->engine, *text ? " (" : "", text,
                    *text ? ")" : "");
 }
 
-/* The engine is done with it, or has forgotten it, and its script has left no status. */
-static bool explain_silence(const struct inquest *inquest, struct outcome *outcome)
+/* For a job that the engine has ended or forgotten, and whose script left no status. Returns false
+ * if it is too early to say. */
+static bool explain_missing_status(const struct attempt_view *view, struct outcome *outcome)
 {
-    const struct sighting *seen = inquest->seen;
-    bool by_script = !inquest->round->driver->fetch_log;
+    const struct listed_job *listed = view->listed;
+    bool by_script = !view->round->driver->fetch_log;
     AUTO_STRBUF struct strbuf said = { 0 };
-    if (((by_script || !seen) && !has_settled(inquest)) ||
-        (by_script && !has_started(inquest) && inquest->folder >= 0 &&
-         !spool_revoke(inquest->folder)))
+    if (((by_script || !listed) && !has_settled(view)) ||
+        (by_script && !has_started(view) && view->folder >= 0 && !spool_revoke(view->folder)))
         return false;
-    spool_last_words(inquest->folder, &said);
-    if (seen && has_started(inquest) && seen->exit_code >= 0)
-        outcome->exit_code = seen->exit_code;
-    else if (seen && by_script && !has_started(inquest) && inquest->folder >= 0)
+    spool_last_log_line(view->folder, &said);
+    if (listed && has_started(view) && listed->exit_code >= 0)
+        outcome->exit_code = listed->exit_code;
+    else if (listed && by_script && !has_started(view) && view->folder >= 0)
         reason_set(&outcome->reason, REASON_START_FAILED,
                    "%s could not run its script%s%s; the engine's `spool` must be a folder that "
                    "its machines see too",
-                   inquest->engine, said.length ? ": " : "", strbuf_text(&said));
-    else if (!seen && !by_script)
+                   view->engine, said.length ? ": " : "", strbuf_text(&said));
+    else if (!listed && !by_script)
         reason_set(&outcome->reason, REASON_CANCELLED, "cancelled on %s, where its Job was deleted",
-                   inquest->engine);
+                   view->engine);
     else
         reason_set(&outcome->reason, REASON_LOST, "%s %s, and it left no exit status",
-                   seen ? "ended on" : "is no longer known to", inquest->engine);
+                   listed ? "ended on" : "is no longer known to", view->engine);
     return true;
 }
 
-static void conclude(const struct inquest *inquest)
+static void conclude(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
-    struct outcome outcome = inquest->spool.outcome;
-    enum reason_code verdict = inquest->spool.late                    ? REASON_TIME_LIMIT
-                               : spool_is_conclusive(&inquest->spool) ? REASON_NONE
-                               : seen                                 ? seen->verdict
-                                                                      : REASON_NONE;
+    const struct listed_job *listed = view->listed;
+    struct outcome outcome = view->spool.outcome;
+    enum reason_code cause = view->spool.late                    ? REASON_TIME_LIMIT
+                             : spool_is_conclusive(&view->spool) ? REASON_NONE
+                             : listed                            ? listed->cause
+                                                                 : REASON_NONE;
     bool cut_short =
-        inquest->spool.ended ? !spool_is_conclusive(&inquest->spool) : !seen || seen->exit_code < 0;
-    if (!verdict && cut_short && json_get_bool(inquest->attempt, "stopping"))
-        verdict = REASON_CANCELLED;
-    if (!inquest->spool.ended && seen && inquest->round->driver->fetch_log) {
-        outcome.exit_code = seen->exit_code;
-        outcome.ended_at = seen->ended_at;
+        view->spool.ended ? !spool_is_conclusive(&view->spool) : !listed || listed->exit_code < 0;
+    if (!cause && cut_short && json_get_bool(view->attempt, "stopping"))
+        cause = REASON_CANCELLED;
+    if (!view->spool.ended && listed && view->round->driver->fetch_log) {
+        outcome.exit_code = listed->exit_code;
+        outcome.ended_at = listed->ended_at;
     }
-    if (verdict && !has_started(inquest) && !inquest->round->driver->fetch_log &&
-        inquest->folder >= 0 && !spool_revoke(inquest->folder))
+    if (cause && !has_started(view) && !view->round->driver->fetch_log && view->folder >= 0 &&
+        !spool_revoke(view->folder))
         return; /* it has just started */
-    if (verdict)
-        give_verdict(inquest, verdict, &outcome);
-    if ((verdict || inquest->spool.ended || explain_silence(inquest, &outcome)) &&
-        (!seen || fetch_log(inquest, true)))
-        news_end(inquest->news, &outcome);
+    if (cause)
+        set_cause(view, cause, &outcome);
+    if ((cause || view->spool.ended || explain_missing_status(view, &outcome)) &&
+        (!listed || fetch_log(view, true)))
+        update_set_outcome(view->update, &outcome);
 }
 
 /* Whether the engine has ended its run, to hold it or to start it anew. A start that is only now
  * being learnt may have come after the poll. */
-static bool was_taken_back(const struct inquest *inquest)
+static bool was_requeued(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
-    if (spool_is_conclusive(&inquest->spool))
+    const struct listed_job *listed = view->listed;
+    if (spool_is_conclusive(&view->spool))
         return false;
-    if (inquest->spool.again || !seen)
-        return inquest->spool.again;
-    if (*inquest->spool.pod)
-        return seen->pod ? strcmp(seen->pod, inquest->spool.pod) != 0 : seen->sight != SIGHT_OVER;
-    return json_get_bool(inquest->attempt, "started") &&
-           (seen->sight == SIGHT_HELD || (seen->sight == SIGHT_WAITING && has_settled(inquest)));
+    if (view->spool.again || !listed)
+        return view->spool.again;
+    if (*view->spool.pod)
+        return listed->pod ? strcmp(listed->pod, view->spool.pod) != 0
+                           : listed->state != LISTED_ENDED;
+    return json_get_bool(view->attempt, "started") &&
+           (listed->state == LISTED_HELD || (listed->state == LISTED_WAITING && has_settled(view)));
 }
 
-static void end_taken_back(const struct inquest *inquest)
+static void end_requeued(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
+    const struct listed_job *listed = view->listed;
     struct outcome outcome = OUTCOME_UNKNOWN;
-    if (json_get_bool(inquest->attempt, "stopping"))
-        give_verdict(inquest, REASON_CANCELLED, &outcome);
-    else if (seen && seen->sight == SIGHT_HELD)
+    if (json_get_bool(view->attempt, "stopping"))
+        set_cause(view, REASON_CANCELLED, &outcome);
+    else if (listed && listed->state == LISTED_HELD)
         reason_set(&outcome.reason, REASON_LOST, "was held on %s (%.300s), which ended its run",
-                   inquest->engine, seen->text ?: "no reason is given");
+                   view->engine, listed->text ?: "no reason is given");
     else
         reason_set(&outcome.reason, REASON_LOST,
                    "was restarted on %s, which ended its run; an attempt runs only once",
-                   inquest->engine);
-    doom_copies(inquest, NULL);
-    news_end(inquest->news, &outcome);
+                   view->engine);
+    cancel_copies(view, NULL);
+    update_set_outcome(view->update, &outcome);
 }
 
-/* One whose outcome is stored. Its own copy gets time to end by itself, or the engine would call it
- * killed. */
-static void clear_away(const struct inquest *inquest)
+/* For an attempt whose outcome is stored: removes its copies and marks. The copy that ran gets time
+ * to exit by itself, or the engine would record it as killed. */
+static void clean_up(const struct attempt_view *view)
 {
-    const struct sighting *ending =
-        inquest->spool.ended && inquest->seen && !inquest->seen->lingers &&
-                inquest->seen->sight != SIGHT_OVER && !has_settled(inquest)
-            ? inquest->seen
+    const struct listed_job *ending =
+        view->spool.ended && view->listed && !view->listed->needs_removal &&
+                view->listed->state != LISTED_ENDED && !has_settled(view)
+            ? view->listed
             : NULL;
-    unlinkat(inquest->folder, ENVIRONMENT_FILE, 0); /* whether or not the engine answers */
+    unlinkat(view->folder, ENVIRONMENT_FILE, 0); /* whether or not the engine answers */
     /* The store does not know of such a folder, so nothing else would remove it. */
-    bool never_ran = !has_started(inquest) && !*inquest->spool.pod && spool_revoke(inquest->folder);
-    bool may_yet_appear = inquest->spool.tried && !*inquest->spool.id && !inquest->first;
-    if (doom_copies(inquest, ending) || ending ||
-        (inquest->spool.tried && !inquest->round->polled) ||
-        (may_yet_appear && !has_settled(inquest)))
+    bool never_ran = !has_started(view) && !*view->spool.pod && spool_revoke(view->folder);
+    bool may_yet_appear = view->spool.tried && !*view->spool.id && !view->first;
+    if (cancel_copies(view, ending) || ending || (view->spool.tried && !view->round->polled) ||
+        (may_yet_appear && !has_settled(view)))
         return;
-    spool_tidy(inquest->folder);
+    spool_tidy(view->folder);
     if (never_ran)
-        spool_remove(inquest->round->spool, inquest->name, inquest->folder);
-    json_object_set_new(inquest->news, "cleared", json_true());
+        spool_remove(view->round->spool, view->name, view->folder);
+    json_object_set_new(view->update, "cleared", json_true());
 }
 
-/* Whether it is certain that it has not run, and never will. */
-static bool stop_unstarted(const struct inquest *inquest, bool is_known)
+/* Tries to keep the job from starting. Returns whether it has not run, and never will. */
+static bool stop_unstarted(const struct attempt_view *view, bool is_known)
 {
-    if (!is_known && !inquest->spool.tried)
+    if (!is_known && !view->spool.tried)
         return true;
-    return !inquest->round->driver->fetch_log && !has_started(inquest) &&
-           spool_revoke(inquest->folder);
+    return !view->round->driver->fetch_log && !has_started(view) && spool_revoke(view->folder);
 }
 
 /* Returns whether the engine is known to have had it. */
-static bool tell_id_and_start(const struct inquest *inquest)
+static bool report_id_and_start(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
-    const char *id = seen ? seen->id : *inquest->spool.id ? inquest->spool.id : NULL;
-    int64_t started_at = inquest->spool.started_at ?: seen ? seen->started_at : 0;
-    if (id && (seen ? !json_member_is(inquest->attempt, "id", id)
-                    : !json_object_get(inquest->attempt, "id")))
-        json_object_set_new(inquest->news, "id", json_from_text(id));
-    if (started_at && !json_get_bool(inquest->attempt, "started"))
-        json_object_set_new(inquest->news, "started_at", json_integer(started_at));
-    if (seen && seen->started_at && !*inquest->spool.pod)
-        spool_set(inquest->folder, "pod", seen->pod ?: "unknown");
-    return id || json_object_get(inquest->attempt, "id") || has_started(inquest) ||
-           inquest->spool.has_uid;
+    const struct listed_job *listed = view->listed;
+    const char *id = listed ? listed->id : *view->spool.id ? view->spool.id : NULL;
+    int64_t started_at = view->spool.started_at ?: listed ? listed->started_at : 0;
+    if (id &&
+        (listed ? !json_member_is(view->attempt, "id", id) : !json_object_get(view->attempt, "id")))
+        json_object_set_new(view->update, "id", json_from_text(id));
+    if (started_at && !json_get_bool(view->attempt, "started"))
+        json_object_set_new(view->update, "started_at", json_integer(started_at));
+    if (listed && listed->started_at && !*view->spool.pod)
+        spool_set(view->folder, "pod", listed->pod ?: "unknown");
+    return id || json_object_get(view->attempt, "id") || has_started(view) || view->spool.has_uid;
 }
 
 /* Whether its submission was cut short between the Job and its Secrets. */
-static bool may_lack_secrets(const struct inquest *inquest)
+static bool may_lack_secrets(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
-    return inquest->round->driver->send_secrets && seen && seen->sight <= SIGHT_HELD &&
-           !*inquest->spool.id && !json_object_get(inquest->attempt, "id");
+    const struct listed_job *listed = view->listed;
+    return view->round->driver->send_secrets && listed && listed->state <= LISTED_HELD &&
+           !*view->spool.id && !json_object_get(view->attempt, "id");
 }
 
-static void examine(const struct inquest *inquest)
+static void examine(const struct attempt_view *view)
 {
-    const struct sighting *seen = inquest->seen;
-    bool stopping = json_get_bool(inquest->attempt, "stopping");
-    if (!stopping && may_lack_secrets(inquest)) {
-        if (!inquest->spool.has_uid && seen->uid)
-            spool_set(inquest->folder, "uid", seen->uid);
-        inquest->round->lacks_secrets = true;
-        json_object_set_new(inquest->news, "fresh", json_true());
+    const struct listed_job *listed = view->listed;
+    bool stopping = json_get_bool(view->attempt, "stopping");
+    if (!stopping && may_lack_secrets(view)) {
+        if (!view->spool.has_uid && listed->uid)
+            spool_set(view->folder, "uid", listed->uid);
+        view->round->lacks_secrets = true;
+        json_object_set_new(view->update, "fresh", json_true());
         return;
     }
-    bool is_known = tell_id_and_start(inquest);
-    if (was_taken_back(inquest)) {
-        end_taken_back(inquest);
+    bool is_known = report_id_and_start(view);
+    if (was_requeued(view)) {
+        end_requeued(view);
         return;
     }
-    if (stopping && seen && seen->sight != SIGHT_OVER)
-        fetch_log(inquest, false); /* which goes with its pod */
-    if (stopping || *inquest->spool.claimant)
-        doom_copies(inquest, stopping && seen && seen->sight != SIGHT_OVER &&
-                                     !spool_is_conclusive(&inquest->spool)
-                                 ? NULL
-                                 : seen);
+    if (stopping && listed && listed->state != LISTED_ENDED)
+        fetch_log(view, false); /* the log is deleted with the pod */
+    if (stopping || *view->spool.claimant)
+        cancel_copies(view, stopping && listed && listed->state != LISTED_ENDED &&
+                                    !spool_is_conclusive(&view->spool)
+                                ? NULL
+                                : listed);
 
-    if (stopping && stop_unstarted(inquest, is_known)) {
+    if (stopping && stop_unstarted(view, is_known)) {
         struct outcome outcome = OUTCOME_UNKNOWN;
-        give_verdict(inquest, REASON_CANCELLED, &outcome);
-        news_end(inquest->news, &outcome);
-    } else if (seen && seen->sight != SIGHT_OVER && !spool_is_conclusive(&inquest->spool)) {
-        tell_state(inquest);
-        fetch_log(inquest, false);
-    } else if (spool_is_conclusive(&inquest->spool) ||
-               (inquest->round->polled && (is_known || stopping || inquest->spool.revoked))) {
-        conclude(inquest);
-    } else if (!is_known &&
-               (!inquest->spool.tried || (inquest->round->polled && has_settled(inquest)))) {
-        json_object_set_new(inquest->news, "fresh", json_true());
+        set_cause(view, REASON_CANCELLED, &outcome);
+        update_set_outcome(view->update, &outcome);
+    } else if (listed && listed->state != LISTED_ENDED && !spool_is_conclusive(&view->spool)) {
+        report_state(view);
+        fetch_log(view, false);
+    } else if (spool_is_conclusive(&view->spool) ||
+               (view->round->polled && (is_known || stopping || view->spool.revoked))) {
+        conclude(view);
+    } else if (!is_known && (!view->spool.tried || (view->round->polled && has_settled(view)))) {
+        json_object_set_new(view->update, "fresh", json_true());
     }
 }
 
-void round_follow(struct round *round, const json_t *attempt, json_t *news)
+void round_follow(struct round *round, const json_t *attempt, json_t *update)
 {
-    struct inquest inquest = { round,
-                               attempt,
-                               news,
-                               json_get_string(attempt, "name"),
-                               json_get_string(round->session.engine, "name"),
-                               .folder = -1,
-                               .spool.outcome = OUTCOME_UNKNOWN };
+    struct attempt_view view = { round,
+                                 attempt,
+                                 update,
+                                 json_get_string(attempt, "name"),
+                                 json_get_string(round->session.engine, "name"),
+                                 .folder = -1,
+                                 .spool.outcome = OUTCOME_UNKNOWN };
     bool over = json_get_bool(attempt, "over");
-    find_copies(&inquest);
-    /* Thousands may wait, and a spool may be slow. */
-    bool only_waits = inquest.first && inquest.end - inquest.first == 1 &&
-                      inquest.first->sight <= SIGHT_HELD && !over &&
-                      json_object_get(attempt, "id") && !json_get_bool(attempt, "stopping") &&
-                      !json_get_bool(attempt, "started");
-    round_borrow(round);
+    find_copies(&view);
+    /* Skip the spool for a job that only waits: there may be thousands, and it may be slow. */
+    bool only_waits = view.first && view.end - view.first == 1 &&
+                      view.first->state <= LISTED_HELD && !over && json_object_get(attempt, "id") &&
+                      !json_get_bool(attempt, "stopping") && !json_get_bool(attempt, "started");
+    round_act_as_folder_owner(round);
     if (!only_waits) {
-        inquest.folder = round_open_folder(round, inquest.name);
-        inquest.spool = spool_read(inquest.folder);
+        view.folder = round_open_folder(round, view.name);
+        view.spool = spool_read(view.folder);
     }
-    choose_copy(&inquest);
-    (over ? clear_away : examine)(&inquest);
-    drop_fd(&inquest.folder);
+    choose_copy(&view);
+    (over ? clean_up : examine)(&view);
+    drop_fd(&view.folder);
     identity_return();
 }

@@ -11,7 +11,7 @@ extern const char supervisor_sh[];
 
 /* Whether the variable describes the submitter's job, machine or shell, and so would be wrong where
  * the job runs. The submitter may be within a job of any engine. */
-static bool stays_behind(const char *name)
+static bool is_local_variable(const char *name)
 {
     for (const struct driver *const *it = engine_drivers; *it; it++)
         if ((*it)->job_variables && name_matches_any(name, (*it)->job_variables))
@@ -35,7 +35,7 @@ void script_list_variables(const struct launch *launch, bool (*can_carry)(const 
     launch_environment(&local, &forced, out);
     for (size_t i = 0; i < submitted->count; i++) {
         AUTO_FREE char *name = xstrndup(submitted->items[i], strcspn(submitted->items[i], "="));
-        if (strchr(submitted->items[i], '=') && can_carry(name) && !stays_behind(name))
+        if (strchr(submitted->items[i], '=') && can_carry(name) && !is_local_variable(name))
             strv_add(out, submitted->items[i]);
     }
     for (size_t i = 0; i < forced.count; i++)
@@ -58,15 +58,15 @@ void script_write_environment(const struct launch *launch, struct strbuf *out)
         add_line(out, "export ", variables.items[i]);
 }
 
-void script_write(const struct parcel *parcel, struct strbuf *out)
+void script_write(const struct engine_job *job, struct strbuf *out)
 {
-    const struct launch *launch = parcel->launch;
+    const struct launch *launch = job->launch;
     const struct spec *spec = launch->spec;
-    const char *id_variable = engine_driver(parcel->engine)->id_variable;
+    const char *id_variable = engine_driver(job->engine)->id_variable;
     AUTO_FREE char *output =
         spec->output ? spec_output_path(spec, launch->id, &launch->task) : NULL;
     assert(shell_is_name(id_variable));
-    add_line(out, "tessel_dir=", parcel->folder);
+    add_line(out, "tessel_dir=", job->folder);
     add_line(out, "tessel_cwd=", spec->cwd);
     add_line(out, "tessel_out=", output ?: "");
     strbuf_printf(out, "tessel_id=${%s:-unknown} tessel_mark=TESSEL_JOB_ID=%" PRId64 "\n",
@@ -74,7 +74,7 @@ void script_write(const struct parcel *parcel, struct strbuf *out)
     strbuf_printf(out, "tessel_umask=%03o tessel_attempt=%d tessel_scratch=%" PRId64 "\n",
                   spec->context.umask, launch->attempt, spec->needs.scratch);
     strbuf_printf(out, "tessel_limit=%" PRId64 " tessel_grace=%" PRId64 "\nset --",
-                  howmany(engine_time_ms(parcel), SECOND_MS),
+                  howmany(engine_time_ms(job), SECOND_MS),
                   howmany(launch->kill_after_ms, SECOND_MS));
     for (size_t i = 0; i < spec->command.count; i++) {
         strbuf_puts(out, " ");

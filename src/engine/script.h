@@ -1,5 +1,5 @@
-/* script.h - the script that runs a job on another machine, and what it leaves in its folder of the
- * spool.
+/* script.h - writes the script that runs a job on an engine's machine: the job's values, and then
+ * supervisor.sh, which spells out the same file names as below.
  *
  * The job's variables are in a file of their own, which the copy that runs removes as it starts.
  *
@@ -22,10 +22,10 @@
 #define REMOTE_LOG_FILE "log"
 #define REVOKED "revoked"
 
-void script_write(const struct parcel *parcel, struct strbuf *out);
+void script_write(const struct engine_job *job, struct strbuf *out);
 void script_write_environment(const struct launch *launch, struct strbuf *out);
 
-/* Appends the "NAME=value"s that a remote job takes along: the submitter's but for those of a
- * place and those whose names cannot be carried, and tessel's. The last of a name stands. */
+/* Appends the "NAME=value"s that a remote job gets: tessel's own, and the submitter's except those
+ * about this machine and those that `can_carry` refuses. The last of a name counts. */
 void script_list_variables(const struct launch *launch, bool (*can_carry)(const char *name),
                            struct strv *out);

@@ -76,9 +76,9 @@ static int64_t read_cpu_ms(int folder)
     return ms;
 }
 
-struct spool_news spool_read(int folder)
+struct spool_marks spool_read(int folder)
 {
-    struct spool_news news = { .outcome = OUTCOME_UNKNOWN };
+    struct spool_marks marks = { .outcome = OUTCOME_UNKNOWN };
     AUTO_FREE char *tried = spool_get(folder, "tried");
     AUTO_FREE char *id = spool_get(folder, "id");
     AUTO_FREE char *uid = spool_get(folder, "uid");
@@ -88,28 +88,28 @@ struct spool_news spool_read(int folder)
     AUTO_FREE char *status = spool_get(folder, "status");
     AUTO_FREE char *claim = spool_get(folder, "claim");
     char *rest = claim;
-    news.tried = tried;
-    news.again = again;
-    news.has_uid = uid;
-    snprintf(news.pod, sizeof news.pod, "%s", pod ?: "");
-    news.revoked = claim && strcmp(claim, REVOKED) == 0;
-    snprintf(news.id, sizeof news.id, "%s", id ?: "");
-    if (claim && !news.revoked) {
-        snprintf(news.claimant, sizeof news.claimant, "%s", strsep(&rest, " "));
-        news.started_at = ms_in(rest) ?: 1;
+    marks.tried = tried;
+    marks.again = again;
+    marks.has_uid = uid;
+    snprintf(marks.pod, sizeof marks.pod, "%s", pod ?: "");
+    marks.revoked = claim && strcmp(claim, REVOKED) == 0;
+    snprintf(marks.id, sizeof marks.id, "%s", id ?: "");
+    if (claim && !marks.revoked) {
+        snprintf(marks.claimant, sizeof marks.claimant, "%s", strsep(&rest, " "));
+        marks.started_at = ms_in(rest) ?: 1;
     }
     if (!(rest = status))
-        return news;
-    news.ended = true;
-    news.outcome.exit_code = (int)(strtol(strsep(&rest, " "), NULL, 10) & 0xFF);
-    news.outcome.ended_at = ms_in(strsep(&rest, " "));
-    news.outcome.cpu_ms = read_cpu_ms(folder);
-    news.signalled = rest && strcmp(rest, "signalled") == 0;
-    news.late = rest && strcmp(rest, "late") == 0;
-    return news;
+        return marks;
+    marks.ended = true;
+    marks.outcome.exit_code = (int)(strtol(strsep(&rest, " "), NULL, 10) & 0xFF);
+    marks.outcome.ended_at = ms_in(strsep(&rest, " "));
+    marks.outcome.cpu_ms = read_cpu_ms(folder);
+    marks.signalled = rest && strcmp(rest, "signalled") == 0;
+    marks.late = rest && strcmp(rest, "late") == 0;
+    return marks;
 }
 
-void spool_last_words(int folder, struct strbuf *out)
+void spool_last_log_line(int folder, struct strbuf *out)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
     read_file(folder, ENGINE_LOG_FILE, &text);
@@ -119,7 +119,7 @@ void spool_last_words(int folder, struct strbuf *out)
     strbuf_printf(out, "%.150s", newline ? newline + 1 : strbuf_text(&text));
 }
 
-/* The claim stays, against a copy that the engine has yet to show. */
+/* The claim stays, to stop any copy that the engine has not listed yet. */
 void spool_tidy(int folder)
 {
     static const char *const names[] = { SCRIPT_FILE, "tried",  "id",    "cursor", "times",
@@ -128,7 +128,7 @@ void spool_tidy(int folder)
         unlinkat(folder, names[i], 0);
 }
 
-/* Under another name, since a late copy could claim it while it is being emptied. */
+/* Renames the folder first, since a late copy could claim it while it is being emptied. */
 void spool_remove(int spool, const char *name, int folder)
 {
     static const char *const names[] = { REMOTE_LOG_FILE, ENGINE_LOG_FILE, "draft", "claim" };
@@ -146,17 +146,18 @@ static struct posix_acl_xattr_entry acl_entry(uint16_t tag, bool allowed, uint32
                                            htole32(id) };
 }
 
-/* The caller is named too, for the files that the guest makes. */
-bool spool_share(int folder, uid_t guest)
+/* The ACL names the caller too, so that it can read the files that the job's user makes. */
+bool spool_share(int folder, uid_t job_user)
 {
     const struct {
         struct posix_acl_xattr_header header;
         struct posix_acl_xattr_entry entries[6];
-    } acl = { { htole32(POSIX_ACL_XATTR_VERSION) },
-              { acl_entry(ACL_USER_OBJ, true, 0), acl_entry(ACL_USER, true, MIN(guest, geteuid())),
-                acl_entry(ACL_USER, true, MAX(guest, geteuid())),
-                acl_entry(ACL_GROUP_OBJ, false, 0), acl_entry(ACL_MASK, true, 0),
-                acl_entry(ACL_OTHER, false, 0) } };
+    } acl = {
+        { htole32(POSIX_ACL_XATTR_VERSION) },
+        { acl_entry(ACL_USER_OBJ, true, 0), acl_entry(ACL_USER, true, MIN(job_user, geteuid())),
+          acl_entry(ACL_USER, true, MAX(job_user, geteuid())), acl_entry(ACL_GROUP_OBJ, false, 0),
+          acl_entry(ACL_MASK, true, 0), acl_entry(ACL_OTHER, false, 0) }
+    };
     return fsetxattr(folder, "system.posix_acl_access", &acl, sizeof acl, 0) == 0 &&
            fsetxattr(folder, "system.posix_acl_default", &acl, sizeof acl, 0) == 0;
 }

@@ -1,5 +1,6 @@
-/* spool.h - an attempt's folder, from this machine: script.h says what the job leaves there.
- * tessel's own marks:
+/* spool.h - reads and writes an attempt's folder in the spool, which the engine's machines see too.
+ * A mark is a symbolic link whose target is its value. script.h lists the job's; these are
+ * tessel's:
  *
  *   tried   when it was last about to be submitted
  *   id      what the engine answered
@@ -13,7 +14,7 @@
 #include "base/strbuf.h"
 #include "model/job.h"
 
-struct spool_news {
+struct spool_marks {
     bool tried, revoked, again, has_uid;
     char id[128], claimant[128], pod[128]; /* empty if there is none */
     int64_t started_at;                    /* 0 unless it has been claimed */
@@ -21,29 +22,27 @@ struct spool_news {
     struct outcome outcome;
 };
 
-/* Whether the job's own word is all that there is to know. After a signal, only the engine can say
- * why it came. */
-static inline bool spool_is_conclusive(const struct spool_news *news)
+/* Whether the marks alone say how the job ended. After a signal, only the engine can say why. */
+static inline bool spool_is_conclusive(const struct spool_marks *marks)
 {
-    return news->ended && (news->late || (!news->signalled && news->outcome.exit_code <= 128));
+    return marks->ended && (marks->late || (!marks->signalled && marks->outcome.exit_code <= 128));
 }
 
 /* Each takes the open folder, or -1 for one that is not there. */
 
-struct spool_news spool_read(int folder);
+struct spool_marks spool_read(int folder);
 /* The caller frees it; NULL if there is none. */
 char *spool_get(int folder, const char *mark);
-/* On to the disk. Returns whether it is. */
+/* Replaces a mark and syncs the folder. Returns whether that worked. */
 bool spool_set(int folder, const char *mark, const char *text);
-/* Whether it is now certain that the job has not run, and never will. If so, its environment is
- * removed. */
+/* Takes the claim, so that no copy can run, and removes the environment. False if a copy has it. */
 bool spool_revoke(int folder);
 bool spool_write(int folder, const char *name, const struct strbuf *text, int flags, mode_t mode);
 /* The last line that the engine has logged for it, such as why the script would not run. */
-void spool_last_words(int folder, struct strbuf *out);
+void spool_last_log_line(int folder, struct strbuf *out);
 /* Removes all but its logs, `claim` and `pod`. */
 void spool_tidy(int folder);
 /* Removes the folder of an attempt that has been revoked. */
 void spool_remove(int spool, const char *name, int folder);
-/* Opens it, and all that is made in it from then on, to one more user. Returns whether it could. */
-bool spool_share(int folder, uid_t guest);
+/* Gives one more user access to the folder and all that is made in it. Returns whether it could. */
+bool spool_share(int folder, uid_t job_user);

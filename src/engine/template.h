@@ -1,10 +1,11 @@
-/* template.h - what the engines that take a command line share. */
+/* template.h - fills in lists of arguments, such as `-n %C`, for engines that take a command
+ * line. */
 #pragma once
 
 #include "engine/engine.h"
 
 /* An engine's arguments where the configuration gives none; each list ends with NULL. */
-struct usual_arguments {
+struct default_arguments {
     const char *const *always;
     const char *const *mem, *const *mem_limit, *const *scratch; /* each for a job with that need */
     const char *const *time, *const *gpus;
@@ -13,16 +14,16 @@ struct usual_arguments {
 
 /* Appends the `arguments` and `extra_arguments`, filled in. Refuses what such an engine cannot do.
  */
-int template_add(const struct parcel *parcel, const struct usual_arguments *usual, struct strv *out,
-                 struct error *err);
+int template_add(const struct engine_job *job, const struct default_arguments *defaults,
+                 struct strv *out, struct error *err);
 /* Appends the `gpu_arguments`, if the job wants a GPU. */
-int template_add_gpus(const struct parcel *parcel, const struct usual_arguments *usual,
+int template_add_gpus(const struct engine_job *job, const struct default_arguments *defaults,
                       struct strv *out, struct error *err);
 
 /* The engine's name for the cards that the job asks for, or NULL for any. With no `gpus` to go by,
  * that is the job's own word, and other tests are refused; but --gpu-mem is left to the caller if
  * it `takes_mem`. */
-int template_gpu_type(const struct parcel *parcel, bool takes_mem, char **ret, struct error *err);
+int template_gpu_type(const struct engine_job *job, bool takes_mem, char **ret, struct error *err);
 
-/* What the engine runs: nothing of the user's is in it. */
-void template_write_starter(const struct parcel *parcel, struct strbuf *out);
+/* The script that the engine is given. It only starts SCRIPT_FILE, so it holds no user's text. */
+void template_write_starter(const struct engine_job *job, struct strbuf *out);

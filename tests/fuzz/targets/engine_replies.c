@@ -43,18 +43,18 @@ static void try_judge(const struct driver *driver, int status)
 static void try_questions(const struct driver *driver)
 {
     const struct session session = { .prefix = "t1-", .user = "u" };
-    AUTO(sightings_free) struct sightings sightings = { 0 };
+    AUTO(listing_free) struct listing listing = { 0 };
     AUTO_JSON json_t *settings = json_object();
     AUTO_STRBUF struct strbuf log = { 0 };
     AUTO_FREE char *cursor = NULL;
     struct error err;
-    driver->poll(&session, &sightings, &err);
-    for (size_t i = 0; i < sightings.count; i++)
-        assert(strncmp(sightings.items[i].name, "t1-", 3) == 0 && *sightings.items[i].id);
+    driver->poll(&session, &listing, &err);
+    for (size_t i = 0; i < listing.count; i++)
+        assert(strncmp(listing.items[i].name, "t1-", 3) == 0 && *listing.items[i].id);
     if (driver->fetch_log)
         driver->fetch_log(&session, "t1-7-abcdefgh", &cursor, &log, &err);
-    if (driver->pin)
-        driver->pin(&session, settings, &err);
+    if (driver->pin_settings)
+        driver->pin_settings(&session, settings, &err);
 }
 
 void fuzz(const char *input, size_t size)

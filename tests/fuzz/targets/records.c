@@ -40,7 +40,7 @@ static void try_spool(const json_t *json)
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (symlinkat(json_get_string(json, marks[i]) ?: "", folder, marks[i]) < 0)
             break;
-    struct spool_news news = spool_read(folder);
+    struct spool_marks news = spool_read(folder);
     spool_tidy(folder);
     unlinkat(folder, "claim", 0);
     fuzz_check_json(outcome_to_json(&news.outcome));

@@ -21,12 +21,12 @@ static json_t *make_engine(const char *kind, const json_t *input)
 static void translate(const json_t *engine, const struct spec *spec)
 {
     struct launch launch = { .id = 7, .attempt = 1, .spec = spec, .task = NO_TASK };
-    struct parcel parcel = { engine, &launch, "t1-7-abcdefgh", "t1-", "/spool/t1-7-abcdefgh" };
+    struct engine_job job = { engine, &launch, "t1-7-abcdefgh", "t1-", "/spool/t1-7-abcdefgh" };
     AUTO(submission_free) struct submission submission = { 0 };
     AUTO_STRBUF struct strbuf script = { 0 };
     struct error err;
-    if (engine_translate(&parcel, &submission, &err) == 0 && !submission.manifest)
-        script_write(&parcel, &script);
+    if (engine_translate(&job, &submission, &err) == 0 && !submission.manifest)
+        script_write(&job, &script);
 }
 
 void fuzz(const char *input, size_t size)

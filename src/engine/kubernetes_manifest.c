@@ -1,18 +1,16 @@
-#include "engine/manifest.h"
-
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "base/utf8.h"
+#include "engine/kubernetes.h"
 #include "engine/script.h"
-#include "engine/secrets.h"
 
 #define GPU_RESOURCE "nvidia.com/gpu"
 #define SCRATCH_PATH "/scratch"
 
-/* Kubernetes would expand $(NAME) in it. NULL unless it is UTF-8. */
+/* Escapes each $, since Kubernetes would expand $(NAME). NULL unless the text is UTF-8. */
 static json_t *literal(const char *text)
 {
     AUTO_STRBUF struct strbuf out = { 0 };
@@ -85,7 +83,7 @@ static json_t *container_json(const struct spec *spec, size_t part, const char *
     return container;
 }
 
-/* Not those that lead kubectl to a cluster, nor those that the cluster sets. */
+/* Leaves out the variables that lead kubectl to a cluster, and those that the cluster sets. */
 static void list_variables(const struct launch *launch, struct strv *out)
 {
     AUTO_STRV struct strv all = { 0 };
@@ -98,13 +96,13 @@ static void list_variables(const struct launch *launch, struct strv *out)
             strv_add(out, all.items[i]);
 }
 
-static json_t *main_json(const struct parcel *parcel, const char *image, json_t *secrets)
+static json_t *main_json(const struct engine_job *job, const char *image, json_t *secrets)
 {
-    const struct spec *spec = parcel->launch->spec;
+    const struct spec *spec = job->launch->spec;
     AUTO_STRV struct strv variables = { 0 };
     json_t *container = container_json(spec, 0, MAIN_CONTAINER, image);
-    list_variables(parcel->launch, &variables);
-    secrets_add(secrets, parcel->name, &variables, container);
+    list_variables(job->launch, &variables);
+    secrets_add(secrets, job->name, &variables, container);
     json_object_set_new(container, "command", words_json(&spec->command));
     if (spec->needs.scratch) {
         set_variable(container, "TMPDIR", SCRATCH_PATH);
@@ -114,16 +112,16 @@ static json_t *main_json(const struct parcel *parcel, const char *image, json_t 
     return container;
 }
 
-/* As sidecars, which start first and end with the job. */
-static void add_services(const struct parcel *parcel, json_t *pod, json_t *secrets)
+/* Services are sidecars, which start first and end with the job. */
+static void add_services(const struct engine_job *job, json_t *pod, json_t *secrets)
 {
-    const struct spec *spec = parcel->launch->spec;
+    const struct spec *spec = job->launch->spec;
     json_t *containers = json_array(), *names = json_array();
     for (size_t i = 1; i < spec->parts.count; i++) {
         const struct part *service = &spec->parts.items[i];
         AUTO_FREE char *name = xasprintf("service-%zu", i);
         json_t *container = container_json(spec, i, name, service->image);
-        secrets_add(secrets, parcel->name, &service->env, container);
+        secrets_add(secrets, job->name, &service->env, container);
         json_object_update_new(container, json_pack("{ss so}", "restartPolicy", "Always", "args",
                                                     words_json(&service->command)));
         json_array_append_new(containers, container);
@@ -142,7 +140,7 @@ static bool has_binary(const struct strv *words, const char *stops)
     return false;
 }
 
-static const char *find_impossible(const struct spec *spec)
+static const char *find_unsupported(const struct spec *spec)
 {
     int64_t cards = count_cards(spec, 0);
     for (size_t i = 1; i < spec->parts.count; i++) {
@@ -164,29 +162,29 @@ static const char *find_impossible(const struct spec *spec)
                                             : NULL;
 }
 
-int manifest_write(const struct parcel *parcel, struct submission *ret, struct error *err)
+int manifest_write(const struct engine_job *job, struct submission *ret, struct error *err)
 {
-    const struct launch *launch = parcel->launch;
+    const struct launch *launch = job->launch;
     const struct spec *spec = launch->spec;
     const char *image = spec->parts.count ? spec->parts.items->image
-                                          : json_get_string(parcel->engine, "image"),
-               *impossible = find_impossible(spec);
+                                          : json_get_string(job->engine, "image"),
+               *unsupported = find_unsupported(spec);
     AUTO_JSON json_t *terms = json_array();
-    if (impossible || !image)
-        return engine_refuse(parcel, impossible ?: "a job with no image",
-                             impossible ? NULL : "add --image", err);
-    if (affinity_list_terms(parcel, terms, err) < 0)
+    if (unsupported || !image)
+        return engine_refuse(job, unsupported ?: "a job with no image",
+                             unsupported ? NULL : "add --image", err);
+    if (affinity_list_terms(job, terms, err) < 0)
         return error_result(err);
     ret->secrets = json_array();
     json_t *pod = json_pack("{ss sb sI s[o]}", "restartPolicy", "Never",
                             "automountServiceAccountToken", false, "terminationGracePeriodSeconds",
                             (json_int_t)howmany(launch->kill_after_ms, SECOND_MS), "containers",
-                            main_json(parcel, image, ret->secrets));
-    if (engine_time_ms(parcel)) /* the Job's own would count the wait too */
+                            main_json(job, image, ret->secrets));
+    if (engine_time_ms(job)) /* the Job's own would count the wait too */
         json_object_set_new(pod, "activeDeadlineSeconds",
-                            json_integer(howmany(engine_time_ms(parcel), SECOND_MS)));
+                            json_integer(howmany(engine_time_ms(job), SECOND_MS)));
     if (spec->parts.count > 1)
-        add_services(parcel, pod, ret->secrets);
+        add_services(job, pod, ret->secrets);
     if (spec->needs.scratch)
         json_object_set_new(pod, "volumes", json_pack("[{ss s{}}]", "name", "scratch", "emptyDir"));
     if (json_array_size(terms))
@@ -195,12 +193,12 @@ int manifest_write(const struct parcel *parcel, struct submission *ret, struct e
                                       "requiredDuringSchedulingIgnoredDuringExecution",
                                       "nodeSelectorTerms", terms));
     AUTO_JSON json_t *labels =
-        json_pack("{ss% so}", INSTALLATION_LABEL, parcel->prefix, strlen(parcel->prefix) - 1,
-                  OWNER_LABEL, json_sprintf("%u", launch->owner ? launch->owner->uid : geteuid()));
+        json_pack("{ss% so}", INSTALLATION_LABEL, job->prefix, strlen(job->prefix) - 1, OWNER_LABEL,
+                  json_sprintf("%u", launch->owner ? launch->owner->uid : geteuid()));
     ret->manifest =
         json_pack("{ss ss s{ss ss* sO} s{si s{s{sO} so}}}", "apiVersion", "batch/v1", "kind", "Job",
-                  "metadata", "name", parcel->name, "namespace",
-                  json_get_string(parcel->engine, "namespace"), "labels", labels, "spec",
+                  "metadata", "name", job->name, "namespace",
+                  json_get_string(job->engine, "namespace"), "labels", labels, "spec",
                   "backoffLimit", 0, "template", "metadata", "labels", labels, "spec", pod);
     return 0;
 }

@@ -2,14 +2,14 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "engine/manifest.h"
+#include "engine/kubernetes.h"
 #include "match/match.h"
 #include "match/translate.h"
 
 #define LABEL(name) "nvidia.com/gpu." name
 enum { MAJORS = 20, MINORS = 10, GIB_MAX = 512 };
 
-/* In GiB as cards are sold; 0 to 0 if there is none. */
+/* A range of card memory, in GiB as cards are sold; 0 to 0 if it is empty. */
 struct sizes {
     int least, most;
 };
@@ -39,16 +39,17 @@ static json_t *as_labels(const struct strv *names)
     return labels;
 }
 
-/* A label is matched whole, so a word of a name would wait for ever. */
-static int list_products(const struct parcel *parcel, struct strv *out, struct error *err)
+/* Kubernetes matches a label whole, so a job that named only part of a model would wait for
+ * ever. */
+static int list_products(const struct engine_job *job, struct strv *out, struct error *err)
 {
-    AUTO_FREE char *copy = xstrdup(parcel->launch->spec->needs.filter.model);
+    AUTO_FREE char *copy = xstrdup(job->launch->spec->needs.filter.model);
     for (char *rest = copy, *choice; (choice = strsep(&rest, ","));) {
         choice += strspn(choice, " ");
         if (!name_matches_any(choice,
                               WORDS_OF("NVIDIA[- ]*", "Tesla[- ]*", "Quadro[- ]*", "GeForce[- ]*")))
             return engine_refuse(
-                parcel, "that --gpu-model",
+                job, "that --gpu-model",
                 "give a whole " LABEL("product") ", such as NVIDIA-A100-SXM4-80GB, or list the "
                                                  "engine's `gpus` in the configuration",
                 err);
@@ -57,7 +58,7 @@ static int list_products(const struct parcel *parcel, struct strv *out, struct e
     return 0;
 }
 
-/* False unless they are one range. */
+/* Finds the sizes that the job accepts. Returns false unless they form one range. */
 static bool find_sizes(const struct matcher *matcher, struct card card, bool asks_mem,
                        struct sizes *ret)
 {
@@ -118,10 +119,10 @@ static bool add_major(json_t *terms, const json_t *base, const struct matcher *m
     return true;
 }
 
-static int add_expression(const struct parcel *parcel, const json_t *base, json_t *out,
+static int add_expression(const struct engine_job *job, const json_t *base, json_t *out,
                           struct error *err)
 {
-    struct card_filter filter = { .where = parcel->launch->spec->needs.filter.where };
+    struct card_filter filter = { .where = job->launch->spec->needs.filter.where };
     AUTO(matcher_freep) struct matcher *matcher = NULL;
     AUTO_JSON json_t *terms = json_object();
     int asked = translate_list_asked(filter.where, err);
@@ -131,7 +132,7 @@ static int add_expression(const struct parcel *parcel, const json_t *base, json_
     for (int major = by_capability; simple && major <= (by_capability ? MAJORS : 0); major++)
         simple = add_major(terms, base, matcher, major, asked & ASKS_MEM);
     if (!simple || !json_object_size(terms))
-        return engine_refuse(parcel, "that --gpu-where",
+        return engine_refuse(job, "that --gpu-where",
                              "test only capability, and one range of mem, or list the engine's "
                              "`gpus` in the configuration",
                              err);
@@ -143,20 +144,20 @@ static int add_expression(const struct parcel *parcel, const json_t *base, json_
     return 0;
 }
 
-int affinity_list_terms(const struct parcel *parcel, json_t *out, struct error *err)
+int affinity_list_terms(const struct engine_job *job, json_t *out, struct error *err)
 {
-    const struct card_filter *filter = &parcel->launch->spec->needs.filter;
-    bool listed = json_object_get(parcel->engine, "gpus");
+    const struct card_filter *filter = &job->launch->spec->needs.filter;
+    bool listed = json_object_get(job->engine, "gpus");
     AUTO_JSON json_t *base = json_pack("{s[]}", "matchExpressions");
     AUTO_STRV struct strv products = { 0 };
     if (!card_filter_is_set(filter))
         return 0;
-    if ((listed ? engine_list_gpu_types : list_products)(parcel, &products, err) < 0)
+    if ((listed ? engine_list_gpu_types : list_products)(job, &products, err) < 0)
         return error_result(err);
     if (products.count)
         add_test(base, LABEL("product"), "In", as_labels(&products));
     if (!listed && filter->mem)
         add_bound(base, "Gt", translate_mib_below(filter->mem));
-    return !listed && filter->where ? add_expression(parcel, base, out, err)
+    return !listed && filter->where ? add_expression(job, base, out, err)
                                     : json_array_append(out, base);
 }

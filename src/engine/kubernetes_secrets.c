@@ -1,10 +1,8 @@
-#include "engine/secrets.h"
-
 #include <ctype.h>
 #include <string.h>
 
 #include "base/base64.h"
-#include "engine/engine.h"
+#include "engine/kubernetes.h"
 
 /* The API server takes 1 MiB of values in a Secret, and 1.5 MiB in all. */
 enum { SECRET_BYTES = 512 * 1024, KEY_MAX_BYTES = 253 };

@@ -1,5 +1,5 @@
-/* An attempt's route is what leads its commands to a cluster. It is stored before the attempt is
- * submitted, so that no other job's environment, nor a later one, is believed about it:
+/* An attempt's route is what decides which cluster its commands reach. It is stored before the
+ * attempt is submitted, so that a poll of another cluster is never taken to mean that it is gone:
  *
  *   programs   where they were found
  *   env        the variables that locate the engine, each a "NAME=value" under its name
@@ -11,7 +11,7 @@
 
 #include "engine/round.h"
 
-/* sudo finds bsub by a PATH of its own. */
+/* sudo finds the submitting program by a PATH of its own. */
 static int list_programs(const struct round *round, json_t *out, struct error *err)
 {
     for (const char *const *it = round->driver->programs; *it; it++)
@@ -22,12 +22,12 @@ static int list_programs(const struct round *round, json_t *out, struct error *e
     return 0;
 }
 
-static void list_locators(const struct round *round, json_t *out)
+static void list_cluster_variables(const struct round *round, json_t *out)
 {
     const struct strv *env = &round->session.env;
     for (size_t i = 0; i < env->count; i++) {
         AUTO_FREE char *name = xstrndup(env->items[i], strcspn(env->items[i], "="));
-        if (name_matches_any(name, round->driver->locators))
+        if (name_matches_any(name, round->driver->cluster_variables))
             json_object_set_new(out, name, json_from_text(env->items[i]));
     }
 }
@@ -39,27 +39,27 @@ static json_t *find_route(struct round *round, const json_t *context_json, struc
     AUTO_JSON json_t *route = json_pack("{s[] s{} s{}}", "programs", "env", "settings");
     if (context_from_json(context_json, &context, err) < 0)
         return NULL;
-    round_adopt(round, &context);
-    list_locators(round, json_object_get(route, "env"));
-    bool found =
-        list_programs(round, json_object_get(route, "programs"), err) == 0 &&
-        (!round->driver->pin ||
-         round->driver->pin(&round->session, json_object_get(route, "settings"), err) == 0);
+    round_set_environment(round, &context);
+    list_cluster_variables(round, json_object_get(route, "env"));
+    bool found = list_programs(round, json_object_get(route, "programs"), err) == 0 &&
+                 (!round->driver->pin_settings ||
+                  round->driver->pin_settings(&round->session, json_object_get(route, "settings"),
+                                              err) == 0);
     round->session.context = NULL;
     return found ? TAKE(route) : NULL;
 }
 
 static int check_spool(const struct round *round, struct error *err)
 {
-    round_borrow(round);
+    round_act_as_folder_owner(round);
     bool closed = faccessat(round->spool, ".", W_OK | X_OK, AT_EACCESS) < 0 &&
                   (errno == EACCES || errno == EROFS);
-    int result = closed ? round_blame_spool(round, err) : 0;
+    int result = closed ? round_spool_error(round, err) : 0;
     identity_return();
     return result;
 }
 
-void round_locate(struct round *round, const json_t *attempts, json_t *out)
+void round_find_routes(struct round *round, const json_t *attempts, json_t *out)
 {
     AUTO_JSON json_t *route = NULL;
     const json_t *attempt, *last = NULL;
@@ -74,10 +74,10 @@ void round_locate(struct round *round, const json_t *attempts, json_t *out)
             route = find_route(round, context, &err);
         }
         last = context;
-        json_t *news =
+        json_t *update =
             json_pack("{sO sO*}", "name", json_object_get(attempt, "name"), "route", route);
         if (!route)
-            news_refuse(round, err.text, news);
-        json_array_append_new(out, news);
+            update_set_refused(round, err.text, update);
+        json_array_append_new(out, update);
     }
 }
