@@ -40,6 +40,8 @@ bool plan_class_takes(const json_t *runner, const json_t *tags);
 
 /* plan_size.c: CPUs and memory, by the KUBERNETES_ variables. */
 int plan_size(const struct planning *planning, struct error *err);
+/* Reads one of Kubernetes' quantities, such as "500m" or "1.5Gi", times `scale` and rounded up. */
+int quantity_parse(const char *text, int64_t scale, int64_t max, int64_t *ret, struct error *err);
 
 /* plan_cards.c */
 int plan_cards(const struct planning *planning, struct error *err);

@@ -8,9 +8,6 @@
 typedef int setup_fn(const json_t *asked, struct error *err);
 setup_fn setup_register, setup_import, setup_status;
 
-/* toml.c: dates become text. No error quotes a value, since that may be a token. */
-int toml_read(const char *path, json_t **ret, struct error *err);
-
 /* setup_save.c */
 
 /* Fails if the configuration cannot be changed, before anything is asked of GitLab. */

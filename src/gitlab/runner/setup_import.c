@@ -2,10 +2,17 @@
  *
  * A key leaves its table only by being carried over or by being listed, and whatever remains at the
  * end is listed too. So nothing is dropped unsaid. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/escape.h"
+#include "base/file.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "exec/ci.h"
+#include "exec/command.h"
 #include "gitlab/runner/environment_file.h"
 #include "gitlab/runner/setup.h"
 #include "gitlab/runner/token.h"
@@ -321,6 +328,50 @@ static void import_free(struct import *import)
     json_decref(import->left_out);
     json_decref(import->old_names);
     free(import->label);
+}
+
+static const struct text_limit toml_limit = { MIB, "import it in parts" };
+
+/* spawn_and_read() takes no more than 1 MiB. */
+static const char converter[] = "import json, sys\n"
+                                "try:\n"
+                                "    import tomllib\n"
+                                "    table = tomllib.load(open(int(sys.argv[1]), 'rb'))\n"
+                                "    text = json.dumps(table, default=str)\n"
+                                "    if len(text) >= 1 << 20:\n"
+                                "        sys.exit('as JSON, it is over 1M; import it in parts')\n"
+                                "    print(text)\n"
+                                "except ImportError:\n"
+                                "    sys.exit('reading TOML takes Python 3.11 or later')\n"
+                                "except RecursionError:\n"
+                                "    sys.exit('it is nested too deeply')\n"
+                                "except ValueError as error:\n"
+                                "    sys.exit(f'not valid TOML: {error}; correct that line')\n";
+
+/* Gives the file as JSON, by Python's tomllib. No error quotes a value, which may be a token. */
+static int toml_read(const char *path, json_t **ret, struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    AUTO_STRBUF struct strbuf said = { 0 };
+    if (text_read(path, toml_limit, &text, err) < 0 ||
+        text_require_utf8(path, 1, text.data, err) < 0)
+        return error_set(err, EIO, "%s", err->text);
+    if (!command_is_on_path("python3"))
+        return error_set(err, ENOSYS, "reading TOML takes python3; install it");
+    AUTO_CLOSE int file = file_in_memory(&text);
+    AUTO_FREE char *number = xasprintf("%d", file);
+    fcntl(file, F_SETFD, 0);
+    if (!spawn_and_read((const char *[]){ "python3", "-I", "-c", converter, number, NULL }, environ,
+                        &said))
+        return error_set(err, EIO, "cannot read %s: %.*s", path,
+                         (int)strcspn(strbuf_text(&said), "\n"), strbuf_text(&said));
+    *ret = json_loads(strbuf_text(&said), 0, NULL);
+    if (!*ret)
+        return error_set(err, EIO,
+                         "cannot read %s: it holds inf, nan, \\u0000 or a number of over 63 bits, "
+                         "or is nested too deeply; remove that value",
+                         path);
+    return 0;
 }
 
 int setup_import(const json_t *asked, struct error *err)

@@ -7,7 +7,7 @@
 #include "base/signame.h"
 #include "base/utf8.h"
 #include "fuzz.h"
-#include "gitlab/runner/quantity.h"
+#include "gitlab/runner/plan.h"
 #include "model/tag_needs.h"
 #include "web/guard.h"
 

@@ -1,6 +1,5 @@
 #include "base/units.h"
 #include "gitlab/runner/plan.h"
-#include "gitlab/runner/quantity.h"
 #include "unit.h"
 
 static void test_quantities(void **state)
