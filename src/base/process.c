@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,8 +57,20 @@ bool process_exists(struct process_id id)
     return process_find(id, &process) && process_is_live(&process);
 }
 
+int process_kill(pid_t pid, int signal)
+{
+    return pid <= 1 ? -EINVAL : kill(pid, signal) < 0 ? -errno : 0;
+}
+
+int process_kill_group(pid_t group, int signal)
+{
+    return group <= 1 ? -EINVAL : kill(-group, signal) < 0 ? -errno : 0;
+}
+
 void process_signal(struct process_id id, int signal)
 {
+    if (id.pid <= 1)
+        return;
     /* Open first, check afterwards: the descriptor then means the process that was checked. Kernels
      * before 5.3 have no pidfd, and leave a gap of microseconds. */
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, id.pid, 0);
@@ -67,7 +80,7 @@ void process_signal(struct process_id id, int signal)
     if (pidfd >= 0)
         syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
     else
-        kill(id.pid, signal);
+        process_kill(id.pid, signal);
 }
 
 static void add_process(struct processes *out, long pid)
@@ -173,6 +186,49 @@ bool process_belongs_to(struct process_id id, uid_t uid)
     AUTO_FREE char *line = xasprintf("\nUid:\t%u\t%u\t%u\t", uid, uid, uid);
     return read_proc_file(id.pid, "status", &status) && strstr(status.data, line) &&
            process_exists(id);
+}
+
+static uint64_t status_field(const struct strbuf *status, const char *name, int base)
+{
+    const char *line = strstr(strbuf_text(status), name);
+    return line ? strtoull(line + strlen(name), NULL, base) : 0;
+}
+
+struct process_status process_read_status(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf status = { 0 };
+    read_proc_file(pid, "status", &status);
+    return (struct process_status){
+        .caught = status_field(&status, "\nSigCgt:", 16),
+        .ignored = status_field(&status, "\nSigIgn:", 16),
+        .blocked = status_field(&status, "\nSigBlk:", 16),
+        .pending = status_field(&status, "\nShdPnd:", 16),
+        .sleeps = (int64_t)status_field(&status, "\nvoluntary_ctxt_switches:", 10),
+    };
+}
+
+char *process_program(const struct process *process)
+{
+    char link[64], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", process->id.pid);
+    ssize_t length = readlink(link, path, sizeof path);
+    return length > 0 ? xstrndup(path, (size_t)length) : xstrdup(process->name);
+}
+
+struct strv process_arguments(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    struct strv words = { 0 };
+    read_proc_file(pid, "cmdline", &text);
+    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
+        strv_add(&words, text.data + at);
+    return words;
+}
+
+bool process_awaits_child(pid_t pid)
+{
+    AUTO_STRBUF struct strbuf function = { 0 };
+    return read_proc_file(pid, "wchan", &function) && strcmp(function.data, "do_wait") == 0;
 }
 
 int64_t process_user(pid_t pid)

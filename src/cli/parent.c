@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "exec/inherit.h"
 
 void parent_note_signals(struct context *ret)
@@ -76,27 +77,28 @@ static bool child_has_it(const struct parent *parent, const struct signalfd_sigi
     }
 }
 
-static void forward_signals(const struct parent *parent)
+void parent_forward_signals(const struct parent *parent)
 {
     struct signalfd_siginfo info;
     while (read(parent->signals, &info, sizeof info) == sizeof info)
         if (info.ssi_signo != SIGCHLD && !parent->child_ended && !child_has_it(parent, &info))
-            kill(parent->child, (int)info.ssi_signo);
+            process_kill(parent->child, (int)info.ssi_signo);
 }
 
 void parent_attend(struct parent *parent)
 {
-    forward_signals(parent);
+    parent_forward_signals(parent);
     int status;
     struct rusage usage;
     pid_t pid;
     while ((pid = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0) {
-        if (pid != parent->child || parent->child_ended)
+        if (pid != parent->child || parent->child_ended ||
+            (WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP && parent->shim_may_pause))
             continue;
         if (WIFSTOPPED(status)) {
             take_default_action(WSTOPSIG(status));
             if (parent->wake_too)
-                kill(parent->wake_too, SIGCONT);
+                process_kill(parent->wake_too, SIGCONT);
         } else {
             parent->child_ended = true;
             parent->status = status;

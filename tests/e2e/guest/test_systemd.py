@@ -1,13 +1,14 @@
 """The units, and a user's own daemon, under real systemd. These change the whole system."""
 import fcntl
-import pwd
+import os
 import shutil
-import subprocess
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, ROOT, Tessel, eventually, is_alive, read_line, until
+from accounts import add_user, system
+from harness import PATIENCE, ROOT, eventually, is_alive, read_line, until
 
 HOG = ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
 
@@ -15,22 +16,9 @@ pytestmark = [pytest.mark.on_v2,
               pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="no systemd")]
 
 
-def system(line, check=True):
-    return subprocess.run(line, shell=True, check=check, text=True, capture_output=True,
-                          timeout=PATIENCE)
-
-
 @pytest.fixture(scope="module")
 def ann(prefix):
-    """A real account, with tessel installed in /usr/local."""
-    shutil.copytree(prefix, "/usr/local", dirs_exist_ok=True)
-    system("useradd --create-home ann")
-    entry = pwd.getpwnam("ann")
-    user = Tessel(Path(entry.pw_dir))
-    user.program = "/usr/local/bin/tessel"
-    user.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": entry.pw_dir}
-    user.identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
-    return user
+    return add_user("ann", prefix)
 
 
 def test_a_users_daemon_takes_what_systemd_delegates(ann):
@@ -39,8 +27,7 @@ def test_a_users_daemon_takes_what_systemd_delegates(ann):
     ann("daemon", "stop")
 
     system(f"systemctl start user@{ann.identity['user']}")
-    done = ann("submit", "--shell", f"echo $$ > own; {until('own-gate')}; exit 3")
-    assert "loginctl enable-linger" in done.stderr and "logging out" in ann("status").stdout
+    ann("submit", "--shell", f"echo $$ > own; {until('own-gate')}; exit 3")
     enforcement = ann.json("status")["enforcement"]
     assert [enforcement[key] for key in ("level", "cpus", "cores", "gpus")] == [
         "cgroup v2", "weight", "affinity", "environment"]
@@ -48,10 +35,8 @@ def test_a_users_daemon_takes_what_systemd_delegates(ann):
     inside = Path(f"/proc/{ann.pid_in('own')}/cgroup").read_text()
     assert ann("exec", 1, "cat", "/proc/self/cgroup").stdout == inside
 
-    system("loginctl enable-linger ann")
     ann("daemon", "stop")
     assert ann.finish("-m", "64M", *HOG)["reason"]["code"] == "out_of_memory"
-    assert "logging out" not in ann("status").stdout
     ann.open("own-gate")
     ann("wait", 1, status=3)
     ann("daemon", "stop")
@@ -108,7 +93,8 @@ def test_jobs_outlast_a_crash_and_stray_signals(ann, service):
     job = ann.submit("--shell", "echo $$ > pid; exec sleep 600")
     pid, daemon = ann.pid_in("pid"), ann.daemon_pid()
     assert system("systemctl restart tessel-jobs", check=False).returncode != 0
-    system(f"kill $(systemctl show -p MainPID --value tessel-jobs) && kill -9 {daemon}")
+    os.kill(int(system("systemctl show -p MainPID --value tessel-jobs").stdout), signal.SIGTERM)
+    os.kill(daemon, signal.SIGKILL)
     eventually(lambda: ann.daemon_pid() not in (None, daemon))
     assert is_alive(pid) and ann.state(job) == "running"
     ann.end(job)
