@@ -36,35 +36,33 @@ static void try_judge(const struct driver *driver, int status)
     AUTO_RESPONSE struct response response = { 0 };
     AUTO_FREE char *id = NULL;
     respond(status, &response);
-    if (driver->judge(&response, "t1-7-abcdefgh", &id) == ACCEPTED)
+    if (driver->judge(&response, &id) == ACCEPTED)
         assert(id && *id);
 }
 
 static void try_questions(const struct driver *driver)
 {
     const struct session session = { .prefix = "t1-", .user = "u" };
-    AUTO(sightings_free) struct sightings sightings = { 0 };
+    AUTO(listing_free) struct listing listing = { 0 };
     AUTO_JSON json_t *settings = json_object();
     AUTO_STRBUF struct strbuf log = { 0 };
     AUTO_FREE char *cursor = NULL;
     struct error err;
-    driver->poll(&session, &sightings, &err);
-    for (size_t i = 0; i < sightings.count; i++)
-        assert(strncmp(sightings.items[i].name, "t1-", 3) == 0 && *sightings.items[i].id);
+    driver->poll(&session, &listing, &err);
+    for (size_t i = 0; i < listing.count; i++)
+        assert(strncmp(listing.items[i].name, "t1-", 3) == 0 && *listing.items[i].id);
     if (driver->fetch_log)
         driver->fetch_log(&session, "t1-7-abcdefgh", &cursor, &log, &err);
-    if (driver->pin)
-        driver->pin(&session, settings, &err);
+    if (driver->pin_settings)
+        driver->pin_settings(&session, settings, &err);
 }
 
 void fuzz(const char *input, size_t size)
 {
-    static const struct driver *const drivers[] = { &lsf_driver, &slurm_driver, &htcondor_driver,
-                                                    &kubernetes_driver };
     printed = (struct strbuf){ .data = (char *)input, .length = size };
-    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-        try_judge(drivers[i], 0);
-        try_judge(drivers[i], 1);
-        try_questions(drivers[i]);
+    for (size_t i = 0; engine_drivers[i]; i++) {
+        try_judge(engine_drivers[i], 0);
+        try_judge(engine_drivers[i], 1);
+        try_questions(engine_drivers[i]);
     }
 }

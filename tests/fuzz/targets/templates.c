@@ -21,17 +21,16 @@ static json_t *make_engine(const char *kind, const json_t *input)
 static void translate(const json_t *engine, const struct spec *spec)
 {
     struct launch launch = { .id = 7, .attempt = 1, .spec = spec, .task = NO_TASK };
-    struct parcel parcel = { engine, &launch, "t1-7-abcdefgh", "t1-", "/spool/t1-7-abcdefgh" };
+    struct engine_job job = { engine, &launch, "t1-7-abcdefgh", "t1-", "/spool/t1-7-abcdefgh" };
     AUTO(submission_free) struct submission submission = { 0 };
     AUTO_STRBUF struct strbuf script = { 0 };
     struct error err;
-    if (engine_translate(&parcel, &submission, &err) == 0 && !submission.manifest)
-        script_write(&parcel, &script);
+    if (engine_translate(&job, &submission, &err) == 0 && !submission.manifest)
+        script_write(&job, &script);
 }
 
 void fuzz(const char *input, size_t size)
 {
-    static const char *const kinds[] = { "lsf", "slurm", "htcondor", "kubernetes" };
     AUTO_JSON json_t *json = json_loadb(input, size, 0, NULL);
     AUTO(spec_free) struct spec spec = { 0 };
     struct error err;
@@ -41,8 +40,8 @@ void fuzz(const char *input, size_t size)
     if (needs_complete(&spec.needs, &(struct needs_defaults){ 0 }, &err) < 0 ||
         parts_settle_needs(&spec.parts, &spec.needs, &err) < 0)
         return;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        AUTO_JSON json_t *engine = make_engine(kinds[i], json);
+    for (size_t i = 0; engine_drivers[i]; i++) {
+        AUTO_JSON json_t *engine = make_engine(engine_drivers[i]->kind, json);
         translate(engine, &spec);
     }
 }

@@ -1,6 +1,5 @@
 #include "base/units.h"
-#include "gitlab/plan.h"
-#include "gitlab/quantity.h"
+#include "gitlab/runner/plan.h"
 #include "unit.h"
 
 static void test_quantities(void **state)
