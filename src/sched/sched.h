@@ -31,6 +31,12 @@ struct sched_job {
     bool attached; /* can start only while its client is connected */
     bool next;     /* an administrator has put it first */
 
+    /* A staged job is checked and added, but stays invisible until EVENT_PUBLISH: it causes no
+     * action, cannot start, is awaited by nobody, and counts only in sched_count_waiting().
+     * EVENT_CANCEL forgets it, with no action; other events about it fail with ENOENT. All the jobs
+     * of a submission are staged, or none. It must be new, with no `offer`. */
+    bool staged;
+
     /* What it shares with the other jobs of its submission; NULL if there is nothing. */
     const struct rules *rules;
     int64_t submission;
@@ -91,6 +97,9 @@ enum sched_event_kind {
     EVENT_MEMORY,   /* `memory` */
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
     EVENT_PASS,  /* start what may start */
+    /* Makes the staged jobs of the submission `id` live, in constant time. No ACTION_RECORD comes
+     * for them: the caller has stored them in the state that it gave. */
+    EVENT_PUBLISH,
     /* The rest are about the job `id`. */
     EVENT_HOLD,
     EVENT_RELEASE,
@@ -138,7 +147,9 @@ enum action_kind {
     ACTION_HISTORY, /* store `recent` */
     ACTION_SEND,    /* store that its `attempt` is for the engine in its `needs`, then submit it */
     ACTION_LEASE,   /* the offer `id` holds `grant` */
-    ACTION_WAKE,    /* ends every pass: make another at `time`, unless that is NEVER */
+    /* Ends every pass: make another at `time`, unless that is NEVER. No event does work for more
+     * than a few thousand jobs; passes do the rest, and `time` is `now` while any is left. */
+    ACTION_WAKE,
 };
 
 /* Pointers are good until the next event. */
