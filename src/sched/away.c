@@ -2,12 +2,13 @@
 
 #include "sched/batch.h"
 #include "sched/heap.h"
+#include "sched/jobs.h"
 #include "sched/lifecycle.h"
 
 void away_send_ready(struct sched *sched)
 {
-    for (size_t i = 0; i < sched->n_outbound; i++) {
-        struct job *job = map_find_id(&sched->jobs, sched->outbound[i]);
+    for (size_t i = 0; i < SLICE_JOBS && fifo_count(&sched->outbound); i++) {
+        struct job *job = jobs_find(sched, fifo_pop(&sched->outbound));
         if (!job || !needs_are_remote(&job->group->needs) || !heap_has(&job->group->ready, job))
             continue;
         job->sent = true;
@@ -15,7 +16,6 @@ void away_send_ready(struct sched *sched)
         emit(sched, (struct action){ ACTION_SEND, job->id, job->attempt + 1,
                                      .needs = &job->group->needs });
     }
-    sched->n_outbound = 0;
 }
 
 void away_explain(const struct job *job, struct reason *ret)

@@ -1,6 +1,7 @@
 #include "sched/backoff.h"
 
 #include "base/units.h"
+#include "sched/jobs.h"
 #include "sched/lifecycle.h"
 
 /* The wait doubles up to this; beyond it, idle cards would cost more than one more restart. */
@@ -22,7 +23,7 @@ void backoff_expire(struct sched *sched)
 {
     size_t kept = 0;
     for (size_t i = 0; i < sched->n_backing_off; i++) {
-        struct job *job = map_find_id(&sched->jobs, sched->backing_off[i]);
+        struct job *job = jobs_find(sched, sched->backing_off[i]);
         if (job && !job->run && (job->backoff_until > sched->now || job->claim)) {
             sched->backing_off[kept++] = job->id;
         } else if (job) {
@@ -37,7 +38,7 @@ int64_t backoff_next_change(const struct sched *sched)
 {
     int64_t next = NEVER;
     for (size_t i = 0; i < sched->n_backing_off; i++) {
-        const struct job *job = map_find_id(&sched->jobs, sched->backing_off[i]);
+        const struct job *job = jobs_find(sched, sched->backing_off[i]);
         if (job && job->backoff_until > sched->now)
             next = MIN(next, job->backoff_until);
     }

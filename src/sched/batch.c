@@ -1,80 +1,97 @@
 #include "sched/batch.h"
 
+#include <assert.h>
+#include <utlist.h>
+
+#include "sched/depend.h"
 #include "sched/group.h"
 #include "sched/heap.h"
+#include "sched/jobs.h"
 
-static bool is_awaited(const struct job *job, const struct batch *batch, bool any_end)
+/* Has the next pass see whether it can admit a job. */
+static void recheck(struct sched *sched, struct batch *batch)
 {
-    /* A new batch has no edges to look for, and a job may have many. */
-    for (const struct edge *edge = batch->n_jobs ? job->edges : NULL; edge; edge = edge->next)
-        if (edge->batch == batch && edge->any_end == any_end)
-            return true;
-    return false;
+    if (!batch->to_recheck)
+        fifo_push(&sched->to_recheck, batch->id);
+    batch->to_recheck = true;
 }
 
-static void await_jobs(struct sched *sched, struct batch *batch, const struct selector *ids,
-                       bool any_end)
+/* Dooms its jobs up to this serial number, which leaves out those that were retried since. */
+static void doom(struct sched *sched, struct batch *batch, int64_t cause, uint64_t serial)
 {
-    for (size_t i = 0; i < ids->n_ranges; i++) {
-        for (int64_t id = ids->ranges[i].first; id <= MIN(ids->ranges[i].last, batch->id - 1);
-             id++) {
-            struct job *job = map_find_id(&sched->jobs, id);
-            if (!job || is_awaited(job, batch, any_end))
-                continue;
-            job->edges = xmemdup(&(struct edge){ batch, any_end, job->edges }, sizeof(struct edge));
-            APPEND(batch->awaited, batch->n_awaited) = id;
-            batch->n_unmet++;
-        }
-    }
+    if (!batch->doom.cause && !batch->staged)
+        fifo_push(&sched->doomed, batch->id);
+    if (!batch->doom.cause || serial > batch->doom.serial)
+        batch->doom = (struct doom){ batch->doom.cause ?: cause, batch->id, serial };
 }
 
 void batch_join(struct sched *sched, struct job *job, const struct sched_job *told)
 {
-    if (!told->rules || !rules_are_set(told->rules) || told->doomed_by)
-        return;
+    static const struct rules no_rules;
+    const struct rules *rules = told->rules ?: &no_rules;
     struct batch *batch = map_find_id(&sched->batches, told->submission);
     if (!batch) {
-        batch = xcalloc(1, sizeof *batch);
-        batch->id = told->submission;
-        batch->max_running = told->rules->max_running;
-        batch->retries = told->rules->retries;
+        batch = xmalloc(sizeof *batch);
+        *batch = (struct batch){ .id = told->submission,
+                                 .max_running = rules->max_running,
+                                 .retries = rules->retries,
+                                 .admitting_since = NEVER };
         map_add(&sched->batches, batch, &batch->id, sizeof batch->id);
+        if (told->staged) {
+            batch->staged = xcalloc(1, sizeof *batch->staged);
+            DL_APPEND(sched->staged, batch);
+        }
     }
+    assert(told->staged == (batch->staged != NULL));
+    batch->last_id = MAX(batch->last_id, job->id);
     /* Jobs that it awaited may have been retried along with this one. */
     if (!batch->n_jobs || (told->retried && !batch->fresh)) {
-        await_jobs(sched, batch, &told->rules->after, false);
-        await_jobs(sched, batch, &told->rules->after_any, true);
+        depend_await(sched, batch, rules);
         batch->fresh = true;
     }
-    batch->last_id = MAX(batch->last_id, job->id);
+    if (told->doomed_by) {
+        doom(sched, batch, told->doomed_by, 0);
+        job->doomed = job_state_is_waiting(job->state) && !job->sent;
+    }
     batch->n_jobs++;
     job->batch = batch;
 }
 
-/* A batch that has no jobs left lingers until the last edge to it is gone. */
-static void free_if_unused(struct batch *batch)
+static void unstage(struct sched *sched, struct batch *batch)
 {
-    if (batch->n_jobs || batch->n_unmet)
-        return;
-    free(batch->awaited);
-    free(batch->waiting.jobs);
-    free(batch);
+    for (size_t state = 0; state < JOB_STATE_COUNT; state++)
+        sched->counts[state] += batch->staged->counts[state];
+    DL_DELETE(sched->staged, batch);
+    free(TAKE(batch->staged));
 }
 
 void batch_leave(struct sched *sched, struct job *job)
 {
+    assert(!job->heap_at);
     struct batch *batch = TAKE(job->batch);
     if (!batch || --batch->n_jobs)
         return;
+    assert(!batch->n_admitted && !batch->waiting.count);
+    if (batch->staged)
+        unstage(sched, batch);
+    depend_forget(batch);
     map_remove(&sched->batches, batch);
-    free_if_unused(batch);
+    free(batch->waiting.jobs);
+    free(batch);
 }
 
-static void stir(struct sched *sched, struct batch *batch)
+bool batch_publish(struct sched *sched, int64_t id)
 {
-    if (!batch->stirred)
-        APPEND(sched->stirred, sched->n_stirred) = batch->id;
-    batch->stirred = true;
+    struct batch *batch = map_find_id(&sched->batches, id);
+    if (!batch || !batch->staged)
+        return false;
+    unstage(sched, batch);
+    if (batch->doom.cause) {
+        batch->doom.serial = sched->serial; /* also the jobs that were staged after the failure */
+        fifo_push(&sched->doomed, id);
+    }
+    recheck(sched, batch);
+    return true;
 }
 
 static void set_admitted(struct job *job, bool admitted)
@@ -93,49 +110,94 @@ void batch_file_job(struct sched *sched, struct job *job)
         set_admitted(job, job->state == JOB_RUNNING || job->state == JOB_PAUSED || job->claim ||
                               (job->sent && !job_state_is_final(job->state)) ||
                               (job->admitted && eligible));
-        stir(sched, batch);
+        recheck(sched, batch);
     }
     group_set_ready(sched, job, eligible && !job->claim && (!batch || job->admitted));
     if (batch && eligible && !job->admitted)
         heap_add(&batch->waiting, job);
 }
 
-static void admit(struct sched *sched, struct batch *batch)
+static bool can_admit(const struct batch *batch)
 {
-    while (batch->waiting.count && !batch->n_unmet &&
-           (!batch->max_running || (int64_t)batch->n_admitted < batch->max_running)) {
+    return batch->waiting.count && !batch->n_unmet && !batch->staged && !batch->doom.cause &&
+           (!batch->max_running || (int64_t)batch->n_admitted < batch->max_running);
+}
+
+void batch_admit_from(struct sched *sched, struct batch *batch, size_t limit)
+{
+    if (!batch)
+        return;
+    batch->admitting_since = MIN(batch->admitting_since, sched->now);
+    for (; limit && can_admit(batch); limit--) {
         struct job *job = batch->waiting.jobs[0];
         heap_remove(&batch->waiting, job);
         set_admitted(job, true);
-        if (batch->n_awaited || batch->max_running) /* so far it has not waited for room */
-            job->ready_since = sched->now;
+        if (batch->has_awaited || batch->max_running) /* so far it has not waited for room */
+            job->ready_since = MAX(job->ready_since, batch->admitting_since);
         group_set_ready(sched, job, true);
     }
-    batch->stirred = batch->fresh = false;
+    if (can_admit(batch))
+        recheck(sched, batch);
+    else
+        batch->admitting_since = NEVER;
 }
 
 void batch_admit(struct sched *sched)
 {
-    for (size_t i = 0; i < sched->n_stirred; i++) {
-        struct batch *batch = map_find_id(&sched->batches, sched->stirred[i]);
-        if (batch)
-            admit(sched, batch);
+    size_t count = MIN(fifo_count(&sched->to_recheck), SLICE_JOBS);
+    for (size_t budget = SLICE_JOBS; count; count--) {
+        struct batch *batch = map_find_id(&sched->batches, fifo_pop(&sched->to_recheck));
+        if (!batch)
+            continue;
+        size_t before = batch->n_admitted;
+        batch->to_recheck = batch->fresh = false;
+        batch_admit_from(sched, batch, budget / count);
+        budget -= batch->n_admitted - before;
     }
-    sched->n_stirred = 0;
 }
 
-void batch_announce_end(struct sched *sched, struct job *job, struct dooms *out)
+/* Looks at one more id of the first doomed batch. */
+static struct job *step_through_doomed(struct sched *sched, int64_t *ret_cause)
 {
-    while (job->edges) {
-        AUTO_FREE struct edge *edge = job->edges;
-        struct batch *batch = edge->batch;
-        job->edges = edge->next;
-        batch->n_unmet--;
-        if (batch->n_jobs && job->state != JOB_DONE && !edge->any_end)
-            APPEND(out->items, out->count) =
-                (struct doom){ { batch->id, batch->last_id }, job->id };
-        else if (batch->n_jobs)
-            stir(sched, batch);
-        free_if_unused(batch);
+    struct batch *batch = map_find_id(&sched->batches, fifo_first(&sched->doomed));
+    if (!batch || !batch->doom.cause || batch->staged) {
+        fifo_pop(&sched->doomed);
+        return NULL;
     }
+    struct doom doomed = batch->doom;
+    if (++batch->doom.next_id > batch->last_id) {
+        fifo_pop(&sched->doomed);
+        batch->doom = (struct doom){ 0 };
+        recheck(sched, batch);
+    }
+    struct job *job = jobs_find(sched, doomed.next_id);
+    *ret_cause = doomed.cause;
+    if (!job || job->batch != batch || job->run || job->sent)
+        return NULL;
+    return job->doomed || job->serial <= doomed.serial ? job : NULL;
+}
+
+struct job *batch_next_doomed(struct sched *sched, size_t *budget, int64_t *ret_cause)
+{
+    struct job *job = NULL;
+    for (struct notice notice; *budget && !job; --*budget) {
+        if (!depend_take_notice(sched, &notice)) {
+            if (!fifo_count(&sched->doomed))
+                break;
+            job = step_through_doomed(sched, ret_cause);
+        } else if (notice.failed) {
+            doom(sched, notice.batch, notice.failed, notice.serial);
+        } else {
+            recheck(sched, notice.batch);
+        }
+    }
+    /* A large batch goes to the back, so that it does not hold up the others. */
+    if (!*budget && !job && fifo_count(&sched->doomed))
+        fifo_push(&sched->doomed, fifo_pop(&sched->doomed));
+    return job;
+}
+
+bool batch_has_news(const struct sched *sched)
+{
+    return sched->notices || fifo_count(&sched->doomed);
 }

@@ -1,5 +1,6 @@
 /* Which jobs are over their quota. */
 #include "sched/fit.h"
+#include "sched/jobs.h"
 #include "sched/quota.h"
 
 bool quota_is_within(const struct sched *sched, const struct group *group)
@@ -42,7 +43,7 @@ static bool borrows(const struct sched *sched, const struct run *last)
 
 bool sched_is_over_quota(const struct sched *sched, int64_t id)
 {
-    const struct job *job = sched->machine->quotas.declared ? map_find_id(&sched->jobs, id) : NULL;
+    const struct job *job = sched->machine->quotas.declared ? jobs_find(sched, id) : NULL;
     if (!job || job->group->standing.firm || needs_are_remote(&job->group->needs))
         return false;
     if (job->claim)
@@ -53,7 +54,7 @@ bool sched_is_over_quota(const struct sched *sched, int64_t id)
 
 bool sched_may_borrow(const struct sched *sched, int64_t id)
 {
-    const struct job *job = sched->machine->quotas.declared ? map_find_id(&sched->jobs, id) : NULL;
+    const struct job *job = sched->machine->quotas.declared ? jobs_find(sched, id) : NULL;
     if (!job || job->group->standing.firm || needs_are_remote(&job->group->needs))
         return false;
     for (size_t i = 0; i <= sched->n_resources; i++) {

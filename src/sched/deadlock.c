@@ -4,7 +4,9 @@
  * could run beside the waiters that are left. Those that are never freed are deadlocked. */
 #include <inttypes.h>
 
+#include "sched/depend.h"
 #include "sched/fit.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/quota.h"
@@ -43,14 +45,14 @@ static bool lacks_room(const struct search *search, const struct job *job)
 /* The job itself or one that it is to follow, if that cannot end; else NULL. */
 static const struct job *find_obstacle(struct search *search, int64_t id)
 {
-    const struct job *job = map_find_id(&search->sched->jobs, id), *found = NULL;
+    const struct job *job = jobs_find(search->sched, id), *found = NULL;
     if (!job || job->run)
         return job && job->run->stuck ? job : NULL;
     if (lacks_room(search, job))
         return job;
-    for (size_t i = 0; job->batch && i < job->batch->n_awaited && !found && search->steps-- > 0;
-         i++)
-        found = find_obstacle(search, job->batch->awaited[i]);
+    struct awaited_cursor cursor = { .dependency = job->batch ? job->batch->dependencies : NULL };
+    while (!found && (job = depend_next(search->sched, &cursor)) && search->steps-- > 0)
+        found = find_obstacle(search, job->id);
     return found;
 }
 
@@ -60,14 +62,14 @@ static struct obstacle examine(struct search *search, const struct waiter *waite
     for (size_t i = 0; i < waiter->n_awaited; i++) {
         const struct job *job = find_obstacle(search, waiter->awaited[i]);
         if (job)
-            return (struct obstacle){ map_find_id(&search->sched->jobs, waiter->awaited[i]), job };
+            return (struct obstacle){ jobs_find(search->sched, waiter->awaited[i]), job };
     }
     return (struct obstacle){ 0 };
 }
 
 static struct run *run_of(const struct sched *sched, int64_t id)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     return job && job->run && !run_is_leaving(job->run) ? job->run : NULL;
 }
 

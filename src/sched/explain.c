@@ -5,8 +5,10 @@
 
 #include "base/units.h"
 #include "sched/away.h"
+#include "sched/depend.h"
 #include "sched/fit.h"
 #include "sched/group.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/pass.h"
@@ -316,15 +318,18 @@ static void explain_ready(const struct sched *sched, const struct job *job, int6
 static void explain_batch(const struct sched *sched, const struct batch *batch, struct reason *ret)
 {
     AUTO_STRBUF struct strbuf ids = { 0 };
-    size_t named = 0;
-    for (size_t i = 0; i < batch->n_awaited && named < MIN(batch->n_unmet, HOLDERS_NAMED); i++)
-        if (map_find_id(&sched->jobs, batch->awaited[i]))
-            strbuf_printf(&ids, "%s%" PRId64, named++ ? ", " : "", batch->awaited[i]);
-    if (batch->n_unmet > named)
-        strbuf_printf(&ids, " and %zu more", batch->n_unmet - named);
-    if (batch->n_unmet)
-        reason_set(ret, REASON_DEPENDENCY, "waits for job%s %s to end",
-                   plural((int64_t)batch->n_unmet), ids.data);
+    struct awaited_cursor cursor = { .dependency = batch->dependencies };
+    size_t count = depend_count(batch), named = MIN(count, HOLDERS_NAMED);
+    for (size_t i = 0; i < named; i++)
+        strbuf_printf(&ids, "%s%" PRId64, i ? ", " : "", depend_next(sched, &cursor)->id);
+    if (count > named)
+        strbuf_printf(&ids, " and %zu more", count - named);
+    if (batch->doom.cause)
+        reason_set(ret, REASON_DEPENDENCY,
+                   "is about to be cancelled: job %" PRId64 " did not succeed", batch->doom.cause);
+    else if (count)
+        reason_set(ret, REASON_DEPENDENCY, "waits for job%s %s to end", plural((int64_t)count),
+                   ids.data);
     else if (batch->max_running)
         reason_set(ret, REASON_ARRAY_LIMIT,
                    "waits its turn in an array that runs %" PRId64 " at a time",
@@ -351,7 +356,7 @@ static bool explain_backoff(const struct sched *sched, const struct job *job, in
 
 void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct reason *ret)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     struct error refusal;
     if (!job)
         reason_set(ret, REASON_NONE, "%s", "");

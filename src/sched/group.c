@@ -62,7 +62,8 @@ void group_requeue(struct sched *sched, struct group *group)
 {
     quota_tally_waiting(sched, group,
                         group->can_run && !group->standing.idle ? group->ready.count : 0);
-    if (!group->ready.count || !group->can_run) {
+    /* An outdated job must not start with the old expectation of memory, nor be overtaken. */
+    if (!group->ready.count || !group->can_run || job_is_outdated(group->ready.jobs[0])) {
         if (group->queued)
             tree_remove(sched, group);
         return;
@@ -193,7 +194,7 @@ void group_set_ready(struct sched *sched, struct job *job, bool ready)
     if (ready == heap_has(&group->ready, job))
         return;
     if (ready && needs_are_remote(&group->needs))
-        APPEND(sched->outbound, sched->n_outbound) = job->id;
+        fifo_push(&sched->outbound, job->id);
     if (ready)
         heap_add(&group->ready, job);
     else

@@ -8,9 +8,11 @@
 #include "sched/batch.h"
 #include "sched/claim.h"
 #include "sched/cores.h"
+#include "sched/depend.h"
 #include "sched/fit.h"
 #include "sched/group.h"
 #include "sched/heap.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/memory.h"
@@ -30,27 +32,20 @@ static bool is_offer(const struct job *job)
     return job->group->standing.offer;
 }
 
-static void count(struct sched *sched, const struct job *job, int sign)
-{
-    size_t change = is_offer(job) ? 0 : (size_t)sign;
-    sched->counts[job->state] += change;
-    job->group->user->n_waiting += job_state_is_waiting(job->state) ? change : 0;
-}
-
 static void set_state(struct sched *sched, struct job *job, enum job_state state)
 {
     if (state != JOB_PENDING)
         claim_drop(sched, job);
-    count(sched, job, -1);
+    jobs_tally(sched, job, -1);
     job->state = state;
-    count(sched, job, +1);
+    jobs_tally(sched, job, +1);
     batch_file_job(sched, job);
 }
 
 static void record(struct sched *sched, const struct job *job, const struct reason *reason,
                    const struct outcome *outcome)
 {
-    if (!is_offer(job))
+    if (!is_offer(job) && !job_is_staged(job))
         emit(sched, (struct action){ ACTION_RECORD, job->id, job->attempt, .state = job->state,
                                      .reason = reason, .outcome = outcome });
 }
@@ -62,33 +57,31 @@ int job_move_to(struct sched *sched, struct job *job, enum job_state state)
     return 0;
 }
 
-static void remove_job(struct sched *sched, struct job *job, struct dooms *dooms)
+static void remove_job(struct sched *sched, struct job *job)
 {
     if (job->run)
         run_close(sched, job);
-    count(sched, job, -1);
-    batch_announce_end(sched, job, dooms);
+    jobs_tally(sched, job, -1);
+    depend_note_end(sched, job);
     batch_leave(sched, job);
     memory_leave(sched, job);
     group_leave(sched, job->group);
-    map_remove(&sched->jobs, job);
+    jobs_remove(sched, job);
     free(job);
 }
 
 void job_forget(struct sched *sched, struct job *job)
 {
-    struct dooms ignored = { 0 };
     set_state(sched, job, JOB_DONE);
-    remove_job(sched, job, &ignored);
-    free(ignored.items);
+    remove_job(sched, job);
 }
 
 static void end_one(struct sched *sched, struct job *job, enum job_state state,
-                    const struct reason *reason, const struct outcome *outcome, struct dooms *dooms)
+                    const struct reason *reason, const struct outcome *outcome)
 {
     set_state(sched, job, state);
     record(sched, job, reason, outcome);
-    remove_job(sched, job, dooms);
+    remove_job(sched, job);
 }
 
 static const struct reason *doom_reason(struct sched *sched, int64_t cause)
@@ -99,22 +92,28 @@ static const struct reason *doom_reason(struct sched *sched, int64_t cause)
     return keep(sched, &reason, sizeof reason);
 }
 
-/* Ends the job, and those that needed it to succeed, and so on; by a list, as chains may be long.
- */
+void job_cancel_doomed(struct sched *sched)
+{
+    const struct reason *reason = NULL;
+    size_t budget = SLICE_JOBS;
+    int64_t cause, last_cause = 0;
+    for (struct job *job; (job = batch_next_doomed(sched, &budget, &cause)); last_cause = cause) {
+        if (cause != last_cause)
+            reason = doom_reason(sched, cause);
+        end_one(sched, job, JOB_CANCELLED, reason, NULL);
+    }
+    sched->epoch += reason != NULL;
+}
+
 int job_finish(struct sched *sched, struct job *job, enum job_state state,
                const struct reason *reason, const struct outcome *outcome)
 {
-    struct dooms dooms = { 0 };
+    /* A backlog is left to the passes, or each of many ends in a row would do a slice of it. */
+    bool backlog = batch_has_news(sched);
     sched->epoch++;
-    end_one(sched, job, state, reason, outcome, &dooms);
-    for (size_t i = 0; i < dooms.count; i++) {
-        struct doom doom = dooms.items[i];
-        reason = doom_reason(sched, doom.cause);
-        for (int64_t id = doom.ids.first; id <= doom.ids.last; id++)
-            if ((job = map_find_id(&sched->jobs, id)) && !job->run && !job->sent)
-                end_one(sched, job, JOB_CANCELLED, reason, NULL, &dooms);
-    }
-    free(dooms.items);
+    end_one(sched, job, state, reason, outcome);
+    if (!backlog)
+        job_cancel_doomed(sched);
     return 0;
 }
 
@@ -172,12 +171,14 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
                          .client_away = told->attached && restored,
                          .sent = told->sent,
                          .recalled = told->sent && told->stopping };
-    count(sched, job, +1);
-    map_add(&sched->jobs, job, &job->id, sizeof job->id);
+    jobs_insert(sched, job);
     memory_join(sched, job, told);
     if (told->evicted_at)
         backoff_begin(sched, job, told->evicted_at);
-    batch_join(sched, job, told);
+    /* A doomed job needs a batch only if it cannot be cancelled at once. */
+    if (told->staged || (told->doomed_by ? restored : told->rules && rules_are_set(told->rules)))
+        batch_join(sched, job, told);
+    jobs_tally(sched, job, +1);
     job_regroup(sched, job);
     batch_file_job(sched, job);
     return job;
@@ -185,7 +186,7 @@ static struct job *add_job(struct sched *sched, const struct sched_job *told, st
 
 struct job *job_add(struct sched *sched, const struct sched_job *told, struct group *group)
 {
-    assert(job_state_is_waiting(told->state) && !map_find_id(&sched->jobs, told->id));
+    assert(job_state_is_waiting(told->state) && !(told->staged && (told->offer || told->retried)));
     return add_job(sched, told, group, false);
 }
 
@@ -200,6 +201,7 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
         group_key(sched, asked, KEY_TIME_LIMIT) <= group_key(sched, leased, KEY_TIME_LIMIT);
     job_forget(sched, offer);
     batch_admit(sched);
+    batch_admit_from(sched, job->batch, 1);
     AUTO(ledger_free) struct ledger ledger;
     reserve_ledger(sched, 0, NEVER, TIER_WITHIN, &ledger);
     ledger.fence = quota_fence(sched, asked->lane, TIER_BORROWING);
@@ -217,7 +219,7 @@ static void take_over_age(struct sched *sched, struct job *job, struct job *offe
 
 int job_submit(struct sched *sched, const struct sched_job *told, struct error *err)
 {
-    struct job *offer = told->offer ? map_find_id(&sched->jobs, told->offer) : NULL;
+    struct job *offer = told->offer ? jobs_find(sched, told->offer) : NULL;
     if (told->offer && (!offer || (!offer->run && !told->earnest) || !is_offer(offer)))
         return error_set(err, ENOENT, "offer %" PRId64 " holds no lease", told->offer);
     struct group *group;
@@ -233,7 +235,7 @@ int job_submit(struct sched *sched, const struct sched_job *told, struct error *
         take_over_lease(sched, job, offer);
     else if (offer)
         job_forget(sched, offer);
-    return told->doomed_by
+    return told->doomed_by && !told->staged
                ? job_finish(sched, job, JOB_CANCELLED, doom_reason(sched, told->doomed_by), NULL)
                : 0;
 }
@@ -358,6 +360,9 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
     job->attempt++;
     set_state(sched, job, JOB_RUNNING);
     run_charge(sched, run, +1);
+    /* The next of its batch takes its place, so that no later job gets ahead of that one. */
+    if (job->batch && job->batch->admitting_since != NEVER)
+        batch_admit_from(sched, job->batch, 1);
     turns_note_start(sched, job);
     if (run->grant.exclusive) /* the others leave its cores before it comes */
         cores_settle(sched);

@@ -36,6 +36,10 @@ int job_apply(struct sched *sched, struct job *job, const struct sched_event *ev
 /* For a job that has been sent to its engine. */
 void job_announce(struct sched *sched, struct job *job, enum job_state state);
 
+/* Cancels a slice of the jobs whose dependencies have failed, then of their dependents, and so on.
+ */
+void job_cancel_doomed(struct sched *sched);
+
 /* The plain changes. Those that return something return 0. */
 int job_move_to(struct sched *sched, struct job *job, enum job_state state);
 int job_finish(struct sched *sched, struct job *job, enum job_state state,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "sched/jobs.h"
 #include "sched/order.h"
 #include "sched/tree.h"
 
@@ -57,7 +58,7 @@ static void bound_beside(const struct sched *sched, const struct lane *lane, con
 
 struct group *limit_senior(const struct sched *sched, const struct user *user)
 {
-    const struct job *job = user->senior ? map_find_id(&sched->jobs, user->senior) : NULL;
+    const struct job *job = user->senior ? jobs_find(sched, user->senior) : NULL;
     return job && job->group->queued && job->group->rank.id == job->id ? job->group : NULL;
 }
 

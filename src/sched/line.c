@@ -1,5 +1,6 @@
 /* The queue as people look at it. Nothing here decides anything. */
 #include "base/compare.h"
+#include "sched/jobs.h"
 #include "sched/order.h"
 #include "sched/share.h"
 #include "sched/tree.h"
@@ -57,7 +58,7 @@ void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit,
 
 bool sched_is_in_line(const struct sched *sched, int64_t id)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     const struct heap *ready = job && job->group->queued ? &job->group->ready : NULL;
     return ready && job->heap_at && job->heap_at <= ready->count &&
            ready->jobs[job->heap_at - 1] == job;
@@ -84,7 +85,7 @@ static int64_t longest_ready(const struct heap *ready)
 
 int64_t sched_ready_since(const struct sched *sched, int64_t id)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     return job ? job->ready_since : 0;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/units.h"
 #include "model/advice.h"
+#include "sched/group.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
 #include "sched/run.h"
@@ -28,6 +30,7 @@ void memory_join(struct sched *sched, struct job *job, const struct sched_job *t
             (struct like){ .likeness = told->likeness, .expected_mem = told->expected_mem };
         map_add(&sched->likes, job->like, &job->like->likeness, sizeof told->likeness);
     }
+    job->like_version = job->like->version;
     DL_APPEND2(job->like->jobs, job, like_prev, like_next);
 }
 
@@ -36,6 +39,8 @@ void memory_leave(struct sched *sched, struct job *job)
     struct like *like = TAKE(job->like);
     if (!like)
         return;
+    if (like->next_to_update == job)
+        like->next_to_update = job->like_next;
     DL_DELETE2(like->jobs, job, like_prev, like_next);
     if (like->jobs)
         return;
@@ -56,15 +61,40 @@ int64_t memory_expected_of(const struct job *job)
     return job->like ? beyond_reserve(job, job->like->expected_mem) : 0;
 }
 
-/* A claim would be lost with its job's group, and its victims' work with it. */
+void memory_update_job(struct sched *sched, struct job *job)
+{
+    job->like_version = job->like->version;
+    if (!job->claim) /* which would be lost with its group, and its victims' work with it */
+        job_regroup(sched, job);
+    group_requeue(sched, job->group);
+}
+
+void memory_update_jobs(struct sched *sched)
+{
+    while (sched->regroup_budget && fifo_count(&sched->changed_likes)) {
+        struct like *like = map_find_id(&sched->likes, fifo_pop(&sched->changed_likes));
+        for (; like && like->next_to_update && sched->regroup_budget; sched->regroup_budget--) {
+            struct job *job = like->next_to_update;
+            like->next_to_update = job->like_next;
+            memory_update_job(sched, job);
+        }
+        if (like && like->next_to_update)
+            fifo_push(&sched->changed_likes, like->likeness);
+    }
+}
+
 static void expect(struct sched *sched, struct like *like, int64_t bytes)
 {
     if (llabs(bytes - like->expected_mem) <= like->expected_mem / EXPECTATION_PART)
         return;
+    bool backlog = fifo_count(&sched->changed_likes) > 0;
+    if (!like->next_to_update)
+        fifo_push(&sched->changed_likes, like->likeness);
     like->expected_mem = bytes;
-    for (struct job *job = like->jobs; job; job = job->like_next)
-        if (!job->claim)
-            job_regroup(sched, job);
+    like->version++;
+    like->next_to_update = like->jobs;
+    if (!backlog)
+        memory_update_jobs(sched);
 }
 
 static void note_run(struct sched *sched, struct run *run, int64_t bytes)
@@ -103,7 +133,7 @@ void memory_note_use(struct sched *sched, const struct memory_use *use)
 {
     int64_t total = machine_total(sched->machine, RESOURCE_MEM), in_use = use->outside;
     for (const struct job_memory *it = use->jobs; it != use->jobs + use->n_jobs; it++) {
-        struct job *job = map_find_id(&sched->jobs, it->id);
+        struct job *job = jobs_find(sched, it->id);
         if (!job || !job->run)
             continue;
         in_use += it->bytes;

@@ -14,6 +14,11 @@ void memory_leave(struct sched *sched, struct job *job);
 /* For its standing. */
 int64_t memory_expected_of(const struct job *job);
 
+/* Moves an outdated job to the group for what is now expected of it; or a slice of all such jobs.
+ */
+void memory_update_job(struct sched *sched, struct job *job);
+void memory_update_jobs(struct sched *sched);
+
 void memory_note_use(struct sched *sched, const struct memory_use *use);
 void memory_note_end(struct sched *sched, struct job *job, const struct outcome *outcome);
 

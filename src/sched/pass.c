@@ -9,9 +9,11 @@
 #include "sched/cores.h"
 #include "sched/fit.h"
 #include "sched/group.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
 #include "sched/limit.h"
+#include "sched/memory.h"
 #include "sched/order.h"
 #include "sched/pause.h"
 #include "sched/price.h"
@@ -49,6 +51,10 @@ bool pass_allows_any(const struct sched *sched, const struct group *group, struc
 
 bool pass_try_start(struct sched *sched, struct job *job)
 {
+    if (job_is_outdated(job) && !job->claim) {
+        memory_update_job(sched, job);
+        return true;
+    }
     struct ledger ledger;
     if (!pass_allows_any(sched, job->group, &ledger))
         return false;
@@ -140,7 +146,7 @@ static void nominate_from(const struct sched *sched, const struct lane *lane, en
 static bool start_first(struct sched *sched, enum tier tier)
 {
     for (size_t i = 0; i < sched->n_reservations; i++) {
-        const struct job *holder = map_find_id(&sched->jobs, sched->reservations[i].id);
+        const struct job *holder = jobs_find(sched, sched->reservations[i].id);
         nominate(sched, holder->group, tier);
     }
     for (const struct lane *lane = sched->waiting_lanes; lane; lane = lane->next) {
@@ -194,15 +200,17 @@ static bool take_step(struct sched *sched)
            serve_paused(sched) || (sched->governed && serve_borrowers(sched));
 }
 
-/* Re-ranks the groups whose time has come. */
-static void age_groups(struct sched *sched)
+/* Re-ranks a slice of the groups whose time has come. Returns whether that was all of them. */
+static bool age_groups(struct sched *sched)
 {
+    size_t budget = SLICE_JOBS;
     int64_t due[VECTOR_MAX];
     tree_no_bounds(sched, due);
     due[sched->n_demands + KEY_DUE] = sched->now;
     MAP_FOREACH(struct lane, lane, &sched->lanes)
-        for (struct group *group; (group = tree_first_within(sched, lane, due));)
+        for (struct group *group; budget && (group = tree_first_within(sched, lane, due)); budget--)
             group_requeue(sched, group);
+    return budget > 0;
 }
 
 static int64_t next_change(const struct sched *sched)
@@ -218,15 +226,28 @@ static int64_t next_change(const struct sched *sched)
     return next;
 }
 
+/* Takes up to a slice of steps. Returns whether none is left to take. */
+static bool take_steps(struct sched *sched)
+{
+    for (size_t i = 0; i < SLICE_JOBS; i++) {
+        claim_settle(sched);
+        if (!take_step(sched))
+            return true;
+    }
+    return false;
+}
+
 void pass_run(struct sched *sched)
 {
+    job_cancel_doomed(sched);
+    memory_update_jobs(sched);
     backoff_expire(sched);
     batch_admit(sched);
+    bool backlog = batch_has_news(sched) || fifo_count(&sched->changed_likes) ||
+                   fifo_count(&sched->to_recheck) || fifo_count(&sched->outbound) > SLICE_JOBS;
     away_send_ready(sched);
-    age_groups(sched);
-    do
-        claim_settle(sched);
-    while (take_step(sched));
+    bool finished = age_groups(sched) && take_steps(sched) && !backlog;
     cores_settle(sched);
-    emit(sched, (struct action){ .kind = ACTION_WAKE, .time = next_change(sched) });
+    emit(sched, (struct action){ .kind = ACTION_WAKE,
+                                 .time = finished ? next_change(sched) : sched->now });
 }

@@ -12,5 +12,6 @@ bool pass_allows(const struct sched *sched, const struct group *group, enum tier
 /* The same in the first tier that allows it. */
 bool pass_allows_any(const struct sched *sched, const struct group *group, struct ledger *ret);
 
-/* Starts the job if its group is allowed. */
+/* Starts the job if its group is allowed; but an outdated job is only moved to its right group.
+ * Returns whether it did either. */
 bool pass_try_start(struct sched *sched, struct job *job);

@@ -3,6 +3,7 @@
 #include "sched/claim.h"
 #include "sched/fit.h"
 #include "sched/group.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
 #include "sched/limit.h"
@@ -179,7 +180,7 @@ static bool reclaim_for(struct sched *sched, struct job *job, enum right right, 
 bool reclaim_for_reservations(struct sched *sched)
 {
     for (size_t i = 0; sched->n_paused && i < sched->n_reservations; i++) {
-        struct job *job = map_find_id(&sched->jobs, sched->reservations[i].id);
+        struct job *job = jobs_find(sched, sched->reservations[i].id);
         if (reclaim_for(sched, job, RIGHT_RESERVATION, sched->reservations[i].holder.tier))
             return true;
     }

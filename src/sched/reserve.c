@@ -3,6 +3,7 @@
 #include "sched/claim.h"
 #include "sched/fit.h"
 #include "sched/group.h"
+#include "sched/jobs.h"
 #include "sched/ledger.h"
 #include "sched/limit.h"
 #include "sched/order.h"
@@ -117,7 +118,7 @@ static void keep_what_is_lacked(const struct sched *sched, const struct group *g
 static bool wants_same_cards(const struct sched *sched, const struct reservation *old,
                              const struct lane *lane)
 {
-    const struct job *holder = map_find_id(&sched->jobs, old->id);
+    const struct job *holder = jobs_find(sched, old->id);
     const struct node *node = &sched->machine->nodes[old->node];
     for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++)
         if (lane->cards[i] && holder->group->lane->cards[i])
@@ -293,7 +294,7 @@ void reserve_plan(struct sched *sched)
 {
     struct applicants list = { 0 };
     for (size_t i = 0; i < sched->n_reservations; i++) {
-        const struct job *job = map_find_id(&sched->jobs, sched->reservations[i].id);
+        const struct job *job = jobs_find(sched, sched->reservations[i].id);
         if (job && job->group->queued && job->group->ready.jobs[0] == job &&
             !group_key(sched, job->group, KEY_UNRIPE))
             insert_applicant(sched, &list, job->group, true);

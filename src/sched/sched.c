@@ -5,6 +5,7 @@
 
 #include "sched/batch.h"
 #include "sched/group.h"
+#include "sched/jobs.h"
 #include "sched/lane.h"
 #include "sched/ledger.h"
 #include "sched/lifecycle.h"
@@ -97,8 +98,7 @@ static void reconfigure(struct sched *sched, const struct sched_event *event)
     }
     bind(sched);
     if (sched->governed != was_governed)
-        MAP_FOREACH(struct job, job, &sched->jobs)
-            job_regroup(sched, job);
+        jobs_each(sched, job_regroup);
 }
 
 struct sched *sched_new(struct machine *machine, const struct sched_settings *settings)
@@ -122,8 +122,8 @@ void sched_free(struct sched *sched)
 {
     if (!sched)
         return;
-    MAP_FOREACH(struct job, job, &sched->jobs)
-        job_forget(sched, job);
+    jobs_each(sched, job_forget);
+    job_cancel_doomed(sched); /* frees the notices, which no batch is left to take */
     MAP_FOREACH(struct user, user, &sched->users) {
         map_remove(&sched->users, user);
         free(user);
@@ -136,9 +136,11 @@ void sched_free(struct sched *sched)
     machine_free(sched->machine);
     drains_free(&sched->drains);
     free(sched->precedents);
-    free(sched->stirred);
+    free(sched->to_recheck.ids);
+    free(sched->doomed.ids);
+    free(sched->changed_likes.ids);
     free(sched->backing_off);
-    free(sched->outbound);
+    free(sched->outbound.ids);
     free(sched->keepsakes);
     free(sched->actions);
     free(sched);
@@ -147,8 +149,12 @@ void sched_free(struct sched *sched)
 static int apply_to_job(struct sched *sched, const struct sched_event *event, struct error *err)
 {
     int64_t id = event->kind == EVENT_EDIT ? event->job->id : event->id;
-    struct job *job = map_find_id(&sched->jobs, id);
-    if (!job)
+    struct job *job = jobs_find(sched, id);
+    if (job && job_is_staged(job) && event->kind == EVENT_CANCEL) {
+        job_forget(sched, job);
+        return 0;
+    }
+    if (!job || job_is_staged(job))
         return error_set(err, ENOENT, "job %" PRId64 " is finished or unknown", id);
     return event->kind == EVENT_EDIT ? job_edit(sched, job, event->job, err)
                                      : job_apply(sched, job, event, err);
@@ -182,6 +188,10 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     case EVENT_PASS:
         pass_run(sched);
         return 0;
+    case EVENT_PUBLISH:
+        return batch_publish(sched, event->id)
+                   ? 0
+                   : error_set(err, ENOENT, "submission %" PRId64 " is not staged", event->id);
     default:
         return apply_to_job(sched, event, err);
     }
@@ -191,7 +201,8 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
 static bool changes_demand(enum sched_event_kind kind)
 {
     return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_MACHINE ||
-           kind == EVENT_SETTINGS || kind == EVENT_HOLD || kind == EVENT_RELEASE;
+           kind == EVENT_SETTINGS || kind == EVENT_HOLD || kind == EVENT_RELEASE ||
+           kind == EVENT_PUBLISH;
 }
 
 int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,
@@ -199,6 +210,7 @@ int sched_apply(struct sched *sched, const struct sched_event *event, int64_t no
 {
     forget_actions(sched);
     sched->now = now;
+    sched->regroup_budget = SLICE_JOBS;
     sched->epoch += changes_demand(event->kind);
     int result = dispatch(sched, event, err);
     *ret = (struct actions){ sched->actions, sched->n_actions };
@@ -214,6 +226,7 @@ int sched_forecast(struct sched *sched, const struct sched_job *told, int64_t no
         return error_result(err);
     struct job *job = job_add(sched, told, group);
     batch_admit(sched);
+    batch_admit_from(sched, job->batch, 1);
     share_plan(sched);
     sched_explain(sched, job->id, now, ret_reason);
     if (ret_reason->code != REASON_STARTING && reclaim_would_help(sched, job))
@@ -240,19 +253,19 @@ const struct machine *sched_machine(const struct sched *sched)
 
 const struct grant *sched_grant(const struct sched *sched, int64_t id)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     return job && job->run ? &job->run->grant : NULL;
 }
 
 const struct needs *sched_needs(const struct sched *sched, int64_t id)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     return job ? &job->group->needs : NULL;
 }
 
 int sched_attempt(const struct sched *sched, int64_t id)
 {
-    const struct job *job = map_find_id(&sched->jobs, id);
+    const struct job *job = jobs_find(sched, id);
     return job ? job->attempt : 0;
 }
 

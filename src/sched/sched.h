@@ -34,14 +34,17 @@ struct sched_job {
     /* A staged job is checked and added, but stays invisible until EVENT_PUBLISH: it causes no
      * action, cannot start, is awaited by nobody, and counts only in sched_count_waiting().
      * EVENT_CANCEL forgets it, with no action; other events about it fail with ENOENT. All the jobs
-     * of a submission are staged, or none. It must be new, with no `offer`. */
+     * of a submission are staged, or none. It must be new, with no `offer`, and no other job may
+     * have an id between those of a staged submission. */
     bool staged;
 
     /* What it shares with the other jobs of its submission; NULL if there is nothing. */
     const struct rules *rules;
     int64_t submission;
     bool retried;
-    int64_t doomed_by; /* a job of rules->after that has already ended badly, or 0 */
+    /* A job of rules->after that has already ended badly, or 0. A new job is then cancelled at
+     * once. One that is restored or staged, if it waits, is cancelled by a later pass. */
+    int64_t doomed_by;
 
     int64_t offer; /* whose lease it takes over, or 0 */
     /* An offer for work that is known to wait elsewhere ages, reserves and reclaims as a job does.

@@ -6,7 +6,11 @@
 #pragma once
 
 #include "base/map.h"
+#include "sched/fifo.h"
 #include "sched/sched.h"
+
+/* No event does any one kind of work for more jobs than this. Passes do what is left over. */
+enum { SLICE_JOBS = 1024 };
 
 /* A demand is the machine's resource vector followed by these, so that one comparison with a
  * vector of free room covers everything. */
@@ -244,18 +248,23 @@ struct batch {
     size_t n_jobs, n_admitted;
     int64_t max_running;
     int retries;
-    int64_t *awaited; /* ids, some of which have ended since */
-    size_t n_awaited, n_unmet;
     struct heap waiting;
-    bool stirred;
+    struct dependency *dependencies;
+    size_t n_unmet; /* of those */
+    bool has_awaited;
     bool fresh; /* what it awaits has been worked out since the last pass */
-};
-
-/* From a job to a batch that awaits it. */
-struct edge {
-    struct batch *batch;
-    bool any_end;
-    struct edge *next;
+    bool to_recheck;
+    int64_t admitting_since; /* NEVER unless it has more to admit than a pass has taken */
+    /* While `cause` is not 0, its waiting jobs up to that serial number are being cancelled. */
+    struct doom {
+        int64_t cause, next_id;
+        uint64_t serial;
+    } doom;
+    /* NULL unless it is staged. Its jobs are then counted here, and it is in a list. */
+    struct {
+        size_t counts[JOB_STATE_COUNT];
+    } * staged;
+    struct batch *prev, *next;
 };
 
 /* The unfinished jobs with one likeness. */
@@ -263,23 +272,27 @@ struct like {
     struct map_entry entry;
     int64_t likeness, expected_mem;
     struct job *jobs;
+    /* A change of `expected_mem` makes a new version, and the jobs are brought up to it in turn. */
+    uint32_t version;
+    struct job *next_to_update;
 };
 
 struct job {
-    struct map_entry entry;
     int64_t id;
+    uint64_t serial; /* the order in which jobs were added; a retried job gets a new one */
     int64_t submitted_at, ready_since;
     struct group *group;
     struct run *run, *claim;
     struct batch *batch;
-    struct edge *edges;
     struct like *like; /* may be NULL */
     struct job *like_prev, *like_next;
     int64_t backoff_until; /* 0 unless it is backing off */
     uint32_t heap_at;      /* its place in a heap, plus 1; 0 if it is in none */
+    uint32_t like_version;
     int attempt, excused, evictions;
     enum job_state state;
     bool attached, client_away, admitted;
+    bool doomed;         /* it came with `doomed_by`, and waits in its batch to be cancelled */
     bool sent, recalled; /* to another engine, where it has no run; and cancelled since */
 };
 
@@ -352,7 +365,7 @@ struct sched {
     struct market market;
     struct ledger idle, drained, booked; /* nothing; only the drains; those and every run */
 
-    struct map jobs, groups, lanes, users, filters, batches;
+    struct map pages, barriers, groups, lanes, users, filters, batches;
     struct map projects, parties, likes;
     int64_t outside_mem;
     bool memory_is_full;
@@ -367,10 +380,15 @@ struct sched {
     size_t counts[JOB_STATE_COUNT];
     struct precedent *precedents; /* PRECEDENTS of them */
     uint64_t random;
-    int64_t *stirred; /* batches that may have a job to admit */
-    size_t n_stirred;
-    int64_t *outbound; /* jobs that may be ready to send to their engines */
-    size_t n_outbound;
+    uint64_t serial;        /* of the job that was added last */
+    int64_t widest_barrier; /* no barrier covers more ids */
+    struct watchers *notices;
+    struct batch *staged;
+    struct fifo to_recheck; /* batches that may have a job to admit */
+    struct fifo doomed;     /* batches whose jobs are being cancelled */
+    struct fifo outbound;   /* jobs that may be ready to send to their engines */
+    struct fifo changed_likes;
+    size_t regroup_budget; /* how many more jobs this event may move to other groups */
 
     bool governed; /* there are projects, or priorities preempt */
     size_t n_dimensions;
@@ -406,6 +424,17 @@ static inline void emit(struct sched *sched, struct action action)
 static inline void *keep(struct sched *sched, const void *data, size_t size)
 {
     return APPEND(sched->keepsakes, sched->n_keepsakes) = xmemdup(data, size);
+}
+
+static inline bool job_is_staged(const struct job *job)
+{
+    return job->batch && job->batch->staged;
+}
+
+/* Whether the memory that is expected of it has changed since its group was chosen. */
+static inline bool job_is_outdated(const struct job *job)
+{
+    return job->like && job->like_version != job->like->version;
 }
 
 static inline bool run_is_leaving(const struct run *run)

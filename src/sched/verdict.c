@@ -2,6 +2,7 @@
 
 #include "sched/claim.h"
 #include "sched/heap.h"
+#include "sched/jobs.h"
 #include "sched/pass.h"
 #include "sched/reclaim.h"
 #include "sched/reserve.h"
@@ -19,7 +20,7 @@ void verdict_forget(struct sched *sched)
 
 static void follow(struct sched *sched, const struct pick *pick)
 {
-    struct job *job = map_find_id(&sched->jobs, pick->id);
+    struct job *job = jobs_find(sched, pick->id);
     if (!job || !job->group->queued || !heap_has(&job->group->ready, job) ||
         map_find_id(&sched->notes, pick->id))
         return;

@@ -159,8 +159,14 @@ static void test_a_long_chain_falls_without_recursion(void **state)
                          0);
     }
     sched_apply(scene.sched, &(struct sched_event){ EVENT_CANCEL, 1 }, 0, &actions, &err);
-    assert_int_equal(actions.count, LINKS);
-    assert_int_equal(actions.items[LINKS - 1].reason->code, REASON_DEPENDENCY_FAILED);
+    size_t cancelled = actions.count;
+    do {
+        sched_apply(scene.sched, &(struct sched_event){ EVENT_PASS }, 0, &actions, &err);
+        cancelled += actions.count - 1;
+        for (size_t i = 0; i + 1 < actions.count; i++)
+            assert_int_equal(actions.items[i].reason->code, REASON_DEPENDENCY_FAILED);
+    } while (actions.items[actions.count - 1].time == 0);
+    assert_int_equal(cancelled, LINKS);
 }
 
 int main(void)
