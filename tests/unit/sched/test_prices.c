@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "scene.h"
-#include "sched/shapes.h"
+#include "sched/place/place.h"
 
 static const struct needs any_card = { .cpu_milli = 1000, .gpus = 1 };
 
@@ -95,7 +95,7 @@ static void test_endless_variety_crowds_out_no_common_shape(void **state)
         struct needs common = { 1000, .gpus = 1, .filter.model = "2080" };
         submit_held(&scene, i, i % 5 ? odd : common);
     }
-    assert_int_equal(map_count(&scene.sched->market.shapes), SHAPES_MAX);
+    assert_int_equal(map_count(&scene.sched->place->prices.shapes), SHAPES_MAX);
     assert_true(card_for(&scene, any_card) < 4);
 }
 

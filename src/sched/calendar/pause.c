@@ -1,0 +1,73 @@
+#include "sched/calendar/calendar.h"
+
+/* A drain stops only new jobs, and one that has outgrown its node may have all of it. */
+static bool has_room(const struct sched *sched, const struct ledger *later, const struct run *run)
+{
+    size_t at = run->node * NODE_RESOURCES + RESOURCE_CPU;
+    int64_t booked =
+        MAX(sched->place->booked.nodes[at], later->nodes[at]) - sched->place->drained.nodes[at];
+    return !booked ||
+           booked + run->job->group->needs.cpu_milli <= sched->machine->nodes[run->node].cpu_milli;
+}
+
+static bool goes_before(const struct sched *sched, const struct run *a, const struct run *b)
+{
+    const struct group *ours = a->job->group, *theirs = b->job->group;
+    if (ours->branch != theirs->branch)
+        return share_before(ours->branch, theirs->branch);
+    return sched->settings.preemption.by_priority &&
+           ours->traits.priority > theirs->traits.priority;
+}
+
+struct job *pause_next_to_resume(const struct sched *sched)
+{
+    if (!sched->place->n_paused)
+        return NULL;
+    AUTO(ledger_free) struct ledger later;
+    ledger_after_claims(sched, &later);
+    struct run *first = NULL;
+    for (struct run *run = sched->place->runs; run; run = run->next)
+        if (run_awaits_resume(run) && has_room(sched, &later, run) &&
+            (!first || goes_before(sched, run, first)))
+            first = run;
+    return first ? first->job : NULL;
+}
+
+/* How many times max_drain it has been paused for. Like a reservation behind endless jobs, its hold
+ * on idle CPUs lapses, and comes back. */
+static int64_t periods_paused(const struct sched *sched, const struct run *run)
+{
+    return MAX(0, sched->now - run->interruption.paused_at) / sched->settings.timing.max_drain_ms;
+}
+
+static bool is_awaiting(const struct sched *sched, const struct run *run)
+{
+    return run_awaits_resume(run) && periods_paused(sched, run) % 2 == 0;
+}
+
+void pause_book_awaited(const struct sched *sched, struct ledger *ledger)
+{
+    for (const struct run *run = sched->place->n_paused ? sched->place->runs : NULL; run;
+         run = run->next)
+        if (is_awaiting(sched, run))
+            ledger_book_cpus(ledger, run, +1);
+}
+
+int64_t pause_find_awaiting(const struct sched *sched)
+{
+    for (const struct run *run = sched->place->runs; run; run = run->next)
+        if (is_awaiting(sched, run))
+            return run->job->id;
+    return 0;
+}
+
+int64_t pause_next_change(const struct sched *sched)
+{
+    int64_t next = NEVER;
+    for (const struct run *run = sched->place->n_paused ? sched->place->runs : NULL; run;
+         run = run->next)
+        if (run_awaits_resume(run))
+            next = MIN(next, run->interruption.paused_at + (periods_paused(sched, run) + 1) *
+                                                               sched->settings.timing.max_drain_ms);
+    return next;
+}

@@ -1,0 +1,131 @@
+/* Which waiting job starts next, given all the room that is kept for others. */
+#include "sched/calendar/calendar.h"
+
+bool select_allows(const struct sched *sched, const struct group *group, enum tier tier,
+                   struct ledger *ret)
+{
+    size_t binding = reserve_binding(sched, group, tier);
+    if ((binding && sched->settings.no_backfill) || !limit_allows(sched, group))
+        return false;
+    struct ledger ledger;
+    reserve_ledger(sched, binding, group_key(sched, group, KEY_TIME_LIMIT), tier, &ledger);
+    ledger.caps = quota_caps(sched, group->lane, tier);
+    bool allowed = fit_anywhere(sched, &ledger, group);
+    if (allowed && ret)
+        *ret = ledger;
+    else
+        ledger_free(&ledger);
+    return allowed;
+}
+
+bool select_allows_any(const struct sched *sched, const struct group *group, struct ledger *ret)
+{
+    for (enum tier tier = 0; tier < tiers_in_use(sched); tier++)
+        if (select_allows(sched, group, tier, ret))
+            return true;
+    return false;
+}
+
+/* The lane's first group that fits beside `ledger` and has at most this time limit and priority. */
+static struct group *first_fitting(const struct sched *sched, const struct lane *lane,
+                                   const struct ledger *ledger, int64_t limit, int64_t priority)
+{
+    struct group *first = NULL;
+    int64_t bounds[VECTOR_MAX];
+    tree_no_bounds(sched, bounds);
+    bounds[sched->n_demands + KEY_TIME_LIMIT] = limit;
+    bounds[sched->n_demands + KEY_PRIORITY] = priority;
+    for (size_t node = lane->first_node; node < lane->end_node; node++) {
+        fit_room(sched, ledger, lane, node, bounds);
+        limit_bound(sched, lane, bounds);
+        struct group *group = tree_first_within(sched, lane, bounds);
+        if (group && (!first || order_rank_before(&group->rank, &first->rank)))
+            first = group;
+        if (first && !lane->root->left && !lane->root->right)
+            break;
+    }
+    return first;
+}
+
+static void nominate(const struct sched *sched, struct group *group, enum tier tier)
+{
+    if (!group)
+        return;
+    struct member *member = group->lane->member;
+    bool unhindered = !sched->calendar->n_reservations && !sched->queue->limited &&
+                      !sched->place->claims && !sched->place->n_paused;
+    if ((!member->nominee || order_rank_before(&group->rank, &member->nominee->rank)) &&
+        (unhindered || select_allows(sched, group, tier, NULL)))
+        member->nominee = group;
+}
+
+static bool reserves_for_others(const struct sched *sched, const struct member *member)
+{
+    for (size_t i = 0; i < sched->calendar->n_reservations; i++)
+        if (sched->calendar->reservations[i].holder.member != member)
+            return true;
+    return false;
+}
+
+static void nominate_within(const struct sched *sched, const struct lane *lane, enum tier tier,
+                            size_t binding, int64_t limit)
+{
+    struct ledger ledger;
+    reserve_ledger(sched, binding, limit, tier, &ledger);
+    ledger.caps = quota_caps(sched, lane, tier);
+    /* Priority means nothing to another user's reservation, so a job may overtake one although a
+     * job of higher priority does not. */
+    bool each_priority = reserves_for_others(sched, lane->member);
+    struct group *group = first_fitting(sched, lane, &ledger, limit, PRIORITY_LIMIT);
+    nominate(sched, group, tier);
+    while (each_priority && group && lane->member->nominee != group) {
+        group = first_fitting(sched, lane, &ledger, limit, group->traits.priority - 1);
+        nominate(sched, group, tier);
+    }
+    ledger_free(&ledger);
+}
+
+/* What a job must fit beside depends on how many reservations bind it, and on which of those its
+ * time limit outlasts. There are few such cases, and each is one search of the tree. */
+static void nominate_from(const struct sched *sched, const struct lane *lane, enum tier tier)
+{
+    struct ledger now = ledger_capped(&sched->place->booked, quota_caps(sched, lane, tier));
+    struct group *first = first_fitting(sched, lane, &now, NEVER, PRIORITY_LIMIT);
+    nominate(sched, first, tier);
+    if (!first || lane->member->nominee == first)
+        return;
+    for (size_t binding = 0; binding <= sched->calendar->n_reservations; binding++) {
+        nominate_within(sched, lane, tier, binding, NEVER);
+        nominate_within(sched, lane, tier, binding, NEVER - 1); /* any job that has a limit */
+        for (size_t i = 0; i < binding; i++)
+            if (sched->calendar->reservations[i].at != NEVER)
+                nominate_within(sched, lane, tier, binding,
+                                sched->calendar->reservations[i].at - sched->now);
+    }
+}
+
+/* Each party's own first, then the first among those: a priority means nothing between users. */
+struct job *select_next(const struct sched *sched, enum tier tier)
+{
+    for (size_t i = 0; i < sched->calendar->n_reservations; i++) {
+        const struct job *holder = jobs_find(sched, sched->calendar->reservations[i].id);
+        nominate(sched, holder->group, tier);
+    }
+    for (const struct lane *lane = sched->queue->waiting_lanes; lane; lane = lane->next) {
+        nominate(sched, limit_senior(sched, lane->user), tier);
+        nominate_from(sched, lane, tier);
+    }
+    struct group *best = NULL;
+    struct contender first;
+    for (const struct lane *lane = sched->queue->waiting_lanes; lane; lane = lane->next) {
+        struct group *group = TAKE(lane->member->nominee);
+        if (!group)
+            continue;
+        struct contender own = order_contender(group, tier);
+        if (!best || order_before(sched, &own, &first)) {
+            best = group;
+            first = own;
+        }
+    }
+    return best ? best->ready.jobs[0] : NULL;
+}

@@ -1,0 +1,468 @@
+#include <inttypes.h>
+
+#include "sched/core/core.h"
+
+static const struct reason no_reason = { .code = REASON_NONE };
+
+static bool is_offer(const struct job *job)
+{
+    return job->group->traits.offer;
+}
+
+static void set_state(struct sched *sched, struct job *job, enum job_state state)
+{
+    assert(!job_state_is_final(job->state));
+    if (state != JOB_PENDING)
+        claim_drop(sched, job);
+    jobs_tally(sched, job, -1);
+    job->state = state;
+    jobs_tally(sched, job, +1);
+    batch_file_job(sched, job);
+}
+
+static void record(struct sched *sched, const struct job *job, const struct reason *reason,
+                   const struct outcome *outcome)
+{
+    if (!is_offer(job) && !job_is_staged(job))
+        emit(sched, (struct action){ ACTION_RECORD, job->id, job->attempt, .state = job->state,
+                                     .reason = reason, .outcome = outcome });
+}
+
+int job_move_to(struct sched *sched, struct job *job, enum job_state state)
+{
+    set_state(sched, job, state);
+    record(sched, job, &no_reason, NULL);
+    return 0;
+}
+
+void run_charge(struct sched *sched, const struct run *run, int sign)
+{
+    limit_charge(sched, run, sign);
+    quota_charge(sched, run, sign);
+    if (run->claim)
+        return;
+    run_book(sched, run, sign);
+    group_charge(sched, run, sign);
+}
+
+void run_close(struct sched *sched, struct job *job)
+{
+    run_charge(sched, job->run, -1);
+    run_free(sched, TAKE(job->run));
+}
+
+static void remove_job(struct sched *sched, struct job *job)
+{
+    assert(!job->claim);
+    if (job->run)
+        run_close(sched, job);
+    jobs_tally(sched, job, -1);
+    depend_note_end(sched, job);
+    batch_leave(sched, job);
+    similar_leave(sched, job);
+    group_leave(sched, job->group);
+    jobs_remove(sched, job);
+    free(job);
+}
+
+void job_forget(struct sched *sched, struct job *job)
+{
+    set_state(sched, job, JOB_DONE);
+    remove_job(sched, job);
+}
+
+static void end_one(struct sched *sched, struct job *job, enum job_state state,
+                    const struct reason *reason, const struct outcome *outcome)
+{
+    set_state(sched, job, state);
+    record(sched, job, reason, outcome);
+    remove_job(sched, job);
+}
+
+static const struct reason *doom_reason(struct sched *sched, int64_t cause)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_DEPENDENCY_FAILED,
+               "it was to follow job %" PRId64 ", which did not succeed", cause);
+    return copy_for_action(sched, &reason, sizeof reason);
+}
+
+void job_cancel_doomed(struct sched *sched)
+{
+    const struct reason *reason = NULL;
+    size_t budget = SLICE_JOBS;
+    int64_t cause, last_cause = 0;
+    for (struct job *job; (job = batch_next_doomed(sched, &budget, &cause)); last_cause = cause) {
+        if (cause != last_cause)
+            reason = doom_reason(sched, cause);
+        end_one(sched, job, JOB_CANCELLED, reason, NULL);
+    }
+    sched->epoch += reason != NULL;
+}
+
+int job_finish(struct sched *sched, struct job *job, enum job_state state,
+               const struct reason *reason, const struct outcome *outcome)
+{
+    /* A backlog is left to the passes, or each of many ends in a row would do a slice of it. */
+    bool backlog = batch_has_backlog(sched);
+    sched->epoch++;
+    end_one(sched, job, state, reason, outcome);
+    if (!backlog)
+        job_cancel_doomed(sched);
+    return 0;
+}
+
+static struct group_traits traits_of(const struct sched *sched, const struct sched_job *given)
+{
+    return (struct group_traits){ .user = given->user,
+                                  .priority = given->priority,
+                                  .next = given->next,
+                                  .offer = given->id >= FIRST_OFFER_ID,
+                                  .non_preemptible =
+                                      job_is_non_preemptible(sched, given->needs, given->attached),
+                                  .speculative = given->id >= FIRST_OFFER_ID && !given->earnest };
+}
+
+int job_find_group(struct sched *sched, const struct sched_job *given, struct group **ret,
+                   struct error *err)
+{
+    struct group *group = group_join(sched, traits_of(sched, given), given->needs);
+    if (group->can_fit) {
+        *ret = group;
+        return 0;
+    }
+    refusal_explain(sched, group, err);
+    group_leave(sched, group);
+    return error_result(err);
+}
+
+bool sched_is_too_big(struct sched *sched, const struct sched_job *given)
+{
+    struct group *group = group_join(sched, traits_of(sched, given), given->needs);
+    bool too_big = !group->can_fit && refusal_is_for_size(sched, group);
+    group_leave(sched, group);
+    return too_big;
+}
+
+static struct job *add_job(struct sched *sched, const struct sched_job *given, struct group *group,
+                           bool restored)
+{
+    assert(!job_state_is_final(given->state));
+    struct job *job = xmalloc(sizeof *job);
+    *job = (struct job){ .id = given->id,
+                         .submitted_at = given->submitted_at,
+                         .ready_since = restored ? given->submitted_at : sched->now,
+                         .group = group,
+                         .attempt = given->attempt,
+                         .excused = given->excused,
+                         .evictions = given->evictions,
+                         .state = given->state,
+                         .attached = given->attached,
+                         .client_away = given->attached && restored,
+                         .sent = given->sent,
+                         .cancelling = given->sent && given->stopping };
+    jobs_insert(sched, job);
+    similar_join(sched, job, given);
+    if (given->evicted_at)
+        backoff_begin(sched, job, given->evicted_at);
+    /* A doomed job needs a batch only if it cannot be cancelled at once. */
+    if (given->staged ||
+        (given->doomed_by ? restored : given->rules && rules_are_set(given->rules)))
+        batch_join(sched, job, given);
+    jobs_tally(sched, job, +1);
+    job_regroup(sched, job);
+    batch_file_job(sched, job);
+    return job;
+}
+
+struct job *job_add(struct sched *sched, const struct sched_job *given, struct group *group)
+{
+    assert(job_state_is_waiting(given->state) &&
+           !(given->staged && (given->offer || given->retried)));
+    return add_job(sched, given, group, false);
+}
+
+/* Within the lease it starts whatever else waits; beyond it, only as any other job would. */
+static void take_over_lease(struct sched *sched, struct job *job, struct job *offer)
+{
+    const struct group *asked = job->group, *leased = offer->group;
+    bool within =
+        fit_shortfalls(sched, asked->demand, leased->demand) == 0 &&
+        asked->branch == leased->branch &&
+        (asked->lane == leased->lane || !sched->calendar->n_reservations) &&
+        group_key(sched, asked, KEY_TIME_LIMIT) <= group_key(sched, leased, KEY_TIME_LIMIT);
+    job_forget(sched, offer);
+    batch_admit(sched);
+    batch_admit_from(sched, job->batch, 1);
+    AUTO(ledger_free) struct ledger ledger;
+    reserve_ledger(sched, 0, NEVER, TIER_WITHIN, &ledger);
+    ledger.caps = quota_caps(sched, asked->lane, TIER_BORROWING);
+    if (within && heap_has(&asked->ready, job) && limit_allows(sched, asked) &&
+        fit_anywhere(sched, &ledger, asked))
+        job_start(sched, job, &ledger);
+}
+
+static void take_over_age(struct sched *sched, struct job *job, struct job *offer)
+{
+    job->ready_since = offer->ready_since;
+    job_forget(sched, offer);
+    group_requeue(sched, job->group);
+}
+
+int job_submit(struct sched *sched, const struct sched_job *given, struct error *err)
+{
+    struct job *offer = given->offer ? jobs_find(sched, given->offer) : NULL;
+    if (given->offer && (!offer || (!offer->run && !given->earnest) || !is_offer(offer)))
+        return error_set(err, ENOENT, "offer %" PRId64 " holds no lease", given->offer);
+    struct group *group;
+    if (job_find_group(sched, given, &group, err) < 0)
+        return error_result(err);
+    struct job *job = job_add(sched, given, group);
+    if (!offer || offer->group->traits.speculative) /* or it was counted with its offer */
+        shapes_note(sched, job->group);
+    record(sched, job, &no_reason, NULL);
+    if (offer && !offer->run)
+        take_over_age(sched, job, offer);
+    else if (offer && !given->doomed_by)
+        take_over_lease(sched, job, offer);
+    else if (offer)
+        job_forget(sched, offer);
+    return given->doomed_by && !given->staged
+               ? job_finish(sched, job, JOB_CANCELLED, doom_reason(sched, given->doomed_by), NULL)
+               : 0;
+}
+
+static void announce_limit(struct sched *sched, const struct job *job)
+{
+    emit(sched, (struct action){ ACTION_LIMIT, job->id, .time = job->group->needs.time_ms });
+}
+
+static void emit_interruption(struct sched *sched, const struct job *job, enum action_kind kind)
+{
+    emit(sched,
+         (struct action){ kind, job->id, job->attempt, .interruption = job->run->interruption });
+}
+
+/* They may have been stored and never given. */
+static void repeat_actions(struct sched *sched, const struct job *job)
+{
+    const struct run *run = job->run;
+    if (job->group->needs.time_ms)
+        announce_limit(sched, job);
+    if (run->stopping)
+        emit(sched, (struct action){ .kind = ACTION_STOP, .id = job->id, .attempt = job->attempt });
+    else if (run->interruption.for_job)
+        emit_interruption(sched, job,
+                          run->evicted  ? ACTION_EVICT
+                          : run->paused ? ACTION_PAUSE
+                                        : ACTION_RESUME);
+}
+
+void job_restore(struct sched *sched, const struct sched_job *given)
+{
+    struct job *job =
+        add_job(sched, given, group_join(sched, traits_of(sched, given), given->needs), true);
+    shapes_note(sched, job->group);
+    if (job->state == JOB_PENDING && given->grant && !job->doomed)
+        claim_restore(sched, job, given->grant);
+    if (job_state_is_waiting(job->state) || job->sent)
+        return;
+    job->run =
+        run_open(sched, (struct run){ job, .started_at = given->started_at,
+                                      .interruption = given->interruption,
+                                      .paused = job->state == JOB_PAUSED,
+                                      .stopping = given->stopping, .evicted = given->evicted });
+    run_restore_grant(sched, job->run, given->grant);
+    run_charge(sched, job->run, +1);
+    repeat_actions(sched, job);
+}
+
+static int edit_running(struct sched *sched, struct job *job, const struct sched_job *given,
+                        struct error *err)
+{
+    struct group *group = group_join(sched, traits_of(sched, given), given->needs);
+    if (!group_same_room(group, job->group) || given->next != job->group->traits.next) {
+        group_leave(sched, group);
+        return error_set(err, EALREADY, "it is running, so only its time limit can change");
+    }
+    job_move_to_group(sched, job, group);
+    job_regroup(sched, job);
+    announce_limit(sched, job);
+    return 0;
+}
+
+int job_edit(struct sched *sched, struct job *job, const struct sched_job *change,
+             struct error *err)
+{
+    struct sched_job given = *change;
+    struct group *group;
+    given.attached = job->attached;
+    if (job->sent)
+        return remote_apply(sched, job, &(struct sched_event){ .kind = EVENT_EDIT }, err);
+    if (job->run)
+        return edit_running(sched, job, &given, err);
+    if (job_find_group(sched, &given, &group, err) < 0)
+        return error_result(err);
+    job_move_to_group(sched, job, group);
+    job_regroup(sched, job);
+    return 0;
+}
+
+void job_start_at(struct sched *sched, struct job *job, const struct run *place)
+{
+    claim_drop(sched, job);
+    assert(job->state == JOB_PENDING && !job->run && !job->doomed && !job_is_staged(job));
+    struct run *run = job->run = run_open(
+        sched, (struct run){ job, .started_at = sched->now, .right = place->right,
+                             .epoch = sched->epoch, .node = place->node,
+                             .bookings = place->bookings, .n_bookings = place->n_bookings });
+    place_write_grant(sched, run);
+    job->attempt++;
+    set_state(sched, job, JOB_RUNNING);
+    run_charge(sched, run, +1);
+    batch_note_start(sched, job);
+    order_note_start(sched, job);
+    if (run->grant.exclusive) /* the others leave its cores before it comes */
+        cores_settle(sched);
+    emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
+                                 .grant = &run->grant, .time = job->ready_since });
+    record(sched, job, &no_reason, NULL);
+}
+
+void job_start(struct sched *sched, struct job *job, const struct ledger *ledger)
+{
+    struct run place = { .right = job->claim ? job->claim->right : RIGHT_NONE };
+    place_run(sched, ledger, job->group, &place);
+    job_start_at(sched, job, &place);
+}
+
+/* Sets one of the run's flags, and records the job's state with the reason that follows. */
+static void mark_run(struct sched *sched, struct job *job, bool *flag, bool value)
+{
+    run_charge(sched, job->run, -1);
+    *flag = value;
+    job->run->right = RIGHT_NONE;
+    run_charge(sched, job->run, +1);
+    job_announce(sched, job, job->run->paused ? JOB_PAUSED : JOB_RUNNING);
+}
+
+void job_evict(struct sched *sched, struct job *job, int64_t for_job)
+{
+    job->run->interruption.for_job = for_job;
+    mark_run(sched, job, &job->run->evicted, true);
+    emit_interruption(sched, job, ACTION_EVICT);
+}
+
+void job_pause(struct sched *sched, struct job *job, int64_t for_job)
+{
+    job->run->interruption.for_job = for_job;
+    job->run->interruption.paused_at = sched->now;
+    mark_run(sched, job, &job->run->paused, true);
+    emit_interruption(sched, job, ACTION_PAUSE);
+}
+
+void job_resume(struct sched *sched, struct job *job)
+{
+    struct interruption *interruption = &job->run->interruption;
+    interruption->paused_ms += MAX(0, sched->now - interruption->paused_at);
+    interruption->paused_at = 0;
+    mark_run(sched, job, &job->run->paused, false);
+    emit_interruption(sched, job, ACTION_RESUME);
+}
+
+static int cancel_waiting(struct sched *sched, struct job *job)
+{
+    static const struct reason reason = { REASON_CANCELLED, "cancelled before it started", 0 };
+    return job_finish(sched, job, JOB_CANCELLED, &reason, NULL);
+}
+
+static int cancel_running(struct sched *sched, struct job *job, bool force)
+{
+    mark_run(sched, job, &job->run->stopping, true);
+    emit(sched, (struct action){ ACTION_STOP, job->id, job->attempt, .force = force });
+    return 0;
+}
+
+void job_announce(struct sched *sched, struct job *job, enum job_state state)
+{
+    struct reason reason;
+    set_state(sched, job, state);
+    sched_explain(sched, job->id, sched->now, &reason);
+    record(sched, job, copy_for_action(sched, &reason, sizeof reason), NULL);
+}
+
+static int undo_start(struct sched *sched, struct job *job)
+{
+    bool cancelled = job->run->stopping;
+    emit(sched,
+         (struct action){ .kind = ACTION_DROP_ATTEMPT, .id = job->id, .attempt = job->attempt });
+    run_close(sched, job);
+    job->attempt--;
+    if (cancelled)
+        return cancel_waiting(sched, job);
+    job->client_away = job->attached; /* its connection went to the shim */
+    return job_move_to(sched, job, JOB_PENDING);
+}
+
+static int wrong_state(const struct job *job, const char *rule, struct error *err)
+{
+    return error_set(err, EALREADY, "it is %s, and %s", job_state_name(job->state), rule);
+}
+
+static int apply_to_waiting(struct sched *sched, struct job *job, const struct sched_event *event,
+                            struct error *err)
+{
+    static const struct reason client_gone = { REASON_CLIENT_GONE,
+                                               "its `tessel run` went away while it waited", 0 };
+    switch (event->kind) {
+    case EVENT_HOLD:
+        return job_move_to(sched, job, JOB_HELD);
+    case EVENT_RELEASE:
+        if (job->state == JOB_HELD)
+            job->ready_since = sched->now;
+        return job_move_to(sched, job, JOB_PENDING);
+    case EVENT_CANCEL:
+        return cancel_waiting(sched, job);
+    case EVENT_CLIENT_BACK:
+        job->client_away = false;
+        set_state(sched, job, job->state);
+        return 0;
+    case EVENT_CLIENT_GONE:
+        return job_finish(sched, job, JOB_CANCELLED, &client_gone, NULL);
+    default:
+        return wrong_state(job, "has no processes", err);
+    }
+}
+
+static int apply_to_running(struct sched *sched, struct job *job, const struct sched_event *event,
+                            struct error *err)
+{
+    switch (event->kind) {
+    case EVENT_CANCEL:
+        return cancel_running(sched, job, event->force);
+    case EVENT_SIGNAL:
+        emit(sched,
+             (struct action){ ACTION_SIGNAL, job->id, job->attempt, .signal = event->signal });
+        return 0;
+    case EVENT_ENDED:
+        return job_end_attempt(sched, job, event->outcome);
+    case EVENT_UNSTARTED:
+        return undo_start(sched, job);
+    case EVENT_HOLD:
+        return wrong_state(job, "only a waiting job can be held; `tessel signal STOP` freezes one",
+                           err);
+    default:
+        return wrong_state(job, "no longer waits", err);
+    }
+}
+
+int job_apply(struct sched *sched, struct job *job, const struct sched_event *event,
+              struct error *err)
+{
+    if (job->sent)
+        return remote_apply(sched, job, event, err);
+    if (is_offer(job) && event->kind != EVENT_CANCEL)
+        return error_set(err, EALREADY, "an offer can only be withdrawn");
+    return job->run && !is_offer(job) ? apply_to_running(sched, job, event, err)
+                                      : apply_to_waiting(sched, job, event, err);
+}

@@ -1,0 +1,207 @@
+#include <inttypes.h>
+
+#include "sched/core/core.h"
+
+static void relocate(struct sched *sched, struct run *list)
+{
+    for (struct run *run = list; run; run = run->next) {
+        run_rebind(sched, run);
+        limit_charge(sched, run, +1);
+        quota_charge(sched, run, +1);
+    }
+}
+
+/* Works out all that follows from the machine, the drains and the settings. Running jobs keep what
+ * they have, even where the machine now has less. */
+static void bind(struct sched *sched)
+{
+    const struct machine *machine = sched->machine;
+    assert(machine->n_nodes > 0 && machine->n_counted <= COUNTED_MAX);
+    sched->n_resources = machine_n_resources(machine);
+    sched->n_demands = sched->n_resources + DEMAND_EXTRA;
+    sched->n_keys = sched->n_demands + KEY_EXTRA;
+    place_bind(sched);
+    quota_bind(sched);
+    queue_bind(sched);
+    calendar_reset(sched);
+    relocate(sched, sched->place->runs);
+    relocate(sched, sched->place->claims);
+    price_bind(sched);
+}
+
+static void unbind(struct sched *sched)
+{
+    queue_unbind(sched);
+    quota_unbind(sched);
+    place_unbind(sched);
+}
+
+static void reconfigure(struct sched *sched, const struct sched_event *event)
+{
+    bool was_governed = sched->quota->enabled;
+    unbind(sched);
+    if (event->kind == EVENT_MACHINE) {
+        machine_free(sched->machine);
+        sched->machine = event->machine;
+    } else if (event->kind == EVENT_SETTINGS) {
+        sched->settings = *event->settings;
+        policy_forget(sched);
+    } else {
+        drains_free(&sched->drains);
+        for (size_t i = 0; i < event->drains->count; i++)
+            drains_append(&sched->drains, event->drains->items[i]);
+    }
+    bind(sched);
+    if (sched->quota->enabled != was_governed)
+        regroup_all(sched);
+}
+
+struct sched *sched_new(struct machine *machine, const struct sched_settings *settings)
+{
+    struct sched *sched = xmalloc(sizeof *sched);
+    *sched = (struct sched){ .machine = machine,
+                             .settings = *settings,
+                             .place = place_new(),
+                             .quota = quota_new(),
+                             .queue = queue_new(),
+                             .calendar = calendar_new(),
+                             .preempt = preempt_new() };
+    bind(sched);
+    return sched;
+}
+
+static void forget_actions(struct sched *sched)
+{
+    while (sched->n_copies)
+        free(sched->copies[--sched->n_copies]);
+    sched->n_actions = 0;
+}
+
+void sched_free(struct sched *sched)
+{
+    if (!sched)
+        return;
+    jobs_begin_sweep(sched);
+    jobs_sweep(sched, job_forget, SIZE_MAX);
+    job_cancel_doomed(sched); /* frees the notices, which no batch is left to take */
+    unbind(sched);
+    preempt_free(sched);
+    calendar_free(sched);
+    queue_free(sched);
+    quota_free(sched);
+    place_free(sched);
+    machine_free(sched->machine);
+    drains_free(&sched->drains);
+    forget_actions(sched);
+    free(sched->copies);
+    free(sched->actions);
+    free(sched);
+}
+
+static int apply_to_job(struct sched *sched, const struct sched_event *event, struct error *err)
+{
+    int64_t id = event->kind == EVENT_EDIT ? event->job->id : event->id;
+    struct job *job = jobs_find(sched, id);
+    if (job && job_is_staged(job) && event->kind == EVENT_CANCEL) {
+        job_forget(sched, job);
+        return 0;
+    }
+    if (!job || job_is_staged(job))
+        return error_set(err, ENOENT, "job %" PRId64 " is finished or unknown", id);
+    return event->kind == EVENT_EDIT ? job_edit(sched, job, event->job, err)
+                                     : job_apply(sched, job, event, err);
+}
+
+static int dispatch(struct sched *sched, const struct sched_event *event, struct error *err)
+{
+    switch (event->kind) {
+    case EVENT_SUBMIT:
+        return job_submit(sched, event->job, err);
+    case EVENT_RESTORE:
+        job_restore(sched, event->job);
+        return 0;
+    case EVENT_MACHINE:
+    case EVENT_SETTINGS:
+    case EVENT_DRAINS:
+        reconfigure(sched, event);
+        return 0;
+    case EVENT_HISTORY:
+        recent_restore(sched, event->recent);
+        return 0;
+    case EVENT_VERDICT:
+        pass_follow_verdict(sched, event->verdict);
+        return 0;
+    case EVENT_MEMORY:
+        regroup_for_memory_use(sched, event->memory);
+        return 0;
+    case EVENT_OWNER:
+        group_set_owner_unknown(sched, event->id, event->unknown);
+        return 0;
+    case EVENT_PASS:
+        pass_run(sched);
+        return 0;
+    case EVENT_PUBLISH:
+        return batch_publish(sched, event->id)
+                   ? 0
+                   : error_set(err, ENOENT, "submission %" PRId64 " is not staged", event->id);
+    default:
+        return apply_to_job(sched, event, err);
+    }
+}
+
+/* So does the end of a job, as opposed to that of an attempt. */
+static bool changes_demand(enum sched_event_kind kind)
+{
+    return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_MACHINE ||
+           kind == EVENT_SETTINGS || kind == EVENT_HOLD || kind == EVENT_RELEASE ||
+           kind == EVENT_PUBLISH;
+}
+
+int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,
+                struct actions *ret, struct error *err)
+{
+    forget_actions(sched);
+    sched->now = now;
+    sched->regroup_budget = SLICE_JOBS;
+    sched->epoch += changes_demand(event->kind);
+    int result = dispatch(sched, event, err);
+    assert(result == 0 || !sched->n_actions);
+    *ret = (struct actions){ sched->actions, sched->n_actions };
+    return result;
+}
+
+int sched_forecast(struct sched *sched, const struct sched_job *given, int64_t now,
+                   struct reason *ret_reason, struct grant *ret_grant, struct error *err)
+{
+    struct group *group;
+    sched->now = now;
+    if (job_find_group(sched, given, &group, err) < 0)
+        return error_result(err);
+    struct job *job = job_add(sched, given, group);
+    batch_admit(sched);
+    batch_admit_from(sched, job->batch, 1);
+    order_plan(sched);
+    sched_explain(sched, job->id, now, ret_reason);
+    if (ret_reason->code != REASON_STARTING && reclaim_would_help(sched, job))
+        reason_set(ret_reason, REASON_RECLAIMING,
+                   "would preempt other jobs, and start once they have made room");
+
+    struct ledger ledger;
+    if (ret_reason->code == REASON_STARTING && select_allows_any(sched, job->group, &ledger)) {
+        struct run run = { .job = job };
+        place_run(sched, &ledger, job->group, &run);
+        place_write_grant(sched, &run);
+        *ret_grant = run.grant;
+        free(run.bookings);
+        ledger_free(&ledger);
+    }
+    job_forget(sched, job);
+    return 0;
+}
+
+void sched_quota_figures(struct sched *sched, size_t node, int64_t now, struct quota_figures *ret)
+{
+    sched->now = now;
+    order_plan(sched);
+    share_figures(sched, node, ret);
+}

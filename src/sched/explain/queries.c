@@ -1,0 +1,151 @@
+/* Answers to questions about the queue. Nothing here decides anything. */
+#include "base/compare.h"
+#include "sched/explain/explain.h"
+
+enum { SHOWN_OF_A_GROUP = 5 };
+
+struct in_line {
+    const struct group *group;
+    struct contender contender;
+};
+
+static int compare_places(const void *left, const void *right, void *sched)
+{
+    const struct in_line *a = left, *b = right;
+    return order_before(sched, &a->contender, &b->contender) ? -1 : 1;
+}
+
+/* Returns how many it visited. A heap's k lowest lie within its first k levels. */
+static size_t visit_group(const struct group *group, size_t limit, sched_line_fn *visit,
+                          void *context)
+{
+    int64_t ids[(1 << SHOWN_OF_A_GROUP) - 1];
+    size_t count = MIN(group->ready.count, COUNT_OF(ids));
+    for (size_t i = 0; i < count; i++)
+        ids[i] = group->ready.jobs[i]->id;
+    qsort(ids, count, sizeof *ids, compare_int64s);
+    size_t shown = MIN(MIN(count, limit), SHOWN_OF_A_GROUP);
+    for (size_t i = 0; i < shown; i++)
+        visit(context, ids[i], i + 1 == shown ? group->ready.count - shown : 0);
+    return shown;
+}
+
+void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context)
+{
+    int64_t any[VECTOR_MAX];
+    AUTO_FREE struct in_line *places = NULL;
+    size_t count = 0;
+    tree_no_bounds(sched, any);
+    order_plan(sched);
+    for (const struct lane *lane = sched->queue->waiting_lanes; lane; lane = lane->next) {
+        const struct group *group = NULL;
+        for (size_t i = 0; i < limit && (group = tree_next_within(sched, lane, any, group)); i++) {
+            bool borrows = sched_is_over_quota(sched, group->ready.jobs[0]->id);
+            if (!group->traits.offer)
+                APPEND(places, count) = (struct in_line){
+                    group, order_contender(group, borrows ? TIER_BORROWING : TIER_WITHIN)
+                };
+        }
+    }
+    if (count)
+        qsort_r(places, count, sizeof *places, compare_places, sched);
+    for (size_t i = 0; i < count && limit; i++)
+        limit -= visit_group(places[i].group, limit, visit, context);
+}
+
+bool sched_is_in_line(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job && job->group->queued && heap_has(&job->group->ready, job);
+}
+
+void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context)
+{
+    for (size_t i = 0; i < sched->calendar->n_reservations; i++) {
+        const struct reservation *reservation = &sched->calendar->reservations[i];
+        const struct needs *needs = sched_needs(sched, reservation->id);
+        if (needs && reservation->id < FIRST_OFFER_ID)
+            visit(context, reservation->id, needs, reservation->at);
+    }
+}
+
+/* Not always the first: that may have been held. */
+static int64_t longest_ready(const struct heap *ready)
+{
+    int64_t since = NEVER;
+    for (size_t i = 0; i < ready->count; i++)
+        since = MIN(since, ready->jobs[i]->ready_since);
+    return since;
+}
+
+int64_t sched_ready_since(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job ? job->ready_since : 0;
+}
+
+void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context)
+{
+    MAP_FOREACH(struct group, group, &sched->queue->groups)
+        if (!group->traits.offer && !needs_are_remote(&group->needs) &&
+            group->n_jobs > group->n_running)
+            visit(context, &group->needs, group->n_jobs - group->n_running,
+                  longest_ready(&group->ready));
+}
+
+const struct machine *sched_machine(const struct sched *sched)
+{
+    return sched->machine;
+}
+
+const struct grant *sched_grant(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job && job->run ? &job->run->grant : NULL;
+}
+
+const struct needs *sched_needs(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job ? &job->group->needs : NULL;
+}
+
+int sched_attempt(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job ? job->attempt : 0;
+}
+
+size_t sched_count_waiting(const struct sched *sched, int64_t user)
+{
+    const struct user *known = map_find_id(&sched->queue->users, user);
+    return known ? known->n_waiting : 0;
+}
+
+size_t sched_count(const struct sched *sched, enum job_state state)
+{
+    return sched->queue->counts[state];
+}
+
+bool sched_has_candidates(const struct sched *sched)
+{
+    return sched->queue->waiting_lanes != NULL;
+}
+
+void sched_each_running(const struct sched *sched, sched_visit_fn *visit, void *context)
+{
+    for (const struct run *run = sched->place->runs; run; run = run->next)
+        visit(context, run->job->id, &run->job->group->needs, run->started_at);
+}
+
+void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_fn *visit,
+                        void *context)
+{
+    MAP_FOREACH(struct group, group, &sched->queue->groups) {
+        const struct job *first = group->ready.count && !group->needs.engine && !group->traits.offer
+                                      ? group->ready.jobs[0]
+                                      : NULL;
+        if (first && first->ready_since <= cutoff)
+            visit(context, first->id, &group->needs, first->ready_since);
+    }
+}

@@ -1,0 +1,235 @@
+#include <utlist.h>
+
+#include "sched/queue/batch.h"
+#include "sched/queue/private.h"
+
+enum condition { ON_SUCCESS, ON_ANY_END, CONDITION_COUNT };
+
+/* The jobs of a piece of ids that were unfinished when it was made. One that is retried later has a
+ * higher serial number and is no member, so whoever awaits it gets a newer barrier. */
+struct barrier {
+    struct map_entry entry;
+    int64_t key;
+    struct id_range ids;
+    uint64_t serial;
+    size_t n_unfinished;
+    struct watchers *watchers[CONDITION_COUNT];
+    struct barrier *older; /* for the same ids; only the newest is in the map */
+};
+
+/* The dependencies on one barrier. When they are over, the list joins the queue of notices whole.
+ */
+struct watchers {
+    struct dependency *dependencies;
+    const struct barrier *barrier; /* NULL once they are over */
+    struct notice notice;
+    struct watchers *prev, *next;
+};
+
+struct dependency {
+    struct batch *batch;
+    struct watchers *watchers; /* NULL once the batch has been told */
+    struct dependency *prev, *next, *next_of_batch;
+};
+
+/* Unique, since `first` is a multiple of `size`. */
+static int64_t key_of(int64_t first, int64_t size)
+{
+    return 2 * first + size;
+}
+
+/* NULL if none of the jobs is unfinished. */
+static struct barrier *find_barrier(struct sched *sched, int64_t first, int64_t size)
+{
+    struct id_range ids = { first, first + size - 1 };
+    size_t count = jobs_count_in(sched, ids);
+    if (!count)
+        return NULL;
+    struct barrier *older = map_find_id(&own(sched)->barriers, key_of(first, size));
+    if (older && older->n_unfinished == count)
+        return older;
+    if (older)
+        map_remove(&own(sched)->barriers, older);
+    struct barrier *barrier = xmalloc(sizeof *barrier);
+    *barrier = (struct barrier){ .key = key_of(first, size),
+                                 .ids = ids,
+                                 .serial = own(sched)->serial,
+                                 .n_unfinished = count,
+                                 .older = older };
+    map_add(&own(sched)->barriers, barrier, &barrier->key, sizeof barrier->key);
+    own(sched)->widest_barrier = MAX(own(sched)->widest_barrier, size);
+    return barrier;
+}
+
+static void watch(struct batch *batch, struct barrier *barrier, enum condition condition)
+{
+    struct watchers **watchers = &barrier->watchers[condition];
+    if (!*watchers)
+        *watchers = xmemdup(&(struct watchers){ .barrier = barrier }, sizeof **watchers);
+    struct dependency *dependency = xmalloc(sizeof *dependency);
+    *dependency = (struct dependency){ batch, *watchers, .next_of_batch = batch->dependencies };
+    DL_APPEND((*watchers)->dependencies, dependency);
+    batch->dependencies = dependency;
+    batch->n_unmet++;
+    batch->has_awaited = true;
+}
+
+/* From the highest id down, which leaves the batch's list in rising order. */
+static void await_range(struct sched *sched, struct batch *batch, struct id_range ids,
+                        enum condition condition)
+{
+    for (const struct batch *staged = own(sched)->staged; staged; staged = staged->next) {
+        if (ids.first > ids.last || staged->id > ids.last || staged->last_id < ids.first)
+            continue;
+        await_range(sched, batch, (struct id_range){ staged->last_id + 1, ids.last }, condition);
+        ids.last = staged->id - 1;
+    }
+    for (int64_t end = ids.last + 1, size; end > ids.first; end -= size) {
+        for (size = end & -end; size > end - ids.first;)
+            size /= 2;
+        struct barrier *barrier = find_barrier(sched, end - size, size);
+        if (barrier)
+            watch(batch, barrier, condition);
+    }
+}
+
+static void await_ids(struct sched *sched, struct batch *batch, const struct selector *ids,
+                      enum condition condition)
+{
+    for (size_t i = ids->n_ranges; i-- > 0;) {
+        struct id_range older = { MAX(ids->ranges[i].first, 1),
+                                  MIN(ids->ranges[i].last, batch->id - 1) };
+        await_range(sched, batch, older, condition);
+    }
+}
+
+static void unwatch(struct dependency *dependency)
+{
+    assert(dependency->batch->n_unmet > 0);
+    DL_DELETE(dependency->watchers->dependencies, dependency);
+    dependency->watchers = NULL;
+    dependency->batch->n_unmet--;
+}
+
+static void drop_dependencies(struct batch *batch, bool keep_notices)
+{
+    for (struct dependency **link = &batch->dependencies; *link;) {
+        struct dependency *dependency = *link;
+        if (keep_notices && dependency->watchers && !dependency->watchers->barrier) {
+            link = &dependency->next_of_batch;
+            continue;
+        }
+        if (dependency->watchers)
+            unwatch(dependency);
+        *link = dependency->next_of_batch;
+        free(dependency);
+    }
+}
+
+void depend_await(struct sched *sched, struct batch *batch, const struct rules *rules)
+{
+    drop_dependencies(batch, true);
+    await_ids(sched, batch, &rules->after_any, ON_ANY_END);
+    await_ids(sched, batch, &rules->after, ON_SUCCESS);
+}
+
+void depend_forget(struct batch *batch)
+{
+    drop_dependencies(batch, false);
+    assert(!batch->n_unmet);
+}
+
+static void notify(struct sched *sched, struct barrier *barrier, enum condition condition,
+                   int64_t failed)
+{
+    struct watchers *watchers = TAKE(barrier->watchers[condition]);
+    if (!watchers)
+        return;
+    watchers->barrier = NULL;
+    watchers->notice = (struct notice){ .failed = failed, .serial = own(sched)->serial };
+    DL_APPEND(own(sched)->notices, watchers);
+}
+
+/* An older barrier's members are all in the newer ones too, so barriers empty from the oldest on.
+ */
+static void count_down(struct sched *sched, struct barrier *newest, const struct job *job)
+{
+    struct barrier **link = &newest;
+    for (; *link && job->serial <= (*link)->serial; link = &(*link)->older) {
+        assert((*link)->n_unfinished > 0);
+        if (job->state != JOB_DONE)
+            notify(sched, *link, ON_SUCCESS, job->id);
+        (*link)->n_unfinished--;
+    }
+    if (!newest->n_unfinished)
+        map_remove(&own(sched)->barriers, newest);
+    for (link = &newest; *link && (*link)->n_unfinished;)
+        link = &(*link)->older;
+    for (struct barrier *empty = TAKE(*link), *older; empty; empty = older) {
+        assert(!empty->n_unfinished);
+        notify(sched, empty, ON_SUCCESS, 0);
+        notify(sched, empty, ON_ANY_END, 0);
+        older = empty->older;
+        free(empty);
+    }
+}
+
+void depend_note_end(struct sched *sched, const struct job *job)
+{
+    assert(job_state_is_final(job->state));
+    for (int64_t size = 1; size <= own(sched)->widest_barrier; size *= 2) {
+        struct barrier *barrier = map_find_id(&own(sched)->barriers, key_of(job->id & -size, size));
+        if (barrier)
+            count_down(sched, barrier, job);
+    }
+    if (!map_count(&own(sched)->barriers))
+        own(sched)->widest_barrier = 0;
+}
+
+bool depend_take_notice(struct sched *sched, struct notice *ret)
+{
+    while (own(sched)->notices && !own(sched)->notices->dependencies) {
+        struct watchers *empty = own(sched)->notices;
+        DL_DELETE(own(sched)->notices, empty);
+        free(empty);
+    }
+    if (!own(sched)->notices)
+        return false;
+    *ret = own(sched)->notices->notice;
+    ret->batch = own(sched)->notices->dependencies->batch;
+    unwatch(own(sched)->notices->dependencies);
+    return true;
+}
+
+static const struct barrier *barrier_of(const struct dependency *dependency)
+{
+    return dependency->watchers ? dependency->watchers->barrier : NULL;
+}
+
+size_t depend_count(const struct batch *batch)
+{
+    size_t count = 0;
+    for (const struct dependency *it = batch->dependencies; it; it = it->next_of_batch)
+        count += barrier_of(it) ? barrier_of(it)->n_unfinished : 0;
+    return count;
+}
+
+const struct job *depend_next(const struct sched *sched, struct awaited_cursor *cursor)
+{
+    while (cursor->dependency) {
+        const struct barrier *barrier = barrier_of(cursor->dependency);
+        const struct job *job =
+            barrier
+                ? jobs_first_in(sched, (struct id_range){ MAX(cursor->next_id, barrier->ids.first),
+                                                          barrier->ids.last })
+                : NULL;
+        if (!job) {
+            *cursor = (struct awaited_cursor){ .dependency = cursor->dependency->next_of_batch };
+            continue;
+        }
+        cursor->next_id = job->id + 1;
+        if (job->serial <= barrier->serial)
+            return job;
+    }
+    return NULL;
+}

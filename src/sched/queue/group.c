@@ -1,0 +1,271 @@
+#include "sched/queue/private.h"
+
+bool group_same_room(const struct group *a, const struct group *b)
+{
+    AUTO_STRBUF struct strbuf left = { 0 };
+    AUTO_STRBUF struct strbuf right = { 0 };
+    needs_room_key(&a->needs, &left);
+    needs_room_key(&b->needs, &right);
+    return left.length == right.length && memcmp(left.data, right.data, left.length) == 0;
+}
+
+/* False if it uses a resource that the machine does not have. */
+static bool write_demand(const struct sched *sched, const struct needs *needs, int64_t *demand)
+{
+    int64_t *extra = demand + sched->n_resources;
+    for (size_t resource = 0; resource < RESOURCE_FIRST_COUNTED; resource++)
+        demand[resource] = needs_amount(needs, resource);
+    demand[sched->n_demands + KEY_TIME_LIMIT] = needs->time_ms ?: NEVER;
+    extra[DEMAND_CARDS] = needs_share(needs) ? 0 : needs->gpus;
+    extra[DEMAND_SHARE_MEM] = needs->share_mem;
+    extra[DEMAND_SHARE_FRACTION] = needs->share_fraction;
+    bool known = true;
+    for (size_t i = 0; i < needs->n_uses; i++) {
+        ssize_t at = machine_find_counted(sched->machine, needs->uses[i].name);
+        if (at >= 0)
+            demand[RESOURCE_FIRST_COUNTED + at] = needs->uses[i].amount;
+        known &= at >= 0;
+    }
+    return known;
+}
+
+/* A job is passed over only once it is its group's first, so a flowing sweep reserves nothing. Nor
+ * does a long sweep become senior, and so shut out other users, while it is being served. */
+static void find_ages(const struct sched *sched, const struct group *group,
+                      int64_t *ret_may_reserve_at, int64_t *ret_senior_at)
+{
+    const struct timing *timing = &sched->settings.timing;
+    int64_t waiting_since = group->ready.jobs[0]->ready_since;
+    int64_t first_since = MAX(waiting_since, group->served_at);
+    *ret_senior_at = (group->n_running ? first_since : waiting_since) + timing->seniority_ms;
+    if (group->traits.next)
+        *ret_senior_at = INT64_MIN;
+    if (group->traits.speculative || sched->settings.order_by_arrival)
+        *ret_senior_at = NEVER;
+    *ret_may_reserve_at =
+        group->traits.speculative ? NEVER : MIN(first_since + timing->patience_ms, *ret_senior_at);
+}
+
+void group_requeue(struct sched *sched, struct group *group)
+{
+    quota_tally_waiting(sched, group,
+                        group->can_run && !group->traits.speculative ? group->ready.count : 0);
+    /* An outdated job must neither start from this group nor be overtaken within it. */
+    if (!group->ready.count || !group->can_run || job_is_outdated(sched, group->ready.jobs[0])) {
+        if (group->queued)
+            tree_remove(sched, group);
+        return;
+    }
+    int64_t may_reserve_at, senior_at, *keys = group->demand + sched->n_demands;
+    find_ages(sched, group, &may_reserve_at, &senior_at);
+    struct rank rank = order_rank(sched, group->ready.jobs[0]);
+    rank.senior_since = senior_at <= sched->now ? senior_at : NEVER;
+    int64_t due = may_reserve_at > sched->now ? may_reserve_at
+                  : senior_at > sched->now    ? senior_at
+                                              : NEVER;
+    if (group->queued && due == keys[KEY_DUE] && memcmp(&rank, &group->rank, sizeof rank) == 0)
+        return;
+    if (group->queued)
+        tree_remove(sched, group);
+    group->rank = rank;
+    keys[KEY_TOO_YOUNG] = may_reserve_at > sched->now;
+    keys[KEY_DUE] = due;
+    tree_insert(sched, group);
+}
+
+/* An expectation is only a guess, and so never makes a job too large to run. */
+static int64_t bounded_expectation(const struct sched *sched, const struct group *group)
+{
+    int64_t most = 0;
+    for (size_t node = group->lane->first_node;
+         group->traits.expected_mem && node < group->lane->end_node; node++)
+        if (fit_on_node(sched, &sched->place->idle, group, node))
+            most = MAX(most, sched->machine->nodes[node].mem);
+    return MIN(group->traits.expected_mem, most);
+}
+
+static bool can_run(const struct sched *sched, const struct group *group)
+{
+    return group->can_fit && !needs_are_remote(&group->needs) && !group->user->unknown &&
+           (!sched->drains.count || fit_anywhere(sched, &sched->place->drained, group));
+}
+
+static void group_bind(struct sched *sched, struct group *group)
+{
+    group->demand = xcalloc(2 * sched->n_keys, sizeof *group->demand);
+    group->least = group->demand + sched->n_keys;
+    group->demand[sched->n_demands + KEY_PRIORITY] = group->traits.priority;
+    group->branch = quota_branch_of(sched, group->needs.project);
+    lane_join(sched, group);
+    group->can_fit = write_demand(sched, &group->needs, group->demand) &&
+                     fit_anywhere(sched, &sched->place->idle, group) &&
+                     limit_ever_allows(sched, group) && quota_ever_allows(sched, group);
+    quota_size_group(sched, group);
+    group->demand[sched->n_resources + DEMAND_EXPECTED_MEM] = bounded_expectation(sched, group);
+    group->can_fit |= needs_are_remote(&group->needs); /* which never joins the search for room */
+    group->can_run = can_run(sched, group);
+    group_requeue(sched, group);
+}
+
+static void group_unbind(struct sched *sched, struct group *group)
+{
+    if (group->queued)
+        tree_remove(sched, group);
+    quota_tally_waiting(sched, group, 0);
+    lane_leave(sched, group);
+    free(TAKE(group->wants));
+    free(TAKE(group->demand));
+}
+
+struct queue_state *queue_new(void)
+{
+    struct queue_state *queue = xcalloc(1, sizeof *queue);
+    queue->history = xcalloc(HISTORY_SLOTS, sizeof *queue->history);
+    return queue;
+}
+
+void queue_free(struct sched *sched)
+{
+    struct queue_state *queue = own(sched);
+    assert(!map_count(&queue->groups) && !map_count(&queue->batches) &&
+           !map_count(&queue->barriers) && !queue->notices);
+    MAP_FOREACH(struct user, user, &queue->users) {
+        map_remove(&queue->users, user);
+        free(user);
+    }
+    policy_forget(sched);
+    free(queue->history);
+    free(queue->to_recheck.ids);
+    free(queue->doomed.ids);
+    free(queue->changed_similar.ids);
+    free(queue->outbound.ids);
+    free(queue);
+}
+
+void queue_bind(struct sched *sched)
+{
+    own(sched)->competitors = xcalloc(sched->machine->quotas.n_nodes, sizeof(struct competitors));
+    limit_bind(sched);
+    MAP_FOREACH(struct group, group, &own(sched)->groups)
+        group_bind(sched, group);
+}
+
+void queue_unbind(struct sched *sched)
+{
+    MAP_FOREACH(struct group, group, &own(sched)->groups)
+        group_unbind(sched, group);
+    assert(!map_count(&own(sched)->lanes) && !own(sched)->waiting_lanes);
+    MAP_FOREACH(struct member, member, &own(sched)->members) {
+        map_remove(&own(sched)->members, member);
+        free(member);
+    }
+    free(TAKE(own(sched)->competitors));
+}
+
+static struct user *find_user(struct sched *sched, int64_t id)
+{
+    struct user *user = map_find_id(&own(sched)->users, id);
+    if (!user) {
+        user = xcalloc(1, sizeof *user);
+        user->id = id;
+        map_add(&own(sched)->users, user, &user->id, sizeof user->id);
+    }
+    return user;
+}
+
+void group_set_owner_unknown(struct sched *sched, int64_t id, bool unknown)
+{
+    struct user *user = find_user(sched, id);
+    user->unknown = unknown;
+    MAP_FOREACH(struct group, group, &own(sched)->groups) {
+        if (group->user != user)
+            continue;
+        group->can_run = can_run(sched, group);
+        group_requeue(sched, group);
+    }
+}
+
+struct group *group_join(struct sched *sched, struct group_traits traits, const struct needs *needs)
+{
+    const int64_t numbers[] = { traits.user,        traits.priority,        traits.next,
+                                traits.offer,       traits.non_preemptible, traits.speculative,
+                                needs->time_ms,     needs->cpus_given,      traits.backing_off,
+                                traits.expected_mem };
+    AUTO_STRBUF struct strbuf key = { 0 };
+    strbuf_add(&key, numbers, sizeof numbers);
+    needs_room_key(needs, &key);
+    struct group *group = map_find(&own(sched)->groups, key.data, key.length);
+    if (!group) {
+        group = xcalloc(1, sizeof *group);
+        group->key = xmemdup(key.data, key.length);
+        group->user = find_user(sched, traits.user);
+        group->traits = traits;
+        group->project = recent_find_project(sched, needs->project);
+        needs_copy(&group->needs, needs);
+        group->length_ms = estimate_length(sched, group);
+        map_add(&own(sched)->groups, group, group->key, key.length);
+        group_bind(sched, group);
+    }
+    group->n_jobs++;
+    return group;
+}
+
+void group_leave(struct sched *sched, struct group *group)
+{
+    assert(group->n_jobs > 0);
+    if (--group->n_jobs)
+        return;
+    assert(!group->ready.count && !group->n_running);
+    group_unbind(sched, group);
+    map_remove(&own(sched)->groups, group);
+    needs_free(&group->needs);
+    free(group->ready.jobs);
+    free(group->key);
+    free(group);
+}
+
+void group_set_ready(struct sched *sched, struct job *job, bool ready)
+{
+    struct group *group = job->group;
+    if (ready == heap_has(&group->ready, job))
+        return;
+    if (ready && needs_are_remote(&group->needs))
+        fifo_push(&own(sched)->outbound, job->id);
+    if (ready)
+        heap_add(&group->ready, job);
+    else
+        heap_remove(&group->ready, job);
+    group_requeue(sched, group);
+}
+
+struct job *queue_take_outbound(struct sched *sched, size_t *budget)
+{
+    for (; *budget && fifo_count(&own(sched)->outbound); --*budget) {
+        struct job *job = jobs_find(sched, fifo_pop(&own(sched)->outbound));
+        if (job && needs_are_remote(&job->group->needs) && heap_has(&job->group->ready, job)) {
+            --*budget;
+            return job;
+        }
+    }
+    return NULL;
+}
+
+void group_charge(struct sched *sched, const struct run *run, int sign)
+{
+    struct group *group = run->job->group;
+    group->n_running += (size_t)sign;
+    group->served_at = MAX(group->served_at, run->started_at);
+    group_requeue(sched, group);
+}
+
+bool queue_age_groups(struct sched *sched)
+{
+    size_t budget = SLICE_JOBS;
+    int64_t due[VECTOR_MAX];
+    tree_no_bounds(sched, due);
+    due[sched->n_demands + KEY_DUE] = sched->now;
+    MAP_FOREACH(struct lane, lane, &own(sched)->lanes)
+        for (struct group *group; budget && (group = tree_first_within(sched, lane, due)); budget--)
+            group_requeue(sched, group);
+    return budget > 0;
+}

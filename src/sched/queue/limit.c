@@ -1,0 +1,175 @@
+#include <inttypes.h>
+
+#include "model/resources.h"
+#include "sched/queue/private.h"
+
+void limit_charge(const struct sched *sched, const struct run *run, int sign)
+{
+    const struct group *group = run->job->group;
+    for (size_t i = 0; i < sched->n_resources; i++)
+        group->user->allocated[i] += sign * group->demand[i];
+    for (size_t i = 0; i < run->grant.n_cards; i++)
+        group->user->card_fractions += sign * run->grant.cards[i].fraction;
+    group->user->n_running += sign;
+    assert(group->user->n_running >= 0);
+}
+
+void limit_bind(struct sched *sched)
+{
+    own(sched)->limited = memcmp(&sched->settings.per_user, &(struct user_limits){ 0 },
+                                 sizeof(struct user_limits)) != 0;
+    MAP_FOREACH(struct user, user, &own(sched)->users) {
+        memset(user->allocated, 0, sizeof user->allocated);
+        user->n_running = user->card_fractions = user->senior = 0;
+    }
+}
+
+/* A share that is given as a size counts as it would on the smallest card that it accepts. */
+static int64_t smallest_card(const struct sched *sched, const struct lane *lane)
+{
+    int64_t least = SIZE_LIMIT;
+    for (size_t i = 0; i < sched->machine->n_cards; i++)
+        if (lane->cards[i] && sched->machine->cards[i].mem)
+            least = MIN(least, sched->machine->cards[i].mem);
+    return least;
+}
+
+static void bound_beside(const struct sched *sched, const struct lane *lane, const struct user *use,
+                         int64_t *bounds)
+{
+    const struct user_limits *limits = &sched->settings.per_user;
+    for (size_t i = 0; i < sched->n_resources; i++)
+        if (limits->resources[i])
+            bounds[i] = MIN(bounds[i], MAX(0, limits->resources[i] - use->allocated[i]));
+    if (limits->jobs && use->n_running >= limits->jobs)
+        bounds[RESOURCE_CPU] = 0; /* which every job needs some of */
+    if (!limits->gpus)
+        return;
+    int64_t *extra = bounds + sched->n_resources;
+    int64_t left = MAX(0, limits->gpus * WHOLE_CARD - use->card_fractions);
+    extra[DEMAND_CARDS] = MIN(extra[DEMAND_CARDS], left / WHOLE_CARD);
+    extra[DEMAND_SHARE_FRACTION] = MIN(extra[DEMAND_SHARE_FRACTION], left);
+    if (left < WHOLE_CARD) {
+        int64_t bytes = (int64_t)((__int128)smallest_card(sched, lane) * left / WHOLE_CARD);
+        extra[DEMAND_SHARE_MEM] = MIN(extra[DEMAND_SHARE_MEM], bytes);
+    }
+}
+
+struct group *limit_senior(const struct sched *sched, const struct user *user)
+{
+    const struct job *job = user->senior ? jobs_find(sched, user->senior) : NULL;
+    return job && job->group->queued && job->group->rank.id == job->id ? job->group : NULL;
+}
+
+/* What the user would hold if the senior job had started. */
+static struct user with_senior(const struct sched *sched, const struct user *user)
+{
+    struct user use = *user;
+    const struct group *senior = limit_senior(sched, user);
+    if (!senior)
+        return use;
+    for (size_t i = 0; i < sched->n_resources; i++)
+        use.allocated[i] += senior->demand[i];
+    use.card_fractions += senior->needs.share_fraction ?: senior->needs.gpus * WHOLE_CARD;
+    use.n_running++;
+    return use;
+}
+
+void limit_bound(const struct sched *sched, const struct lane *lane, int64_t *bounds)
+{
+    if (!sched->queue->limited)
+        return;
+    struct user use = with_senior(sched, lane->user);
+    bound_beside(sched, lane, &use, bounds);
+}
+
+/* The last entry of the group's demand that is too much beside `use`, or -1. */
+static ssize_t find_excess(const struct sched *sched, const struct group *group,
+                           const struct user *use)
+{
+    int64_t bounds[VECTOR_MAX];
+    tree_no_bounds(sched, bounds);
+    bound_beside(sched, group->lane, use, bounds);
+    ssize_t at = (ssize_t)sched->n_demands - 1;
+    while (at >= 0 && group->demand[at] <= bounds[at])
+        at--;
+    return at;
+}
+
+bool limit_allows(const struct sched *sched, const struct group *group)
+{
+    if (!sched->queue->limited)
+        return true;
+    struct user use =
+        limit_senior(sched, group->user) == group ? *group->user : with_senior(sched, group->user);
+    return find_excess(sched, group, &use) < 0;
+}
+
+bool limit_ever_allows(const struct sched *sched, const struct group *group)
+{
+    return !sched->queue->limited || find_excess(sched, group, &(struct user){ 0 }) < 0;
+}
+
+bool limit_allows_alone(const struct sched *sched, const struct group *group)
+{
+    return !sched->queue->limited || find_excess(sched, group, group->user) < 0;
+}
+
+void limit_plan(struct sched *sched)
+{
+    if (!own(sched)->limited)
+        return;
+    MAP_FOREACH(struct user, user, &own(sched)->users)
+        user->senior = 0;
+    int64_t any[VECTOR_MAX];
+    tree_no_bounds(sched, any);
+    for (const struct lane *lane = own(sched)->waiting_lanes; lane; lane = lane->next) {
+        const struct group *first = tree_first_within(sched, lane, any);
+        const struct group *other = limit_senior(sched, lane->user);
+        if (first->rank.senior_since != NEVER &&
+            (!other || order_rank_before(&first->rank, &other->rank)))
+            lane->user->senior = first->rank.id;
+    }
+}
+
+/* "6 GPUs (limits.per_user.gpus)", for the limit that an entry of a demand is over. */
+static char *describe_limit(const struct sched *sched, const struct user *use, size_t demand)
+{
+    const struct user_limits *limits = &sched->settings.per_user;
+    if (demand >= sched->n_resources)
+        return xasprintf("%" PRId64 " GPU%s (limits.per_user.gpus)", limits->gpus,
+                         plural(limits->gpus));
+    if (demand == RESOURCE_CPU && limits->jobs && use->n_running >= limits->jobs)
+        return xasprintf("%" PRId64 " running job%s (limits.per_user.running_jobs)", limits->jobs,
+                         plural(limits->jobs));
+    return xasprintf("%s (limits.per_user.%s)",
+                     dimension_format(sched->machine, demand, limits->resources[demand]).text,
+                     demand < RESOURCE_FIRST_COUNTED ? resource_kinds[demand].name : "resources");
+}
+
+void limit_explain(const struct sched *sched, const struct group *group, struct reason *ret)
+{
+    bool by_running = find_excess(sched, group, group->user) >= 0;
+    struct user use = by_running ? *group->user : with_senior(sched, group->user);
+    AUTO_FREE char *limit = describe_limit(sched, &use, (size_t)find_excess(sched, group, &use));
+    if (by_running)
+        reason_set(ret, REASON_USER_LIMIT,
+                   "waits for its owner's other jobs to end: a user may have %s", limit);
+    else
+        reason_set(ret, REASON_USER_LIMIT,
+                   "waits behind its owner's job %" PRId64 ": a user may have %s",
+                   group->user->senior, limit);
+}
+
+int limit_refuse(const struct sched *sched, const struct group *group, struct error *err)
+{
+    static const struct user nothing;
+    AUTO_FREE char *limit =
+        describe_limit(sched, &nothing, (size_t)find_excess(sched, group, &nothing));
+    AUTO_STRBUF struct strbuf needs = { 0 };
+    needs_describe(&group->needs, &needs);
+    return error_set(err, ERANGE,
+                     "the job needs %s, but a user may have only %s; ask for less, or ask an "
+                     "administrator to raise that",
+                     needs.data, limit);
+}
