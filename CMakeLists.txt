@@ -42,7 +42,7 @@ find_library(TESSEL_STATIC_JANSSON libjansson.a HINTS ${jansson_LIBDIR}
   DOC "With it, the client and the shim are static; set it to OFF to have them not be")
 
 include(cmake/targets.cmake)
-foreach(folder base cgroup model match sched config api store report probe exec backend engine term
+foreach(folder base cgroup model match sched config api store report probe exec backend engine term submit
     daemon owner shim container doctor simulate pipeline ci gitlab web top cli)
   add_subdirectory(src/${folder})
 endforeach()

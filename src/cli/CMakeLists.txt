@@ -1,11 +1,11 @@
-tessel_library(cli model api cgroup exec term)
+tessel_library(cli model api cgroup exec submit term)
 tessel_program(tessel-cli libexec/tessel cli)
 
 # What users type has only `run` and `submit` in it, and hands the rest over.
 tessel_program(tessel bin)
 target_sources(tessel PRIVATE table.c)
 target_compile_definitions(tessel PRIVATE QUICK_CLIENT)
-tessel_link_quick(tessel cli term api exec cgroup model base)
+tessel_link_quick(tessel cli submit term api exec cgroup model base)
 
 # The build tree gets the same share/ as an install prefix.
 set(share ${PROJECT_BINARY_DIR}/share)

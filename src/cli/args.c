@@ -32,56 +32,69 @@ int command_find(const char *name, const struct command **ret, struct error *err
                      name, name);
 }
 
-size_t command_options(const struct command *command, enum option_id *out)
+size_t command_options(const struct command *command, const struct option *out[COMMAND_OPTIONS_MAX])
 {
     size_t count = 0;
-    for (const enum option_id *id = command->options; id && *id; id++)
-        out[count++] = *id;
-    out[count++] = OPT_JSON;
-    out[count++] = OPT_HELP;
+    for (const enum option_id *id = command->options; id && *id; id++) {
+        if (*id < OPTION_COUNT)
+            out[count++] = &options[*id];
+        else
+            count += submit_list_options((enum submit_group)(*id - OPTION_COUNT), out + count);
+    }
+    out[count++] = &options[OPT_JSON];
+    out[count++] = &options[OPT_HELP];
     return count;
 }
 
-/* `name` is a long option's, or NULL for the short one `letter`. */
-static int find_option(const struct command *command, const char *name, char letter,
-                       struct error *err)
+/* `name` is a long option's, or NULL for the short one `letter`. NULL on failure. */
+static const struct option *find_option(const struct command *command, const char *name,
+                                        char letter, struct error *err)
 {
-    enum option_id ids[OPTION_COUNT];
+    const struct option *known[COMMAND_OPTIONS_MAX];
     struct suggestion near = { .typed = name ?: "" };
-    for (size_t i = 0, count = command_options(command, ids); i < count; i++) {
-        const struct option *option = &options[ids[i]];
-        if (name ? strcmp(option->name, name) == 0 : option->letter == letter)
-            return (int)ids[i];
-        suggestion_consider(&near, option->name);
+    for (size_t i = 0, count = command_options(command, known); i < count; i++) {
+        if (name ? strcmp(known[i]->name, name) == 0 : known[i]->letter == letter)
+            return known[i];
+        suggestion_consider(&near, known[i]->name);
     }
     if (!name)
-        return error_set(err, EINVAL, "unknown option '-%c'; see `tessel %s --help`", letter,
-                         command->name);
-    if (suggestion_is_close(&near))
-        return error_set(err, EINVAL, "unknown option '--%.60s'; did you mean '--%s'?", name,
-                         near.best);
-    return error_set(err, EINVAL, "unknown option '--%.60s'; see `tessel %s --help`", name,
+        error_format(err, EINVAL, "unknown option '-%c'; see `tessel %s --help`", letter,
                      command->name);
+    else if (suggestion_is_close(&near))
+        error_format(err, EINVAL, "unknown option '--%.60s'; did you mean '--%s'?", name,
+                     near.best);
+    else
+        error_format(err, EINVAL, "unknown option '--%.60s'; see `tessel %s --help`", name,
+                     command->name);
+    return NULL;
+}
+
+static const struct given_option *last_given(const struct args *args, const struct option *option)
+{
+    for (size_t i = args->n_given; i-- > 0;)
+        if (args->given[i].option == option)
+            return &args->given[i];
+    return NULL;
 }
 
 /* Its value is `attached`, or else the next word. */
-static int add_option(struct args *args, enum option_id id, const char *attached, char ***argv,
-                      struct error *err)
+static int add_option(struct args *args, const struct option *option, const char *attached,
+                      char ***argv, struct error *err)
 {
-    const struct option *option = &options[id];
     if (!option->value && attached)
         return error_set(err, EINVAL, "--%s takes no value", option->name);
     if (option->value && !attached && (!**argv || strncmp(**argv, "--", 2) == 0))
         return error_set(err, EINVAL, "--%s needs a value: %s", option->name, option->help);
     const char *value = option->value && !attached ? *(*argv)++ : attached;
-    const char *earlier = value && !option->repeats ? args_value(args, id) : NULL;
-    if (earlier && strcmp(earlier, value) != 0)
+    const struct given_option *earlier =
+        value && !option->repeats ? last_given(args, option) : NULL;
+    if (earlier && strcmp(earlier->value, value) != 0)
         return error_set(err, EINVAL,
                          "--%s is given twice, as '%.60s' and as '%.60s'; give it once",
-                         option->name, earlier, value);
+                         option->name, earlier->value, value);
     if (earlier)
         return 0;
-    APPEND(args->given, args->n_given) = (struct given_option){ id, value };
+    APPEND(args->given, args->n_given) = (struct given_option){ option, value };
     return 0;
 }
 
@@ -89,25 +102,25 @@ static int parse_long(struct args *args, const char *word, char ***argv, struct 
 {
     const char *end = strchrnul(word, '=');
     AUTO_FREE char *name = xstrndup(word, (size_t)(end - word));
-    int id = find_option(args->command, name, 0, err);
-    return id < 0 ? id : add_option(args, (enum option_id)id, *end ? end + 1 : NULL, argv, err);
+    const struct option *option = find_option(args->command, name, 0, err);
+    return !option ? error_result(err) : add_option(args, option, *end ? end + 1 : NULL, argv, err);
 }
 
 static int parse_short(struct args *args, const char *letters, char ***argv, struct error *err)
 {
     /* "-gpus" would otherwise be -g with the value "pus". */
     AUTO_FREE char *name = xstrndup(letters, strcspn(letters, "="));
-    if (strlen(name) > 2 && find_option(args->command, name, 0, err) >= 0)
+    if (strlen(name) > 2 && find_option(args->command, name, 0, err))
         return error_set(err, EINVAL, "unknown option '-%s'; did you mean '--%s'?", name, name);
 
     for (; *letters; letters++) {
-        int id = find_option(args->command, NULL, *letters, err);
-        if (id < 0)
-            return id;
+        const struct option *option = find_option(args->command, NULL, *letters, err);
+        if (!option)
+            return error_result(err);
         const char *rest = letters + 1 + (letters[1] == '=');
-        if (options[id].value)
-            return add_option(args, (enum option_id)id, letters[1] ? rest : NULL, argv, err);
-        add_option(args, (enum option_id)id, NULL, argv, err);
+        if (option->value)
+            return add_option(args, option, letters[1] ? rest : NULL, argv, err);
+        add_option(args, option, NULL, argv, err);
     }
     return 0;
 }
@@ -139,22 +152,14 @@ void args_free(struct args *args)
     free(args->words);
 }
 
-static const struct given_option *last_given(const struct args *args, enum option_id id)
-{
-    for (size_t i = args->n_given; i-- > 0;)
-        if (args->given[i].id == id)
-            return &args->given[i];
-    return NULL;
-}
-
 bool args_has(const struct args *args, enum option_id id)
 {
-    return last_given(args, id) != NULL;
+    return last_given(args, &options[id]) != NULL;
 }
 
 const char *args_value(const struct args *args, enum option_id id)
 {
-    const struct given_option *given = last_given(args, id);
+    const struct given_option *given = last_given(args, &options[id]);
     return given ? given->value : NULL;
 }
 

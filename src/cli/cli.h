@@ -1,54 +1,16 @@
-/* cli.h - the commands and their options: one table drives parsing, help, completion and man pages.
- */
+/* cli.h - commands and their options. One table drives parsing, help, completion and man pages. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "submit/submit.h"
 
+/* The options that describe a job have no id here: submit/ lists and reads them. */
 enum option_id {
     OPT_END,
-    OPT_CPUS,
-    OPT_CPU_LIMIT,
-    OPT_EXCLUSIVE_CORES,
-    OPT_MEM,
-    OPT_MEM_LIMIT,
-    OPT_GPUS,
-    OPT_GPU_SHARE,
-    OPT_GPU_MEM,
-    OPT_GPU_MODEL,
-    OPT_GPU_WHERE,
-    OPT_GPU_MIX,
-    OPT_USE,
-    OPT_SCRATCH,
-    OPT_PARTITION,
-    OPT_ON,
-    OPT_IMAGE,
-    OPT_SERVICE,
-    OPT_CARDS,
-    OPT_TIME,
-    OPT_PRIORITY,
-    OPT_PROJECT,
-    OPT_PREEMPTIBLE,
-    OPT_NO_PREEMPT,
-    OPT_AUTO,
-    OPT_NAME,
-    OPT_TAG,
-    OPT_HOLD,
-    OPT_SHELL,
-    OPT_OUTPUT,
-    OPT_WARN,
-    OPT_PREEMPT_SIGNAL,
-    OPT_SIGNAL_FIRST,
-    OPT_AFTER,
-    OPT_AFTER_ANY,
+    OPT_RUNNER_PROJECT,
     OPT_DRY_RUN,
-    OPT_ARRAY,
-    OPT_EACH,
-    OPT_COMMANDS,
-    OPT_RETRIES,
-    OPT_NOTIFY,
     OPT_NEXT,
     OPT_DRAIN_PARTITION,
     OPT_DRAIN_GPU,
@@ -83,22 +45,18 @@ enum option_id {
     OPT_JSON,
     OPT_HELP,
     OPTION_COUNT,
+    /* In a command's list, each of these stands for a group of submit/'s. */
+    OPTS_NEEDS = OPTION_COUNT + SUBMIT_NEEDS,
+    OPTS_JOB = OPTION_COUNT + SUBMIT_JOB,
+    OPTS_BATCH = OPTION_COUNT + SUBMIT_BATCH,
 };
 
-struct option {
-    const char *name;
-    char letter;
-    const char *value; /* what to call it in help; NULL for a flag */
-    const char *help;
-    bool repeats; /* otherwise a second, different value is refused */
-};
+enum { COMMAND_OPTIONS_MAX = OPTION_COUNT + SUBMIT_OPTIONS_MAX };
 
 extern const struct option options[OPTION_COUNT];
-/* The values that an option takes, between spaces, where they are few and fixed. */
-extern const char *const option_choices[OPTION_COUNT];
 
 struct given_option {
-    enum option_id id;
+    const struct option *option;
     const char *value;
 };
 
@@ -118,7 +76,7 @@ struct command {
     const char *name;
     command_fn *run;
     const char *summary;
-    const char *usage;    /* complete.c reads it too */
+    const char *usage;    /* completion reads it too */
     const char *examples; /* a line each */
     const char *details;
     const enum option_id *options; /* up to OPT_END; --json and --help are understood */
@@ -132,13 +90,13 @@ extern const struct command commands[];
 
 /* The quick client leaves these out, and has NULL for them. */
 #ifdef QUICK_CLIENT
-#define UNHURRIED __attribute__((weak))
+#define FULL_CLIENT_ONLY __attribute__((weak))
 #else
-#define UNHURRIED
+#define FULL_CLIENT_ONLY
 #endif
 
 command_fn cmd_run, cmd_submit;
-UNHURRIED command_fn cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status, cmd_cancel,
+FULL_CLIENT_ONLY command_fn cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status, cmd_cancel,
     cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit, cmd_exec, cmd_doctor, cmd_quota,
     cmd_report, cmd_gitlab, cmd_web, cmd_top, cmd_completion, cmd_drain, cmd_resume, cmd_events,
     cmd_daemon, cmd_config, cmd_simulate;
@@ -147,9 +105,9 @@ UNHURRIED command_fn cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status, 
 
 /* Fails with the nearest command. */
 int command_find(const char *name, const struct command **ret, struct error *err);
-/* Appends every option of the command to `out`, which has room for OPTION_COUNT, and counts them.
- */
-size_t command_options(const struct command *command, enum option_id *out);
+/* Writes every option of the command to `out`, and counts them. */
+size_t command_options(const struct command *command,
+                       const struct option *out[COMMAND_OPTIONS_MAX]);
 
 /* `argv` starts after the command's name. *ret is the caller's to free even on failure. */
 int args_parse(const struct command *command, char **argv, struct args *ret, struct error *err);

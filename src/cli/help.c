@@ -47,7 +47,7 @@ void help_command(const struct command *command, FILE *out)
     fputs(help_on_ids(command), out);
 
     fputs("\nOptions:\n", out);
-    enum option_id ids[OPTION_COUNT];
-    for (size_t i = 0, count = command_options(command, ids); i < count; i++)
-        print_option(&options[ids[i]], out);
+    const struct option *known[COMMAND_OPTIONS_MAX];
+    for (size_t i = 0, count = command_options(command, known); i < count; i++)
+        print_option(known[i], out);
 }

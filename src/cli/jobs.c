@@ -8,9 +8,10 @@ static int read_filters(const struct args *args, struct selector *selector, stru
     selector->user = xstrdup(args_value(args, OPT_WITH_USER));
     for (size_t i = 0; i < args->n_given; i++) {
         const struct given_option *given = &args->given[i];
-        if (given->id == OPT_WITH_TAG)
+        if (given->option == &options[OPT_WITH_TAG])
             strv_add(&selector->tags, given->value);
-        if (given->id == OPT_WITH_STATE && selector_add_states(selector, given->value, err) < 0)
+        if (given->option == &options[OPT_WITH_STATE] &&
+            selector_add_states(selector, given->value, err) < 0)
             return error_prefix(err, "--state");
     }
     return 0;

@@ -1,67 +1,13 @@
-/* Every command and option. */
+/* Every command, and the options that do not describe a job. */
 #include "cli/cli.h"
 
 const struct option options[OPTION_COUNT] = {
-    [OPT_CPUS] = { "cpus", 'c', "N", .help = "CPUs to reserve: 4, 0.5 or 500m (default 1)" },
-    [OPT_CPU_LIMIT] = { "cpu-limit", 0, "N",
-                        .help = "the most CPUs that it may use when others are idle" },
-    [OPT_EXCLUSIVE_CORES] = { "exclusive-cores", 0, NULL,
-                              .help = "no other job runs on its CPUs; needs --mem" },
-    [OPT_MEM] = { "mem", 'm', "SIZE", .help = "memory to reserve, and its cap: 4800M, 16G" },
-    [OPT_MEM_LIMIT] = { "mem-limit", 0, "SIZE", .help = "a cap above what is reserved" },
-    [OPT_GPUS] = { "gpus", 'g', "N", .help = "whole cards, or a fraction of one: 2, 0.25" },
-    [OPT_GPU_SHARE] = { "gpu-share", 0, "AMOUNT",
-                        .help = "part of one card, beside other jobs: 6G, 0.25" },
-    [OPT_GPU_MEM] = { "gpu-mem", 0, "SIZE", .help = "only cards with at least this memory" },
-    [OPT_GPU_MODEL] = { "gpu-model", 0, "TEXT", .help = "only cards so named: 3090, 'a100,h100'" },
-    [OPT_GPU_WHERE] = { "gpu-where", 0, "EXPR",
-                        .help = "only cards that pass: 'capability >= 8.0'; may repeat",
-                        .repeats = true },
-    [OPT_GPU_MIX] = { "gpu-mix", 0, NULL, .help = "the cards may be of different models" },
-    [OPT_USE] = { "use", 0, "NAME=N", .help = "a counted resource, such as a licence; may repeat",
-                  .repeats = true },
-    [OPT_TIME] = { "time", 't', "SPAN", .help = "a time limit: 90s, 1h30m, 2d, 1:30:00" },
-    [OPT_PRIORITY] = { "priority", 0, "N",
-                       .help = "its rank among your jobs, higher first (default 0)" },
-    [OPT_PROJECT] = { "project", 'P', "NAME", .help = "whose quota it counts against" },
-    [OPT_PREEMPTIBLE] = { "preemptible", 0, NULL,
-                          .help = "may borrow, and be preempted (default for submit)" },
-    [OPT_NO_PREEMPT] = { "no-preempt", 0, NULL, .help = "within quota only (default for run)" },
-    [OPT_AUTO] = { "auto", 0, NULL, .help = "take CPUs and memory from past runs of the command" },
-    [OPT_NAME] = { "name", 0, "TEXT", .help = "what to call it (default: the program or script)" },
-    [OPT_TAG] = { "tag", 0, "TEXT", .help = "a tag to find it by; may repeat", .repeats = true },
-    [OPT_HOLD] = { "hold", 0, NULL, .help = "do not start until `tessel release`" },
-    [OPT_SHELL] = { "shell", 0, NULL, .help = "run COMMAND as a line of your $SHELL" },
-    [OPT_OUTPUT] = { "output", 'o', "FILE",
-                     .help = "write its output here; {id} and {task} are replaced" },
-    [OPT_SCRATCH] = { "scratch", 0, "SIZE",
-                      .help = "disk in a private TMPDIR, removed afterwards" },
-    [OPT_PARTITION] = { "partition", 0, "NAME", .help = "only there (default: any that fits)" },
-    [OPT_ON] = { "on", 0, "ENGINE", .help = "send it there; `local` keeps it from overflowing" },
-    [OPT_IMAGE] = { "image", 0, "IMAGE",
-                    .help = "run it in this container, with this folder mounted" },
-    [OPT_SERVICE] = { "service", 0, "IMAGE,...",
-                      .help = "a container beside it: redis,alias=db,mem=1G; may repeat",
-                      .repeats = true },
-    [OPT_CARDS] = { "cards", 0, "LIST", .help = "which of the job's cards --image sees: 0,1" },
-    [OPT_WARN] = { "warn", 0, "SIGNAL@SPAN", .help = "a signal before the time limit: USR1@5m" },
-    [OPT_PREEMPT_SIGNAL] = { "preempt-signal", 0, "SIGNAL",
-                             .help = "what preemption sends (default TERM)" },
-    [OPT_SIGNAL_FIRST] = { "signal-first", 0, NULL,
-                           .help = "only its first process is warned or asked to stop" },
-    [OPT_AFTER] = { "after", 0, "ID", .help = "start once these jobs have succeeded; may repeat",
-                    .repeats = true },
-    [OPT_AFTER_ANY] = { "after-any", 0, "ID",
-                        .help = "start once these jobs have ended; may repeat", .repeats = true },
+    [OPT_RUNNER_PROJECT] = { "project", 'P', "NAME", .help = "whose quota it counts against",
+                             .completes = "PROJECT" },
     [OPT_DRY_RUN] = { "dry-run", 0, NULL, .help = "only say where and when it would start" },
-    [OPT_ARRAY] = { "array", 0, "RANGE",
-                    .help = "a job for each number, as {}: 1-100%4 runs 4 at once" },
-    [OPT_EACH] = { "each", 0, "FILE", .help = "a job for each line, as {}; - is stdin" },
-    [OPT_COMMANDS] = { "commands", 0, "FILE", .help = "a job for each line of shell; - is stdin" },
-    [OPT_RETRIES] = { "retries", 0, "N", .help = "run it again up to N times if it fails" },
-    [OPT_NOTIFY] = { "notify", 0, "COMMAND", .help = "a line of shell to run when it ends" },
     [OPT_NEXT] = { "next", 0, NULL, .help = "put it before every other job (administrators)" },
-    [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", .help = "only this partition" },
+    [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", .help = "only this partition",
+                              .completes = "PARTITION" },
     [OPT_DRAIN_GPU] = { "gpu", 0, "N", .help = "only this card" },
     [OPT_WAIT] = { "wait", 0, NULL, .help = "return once nothing runs there" },
     [OPT_SWF] = { "swf", 0, "FILE", .help = "replay this Standard Workload Format log" },
@@ -69,16 +15,19 @@ const struct option options[OPTION_COUNT] = {
     [OPT_PODS] = { "pods", 0, "FILE", .help = "the tasks to pack onto them" },
     [OPT_SEED] = { "seed", 0, "N", .help = "for shuffling those (default 42)" },
     [OPT_POLICY] = { "policy", 0, "NAME",
-                     .help = "a baseline: fcfs, easy; first-fit, best-fit, fgd" },
+                     .help = "a baseline: fcfs, easy; first-fit, best-fit, fgd",
+                     .choices = "fcfs easy first-fit best-fit fgd" },
     [OPT_HISTORY] = { "history", 0, NULL, .help = "replay this machine's own past jobs" },
     [OPT_CONFIG] = { "config", 0, "FILE", .help = "the configuration to try them under" },
-    [OPT_SINCE] = { "since", 0, "WHEN",
-                    .help = "how far back: 7d, 2026-03-01 or all (default 30d)" },
-    [OPT_BY] = { "by", 0, "WHAT", .help = "job (the default), user, project, department or model" },
+    [OPT_SINCE] = { "since", 0, "WHEN", .help = "how far back: 7d, 2026-03-01 or all (default 30d)",
+                    .choices = "1d 7d 30d all" },
+    [OPT_BY] = { "by", 0, "WHAT", .help = "job (the default), user, project, department or model",
+                 .choices = "job user project department model" },
     [OPT_LIMIT] = { "limit", 'n', "N",
                     .help = "at most N rows (default 20; 1000 for JSON and CSV)" },
     [OPT_CSV] = { "csv", 0, NULL, .help = "print CSV" },
-    [OPT_WITH_PROJECT] = { "project", 'P', "NAME", .help = "this project's jobs" },
+    [OPT_WITH_PROJECT] = { "project", 'P', "NAME", .help = "this project's jobs",
+                           .completes = "PROJECT" },
     [OPT_SERIES] = { "series", 0, NULL, .help = "with --json, add its use over time" },
     [OPT_WITH_NAME] = { "name", 0, "TEXT", .help = "jobs with this name" },
     [OPT_WITH_TAG] = { "tag", 0, "TEXT", .help = "jobs with this tag; may repeat",
@@ -90,7 +39,8 @@ const struct option options[OPTION_COUNT] = {
                     .help = "a size class, by its tags: cpu=4,mem=16G; may repeat",
                     .repeats = true },
     [OPT_CREATE] = { "create", 0, "WHERE",
-                     .help = "make the runners: instance, group:ID or project:ID" },
+                     .help = "make the runners: instance, group:ID or project:ID",
+                     .choices = "instance" },
     [OPT_CA_FILE] = { "ca-file", 0, "FILE", .help = "the certificate of GitLab's private CA" },
     [OPT_PROXY] = { "proxy", 0, "URL", .help = "reach GitLab through this" },
     [OPT_LISTEN] = { "listen", 0, "ADDRESS",
@@ -105,24 +55,8 @@ const struct option options[OPTION_COUNT] = {
     [OPT_HELP] = { "help", 'h', NULL, .help = "print this help" },
 };
 
-const char *const option_choices[OPTION_COUNT] = {
-    [OPT_BY] = "job user project department model",
-    [OPT_POLICY] = "fcfs easy first-fit best-fit fgd",
-    [OPT_SINCE] = "1d 7d 30d all",
-    [OPT_ON] = "local",
-    [OPT_CREATE] = "instance",
-};
-
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPT_END })
-#define NEEDS                                                                                      \
-    OPT_CPUS, OPT_CPU_LIMIT, OPT_EXCLUSIVE_CORES, OPT_MEM, OPT_MEM_LIMIT, OPT_GPUS, OPT_GPU_SHARE, \
-        OPT_GPU_MEM, OPT_GPU_MODEL, OPT_GPU_WHERE, OPT_GPU_MIX, OPT_USE, OPT_SCRATCH,              \
-        OPT_PARTITION, OPT_ON, OPT_TIME, OPT_PRIORITY, OPT_PROJECT, OPT_PREEMPTIBLE,               \
-        OPT_NO_PREEMPT
-#define JOB_OPTIONS                                                                                \
-    NEEDS, OPT_AUTO, OPT_IMAGE, OPT_SERVICE, OPT_CARDS, OPT_WARN, OPT_PREEMPT_SIGNAL,              \
-        OPT_SIGNAL_FIRST, OPT_AFTER, OPT_AFTER_ANY, OPT_NAME, OPT_TAG, OPT_HOLD, OPT_SHELL,        \
-        OPT_DRY_RUN
+#define JOB_OPTIONS OPTS_NEEDS, OPTS_JOB, OPT_DRY_RUN
 #define UNFINISHED "pending held running paused"
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
 
@@ -156,8 +90,7 @@ const struct command commands[] = {
                     "tessel submit --shell 'sort data.txt | uniq -c > counts.txt'\n",
         .details = "The job gets this shell's folder, environment, umask and limits.\n"
                    "`tessel logs` prints its output.\n",
-        .options = OPTIONS(JOB_OPTIONS, OPT_OUTPUT, OPT_ARRAY, OPT_EACH, OPT_COMMANDS, OPT_RETRIES,
-                           OPT_NOTIFY),
+        .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH),
         .wraps_command = true,
         .synonyms = " add enqueue sbatch qsub bsub ",
     },
@@ -296,7 +229,7 @@ const struct command commands[] = {
                     "tessel retry --state failed\n",
         .details = "A job that succeeded runs again only if named alone, or with --state done.\n"
                    "Needs that are given replace the old ones, and the rest stay.\n",
-        .options = OPTIONS(NEEDS, FILTERS),
+        .options = OPTIONS(OPTS_NEEDS, FILTERS),
         .synonyms = " rerun requeue restart ",
         .suits = "done failed cancelled",
     },
@@ -319,7 +252,7 @@ const struct command commands[] = {
                     "tessel edit --tag sweep -m 32G --gpu-model 3090\n"
                     "tessel edit 42 --next\n",
         .details = "What is not given stays. A new choice of cards replaces the old one.\n",
-        .options = OPTIONS(NEEDS, OPT_NEXT, FILTERS),
+        .options = OPTIONS(OPTS_NEEDS, OPT_NEXT, FILTERS),
         .synonyms = " update modify alter ",
         .suits = UNFINISHED,
     },
@@ -415,7 +348,7 @@ const struct command commands[] = {
             "`register` reads a runner token for each class from stdin, or with --create one\n"
             "access token. The first class also takes untagged jobs. `import` carries over\n"
             "gitlab-runner's settings. Runners start with the daemon.\n",
-        .options = OPTIONS(OPT_CLASS, OPT_CREATE, OPT_CA_FILE, OPT_PROXY, OPT_PROJECT),
+        .options = OPTIONS(OPT_CLASS, OPT_CREATE, OPT_CA_FILE, OPT_PROXY, OPT_RUNNER_PROJECT),
         .synonyms = " runner ci register ",
     },
     {

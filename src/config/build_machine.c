@@ -1,14 +1,11 @@
 /* First the pool of all that jobs may use, then the nodes that are cut from it. */
-#include "config/config.h"
+#include "config/build_machine.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/units.h"
-#include "config/cards.h"
-#include "config/cpu_split.h"
 #include "config/mistake.h"
-#include "config/partitions.h"
-#include "config/quota_tree.h"
 
 static int subtract_reserve(const struct config *config, struct slice *pool, struct error *err)
 {
@@ -72,9 +69,9 @@ static int read_user_limits(const struct config *config, const struct machine *m
 {
     const struct per_user *given = &config->limits.per_user;
     *ret = (struct user_limits){ .gpus = given->gpus, .jobs = given->running_jobs };
+    memcpy(ret->resources, given->machine_wide, sizeof given->machine_wide);
     ret->resources[RESOURCE_CPU] = given->cpu_milli;
     ret->resources[RESOURCE_MEM] = given->mem;
-    ret->resources[RESOURCE_SCRATCH] = given->scratch;
     const struct counted *counted = given->resources.items;
     for (size_t i = 0; i < given->resources.count; i++) {
         ssize_t at = machine_find_counted(machine, counted[i].name);
@@ -109,7 +106,7 @@ int config_build_machine(const struct config *config, const struct hardware *har
     if (cards_build(config, hardware, machine, err) < 0)
         return error_result(err);
     add_counted(machine, &config->resources);
-    machine->scratch = config->scratch_size;
+    memcpy(machine->totals, config->machine.totals, sizeof machine->totals);
 
     struct slice pool = {
         .cpu_milli = config->machine.cpu_milli ?: hardware->cpu_milli,

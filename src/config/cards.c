@@ -1,4 +1,4 @@
-#include "config/cards.h"
+#include "config/build_machine.h"
 
 #include <string.h>
 #include <strings.h>

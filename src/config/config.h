@@ -43,6 +43,9 @@ struct reserve {
 /* The machine as written. Outside this folder, use config_build_machine(). */
 struct declared_machine {
     int64_t cpu_milli, mem; /* 0 leaves them to discovery */
+    /* Of the machine-wide resources. For scratch disk, 0 stands for the space free in scratch_dir,
+     * which the caller fills in. */
+    int64_t totals[RESOURCE_FIRST_COUNTED];
     struct reserve reserve;
     struct config_list gpus; /* of struct gpu_entry */
 };
@@ -57,7 +60,8 @@ struct partition_entry {
 
 /* Each is for one user, and 0 if there is none. */
 struct per_user {
-    int64_t cpu_milli, mem, gpus, scratch;
+    int64_t cpu_milli, mem, gpus;
+    int64_t machine_wide[RESOURCE_FIRST_COUNTED];
     struct config_list resources; /* of struct counted */
     int64_t running_jobs, queued_jobs, connections, log_space;
     int line;
@@ -160,9 +164,7 @@ struct config {
     char *path;
     bool found; /* whether the file exists */
     struct declared_machine machine;
-    char *scratch_dir; /* absolute */
-    int64_t
-        scratch_size; /* 0 stands for the space free in scratch_dir, for the caller to fill in */
+    char *scratch_dir;             /* absolute */
     struct config_list resources;  /* of struct counted */
     struct config_list partitions; /* of struct partition_entry */
     struct needs_defaults defaults;

@@ -1,5 +1,5 @@
-#include "config/cpu_split.h"
 #include "base/compare.h"
+#include "config/build_machine.h"
 
 #include <assert.h>
 #include <string.h>

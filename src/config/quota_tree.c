@@ -1,4 +1,4 @@
-#include "config/quota_tree.h"
+#include "config/build_machine.h"
 
 #include <strings.h>
 

@@ -1,5 +1,6 @@
 #include "config/schema.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -67,10 +68,11 @@ int check_plain_name(const char *name, const char *what, struct error *err)
 
 int check_resource_name(const char *name, struct error *err)
 {
-    static const char *const built_in[] = { "cpus", "mem", "gpus", "scratch" };
-    for (size_t i = 0; i < COUNT_OF(built_in); i++)
-        if (strcasecmp(name, built_in[i]) == 0)
-            return error_set(err, EINVAL, "'%s' is built in; it belongs under machine", name);
+    bool built_in = strcasecmp(name, "gpus") == 0;
+    for (size_t i = 0; i < RESOURCE_FIRST_COUNTED; i++)
+        built_in |= strcasecmp(name, resource_kinds[i].name) == 0;
+    if (built_in)
+        return error_set(err, EINVAL, "'%s' is built in; it belongs under machine", name);
     return check_plain_name(name, "resource", err);
 }
 
@@ -124,11 +126,14 @@ static const struct setting reserve_keys[] = {
 static const struct setting scratch_keys[] = {
     { "dir", AT(config, scratch_dir), .type = &scalar_line, .max = PATH_MAX - 1,
       .fallback = "/var/tmp", .check = check_absolute },
-    { "size", AT(config, scratch_size), .type = &scalar_size, .fallback = "0" },
+    { "size", AT(config, machine.totals[RESOURCE_SCRATCH]), .type = &scalar_size, .fallback = "0" },
     { 0 },
 };
 
-static const struct setting machine_keys[] = {
+/* For the mappings to which add_resource_keys() adds. */
+enum { KEYS_MAX = 12 + RESOURCE_FIRST_COUNTED };
+
+static struct setting machine_keys[KEYS_MAX] = {
     { "cpus", AT(config, machine.cpu_milli), .type = &scalar_cpus, .positive = true },
     { "mem", AT(config, machine.mem), .type = &scalar_size, .positive = true },
     { "reserve", AT(config, machine.reserve), MAPPING(reserve_keys),
@@ -222,11 +227,10 @@ static const struct setting web_keys[] = {
 
 static const struct setting resource_limit = { AT(counted, amount), SOME(COUNTED_AMOUNT_MAX) };
 
-static const struct setting per_user_keys[] = {
+static struct setting per_user_keys[KEYS_MAX] = {
     { "cpus", AT(per_user, cpu_milli), .type = &scalar_cpus, .positive = true },
     { "mem", AT(per_user, mem), .type = &scalar_size, .positive = true },
     { "gpus", AT(per_user, gpus), SOME(CARDS_MAX) },
-    { "scratch", AT(per_user, scratch), .type = &scalar_size, .positive = true },
     { "resources", AT(per_user, resources),
       NAMED(struct counted, resource_limit, check_resource_name), .max = COUNTED_MAX,
       .example = "{matlab: 1}", .one_line = true },
@@ -236,6 +240,39 @@ static const struct setting per_user_keys[] = {
     { "log_space", AT(per_user, log_space), .type = &scalar_size, .positive = true },
     { 0 },
 };
+
+/* Puts `row` before the key `next`, unless a key of its name is written out above. */
+static void insert_key(struct setting keys[KEYS_MAX], const char *next, struct setting row)
+{
+    size_t at = 0, count = 0;
+    for (; keys[count].key; count++) {
+        if (strcmp(keys[count].key, row.key) == 0)
+            return;
+        if (strcmp(keys[count].key, next) == 0)
+            at = count;
+    }
+    assert(count + 1 < KEYS_MAX);
+    memmove(&keys[at + 1], &keys[at], (count - at) * sizeof *keys);
+    keys[at] = row;
+}
+
+/* Gives each machine-wide resource the keys machine.NAME and limits.per_user.NAME. */
+__attribute__((constructor)) static void add_resource_keys(void)
+{
+    static const struct setting amounts[] = {
+        [UNIT_MILLICORES] = { .type = &scalar_cpus, .positive = true },
+        [UNIT_BYTES] = { .type = &scalar_size, .positive = true },
+        [UNIT_COUNT] = { SOME(COUNTED_AMOUNT_MAX) },
+    };
+    for (size_t i = NODE_RESOURCES; i < RESOURCE_FIRST_COUNTED; i++) {
+        struct setting row = amounts[resource_kinds[i].unit];
+        row.key = resource_kinds[i].name;
+        row.offset = offsetof(struct config, machine.totals) + i * sizeof(int64_t);
+        insert_key(machine_keys, "gpu_ids", row);
+        row.offset = offsetof(struct per_user, machine_wide) + i * sizeof(int64_t);
+        insert_key(per_user_keys, "resources", row);
+    }
+}
 
 static const struct setting limits_keys[] = {
     { "per_user", AT(limits, per_user), MAPPING(per_user_keys),

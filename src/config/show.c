@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "config/cards.h"
+#include "config/build_machine.h"
 #include "config/schema.h"
 
 /* Whether the text would come back from a YAML file unchanged. */

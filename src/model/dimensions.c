@@ -1,12 +1,8 @@
 /* The things that quotas count. */
-#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "model/machine.h"
-
-static_assert(DIMENSIONS_MAX == RESOURCE_FIRST_COUNTED + COUNTED_MAX + 1 + QUOTA_MODELS_MAX,
-              "every resource is a dimension");
 
 size_t dimension_of_cards(const struct machine *machine)
 {
@@ -39,19 +35,17 @@ int64_t dimension_total(const struct machine *machine, size_t dimension)
 
 const char *dimension_name(const struct machine *machine, size_t dimension)
 {
-    static const char *const names[] = { "cpus", "mem", "scratch" };
     size_t cards = dimension_of_cards(machine);
     if (dimension >= cards)
         return dimension == cards ? "gpus" : machine->quotas.models[dimension - cards - 1].name;
-    return dimension < COUNT_OF(names) ? names[dimension]
-                                       : machine->counted[dimension - RESOURCE_FIRST_COUNTED].name;
+    return dimension < RESOURCE_FIRST_COUNTED
+               ? resource_kinds[dimension].name
+               : machine->counted[dimension - RESOURCE_FIRST_COUNTED].name;
 }
 
 int64_t dimension_scale(const struct machine *machine, size_t dimension)
 {
-    return dimension >= dimension_of_cards(machine) ? WHOLE_CARD
-           : dimension == RESOURCE_CPU              ? 1000
-                                                    : 1;
+    return dimension >= dimension_of_cards(machine) ? WHOLE_CARD : resource_scale(dimension);
 }
 
 struct amount_text dimension_format(const struct machine *machine, size_t dimension, int64_t amount)
@@ -68,8 +62,8 @@ struct amount_text dimension_format(const struct machine *machine, size_t dimens
     else if (dimension == RESOURCE_CPU)
         snprintf(out.text, sizeof out.text, "%s CPU%s", format_milli(amount).text, s);
     else if (dimension < RESOURCE_FIRST_COUNTED)
-        snprintf(out.text, sizeof out.text, "%s of %s", format_size(amount).text,
-                 dimension == RESOURCE_MEM ? "memory" : "scratch disk");
+        snprintf(out.text, sizeof out.text, "%s of %s", resource_format(dimension, amount).text,
+                 resource_kinds[dimension].noun);
     else
         snprintf(out.text, sizeof out.text, "%" PRId64 " of %s", amount, name);
     return out;

@@ -7,8 +7,8 @@ int64_t machine_total(const struct machine *machine, size_t resource)
 {
     if (resource >= RESOURCE_FIRST_COUNTED)
         return machine->counted[resource - RESOURCE_FIRST_COUNTED].amount;
-    if (resource == RESOURCE_SCRATCH)
-        return machine->scratch;
+    if (resource_is_machine_wide(resource))
+        return machine->totals[resource];
     int64_t sum = 0;
     for (size_t i = 0; i < machine->n_nodes; i++)
         sum += resource == RESOURCE_CPU ? machine->nodes[i].cpu_milli : machine->nodes[i].mem;

@@ -5,13 +5,9 @@
 
 #include "model/hardware.h"
 #include "model/quotas.h"
+#include "model/resources.h"
 
-/* Resources are one vector of integers: millicores, bytes of memory and of disk, then the
- * configured counts. Each node has its own of the first two; the rest are shared by all. */
-enum { RESOURCE_CPU, RESOURCE_MEM, RESOURCE_SCRATCH, RESOURCE_FIRST_COUNTED };
-enum { NODE_RESOURCES = RESOURCE_SCRATCH };
-
-enum { COUNTED_MAX = 64, COUNTED_NAME_MAX = 64 };
+enum { COUNTED_NAME_MAX = 64 };
 #define COUNTED_AMOUNT_MAX INT64_C(1000000000)
 
 /* So many of a named resource, such as a licence. */
@@ -36,7 +32,7 @@ struct machine {
     size_t n_cpus;
     struct card *cards;
     size_t n_cards;
-    int64_t scratch;
+    int64_t totals[RESOURCE_FIRST_COUNTED]; /* of the machine-wide resources only */
     struct counted *counted;
     size_t n_counted;
     char *gpu_problem; /* why cards may be missing; NULL if all is well */

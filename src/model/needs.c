@@ -1,5 +1,6 @@
 #include "model/needs.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -98,62 +99,27 @@ int needs_complete(struct needs *needs, const struct needs_defaults *defaults, s
     return 0;
 }
 
-static void replace_text(char **text, const char *change)
+int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
+               const struct needs_defaults *defaults, struct error *err)
 {
-    if (!change)
-        return;
-    free(*text);
-    *text = xstrdup(change);
-}
-
-static void edit_gpus(struct needs *needs, const struct needs *change, bool no_gpus)
-{
-    if (no_gpus || change->gpus || needs_share(change)) {
-        needs->gpus = change->gpus;
-        needs->share_fraction = change->share_fraction;
-        needs->share_mem = change->share_mem;
-    }
+    if (no_gpus || change->gpus || needs_share(change))
+        needs->gpus = needs->share_fraction = needs->share_mem = 0;
     /* A new choice of cards replaces the old, which it would mostly contradict. */
     if (no_gpus || card_filter_is_set(&change->filter)) {
         free(needs->filter.model);
         free(needs->filter.where);
-        needs->filter = (struct card_filter){ change->filter.mem, xstrdup(change->filter.model),
-                                              xstrdup(change->filter.where) };
+        needs->filter = (struct card_filter){ 0 };
     }
-    needs->gpu_mix |= change->gpu_mix;
-}
-
-static void copy_uses(struct needs *to, const struct needs *from)
-{
-    to->uses = NULL;
-    to->n_uses = 0;
-    for (size_t i = 0; i < from->n_uses; i++)
-        APPEND(to->uses, to->n_uses) =
-            (struct counted){ xstrdup(from->uses[i].name), from->uses[i].amount };
-}
-
-int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
-               const struct needs_defaults *defaults, struct error *err)
-{
-    edit_gpus(needs, change, no_gpus);
-    if (change->n_uses) {
-        counted_free(needs->uses, needs->n_uses);
-        copy_uses(needs, change);
-    }
-    replace_text(&needs->partition, change->partition);
-    replace_text(&needs->project, change->project);
-    replace_text(&needs->engine, change->engine);
-    needs->preemption = change->preemption ?: needs->preemption;
-    needs->auto_mem &= !change->mem && !change->mem_limit;
-    needs->scratch = change->scratch ?: needs->scratch;
-    needs->cpu_limit_milli = change->cpu_limit_milli ?: needs->cpu_limit_milli;
-    needs->exclusive_cores |= change->exclusive_cores;
-    needs->time_ms = change->time_ms ?: needs->time_ms;
-
-    /* What came from a default is worked out again. */
-    needs->cpu_milli = change->cpu_milli ?: needs->cpus_given ? needs->cpu_milli : 0;
-    needs->mem = change->mem ?: needs->mem_limit ? needs->mem : 0;
-    needs->mem_limit = change->mem_limit ?: change->mem ? 0 : needs->mem_limit;
+    /* What came from a default, or from the old --mem, is worked out again. */
+    if (!needs->cpus_given)
+        needs->cpu_milli = 0;
+    if (!needs->mem_limit)
+        needs->mem = 0;
+    if (change->mem)
+        needs->mem_limit = 0;
+    if (change->mem || change->mem_limit)
+        needs->auto_mem = false;
+    needs_overlay(needs, change);
     return needs_complete(needs, defaults, err);
 }
 
@@ -203,8 +169,10 @@ void needs_describe(const struct needs *needs, struct strbuf *out)
     }
     for (size_t i = 0; i < needs->n_uses; i++)
         strbuf_printf(out, ", %s=%" PRId64, needs->uses[i].name, needs->uses[i].amount);
-    if (needs->scratch)
-        strbuf_printf(out, ", %s scratch", format_size(needs->scratch).text);
+    for (size_t i = NODE_RESOURCES; i < RESOURCE_FIRST_COUNTED; i++)
+        if (needs_amount(needs, i))
+            strbuf_printf(out, ", %s %s", resource_format(i, needs_amount(needs, i)).text,
+                          resource_kinds[i].name);
     if (needs->partition)
         strbuf_printf(out, ", in %s", needs->partition);
     if (needs->time_ms)
@@ -213,59 +181,8 @@ void needs_describe(const struct needs *needs, struct strbuf *out)
         strbuf_printf(out, ", on %s", needs->engine);
 }
 
-void needs_copy(struct needs *to, const struct needs *from)
-{
-    *to = *from;
-    to->filter.model = xstrdup(from->filter.model);
-    to->filter.where = xstrdup(from->filter.where);
-    to->partition = xstrdup(from->partition);
-    to->project = xstrdup(from->project);
-    to->engine = xstrdup(from->engine);
-    copy_uses(to, from);
-}
-
-void needs_free(struct needs *needs)
-{
-    free(needs->filter.model);
-    free(needs->filter.where);
-    free(needs->partition);
-    free(needs->project);
-    free(needs->engine);
-    counted_free(needs->uses, needs->n_uses);
-    *needs = (struct needs){ 0 };
-}
-
-void needs_room_key(const struct needs *needs, struct strbuf *key)
-{
-    const int64_t numbers[] = {
-        needs->cpu_milli,       needs->mem,
-        needs->mem_limit,       needs->gpus,
-        needs->share_mem,       needs->share_fraction,
-        needs->gpu_mix,         needs->scratch,
-        needs->cpu_limit_milli, needs->exclusive_cores,
-        needs->auto_mem,        needs->preemption,
-    };
-    strbuf_add(key, numbers, sizeof numbers);
-    strbuf_add(key, &needs->filter.mem, sizeof needs->filter.mem);
-    strbuf_puts(key, needs->filter.model ?: "");
-    strbuf_add(key, "", 1);
-    strbuf_puts(key, needs->filter.where ?: "");
-    strbuf_add(key, "", 1);
-    strbuf_puts(key, needs->partition ?: "");
-    strbuf_add(key, "", 1);
-    strbuf_puts(key, needs->engine ?: "");
-    strbuf_add(key, "", 1);
-    strbuf_puts(key, needs->project ?: "");
-    strbuf_add(key, "", 1);
-    for (size_t i = 0; i < needs->n_uses; i++) {
-        strbuf_add(key, &needs->uses[i].amount, sizeof needs->uses[i].amount);
-        strbuf_add(key, needs->uses[i].name, strlen(needs->uses[i].name) + 1);
-    }
-}
-
 int64_t needs_amount(const struct needs *needs, size_t resource)
 {
-    return resource == RESOURCE_CPU   ? needs->cpu_milli
-           : resource == RESOURCE_MEM ? needs->mem
-                                      : needs->scratch;
+    assert(resource < RESOURCE_FIRST_COUNTED);
+    return *(const int64_t *)((const char *)needs + resource_kinds[resource].need);
 }

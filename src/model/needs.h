@@ -1,4 +1,6 @@
-/* needs.h - what a job asks for. Throughout, 0 and NULL mean "not given". */
+/* needs.h - what a job asks for. Throughout, 0 and NULL mean "not given".
+ *
+ * Every field of struct needs has a row in need_table.c, and a unit test fails if one has not. */
 #pragma once
 
 #include <strings.h>
@@ -69,26 +71,24 @@ static inline bool needs_forbid_preemption(const struct needs *needs, bool attac
 }
 
 /* Whether anything is given but a time limit. */
-static inline bool needs_ask_for_room(const struct needs *needs)
-{
-    return needs->cpu_milli || needs->cpu_limit_milli || needs->exclusive_cores || needs->mem ||
-           needs->mem_limit || needs->gpus || needs_share(needs) || needs->gpu_mix ||
-           card_filter_is_set(&needs->filter) || needs->n_uses || needs->scratch ||
-           needs->partition || needs->project || needs->preemption || needs->engine;
-}
+bool needs_ask_for_room(const struct needs *needs);
+
+/* The name of the option of a need that is given, and that engines are not told of; or NULL. */
+const char *needs_option_unknown_to_engines(const struct needs *needs);
 
 /* Turns a request into a job's needs: refuses contradictions, in the words of the command line,
  * and fills in what is implied and what has a default. */
 int needs_complete(struct needs *needs, const struct needs_defaults *defaults, struct error *err);
 
-/* Lays what `change` gives over complete needs, and completes them again. */
+/* Replaces each need that `change` gives. */
+void needs_overlay(struct needs *needs, const struct needs *change);
+/* The same over complete needs, which it then completes again. */
 int needs_edit(struct needs *needs, const struct needs *change, bool no_gpus,
                const struct needs_defaults *defaults, struct error *err);
 
 /* What it books of a built-in resource. */
 int64_t needs_amount(const struct needs *needs, size_t resource);
-/* Appends bytes that are the same for two needs exactly if they book the same, for whatever time.
- */
+/* Appends bytes that two needs share exactly if they book the same, for whatever time. */
 void needs_room_key(const struct needs *needs, struct strbuf *key);
 
 /* Sorts the uses, and refuses a name that is there twice. */

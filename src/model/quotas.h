@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "base/json.h"
-#include "base/units.h"
+#include "model/resources.h"
 
 struct machine;
 
@@ -16,7 +16,7 @@ enum { QUOTA_NODES_MAX = 1000, QUOTA_MODELS_MAX = 16, PROJECT_MAX_BYTES = 64 };
 
 /* Quotas count in dimensions: the machine's resources, then cards, then the cards of each model
  * that is named. Cards count in fractions of WHOLE_CARD. */
-enum { DIMENSIONS_MAX = 3 + 64 + 1 + QUOTA_MODELS_MAX };
+enum { DIMENSIONS_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + 1 + QUOTA_MODELS_MAX };
 
 /* For a job whose cards all do nothing; 0 for never. */
 struct idle_rule {

@@ -32,7 +32,7 @@ fuzz_target(ci_payload gitlab)
 fuzz_target(config config)
 fuzz_target(engine_replies engine WRAP command_run command_ask)
 fuzz_target(expression match)
-fuzz_target(files gitlab daemon cli)
+fuzz_target(files gitlab daemon submit)
 fuzz_target(records engine probe)
 fuzz_target(runner_toml gitlab
   WRAP command_is_on_path spawn_and_read setup_check_writable setup_has_token setup_save)

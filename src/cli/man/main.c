@@ -88,9 +88,9 @@ static void put_command_page(const struct command *command, FILE *out)
     put_text(command->details ?: "", out);
     put_text(help_on_ids(command), out);
     fputs(".SH OPTIONS\n", out);
-    enum option_id ids[OPTION_COUNT];
-    for (size_t i = 0, count = command_options(command, ids); i < count; i++)
-        put_option(&options[ids[i]], out);
+    const struct option *known[COMMAND_OPTIONS_MAX];
+    for (size_t i = 0, count = command_options(command, known); i < count; i++)
+        put_option(known[i], out);
     put_examples(command->examples, out);
     fputs(".SH SEE ALSO\n.BR tessel (1)\n", out);
 }

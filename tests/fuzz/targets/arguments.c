@@ -7,8 +7,10 @@ static void try_submission(const struct args *args)
     AUTO(spec_free) struct spec spec = { 0 };
     struct error err;
     /* These would read whichever file the input names; the target `files` has their lists. */
-    if (args_has(args, OPT_EACH) || args_has(args, OPT_COMMANDS))
-        return;
+    for (size_t i = 0; i < args->n_given; i++)
+        if (args->given[i].option == submit_find_option("each") ||
+            args->given[i].option == submit_find_option("commands"))
+            return;
     if (submission_read(args, &spec, &err) == 0)
         fuzz_check_json(spec_to_json(&spec));
 }

@@ -1,12 +1,12 @@
 /* Small files that people write: lists, tokens and variables; and the policy script's answer. */
 #include <fcntl.h>
 
-#include "cli/sweep.h"
 #include "daemon/policy.h"
 #include "fuzz.h"
 #include "gitlab/environment_file.h"
 #include "gitlab/token.h"
 #include "pipeline/variables.h"
+#include "submit/options.h"
 
 static void try_list(const char *path)
 {

@@ -36,7 +36,7 @@ static void test_empty(void **state)
     assert_int_equal(config->policy.timeout_ms, 2 * SECOND_MS);
     assert_int_equal(config->policy.on_error, ON_ERROR_HOLD);
     assert_string_equal(config->scratch_dir, "/var/tmp");
-    assert_int_equal(config->scratch_size, 0);
+    assert_int_equal(config->machine.totals[RESOURCE_SCRATCH], 0);
 }
 
 static const struct text_case spellings[] = {
@@ -91,7 +91,7 @@ static const char daemon_settings[] =
 static void assert_daemon_settings(const struct config *config)
 {
     assert_string_equal(config->scratch_dir, "/fast disk");
-    assert_int_equal(config->scratch_size, TIB);
+    assert_int_equal(config->machine.totals[RESOURCE_SCRATCH], TIB);
     assert_int_equal(config->timing.patience_ms, 0);
     assert_int_equal(config->timing.seniority_ms, HOUR_MS);
     assert_int_equal(config->timing.max_drain_ms, 5 * MINUTE_MS);

@@ -80,7 +80,7 @@ static void test_scratch(void **state)
     AUTO(hardware_free) struct hardware hardware = make_hardware(HOST_THREE_CARDS);
     AUTO(config_freep) struct config *config = load_valid("machine: {scratch: {size: 1T}}");
     AUTO(machine_freep) struct machine *machine = build_valid(config, &hardware);
-    assert_int_equal(machine->scratch, TIB);
+    assert_int_equal(machine_total(machine, RESOURCE_SCRATCH), TIB);
 }
 
 static const struct misfit_case misfits[] = {

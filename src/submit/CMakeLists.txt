@@ -1,0 +1,1 @@
+tessel_library(submit model exec)
