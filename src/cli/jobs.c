@@ -1,6 +1,14 @@
 #include "cli/jobs.h"
 #include "base/json_quick.h"
 
+int daemon_ask(const char *op, json_t *params, json_t **ret, struct error *err)
+{
+    AUTO_JSON json_t *kept = params;
+    AUTO_CLIENT struct client *client = NULL;
+    return client_open(CLIENT_START_DAEMON, &client, err)
+               ?: client_call_retrying(client, op, TAKE(kept), ret, err);
+}
+
 static int read_filters(const struct args *args, struct selector *selector, struct error *err)
 {
     selector->all = args_has(args, OPT_ALL);

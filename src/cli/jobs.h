@@ -8,6 +8,9 @@
 #include "term/job_words.h"
 #include "term/term.h"
 
+/* One request on a connection of its own, starting the daemon if need be. Consumes `params`. */
+int daemon_ask(const char *op, json_t *params, json_t **ret, struct error *err);
+
 /* The jobs that a command is about, and the daemon to ask. */
 struct choice {
     struct selector selector;

@@ -65,13 +65,10 @@ static void describe_start(const json_t *forecast, struct strbuf *out)
 
 int submission_forecast(const struct args *args, const struct spec *spec, struct error *err)
 {
-    AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *forecast = NULL;
-    if (client_open(CLIENT_START_DAEMON, &client, err) < 0)
-        return error_result(err);
     json_t *params = spec_to_json(spec);
     json_object_set_new(params, "dry_run", json_true());
-    if (client_call_retrying(client, "submit", params, &forecast, err) < 0)
+    if (daemon_ask("submit", params, &forecast, err) < 0)
         return error_result(err);
     if (args_has(args, OPT_JSON)) {
         json_print(TAKE(forecast));

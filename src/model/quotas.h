@@ -75,8 +75,6 @@ char *quotas_department_path(const struct quotas *quotas, size_t node);
 
 void quotas_free(struct quotas *quotas);
 
-/* dimensions.c */
-
 size_t dimension_of_cards(const struct machine *machine);
 size_t dimension_count(const struct machine *machine);
 /* That of the card's model, or 0 if no quota names it. */

@@ -1,10 +1,8 @@
 #include <inttypes.h>
 
-#include "api/client.h"
 #include "base/escape.h"
-#include "cli/cli.h"
+#include "cli/jobs.h"
 #include "cli/machine/handover.h"
-#include "term/term.h"
 
 enum { START, STOP, STATUS, RUN, ANCHOR };
 
@@ -48,10 +46,8 @@ static void print_stopped(const struct args *args, const json_t *result)
 
 static int start(const struct args *args, struct error *err)
 {
-    AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *result = NULL;
-    if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        client_call_retrying(client, "ping", NULL, &result, err) < 0)
+    if (daemon_ask("ping", NULL, &result, err) < 0)
         return error_result(err);
     print_present(args, result);
     return 0;

@@ -1,16 +1,13 @@
 /* top and web: the two live views, each a program of its own. */
 #include <unistd.h>
 
-#include "api/client.h"
-#include "cli/cli.h"
+#include "cli/jobs.h"
 #include "cli/machine/handover.h"
 
 static int print_scene(struct error *err)
 {
-    AUTO_CLIENT struct client *client = NULL;
     json_t *scene = NULL;
-    if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        client_call_retrying(client, "scene", NULL, &scene, err) < 0)
+    if (daemon_ask("scene", NULL, &scene, err) < 0)
         return error_result(err);
     json_print(scene);
     return 0;

@@ -120,15 +120,13 @@ static void print_tree(const json_t *tree)
 
 int cmd_quota(const struct args *args, struct error *err)
 {
-    AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *result = NULL;
     if (args->n_words)
         return error_set(
             err, EINVAL,
             "quota shows every project, and takes no '%.60s'; quotas are set in the configuration",
             args->words[0]);
-    if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        client_call_retrying(client, "quota", NULL, &result, err) < 0)
+    if (daemon_ask("quota", NULL, &result, err) < 0)
         return error_result(err);
     const json_t *tree = json_object_get(result, "tree");
     if (args_has(args, OPT_JSON)) {

@@ -165,11 +165,9 @@ int cmd_status(const struct args *args, struct error *err)
     if (args->n_words)
         return error_set(err, EINVAL, "status is about the machine; for a job, `tessel show %.60s`",
                          args->words[0]);
-    AUTO_CLIENT struct client *client = NULL;
     AUTO_JSON json_t *status = NULL;
-    if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        client_call_retrying(client, "status", json_pack("{sb}", "rows", !args_has(args, OPT_JSON)),
-                             &status, err) < 0)
+    if (daemon_ask("status", json_pack("{sb}", "rows", !args_has(args, OPT_JSON)), &status, err) <
+        0)
         return error_result(err);
     if (args_has(args, OPT_JSON))
         json_print(TAKE(status));
