@@ -1,6 +1,14 @@
 #include "cli/jobs.h"
 #include "base/json_quick.h"
 
+int daemon_ask(const char *op, json_t *params, json_t **ret, struct error *err)
+{
+    AUTO_JSON json_t *kept = params;
+    AUTO_CLIENT struct client *client = NULL;
+    return client_open(CLIENT_START_DAEMON, &client, err)
+               ?: client_call_retrying(client, op, TAKE(kept), ret, err);
+}
+
 static int read_filters(const struct args *args, struct selector *selector, struct error *err)
 {
     selector->all = args_has(args, OPT_ALL);
@@ -8,9 +16,10 @@ static int read_filters(const struct args *args, struct selector *selector, stru
     selector->user = xstrdup(args_value(args, OPT_WITH_USER));
     for (size_t i = 0; i < args->n_given; i++) {
         const struct given_option *given = &args->given[i];
-        if (given->id == OPT_WITH_TAG)
+        if (given->option == &options[OPT_WITH_TAG])
             strv_add(&selector->tags, given->value);
-        if (given->id == OPT_WITH_STATE && selector_add_states(selector, given->value, err) < 0)
+        if (given->option == &options[OPT_WITH_STATE] &&
+            selector_add_states(selector, given->value, err) < 0)
             return error_prefix(err, "--state");
     }
     return 0;

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "base/json.h"
-#include "base/units.h"
+#include "model/resources.h"
 
 struct machine;
 
@@ -16,7 +16,7 @@ enum { QUOTA_NODES_MAX = 1000, QUOTA_MODELS_MAX = 16, PROJECT_MAX_BYTES = 64 };
 
 /* Quotas count in dimensions: the machine's resources, then cards, then the cards of each model
  * that is named. Cards count in fractions of WHOLE_CARD. */
-enum { DIMENSIONS_MAX = 3 + 64 + 1 + QUOTA_MODELS_MAX };
+enum { DIMENSIONS_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + 1 + QUOTA_MODELS_MAX };
 
 /* For a job whose cards all do nothing; 0 for never. */
 struct idle_rule {
@@ -74,8 +74,6 @@ size_t quotas_charge_to(const struct quotas *quotas, const char *name);
 char *quotas_department_path(const struct quotas *quotas, size_t node);
 
 void quotas_free(struct quotas *quotas);
-
-/* dimensions.c */
 
 size_t dimension_of_cards(const struct machine *machine);
 size_t dimension_count(const struct machine *machine);
