@@ -43,12 +43,12 @@ find_library(TESSEL_STATIC_JANSSON libjansson.a HINTS ${jansson_LIBDIR}
 
 include(cmake/targets.cmake)
 foreach(folder base cgroup model match sched config api store report probe exec backend engine term submit
-    daemon owner shim container doctor simulate pipeline ci gitlab web top cli)
+    daemon owner shim container doctor simulate gitlab web top cli)
   add_subdirectory(src/${folder})
 endforeach()
 
 install(DIRECTORY docs examples DESTINATION share/doc/tessel USE_SOURCE_PERMISSIONS)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/tessel)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION share/doc/tessel)
 install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 
 if(TESSEL_TESTS)

@@ -226,7 +226,8 @@ def main(prefix: Path) -> None:
         archive.add(STATE, ".", filter=anonymous)
     STATE.rename("/srv/first")
     subprocess.run(["tar", "-xf", kept, f"--one-top-level={STATE}"], check=True)
-    with closing(sqlite3.connect(STATE / "tessel.db")) as db:
+    with closing(sqlite3.connect(STATE / "tessel.db")) as db, db:
+        db.execute("UPDATE progress SET stamp = 0")  # or the copy's waiting jobs would be held
         folder = FORMATS / f"{version}-format-{db.execute('PRAGMA user_version').fetchone()[0]}"
     BOOT_ID.write_text("00000000-0000-0000-0000-000000000002\n")
     steps = [*ask_about_the_past(measures), *ask_to_go_on(held, flaky)]

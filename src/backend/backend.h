@@ -4,7 +4,11 @@
  * start() for a held launch before the commit is synced, and release() after that. After a
  * restart it calls recover() for each attempt that is stored as running. Either way exactly one
  * event follows, maybe before the call returns, but never before release(). Once that event's
- * result is committed, it calls forget(). No call blocks, and jobs outlive the backend. */
+ * result is committed, it calls forget(). No call blocks, and jobs outlive the backend.
+ *
+ * A backend with a queue of its own, as the other engines have, is given attempts by submit()
+ * instead, and stores and recovers them itself. Of the rest it need have only stop() and enter().
+ */
 #pragma once
 
 #include "base/process.h"
@@ -41,6 +45,14 @@ struct backend_ops {
     int (*recover)(struct backend *backend, struct attempt_id id, const char *handle,
                    struct error *err);
     void (*forget)(struct backend *backend, struct attempt_id id);
+
+    /* For a backend with a queue; else NULL. submit() and stop() are called before the commit. */
+    void (*submit)(struct backend *backend, struct attempt_id id, const struct needs *needs);
+    bool (*has)(struct backend *backend, int64_t job, bool *ret_stopping);
+    /* Adds its word to the scheduler's. */
+    void (*explain)(struct backend *backend, int64_t job, struct reason *reason);
+    /* Where the job is, as `remote` in its JSON; NULL if it has no such job. */
+    json_t *(*describe)(struct backend *backend, int64_t job);
 
     /* These do nothing to a job that has just ended. */
     void (*stop)(struct backend *backend, int64_t job, bool force);

@@ -1,1 +1,1 @@
-tessel_library(config model match PkgConfig::yaml)
+tessel_library(config model match engine PkgConfig::yaml)

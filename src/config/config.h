@@ -149,14 +149,17 @@ struct engine_gpu {
     int64_t capability_tenths, mem;
 };
 
+enum { DRIVER_KEYS_MAX = 32 }; /* of all drivers together */
+
 /* config_engines() is how others read it. */
 struct engine_entry {
-    char *name, *kind, *spool, *sudo_user, *kubeconfig, *namespace, *image;
+    char *name, *kind, *spool;
     unsigned overflow;
     int64_t overflow_after_ms, poll_ms, timeout_ms, settle_ms, overhead_ms, default_time_ms;
-    struct strv members, environment, extra_arguments;
-    struct strv arguments, gpu_arguments, bsub_arguments, bsub_gpu_arguments, bsub_cuda_arguments;
-    struct config_list gpus; /* of struct engine_gpu */
+    struct strv members, environment, arguments, extra_arguments, gpu_arguments;
+    struct config_list gpus;                   /* of struct engine_gpu */
+    struct strv driver_lists[DRIVER_KEYS_MAX]; /* for the drivers' keys that are lists */
+    char *driver_texts[DRIVER_KEYS_MAX];       /* and for the others */
     int line;
 };
 

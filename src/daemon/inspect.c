@@ -2,7 +2,8 @@
 
 #include "base/escape.h"
 #include "base/units.h"
-#include "daemon/daemon.h"
+#include "daemon/core/daemon.h"
+#include "daemon/core/settings.h"
 #include "probe/probe.h"
 
 struct inspection {
@@ -41,7 +42,7 @@ static int check_if_in_use(const struct config *config, struct error *err)
     AUTO(paths_free) struct paths paths = { 0 };
     if (paths_find(&paths, err) < 0 || strcmp(paths.config, config->path) != 0)
         return 0;
-    return daemon_check_trust(config, err) ?: daemon_find_admins(config, &(int64_t){ 0 }, err);
+    return settings_check_trust(config, err) ?: settings_find_admins(config, &(int64_t){ 0 }, err);
 }
 
 int inspect_check(const char *path, bool as_json, struct error *err)

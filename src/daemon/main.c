@@ -5,13 +5,15 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "api/wire.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "daemon/anchor.h"
-#include "daemon/daemon.h"
+#include "daemon/core/anchor.h"
+#include "daemon/core/daemon.h"
 #include "daemon/inspect.h"
+#include "daemon/services.h"
 #include "exec/inherit.h"
 
 static int serve(char *config, char *state, bool background, struct error *err)
@@ -25,7 +27,8 @@ static int serve(char *config, char *state, bool background, struct error *err)
     /* A client that has gone, and a limit on file size, are errors to report. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return daemon_serve(&(struct paths){ config, state }, background ? DAEMON_READY_FD : -1, err);
+    return daemon_serve(&(struct paths){ config, state }, daemon_services,
+                        background ? DAEMON_READY_FD : -1, err);
 }
 
 int main(int argc, char **argv)

@@ -152,12 +152,13 @@ int engine_translate(const struct engine_job *job, struct submission *ret, struc
     if (spec->attached)
         return engine_refuse(job, "a job of `tessel run`",
                              "use `tessel submit`, and then `tessel logs -f last`", err);
-    const char *option = spec->gitlab                ? "a CI job"
-                         : needs_share(&spec->needs) ? "--gpu-share"
-                         : spec->needs.partition     ? "--partition"
-                         : spec->warn_signal         ? "--warn"
-                         : spec->preempt_signal      ? "--preempt-signal"
-                                                     : NULL;
+    const char *need = needs_option_unknown_to_engines(&spec->needs);
+    AUTO_FREE char *need_option = need ? xasprintf("--%s", need) : NULL;
+    const char *option = spec->gitlab           ? "a CI job"
+                         : need                 ? need_option
+                         : spec->warn_signal    ? "--warn"
+                         : spec->preempt_signal ? "--preempt-signal"
+                                                : NULL;
     if (option)
         return engine_refuse(job, option, NULL, err);
     if (!has_plain_uses(&spec->needs))

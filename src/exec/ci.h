@@ -1,8 +1,8 @@
 /* ci.h - between the GitLab runner, the daemon, and tessel-ci, which runs one CI job.
  *
  * The runner works in RUNNER_FOLDER, which no path leads to for anybody but the daemon's user. Each
- * job that it accepts gets a folder there, "jobs/RUNNER@ID", with three files; pipeline/journal.h
- * says what they hold. tessel-ci gets only their descriptors. */
+ * job that it accepts gets a folder there, "jobs/RUNNER@ID", with three files;
+ * gitlab/common/journal.h says what they hold. tessel-ci gets only their descriptors. */
 #pragma once
 
 #include <signal.h>

@@ -76,19 +76,19 @@ static const struct property {
     struct value (*read)(const struct card *card);
     enum property_unit unit;
 } properties[] = {
-    { "name", read_name, UNIT_NONE },
-    { "capability", read_capability, UNIT_NONE },
-    { "mem", read_mem, UNIT_BYTES },
-    { "index", read_index, UNIT_NONE },
-    { "uuid", read_uuid, UNIT_NONE },
-    { "CUDACapability", read_capability, UNIT_NONE },
-    { "DeviceName", read_name, UNIT_NONE },
-    { "CUDADeviceName", read_name, UNIT_NONE },
-    { "GlobalMemoryMb", read_mem_mib, UNIT_MIB },
-    { "CUDAGlobalMemoryMb", read_mem_mib, UNIT_MIB },
-    { "DeviceUuid", read_bare_uuid, UNIT_NONE },
-    { "DevicePciBusId", read_pci, UNIT_NONE },
-    { "Id", read_short_id, UNIT_NONE },
+    { "name", read_name, PROPERTY_NONE },
+    { "capability", read_capability, PROPERTY_NONE },
+    { "mem", read_mem, PROPERTY_BYTES },
+    { "index", read_index, PROPERTY_NONE },
+    { "uuid", read_uuid, PROPERTY_NONE },
+    { "CUDACapability", read_capability, PROPERTY_NONE },
+    { "DeviceName", read_name, PROPERTY_NONE },
+    { "CUDADeviceName", read_name, PROPERTY_NONE },
+    { "GlobalMemoryMb", read_mem_mib, PROPERTY_MIB },
+    { "CUDAGlobalMemoryMb", read_mem_mib, PROPERTY_MIB },
+    { "DeviceUuid", read_bare_uuid, PROPERTY_NONE },
+    { "DevicePciBusId", read_pci, PROPERTY_NONE },
+    { "Id", read_short_id, PROPERTY_NONE },
 };
 
 static const struct property *property_find(const char *name)
@@ -162,7 +162,7 @@ bool property_is_built_in(const char *name)
 enum property_unit property_unit(const char *name)
 {
     const struct property *property = property_find(property_htcondor_name(name) ?: name);
-    return property ? property->unit : UNIT_NONE;
+    return property ? property->unit : PROPERTY_NONE;
 }
 
 void property_suggest(struct suggestion *suggestion, const struct card *cards, size_t n_cards)

@@ -7,7 +7,7 @@
 #include "match/value.h"
 #include "model/card.h"
 
-enum property_unit { UNIT_NONE, UNIT_BYTES, UNIT_MIB };
+enum property_unit { PROPERTY_NONE, PROPERTY_BYTES, PROPERTY_MIB };
 
 /* Without the GPUs_ of HTCondor's slot ads, or the CUDA of its older ones. */
 const char *property_without_prefix(const char *name);

@@ -20,7 +20,7 @@ static int asked_by(const char *name)
     const char *classad = classad_of(name);
     if (!classad && !property_is_built_in(name))
         return ASKS_LABEL;
-    return property_unit(name) != UNIT_NONE ? ASKS_MEM
+    return property_unit(name) != PROPERTY_NONE ? ASKS_MEM
            : strcmp(classad ?: "", "Capability") == 0 ? ASKS_CAPABILITY
            : strcmp(classad ?: "", "DeviceName") == 0 ? ASKS_NAME
                                                       : ASKS_OTHER;

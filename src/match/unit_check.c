@@ -24,13 +24,13 @@ static int check_pair(const char *source, const struct ast_node *property,
     enum property_unit unit = property_unit(property->text);
     struct excerpt text = excerpt(constant->source);
     double number = bare_number(constant);
-    if (unit == UNIT_BYTES && number != 0 && number < MIB) {
+    if (unit == PROPERTY_BYTES && number != 0 && number < MIB) {
         syntax_error(err, source, constant->source.data,
                      "%s has no unit, and %s is in bytes; write %s%c", text.text, property->text,
                      text.text, number < 1024 ? 'G' : 'M');
         return -EINVAL;
     }
-    if (unit == UNIT_MIB && constant->is_size && constant->value.integer != 0) {
+    if (unit == PROPERTY_MIB && constant->is_size && constant->value.integer != 0) {
         syntax_error(err, source, constant->source.data,
                      "%s is a plain number of MiB; write %" PRId64 ", or compare mem with %s",
                      property->text, constant->value.integer / MIB, text.text);

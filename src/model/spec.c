@@ -208,6 +208,8 @@ void spec_bind_task(struct spec *spec, const struct task *task)
     AUTO_FREE char *number = xasprintf("%" PRId64, task->number);
     const char *const fields[][2] = { { "{}", task->item ?: number } };
     for (size_t i = 0; task->number >= 0 && i < spec->command.count; i++) {
+        if (!strstr(spec->command.items[i], "{}"))
+            continue;
         struct strbuf word = { 0 };
         add_replacing(&word, spec->command.items[i], fields, COUNT_OF(fields));
         free(spec->command.items[i]);

@@ -9,7 +9,7 @@
 #include "base/lines.h"
 #include "base/log.h"
 #include "base/user_database.h"
-#include "daemon/children.h"
+#include "daemon/core/children.h"
 
 enum { TIMEOUT_MS = 60000, OUTPUT_MAX_BYTES = 1 << 20 };
 

@@ -105,7 +105,7 @@ static int apply(struct replay *replay, struct sched_event event)
     int result = sched_apply(replay->sched, &event, replay->now, &actions, &ignored);
     for (const struct action *it = actions.items; it != actions.items + actions.count; it++) {
         if (it->kind == ACTION_WAKE)
-            replay->wake_at = MAX(it->time, replay->now + 1);
+            replay->wake_at = MAX(it->time, replay->now);
         if (it->kind == ACTION_START || it->kind == ACTION_EVICT || it->kind == ACTION_PAUSE ||
             it->kind == ACTION_RESUME)
             follow(replay, it);

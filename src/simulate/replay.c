@@ -59,7 +59,7 @@ static int apply(struct replay *replay, struct sched_event event, struct error *
         if (action->kind == ACTION_START)
             note_start(replay, action->id);
         if (action->kind == ACTION_WAKE)
-            replay->wake_at = MAX(action->time, replay->now + 1);
+            replay->wake_at = MAX(action->time, replay->now);
     }
     return 0;
 }

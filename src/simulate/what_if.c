@@ -55,7 +55,7 @@ static int play(const char *path, const struct hardware *hardware, const struct 
     for (size_t i = 0; i < past->n_kinds; i++)
         APPEND(ret->projects, ret->n_kinds) =
             choose_project(&machine->quotas, &roster, &past->kinds[i]);
-    machine->scratch = machine->scratch ?: SIZE_LIMIT;
+    machine->totals[RESOURCE_SCRATCH] = machine->totals[RESOURCE_SCRATCH] ?: SIZE_LIMIT;
     struct sched_settings settings = config_sched_settings(config, machine);
     settings.picks_needed = false;
     ret->fates = xcalloc(past->n_jobs, sizeof *ret->fates);

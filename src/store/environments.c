@@ -149,6 +149,15 @@ void environments_release(struct store *store, int64_t job)
     sql_write(store, sql_query(store, "DELETE FROM environments WHERE id = ?", "i", id));
 }
 
+void environments_release_all(struct store *store, int64_t job, int64_t n_jobs)
+{
+    count_jobs(
+        store,
+        sql_integer(store, sql_query(store, "SELECT environment FROM jobs WHERE id = ?", "i", job)),
+        1 - n_jobs);
+    environments_release(store, job);
+}
+
 void store_set_environment(struct store *store, int64_t job, const struct strv *env)
 {
     AUTO_JSON json_t *variables = json_from_strv(env);

@@ -66,6 +66,19 @@ static struct identity *load_identity(struct store *store, int64_t text)
     return identity;
 }
 
+static void load_command(struct store *store, int64_t text, struct strv *ret)
+{
+    if (text != store->command_text) {
+        AUTO_JSON json_t *json = texts_get(store, text);
+        strv_free(&store->command);
+        store->command_text = text;
+        if (!json_to_strv(json, &store->command) || !store->command.count)
+            sql_damaged(store, "a job has no command");
+    }
+    for (size_t i = 0; i < store->command.count; i++)
+        strv_add(ret, store->command.items[i]);
+}
+
 static void load_tags(struct store *store, int64_t spec, struct strv *ret)
 {
     AUTO_SQL sqlite3_stmt *row =
@@ -110,9 +123,7 @@ static void load_spec(struct store *store, int64_t id, enum job_detail detail,
     spec->cwd = xstrdup(sql_text(row, CWD));
     spec->output = xstrdup(sql_text(row, OUTPUT));
     spec->attached = sql_figure(row, PID) >= 0;
-    AUTO_JSON json_t *command = texts_get(store, sqlite3_column_int64(row, COMMAND));
-    if (!json_to_strv(command, &spec->command) || !spec->command.count)
-        sql_damaged(store, "a job has no command");
+    load_command(store, sqlite3_column_int64(row, COMMAND), &spec->command);
     struct task task = job_record_task(job);
     spec_bind_task(spec, &task);
     if (sql_figure(row, EXTRAS) >= 0)
@@ -213,7 +224,7 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail, str
         "SELECT spec, uid, priority, next, needs, task, item, state, attempt, excused,"
         " submitted_at, ended_at, environment, reason_code, reason_text FROM jobs WHERE id = ?",
         "i", id);
-    if (!sql_row(store, row))
+    if (store_find_staged(store, (struct id_range){ id, id }).first || !sql_row(store, row))
         return false;
     ret->state = sql_state(store, row, STATE);
     ret->attempt = sqlite3_column_int(row, ATTEMPT);

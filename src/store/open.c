@@ -120,6 +120,8 @@ static const char *const migrations[] = {
     "  changes INTEGER NOT NULL, changed_at INTEGER NOT NULL, stamp INTEGER NOT NULL,"
     "  boot TEXT NOT NULL);"
     "INSERT INTO progress VALUES (0, 0, 0, '');"
+    /* See staging.c. */
+    "CREATE TABLE staged (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
     "ALTER TABLE attempts ADD COLUMN unflushed INTEGER NOT NULL DEFAULT 0;"
     "CREATE INDEX jobs_held_for_restore ON jobs (state) WHERE reason_code = 'held';",
 };
@@ -288,5 +290,7 @@ void store_close(struct store *store)
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_close(store->db);
     free(store->path);
+    free(store->staged);
+    strv_free(&store->command);
     free(store);
 }

@@ -15,7 +15,11 @@ int64_t store_last_job(struct store *store, int64_t uid)
 {
     return sql_integer(
         store,
-        sql_query(store, "SELECT id FROM jobs WHERE uid = ? ORDER BY id DESC LIMIT 1", "i", uid));
+        sql_query(store,
+                  "SELECT specs.id + n_jobs - 1 FROM specs CROSS JOIN jobs ON jobs.id = specs.id"
+                  " WHERE uid = ? AND specs.id NOT IN (SELECT first FROM staged)"
+                  " ORDER BY specs.id DESC LIMIT 1",
+                  "i", uid));
 }
 
 int64_t store_job_owner(struct store *store, int64_t id)
@@ -100,17 +104,66 @@ static void select_in_range(struct store *store, const struct selector *selector
         APPEND(out->items, out->count) = found.items[i];
 }
 
-void store_select(struct store *store, const struct selector *selector, int64_t after, size_t limit,
-                  struct ids *out)
+static void select_between(struct store *store, const struct selector *selector,
+                           struct id_range bounds, size_t limit, struct ids *out)
 {
     const struct id_range everything = { 1, JOB_ID_MAX };
     const struct id_range *ranges = selector->n_ranges ? selector->ranges : &everything;
     size_t before = out->count;
     for (size_t i = 0; i < MAX(selector->n_ranges, 1) && out->count - before < limit; i++) {
-        struct id_range range = { MAX(ranges[i].first, after + 1), ranges[i].last };
-        if (range.first <= range.last)
-            select_in_range(store, selector, range, limit - (out->count - before), out);
+        struct id_range range = { MAX(ranges[i].first, bounds.first),
+                                  MIN(ranges[i].last, bounds.last) };
+        while (range.first <= range.last && out->count - before < limit) {
+            struct id_range staged = store_find_staged(store, range);
+            struct id_range shown = { range.first, staged.first ? staged.first - 1 : range.last };
+            select_in_range(store, selector, shown, limit - (out->count - before), out);
+            range.first = (staged.last ?: range.last) + 1;
+        }
     }
+}
+
+void store_select(struct store *store, const struct selector *selector, int64_t after, size_t limit,
+                  struct ids *out)
+{
+    select_between(store, selector, (struct id_range){ after + 1, JOB_ID_MAX }, limit, out);
+}
+
+struct scan store_begin_scan(const struct store *store, int64_t after)
+{
+    struct scan scan = { after, store->next_id - 1, .n_hidden = store->n_staged };
+    scan.hidden =
+        scan.n_hidden ? xmemdup(store->staged, scan.n_hidden * sizeof *scan.hidden) : NULL;
+    return scan;
+}
+
+bool store_scan(struct store *store, const struct selector *selector, struct scan *scan,
+                size_t limit, struct ids *out)
+{
+    enum { ROWS_AT_ONCE = 4000 };
+    size_t next = 0;
+    while (next < selector->n_ranges && selector->ranges[next].last <= scan->after)
+        next++;
+    if (selector->n_ranges)
+        scan->after = next < selector->n_ranges ? MAX(scan->after, selector->ranges[next].first - 1)
+                                                : scan->last;
+    struct id_range window = { scan->after + 1, MIN(scan->after + ROWS_AT_ONCE, scan->last) };
+    for (const struct id_range *it = scan->hidden; it != scan->hidden + scan->n_hidden; it++) {
+        if (it->first <= window.first && window.first <= it->last) {
+            scan->after = it->last;
+            return scan->after < scan->last;
+        }
+        window.last = it->first > window.first ? MIN(window.last, it->first - 1) : window.last;
+    }
+    size_t before = out->count;
+    select_between(store, selector, window, limit, out);
+    scan->after =
+        out->count - before == limit ? out->items[out->count - 1] : MAX(window.last, scan->after);
+    return scan->after < scan->last;
+}
+
+void scan_free(struct scan *scan)
+{
+    free(TAKE(scan->hidden));
 }
 
 void store_select_recent(struct store *store, size_t limit, struct ids *out)
@@ -133,4 +186,14 @@ int64_t store_last_end(struct store *store, const struct selector *ids)
         last = MAX(last, end);
     }
     return last;
+}
+
+int64_t store_find_failed(struct store *store, const struct selector *among)
+{
+    struct selector failed = *among;
+    failed.states[JOB_FAILED] = failed.states[JOB_CANCELLED] = true;
+    AUTO(ids_free) struct ids ids = { 0 };
+    if (failed.n_ranges)
+        store_select(store, &failed, 0, 1, &ids);
+    return ids.count ? ids.items[0] : 0;
 }

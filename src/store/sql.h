@@ -11,6 +11,10 @@ struct store {
     char *path;
     struct map statements;
     int64_t next_id, written_id, committed_id;
+    struct id_range *staged; /* in order */
+    size_t n_staged;
+    int64_t command_text; /* the command that was last read, which a sweep's jobs share */
+    struct strv command;
     bool opened;          /* from then on, every statement runs in a transaction */
     bool in_memory;       /* changes are never written */
     bool log_has_secrets; /* that have since been erased from the database */
@@ -67,6 +71,8 @@ int64_t environments_put(struct store *store, const json_t *variables, int64_t n
 char *environments_get(struct store *store, int64_t id);
 /* Takes the job's away, and erases what no other job has. */
 void environments_release(struct store *store, int64_t job);
+/* The same for the first of so many jobs that were counted together, and are all being deleted. */
+void environments_release_all(struct store *store, int64_t job, int64_t n_jobs);
 /* Takes them out of the contexts of format 4. Copies may stay in the file until it is vacuumed, and
  * this table is there until then. */
 void environments_migrate(struct store *store);

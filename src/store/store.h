@@ -54,7 +54,17 @@ void store_skip_ids(struct store *store, int64_t last);
 /* The next id as of the last commit that worked. */
 int64_t store_committed_id(const struct store *store);
 /* For jobs that were refused: a commit whose sync failed may turn out to be there after all. */
-void store_drop_jobs_from(struct store *store, int64_t first);
+void store_drop_jobs(struct store *store, struct id_range ids);
+
+/* Hides the jobs of the spec that was just added, until store_publish() shows them all at once or
+ * store_unstage() deletes them. */
+void store_stage(struct store *store, struct id_range ids);
+void store_publish(struct store *store, struct id_range ids);
+void store_unstage(struct store *store, struct id_range ids);
+/* The first staged submission with one of these ids; { 0, 0 } if there is none. */
+struct id_range store_find_staged(const struct store *store, struct id_range among);
+/* After opening: deletes those that an earlier daemon left staged. */
+void store_drop_staged(struct store *store);
 
 /* What the jobs of a submission have in common. */
 struct stored_spec {
@@ -63,12 +73,11 @@ struct stored_spec {
     bool plain;
 };
 
-/* Each of its tasks must then be added. */
+/* Takes an id for each of its tasks, from store_next_id() on. Each must then be added. */
 struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
                                   const struct submitter *submitter);
-/* Adds the job store_next_id(). */
-void store_add_job(struct store *store, const struct stored_spec *spec, const struct task *task,
-                   enum job_state state, int64_t now);
+void store_add_job(struct store *store, const struct stored_spec *spec, int64_t id,
+                   const struct task *task, enum job_state state, int64_t now);
 void store_edit_job(struct store *store, int64_t id, const struct needs *needs, int priority,
                     bool next);
 void store_set_drains(struct store *store, const struct drains *drains);
@@ -212,6 +221,21 @@ void store_select(struct store *store, const struct selector *selector, int64_t 
                   struct ids *out);
 /* Appends the ids of the `limit` jobs that ended last. */
 void store_select_recent(struct store *store, size_t limit, struct ids *out);
+/* A store_select() in steps of bounded cost, over the jobs that were there when it began. */
+struct scan {
+    int64_t after, last;
+    struct id_range *hidden;
+    size_t n_hidden;
+};
+
+struct scan store_begin_scan(const struct store *store, int64_t after);
+/* Appends up to `limit` more, and perhaps none. Returns false once it has seen all. */
+bool store_scan(struct store *store, const struct selector *selector, struct scan *scan,
+                size_t limit, struct ids *out);
+void scan_free(struct scan *scan);
+
+/* One of the jobs in these ranges that has failed or been cancelled, or 0. */
+int64_t store_find_failed(struct store *store, const struct selector *among);
 /* When the last of the jobs in these ranges ended; 0 if none has. */
 int64_t store_last_end(struct store *store, const struct selector *ids);
 

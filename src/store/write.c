@@ -17,23 +17,11 @@ int64_t store_committed_id(const struct store *store)
     return store->committed_id;
 }
 
-void store_drop_jobs_from(struct store *store, int64_t first)
-{
-    static const char *const deletions[] = {
-        "DELETE FROM attempts WHERE job >= ?", "DELETE FROM sendings WHERE job >= ?",
-        "DELETE FROM jobs WHERE id >= ?",      "DELETE FROM tags WHERE spec >= ?",
-        "DELETE FROM specs WHERE id >= ?",     "DELETE FROM notices WHERE job >= ?",
-    };
-    for (int64_t id = first; id < store->next_id; id++)
-        environments_release(store, id);
-    for (size_t i = 0; first < store->next_id && i < COUNT_OF(deletions); i++)
-        sql_write(store, sql_query(store, deletions[i], "i", first));
-}
-
 struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
                                   const struct submitter *submitter)
 {
     int64_t id = store->next_id;
+    store->next_id += tasks_count(&spec->tasks);
     int64_t command = texts_put(store, json_from_strv(&spec->command));
     int64_t context = -1, environment = -1;
     if (!spec->attached) {
@@ -69,17 +57,17 @@ struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
     };
 }
 
-void store_add_job(struct store *store, const struct stored_spec *spec, const struct task *task,
-                   enum job_state state, int64_t now)
+void store_add_job(struct store *store, const struct stored_spec *spec, int64_t id,
+                   const struct task *task, enum job_state state, int64_t now)
 {
     sql_write(store,
               sql_query(store,
                         "INSERT INTO jobs (id, spec, uid, priority, next, needs, plain, state,"
                         " attempt, submitted_at, task, item, environment)"
                         " VALUES (?, ?, ?, ?, 0, ?, ?, ?, 0, ?, ?, ?, ?)",
-                        "iiiiiitintn", store->next_id++, spec->id, spec->uid,
-                        (int64_t)spec->priority, spec->needs, (int64_t)spec->plain,
-                        job_state_name(state), now, task->number, task->item, spec->environment));
+                        "iiiiiitintn", id, spec->id, spec->uid, (int64_t)spec->priority,
+                        spec->needs, (int64_t)spec->plain, job_state_name(state), now, task->number,
+                        task->item, spec->environment));
 }
 
 void store_edit_job(struct store *store, int64_t id, const struct needs *needs, int priority,

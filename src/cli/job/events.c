@@ -39,7 +39,7 @@ static int print_next(const struct choice *choice, struct error *err)
     AUTO_JSON json_t *event = NULL;
     int got = client_next_event(choice->client, -1, &event, err);
     if (got == -ECONNRESET) {
-        term_say("the daemon went away; changes until it is back may be missed");
+        term_say("the daemon went away, or this command read too slowly; changes may be missed");
         return client_reconnect(choice->client, err);
     }
     const json_t *job = json_object_get(event, "job");

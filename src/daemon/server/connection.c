@@ -1,10 +1,12 @@
 #include "daemon/server/connection.h"
 
+#include <assert.h>
 #include <event2/event.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "api/wire.h"
+#include "base/clock.h"
 
 /* However many connections another user has, they can make the daemon hold only this much. */
 #define USER_BUFFERS_MAX_BYTES (2 * (WIRE_REQUEST_MAX_BYTES + WIRE_BACKLOG_MAX_BYTES))
@@ -52,6 +54,8 @@ void connection_free(struct connection *connection)
     lines_free(&connection->input);
     strbuf_free(&connection->output);
     json_decref(connection->uncommitted);
+    json_decref(connection->asked);
+    strbuf_free(&connection->held);
     free(connection->role);
     free(connection);
 }
@@ -59,6 +63,13 @@ void connection_free(struct connection *connection)
 void connection_close(struct connection *connection)
 {
     const struct server_handlers *handlers = &connection->server->handlers;
+    if (connection->deferred) { /* the work goes on, and closes it by answering */
+        connection->overflowed = true;
+        connection->sent = connection->cleared = 0;
+        strbuf_free(&connection->output);
+        event_del(connection->writable);
+        return;
+    }
     handlers->closed(handlers->context, connection);
     connection_free(connection);
 }
@@ -66,7 +77,8 @@ void connection_close(struct connection *connection)
 static bool has_room(struct connection *connection)
 {
     connection->overflowed |=
-        connection->output.length - connection->sent > WIRE_BACKLOG_MAX_BYTES ||
+        connection->output.length + connection->held.length - connection->sent >
+            WIRE_BACKLOG_MAX_BYTES ||
         recount_buffers(connection);
     return !connection->overflowed;
 }
@@ -74,14 +86,15 @@ static bool has_room(struct connection *connection)
 void connection_send(struct connection *connection, json_t *event)
 {
     if (has_room(connection))
-        lines_encode(&connection->output, event);
+        lines_encode(connection->deferred ? &connection->held : &connection->output, event);
     json_decref(event);
 }
 
 void connection_send_line(struct connection *connection, const struct strbuf *line)
 {
     if (has_room(connection))
-        strbuf_add(&connection->output, strbuf_text(line), line->length);
+        strbuf_add(connection->deferred ? &connection->held : &connection->output,
+                   strbuf_text(line), line->length);
 }
 
 void connection_send_error(struct connection *connection, json_t *id, const struct error *err)
@@ -113,16 +126,62 @@ static int check_request(const struct connection *connection, const json_t *requ
 static void answer(struct connection *connection, const json_t *request)
 {
     const struct server_handlers *handlers = &connection->server->handlers;
-    json_t *id = json_object_get(request, "id") ?: json_null(), *result = NULL;
+    json_t *result = NULL;
     struct error err;
-    if (check_request(connection, request, &err) < 0 ||
-        handlers->request(handlers->context, connection, json_get_string(request, "op"),
-                          json_object_get(request, "params"), &result, &err) < 0)
-        connection_send_error(connection, id, &err);
-    else
-        connection_send(connection, json_pack("{sO so}", "id", id, "result", result));
+    connection->asked = json_incref(json_object_get(request, "id") ?: json_null());
+    int status =
+        check_request(connection, request, &err)
+            ?: handlers->request(handlers->context, connection, json_get_string(request, "op"),
+                                 json_object_get(request, "params"), &result, &err);
+    if (status != ANSWER_DEFERRED)
+        connection_answer(connection, status < 0 ? NULL : result, &err);
+    connection->deferred = connection->asked;
+    if (connection->deferred)
+        event_del(connection->readable);
+}
+
+static void answer_buffered(struct connection *connection)
+{
+    for (json_t *request; !connection->overflowed && !connection->deferred &&
+                          lines_next(&connection->input, &request);
+         json_decref(request))
+        answer(connection, request);
+}
+
+void connection_answer_text(struct connection *connection, const struct strbuf *result,
+                            const struct error *err)
+{
+    AUTO_JSON json_t *id = TAKE(connection->asked);
+    assert(id);
+    bool was_deferred = connection->deferred;
+    connection->deferred = false;
+    if (!result) {
+        connection_send_error(connection, id, err);
+    } else if (has_room(connection)) {
+        AUTO_FREE char *number = json_dumps(id, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
+        strbuf_printf(&connection->output, "{\"id\":%s,\"result\":", number);
+        strbuf_add(&connection->output, result->data, result->length);
+        strbuf_puts(&connection->output, "}\n");
+    }
     json_array_append(connection->uncommitted, id);
     connection->requests++;
+    if (!was_deferred)
+        return;
+    strbuf_add(&connection->output, strbuf_text(&connection->held), connection->held.length);
+    strbuf_free(&connection->held);
+    event_add(connection->readable, NULL);
+    answer_buffered(connection);
+}
+
+void connection_answer(struct connection *connection, json_t *result, const struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    if (result) {
+        lines_encode(&text, result);
+        text.length--; /* the line's end */
+    }
+    connection_answer_text(connection, result ? &text : NULL, err);
+    json_decref(result);
 }
 
 static void hang_up(struct connection *connection)
@@ -149,9 +208,7 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
     } else if (result < 0 || (result == 0 && recount_buffers(connection))) {
         connection_close(connection);
     } else {
-        for (json_t *request; !connection->overflowed && lines_next(&connection->input, &request);
-             json_decref(request))
-            answer(connection, request);
+        answer_buffered(connection);
     }
 }
 
@@ -167,6 +224,7 @@ bool connection_write_cleared(struct connection *connection)
             break;
         }
         connection->sent += (size_t)sent;
+        connection->read_at = clock_steady_ms();
     }
     if (2 * connection->sent >= connection->output.length) {
         strbuf_consume(&connection->output, connection->sent);
@@ -215,6 +273,11 @@ struct connection *connection_open(struct server *server, int socket, bool by_si
         return NULL;
     }
     return connection;
+}
+
+bool connection_is_onlooker(const struct connection *connection)
+{
+    return connection->onlooker;
 }
 
 bool connection_is_by_side_door(const struct connection *connection)

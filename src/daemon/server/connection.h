@@ -18,7 +18,12 @@ struct connection {
     struct identity identity;
     struct peer *peer;
     size_t buffered; /* its part of the peer's */
-    bool paused;
+    bool paused, onlooker;
+    json_t *asked; /* the id of the request that is yet to be answered; else NULL */
+    bool deferred; /* to a later turn */
+    struct strbuf
+        held;        /* events meanwhile, which follow the answer so that it is never the older */
+    int64_t read_at; /* when it last took some output, on the steady clock */
     struct event *readable, *writable;
     struct lines input;
     struct strbuf output;
@@ -46,8 +51,7 @@ struct server {
 
 /* Takes the socket. NULL if that fails. */
 struct connection *connection_open(struct server *server, int socket, bool by_side_door);
-/* The first tells the handler, and the second does not. */
-void connection_close(struct connection *connection);
+/* Tells no handler. */
 void connection_free(struct connection *connection);
 
 void connection_send_error(struct connection *connection, json_t *id, const struct error *err);

@@ -9,13 +9,15 @@
 #include <utlist.h>
 
 #include "api/wire.h"
+#include "base/clock.h"
 #include "daemon/server/connection.h"
 
 bool server_has_news(const struct server *server)
 {
     const struct connection *connection;
     DL_FOREACH(server->connections, connection)
-        if (connection->cleared != connection->output.length || connection->overflowed)
+        if (connection->cleared != connection->output.length ||
+            (connection->overflowed && !connection->deferred))
             return true;
     return false;
 }
@@ -24,7 +26,8 @@ void server_flush(struct server *server)
 {
     struct connection *connection, *next;
     DL_FOREACH_SAFE(server->connections, connection, next) {
-        if (connection->cleared == connection->output.length && !connection->overflowed)
+        if (connection->cleared == connection->output.length &&
+            (!connection->overflowed || connection->deferred))
             continue;
         connection->cleared = connection->output.length;
         json_array_clear(connection->uncommitted);
@@ -38,6 +41,9 @@ void server_retract(struct server *server, const struct error *err)
     struct connection *connection;
     DL_FOREACH(server->connections, connection) {
         connection->output.length = connection->cleared;
+        if (connection->deferred)
+            json_array_append(connection->uncommitted, connection->asked);
+        connection->deferred = false;
         for (size_t i = 0; i < json_array_size(connection->uncommitted); i++)
             connection_send_error(connection, json_array_get(connection->uncommitted, i), err);
         connection->cleared = connection->output.length;
@@ -55,9 +61,12 @@ static bool descriptors_to_spare(int any)
            (rlim_t)lowest_free + KEPT < limit.rlim_cur;
 }
 
-struct connection *server_adopt(struct server *server, int socket)
+struct connection *server_adopt_onlooker(struct server *server, int socket)
 {
-    return connection_open(server, socket, false);
+    struct connection *connection = connection_open(server, socket, false);
+    if (connection)
+        connection->onlooker = true;
+    return connection;
 }
 
 static void on_acceptable(evutil_socket_t listener, short what, void *argument)
@@ -86,8 +95,7 @@ static void on_pause_over(evutil_socket_t unused, short what, void *argument)
         event_add(server->side_door, NULL);
 }
 
-int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
-               struct server **ret, struct error *err)
+int server_new(struct event_base *loop, int folder, struct server **ret, struct error *err)
 {
     int listener = wire_listen(folder);
     if (listener < 0)
@@ -96,10 +104,9 @@ int server_new(struct event_base *loop, int folder, struct server_handlers handl
                          "set TESSEL_HOME to a folder on a local disk",
                          strerror(-listener));
     struct server *server = xmalloc(sizeof *server);
-    *server = (struct server){ loop, handlers, folder, .listener = listener };
+    *server = (struct server){ loop, .folder = folder, .listener = listener };
     server->acceptable = event_new(loop, listener, EV_READ | EV_PERSIST, on_acceptable, server);
     server->pause_over = evtimer_new(loop, on_pause_over, server);
-    event_add(server->acceptable, NULL);
     *ret = server;
     return 0;
 }
@@ -127,6 +134,8 @@ void server_take_leave(struct server *server)
 
 void server_reset(struct server *server)
 {
+    event_del(server->acceptable);
+    event_del(server->pause_over);
     if (server->side_door) {
         int listener = event_get_fd(server->side_door);
         event_free(TAKE(server->side_door));
@@ -140,16 +149,18 @@ void server_reset(struct server *server)
 void server_set_handlers(struct server *server, struct server_handlers handlers)
 {
     server->handlers = handlers;
+    event_add(server->acceptable, NULL);
 }
 
 void server_free(struct server *server)
 {
     if (!server)
         return;
-    event_free(server->acceptable);
-    event_free(server->pause_over);
+    event_del(server->acceptable);
     drop_fd(&server->listener);
     server_reset(server);
+    event_free(server->acceptable);
+    event_free(server->pause_over);
     free(server);
 }
 
@@ -197,4 +208,14 @@ void server_resume(struct server *server, uid_t uid)
             event_add(connection->readable, NULL);
         }
     }
+}
+
+int64_t server_backlog_pause_ms(const struct server *server)
+{
+    enum { PAUSE_MS = 50 };
+    for (const struct connection *it = server->connections; it; it = it->next)
+        if (it->last && it->output.length - it->sent > WIRE_BACKLOG_MAX_BYTES / 4 &&
+            clock_steady_ms() - it->read_at < SECOND_MS)
+            return PAUSE_MS;
+    return 0;
 }

@@ -11,24 +11,29 @@ struct event_base;
 struct server;
 struct connection;
 
+/* connection_answer() will give the answer. Until then no further request is read from that
+ * connection, and only server_reset() or server_free() frees it. */
+enum { ANSWER_DEFERRED = 1 };
+
 struct server_handlers {
     void *context;
     /* Before any request is read. A failure is sent to the client, which is then dropped. */
     int (*opened)(void *context, struct connection *connection, struct error *err);
-    /* Sets *ret_result, or fails. */
+    /* Sets *ret_result and returns 0, or fails, or returns ANSWER_DEFERRED. */
     int (*request)(void *context, struct connection *connection, const char *op,
                    const json_t *params, json_t **ret_result, struct error *err);
     /* Just before a connection is freed. */
     void (*closed)(void *context, struct connection *connection);
 };
 
-/* Listens in the open folder, which must outlive the server. */
-int server_new(struct event_base *loop, int folder, struct server_handlers handlers,
-               struct server **ret, struct error *err);
+/* Listens in the open folder, which must outlive the server. Clients wait at the socket until there
+ * are handlers. */
+int server_new(struct event_base *loop, int folder, struct server **ret, struct error *err);
 /* A second socket, for all who can reach that folder, unless there is one. Returns 0 or -errno. */
 int server_open_side_door(struct server *server, int folder);
-/* Takes one end of a socket pair, which must not block. NULL if that fails. */
-struct connection *server_adopt(struct server *server, int socket);
+/* Takes one end of a socket pair, which must not block, for a client that may only look. NULL if
+ * that fails. */
+struct connection *server_adopt_onlooker(struct server *server, int socket);
 /* Drops every connection and the side door, calling no handler. New clients wait at the socket. */
 void server_reset(struct server *server);
 void server_set_handlers(struct server *server, struct server_handlers handlers);
@@ -57,6 +62,7 @@ void server_announce_each(struct server *server, int64_t job, event_choice_fn *c
 void server_resume(struct server *server, uid_t uid);
 
 const struct identity *connection_identity(const struct connection *connection);
+bool connection_is_onlooker(const struct connection *connection);
 bool connection_is_by_side_door(const struct connection *connection);
 /* From now on it acts as that user, in a role that is only a name to the server; NULL at first. */
 void connection_assume(struct connection *connection, const char *role,
@@ -68,6 +74,15 @@ size_t connection_count(const struct connection *connection);
 /* While it opens: read no request yet. */
 void connection_pause(struct connection *connection);
 void connection_subscribe(struct connection *connection, int64_t first, int64_t last);
+/* For the deferred request: its result, which is consumed, or if that is NULL, `err`. */
+void connection_answer(struct connection *connection, json_t *result, const struct error *err);
+/* The same with the result as JSON text. Both may also be called before the handler returns. */
+void connection_answer_text(struct connection *connection, const struct strbuf *result,
+                            const struct error *err);
+/* How long work that makes many events should pause, so that subscribers who do read keep up. */
+int64_t server_backlog_pause_ms(const struct server *server);
+/* Tells the handler, and frees it. */
+void connection_close(struct connection *connection);
 /* Consumes `event`. */
 void connection_send(struct connection *connection, json_t *event);
 /* An event that is already a line of JSON. */

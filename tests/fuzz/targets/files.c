@@ -1,7 +1,7 @@
 /* Small files that people write: lists, tokens and variables; and the policy script's answer. */
 #include <fcntl.h>
 
-#include "daemon/policy.h"
+#include "daemon/services/policy/policy.h"
 #include "fuzz.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/environment_file.h"

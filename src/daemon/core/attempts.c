@@ -1,0 +1,145 @@
+/* What the daemon tells the backend once it has committed, and what it hears back. */
+#include "base/crash.h"
+#include "daemon/core/attached.h"
+#include "daemon/core/daemon.h"
+#include "daemon/core/logs.h"
+#include "daemon/core/owners.h"
+#include "daemon/core/state.h"
+
+/* More would put off the sync for longer than it takes. */
+enum { STAGED_MAX = 4 };
+
+static void on_ended(void *argument, int64_t job, const struct outcome *outcome)
+{
+    struct daemon *daemon = argument;
+    const struct service *const *services = daemon->process->services;
+    for (size_t i = 0; services[i]; i++)
+        if (services[i]->takes_end && services[i]->takes_end(daemon->contexts[i], job, outcome))
+            return;
+    daemon_tell(daemon, (struct sched_event){ EVENT_ENDED, job, .outcome = outcome });
+}
+
+static void on_unstarted(void *daemon, int64_t job, const char *trouble)
+{
+    if (trouble)
+        stall_begin(&((struct daemon *)daemon)->stall, trouble);
+    daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job });
+}
+
+struct backend_events daemon_backend_events(struct daemon *daemon)
+{
+    return (struct backend_events){ daemon, on_ended, on_unstarted };
+}
+
+struct launch daemon_describe_launch(const struct daemon *daemon, const struct job_record *job)
+{
+    return (struct launch){
+        .id = job->id,
+        .uuid = job->uuid,
+        .attempt = job->attempt,
+        .mem_total = daemon->process->hardware.mem,
+        .spec = &job->spec,
+        .task = job_record_task(job),
+        .grant = &job->current->grant,
+        .owner = job->submitter.identity,
+        .scratch_dir = daemon->process->config->scratch_dir,
+        .log_space = logs_running_space(daemon),
+        .mem_ceiling = daemon->process->config->limits.per_user.mem,
+        .shared_images = &daemon->process->config->shared_images,
+        .gpus_by_index = daemon->process->config->gpu_ids == GPU_IDS_INDEX,
+        .kill_after_ms = daemon->process->config->kill_after_ms,
+    };
+}
+
+static void hand_to_backend(struct daemon *daemon, const struct job_record *job, bool held)
+{
+    int client = job->spec.attached ? attached_hand_over(daemon, job->id) : -1;
+    if (job->spec.attached && client < 0) {
+        on_unstarted(daemon, job->id, NULL);
+        return;
+    }
+    AUTO_FREE char *log = logs_path(daemon, job, job->attempt, false);
+    struct launch launch = daemon_describe_launch(daemon, job);
+    AUTO_FREE char *samples = logs_file((struct attempt_id){ job->id, job->attempt }, FILE_SAMPLES);
+    launch.log = log;
+    launch.samples = samples;
+    launch.held = held;
+    launch.context_text = job->context_text;
+    daemon->local->ops->start(daemon->local, &launch, client);
+}
+
+void daemon_start_as(struct daemon *daemon, const struct job_record *job)
+{
+    hand_to_backend(daemon, job, false);
+}
+
+static void start_attempt(struct daemon *daemon, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current)
+        daemon->unsettled = true; /* the next commit reports what is wrong with the store */
+    else if (owner_needs_check(&job))
+        owners_check(owners_of(daemon), &job);
+    else
+        hand_to_backend(daemon, &job, false);
+}
+
+/* Containers gain nothing by it. */
+static bool stage_attempt(struct daemon *daemon, int64_t id)
+{
+    if (!attached_has(daemon, id) && server_has_news(daemon->process->server))
+        return false; /* a client waits for this commit, and goes first */
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current ||
+        job.spec.parts.count || owner_needs_check(&job) ||
+        (job.spec.attached && !attached_answer_early(daemon, id)))
+        return false;
+    hand_to_backend(daemon, &job, true);
+    return true;
+}
+
+size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count)
+{
+    size_t done = 0;
+    for (int starts = 0; done < count && starts < STAGED_MAX; done++) {
+        if (effects[done].kind == ACTION_START && stage_attempt(daemon, effects[done].id))
+            starts++;
+        else if (effects[done].kind != ACTION_CLOSE_ATTEMPT)
+            break; /* a later start may count on it, as on a move off its cores */
+    }
+    return done;
+}
+
+static void evict(struct daemon *daemon, const struct action *effect)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_PREEMPTED, "was preempted, to make room for %s",
+               sched_job_label(effect->interruption.for_job).text);
+    daemon->local->ops->fail(daemon->local, effect->id, &reason, daemon->process->config->grace_ms);
+    crash_point("reclaim-ordered");
+}
+
+void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged)
+{
+    struct backend *backend = daemon->local;
+    if (owners_put_off(owners_of(daemon), effect))
+        return;
+    if (effect->kind == ACTION_START && staged)
+        backend->ops->release(backend, effect->id);
+    else if (effect->kind == ACTION_START)
+        start_attempt(daemon, effect->id);
+    else if (effect->kind == ACTION_STOP)
+        backend->ops->stop(backend, effect->id, effect->force);
+    else if (effect->kind == ACTION_EVICT)
+        evict(daemon, effect);
+    else if (effect->kind == ACTION_PAUSE || effect->kind == ACTION_RESUME)
+        backend->ops->pause(backend, effect->id, effect->kind == ACTION_PAUSE);
+    else if (effect->kind == ACTION_LIMIT)
+        backend->ops->limit(backend, effect->id, effect->time);
+    else if (effect->kind == ACTION_SIGNAL)
+        backend->ops->signal(backend, effect->id, effect->signal);
+    else if (effect->kind == ACTION_MOVE && sched_grant(daemon->sched, effect->id))
+        backend->ops->move(backend, effect->id, sched_grant(daemon->sched, effect->id));
+    if (effect->kind == ACTION_START)
+        crash_point("start-spawned");
+}

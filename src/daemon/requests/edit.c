@@ -1,0 +1,180 @@
+#include "daemon/requests/edit.h"
+
+#include "daemon/core/limits.h"
+#include "daemon/core/projects.h"
+#include "daemon/services/engines/engines.h"
+
+/* Its owner may have left the project since. One that is gone counts as the default. */
+static int check_membership(const struct request *request, const struct needs *needs,
+                            struct error *err)
+{
+    AUTO_FREE char *project = xstrdup(projects_find(request->daemon, needs->project)->name);
+    return projects_resolve(request, &project, err) < 0 ? error_set(err, ERANGE, "%s", err->text)
+                                                        : 0;
+}
+
+static bool edit_changes_needs(const struct edit *edit)
+{
+    return edit->no_gpus || needs_ask_for_room(&edit->needs) || edit->needs.time_ms;
+}
+
+/* With its context if it is for another engine, or is to be, since that must be checked. */
+static int load_to_edit(const struct daemon *daemon, int64_t id, const struct edit *edit,
+                        struct job_record *ret, struct error *err)
+{
+    bool loaded = store_load_job(daemon_store(daemon), id, JOB_FULL, ret);
+    if (loaded && (needs_are_remote(&edit->needs) || needs_are_remote(&ret->spec.needs))) {
+        job_record_free(ret);
+        loaded = store_load_job(daemon_store(daemon), id, JOB_FOR_LAUNCH, ret);
+    }
+    return loaded ? 0 : error_set(err, ENOENT, "it cannot be read");
+}
+
+/* Changes only the record. */
+static int apply_edit(const struct daemon *daemon, const struct edit *edit,
+                      struct job_record *record, struct error *err)
+{
+    struct needs *needs = &record->spec.needs;
+    bool leaves = needs_are_remote(&edit->needs) || needs_are_remote(needs);
+    if (edit->priority != INT64_MIN)
+        record->spec.priority = (int)edit->priority;
+    if (!edit->no_gpus && !needs_ask_for_room(&edit->needs))
+        needs->time_ms = edit->needs.time_ms ?: needs->time_ms;
+    else if (needs_edit(needs, &edit->needs, edit->no_gpus, &daemon_config(daemon)->defaults, err) <
+                 0 ||
+             parts_settle_needs(&record->spec.parts, needs, err) < 0)
+        return error_result(err);
+    if ((edit->needs.filter.where || edit->needs.engine) &&
+        config_check_gpu_names(daemon_config(daemon), needs->filter.where, needs_are_remote(needs),
+                               err) < 0)
+        return error_result(err);
+    if (leaves && engines_check(daemon, &record->spec, engines_owner(record), err) < 0)
+        return error_result(err);
+    if (leaves && !needs_are_remote(needs)) /* it may have come back with no limit */
+        needs->time_ms = limits_cap_time(daemon, needs->time_ms);
+    if (edit->to_default_project)
+        free(TAKE(needs->project));
+    if (record->spec.warn_signal && record->spec.warn_ms >= needs->time_ms)
+        return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",
+                         format_span_exact(record->spec.warn_ms).text);
+    return 0;
+}
+
+static int check_retry(const struct request *request, const struct job_record *record,
+                       const struct edit *edit, struct error *err)
+{
+    if (!job_state_is_final(record->state))
+        return error_set(err, EALREADY, "it is %s, and only a finished job can run again",
+                         job_state_name(record->state));
+    if (record->spec.attached)
+        return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
+    if (record->spec.gitlab)
+        return error_set(err, EALREADY, "it is a CI job; retry it in GitLab");
+    /* An administrator's own secrets must not go to somebody else's job. */
+    if (!record->environment && (!edit->has_env || request->caller.uid != record->submitter.uid))
+        return error_set(
+            err, ERANGE,
+            "its environment has been erased, so only its owner can retry it, with a new one");
+    int64_t failed = store_find_failed(daemon_store(request->daemon), &record->spec.rules.after);
+    if (failed)
+        return error_set(err, ERANGE,
+                         "it is to follow job %lld, which has not succeeded; retry that too",
+                         (long long)failed);
+    return limits_check_queue(request->daemon, record->submitter.uid, 1, err);
+}
+
+int retry_job(const struct request *request, int64_t id, struct edit *edit, struct error *err)
+{
+    struct daemon *daemon = request->daemon;
+    AUTO(job_record_free) struct job_record record;
+    if (load_to_edit(daemon, id, edit, &record, err) < 0 ||
+        check_retry(request, &record, edit, err) < 0)
+        return error_result(err);
+    if (apply_edit(daemon, edit, &record, err) < 0)
+        return error_set(err, ERANGE, "%s", err->text);
+    struct needs *needs = &record.spec.needs;
+    if (check_membership(request, needs, err) < 0)
+        return error_result(err);
+
+    int64_t old_limit = needs->time_ms;
+    needs->time_ms = needs_are_remote(needs) ? old_limit : limits_cap_time(daemon, old_limit);
+    struct sched_job job = {
+        .id = id,
+        .user = record.submitter.uid,
+        .priority = record.spec.priority,
+        .needs = needs,
+        .submitted_at = record.submitted_at,
+        .state = JOB_PENDING,
+        .attempt = record.attempt,
+        .excused = record.excused,
+        .evictions = job_record_evictions(&record),
+        .next = record.next && (edit->by_admin || !edit_changes_needs(edit)),
+        .rules = &record.spec.rules,
+        .submission = record.submission,
+        .likeness = record.likeness,
+        .expected_mem = store_expected_memory(daemon_store(daemon), record.likeness),
+        .retried = true,
+    };
+    if (daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
+        return error_result(err);
+    if (needs->time_ms != old_limit || edit_changes_needs(edit) || edit->priority != INT64_MIN)
+        store_edit_job(daemon_store(daemon), id, needs, job.priority, job.next);
+    if (!record.environment) {
+        store_set_environment(daemon_store(daemon), id, &edit->context.env);
+        edit->env_takers++;
+    }
+    return 0;
+}
+
+int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct error *err)
+{
+    AUTO(job_record_free) struct job_record record;
+    if (load_to_edit(daemon, id, edit, &record, err) < 0)
+        return error_result(err);
+    if (job_state_is_final(record.state))
+        return error_set(err, EALREADY,
+                         "it is over; `tessel retry` takes the same options, and runs it again");
+    if (apply_edit(daemon, edit, &record, err) < 0)
+        return error_result(err);
+    struct sched_job job = { .id = id,
+                             .user = record.submitter.uid,
+                             .priority = record.spec.priority,
+                             .needs = &record.spec.needs,
+                             .next = edit->next ||
+                                     (record.next &&
+                                      (edit->by_admin || !job_state_is_waiting(record.state))) };
+    if (daemon_apply(daemon, &(struct sched_event){ EVENT_EDIT, .job = &job }, err) < 0)
+        return error_result(err);
+    store_edit_job(daemon_store(daemon), id, job.needs, job.priority, job.next);
+    return 0;
+}
+
+void edit_free(struct edit *edit)
+{
+    needs_free(&edit->needs);
+    context_free(&edit->context);
+}
+
+int edit_read(const struct request *request, struct edit *ret, struct error *err)
+{
+    const json_t *params = request->params;
+    *ret = (struct edit){ .priority = INT64_MIN, .by_admin = request->caller.admin };
+    if (needs_from_json(json_object_get(params, "needs"), &ret->needs, err) < 0 ||
+        json_read_bool(params, "no_gpus", &ret->no_gpus, err) < 0 ||
+        json_read_bool(params, "next", &ret->next, err) < 0 ||
+        json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &ret->priority, err) <
+            0 ||
+        (!needs_are_remote(&ret->needs) &&
+         limits_check_time(request->daemon, ret->needs.time_ms, err) < 0) ||
+        (ret->next && request_check_admin(request, "put a job first", err) < 0))
+        return error_result(err);
+    AUTO_JSON json_t *context = json_pack("{sO*}", "env", json_object_get(params, "env"));
+    ret->has_env = json_is_array(json_object_get(params, "env"));
+    if (context_from_json(context, &ret->context, err) < 0)
+        return error_result(err);
+    bool moves = ret->needs.project != NULL;
+    if (moves && projects_resolve(request, &ret->needs.project, err) < 0)
+        return error_result(err);
+    ret->to_default_project = moves && !ret->needs.project;
+    return 0;
+}

@@ -1,0 +1,196 @@
+#include <sys/utsname.h>
+
+#include "daemon/core/continuity.h"
+#include "daemon/core/request.h"
+#include "daemon/core/settings.h"
+#include "daemon/core/stall.h"
+#include "daemon/requests/requests.h"
+#include "daemon/services/gpus/gpus.h"
+#include "daemon/services/memory_watch.h"
+#include "daemon/services/offers.h"
+#include "daemon/services/views/job_json.h"
+
+enum { JOBS_DEFAULT = 10, JOBS_MAX = 1000 };
+
+/* `node` is -1 for the whole machine. */
+static json_t *amount_json(const struct sched *sched, ssize_t node, size_t resource, int64_t total)
+{
+    int64_t scale = resource_scale(resource);
+    return json_pack("{so so so*}", "total", json_from_scaled(total, scale), "allocated",
+                     json_from_scaled(sched_allocated(sched, node, resource), scale), "outside",
+                     resource == RESOURCE_MEM ? json_integer(sched_outside_memory(sched, node))
+                                              : NULL);
+}
+
+static json_t *resource_json(const struct sched *sched, size_t resource)
+{
+    return amount_json(sched, -1, resource, machine_total(sched_machine(sched), resource));
+}
+
+static json_t *partitions_json(const struct daemon *daemon)
+{
+    const struct machine *machine = sched_machine(daemon_sched(daemon));
+    json_t *partitions = json_array();
+    for (size_t i = 0; i < machine->n_nodes && machine->nodes[i].name; i++) {
+        const struct node *node = &machine->nodes[i];
+        json_t *cards = json_array();
+        for (size_t card = 0; card < node->n_cards; card++)
+            json_array_append_new(cards,
+                                  json_integer(machine->cards[node->first_card + card].index));
+        json_array_append_new(
+            partitions,
+            json_pack("{so so so so sb}", "name", json_from_text(node->name), "cpus",
+                      amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_CPU, node->cpu_milli),
+                      "mem", amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_MEM, node->mem),
+                      "gpus", cards, "drained", is_drained(daemon, DRAIN_PARTITION, node->name)));
+    }
+    return partitions;
+}
+
+static json_t *counted_json(const struct sched *sched)
+{
+    const struct machine *machine = sched_machine(sched);
+    json_t *json = json_object();
+    for (size_t i = 0; i < machine->n_counted; i++)
+        json_object_set_new(json, machine->counted[i].name,
+                            resource_json(sched, RESOURCE_FIRST_COUNTED + i));
+    return json;
+}
+
+struct holders {
+    const struct daemon *daemon;
+    json_t *jobs;
+    int64_t fraction;
+};
+
+static void add_holder(void *argument, int64_t id, int64_t fraction)
+{
+    struct holders *holders = argument;
+    AUTO(job_record_free) struct job_record job;
+    store_load_job(daemon_store(holders->daemon), id, JOB_FULL, &job);
+    const struct spec *spec = offers_spec(holders->daemon, id) ?: &job.spec;
+    json_array_append_new(holders->jobs, json_pack("{sI so so so}", "id", (json_int_t)id, "name",
+                                                   json_from_text(spec->name), "user",
+                                                   json_from_text(job.submitter.user), "share",
+                                                   json_from_scaled(fraction, WHOLE_CARD)));
+    holders->fraction += fraction;
+}
+
+static json_t *cards_json(const struct daemon *daemon)
+{
+    const struct machine *machine = sched_machine(daemon_sched(daemon));
+    json_t *cards = json_array();
+    for (size_t i = 0; i < machine->n_cards; i++) {
+        struct holders holders = { daemon, json_array(), 0 };
+        sched_card_holders(daemon_sched(daemon), i, add_holder, &holders);
+        json_t *card = card_to_json(&machine->cards[i]);
+        json_object_set_new(card, "allocated", json_from_scaled(holders.fraction, WHOLE_CARD));
+        json_object_set_new(card, "drained",
+                            json_boolean(is_drained(daemon, DRAIN_CARD, machine->cards[i].uuid)));
+        json_object_set_new(card, "jobs", holders.jobs);
+        gpus_describe(gpus_of(daemon), i, card);
+        json_array_append_new(cards, card);
+    }
+    return cards;
+}
+
+static json_t *counts_json(const struct sched *sched)
+{
+    return json_pack("{sI sI sI sI}", "running", (json_int_t)sched_count(sched, JOB_RUNNING),
+                     "paused", (json_int_t)sched_count(sched, JOB_PAUSED), "pending",
+                     (json_int_t)sched_count(sched, JOB_PENDING), "held",
+                     (json_int_t)sched_count(sched, JOB_HELD));
+}
+
+static void add_card_notes(const struct daemon *daemon, json_t *notes)
+{
+    const struct machine *machine = sched_machine(daemon_sched(daemon));
+    for (size_t i = 0; i < machine->n_cards; i++) {
+        const struct card *card = &machine->cards[i];
+        const struct drain *drain = drains_find(daemon_drains(daemon), DRAIN_CARD, card->uuid);
+        AUTO_FREE char *note = drain && drain->reason
+                                   ? xasprintf("%s. It is drained; after `nvidia-smi --gpu-reset` "
+                                               "or a reboot, run `tessel resume --gpu %d`",
+                                               drain->reason, card->index)
+                                   : xstrdup(gpus_problem(gpus_of(daemon), i));
+        if (note)
+            json_array_append_new(notes, json_from_text(note));
+    }
+}
+
+static json_t *notes_json(const struct daemon *daemon)
+{
+    const char *gpu_problem = sched_machine(daemon_sched(daemon))->gpu_problem;
+    json_t *notes = json_array();
+    if (daemon_outage(daemon))
+        json_array_append_new(notes, json_from_text(daemon_outage(daemon)->text));
+    int64_t held = store_count_held_for_restore(daemon_store(daemon));
+    if (held)
+        json_array_append_new(notes, json_sprintf(RESTORED_NOTE
+                                                  ", so %lld job%s held that may have run since; "
+                                                  "see `tessel why --state held`",
+                                                  (long long)held, held == 1 ? " is" : "s are"));
+    if (gpu_problem)
+        json_array_append_new(notes, json_from_text(gpu_problem));
+    add_card_notes(daemon, notes);
+    daemon_add_notes(daemon, notes);
+    if (is_drained(daemon, DRAIN_MACHINE, ""))
+        json_array_append_new(notes, json_string("the machine is drained until `tessel resume`"));
+    for (size_t i = 0; i < daemon_drains(daemon)->count; i++) {
+        AUTO_FREE char *note =
+            xasprintf("partition %s is drained", daemon_drains(daemon)->items[i].name);
+        if (daemon_drains(daemon)->items[i].kind == DRAIN_PARTITION)
+            json_array_append_new(notes, json_from_text(note));
+    }
+    if (daemon_stall(daemon)) {
+        AUTO_FREE char *note = xasprintf(STALL_NOTE, daemon_stall(daemon));
+        json_array_append_new(notes, json_from_text(note));
+    }
+    if (daemon_enforcer(daemon)->logout_remedy)
+        json_array_append_new(notes,
+                              json_sprintf(LOGOUT_NOTE, daemon_enforcer(daemon)->logout_remedy));
+    if (settings_are_stale(daemon))
+        json_array_append_new(notes, json_string(STALE_CONFIG_NOTE));
+    return notes;
+}
+
+json_t *machine_status_json(const struct daemon *daemon)
+{
+    struct utsname host = { 0 };
+    uname(&host);
+    memory_watch_refresh(memory_watch_of(daemon));
+    json_t *json = json_pack("{so so}", "host", json_from_text(host.nodename), "enforcement",
+                             enforcer_to_json(daemon_enforcer(daemon)));
+    for (size_t i = 0; i < RESOURCE_FIRST_COUNTED; i++)
+        json_object_set_new(json, resource_kinds[i].name, resource_json(daemon_sched(daemon), i));
+    json_object_set_new(json, "drained", json_boolean(is_drained(daemon, DRAIN_MACHINE, "")));
+    json_object_set_new(json, "partitions", partitions_json(daemon));
+    json_object_set_new(json, "gpus", cards_json(daemon));
+    json_object_set_new(json, "resources", counted_json(daemon_sched(daemon)));
+    json_object_set_new(json, "counts", counts_json(daemon_sched(daemon)));
+    json_object_set_new(json, "notes", notes_json(daemon));
+    return json;
+}
+
+static int request_status(const struct request *request, json_t **ret, struct error *err)
+{
+    const struct daemon *daemon = request->daemon;
+    int64_t limit = JOBS_DEFAULT;
+    if (json_read_int(request->params, "limit", 0, JOBS_MAX, &limit, err) < 0)
+        return error_result(err);
+    AUTO(ids_free) struct ids running = { 0 };
+    AUTO(ids_free) struct ids waiting = { 0 };
+    select_running(daemon, (size_t)limit, &running);
+    select_waiting(daemon, (size_t)limit, &waiting);
+    bool rows = json_get_bool(request->params, "rows");
+    *ret = machine_status_json(daemon);
+    json_object_set_new(*ret, "running", jobs_json(daemon, request->caller, &running, rows));
+    json_object_set_new(*ret, "waiting", jobs_json(daemon, request->caller, &waiting, rows));
+    return 0;
+}
+
+const struct service status_service = {
+    .name = "status",
+    .operations =
+        OPERATIONS({ "status", request_status, .params = { "limit", "rows" }, .in_outage = true }),
+};

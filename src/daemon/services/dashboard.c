@@ -1,0 +1,210 @@
+#include "daemon/services/dashboard.h"
+
+#include <event2/event.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/dashboard.h"
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json_quick.h"
+#include "base/log.h"
+#include "base/spawn.h"
+#include "base/text.h"
+
+#define TOKEN_FILE "web.token"
+enum { TOKEN_MIN_BYTES = 16, TOKEN_MAX_BYTES = 256, RETRY_SOON_MS = 100, RETRY_RARELY_MS = 30000 };
+
+struct dashboard {
+    struct daemon *daemon;
+    char *listen; /* the setting that `listener` was made for */
+    int listener;
+    struct connection *connection;
+    char *address, *problem;
+    struct event *timer;
+    int64_t retry_ms;
+};
+
+static int write_token(char **ret, struct error *err)
+{
+    if (dashboard_new_token(ret, err) < 0)
+        return error_result(err);
+    AUTO_CLOSE int file = open(TOKEN_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return file < 0 || dprintf(file, "%s\n", *ret) < 0
+               ? error_set(err, EIO, "cannot write " TOKEN_FILE " in the state folder: %m")
+               : 0;
+}
+
+/* It lasts, so that bookmarks and Prometheus go on working. *ret is the caller's to free anyway. */
+static int provide_token(char **ret, struct error *err)
+{
+    static const char spaces[] = " \t\n";
+    static const struct text_limit limit = { TOKEN_MAX_BYTES, "remove it to get a new token" };
+    AUTO_STRBUF struct strbuf file = { 0 };
+    int result = text_read(TOKEN_FILE, limit, &file, err);
+    if (result == -ENOENT || (result == 0 && !file.length))
+        return write_token(ret, err);
+    if (result < 0)
+        return error_set(err, EIO, "in the state folder, %s", err->text);
+    const char *text = file.data + strspn(file.data, spaces);
+    size_t length =
+        strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_");
+    if (length < TOKEN_MIN_BYTES || text[length + strspn(text + length, spaces)])
+        return error_set(err, EIO,
+                         TOKEN_FILE " in the state folder does not hold %d to %d letters and "
+                                    "digits; remove it to get a new token",
+                         TOKEN_MIN_BYTES, TOKEN_MAX_BYTES);
+    *ret = xstrndup(text, length);
+    return 0;
+}
+
+static int start_program(struct dashboard *dashboard, const char *token, struct error *err)
+{
+    struct daemon *daemon = dashboard->daemon;
+    AUTO_FREE char *program = NULL;
+    if (program_find("tessel-web", &program, err) < 0)
+        return error_result(err);
+    AUTO_JSON json_t *settings = json_pack("{ss? so}", "token", token, "hosts",
+                                           json_from_strv(&daemon_config(daemon)->web.hosts));
+    AUTO_STRBUF struct strbuf text = { 0 };
+    json_write_compact(&text, settings);
+    AUTO_CLOSE int input = file_in_memory(&text);
+    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    int ends[2];
+    if (input < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, EIO, "%m");
+    pid_t pid = spawn(&(struct spawn){ .argv = (const char *[]){ program, "serve", NULL },
+                                       .env = environ,
+                                       .fds = { input, nothing, -1, dashboard->listener, ends[1] },
+                                       .n_fds = DASHBOARD_DAEMON_FD + 1,
+                                       .cwd = "/",
+                                       .own_session = true });
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return error_set(err, EIO, "cannot run %s: %s", program, strerror(-pid));
+    }
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    dashboard->connection = server_adopt_onlooker(daemon_server(daemon), ends[0]);
+    return dashboard->connection ? 0 : error_set(err, EIO, "cannot talk to %s", program);
+}
+
+static int launch(struct dashboard *dashboard, struct error *err)
+{
+    AUTO_FREE char *token = NULL;
+    if (dashboard->listener < 0 &&
+        (dashboard->listener = address_listen(dashboard->listen, err)) < 0)
+        return error_result(err);
+    if ((dashboard_needs_token(daemon_paths(dashboard->daemon), dashboard->listener) &&
+         provide_token(&token, err) < 0) ||
+        start_program(dashboard, token, err) < 0)
+        return error_result(err);
+    dashboard->address = dashboard_url(dashboard->listener, token);
+    return 0;
+}
+
+static void retry_later(struct dashboard *dashboard)
+{
+    struct timeval pause = clock_timeval(dashboard->retry_ms);
+    dashboard->retry_ms = MIN(dashboard->retry_ms * 2, RETRY_RARELY_MS);
+    event_add(dashboard->timer, &pause);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what;
+    struct dashboard *dashboard = argument;
+    AUTO_FREE char *said = TAKE(dashboard->problem);
+    struct error err;
+    free(TAKE(dashboard->address));
+    if (launch(dashboard, &err) == 0) {
+        log_line("the dashboard is at %s", dashboard->address);
+        return;
+    }
+    dashboard->problem = xasprintf("there is no dashboard: %s", err.text);
+    if (!said || strcmp(said, dashboard->problem) != 0)
+        log_line("%s", dashboard->problem);
+    drop_fd(&dashboard->listener);
+    retry_later(dashboard);
+}
+
+static void *create(struct daemon *daemon)
+{
+    struct dashboard *dashboard = xmalloc(sizeof *dashboard);
+    *dashboard =
+        (struct dashboard){ daemon, .listener = -1,
+                            .timer = evtimer_new(daemon_loop(daemon), on_timer, dashboard) };
+    return dashboard;
+}
+
+static void stop(struct dashboard *dashboard)
+{
+    event_del(dashboard->timer);
+    free(TAKE(dashboard->address));
+    free(TAKE(dashboard->problem));
+    if (dashboard->connection)
+        connection_close(TAKE(dashboard->connection));
+}
+
+static void destroy(void *context)
+{
+    struct dashboard *dashboard = context;
+    stop(dashboard);
+    drop_fd(&dashboard->listener);
+    event_free(dashboard->timer);
+    free(dashboard->listen);
+    free(dashboard);
+}
+
+static void configure(void *context, const json_t *resolved)
+{
+    (void)resolved;
+    struct dashboard *dashboard = context;
+    const char *listen = daemon_config(dashboard->daemon)->web.listen;
+    stop(dashboard);
+    if (!listen || !dashboard->listen || strcmp(listen, dashboard->listen) != 0)
+        drop_fd(&dashboard->listener);
+    free(dashboard->listen);
+    dashboard->listen = xstrdup(listen);
+    dashboard->retry_ms = RETRY_SOON_MS;
+    if (listen)
+        on_timer(-1, 0, dashboard);
+}
+
+static void on_closed(void *context, struct connection *connection)
+{
+    struct dashboard *dashboard = context;
+    if (connection != dashboard->connection)
+        return;
+    log_line("tessel-web has died, and is started again");
+    dashboard->connection = NULL;
+    retry_later(dashboard);
+}
+
+const char *dashboard_address(const struct dashboard *dashboard)
+{
+    return dashboard->address;
+}
+
+const char *dashboard_problem(const struct dashboard *dashboard)
+{
+    return dashboard->problem;
+}
+
+static void add_problem(const void *dashboard, json_t *sentences)
+{
+    if (dashboard_problem(dashboard))
+        json_array_append_new(sentences, json_from_text(dashboard_problem(dashboard)));
+}
+
+const struct service dashboard_service = {
+    .name = "dashboard",
+    .create = create,
+    .destroy = destroy,
+    .configure = configure,
+    .client_closed = on_closed,
+    .add_notes = add_problem,
+    .add_warnings = add_problem,
+};

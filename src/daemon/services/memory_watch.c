@@ -1,0 +1,118 @@
+#include "daemon/services/memory_watch.h"
+
+#include <event2/event.h>
+
+#include "base/clock.h"
+#include "daemon/core/daemon.h"
+#include "daemon/core/logs.h"
+#include "exec/record.h"
+#include "exec/samples.h"
+#include "probe/free_memory.h"
+
+enum {
+    FRESH_MS = 100,
+    WHILE_WAITING_MS = 1000,
+    /* However many jobs run, looking takes at most one part in this of the daemon's time. */
+    BUDGET = 50,
+};
+
+struct memory_watch {
+    struct daemon *daemon;
+    struct event *timer;
+    int64_t fresh_until; /* on the steady clock */
+};
+
+struct look {
+    const struct daemon *daemon;
+    struct job_memory *jobs;
+    size_t n_jobs;
+    int64_t sum;
+};
+
+/* From its cgroup if it has one, or else its shim's last sample; -1 if there is none yet. */
+static int64_t memory_of(struct attempt_id id)
+{
+    AUTO_FREE char *path = record_path(id.job, id.number, "");
+    AUTO_RECORD struct record record;
+    record_read(path, &record);
+    if (cgroup_has(&record.cgroup, CONTROL_MEMORY))
+        return cgroup_memory(&record.cgroup);
+    AUTO_FREE char *file = logs_file(id, FILE_SAMPLES);
+    AUTO_JSON json_t *samples = samples_read(file);
+    return json_get_figure(samples, "mem_now");
+}
+
+static void look_at_job(void *argument, int64_t id, const struct needs *needs, int64_t since)
+{
+    (void)needs, (void)since;
+    struct look *look = argument;
+    int64_t bytes =
+        memory_of((struct attempt_id){ id, sched_attempt(daemon_sched(look->daemon), id) });
+    if (bytes < 0)
+        return;
+    APPEND(look->jobs, look->n_jobs) = (struct job_memory){ id, bytes };
+    look->sum += bytes;
+}
+
+/* Outsiders first take what is not scheduled anyway. On a machine that is declared larger than it
+ * is, bookings are not about real memory. */
+static int64_t outside_memory(const struct daemon *daemon, int64_t used_by_jobs)
+{
+    int64_t scheduled = machine_total(sched_machine(daemon_sched(daemon)), RESOURCE_MEM);
+    if (daemon_config(daemon)->machine.mem > daemon_hardware(daemon)->mem)
+        return 0;
+    return MAX(0, scheduled - MIN(free_memory(""), scheduled) - used_by_jobs);
+}
+
+void memory_watch_refresh(struct memory_watch *watch)
+{
+    struct daemon *daemon = watch->daemon;
+    int64_t began = clock_steady_ms();
+    if (began < watch->fresh_until)
+        return;
+    struct look look = { .daemon = daemon };
+    sched_each_running(daemon_sched(daemon), look_at_job, &look);
+    struct memory_use use = { look.jobs, look.n_jobs, outside_memory(daemon, look.sum) };
+    daemon_tell(daemon, (struct sched_event){ EVENT_MEMORY, .memory = &use });
+    free(look.jobs);
+    int64_t now = clock_steady_ms();
+    watch->fresh_until = now + MAX(FRESH_MS, (now - began - 1) * BUDGET);
+}
+
+static void before_pass(void *context)
+{
+    struct memory_watch *watch = context;
+    if (!sched_has_candidates(daemon_sched(watch->daemon)))
+        return;
+    memory_watch_refresh(watch);
+    struct timeval pause = clock_timeval(WHILE_WAITING_MS);
+    if (!evtimer_pending(watch->timer, NULL))
+        event_add(watch->timer, &pause);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *watch)
+{
+    (void)unused, (void)what, (void)watch; /* the turn that it causes does the rest */
+}
+
+static void *create(struct daemon *daemon)
+{
+    struct memory_watch *watch = xmalloc(sizeof *watch);
+    *watch =
+        (struct memory_watch){ daemon, .timer = evtimer_new(daemon_loop(daemon), on_timer, watch) };
+    return watch;
+}
+
+static void destroy(void *context)
+{
+    struct memory_watch *watch = context;
+    event_free(watch->timer);
+    free(watch);
+}
+
+const struct service memory_watch_service = {
+    .name = "memory_watch",
+    .create = create,
+    .destroy = destroy,
+    .before_pass = before_pass,
+};

@@ -1,0 +1,18 @@
+/* memory_watch.h - tells the scheduler how much memory jobs and outsiders really use.
+ *
+ * It looks only when that matters: while jobs wait for room, and when somebody asks. */
+#pragma once
+
+#include "daemon/core/service.h"
+
+extern const struct service memory_watch_service;
+
+static inline struct memory_watch *memory_watch_of(const struct daemon *daemon)
+{
+    return daemon_service(daemon, &memory_watch_service);
+}
+
+struct memory_watch;
+
+/* Unless it has just looked. */
+void memory_watch_refresh(struct memory_watch *watch);

@@ -1,0 +1,11 @@
+/* job_json.h - jobs as clients see them; docs/json.md is the reference. */
+#pragma once
+
+#include "api/wire.h"
+#include "daemon/core/accounts.h"
+
+/* As much as `viewer` may see. NULL if there is no such job. */
+json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, enum job_view view);
+/* In full, or with `rows` only what a table shows. */
+json_t *jobs_json(const struct daemon *daemon, struct caller viewer, const struct ids *ids,
+                  bool rows);
