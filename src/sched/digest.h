@@ -1,4 +1,4 @@
-/* digest.h - 64 bits that stand for several values. For caches and guesses, where a collision would
+/* digest.h - a 64-bit hash of several values. For caches and guesses, where a collision would
  * cost no more than a worse choice. */
 #pragma once
 

@@ -1,7 +1,9 @@
 /* sched.h - the state machine: events in, actions out.
  *
  * Pure: it does no I/O and reads no clock, so the same events always give the same actions. Only
- * it changes a job's state. It knows unfinished jobs alone, and forgets each as it ends. */
+ * it changes a job's state. It knows unfinished jobs alone, and forgets each as it ends.
+ *
+ * A "group" is the jobs with the same owner, priority and needs. */
 #pragma once
 
 #include "base/units.h"
@@ -65,7 +67,7 @@ struct sched_job {
     int64_t evicted_at; /* when its last attempt ended, if that was evicted; else 0 */
 };
 
-/* A policy script's word on one job. */
+/* What a policy script says of one job. */
 struct pick {
     int64_t id;
     bool picked;
@@ -213,7 +215,7 @@ size_t sched_count(const struct sched *sched, enum job_state state);
 bool sched_has_candidates(const struct sched *sched);
 /* On one node, or with -1 over the whole machine; `resource` counts from RESOURCE_CPU. */
 int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource);
-/* The same for the memory that outsiders use. */
+/* The same for the memory that is used outside any job. */
 int64_t sched_outside_memory(const struct sched *sched, ssize_t node);
 /* How many jobs and leases a drain has to wait for. */
 size_t sched_count_within(const struct sched *sched, const struct drain *drain);
@@ -238,14 +240,12 @@ void sched_card_holders(const struct sched *sched, size_t card, holder_fn *visit
 /* `since` is when it began to wait, or to run. */
 typedef void sched_visit_fn(void *context, int64_t id, const struct needs *needs, int64_t since);
 void sched_each_running(const struct sched *sched, sched_visit_fn *visit, void *context);
-/* The candidates to show a policy script: the oldest of each group of like jobs, about `limit` in
- * all. Where there are more groups than that, successive calls take turns among them. */
+/* The candidates to show a policy script: the oldest of each group, about `limit` in
+ * all. Where there are more groups than that, successive calls rotate through them. */
 void sched_each_candidate(struct sched *sched, size_t limit, sched_visit_fn *visit, void *context);
-/* The first job of each group of like jobs, if that has waited for room here since `cutoff`. */
+/* The first job of each group, if that has waited for room here since `cutoff`. */
 void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_fn *visit,
                         void *context);
-
-/* deadlock.c */
 
 /* A running job that does nothing until these others have ended. */
 struct waiter {
@@ -259,9 +259,7 @@ struct waiter {
 ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, size_t count,
                             struct reason *ret);
 
-/* line.c */
-
-/* `more` like jobs, which are not visited, stand behind this one. */
+/* `more` jobs of its group, which are not visited, stand behind this one. */
 typedef void sched_line_fn(void *context, int64_t id, size_t more);
 /* Up to `limit` of the jobs that wait only for room, in the order that they have now. */
 void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context);
@@ -270,7 +268,7 @@ bool sched_is_in_line(const struct sched *sched, int64_t id);
 int64_t sched_ready_since(const struct sched *sched, int64_t id);
 /* `since` is when the room is due, or NEVER if no time limit says. */
 void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context);
-/* Each group of like jobs that wait here. One has waited for room `since` then, or NEVER. */
+/* Each group of jobs that wait here. One has waited for room `since` then, or NEVER. */
 typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,
                               int64_t since);
 void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context);

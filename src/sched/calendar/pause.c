@@ -1,6 +1,7 @@
+/* The CPUs that paused jobs wait for, and which of those jobs resumes first. */
 #include "sched/calendar/calendar.h"
 
-/* A drain stops only new jobs, and one that has outgrown its node may have all of it. */
+/* A drain stops only new jobs. A job that is larger than its node now is may resume alone. */
 static bool has_room(const struct sched *sched, const struct ledger *later, const struct run *run)
 {
     size_t at = run->node * NODE_RESOURCES + RESOURCE_CPU;
@@ -33,8 +34,8 @@ struct job *pause_next_to_resume(const struct sched *sched)
     return first ? first->job : NULL;
 }
 
-/* How many times max_drain it has been paused for. Like a reservation behind endless jobs, its hold
- * on idle CPUs lapses, and comes back. */
+/* How many periods of max_drain it has been paused for. Idle CPUs are kept for it only in every
+ * second period, so that jobs that never end cannot leave them unused for ever. */
 static int64_t periods_paused(const struct sched *sched, const struct run *run)
 {
     return MAX(0, sched->now - run->interruption.paused_at) / sched->settings.timing.max_drain_ms;

@@ -1,6 +1,7 @@
+/* Reservations: who gets one, when it is due, and whom it binds. */
 #include "sched/calendar/calendar.h"
 
-/* Beyond this a lapse would be longer than any machine lives. */
+/* Keeps the shift from overflowing; a lapse is by then longer than any machine lives. */
 enum { DOUBLINGS_MAX = 20 };
 
 static struct calendar_state *own(struct sched *sched)
@@ -60,7 +61,7 @@ int64_t reserve_project(const struct sched *sched, const struct group *group, st
     int64_t at = project_by_limits(sched, group, future);
     if (at != NEVER)
         return at;
-    /* In this order, whatever starts later is never counted on to end. */
+    /* By going in order of starting, it never counts on the end of a job that starts later. */
     ledger_assign(future, &sched->place->booked);
     for (const struct run *run = sched->place->runs; run && !fit_anywhere(sched, future, group);
          run = run->next)
@@ -107,8 +108,8 @@ static bool could_serve(const struct sched *sched, const struct group *group,
     return group->lane->cards[card] && alike >= group->needs.gpus;
 }
 
-/* Nobody knows which of the jobs without a limit will end, so none is counted on: whatever comes
- * free of what the group lacks most is kept, wherever it could run. */
+/* Any of the jobs with no time limit may end first, so none is counted on. Whatever comes free
+ * of the group's scarcest lack is kept, on every node where it could run. */
 static void keep_what_is_lacked(const struct sched *sched, const struct group *group,
                                 struct ledger *future)
 {
@@ -156,9 +157,10 @@ static int64_t lapse_span(const struct sched *sched, const struct lapse_timer *t
     return sched->settings.timing.max_drain_ms << timer->doublings;
 }
 
-/* Whether room may be kept with no end in sight. After a while it may not, for as long again; the
- * next time it may for twice as long. That goes by resource, not by job, or two large jobs behind
- * one endless job would take turns at idling the machine. */
+/* Whether room may be kept although no time limit says when it will be complete. That is allowed
+ * for a period, then not for as long, and the period doubles each time. The timer is per
+ * resource: with one per job, two large jobs behind an endless one would alternate at idling the
+ * machine. */
 static bool timer_allows(struct sched *sched, struct lapse_timer *timer)
 {
     timer->wanted = true;
@@ -197,7 +199,7 @@ static void add(struct sched *sched, struct job *job, bool had_reservation)
     ledger_init(&new.future, sched->machine);
     new.future.caps = now.caps;
     new.at = reserve_project(sched, group, &new.future);
-    if (!fit_anywhere(sched, &new.future, group)) { /* outsiders have the memory */
+    if (!fit_anywhere(sched, &new.future, group)) { /* memory is in use outside any job */
         ledger_free(&new.future);
         return;
     }
@@ -211,8 +213,7 @@ static void add(struct sched *sched, struct job *job, bool had_reservation)
         keep_what_is_lacked(sched, group, &new.future);
     new.future.caps = NULL;
 
-    /* A holder keeps the room that has come until it starts, and its cards while it waits for CPUs.
-     */
+    /* A job keeps its reservation until it starts, and its cards while it waits for CPUs. */
     bool keeps = fits || (had_reservation && group->needs.gpus && new.lack < sched->n_resources);
     if ((keeps || !is_reserved(sched, &new, group->lane)) &&
         (new.at != NEVER || timer_allows(sched, &own(sched)->lapse_timers[new.lack])))
@@ -300,8 +301,7 @@ static struct group *first_applicant(const struct sched *sched, const struct lan
     return tree_first_within(sched, lane, bounds);
 }
 
-/* The applicants are the present holders, and each lane's first group that has waited long enough.
- */
+/* Those that apply are the present holders, and each lane's first group that is old enough. */
 void reserve_plan(struct sched *sched)
 {
     struct applicants list = { 0 };

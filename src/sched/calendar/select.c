@@ -104,7 +104,8 @@ static void nominate_from(const struct sched *sched, const struct lane *lane, en
     }
 }
 
-/* Each party's own first, then the first among those: a priority means nothing between users. */
+/* Finds each member's first job, then the first of those: priorities compare only within a
+ * member. */
 struct job *select_next(const struct sched *sched, enum tier tier)
 {
     for (size_t i = 0; i < sched->calendar->n_reservations; i++) {

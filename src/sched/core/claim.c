@@ -1,3 +1,4 @@
+/* Claims, from the preemption that makes one to the start that uses it. */
 #include "sched/core/core.h"
 
 /* After a restart, for a `tessel run` to come back to its claim. */
@@ -90,7 +91,8 @@ struct job *claim_yield(struct sched *sched, struct job *job)
     return oldest;
 }
 
-/* Whether its limits hold with it: now, or (`later`) once the leaving have left. */
+/* Whether the claim is within its project's limits now, or with `later`, once its victims have
+ * gone. */
 static bool is_within_limits(const struct sched *sched, const struct run *claim, bool later)
 {
     const struct group *group = claim->job->group;

@@ -1,3 +1,4 @@
+/* Changes of a job's state, and the actions that record them. */
 #include <inttypes.h>
 
 #include "sched/core/core.h"
@@ -182,7 +183,7 @@ struct job *job_add(struct sched *sched, const struct sched_job *given, struct g
     return add_job(sched, given, group, false);
 }
 
-/* Within the lease it starts whatever else waits; beyond it, only as any other job would. */
+/* A job that fits in its lease starts at once. A larger one waits as any other job would. */
 static void take_over_lease(struct sched *sched, struct job *job, struct job *offer)
 {
     const struct group *asked = job->group, *leased = offer->group;
@@ -243,7 +244,7 @@ static void emit_interruption(struct sched *sched, const struct job *job, enum a
          (struct action){ kind, job->id, job->attempt, .interruption = job->run->interruption });
 }
 
-/* They may have been stored and never given. */
+/* After a restart: these actions may have been stored but never carried out. */
 static void repeat_actions(struct sched *sched, const struct job *job)
 {
     const struct run *run = job->run;

@@ -1,3 +1,4 @@
+/* A pass takes one step at a time, the most urgent first, until nothing more can start. */
 #include "sched/core/core.h"
 
 bool pass_try_start(struct sched *sched, struct job *job)
@@ -63,7 +64,7 @@ static bool serve_paused(struct sched *sched)
            preempt_for_paused(sched, RIGHT_SHARE) || preempt_for_paused(sched, RIGHT_PRIORITY);
 }
 
-/* Borrowers preempt before any starts, or one might start only to be a victim. */
+/* Borrowers preempt before any of them starts, or one might start only to become a victim. */
 static bool serve_borrowers(struct sched *sched)
 {
     return preempt_for_first(sched, RIGHT_DEPARTMENT) || preempt_for_first(sched, RIGHT_SHARE) ||

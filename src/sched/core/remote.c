@@ -1,3 +1,4 @@
+/* Jobs that run on other engines. */
 #include "sched/core/core.h"
 
 void remote_send_ready(struct sched *sched)

@@ -1,3 +1,4 @@
+/* The entry points that change the scheduler, and its set-up. */
 #include <inttypes.h>
 
 #include "sched/core/core.h"
@@ -38,7 +39,7 @@ static void unbind(struct sched *sched)
 
 static void reconfigure(struct sched *sched, const struct sched_event *event)
 {
-    bool was_governed = sched->quota->enabled;
+    bool had_quotas = sched->quota->enabled;
     unbind(sched);
     if (event->kind == EVENT_MACHINE) {
         machine_free(sched->machine);
@@ -52,7 +53,7 @@ static void reconfigure(struct sched *sched, const struct sched_event *event)
             drains_append(&sched->drains, event->drains->items[i]);
     }
     bind(sched);
-    if (sched->quota->enabled != was_governed)
+    if (sched->quota->enabled != had_quotas)
         regroup_all(sched);
 }
 
@@ -149,7 +150,7 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     }
 }
 
-/* So does the end of a job, as opposed to that of an attempt. */
+/* The end of a job changes it too, though not the end of a mere attempt; see job_finish(). */
 static bool changes_demand(enum sched_event_kind kind)
 {
     return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_MACHINE ||

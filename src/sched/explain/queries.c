@@ -69,7 +69,7 @@ void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, vo
     }
 }
 
-/* Not always the first: that may have been held. */
+/* That is not always the first job, which may have been held and released. */
 static int64_t longest_ready(const struct heap *ready)
 {
     int64_t since = NEVER;

@@ -1,3 +1,4 @@
+/* Which jobs are over their quota, and what quotas mean for a job in words. */
 #include <inttypes.h>
 
 #include "sched/explain/explain.h"

@@ -1,3 +1,4 @@
+/* Why a job's needs can never be met, and what the machine has instead. */
 #include <inttypes.h>
 
 #include "base/suggest.h"

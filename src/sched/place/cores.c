@@ -1,3 +1,8 @@
+/* Which real CPUs each job runs on.
+ *
+ * Only millicores decide what fits. A job that asks for exclusive cores gets them if real ones
+ * are left, which fails only on a machine that is declared larger than it is. All other jobs
+ * share the rest of their node. */
 #include "base/compare.h"
 #include "sched/place/private.h"
 

@@ -1,3 +1,4 @@
+/* Whether a demand fits in the room that a ledger leaves. */
 #include "sched/place/private.h"
 
 int64_t fit_cap_for_card(const struct sched *sched, const struct ledger *ledger, size_t card)

@@ -1,7 +1,8 @@
+/* Adding up bookings, and what they leave free. */
 #include "sched/place/private.h"
 
-/* The system itself takes some memory, and a job that asks for all of it must still start. So a job
- * that would be alone overlooks outsiders that use up to this part. */
+/* The system itself takes some memory, and a job that asks for all of it must still start. So a
+ * job that would be alone on its node ignores outside use of up to 1/8. */
 enum { SYSTEM_PART = 8 };
 
 void ledger_init(struct ledger *ledger, const struct machine *machine)
@@ -115,15 +116,15 @@ void run_locate(const struct sched *sched, struct run *run)
     run->node = find_node(machine, &run->grant);
     run->n_bookings = 0;
     for (size_t i = 0; i < run->grant.n_cards; i++) {
-        const struct card_grant *held = &run->grant.cards[i];
-        ssize_t at = machine_find_card(machine, held->uuid);
+        const struct card_grant *granted = &run->grant.cards[i];
+        ssize_t at = machine_find_card(machine, granted->uuid);
         if (at < 0)
             continue;
         const struct card *card = &machine->cards[at];
-        bool by_bytes = held->fraction < WHOLE_CARD && held->mem && card->mem;
-        APPEND(run->bookings, run->n_bookings) =
-            (struct booking){ (size_t)at,
-                              by_bytes ? held->mem : card_fraction_amount(card, held->fraction) };
+        bool by_bytes = granted->fraction < WHOLE_CARD && granted->mem && card->mem;
+        APPEND(run->bookings, run->n_bookings) = (struct booking){
+            (size_t)at, by_bytes ? granted->mem : card_fraction_amount(card, granted->fraction)
+        };
     }
 }
 

@@ -29,7 +29,7 @@ void memory_note_run(struct sched *sched, struct run *run, int64_t bytes)
     ledger_book(sched, &own(sched)->booked, run, +1);
 }
 
-/* Outsiders belong to no partition, so each bears its part. */
+/* Memory that is used outside jobs belongs to no partition, so it is shared out by their sizes. */
 int64_t sched_outside_memory(const struct sched *sched, ssize_t node)
 {
     int64_t total = machine_total(sched->machine, RESOURCE_MEM);

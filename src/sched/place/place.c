@@ -1,3 +1,4 @@
+/* Of the nodes and cards that fit a job, chooses those that other jobs would miss least. */
 #include <math.h>
 
 #include "sched/digest.h"
@@ -8,11 +9,11 @@ static int capability(const struct card *card)
     return card->capability_major * 100 + card->capability_minor;
 }
 
-/* A card's own price is how much jobs that are yet unseen would miss it. They may ask for any model
+/* A card's base price says how much jobs not yet seen would miss it. They may ask for any model
  * of the machine by name, by capability or by memory. Each such request adds to the price of the
- * cards that serve it, and adds more the fewer they are. The square root stands for demand that
- * grows with supply, but more slowly: so a lone odd card is dear, and so are many big cards beside
- * a few small ones. */
+ * cards that serve it, and adds more the fewer they are. The square root models demand that
+ * grows with supply, but more slowly. So a single unusual card is expensive, and so are many big
+ * cards beside a few small ones. */
 static void price_requests_for(const struct machine *machine, size_t wanted,
                                struct card_facts *facts)
 {
@@ -204,19 +205,20 @@ static void connect_cards(const struct card *cards, size_t *positions, size_t co
     }
 }
 
-/* Swaps the chosen cards for better connected ones of the same model, or if they may be mixed, for
- * any that are no dearer. */
+/* Swaps the chosen cards for better connected ones of the same model, or if models may be mixed,
+ * for any that cost no more. */
 static void prefer_connected(const struct sched *sched, const struct group *group,
                              const struct candidate *candidates, size_t count,
                              struct choice *choice)
 {
-    const struct card_facts *dearest =
+    const struct card_facts *costliest =
         &sched->place->card_facts[choice->bookings[choice->n_bookings - 1].card];
     AUTO_FREE size_t *positions = NULL;
     size_t n_positions = 0;
     for (size_t i = 0; i < count; i++) {
         const struct card_facts *facts = &sched->place->card_facts[candidates[i].booking.card];
-        if (group->lane->mixed ? facts->price <= dearest->price : facts->model == dearest->model)
+        if (group->lane->mixed ? facts->price <= costliest->price
+                               : facts->model == costliest->model)
             APPEND(positions, n_positions) = candidates[i].booking.card;
     }
     connect_cards(sched->machine->cards, positions, n_positions, choice->n_bookings);
@@ -245,8 +247,8 @@ struct site {
     double worth; /* its priced room as it is */
 };
 
-/* The cards' own prices weigh as much as some arrivals: the root of the number of cards, but never
- * so few that one request for a common model would send other jobs to a rare one. */
+/* Base prices weigh as much as a number of arrivals: the square root of the number of cards, but
+ * never so few that one request for a common model would send other jobs to a rare one. */
 static double cards_per_unseen_job(const struct sched *sched)
 {
     enum { UNSEEN_JOBS_MIN = 32 };
@@ -254,7 +256,7 @@ static double cards_per_unseen_job(const struct sched *sched)
     return MIN(sqrt(cards), cards / UNSEEN_JOBS_MIN);
 }
 
-/* Adds what the jobs seen so far would lose to the cards' own prices. */
+/* Adds to the base price of the choice the worth of the room that it takes from known shapes. */
 static void charge_for_room(const struct sched *sched, const struct site *site,
                             struct choice *choice)
 {
@@ -342,14 +344,14 @@ void place_write_grant(const struct sched *sched, struct run *run)
     for (size_t i = 0; i < run->n_bookings; i++) {
         const struct card *card = &sched->machine->cards[run->bookings[i].card];
         int64_t amount = run->bookings[i].amount;
-        struct card_grant held = {
+        struct card_grant granted = {
             .index = card->index,
             .fraction = needs->share_fraction ?: MAX(1, card_amount_fraction(card, amount)),
             .mem = card->mem ? amount : 0,
         };
-        memcpy(held.uuid, card->uuid, sizeof held.uuid);
-        memcpy(held.name, card->name, sizeof held.name);
-        APPEND(run->grant.cards, run->grant.n_cards) = held;
+        memcpy(granted.uuid, card->uuid, sizeof granted.uuid);
+        memcpy(granted.name, card->name, sizeof granted.name);
+        APPEND(run->grant.cards, run->grant.n_cards) = granted;
     }
 }
 

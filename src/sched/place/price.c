@@ -16,17 +16,18 @@ struct shape {
     double arrivals;
     uint64_t mark;             /* random */
     bool *cards;               /* for each card of the machine, whether they may use it */
-    double per_card, per_byte; /* how many of them a free card holds, by one or the other */
+    double per_card, per_byte; /* how many such jobs fit in a card, or in a byte of one */
     double room, price;
 };
 
-/* The priced room of a node in some state, kept because many nodes are in the same one. */
+/* The worth of a node's room in some state. It is cached because many nodes are in the same
+ * state. */
 struct cached_worth {
     uint64_t digest;
     double worth;
 };
 
-/* When this many arrivals have been counted, all count half, so that old habits fade. */
+/* When this many arrivals have been counted, all counts are halved, so that old ones fade. */
 enum { ARRIVALS_REMEMBERED = 4096 };
 
 /* Sizes that agree in this many leading bits are alike. */
@@ -48,7 +49,7 @@ static void write_key(const struct needs *needs, struct strbuf *key)
     strbuf_puts(key, needs->partition ?: "");
 }
 
-/* Doing this again undoes it. */
+/* Mixes the shape's mark into the `kind` of the cards that it accepts. A second call undoes it. */
 static void mark_cards(struct sched *sched, const struct shape *shape)
 {
     for (size_t i = 0; i < sched->machine->n_cards; i++)
@@ -126,7 +127,7 @@ void shapes_forget(struct sched *sched)
 /* Pricing goes through every node, so it waits for one change for each this many of them. */
 enum { NODES_PER_CHANGE = 4 };
 
-/* Shares below this part of a card count as this large, lest one drown all other shapes. */
+/* Smaller shares of a card count as this large, so that one cannot outweigh all other shapes. */
 #define LEAST_SIZE (1.0 / 32)
 
 enum { CACHE_SLOTS_PER_NODE = 32 };

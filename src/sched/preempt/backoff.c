@@ -1,3 +1,4 @@
+/* The wait before an evicted job may borrow again. */
 #include "sched/preempt/preempt.h"
 
 /* The wait doubles up to this; beyond it, idle cards would cost more than one more restart. */

@@ -1,3 +1,4 @@
+/* Finds the waiting or paused job that preemption should help first. */
 #include "sched/preempt/preempt.h"
 
 /* Of one lane's groups that look as if they could be helped, so many are tried in a pass. */
@@ -74,7 +75,7 @@ static void consider(struct sched *sched, struct group *group, enum right right,
                      struct preempt_plan *best)
 {
     struct preempt_plan plan = { 0 };
-    /* A borrower that has room needs no victims, and waits for its turn. */
+    /* A borrower that has room needs no victims, and starts in the ordinary order. */
     bool helped = (right == RIGHT_QUOTA || !select_allows(sched, group, TIER_BORROWING, NULL)) &&
                   make_plan(sched, group->ready.jobs[0], right, tier_of(right), &plan);
     preempt_plan_free(helped ? best : &plan);

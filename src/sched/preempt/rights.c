@@ -1,7 +1,8 @@
+/* The rules on who may preempt whom. */
 #include "sched/preempt/preempt.h"
 
-/* Recent use and rounding decide who gets what comes free, but neither is worth a job's work: to
- * preempt, both the share with them and the one without must say so. */
+/* Recent use and rounding decide who gets what comes free, but neither justifies losing a job's
+ * work. To preempt, both the share with them and the share without must allow it. */
 static int64_t lower_share(const struct branch *branch, size_t dimension)
 {
     return MIN(branch->tallies[TALLY_SHARE][dimension],
@@ -39,7 +40,7 @@ static bool is_movable(const struct run *run)
     return !traits->non_preemptible && !traits->offer && !run_is_leaving(run);
 }
 
-/* Since each preemption under the same demand needs a stronger right, they come to an end. */
+/* Preemptions cannot go on for ever: until demand changes, each needs a stronger right. */
 bool rights_may_reach(const struct sched *sched, const struct branch *project, enum right right,
                       const struct run *run)
 {
@@ -55,16 +56,16 @@ bool rights_may_reach(const struct sched *sched, const struct branch *project, e
 static bool borrows(const struct branch *project, const struct branch *top, size_t dimension,
                     enum right right)
 {
-    bool governed = false;
+    bool any_quota = false;
     for (const struct branch *it = project; it != top->parent; it = it->parent) {
         bool has_quota = quota_of(it, dimension) != UNBOUNDED;
         int64_t due = MAX(has_quota ? quota_of(it, dimension) : 0,
                           right == RIGHT_SHARE ? upper_share(it, dimension) : 0);
         if (quota_use(it, dimension) <= due)
             return false;
-        governed |= has_quota;
+        any_quota |= has_quota;
     }
-    return governed;
+    return any_quota;
 }
 
 static bool is_entitled_in(const struct preempt_request *request, const struct branch *top,

@@ -1,5 +1,7 @@
-/* Victims are taken on trial, from the real tallies, so that each is judged by what its project
- * would still hold without the others. All are put back before anything is returned. */
+/* Chooses the jobs to evict or pause for another, losing the least work.
+ *
+ * A trial takes victims out of the real tallies, so that each is judged by what its project
+ * would still have without the others. All are put back before anything is returned. */
 #include <math.h>
 
 #include "sched/preempt/preempt.h"
@@ -12,7 +14,7 @@ struct trial {
     bool resuming;
     size_t node;
     struct ledger ledger;
-    int64_t entitled[DIMENSIONS_MAX]; /* a fence, but for the limits */
+    int64_t entitled[DIMENSIONS_MAX]; /* the caps on the job, apart from limits */
     struct run **reachable;           /* in order of starting */
     size_t n_reachable;
     struct victim *victims;
@@ -160,11 +162,11 @@ static bool take_victims_for(struct trial *trial, struct lack lack)
         struct loss least = { 0 };
         for (size_t i = trial->n_reachable; i-- > 0;) { /* the newest loses a tie */
             struct run *run = trial->reachable[i];
-            int64_t held = run->evicted ? 0 : amount_in_use(trial, run, lack);
-            if (!held || !(lack.model ? judge_by_cards(trial, run, *lack.model, &victim)
-                                      : judge(trial, run, lack, &victim)))
+            int64_t in_use = run->evicted ? 0 : amount_in_use(trial, run, lack);
+            if (!in_use || !(lack.model ? judge_by_cards(trial, run, *lack.model, &victim)
+                                        : judge(trial, run, lack, &victim)))
                 continue;
-            struct loss loss = loss_of(trial, &victim, 1, (double)MIN(held, lacked));
+            struct loss loss = loss_of(trial, &victim, 1, (double)MIN(in_use, lacked));
             if (!best.run || is_less(loss, least)) {
                 best = victim;
                 least = loss;
@@ -241,8 +243,9 @@ static bool clear_cards(struct trial *trial, size_t model)
     return true;
 }
 
-/* CPUs come last, since those who go for other things free some, and the rest need only pause. With
- * `by_size`, the cards' borrowers are chosen for what else they hold, and not for losing least. */
+/* Takes victims for all that the job lacks. CPUs come last, since evictions for other things
+ * free some, and the remaining victims need only pause. With `by_size`, the cards' borrowers are
+ * chosen for the other resources that they free, and not for losing least. */
 static bool clear_all(struct trial *trial, size_t model, bool by_size)
 {
     const struct sched *sched = trial->sched;
@@ -265,7 +268,7 @@ static bool clear_all(struct trial *trial, size_t model, bool by_size)
     return true;
 }
 
-/* The trial's ledger, with all that fences the job in. */
+/* The trial's ledger, with all the caps on the job. */
 static struct ledger view_of(const struct trial *trial, int64_t *caps)
 {
     memcpy(caps, trial->entitled, sizeof trial->entitled);
@@ -307,7 +310,7 @@ static void write_plan(const struct trial *trial, struct preempt_plan *ret)
         place_run(trial->sched, &view, trial->request.group, &ret->place);
 }
 
-/* Keeps the clearance in *best if it loses less than *least, whose price is infinite at first. */
+/* Keeps the plan in *best if it loses less than *least, whose price is infinite at first. */
 static void try_model(struct trial *trial, size_t model, struct preempt_plan *best,
                       struct loss *least)
 {

@@ -1,3 +1,10 @@
+/* Which jobs each batch waits for, at a cost that follows the sum of their numbers.
+ *
+ * An awaited range of ids is cut into aligned pieces whose sizes are powers of two, a few dozen
+ * at most. Each piece is a "barrier" that counts its unfinished jobs, and all the batches that
+ * await the same piece share it. So the end of a job touches one barrier of each size, however
+ * many batches wait. They are told only when the count reaches zero or, if they need success,
+ * when a job fails. */
 #include <utlist.h>
 
 #include "sched/queue/batch.h"

@@ -1,3 +1,5 @@
+/* How long a job is likely to run, from how long its owner's earlier jobs did. Only the order of
+ * jobs uses this. Reservations go by time limits, which are enforced. */
 #include <math.h>
 
 #include "sched/digest.h"
@@ -10,7 +12,7 @@
 /* How far each run moves an average. */
 #define LATEST_WEIGHT (1.0 / 3)
 
-/* With no limit to lean on, a run or two would be all that a length rests on. */
+/* With no time limit the estimate rests on history alone, so it needs a few runs first. */
 enum { RUNS_WITHOUT_LIMIT = 4 };
 
 static double limit_of(const struct group *group)
@@ -18,7 +20,7 @@ static double limit_of(const struct group *group)
     return (double)(group->needs.time_ms ?: HORIZON_MS);
 }
 
-/* Stands for the owner and the size of a job, which tell one of their programs from another. */
+/* A digest of the owner and the job's size, which roughly tells their programs apart. */
 static uint64_t digest_of(const struct group *group)
 {
     const struct needs *needs = &group->needs;
@@ -35,8 +37,7 @@ static struct runtime_average *record_of_owner(const struct group *group)
     return group->needs.time_ms ? &group->user->with_limit : &group->user->without_limit;
 }
 
-/* A limit says what the owner expects of this job and history what became of others, so the length
- * lies halfway between the two, as a ratio. */
+/* The estimate is the geometric mean of the time limit and what history predicts. */
 int64_t estimate_length(const struct sched *sched, const struct group *group)
 {
     uint64_t digest = digest_of(group);

@@ -1,3 +1,4 @@
+/* Groups: jobs with the same owner, priority and needs, which wait as one. */
 #include "sched/queue/private.h"
 
 bool group_same_room(const struct group *a, const struct group *b)
@@ -29,8 +30,9 @@ static bool write_demand(const struct sched *sched, const struct needs *needs, i
     return known;
 }
 
-/* A job is passed over only once it is its group's first, so a flowing sweep reserves nothing. Nor
- * does a long sweep become senior, and so shut out other users, while it is being served. */
+/* When the group may reserve, and when it becomes senior. A job's wait counts only from when it
+ * became the group's first, so a sweep whose jobs keep starting reserves nothing. Nor does a
+ * long sweep become senior, and so shut out other users, while it is being served. */
 static void find_ages(const struct sched *sched, const struct group *group,
                       int64_t *ret_may_reserve_at, int64_t *ret_senior_at)
 {

@@ -1,3 +1,7 @@
+/* The table of unfinished jobs, and heaps of them.
+ *
+ * Ids are mostly consecutive, so the table is a hash of pages of them. It thus grows without
+ * ever rehashing every job, and a long range is counted or searched a page at a time. */
 #include "sched/queue/batch.h"
 #include "sched/queue/private.h"
 

@@ -1,3 +1,4 @@
+/* Finds the lane that a group belongs in. */
 #include "sched/queue/private.h"
 
 static bool may_mix_models(const struct sched *sched, const struct needs *needs,

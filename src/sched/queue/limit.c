@@ -1,3 +1,4 @@
+/* The limits on what each user may have at once. */
 #include <inttypes.h>
 
 #include "model/resources.h"

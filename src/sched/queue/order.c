@@ -1,3 +1,10 @@
+/* Of the jobs that fit, which goes first.
+ *
+ * Strict round robin would put a user's short job behind everybody else's long ones, merely
+ * because they have another running. So users compete by the length of their jobs, until one is
+ * "ahead": they have more than the mean of those who wait in their project, and either an equal
+ * part of the whole machine or a long streak of starts. Under lasting contention, shares come
+ * out equal. */
 #include "sched/queue/private.h"
 
 /* Waiting this long counts as much as a length that is shorter by 1. */
@@ -8,9 +15,9 @@ enum { AGEING_DIVISOR = 10 };
 /* This many starts that each leave more of the user's jobs waiting are no longer a burst. */
 enum { BURST_STARTS = 8 };
 
-static double part_of(int64_t held, int64_t total)
+static double part_of(int64_t amount, int64_t total)
 {
-    return total ? (double)held / (double)total : 0;
+    return total ? (double)amount / (double)total : 0;
 }
 
 /* The user's largest fraction of any one resource. */

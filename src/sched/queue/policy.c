@@ -1,3 +1,4 @@
+/* What a policy script is shown, and what it last said. */
 #include "sched/queue/private.h"
 
 void policy_forget(struct sched *sched)

@@ -1,3 +1,5 @@
+/* A lane's waiting groups, by rank. The tree is a treap in which each group knows the smallest
+ * demands beneath it, so a search skips every subtree that cannot fit. */
 #include <utlist.h>
 
 #include "base/random.h"

@@ -1,3 +1,4 @@
+/* Tallies for each branch of the quota tree, and the caps that follow from them. */
 #include "sched/quota/private.h"
 
 struct quota_state *quota_new(void)

@@ -1,3 +1,4 @@
+/* Each project's recent use of the machine. */
 #include <math.h>
 
 #include "sched/quota/private.h"
@@ -24,7 +25,7 @@ void recent_restore(struct sched *sched, const struct recent_use *use)
     own(sched)->recent_at = NEVER;
 }
 
-/* How much still counts of what was held this long ago. */
+/* The weight of use that was this long ago. */
 static double unfaded(int64_t ms)
 {
     return exp(-(double)MAX(ms, 0) / RECENT_FADE_MS);

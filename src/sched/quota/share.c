@@ -1,3 +1,4 @@
+/* How the machine would be divided if every project got its fair share. */
 #include <math.h>
 
 #include "sched/quota/private.h"
@@ -36,7 +37,7 @@ static int64_t asked_by_project(const struct branch *project, size_t dimension)
            MIN(non_preemptible, room);
 }
 
-/* Its children's are known. */
+/* Its children must have been summed up already. */
 static void sum_up(const struct sched *sched, struct branch *branch, size_t dimension)
 {
     int64_t asked = branch->node->is_project ? asked_by_project(branch, dimension) : 0,
@@ -106,7 +107,7 @@ static double fill(const struct takers *takers, double left)
     return MAX(left, 0);
 }
 
-/* Rounds down to whole units; those that are spare go to the largest remainders, then the first. */
+/* Rounds down to whole units. What is left over goes to the largest remainders, then the first. */
 static void hand_out(const struct takers *takers, int64_t unit)
 {
     const double slack = 1e-6; /* for what division has lost */
@@ -157,7 +158,7 @@ static double pressure_in(const struct sched *sched, const struct branch *branch
                        : 1 + (use - share) / (double)MAX(sched->quota->totals[dimension], 1);
 }
 
-/* By the things that it waits for; if quotas govern any of those, by them alone. */
+/* Judged by the dimensions that it waits for; if any of those has a quota, by those alone. */
 static void update_pressure(const struct sched *sched, struct branch *branch)
 {
     double pressures[2] = { -INFINITY, -INFINITY };

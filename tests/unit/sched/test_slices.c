@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 
+#include "base/random.h"
 #include "machines.h"
 
 enum { MANY = 20000, FEW_THOUSAND = 4096, IDS_MAX = 3 * MANY };
@@ -247,6 +248,65 @@ static void test_a_retried_job_is_awaited_only_by_later_submissions(void **state
     assert_non_null(sched_grant(rig->sched, late));
 }
 
+static void test_new_rules_reach_every_waiting_job(void **state)
+{
+    AUTO_RIG rig = rig_new(1);
+    struct sched_settings settings = SCHED_DEFAULTS;
+    settings.preemption.by_priority = true;
+    SUBMIT(rig, MANY, .attached = true); /* which from then on may not be preempted */
+    apply(rig, (struct sched_event){ EVENT_SETTINGS, .settings = &settings });
+    assert_true(settle(rig) >= MANY / FEW_THOUSAND);
+    assert_started_in_order(rig, 1);
+    assert_true(sched_is_in_line(rig->sched, MANY));
+}
+
+/* Random ranges, ends and retries, against a table of who awaits whom. */
+static void test_dependencies_match_a_naive_table(void **state)
+{
+    enum { JOBS = 600, FOLLOWERS = 300 };
+    static bool awaits[FOLLOWERS][JOBS + 1];
+    bool runs[JOBS + 1], any_end[FOLLOWERS], doomed[FOLLOWERS] = { 0 };
+    uint64_t seed = 1;
+    AUTO_RIG rig = rig_new(JOBS + FOLLOWERS);
+    SUBMIT(rig, JOBS, 0);
+    memset(runs, true, sizeof runs);
+    size_t n_followers = 0, n_released = 0;
+    for (int step = 0; step < 20 * JOBS; step++) {
+        settle(rig);
+        n_released = 0;
+        for (size_t i = 0; i < n_followers; i++) {
+            bool waits = memchr(awaits[i], true, sizeof awaits[i]);
+            int64_t id = JOBS + 1 + (int64_t)i;
+            assert_int_equal(!sched_needs(rig->sched, id), doomed[i]);
+            assert_int_equal(sched_grant(rig->sched, id) != NULL, !doomed[i] && !waits);
+            n_released += !doomed[i] && !waits;
+        }
+        int64_t id = 1 + (int64_t)(random_next(&seed) % JOBS);
+        if (step % 20 == 0 && n_followers < FOLLOWERS) {
+            int64_t width = (int64_t)(random_next(&seed) % (step % 3 ? 12 : JOBS));
+            int64_t last = MIN(JOBS, id + width);
+            memcpy(&awaits[n_followers][id], &runs[id], (size_t)(last - id + 1));
+            any_end[n_followers] = random_next(&seed) % 2;
+            SUBMIT(rig, 1,
+                   .rules =
+                       any_end[n_followers++] ? RULE(after_any, id, last) : RULE(after, id, last));
+        } else if (runs[id]) {
+            bool fails = random_next(&seed) % 16 == 0;
+            end(rig, id, fails);
+            runs[id] = false;
+            for (size_t i = 0; i < n_followers; i++) {
+                doomed[i] |= awaits[i][id] && fails && !any_end[i];
+                awaits[i][id] = false;
+            }
+        } else {
+            struct sched_job again = { id, .needs = &one_cpu, .submission = 1, .retried = true };
+            apply(rig, (struct sched_event){ EVENT_SUBMIT, .job = &again });
+            runs[id] = true;
+        }
+    }
+    assert_true(n_released > FOLLOWERS / 2 && rig->n_cancelled > FOLLOWERS / 10);
+}
+
 static size_t allocated(void)
 {
     struct mallinfo2 info = mallinfo2();
@@ -285,6 +345,8 @@ int main(void)
         cmocka_unit_test(test_a_staged_submission_is_withdrawn_in_silence),
         cmocka_unit_test(test_a_failure_reaches_staged_jobs_once_they_are_published),
         cmocka_unit_test(test_a_retried_job_is_awaited_only_by_later_submissions),
+        cmocka_unit_test(test_new_rules_reach_every_waiting_job),
+        cmocka_unit_test(test_dependencies_match_a_naive_table),
         cmocka_unit_test(test_dependencies_take_memory_by_the_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
