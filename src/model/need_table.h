@@ -10,6 +10,7 @@
 enum { NEEDS_MAX = 48 };
 
 /* An option as people type it and read of it. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows read best in this order. */
 struct option {
     const char *name;
     char letter;
@@ -38,7 +39,11 @@ struct need {
     const char *key; /* in JSON */
     size_t offset, size;
     enum need_type type;
-    int64_t min, max; /* of a number, in place of its type's; or the most bytes of a text */
+    bool shown_if_zero;
+    bool derived;       /* tessel sets it; users neither ask for it nor edit it */
+    bool books_nothing; /* jobs that differ only in it fit in the same places */
+    bool engines_know;  /* every driver passes it on, refuses it itself, or can do without it */
+    int64_t min, max;   /* of a number, in place of its type's; or the most bytes of a text */
 
     struct option option; /* without help, it only names the other row's option that sets this */
     /* Reads the option's value, in place of the type's own way. */
@@ -47,10 +52,6 @@ struct need {
     /* Stored needs are compared as text, so released members keep their order in JSON. A new row
      * gives no place, and follows them. */
     size_t place;
-    bool shown_if_zero;
-    bool derived;       /* tessel sets it; users neither ask for it nor edit it */
-    bool books_nothing; /* jobs that differ only in it fit in the same places */
-    bool engines_know;  /* every driver passes it on, refuses it itself, or can do without it */
 };
 
 /* In the order of the options in help. Ends with a row that has no key. */
