@@ -11,9 +11,9 @@
 #include "api/silence.h"
 #include "api/wire.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/lines.h"
 #include "base/log.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
 #include "model/mark.h"
 
 #define START_LOCK_FILE "start.lock"

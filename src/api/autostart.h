@@ -1,7 +1,7 @@
 /* autostart.h - start the daemon on demand. */
 #pragma once
 
-#include "base/paths.h"
+#include "base/os/paths.h"
 
 /* Returns a connection to the daemon of the open state folder, starting one unless some other
  * client gets there first. Fails with EDEADLK inside one of that daemon's own jobs, where it would

@@ -11,9 +11,9 @@
 #include "api/silence.h"
 #include "api/wire.h"
 #include "base/clock.h"
-#include "base/escape.h"
-#include "base/lines.h"
 #include "base/log.h"
+#include "base/os/lines.h"
+#include "base/text/escape.h"
 
 enum {
     POLL_MS = 100,

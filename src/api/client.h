@@ -3,8 +3,8 @@
  * docs/wire.md describes the requests. A refusal's code becomes err->code: see wire.h. */
 #pragma once
 
-#include "base/json.h"
-#include "base/paths.h"
+#include "base/json/json.h"
+#include "base/os/paths.h"
 
 enum client_mode {
     CLIENT_START_DAEMON,

@@ -2,8 +2,8 @@
 
 #include <sys/random.h>
 
-#include "base/address.h"
-#include "base/strbuf.h"
+#include "base/os/address.h"
+#include "base/text/strbuf.h"
 
 bool dashboard_needs_token(const struct paths *paths, int listener)
 {

@@ -1,7 +1,7 @@
 /* dashboard.h - what tessel-web and those who start it agree on. */
 #pragma once
 
-#include "base/paths.h"
+#include "base/os/paths.h"
 
 /* The daemon's one gets these, and {"token", "hosts"} on stdin. */
 enum { DASHBOARD_LISTENER_FD = 3, DASHBOARD_DAEMON_FD };

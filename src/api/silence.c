@@ -5,9 +5,9 @@
 
 #include "api/wire.h"
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/os/process.h"
+#include "base/text/escape.h"
 
 enum { LOOK_EVERY_MS = 1000, PATIENCE_MS = 5000, LOOKS_ON_DISK = PATIENCE_MS / LOOK_EVERY_MS };
 

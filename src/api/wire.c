@@ -7,8 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/paths.h"
+#include "base/os/file.h"
+#include "base/os/paths.h"
 
 static const struct {
     int code;

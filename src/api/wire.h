@@ -3,8 +3,8 @@
 
 #include <sys/socket.h>
 
-#include "base/json.h"
-#include "base/units.h"
+#include "base/json/json.h"
+#include "base/text/units.h"
 
 enum { WIRE_VERSION = 1 };
 

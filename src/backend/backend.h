@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "model/job.h"
 #include "model/launch.h"
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/time.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 /* Since 1970; for records. It can step either way. */
 int64_t clock_wall_ms(void);

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "config/mistake.h"
 
 static int subtract_reserve(const struct config *config, struct slice *pool, struct error *err)

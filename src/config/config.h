@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "base/strv.h"
+#include "base/text/strv.h"
 #include "model/hardware.h"
 #include "model/needs.h"
 #include "model/sched_settings.h"

@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "config/mistake.h"
 
 static int explain_open_failure(const char *path, struct error *err)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 #define DOCUMENT_MAX_BYTES MIB
 enum { DOCUMENT_MAX_DEPTH = 32, DOCUMENT_MAX_VALUES = 100000, DOCUMENT_MAX_ANCHORS = 256 };

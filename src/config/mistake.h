@@ -4,7 +4,7 @@
 #include <yaml.h>
 
 #include "base/error.h"
-#include "base/strbuf.h"
+#include "base/text/strbuf.h"
 
 /* Turns an error already set into one line of the form "PATH:LINE: text", with code EINVAL. */
 void mistake_locate(struct error *err, const char *path, int line);

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "config/mistake.h"
 #include "match/match.h"
 

@@ -1,7 +1,7 @@
 /* roster.h - who belongs to which project. */
 #pragma once
 
-#include "base/identity.h"
+#include "base/os/identity.h"
 #include "model/quotas.h"
 
 /* A project's groups, by number. */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/escape.h"
-#include "base/utf8.h"
+#include "base/text/escape.h"
+#include "base/text/utf8.h"
 
 /* The length of the letter or digit at `text`, or 0. Beyond ASCII, no character means anything to a
  * shell or a path, so all count that are safe to show and that the configuration keeps. */

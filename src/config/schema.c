@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/address.h"
+#include "base/os/address.h"
 #include "config/rows.h"
 #include "match/match.h"
 

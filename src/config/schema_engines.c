@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "backend/engine/engine.h"
 #include "config/rows.h"
-#include "engine/engine.h"
 
 enum { ITEMS_MAX = 1000 };
 #define VARIABLES "%CGMTUW"

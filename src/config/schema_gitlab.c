@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/escape.h"
-#include "base/utf8.h"
+#include "base/text/escape.h"
+#include "base/text/utf8.h"
 #include "config/rows.h"
 #include "config/runner_name.h"
 #include "model/tag_needs.h"

@@ -1,10 +1,10 @@
 #include "daemon/inspect.h"
 
-#include "base/escape.h"
-#include "base/units.h"
+#include "base/text/escape.h"
+#include "base/text/units.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/settings.h"
-#include "probe/probe.h"
+#include "host/probe/probe.h"
 
 struct inspection {
     struct config *config;

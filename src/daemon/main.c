@@ -8,13 +8,13 @@
 #include <sys/stat.h>
 
 #include "api/wire.h"
-#include "base/escape.h"
-#include "base/file.h"
+#include "base/os/file.h"
+#include "base/text/escape.h"
 #include "daemon/core/anchor.h"
 #include "daemon/core/daemon.h"
 #include "daemon/inspect.h"
 #include "daemon/services.h"
-#include "exec/inherit.h"
+#include "host/exec/inherit.h"
 
 static int serve(char *config, char *state, bool background, struct error *err)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "match/pattern.h"
 
 enum { ARGUMENTS_MAX = 3 };

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/strbuf.h"
-#include "base/units.h"
-#include "base/utf8.h"
+#include "base/text/strbuf.h"
+#include "base/text/units.h"
+#include "base/text/utf8.h"
 #include "match/quote.h"
 
 /* Longest first, so that the first to match is the right one. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "match/quote.h"
 #include "model/needs.h"
 

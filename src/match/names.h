@@ -2,7 +2,7 @@
  * isUndefined() and others can turn into a match for every card. */
 #pragma once
 
-#include "base/strv.h"
+#include "base/text/strv.h"
 #include "match/expression.h"
 
 /* As matcher_check_names(). */

@@ -3,7 +3,7 @@
  * The bound counts steps, not time, so a search ends the same way on every machine. */
 #pragma once
 
-#include "base/strbuf.h"
+#include "base/text/strbuf.h"
 #include "match/value.h"
 
 /* For all the searches of one expression on one card: a few milliseconds. */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 static const char uuid_prefix[] = "GPU-";
 enum { UUID_PREFIX_LENGTH = sizeof uuid_prefix - 1, SHORT_ID_DIGITS = 8 };

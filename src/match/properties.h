@@ -3,7 +3,7 @@
  * Names ignore letter case. Values point into the card. */
 #pragma once
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "match/value.h"
 #include "model/card.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "match/properties.h"
 #include "match/quote.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 int64_t card_fraction_amount(const struct card *card, int64_t fraction)
 {

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/json.h"
-#include "base/units.h"
+#include "base/json/json.h"
+#include "base/text/units.h"
 
 enum { CARD_UUID_SIZE = 96, CARD_NAME_SIZE = 96, CARD_PCI_SIZE = 32, CARDS_MAX = 1024 };
 

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 struct context {
     struct strv env;

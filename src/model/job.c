@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <sys/wait.h>
 
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 
 static const char *const state_names[JOB_STATE_COUNT] = {
     [JOB_PENDING] = "pending",     [JOB_HELD] = "held", [JOB_RUNNING] = "running",

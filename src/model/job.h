@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 #define JOB_ID_MAX (INT64_C(1) << 53)
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/json_quick.h"
-#include "base/units.h"
+#include "base/json/json_quick.h"
+#include "base/text/units.h"
 
 static void add_card_variables(const struct launch *launch, struct strv *forced)
 {

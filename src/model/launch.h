@@ -1,7 +1,7 @@
 /* launch.h - everything that a backend needs to start one attempt. */
 #pragma once
 
-#include "base/identity.h"
+#include "base/os/identity.h"
 #include "model/grant.h"
 #include "model/spec.h"
 

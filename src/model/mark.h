@@ -1,7 +1,7 @@
 /* mark.h - the variable that tells the processes of one attempt from all others. */
 #pragma once
 
-#include "base/process.h"
+#include "base/os/process.h"
 
 #define MARK_VARIABLE "TESSEL_JOB_MARK"
 

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 
 #define TWO_SHARES "a fraction for -g and --gpu-share both give the share; drop one"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/units.h"
-#include "base/utf8.h"
+#include "base/text/units.h"
+#include "base/text/utf8.h"
 
 static int complete_gpus(struct needs *needs, const struct needs_defaults *defaults,
                          struct error *err)

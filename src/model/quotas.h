@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "model/resources.h"
 
 struct machine;

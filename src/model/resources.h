@@ -5,7 +5,7 @@
  * limits.per_user.NAME, and its place in `status` and in what a policy script is told. */
 #pragma once
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "model/job.h"
 
 /* Those of a node come first. */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 static int add_range(struct selector *selector, int64_t first, int64_t last, struct error *err)
 {

@@ -1,6 +1,6 @@
 #include "model/series.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 enum { DOUBLINGS_MAX = 32 };
 

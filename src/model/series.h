@@ -1,7 +1,7 @@
 /* series.h - a figure over time, in bounded room: when that is full, its steps double. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 enum { SERIES_POINTS = 64 };
 

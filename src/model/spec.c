@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/units.h"
-#include "base/utf8.h"
+#include "base/text/units.h"
+#include "base/text/utf8.h"
 
 /* The kernel's own bounds are tighter; these only keep a request finite. */
 enum { ARGUMENTS_MAX = 1 << 20, ARGUMENT_MAX_BYTES = 1 << 20, DEFAULT_NAME_MAX_BYTES = 40 };

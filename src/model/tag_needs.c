@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "model/machine.h"
 
 static int parse_cards(const char *text, int64_t *ret, struct error *err)

@@ -2,7 +2,7 @@
  * gpu-mem=24G. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Gives the member of a job's `needs` that the tag sets, and its value, which is the caller's. Both
  * are NULL for any other tag, such as `docker` or `cpu=arm`. */

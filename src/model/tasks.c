@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 static int64_t run_length(struct task_run run)
 {

@@ -1,7 +1,7 @@
 /* tasks.h - one submission as many jobs: one for each number, or for each line of a list. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 enum { TASKS_MAX = 1000000, ITEM_MAX_BYTES = 100000 };
 #define TASK_NUMBER_MAX INT64_C(1000000000000)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 struct timing {
     int64_t patience_ms;  /* until a job that lacks room gets a reservation */

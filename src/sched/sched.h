@@ -6,7 +6,7 @@
  * A "group" is the jobs with the same owner, priority and needs. */
 #pragma once
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "model/drain.h"
 #include "model/grant.h"
 #include "model/job.h"

@@ -4,8 +4,8 @@
  * read or write is remembered and fails that commit, so callers check in one place. */
 #pragma once
 
-#include "base/identity.h"
-#include "base/process.h"
+#include "base/os/identity.h"
+#include "base/os/process.h"
 #include "model/advice.h"
 #include "model/drain.h"
 #include "model/grant.h"

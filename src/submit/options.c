@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/signame.h"
-#include "base/text.h"
+#include "base/text/signame.h"
+#include "base/text/text.h"
 
 static const struct text_limit list_limit = { 48 * MIB, "submit it in parts" };
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "exec/command.h"
+#include "host/exec/command.h"
 #include "submit/options.h"
 
 /* For the first bytes of a program that was started in the same pipeline. */

@@ -5,7 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "exec/command.h"
+#include "host/exec/command.h"
 #include "submit/options.h"
 
 static void use_shell(struct spec *spec, const char *line)

@@ -339,7 +339,7 @@ def test_links_resolve():
 
 
 def test_named_files_exist():
-    """Capitals, as in src/engine/NAME.c, stand for a file that the reader makes."""
+    """Capitals, as in src/backend/engine/NAME.c, stand for a file that the reader makes."""
     pattern = re.compile(r"(src|tests|docs|examples|scripts|bench|packaging|cmake)/[a-z0-9_./*-]+")
     assert not [f"{name_of(page)}: {code}" for page in PAGES
                 for code in CODE.findall(prose_of(page))

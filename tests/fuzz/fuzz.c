@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

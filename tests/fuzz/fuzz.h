@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "model/hardware.h"
 
 /* Each target defines it. A NUL follows the input's `size` bytes, which may hold others. */

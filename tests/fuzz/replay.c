@@ -1,5 +1,5 @@
 /* Stands in for libFuzzer, with any compiler: gives the target each file that is named. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "fuzz.h"
 
 int main(int argc, char **argv)

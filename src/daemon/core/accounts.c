@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/trust.h"
+#include "base/os/trust.h"
 #include "daemon/core/children.h"
 #include "daemon/core/settings.h"
 

@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "cgroup/systemd.h"
-#include "cgroup/tree.h"
+#include "base/os/file.h"
+#include "host/cgroup/systemd.h"
+#include "host/cgroup/tree.h"
 
 /* systemd makes the folder, and removes it when the unit stops. */
 #define ANCHOR_FILE "/run/tessel-jobs/cgroups"

@@ -1,5 +1,5 @@
 /* What the daemon tells the backend once it has committed, and what it hears back. */
-#include "base/crash.h"
+#include "base/os/crash.h"
 #include "daemon/core/attached.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/logs.h"

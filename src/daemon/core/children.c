@@ -9,11 +9,11 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/process.h"
-#include "base/signame.h"
-#include "base/spawn.h"
-#include "exec/inherit.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
+#include "base/text/signame.h"
+#include "host/exec/inherit.h"
 
 enum { OUTPUT, ERRORS, STREAMS, ERRORS_KEPT_BYTES = 4096, LAST_WORDS_BYTES = 200 };
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/identity.h"
+#include "base/os/identity.h"
 #include "model/context.h"
 
 struct event_base;

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/os/file.h"
 #include "daemon/core/attached.h"
 #include "daemon/core/daemon.h"
 

@@ -7,9 +7,9 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "backend/enforcer.h"
+#include "backend/local/enforcer.h"
 #include "base/map.h"
-#include "base/paths.h"
+#include "base/os/paths.h"
 #include "config/config.h"
 #include "config/roster.h"
 #include "daemon/server/server.h"

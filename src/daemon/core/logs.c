@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "backend/engine/script.h"
+#include "base/os/file.h"
 #include "daemon/core/accounts.h"
-#include "engine/script.h"
 
 /* So that no folder grows huge. */
 enum { LOGS_IN_A_FOLDER = 1000 };

@@ -1,6 +1,6 @@
 #include "daemon/core/meters.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "model/needs.h"
 
 /* In seconds. */

@@ -1,7 +1,7 @@
 /* meters.h - what the daemon has counted since it started, for /metrics. Starts as { 0 }. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/map.h"
 #include "model/job.h"
 

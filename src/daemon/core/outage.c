@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "daemon/core/children.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/request.h"

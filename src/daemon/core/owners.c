@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/json_quick.h"
-#include "base/lines.h"
+#include "base/json/json_quick.h"
 #include "base/log.h"
+#include "base/os/lines.h"
 #include "daemon/core/children.h"
 #include "daemon/core/projects.h"
 #include "daemon/core/state.h"

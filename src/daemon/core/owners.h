@@ -4,7 +4,7 @@
  * gives no answer, the job is queued again, and its owner's jobs wait until there is one. */
 #pragma once
 
-#include "base/user_database.h"
+#include "base/os/user_database.h"
 #include "daemon/core/service.h"
 #include "sched/sched.h"
 #include "store/store.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 
 static const struct quotas *quotas_of(const struct daemon *daemon)
 {

@@ -5,16 +5,16 @@
 
 #include "api/wire.h"
 #include "base/clock.h"
-#include "base/lines.h"
 #include "base/log.h"
-#include "base/trust.h"
-#include "cgroup/systemd.h"
+#include "base/os/lines.h"
+#include "base/os/trust.h"
 #include "daemon/core/accounts.h"
 #include "daemon/core/attached.h"
 #include "daemon/core/children.h"
 #include "daemon/core/lifeline.h"
 #include "daemon/core/logs.h"
 #include "daemon/core/state.h"
+#include "host/cgroup/systemd.h"
 
 enum { RETRY_PAUSE_MS = 1000 };
 

@@ -8,14 +8,14 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "base/lines.h"
 #include "base/log.h"
-#include "base/trust.h"
+#include "base/os/lines.h"
+#include "base/os/trust.h"
 #include "daemon/core/anchor.h"
 #include "daemon/core/children.h"
 #include "daemon/core/request.h"
 #include "daemon/core/state.h"
-#include "probe/probe.h"
+#include "host/probe/probe.h"
 
 enum { RESOLVE_TIMEOUT_MS = 15000, RESOLVED_MAX_BYTES = 64 << 20 };
 

@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/lines.h"
+#include "base/os/lines.h"
 
 enum { SLICE_MS = 5 };
 

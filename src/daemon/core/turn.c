@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/crash.h"
 #include "base/log.h"
+#include "base/os/crash.h"
 #include "daemon/core/events.h"
 #include "daemon/core/logs.h"
 #include "daemon/core/state.h"

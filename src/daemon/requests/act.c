@@ -173,12 +173,11 @@ static int act_step(const struct request *request, void *state, struct strbuf *r
     return 0;
 }
 
-/* Or the room that one slice frees would go to jobs that the next is to stop. */
+/* Or jobs would start that a later slice is to stop, to change, or to put others before. */
 static void suspend_owner(const struct request *request, void *state)
 {
     struct act *act = state;
-    enum sched_event_kind kind = act->verb.event.kind;
-    if (!act->last_changed || (kind != EVENT_CANCEL && kind != EVENT_HOLD && kind != EVENT_EDIT))
+    if (!act->last_changed || act->verb.event.kind == EVENT_SIGNAL)
         return;
     int64_t uid = store_job_owner(daemon_store(request->daemon), act->last_changed);
     if (ids_have(&act->suspended, uid))

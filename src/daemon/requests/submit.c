@@ -16,7 +16,7 @@
 #include "daemon/services/memory_watch.h"
 #include "daemon/services/offers.h"
 #include "daemon/services/views/job_json.h"
-#include "exec/inherit.h"
+#include "host/exec/inherit.h"
 
 /* A larger submission is staged: it is added in slices, and hidden until it is whole. */
 enum { UNSTAGED_MAX_JOBS = 256 };

@@ -1,8 +1,8 @@
 /* connection.h - what the server and its connections know of each other. */
 #pragma once
 
-#include "base/lines.h"
 #include "base/map.h"
+#include "base/os/lines.h"
 #include "daemon/server/server.h"
 
 struct peer {

@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "base/identity.h"
+#include "base/os/identity.h"
 
 struct event_base;
 struct server;

@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "api/dashboard.h"
-#include "base/address.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/json_quick.h"
+#include "base/json/json_quick.h"
 #include "base/log.h"
-#include "base/spawn.h"
-#include "base/text.h"
+#include "base/os/address.h"
+#include "base/os/file.h"
+#include "base/os/spawn.h"
+#include "base/text/text.h"
 
 #define TOKEN_FILE "web.token"
 enum { TOKEN_MIN_BYTES = 16, TOKEN_MAX_BYTES = 256, RETRY_SOON_MS = 100, RETRY_RARELY_MS = 30000 };

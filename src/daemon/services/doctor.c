@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/lines.h"
+#include "base/os/lines.h"
 #include "daemon/core/children.h"
 #include "daemon/core/request.h"
 

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/logs.h"
-#include "exec/record.h"
-#include "exec/samples.h"
-#include "probe/free_memory.h"
+#include "host/exec/record.h"
+#include "host/exec/samples.h"
+#include "host/probe/free_memory.h"
 
 enum {
     FRESH_MS = 100,

@@ -11,7 +11,7 @@
 #include "daemon/core/daemon.h"
 #include "daemon/core/owners.h"
 #include "daemon/services/views/job_json.h"
-#include "exec/command.h"
+#include "host/exec/command.h"
 #include "model/mark.h"
 
 #define MARKERS_FOLDER "notices"

@@ -5,11 +5,11 @@
 
 #include "api/wire.h"
 #include "base/clock.h"
-#include "base/lines.h"
+#include "base/os/lines.h"
 #include "daemon/core/children.h"
 #include "daemon/core/request.h"
 #include "daemon/services/views/usage.h"
-#include "report/question.h"
+#include "tools/report/question.h"
 
 enum { FOR_A_USER = 8 };
 #define TIMEOUT_MS (5 * MINUTE_MS)

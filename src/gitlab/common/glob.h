@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/strv.h"
+#include "base/text/strv.h"
 
 enum { GLOB_NAMES_MAX = 62, GLOBS_MAX = 10000 };
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/json_quick.h"
+#include "base/json/json_quick.h"
+#include "base/os/file.h"
 
 enum {
     CONNECT_MS = 15000,

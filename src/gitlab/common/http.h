@@ -1,7 +1,7 @@
 /* http.h - blocking calls to GitLab's API. No redirect is followed, so no token goes astray. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 struct http_client {
     const json_t *runner; /* its `url`, `ca` (as text), `proxy` and `no_proxy` */

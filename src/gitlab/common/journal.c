@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/lines.h"
-#include "base/process.h"
-#include "base/units.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
+#include "base/os/process.h"
+#include "base/text/units.h"
 
 #define FILE_MAX_BYTES ((size_t)(256 * MIB))
 

@@ -17,7 +17,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 struct journal {
     int order_fd, trace_fd, notes_fd;

@@ -1,7 +1,7 @@
 /* mask.h - hiding secrets in a stream, however it is cut into pieces. Starts as { 0 }. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 struct mask {
     struct needle *needles;

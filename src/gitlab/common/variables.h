@@ -1,7 +1,7 @@
 /* variables.h - a CI job's variables: an object with the last definition of each key. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* The runner's `environment`, then `own` (keys and texts; may be NULL), then the payload's. File
  * variables stand for their paths in `folder`. */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
 

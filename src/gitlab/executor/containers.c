@@ -4,15 +4,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/base64.h"
 #include "base/clock.h"
-#include "base/fd_pass.h"
-#include "base/file.h"
-#include "base/lines.h"
-#include "exec/ci.h"
-#include "exec/init_protocol.h"
+#include "base/os/fd_pass.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
+#include "base/text/base64.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
+#include "host/exec/ci.h"
+#include "host/exec/init_protocol.h"
 
 #define FIND_SHELL "if command -v bash >/dev/null 2>&1; then exec bash; fi; exec sh"
 

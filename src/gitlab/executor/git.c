@@ -5,7 +5,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/tree.h"
 

@@ -6,10 +6,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "exec/ci.h"
-#include "exec/command.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
+#include "host/exec/ci.h"
+#include "host/exec/command.h"
 
 static int open_job(struct job *job, const json_t *facts, struct error *err)
 {

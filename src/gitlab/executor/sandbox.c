@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "gitlab/executor/job.h"
 
 /* A folder that scripts need, which may lie within a hidden one. */

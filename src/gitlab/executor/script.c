@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
-#include "base/file.h"
-#include "exec/command.h"
+#include "base/os/file.h"
+#include "base/text/escape.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
+#include "host/exec/command.h"
 
 #define SPACES " \t\r\n"
 

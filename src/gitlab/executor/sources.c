@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "exec/command.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/git.h"
 #include "gitlab/executor/tree.h"
+#include "host/exec/command.h"
 
 static void add_flags(const struct job *job, const char *variable, const char *usual,
                       struct strv *out)

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "base/strv.h"
+#include "base/text/strv.h"
 
 enum { TREE_DEPTH_MAX = 500 };
 

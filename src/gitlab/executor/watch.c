@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/process.h"
-#include "base/spawn.h"
-#include "exec/ci.h"
-#include "exec/command.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
 #include "gitlab/executor/job.h"
+#include "host/exec/ci.h"
+#include "host/exec/command.h"
 
 enum { CHUNK_BYTES = 65536 };
 

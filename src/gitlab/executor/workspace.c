@@ -6,11 +6,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "exec/ci.h"
+#include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/git.h"
 #include "gitlab/executor/tree.h"
+#include "host/exec/ci.h"
 
 /* The lowest number that no running job has. Returns -1 on failure. */
 static int lock_number(const char *folder, const char *kind, int *ret_lock)

@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/lines.h"
-#include "base/units.h"
-#include "base/utf8.h"
-#include "exec/ci.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
+#include "base/text/units.h"
+#include "base/text/utf8.h"
 #include "gitlab/common/http.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/plan.h"
+#include "host/exec/ci.h"
 #include "model/spec.h"
 
 static const char *const files[] = CI_FILES;

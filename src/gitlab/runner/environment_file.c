@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "base/utf8.h"
+#include "base/os/file.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
+#include "base/text/utf8.h"
 
 static const struct text_limit file_limit = { MIB, "shorten it" };
 

@@ -2,7 +2,7 @@
  * A value in double quotes is a JSON string. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Adds those of its `environment_file`, if any, to its `environment`. */
 int environment_file_load(json_t *runner, struct error *err);

@@ -2,10 +2,10 @@
  * JSON. */
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "gitlab/runner/serve.h"
 #include "gitlab/runner/setup.h"
-#include "term/term.h"
+#include "ui/term/term.h"
 
 static int run(int argc, char **argv, struct error *err)
 {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "gitlab/common/glob.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/token.h"

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 struct planning {
     const json_t *payload, *runner, *variables;

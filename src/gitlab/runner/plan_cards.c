@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/plan.h"
 #include "model/machine.h"

@@ -2,7 +2,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "gitlab/runner/plan.h"
 
 /* Few enough digits that 128 bits hold them times any unit and scale. */

@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 #include "gitlab/runner/accepted.h"
 #include "gitlab/runner/poller.h"
 #include "gitlab/runner/token.h"

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/lines.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
 #include "gitlab/runner/plan.h"
 #include "gitlab/runner/poller.h"
 #include "gitlab/runner/token.h"

@@ -8,14 +8,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/identity.h"
-#include "exec/ci.h"
+#include "base/os/file.h"
+#include "base/os/identity.h"
 #include "gitlab/runner/accepted.h"
 #include "gitlab/runner/environment_file.h"
 #include "gitlab/runner/poller.h"
 #include "gitlab/runner/token.h"
 #include "gitlab/runner/tracker.h"
+#include "host/exec/ci.h"
 
 enum { ROUND_MS = 1000, STOPPING_ROUND_MS = 20 };
 

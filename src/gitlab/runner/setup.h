@@ -1,7 +1,7 @@
 /* setup.h - `tessel gitlab register`, `import` and `status`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* `asked` has each option by its name, as text, or for --class a list; and the `words` after the
  * action. */

@@ -6,17 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/escape.h"
-#include "base/file.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "exec/ci.h"
-#include "exec/command.h"
+#include "base/os/file.h"
+#include "base/os/spawn.h"
+#include "base/text/escape.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "gitlab/runner/environment_file.h"
 #include "gitlab/runner/setup.h"
 #include "gitlab/runner/token.h"
-#include "term/term.h"
+#include "host/exec/ci.h"
+#include "host/exec/command.h"
+#include "ui/term/term.h"
 
 struct import {
     json_t *servers, *changed, *left_out;

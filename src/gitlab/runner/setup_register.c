@@ -2,12 +2,12 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/paths.h"
-#include "base/units.h"
+#include "base/os/paths.h"
+#include "base/text/units.h"
 #include "gitlab/runner/setup.h"
 #include "gitlab/runner/token.h"
 #include "model/tag_needs.h"
-#include "term/term.h"
+#include "ui/term/term.h"
 
 /* Reads a token from the next line that has one; *ret stays NULL if none has. It reads no further,
  * since the next may not be typed yet, and gives up on a long stream with no token. */

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "api/client.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/os/file.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
 #include "config/config.h"
 #include "config/document.h"
 #include "config/runner_name.h"

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "gitlab/runner/setup.h"
 #include "model/needs.h"
-#include "term/table.h"
+#include "ui/term/table.h"
 
 static void add_row(struct table *table, const json_t *runner)
 {

@@ -8,9 +8,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/os/file.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 
 static const struct text_limit token_limit = { TOKEN_MAX_BYTES, "keep only the token in it" };
 static const struct text_limit ca_limit = { 4 * MIB, "keep only GitLab's CA in it" };

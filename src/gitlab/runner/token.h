@@ -1,7 +1,7 @@
 /* token.h - tokens' files, and what a runner tells GitLab of itself. */
 #pragma once
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gitlab/common/http.h"
 
 enum { TOKEN_MAX_BYTES = 65536 }; /* of what is searched for one */

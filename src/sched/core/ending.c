@@ -1,5 +1,5 @@
 /* What becomes of a job when its attempt ends: done, failed, or queued again. */
-#include "base/signame.h"
+#include "base/text/signame.h"
 #include "model/advice.h"
 #include "sched/core/core.h"
 

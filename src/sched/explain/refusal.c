@@ -1,7 +1,7 @@
 /* Why a job's needs can never be met, and what the machine has instead. */
 #include <inttypes.h>
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "match/match.h"
 #include "model/resources.h"
 #include "sched/explain/explain.h"

@@ -1,6 +1,6 @@
 /* A command line, with a word on each line. */
-#include "cli/submission.h"
 #include "fuzz.h"
+#include "ui/cli/submission.h"
 
 static void try_submission(const struct args *args)
 {

@@ -1,5 +1,5 @@
 /* What the engines' commands print. The linker sends the drivers' commands here, so none runs. */
-#include "engine/engine.h"
+#include "backend/engine/engine.h"
 #include "fuzz.h"
 
 static struct strbuf printed;

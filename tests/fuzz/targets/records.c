@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "cgroup/mounts.h"
-#include "engine/spool.h"
-#include "exec/record.h"
+#include "backend/engine/spool.h"
+#include "base/os/file.h"
 #include "fuzz.h"
+#include "host/cgroup/mounts.h"
+#include "host/exec/record.h"
+#include "host/probe/findings.h"
 #include "model/launch.h"
 #include "model/series.h"
-#include "probe/findings.h"
 
 static char spool_path[] = "/tmp/tessel-fuzz-XXXXXX";
 

@@ -1,6 +1,6 @@
 /* gitlab-runner's config.toml, as the JSON that Python's tomllib makes of it. The linker sends the
  * calls that would run Python or touch the configuration here. */
-#include "base/spawn.h"
+#include "base/os/spawn.h"
 #include "fuzz.h"
 #include "gitlab/runner/setup.h"
 

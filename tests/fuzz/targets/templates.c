@@ -1,5 +1,5 @@
 /* A job in each other engine's words: {"spec", "arguments", "gpu_arguments", "lists_gpus"}. */
-#include "engine/script.h"
+#include "backend/engine/script.h"
 #include "fuzz.h"
 
 static json_t *make_engine(const char *kind, const json_t *input)

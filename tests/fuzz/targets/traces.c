@@ -1,9 +1,9 @@
 /* The simulator's files, and a run of those that are small: a log, or a list of nodes, a line with
  * "===", and a list of tasks. */
 #include "fuzz.h"
-#include "simulate/draw.h"
-#include "simulate/pack.h"
-#include "simulate/replay.h"
+#include "tools/simulate/draw.h"
+#include "tools/simulate/pack.h"
+#include "tools/simulate/replay.h"
 
 #define DIVIDER "===\n"
 /* A few bytes can describe a run of minutes, which is no fault. */

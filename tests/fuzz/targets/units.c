@@ -1,15 +1,15 @@
 /* Single words: sizes, spans, numbers, times, signals, addresses, tags, and their escaping. */
 #include <signal.h>
 
-#include "base/address.h"
 #include "base/clock.h"
-#include "base/escape.h"
-#include "base/signame.h"
-#include "base/utf8.h"
+#include "base/os/address.h"
+#include "base/text/escape.h"
+#include "base/text/signame.h"
+#include "base/text/utf8.h"
 #include "fuzz.h"
 #include "gitlab/runner/plan.h"
 #include "model/tag_needs.h"
-#include "web/guard.h"
+#include "ui/web/guard.h"
 
 #define NOW_MS INT64_C(1800000000000)
 #define YEAR_10000_MS INT64_C(253402300800000)

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 
 #include "api/wire.h"
-#include "base/json_quick.h"
-#include "base/lines.h"
+#include "base/json/json_quick.h"
+#include "base/os/lines.h"
 #include "config/config.h"
 #include "fuzz.h"
 #include "model/spec.h"

@@ -1,6 +1,6 @@
 /* jansson is the judge of every answer. */
-#include "base/json.h"
-#include "base/json_quick.h"
+#include "base/json/json.h"
+#include "base/json/json_quick.h"
 #include "unit.h"
 
 static void check(const char *text, size_t size)

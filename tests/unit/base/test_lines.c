@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/lines.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
 #include "unit.h"
 
 enum { LIMIT = 80 }; /* bytes, and so 10 values */

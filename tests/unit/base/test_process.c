@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "unit.h"
 
 static void test_numbers_with_a_wider_meaning_are_refused(void **state)

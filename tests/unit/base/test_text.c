@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "base/escape.h"
-#include "base/lines.h"
+#include "base/os/lines.h"
 #include "base/random.h"
-#include "base/utf8.h"
+#include "base/text/escape.h"
+#include "base/text/utf8.h"
 
 static void test_any_bytes_survive_json(void **state)
 {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 static const struct parse_case {
     const char *name; /* the text */

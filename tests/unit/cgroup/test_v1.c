@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cgroup/tree.h"
+#include "host/cgroup/tree.h"
 
 static struct cgroup_tree open_without_v2(void)
 {

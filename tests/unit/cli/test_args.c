@@ -1,5 +1,5 @@
 /* Command lines become options and words, or an error that says what to type. */
-#include "cli/cli.h"
+#include "ui/cli/cli.h"
 #include "unit.h"
 
 static const struct args_case {

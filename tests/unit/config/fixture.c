@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "unit.h"
 
 static char folder[] = "/tmp/tessel-config-XXXXXX";

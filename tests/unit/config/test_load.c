@@ -1,5 +1,5 @@
 /* Files that load, and the message for each that does not. */
-#include "base/units.h"
+#include "base/text/units.h"
 #include "fixture.h"
 #include "unit.h"
 

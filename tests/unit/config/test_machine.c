@@ -1,5 +1,5 @@
 /* From a configuration and hardware to a machine, and to the same one through `config show`. */
-#include "base/units.h"
+#include "base/text/units.h"
 #include "fixture.h"
 #include "unit.h"
 

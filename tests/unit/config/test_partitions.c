@@ -1,5 +1,5 @@
 /* From partitions to nodes, and to the same nodes through `config show`. */
-#include "base/units.h"
+#include "base/text/units.h"
 #include "fixture.h"
 #include "unit.h"
 

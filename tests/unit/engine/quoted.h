@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* The caller frees it. */
 static inline char *requote(const char *text)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "engine/engine.h"
+#include "backend/engine/engine.h"
 #include "quoted.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 /* The keys that drivers own. */
-#include "engine/engine.h"
+#include "backend/engine/engine.h"
 #include "quoted.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 /* From an engine's settings and a job's needs to the command that submits it. */
-#include "engine/engine.h"
+#include "backend/engine/engine.h"
 #include "quoted.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "exec/family.h"
+#include "host/exec/family.h"
 #include "unit.h"
 
 /* As from a record with no shim in it. Nothing is signalled here. */

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "exec/record.h"
+#include "base/os/file.h"
+#include "host/exec/record.h"
 
 /* As version 1 shims write it; they may still be running under any later daemon. */
 #define MARK                                                                                       \

@@ -1,5 +1,5 @@
 /* Tokens and variables, as people save them. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/environment_file.h"
 #include "gitlab/runner/token.h"

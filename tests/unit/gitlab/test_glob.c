@@ -1,4 +1,4 @@
-#include "base/strbuf.h"
+#include "base/text/strbuf.h"
 #include "gitlab/common/glob.h"
 #include "unit.h"
 

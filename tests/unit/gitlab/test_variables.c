@@ -1,7 +1,7 @@
 /* A small payload must not cost much memory or time. */
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "gitlab/common/variables.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 /* The language apart from cards: values, precedence, refusals and limits. */
 #include "unit.h"
 
-#include "base/strbuf.h"
+#include "base/text/strbuf.h"
 #include "match/evaluate.h"
 #include "model/needs.h"
 

@@ -1,7 +1,7 @@
 /* Filters against a machine of mixed cards. */
 #include "unit.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "match/match.h"
 
 static struct label labels[] = {

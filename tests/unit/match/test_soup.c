@@ -1,8 +1,8 @@
 /* Random tokens: whatever is typed is refused or evaluated, with a message fit to print. */
 #include "unit.h"
 
-#include "base/units.h"
-#include "base/utf8.h"
+#include "base/text/units.h"
+#include "base/text/utf8.h"
 #include "match/match.h"
 
 enum { ROUNDS = 20000, MOST_PAIRS = 5 };

@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "unit.h"
 
 static char *folder;

@@ -1,6 +1,6 @@
 /* Quotas and memory limits, read from made-up /proc and cgroup trees. */
-#include "base/units.h"
-#include "probe/cgroup_limits.h"
+#include "base/text/units.h"
+#include "host/probe/cgroup_limits.h"
 #include "scratch.h"
 #include "unit.h"
 

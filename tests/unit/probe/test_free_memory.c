@@ -1,6 +1,6 @@
 /* Free memory, read from made-up /proc and cgroup trees. */
-#include "base/units.h"
-#include "probe/free_memory.h"
+#include "base/text/units.h"
+#include "host/probe/free_memory.h"
 #include "scratch.h"
 #include "unit.h"
 

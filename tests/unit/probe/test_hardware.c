@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/units.h"
-#include "probe/probe.h"
+#include "base/text/units.h"
+#include "host/probe/probe.h"
 #include "scratch.h"
 #include "unit.h"
 

@@ -1,8 +1,8 @@
 /* CPUs, cores and NUMA nodes, on machines that hwloc makes up and on this one. */
 #include <sched.h>
 
-#include "base/units.h"
-#include "probe/topology.h"
+#include "base/text/units.h"
+#include "host/probe/topology.h"
 #include "unit.h"
 
 static const struct topology_case {

@@ -1,7 +1,7 @@
 /* machines.h - machines for the scheduler's tests. */
 #pragma once
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "sched/sched.h"
 
 struct model {

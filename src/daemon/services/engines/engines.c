@@ -7,8 +7,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "backend/engine/engine.h"
 #include "base/clock.h"
-#include "engine/engine.h"
 
 static void on_timer(evutil_socket_t unused, short what, void *argument)
 {

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/engine/engine.h"
 #include "base/clock.h"
 #include "daemon/services/engines/engines.h"
-#include "engine/engine.h"
 
 /* A long sweep is so shared between this machine and the engine, and does not all move at once. */
 enum { OVERFLOW_WAITING_MAX = 100, LOOK_MIN_MS = 100, LOOK_MAX_MS = 10000 };

@@ -5,8 +5,8 @@
 
 #include "api/wire.h"
 #include "base/clock.h"
-#include "base/lines.h"
 #include "base/log.h"
+#include "base/os/lines.h"
 #include "daemon/core/children.h"
 #include "daemon/services/engines/engines.h"
 

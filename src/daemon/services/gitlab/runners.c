@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/lines.h"
 #include "base/log.h"
-#include "base/spawn.h"
-#include "exec/ci.h"
+#include "base/os/file.h"
+#include "base/os/lines.h"
+#include "base/os/spawn.h"
+#include "host/exec/ci.h"
 
 enum { RESTART_MS = 1000 };
 

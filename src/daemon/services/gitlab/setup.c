@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/trust.h"
+#include "base/os/file.h"
+#include "base/os/trust.h"
 #include "daemon/services/gitlab/runners.h"
 
 static int find_user(const json_t *runner, struct identity *ret, struct error *err)

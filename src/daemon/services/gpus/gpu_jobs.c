@@ -5,7 +5,7 @@
 #include "daemon/core/logs.h"
 #include "daemon/services/gpus/gpus.h"
 #include "daemon/services/gpus/idleness.h"
-#include "exec/samples.h"
+#include "host/exec/samples.h"
 #include "model/series.h"
 
 enum { STORE_EVERY_TICKS = 30, LAST_LOOK_PATIENCE_MS = 2000 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/core/daemon.h"
-#include "probe/report.h"
+#include "host/probe/report.h"
 
 enum { OCCUPANT_OUTSIDE = 0, OCCUPANT_NOBODY = -1 };
 

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/lines.h"
 #include "base/map.h"
-#include "base/paths.h"
-#include "base/process.h"
-#include "base/spawn.h"
+#include "base/os/lines.h"
+#include "base/os/paths.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
 
 enum { FIRST_PAUSE_MS = 1000, LONGEST_PAUSE_MS = 30000, REPORT_MAX_BYTES = 16 << 20 };
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/lines.h"
 #include "base/log.h"
-#include "base/trust.h"
+#include "base/os/lines.h"
+#include "base/os/trust.h"
 #include "daemon/core/accounts.h"
 #include "daemon/core/children.h"
 #include "daemon/core/settings.h"

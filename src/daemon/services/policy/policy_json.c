@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
 #include "daemon/core/accounts.h"
 #include "daemon/services/offers.h"
 #include "daemon/services/policy/policy.h"

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
-#include "base/utf8.h"
+#include "base/text/escape.h"
+#include "base/text/utf8.h"
 #include "daemon/core/events.h"
 #include "daemon/core/logs.h"
 #include "daemon/core/owners.h"

@@ -2,7 +2,7 @@
 
 #include "daemon/core/logs.h"
 #include "daemon/services/gpus/gpus.h"
-#include "exec/samples.h"
+#include "host/exec/samples.h"
 
 static json_t *read_samples(const struct job_record *job, enum attempt_file file)
 {

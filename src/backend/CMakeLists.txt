@@ -1,1 +1,0 @@
-tessel_library(backend model cgroup exec PkgConfig::libevent)

@@ -1,0 +1,84 @@
+#include "backend/engine/script.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text/escape.h"
+#include "base/text/units.h"
+
+extern const char supervisor_sh[];
+
+/* Whether the variable describes the submitter's job, machine or shell, and so would be wrong where
+ * the job runs. The submitter may be within a job of any engine. */
+static bool is_local_variable(const char *name)
+{
+    for (const struct driver *const *it = engine_drivers; *it; it++)
+        if ((*it)->job_variables && name_matches_any(name, (*it)->job_variables))
+            return true;
+    return name_matches_any(
+        name, WORDS_OF("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
+                       "TESSEL_GPUS", "TESSEL_JOB_*", "TESSEL_TASK", "TESSEL_ATTEMPT",
+                       "TESSEL_CPUS", "TMPDIR", "HOSTNAME", "XDG_RUNTIME_DIR", "PWD", "OLDPWD",
+                       "IFS", "OPTIND", "_", "UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS"));
+}
+
+void script_list_variables(const struct launch *launch, bool (*can_carry)(const char *name),
+                           struct strv *out)
+{
+    const struct strv *submitted = &launch->spec->context.env;
+    AUTO_STRV struct strv forced = { 0 };
+    /* What a local job with a log would get; the engine chooses the cards. */
+    struct launch local = *launch;
+    local.grant = &(struct grant){ 0 };
+    local.log = REMOTE_LOG_FILE;
+    launch_environment(&local, &forced, out);
+    for (size_t i = 0; i < submitted->count; i++) {
+        AUTO_FREE char *name = xstrndup(submitted->items[i], strcspn(submitted->items[i], "="));
+        if (strchr(submitted->items[i], '=') && can_carry(name) && !is_local_variable(name))
+            strv_add(out, submitted->items[i]);
+    }
+    for (size_t i = 0; i < forced.count; i++)
+        if (!name_matches_any(forced.items[i], WORDS_OF("TESSEL_GPUS=*", "*_VISIBLE_DEVICES=*")))
+            strv_add(out, forced.items[i]);
+}
+
+static void add_line(struct strbuf *out, const char *before, const char *word)
+{
+    strbuf_puts(out, before);
+    shell_quote(out, word);
+    strbuf_puts(out, "\n");
+}
+
+void script_write_environment(const struct launch *launch, struct strbuf *out)
+{
+    AUTO_STRV struct strv variables = { 0 };
+    script_list_variables(launch, shell_is_name, &variables);
+    for (size_t i = 0; i < variables.count; i++)
+        add_line(out, "export ", variables.items[i]);
+}
+
+void script_write(const struct engine_job *job, struct strbuf *out)
+{
+    const struct launch *launch = job->launch;
+    const struct spec *spec = launch->spec;
+    const char *id_variable = engine_driver(job->engine)->id_variable;
+    AUTO_FREE char *output =
+        spec->output ? spec_output_path(spec, launch->id, &launch->task) : NULL;
+    assert(shell_is_name(id_variable));
+    add_line(out, "tessel_dir=", job->folder);
+    add_line(out, "tessel_cwd=", spec->cwd);
+    add_line(out, "tessel_out=", output ?: "");
+    strbuf_printf(out, "tessel_id=${%s:-unknown} tessel_mark=TESSEL_JOB_ID=%" PRId64 "\n",
+                  id_variable, launch->id);
+    strbuf_printf(out, "tessel_umask=%03o tessel_attempt=%d tessel_scratch=%" PRId64 "\n",
+                  spec->context.umask, launch->attempt, spec->needs.scratch);
+    strbuf_printf(out, "tessel_limit=%" PRId64 " tessel_grace=%" PRId64 "\nset --",
+                  howmany(engine_time_ms(job), SECOND_MS),
+                  howmany(launch->kill_after_ms, SECOND_MS));
+    for (size_t i = 0; i < spec->command.count; i++) {
+        strbuf_puts(out, " ");
+        shell_quote(out, spec->command.items[i]);
+    }
+    strbuf_printf(out, "\n%s", supervisor_sh);
+}

@@ -1,0 +1,1 @@
+tessel_library(local model cgroup exec PkgConfig::libevent)

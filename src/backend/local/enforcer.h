@@ -1,0 +1,64 @@
+/* enforcer.h - turns grants on this host into cgroups. */
+#pragma once
+
+#include "backend/local/card_nodes.h"
+#include "host/cgroup/tree.h"
+#include "model/launch.h"
+
+/* How an attempt's cgroup was made. Its shim may leave a spare, for the next that is the same. */
+struct cgroup_recipe {
+    char *settings; /* in words, with the owner; NULL for none */
+    struct cgroup spare;
+    int64_t mem;
+    bool is_left; /* by its shim, for the daemon to set aside */
+};
+
+void cgroup_recipe_free(struct cgroup_recipe *recipe);
+
+enum { RECIPES_KEPT = 16 };
+
+/* Starts as { 0 }, which enforces nothing. */
+struct enforcer {
+    struct cgroup_tree tree;
+    int lock; /* on TREE_LOCK_FILE */
+    bool sheltered, opened, on;
+    int64_t total_cpu_milli, processes;
+    struct card_nodes nodes;
+    const char *logout_remedy;                /* NULL unless logging out would kill the jobs */
+    struct cgroup_recipe ended[RECIPES_KEPT]; /* the latest first */
+};
+
+struct enforcer_settings {
+    bool advisory;
+    const char *name;   /* of the tree; the same at each start */
+    const char *anchor; /* as for cgroup_tree_open() */
+    const struct hardware *hardware;
+    const struct machine *machine;
+    int64_t processes; /* 0 for a part of what the kernel allows */
+};
+
+/* Applies to the jobs that start from now on. */
+void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings);
+
+/* What holds those jobs; no cgroup at the advisory level. */
+const struct cgroup *enforcer_tree(const struct enforcer *enforcer);
+
+/* Names an attempt's cgroup, and then makes it. */
+struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch);
+int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
+                    const struct launch *launch, struct cgroup_recipe *ret, struct error *err);
+/* For an attempt whose shim has reported its end: takes its recipe, and deals with the empty cgroup
+ * that an attached one may leave. */
+void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
+                       struct cgroup_recipe *recipe);
+/* A shim removes its own, unless it is killed. */
+void enforcer_remove_spares(const struct enforcer *enforcer);
+
+/* Makes the tree again, if the last shim of an earlier daemon has removed it. */
+int enforcer_mend(const struct enforcer *enforcer, struct error *err);
+
+/* The `enforcement` of `tessel status --json`. */
+json_t *enforcer_to_json(const struct enforcer *enforcer);
+
+/* Removes the tree unless it holds jobs. */
+void enforcer_free(struct enforcer *enforcer);

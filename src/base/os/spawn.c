@@ -1,0 +1,117 @@
+#include "base/os/spawn.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/os/file.h"
+#include "base/text/units.h"
+
+static sigset_t signal_mask(const struct spawn *order)
+{
+    sigset_t mask;
+    (order->block_signals ? sigfillset : sigemptyset)(&mask);
+    return mask;
+}
+
+static pid_t spawn_as_self(const struct spawn *order)
+{
+    AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t moves;
+    posix_spawn_file_actions_init(&moves);
+    for (int fd = 0; fd < order->n_fds; fd++)
+        if (order->fds[fd] >= 0)
+            posix_spawn_file_actions_adddup2(&moves, order->fds[fd], fd);
+    if (order->cwd)
+        posix_spawn_file_actions_addchdir_np(&moves, order->cwd);
+
+    sigset_t all, mask = signal_mask(order);
+    sigfillset(&all);
+    AUTO(posix_spawnattr_destroy) posix_spawnattr_t settings;
+    posix_spawnattr_init(&settings);
+    posix_spawnattr_setsigdefault(&settings, &all);
+    posix_spawnattr_setsigmask(&settings, &mask);
+    posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                            (order->own_session ? POSIX_SPAWN_SETSID : 0));
+    pid_t pid;
+    int cause =
+        posix_spawnp(&pid, order->program, &moves, &settings, (char **)order->argv, order->env);
+    return cause ? -cause : pid;
+}
+
+static _Noreturn void become_program(const struct spawn *order)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t mask = signal_mask(order);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    if (order->own_session)
+        setsid();
+    for (int fd = 0; fd < order->n_fds; fd++)
+        if (order->fds[fd] >= 0)
+            dup2(order->fds[fd], fd);
+    close_from(order->n_fds);
+    file_write_existing("/proc/self/oom_score_adj", "0"); /* the caller may be sheltered */
+    if (chdir("/") == 0 && identity_assume(order->identity) == 0 &&
+        (!order->cwd || chdir(order->cwd) == 0)) {
+        if (order->prepare)
+            order->prepare(order->context);
+        execvpe(order->program, (char **)order->argv, order->env);
+    }
+    dprintf(STDERR_FILENO, "user %u cannot run %s: %m\n", order->identity->uid, order->program);
+    _exit(127);
+}
+
+static pid_t spawn_as_other(const struct spawn *order)
+{
+    /* Or a signal to the child would run the caller's handlers. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t pid = fork();
+    if (pid == 0)
+        become_program(order);
+    pid = pid < 0 ? -errno : pid;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+pid_t spawn(const struct spawn *order)
+{
+    /* No move may overwrite a later one's source. */
+    struct spawn safe = *order;
+    pid_t pid = 0;
+    for (int i = 0; i < order->n_fds; i++)
+        if (order->fds[i] >= 0 && order->fds[i] < order->n_fds &&
+            (safe.fds[i] = fcntl(order->fds[i], F_DUPFD_CLOEXEC, order->n_fds)) < 0)
+            pid = -errno;
+    safe.program = order->program ?: order->argv[0];
+    if (!pid)
+        pid = order->identity && geteuid() == 0 ? spawn_as_other(&safe) : spawn_as_self(&safe);
+    for (int i = 0; i < order->n_fds; i++)
+        if (safe.fds[i] != order->fds[i])
+            drop_fd(&safe.fds[i]);
+    return pid;
+}
+
+bool spawn_and_read(const char *const *argv, char *const *env, struct strbuf *out)
+{
+    int ends[2] = { -1, -1 }, status = -1;
+    pid_t pid = pipe2(ends, O_CLOEXEC) < 0
+                    ? -errno
+                    : spawn(&(struct spawn){
+                          .argv = argv, .env = env, .fds = { -1, ends[1], ends[1] }, .n_fds = 3 });
+    AUTO_CLOSE int reader = ends[0];
+    drop_fd(&ends[1]);
+    if (pid < 0) {
+        strbuf_printf(out, "cannot run %s: %s", argv[0], strerror(-pid));
+        return false;
+    }
+    fd_read_all(reader, (size_t)MIB, out);
+    drop_fd(&reader);
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return status == 0;
+}

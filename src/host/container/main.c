@@ -1,0 +1,153 @@
+/* tessel-container, as the shim runs it, in the state folder:
+ *
+ *     tessel-container keep STATE_DIR     with its orders on stdin, once the record is marked
+ *     tessel-container remove NAME COUNT  after one that was killed */
+#include <fcntl.h>
+#include <grp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/os/file.h"
+#include "base/os/paths.h"
+#include "host/container/ci_keep.h"
+#include "host/container/enclose.h"
+#include "host/container/image.h"
+#include "host/container/run.h"
+#include "host/container/stage.h"
+#include "host/exec/command.h"
+#include "host/exec/output_file.h"
+
+static int run_all(const struct keeper *keeper, struct service *services, struct error *err)
+{
+    const struct parts *parts = &keeper->launch->spec->parts;
+    for (size_t i = 1; i < parts->count; i++)
+        if (run_service(keeper, i, &services[i], err) < 0)
+            return error_prefix(err, "cannot start the service %s", parts->items[i].alias);
+    if (run_part(keeper, 0, KEEPER_CHANNEL_FD, &services[0].podman, err) < 0 ||
+        podman_finish(&services[0].podman, err) < 0)
+        return error_prefix(err, "cannot start its container");
+    return 0;
+}
+
+static int open_output_file(const struct keeper *keeper, struct error *err)
+{
+    const struct launch *launch = keeper->launch;
+    if (!launch->spec->output)
+        return 0;
+    int file = keeper_open_as_owner(keeper, launch->log, launch_output_flags(launch));
+    AUTO_CLOSE int fd =
+        file < 0 ? file : output_file_hand_over(KEEPER_STDOUT_FD, file, keeper->record->uid);
+    if (fd < 0)
+        return error_set(err, EIO, "cannot write to %.300s: %s", launch->log, strerror(-fd));
+    dup3(fd, KEEPER_STDOUT_FD, O_CLOEXEC);
+    dup3(fd, KEEPER_STDERR_FD, O_CLOEXEC);
+    return 0;
+}
+
+static int prepare(struct keeper *keeper, struct error *err)
+{
+    const struct parts *parts = &keeper->launch->spec->parts;
+    if (open_output_file(keeper, err) < 0 || program_find("tessel-init", &keeper->init, err) < 0 ||
+        stage_prepare(keeper, keeper->launch->spec->cwd, keeper->launch->spec->cwd, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < parts->count; i++)
+        if (image_provide(keeper, parts->items[i].image, PULL_IF_MISSING, err) < 0)
+            return error_result(err);
+    return enclose_parts(keeper, err);
+}
+
+static void report_failure(const struct error *err)
+{
+    struct init_note note = { .kind = NOTE_FAILED, .status = EXIT_TESSEL_FAILED };
+    if (strstr(err->text, "CDI device"))
+        snprintf(note.text, sizeof note.text, "%.300s; as root, run `%s`", err->text,
+                 "nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml");
+    else
+        snprintf(note.text, sizeof note.text, "%.399s", err->text);
+    send(KEEPER_CHANNEL_FD, &note, sizeof note, MSG_NOSIGNAL);
+}
+
+static void keep(struct keeper *keeper)
+{
+    size_t count = keeper->launch->spec->parts.count;
+    struct service services[1 + SERVICES_MAX];
+    for (size_t i = 0; i < COUNT_OF(services); i++)
+        services[i] = (struct service){ .channel = -1 };
+    struct error err;
+    int result = prepare(keeper, &err) ?: run_all(keeper, services, &err);
+    if (result < 0)
+        report_failure(&err);
+    run_stop_services(services, count);
+    if (keeper->images.count == count && (result < 0 || count > 1))
+        podman_remove(keeper->name, count, keeper->podman_env);
+    stage_remove(keeper->stage);
+}
+
+/* Its own user's podman needs their settings. Another's job has no say in root's. */
+static void choose_environment(struct keeper *keeper)
+{
+    if (keeper_is_foreign(keeper)) {
+        setgroups(0, NULL);
+        setenv("PATH", SYSTEM_PATH, false);
+    } else {
+        setenv("PATH", keeper_getenv(keeper, "PATH") ?: "/usr/bin:/bin", true);
+    }
+    keeper->podman_env = keeper_is_foreign(keeper) || !keeper->context->env.count
+                             ? environ
+                             : keeper->context->env.items;
+}
+
+static int take_orders(const char *state_dir)
+{
+    for (int fd = KEEPER_CHANNEL_FD; fd < KEEPER_FDS_END; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    AUTO_STRBUF struct strbuf text = { 0 };
+    fd_read_all(STDIN_FILENO, SIZE_MAX, &text);
+    AUTO_JSON json_t *orders = json_loadb(strbuf_text(&text), text.length, 0, NULL);
+    AUTO(owned_launch_free) struct owned_launch owned = { 0 };
+    AUTO(context_free) struct context context = { 0 };
+    AUTO_RECORD struct record record = record_from_json(json_object_get(orders, "record"));
+    struct error err;
+    if (launch_from_json(json_object_get(orders, "launch"), &owned, &err) < 0 ||
+        context_from_json(json_object_get(orders, "context"), &context, &err) < 0) {
+        report_failure(&err);
+        return EXIT_FAILURE;
+    }
+    command_drop_enclosing_job(&context.env); /* podman has a use for TMPDIR too */
+    AUTO_FREE char *name = record_container_name(&record, owned.launch.id);
+    AUTO_FREE char *stage = stage_path(name);
+    struct keeper keeper = { &owned.launch,
+                             &context,
+                             &record,
+                             state_dir,
+                             json_get_bool(orders, "terminal"),
+                             name,
+                             .stage = stage,
+                             .image_configs = json_array() };
+    choose_environment(&keeper);
+    if (!owned.spec.gitlab)
+        keep(&keeper);
+    else if (ci_keep(&keeper, &err) < 0)
+        report_failure(&err);
+    free(keeper.init);
+    json_decref(keeper.image_configs);
+    strv_free(&keeper.images);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 3 && strcmp(argv[1], "keep") == 0)
+        return take_orders(argv[2]);
+    if (argc != 4 || strcmp(argv[1], "remove") != 0) {
+        fputs("tessel-container keeps a job's containers; see `tessel --help`\n", stderr);
+        return 2;
+    }
+    AUTO_FREE char *stage = stage_path(argv[2]);
+    setenv("PATH", SYSTEM_PATH, false);
+    podman_remove(argv[2], strtoul(argv[3], NULL, 10), environ);
+    podman_remove_volumes(argv[2], environ);
+    stage_remove(stage);
+    return EXIT_SUCCESS;
+}

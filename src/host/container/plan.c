@@ -1,0 +1,130 @@
+#include "host/container/plan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "host/exec/command.h"
+#include "host/exec/environment.h"
+
+static bool has_card(const struct keeper *keeper, size_t part, size_t position)
+{
+    size_t i;
+    const json_t *card;
+    json_array_foreach(json_object_get(keeper->request, "cards"), i, card)
+        if (json_integer_value(card) == (json_int_t)position)
+            return true;
+    return !keeper->request && parts_has_card(&keeper->launch->spec->parts, part, position);
+}
+
+struct grant plan_part_grant(const struct keeper *keeper, size_t part)
+{
+    const struct grant *grant = keeper->launch->grant;
+    struct grant own = { 0 };
+    for (size_t i = 0; i < grant->n_cards; i++)
+        if (has_card(keeper, part, i))
+            APPEND(own.cards, own.n_cards) = grant->cards[i];
+    return own;
+}
+
+char *plan_visible_devices(const struct grant *cards)
+{
+    AUTO_STRBUF struct strbuf uuids = { 0 };
+    for (size_t i = 0; i < cards->n_cards; i++)
+        strbuf_printf(&uuids, "%s%s", i ? "," : "", cards->cards[i].uuid);
+    return xasprintf("NVIDIA_VISIBLE_DEVICES=%s", uuids.length ? uuids.data : "void");
+}
+
+static void list_variables(const struct keeper *keeper, size_t part, struct strv *out)
+{
+    const struct strv *inherited =
+        part ? &keeper->launch->spec->parts.items[part].env : &keeper->context->env;
+    json_to_strv(json_object_get(keeper->request, "env"), out);
+    for (size_t i = 0; !keeper->request && i < inherited->count; i++)
+        if (part || !variable_is_about_the_host(inherited->items[i], keeper->launch->spec->cwd))
+            strv_add(out, inherited->items[i]);
+
+    AUTO(grant_free) struct grant cards = plan_part_grant(keeper, part);
+    struct spec spec = *keeper->launch->spec;
+    spec.needs.cpu_milli = parts_cpu_milli(&spec.parts, &spec.needs, part);
+    spec.needs.gpus = (int64_t)cards.n_cards;
+    struct launch launch = *keeper->launch;
+    launch.spec = &spec;
+    launch.grant = &cards;
+    launch.gpus_by_index = false; /* a container numbers its cards anew */
+    AUTO_STRV struct strv forced = { 0 };
+    AUTO_STRV struct strv defaults = { 0 };
+    job_environment(&launch, keeper->record, keeper->state_dir, &forced, &defaults);
+    strv_add_owned(&forced, plan_visible_devices(&cards));
+    command_merge_env(out, &forced, &defaults);
+}
+
+static void add_text(struct strbuf *out, const char *text)
+{
+    strbuf_add(out, text, strlen(text) + 1);
+}
+
+static void add_image_variables(struct strbuf *out, const json_t *variables)
+{
+    add_text(out, "PATH=" SYSTEM_PATH);
+    add_text(out, "container=podman");
+    size_t i;
+    const json_t *variable;
+    json_array_foreach(variables, i, variable)
+        if (json_is_string(variable) && strchr(json_string_value(variable), '='))
+            add_text(out, json_string_value(variable));
+}
+
+static uint64_t signal_bits(const sigset_t *set)
+{
+    uint64_t bits = 0;
+    for (int number = 1; number < NSIG; number++)
+        bits |= (uint64_t)(sigismember(set, number) == 1) << (number - 1);
+    return bits;
+}
+
+static void add_context(struct strbuf *out, const struct context *context)
+{
+    strbuf_printf(out, "%u%c%d%c%" PRIu64 "%c%" PRIu64 "%c", context->umask, 0, context->nice, 0,
+                  signal_bits(&context->ignored), 0, signal_bits(&context->blocked), 0);
+}
+
+/* As Docker does it: an entrypoint that is given also drops the image's command, and [""] is none.
+ */
+static void list_ci_words(const json_t *request, const json_t *image, struct strv *out)
+{
+    const json_t *entrypoint = json_object_get(request, "entrypoint"),
+                 *command = json_object_get(request, "command");
+    bool given = json_array_size(entrypoint) > 0;
+    json_to_strv(given ? entrypoint : json_object_get(image, "Entrypoint"), out);
+    if (out->count == 1 && !*out->items[0])
+        strv_free(out);
+    json_to_strv(given || json_array_size(command) ? command : json_object_get(image, "Cmd"), out);
+}
+
+void plan_write(const struct keeper *keeper, size_t part, struct strbuf *out)
+{
+    const struct spec *spec = keeper->launch->spec;
+    const struct context plain = { .umask = 022, .nice = keeper->context->nice };
+    const json_t *image = json_array_get(keeper->image_configs, part);
+    AUTO_STRV struct strv words = { 0 };
+    if (keeper->request)
+        list_ci_words(keeper->request, image, &words);
+    else if (!part)
+        strv_add_all(&words, (const char *const *)spec->command.items);
+    AUTO_FREE char *count = xasprintf("%zu", words.count);
+    add_text(out, part               ? ROLE_SERVICE
+                  : keeper->request  ? ROLE_STEPS
+                  : keeper->terminal ? ROLE_TERMINAL
+                                     : ROLE_MAIN);
+    add_text(out, spec->parts.items[part].alias ?: "");
+    add_text(out, part ? "" : json_get_string(keeper->request, "cwd") ?: spec->cwd);
+    add_context(out, part ? &plain : keeper->context);
+    add_text(out, count);
+    for (size_t i = 0; i < words.count; i++)
+        add_text(out, words.items[i]);
+    add_image_variables(out, json_object_get(image, "Env"));
+    AUTO_STRV struct strv variables = { 0 };
+    list_variables(keeper, part, &variables);
+    for (size_t i = 0; i < variables.count; i++)
+        add_text(out, variables.items[i]);
+}

@@ -1,0 +1,12 @@
+/* plan.h - what tessel-init is to run in one part: see exec/init_protocol.h. */
+#pragma once
+
+#include "host/container/keeper.h"
+
+void plan_write(const struct keeper *keeper, size_t part, struct strbuf *out);
+
+/* The part's own cards. Only they are set, and they are the caller's to free. */
+struct grant plan_part_grant(const struct keeper *keeper, size_t part);
+
+/* "NVIDIA_VISIBLE_DEVICES=...", which the caller frees. */
+char *plan_visible_devices(const struct grant *cards);

@@ -1,0 +1,57 @@
+/* tessel-probe - print this host's CPUs, memory and GPUs as JSON lines (see findings.h), or
+ * watch one card (see watch.h). */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/os/file.h"
+#include "host/probe/cgroup_limits.h"
+#include "host/probe/findings.h"
+#include "host/probe/nvidia.h"
+#include "host/probe/topology.h"
+#include "host/probe/watch.h"
+
+/* Moves standard output to a descriptor of its own, so that nothing a driver prints or starts can
+ * break a line or hold the pipe open. */
+static int claim_output(struct error *err)
+{
+    int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (fd < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return error_set(err, errno, "cannot duplicate standard output: %m; raise `ulimit -n`");
+    return fd;
+}
+
+static int discover_host(int fd, struct error *err)
+{
+    AUTO(hardware_free) struct hardware host = { 0 };
+    if (topology_read(&host, err) < 0)
+        return error_result(err);
+    struct cgroup_limits limits = cgroup_limits_read("");
+    host.cpu_milli = MIN(host.cpu_milli, limits.cpu_milli);
+    host.mem = MIN(host.mem, limits.mem);
+    findings_send_host(fd, &host);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    /* If the driver hangs, neither outlive the caller nor keep its locks and sockets. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close_from(STDERR_FILENO + 1);
+    reserve_standard_fds();
+
+    struct error err;
+    int fd = claim_output(&err);
+    if (fd >= 0 && argc == 4 && strcmp(argv[1], "watch") == 0)
+        watch_card(fd, argv[2], (uint32_t)strtoul(argv[3], NULL, 10));
+    if (fd < 0 || discover_host(fd, &err) < 0) {
+        fprintf(stderr, "tessel-probe: %s\n", err.text);
+        return EXIT_FAILURE;
+    }
+    nvidia_discover(fd, argc > 1 && strcmp(argv[1], "without") == 0 ? argv + 2 : argv + argc);
+    findings_send_done(fd);
+    return EXIT_SUCCESS;
+}

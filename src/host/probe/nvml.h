@@ -1,0 +1,126 @@
+/* nvml.h - NVIDIA's management library, loaded at run time so that tessel needs no driver.
+ *
+ * Any call into it can hang or crash on a sick card: use it only in a process that can be lost.
+ * To bind another function, add a member to struct nvml and a row to the table in nvml.c. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/text/strv.h"
+
+enum nvml_code {
+    NVML_SUCCESS = 0,
+    NVML_NOT_SUPPORTED = 3,
+    NVML_NO_PERMISSION = 4,
+    NVML_NOT_FOUND = 6,
+    NVML_BUFFER_TOO_SMALL = 7,
+    NVML_DRIVER_NOT_LOADED = 9,
+    NVML_TIMEOUT = 10,
+    NVML_FUNCTION_NOT_FOUND = 13,
+    NVML_GPU_LOST = 15,
+    NVML_RESET_REQUIRED = 16,
+    NVML_VERSION_MISMATCH = 18,
+};
+
+struct nvml_device;
+
+struct nvml_pci {
+    char legacy_bus_id[16];
+    uint32_t domain, bus, device, device_id, subsystem_id;
+    char bus_id[32]; /* "00000000:3B:00.0" */
+};
+
+struct nvml_memory {
+    uint64_t total, free, used;
+};
+
+struct nvml_utilisation {
+    uint32_t gpu, memory;
+};
+
+struct nvml_process {
+    uint32_t pid;
+    uint64_t mem; /* all ones if unknown */
+    uint32_t gpu_instance, compute_instance;
+};
+
+struct nvml_sample {
+    uint32_t pid;
+    uint64_t time_us;
+    uint32_t sm, mem, encoder, decoder;
+};
+
+enum { NVML_EVENT_DOUBLE_BIT = 0x2, NVML_EVENT_XID = 0x8, NVML_LINKS = 18 };
+
+struct nvml_event {
+    struct nvml_device *device;
+    uint64_t type, data;
+    uint32_t gpu_instance, compute_instance; /* all ones for the whole card */
+};
+
+typedef int nvml_processes_fn(struct nvml_device *device, uint32_t *count,
+                              struct nvml_process *list);
+
+_Static_assert(sizeof(struct nvml_process) == 24, "the layout is NVML's");
+_Static_assert(sizeof(struct nvml_sample) == 32, "the layout is NVML's");
+_Static_assert(sizeof(struct nvml_pci) == 68, "the layout is NVML's");
+_Static_assert(sizeof(struct nvml_memory) == 24, "the layout is NVML's");
+
+struct nvml {
+    int (*init)(void);
+    int (*shutdown)(void);
+    const char *(*error_string)(int code);
+    int (*get_count)(uint32_t *count);
+    int (*get_device)(uint32_t index, struct nvml_device **device);
+    int (*get_uuid)(struct nvml_device *device, char *text, uint32_t size);
+    int (*get_name)(struct nvml_device *device, char *text, uint32_t size);
+
+    /* NULL if the driver lacks them: use NVML_TRY. */
+    int (*get_capability)(struct nvml_device *device, int *major, int *minor);
+    int (*get_memory)(struct nvml_device *device, struct nvml_memory *memory);
+    int (*get_minor)(struct nvml_device *device, uint32_t *minor);
+    int (*get_pci)(struct nvml_device *device, struct nvml_pci *pci);
+    int (*get_utilisation)(struct nvml_device *device, struct nvml_utilisation *rates);
+    nvml_processes_fn *get_compute_processes;
+
+    /* The same, and their lack is not worth a remark. */
+    nvml_processes_fn *get_graphics_processes, *get_mps_processes;
+    int (*get_samples)(struct nvml_device *device, struct nvml_sample *list, uint32_t *count,
+                       uint64_t since_us);
+    int (*get_mig_mode)(struct nvml_device *device, uint32_t *current, uint32_t *pending);
+    int (*get_mig_bound)(struct nvml_device *device, uint32_t *count);
+    int (*get_mig_device)(struct nvml_device *device, uint32_t index,
+                          struct nvml_device **instance);
+    int (*get_gpu_instance)(struct nvml_device *instance, uint32_t *id);
+    int (*get_compute_instance)(struct nvml_device *instance, uint32_t *id);
+    int (*get_link_state)(struct nvml_device *device, uint32_t link, int *on);
+    int (*get_link_peer)(struct nvml_device *device, uint32_t link, struct nvml_pci *pci);
+    int (*get_common_ancestor)(struct nvml_device *a, struct nvml_device *b, int *level);
+    int (*create_events)(void **set);
+    int (*register_events)(struct nvml_device *device, uint64_t mask, void *set);
+    int (*wait_event)(void *set, struct nvml_event *event, uint32_t ms);
+};
+
+#define NVML_TRY(function, ...) ((function) ? (function)(__VA_ARGS__) : NVML_FUNCTION_NOT_FOUND)
+
+/* Loads the library for good, without initialising it, and adds the names of the optional functions
+ * that it lacks to `lacking`. ENOENT means that it is not installed. */
+int nvml_load(struct nvml *ret, struct strv *lacking, struct error *err);
+
+/* The cause and the fix of a failed call, for the user. The caller frees it. */
+char *nvml_explain(const struct nvml *nvml, int code);
+/* Only the cause. */
+char *nvml_cause(const struct nvml *nvml, int code);
+
+struct nvml_instance {
+    struct nvml_device *device;
+    uint32_t index;
+};
+
+/* Returns whether the card is in MIG mode, and appends its instances; there may be none. */
+bool nvml_list_instances(const struct nvml *nvml, struct nvml_device *card,
+                         struct nvml_instance **ret, size_t *ret_count);
+
+/* As sysfs spells it, in CARD_PCI_SIZE bytes; false if it makes no sense. */
+bool nvml_pci_address(const struct nvml_pci *pci, char *ret);

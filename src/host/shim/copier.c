@@ -1,0 +1,76 @@
+#include "host/shim/copier.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/os/fd_pass.h"
+#include "base/os/file.h"
+#include "host/exec/inherit.h"
+#include "host/exec/output_file.h"
+#include "host/shim/output.h"
+
+enum { SOCKET_FD = STDIN_FILENO };
+
+/* Returns why some output is missing, as an errno; else 0. */
+static int copy(const struct launch *launch)
+{
+    int fds[HANDED_FDS];
+    if (fds_receive(SOCKET_FD, fds, HANDED_FDS) < 0)
+        return 0;
+    AUTO_FREE char *path = realpath(launch->log, NULL);
+    struct output output = { fds[HANDED_PIPE], fds[HANDED_FILE], .path = path };
+    fcntl(output.pipe, F_SETFL, O_NONBLOCK);
+    inherit_apply_limits(&launch->spec->context);
+    output_pump_until(&output, SOCKET_FD);
+    output_close(&output);
+    return output.drop_cause;
+}
+
+/* In a session of its own, it outlasts the sweep after a killed shim, and writes what is left. */
+static _Noreturn void become_copier(const struct launch *launch, int socket)
+{
+    dup2(socket, SOCKET_FD);
+    close_from(STDERR_FILENO + 1);
+    setsid();
+    if (chdir("/") < 0 || identity_assume(launch->owner) < 0)
+        _exit(EXIT_FAILURE);
+    prctl(PR_SET_DUMPABLE, 0); /* it has a copy of the shim's memory */
+    int cause = copy(launch);
+    send(SOCKET_FD, &cause, sizeof cause, MSG_NOSIGNAL);
+    _exit(EXIT_SUCCESS);
+}
+
+int copier_start(const struct launch *launch, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, EIO, "cannot prepare to run it: %m");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    long pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (pid == 0)
+        become_copier(launch, theirs);
+    return pid < 0 ? error_set(err, EIO, "cannot make a process for it: %m") : take_fd(&ours);
+}
+
+void copier_close(int copier)
+{
+    shutdown(copier, SHUT_WR);
+}
+
+void copier_conclude(int copier, const struct launch *launch, struct outcome *outcome)
+{
+    int cause = 0;
+    bool answered = recv(copier, &cause, sizeof cause, MSG_DONTWAIT) == sizeof cause;
+    if ((cause || !answered) && !outcome->reason.code &&
+        (outcome->exit_code == 0 || outcome->signal == SIGPIPE))
+        reason_set(&outcome->reason, REASON_LOST, "lost output that was meant for %.300s: %s",
+                   launch->log,
+                   answered ? strerror(cause) : "the process that wrote it was killed");
+}

@@ -1,0 +1,213 @@
+/* tessel-shim serve|tidy STATE_DIR, or sweep|sweep-late STATE_DIR JOB RECORD: started by the
+ * daemon, in the state folder, and never by hand. A daemon of an earlier release says `run` in the
+ * second form, with one attempt's descriptors in place and its launch on stdin. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/os/fd_pass.h"
+#include "base/os/file.h"
+#include "host/cgroup/spare.h"
+#include "host/exec/inherit.h"
+#include "host/exec/scratch.h"
+#include "host/shim/alarm.h"
+#include "host/shim/shim.h"
+#include "model/mark.h"
+
+/* A longer job gains nothing by a spare, and somebody may have changed its limits by hand. */
+enum { SPARE_JOB_MAX_MS = 500 };
+
+/* What lasts from one attempt to the next. */
+struct post {
+    const char *state_dir;
+    pid_t daemon;
+    struct process_id self;
+    struct cgroup left, spare, tree; /* what its last attempt left for the daemon, and where */
+};
+
+static int read_launch(int file, struct owned_launch *ret, struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    fd_read_all(file, SIZE_MAX, &text);
+    return launch_parse(strbuf_text(&text), ret, err);
+}
+
+static int begin(struct shim *shim, struct process_id self, const struct starter *starter,
+                 struct error *err)
+{
+    const struct launch *launch = shim->launch;
+    AUTO_FREE char *path = record_path(launch->id, launch->attempt, "");
+    shim->record_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (shim->record_fd < 0 || record_read(path, &shim->record) < 0)
+        return error_set(err, EIO, "cannot open %s: %m", path);
+    shim->record.shim = self;
+    shim->scribe.samples_path = launch->samples;
+    shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
+    shim->record.gid = launch->owner ? launch->owner->gid : getegid();
+    shim->family.cgroup = &shim->record.cgroup;
+    shim->family.mark = mark_format(launch->id, self, shim->state_dir);
+    if (launch->spec->needs.scratch &&
+        scratch_make(launch->scratch_dir, launch->id, launch->attempt, &shim->record, err) < 0)
+        return error_result(err);
+    return starter->start(shim, err);
+}
+
+/* A daemon that is there removes its own cgroup when it stops. */
+static void remove_tree_if_abandoned(const struct cgroup *tree)
+{
+    AUTO_CLOSE int lock = open(TREE_LOCK_FILE, O_RDONLY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return; /* a later daemon may be starting a job there */
+    cgroup_remove_spares(tree);
+    cgroup_remove_if_bare(tree);
+    cgroup_remove_namesakes(tree, 1);
+}
+
+static void leave_spare(struct post *post, struct shim *shim)
+{
+    const struct launch *launch = shim->launch;
+    struct cgroup *cgroup = &shim->record.cgroup;
+    shim_drop_spare(&post->spare);
+    cgroup_free(&post->left);
+    post->spare = cgroup_spare_of(cgroup);
+    if (launch_leaves_cgroup(launch) && cgroup_may_become_spare(cgroup)) {
+        post->left = *cgroup;
+        *cgroup = (struct cgroup){ 0 };
+    } else if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(launch))) {
+        cgroup_free(cgroup);
+    } else {
+        cgroup_free(&post->spare);
+    }
+}
+
+static void note_tree(struct post *post, const struct cgroup *cgroup)
+{
+    if (!cgroup_is_set(cgroup))
+        return;
+    cgroup_free(&post->tree);
+    post->tree = cgroup_parent(cgroup);
+}
+
+/* A client is woken first, or it would wait for the daemon's CPU. It stays until it is hung up on,
+ * so whatever follows it finds the job ended. */
+static void report_end(struct shim *shim, const struct starter *starter)
+{
+    shim_report(shim->record_fd, &shim->record.outcome);
+    attached_say_ended(shim);
+    close(SHIM_CONTROL_FD);
+    starter->finish(shim);
+}
+
+static void report_no_start(struct shim *shim, const struct error *err)
+{
+    log_line("job %" PRId64 " did not start: %s", shim->launch->id, err->text);
+    reason_set(&shim->record.outcome.reason, REASON_START_FAILED, "%s", err->text);
+    if (err->code == EPERM)
+        shim_report(shim->record_fd, &shim->record.outcome);
+    else
+        record_write_excuse(shim->record_fd, err->code == ECONNRESET ? "" : err->text);
+}
+
+/* Returns whether it can take another. */
+static bool run(struct post *post, int launch_file)
+{
+    AUTO(owned_launch_free) struct owned_launch owned = { 0 };
+    struct shim shim = {
+        .launch = &owned.launch,
+        .state_dir = post->state_dir,
+        .spare = &post->spare,
+        .has_channel = launch_file != STDIN_FILENO,
+        .record_fd = -1,
+        .record.outcome = OUTCOME_UNKNOWN,
+        .scribe = SCRIBE_IDLE,
+        .copier = -1,
+        .client = -1,
+    };
+    shim.scribe.record = &shim.record;
+    struct error err;
+    int64_t began = clock_steady_ms();
+    int result = read_launch(launch_file, &owned, &err);
+    if (shim.has_channel)
+        close(launch_file);
+    const struct starter *starter = owned.spec.parts.count ? &contained_starter
+                                    : owned.spec.attached  ? &attached_starter
+                                                           : &child_starter;
+    if (result == 0)
+        result = begin(&shim, post->self, starter, &err);
+    note_tree(post, &shim.record.cgroup);
+    if (result == 0)
+        supervise(&shim, starter);
+    if (shim.containers.keeper_failed)
+        containers_remove(&shim.record, owned.launch.id);
+    bool clean = result == 0 && starter != &contained_starter;
+    if (clean && clock_steady_ms() - began < SPARE_JOB_MAX_MS && getppid() == post->daemon)
+        leave_spare(post, &shim);
+    shim_remove_cgroup(&shim.record);
+    clean &= settle_files(&shim);
+    /* Before the report, upon which the daemon may send the next. */
+    if (!clean && shim.has_channel)
+        close(SHIM_CHANNEL_FD);
+    if (result == 0)
+        report_end(&shim, starter);
+    else
+        report_no_start(&shim, &err);
+    if (getppid() != post->daemon) /* a daemon that is there commits the outcome at once */
+        fsync(shim.record_fd);
+    scribe_free(&shim.scribe);
+    lines_free(&shim.orders);
+    record_free(&shim.record);
+    family_free(&shim.family);
+    lines_free(&shim.from_client);
+    return clean;
+}
+
+/* With the lowest descriptors free, an attempt's come to lie where they belong. */
+static void serve(struct post *post)
+{
+    int fds[SHIM_ATTEMPT_FDS];
+    fcntl(SHIM_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
+    do {
+        close(SHIM_CONTROL_FD);
+        close(SHIM_CLIENT_FD);
+        close_from(SHIM_CHANNEL_FD + 1);
+    } while (fds_receive(SHIM_CHANNEL_FD, fds, COUNT_OF(fds)) == 0 && run(post, fds[2]));
+}
+
+int main(int argc, char **argv)
+{
+    struct process self;
+    bool serves = argc == 3 && strcmp(argv[1], "serve") == 0;
+    bool tidies = argc == 3 && strcmp(argv[1], "tidy") == 0;
+    if ((!serves && !tidies && argc != 5) || !process_read(getpid(), &self)) {
+        fputs("tessel-shim supervises a job for the daemon; see `tessel --help`\n", stderr);
+        return 2;
+    }
+    struct context plain = { 0 };
+    sigfillset(&plain.blocked);
+    inherit_apply_signals(&plain);
+    alarm_resist_signals();
+    alloc_tune();
+    mallopt(M_ARENA_MAX, 1); /* a scribe needs no heap of its own */
+    struct post post = { argv[2], getppid(), .self = self.id };
+    if (serves)
+        serve(&post);
+    else if (tidies)
+        scratch_remove_abandoned();
+    else if (strcmp(argv[1], "run") == 0)
+        run(&post, STDIN_FILENO);
+    else
+        return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
+    cgroup_destroy(&post.left); /* first, since it may be turning into the spare */
+    cgroup_free(&post.left);
+    shim_drop_spare(&post.spare);
+    if (cgroup_is_set(&post.tree))
+        remove_tree_if_abandoned(&post.tree);
+    cgroup_free(&post.tree);
+    return EXIT_SUCCESS;
+}

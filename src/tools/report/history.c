@@ -1,0 +1,101 @@
+/* Past jobs, for `tessel simulate --history` to replay. */
+#include "base/json/json_quick.h"
+#include "base/map.h"
+#include "tools/report/report.h"
+
+enum { JOBS_MAX = 200000 };
+
+/* What many jobs have in common, sent once. */
+struct known_kind {
+    struct map_entry entry;
+    char *text;
+    size_t number;
+};
+
+struct history {
+    struct store *store;
+    int64_t now;
+    struct map known;
+    json_t *kinds, *jobs;
+    int64_t submission, released_at; /* the last that was looked up */
+};
+
+static size_t number_kind(struct history *history, const struct job_record *job)
+{
+    const struct spec *spec = &job->spec;
+    AUTO_JSON json_t *kind = json_pack(
+        "{so sI si sb sI so}", "user", json_from_text(job->submitter.user), "uid",
+        (json_int_t)job->submitter.uid, "priority", spec->priority, "attached", spec->attached,
+        "max_running", (json_int_t)spec->rules.max_running, "needs", needs_to_json(&spec->needs));
+    AUTO_STRBUF struct strbuf text = { 0 };
+    json_write_compact(&text, kind);
+    struct known_kind *known = map_find(&history->known, text.data, text.length);
+    if (!known) {
+        known = xcalloc(1, sizeof *known);
+        known->text = strbuf_take(&text);
+        known->number = json_array_size(history->kinds);
+        map_add(&history->known, known, known->text, strlen(known->text));
+        json_array_append(history->kinds, kind);
+    }
+    return known->number;
+}
+
+/* When the jobs that it was to follow had ended. */
+static int64_t released_at(struct history *history, const struct job_record *job)
+{
+    if (history->submission != job->submission) {
+        history->submission = job->submission;
+        history->released_at = MAX(store_last_end(history->store, &job->spec.rules.after),
+                                   store_last_end(history->store, &job->spec.rules.after_any));
+    }
+    return MIN(MAX(job->submitted_at, history->released_at), job->attempts[0].started_at);
+}
+
+/* False if it ended too long ago. Its work is that of its last attempt, and the preempted ones
+ * before. */
+static bool add_job(struct history *history, int64_t id, int64_t since)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(history->store, id, JOB_FULL, &job) ||
+        (job.ended_at && job.ended_at < since))
+        return false;
+    if (!job.n_attempts || needs_are_remote(&job.spec.needs))
+        return true;
+    const struct attempt_record *last = &job.attempts[job.n_attempts - 1];
+    struct outcome outcome = last->outcome;
+    int64_t ready_at = released_at(history, &job), ended_at = job.ended_at ?: history->now;
+    int64_t run_ms =
+        attempt_run_ms(last->started_at, last->interruption, outcome.ended_at ?: ended_at);
+    attempt_add_preempted(job.attempts, last, &outcome, &run_ms);
+    /* Of one that failed and ran again, only the first wait counts. */
+    if (job.attempt > job.excused + 1)
+        ready_at = last->started_at - (job.attempts[0].started_at - ready_at);
+    json_array_append_new(history->jobs,
+                          json_pack("[I I I I I I]", (json_int_t)id, (json_int_t)job.submission,
+                                    (json_int_t)number_kind(history, &job), (json_int_t)ready_at,
+                                    (json_int_t)run_ms,
+                                    (json_int_t)MAX(0, ended_at - ready_at - run_ms)));
+    return true;
+}
+
+json_t *history_make(struct store *store, int64_t since, int64_t now)
+{
+    struct history history = { store, now, .kinds = json_array(), .jobs = json_array() };
+    AUTO(ids_free) struct ids ids = { 0 };
+    store_select(
+        store,
+        &(struct selector){
+            .states = { [JOB_RUNNING] = true, [JOB_PAUSED] = true, [JOB_PENDING] = true } },
+        0, JOBS_MAX / 2, &ids);
+    store_select_recent(store, JOBS_MAX - ids.count, &ids);
+    size_t taken = 0;
+    while (taken < ids.count && add_job(&history, ids.items[taken], since))
+        taken++;
+    MAP_FOREACH(struct known_kind, known, &history.known) {
+        map_remove(&history.known, known);
+        free(known->text);
+        free(known);
+    }
+    return json_pack("{so so sb}", "kinds", history.kinds, "jobs", history.jobs, "cut",
+                     taken == JOBS_MAX);
+}

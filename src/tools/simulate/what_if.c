@@ -1,0 +1,219 @@
+#include "tools/simulate/what_if.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/client.h"
+#include "config/roster.h"
+#include "host/probe/probe.h"
+#include "tools/simulate/past.h"
+#include "ui/term/table.h"
+
+/* One configuration, and what it makes of the jobs. */
+struct scenario {
+    char **projects; /* for each kind of job; NULL for the default one */
+    size_t n_kinds;
+    struct fate *fates;
+};
+
+static void scenario_free(struct scenario *scenario)
+{
+    for (size_t i = 0; i < scenario->n_kinds; i++)
+        free(scenario->projects[i]);
+    free(scenario->projects);
+    free(scenario->fates);
+}
+
+/* A job keeps its project if that exists, and otherwise goes where it would with no -P. */
+static char *choose_project(const struct quotas *quotas, const struct roster *roster,
+                            const struct past_kind *kind)
+{
+    ssize_t named = kind->needs.project ? quotas_find_project(quotas, kind->needs.project) : -1;
+    if (named >= 0)
+        return xstrdup(quotas->nodes[named].name);
+    AUTO(identity_free) struct identity identity = { .uid = (uid_t)kind->uid, .gid = (gid_t)-1 };
+    AUTO_STRV struct strv own = { 0 };
+    struct error ignored;
+    if (roster->n_groups)
+        identity_look_up(kind->user ?: "", &identity, &ignored);
+    roster_list_projects(roster, quotas, (struct person){ kind->user ?: "", &identity }, &own);
+    return own.count == 1 ? xstrdup(own.items[0]) : NULL;
+}
+
+static int play(const char *path, const struct hardware *hardware, const struct past *past,
+                struct scenario *ret, struct error *err)
+{
+    AUTO(config_freep) struct config *config = NULL;
+    struct machine *machine;
+    if (config_load(path, &config, err) < 0 ||
+        config_build_machine(config, hardware, &machine, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < machine->quotas.warnings.count; i++)
+        term_say("%s: %s", path, machine->quotas.warnings.items[i]);
+    AUTO(roster_free) struct roster roster = roster_build(&machine->quotas);
+    for (size_t i = 0; i < past->n_kinds; i++)
+        APPEND(ret->projects, ret->n_kinds) =
+            choose_project(&machine->quotas, &roster, &past->kinds[i]);
+    machine->totals[RESOURCE_SCRATCH] = machine->totals[RESOURCE_SCRATCH] ?: SIZE_LIMIT;
+    struct sched_settings settings = config_sched_settings(config, machine);
+    settings.picks_needed = false;
+    ret->fates = xcalloc(past->n_jobs, sizeof *ret->fates);
+    return past_replay(past, ret->projects, machine, settings, ret->fates, err);
+}
+
+struct waits {
+    int64_t jobs, refused, preemptions, longest_ms;
+    double sum_ms;
+};
+
+static void add_fate(struct waits *waits, struct fate fate)
+{
+    *(fate.waited_ms < 0 ? &waits->refused : &waits->jobs) += 1;
+    waits->preemptions += fate.preemptions;
+    waits->longest_ms = MAX(waits->longest_ms, fate.waited_ms);
+    waits->sum_ms += (double)MAX(fate.waited_ms, 0);
+}
+
+static json_t *waits_to_json(const struct waits *waits)
+{
+    int64_t mean_ms = (int64_t)(waits->sum_ms / (double)MAX(waits->jobs, 1));
+    return json_pack(
+        "{so so sI sI}", "mean_wait_seconds",
+        waits->jobs ? json_from_scaled(mean_ms, SECOND_MS) : json_null(), "max_wait_seconds",
+        waits->jobs ? json_from_scaled(waits->longest_ms, SECOND_MS) : json_null(), "preemptions",
+        (json_int_t)waits->preemptions, "refused", (json_int_t)waits->refused);
+}
+
+static const char *project_of(const struct scenario *scenario, size_t kind)
+{
+    return kind < scenario->n_kinds && scenario->projects && scenario->projects[kind]
+               ? scenario->projects[kind]
+               : DEFAULT_PROJECT;
+}
+
+/* Of the jobs that are in this project afterwards; with NULL, of all. */
+static json_t *compare(const struct past *past, const struct scenario *before,
+                       const struct scenario *after, const char *project)
+{
+    struct waits recorded = { 0 }, old = { 0 }, new = { 0 };
+    for (size_t i = 0; i < past->n_jobs; i++) {
+        if (project &&
+            strcmp(project, project_of(after, (size_t)(past->jobs[i].kind - past->kinds))) != 0)
+            continue;
+        add_fate(&recorded, (struct fate){ past->jobs[i].waited_ms, 0 });
+        add_fate(&old, before->fates[i]);
+        add_fate(&new, after->fates[i]);
+    }
+    json_t *facts = waits_to_json(&recorded);
+    json_object_del(facts, "preemptions");
+    json_object_del(facts, "refused");
+    return json_pack("{ss? sI so so so}", "project", project, "jobs", (json_int_t)recorded.jobs,
+                     "recorded", facts, "before", waits_to_json(&old), "after",
+                     waits_to_json(&new));
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static json_t *summarise(const struct past *past, const struct scenario *before,
+                         const struct scenario *after)
+{
+    AUTO_STRV struct strv names = { 0 };
+    for (size_t i = 0; i < past->n_kinds; i++)
+        if (!strv_has(&names, project_of(after, i)))
+            strv_add(&names, project_of(after, i));
+    if (names.count > 1)
+        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    json_t *projects = json_array();
+    for (size_t i = 0; i < names.count; i++)
+        json_array_append_new(projects, compare(past, before, after, names.items[i]));
+    return json_pack("{so so}", "projects", projects, "total", compare(past, before, after, NULL));
+}
+
+static struct short_text format_wait(const json_t *row, const char *side, const char *key)
+{
+    const json_t *waits = json_object_get(row, side);
+    return json_is_number(json_object_get(waits, key))
+               ? format_span(json_get_scaled(waits, key, SECOND_MS))
+               : (struct short_text){ "-" };
+}
+
+static void add_row(struct table *table, const json_t *row)
+{
+    static const char *const waits[] = { "mean_wait_seconds", "max_wait_seconds" };
+    static const char *const counts[] = { "preemptions", "refused" };
+    table_cell(table, COLOUR_NONE, "%s", json_get_string(row, "project") ?: "all");
+    table_cell(table, COLOUR_NONE, "%" PRId64, json_get_int(row, "jobs"));
+    table_cell(table, COLOUR_DIM, "%s", format_wait(row, "recorded", waits[0]).text);
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        table_cell(table, COLOUR_NONE, "%s -> %s", format_wait(row, "before", waits[i]).text,
+                   format_wait(row, "after", waits[i]).text);
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        int64_t old = json_get_int(json_object_get(row, "before"), counts[i]),
+                new = json_get_int(json_object_get(row, "after"), counts[i]);
+        AUTO_FREE char *text = xasprintf("%" PRId64 " -> %" PRId64, old, new);
+        table_cell(table, COLOUR_NONE, "%s", old || new ? text : "");
+    }
+}
+
+static void print_table(const json_t *summary)
+{
+    static const struct column columns[] = {
+        { "PROJECT", 0 },
+        { "JOBS", COLUMN_RIGHT },
+        { "RECORDED", 0 },
+        { "MEAN WAIT", 0 },
+        { "LONGEST", 0 },
+        { "PREEMPTED", COLUMN_OPTIONAL },
+        { "REFUSED", COLUMN_OPTIONAL },
+    };
+    puts("Waits before -> after; RECORDED is the mean that the jobs really had\n");
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    size_t i;
+    const json_t *row;
+    json_array_foreach(json_object_get(summary, "projects"), i, row)
+        add_row(table, row);
+    if (i > 1)
+        add_row(table, json_object_get(summary, "total"));
+    table_finish(table);
+}
+
+static int fetch(struct client *client, int64_t since, struct past *ret, struct error *err)
+{
+    AUTO_JSON json_t *history = NULL;
+    if (client_inquire(client, "history", json_pack("{so}", "since", json_from_time(since)),
+                       &history, err) < 0 ||
+        past_read(history, ret, err) < 0)
+        return error_result(err);
+    if (ret->cut)
+        term_say("only the latest jobs are replayed, %zu of them", ret->n_jobs);
+    return ret->n_jobs ? 0
+                       : error_set(err, ENOENT,
+                                   "no job ran in that time; `--since all` looks further back");
+}
+
+int what_if(const struct request *request, struct error *err)
+{
+    AUTO_CLIENT struct client *client = NULL;
+    AUTO(hardware_free) struct hardware hardware = { 0 };
+    AUTO(past_free) struct past past = { 0 };
+    AUTO(scenario_free) struct scenario before = { 0 };
+    AUTO(scenario_free) struct scenario after = { 0 };
+    if (access(request->config, F_OK) < 0)
+        return error_set(err, EIO, "cannot read %s: %m", request->config);
+    if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
+        fetch(client, request->since, &past, err) < 0 ||
+        probe_hardware(PROBE_TIMEOUT_MS, &hardware, err) < 0 ||
+        play(request->config, &hardware, &past, &after, err) < 0 ||
+        play(client_paths(client)->config, &hardware, &past, &before, err) < 0)
+        return error_result(err);
+    AUTO_JSON json_t *summary = summarise(&past, &before, &after);
+    if (request->json)
+        json_print(TAKE(summary));
+    else
+        print_table(summary);
+    return 0;
+}

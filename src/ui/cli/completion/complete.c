@@ -1,0 +1,165 @@
+/* `tessel completion`: what may be typed next, worked out from the command table.
+ *
+ * Each shell's script only hands over the words and shows the answer, whose first line is one of:
+ *
+ *   words        candidates follow, a line each, with a description after a tab if there is one
+ *   files        the shell should offer file names
+ *   command N    another command begins at word N, counted from 0
+ */
+#include <ctype.h>
+#include <string.h>
+
+#include "ui/cli/completion/values.h"
+
+static void complete_command_name(const char *typed)
+{
+    struct unfinished_word word = { typed, 0 };
+    puts("words");
+    for (const struct command *command = commands; command->name; command++)
+        offer(word, command->name, command->summary);
+    if (*typed == '-') {
+        offer(word, "--help", options[OPT_HELP].help);
+        offer(word, "--version", "print the version");
+    }
+}
+
+static void complete_option_name(const struct command *command, const char *typed)
+{
+    const struct option *known[COMMAND_OPTIONS_MAX];
+    puts("words");
+    for (size_t i = 0, count = command_options(command, known); i < count; i++) {
+        AUTO_FREE char *name = xasprintf("--%s", known[i]->name);
+        offer((struct unfinished_word){ typed, 0 }, name, known[i]->help);
+    }
+}
+
+static void complete_option_value(const struct option *option, struct unfinished_word word)
+{
+    puts(strcmp(option->value, "FILE") == 0 ? "files" : "words");
+    offer_option_values(word, option);
+}
+
+/* What one form of a usage, such as "check [FILE]" or "SIGNAL ID...", has for the last of the
+ * words: an action in lower case, or a kind of value in capitals. NULL if it has nothing. */
+static char *expected_by(const char *form, const struct args *args)
+{
+    AUTO_STRV struct strv parts = { 0 };
+    split_words(form, " [].-", &parts);
+    size_t at = args->n_words - 1;
+    if (at && parts.count && islower(*parts.items[0]) &&
+        strcmp(parts.items[0], args->words[0]) != 0)
+        return NULL;
+    if (parts.count && strstr(form, "..."))
+        at = MIN(at, parts.count - 1);
+    return at < parts.count ? xstrdup(parts.items[at]) : NULL;
+}
+
+/* A wrapped command's words are the last of the `count`. */
+static size_t start_of_wrapped(const struct args *args, size_t count)
+{
+    size_t own = strstr(args->command->usage, " ID ") != NULL;
+    own += own && args->n_words > 2 && strcmp(args->words[own], "--") == 0;
+    return count - args->n_words + own;
+}
+
+static void complete_argument(const struct args *args, const char *typed, size_t count)
+{
+    AUTO_STRV struct strv forms = { 0 };
+    AUTO_STRV struct strv kinds = { 0 };
+    split_words(args->command->usage + strlen("[OPTIONS]"), "|", &forms);
+    for (size_t i = 0; i < forms.count; i++) {
+        char *kind = expected_by(forms.items[i], args);
+        if (kind)
+            strv_add_owned(&kinds, kind);
+    }
+    if (strv_has(&kinds, "COMMAND"))
+        printf("command %zu\n", start_of_wrapped(args, count));
+    else
+        puts(strv_has(&kinds, "FILE") ? "files" : "words");
+    struct unfinished_word word = { typed, 0 };
+    for (size_t i = 0; i < kinds.count; i++) {
+        if (islower(*kinds.items[i]))
+            offer(word, kinds.items[i], NULL);
+        else
+            offer_values(word, kinds.items[i], args->command->suits);
+    }
+}
+
+/* The real parser says where a word would land. `attached` is "--name=", or empty. */
+static int parse_with_placeholder(char *const *words, size_t count, const char *attached,
+                                  struct strv *argv, struct args *ret)
+{
+    const struct command *command;
+    struct error ignored;
+    for (size_t i = 1; i + 1 < count; i++)
+        strv_add(argv, words[i]);
+    strv_add_owned(argv, xasprintf("%s?", attached));
+    if (command_find(words[0], &command, &ignored) < 0)
+        return error_result(&ignored);
+    return args_parse(command, argv->items, ret, &ignored);
+}
+
+/* Returns false if the word is not an option's value. */
+static bool complete_if_value(char *const *words, size_t count, size_t kept)
+{
+    const char *typed = words[count - 1];
+    AUTO_FREE char *attached = xstrndup(typed, kept);
+    AUTO_STRV struct strv argv = { 0 };
+    AUTO(args_free) struct args args = { 0 };
+    if (parse_with_placeholder(words, count, attached, &argv, &args) < 0 || !args.n_given)
+        return false;
+    const struct given_option *last = &args.given[args.n_given - 1];
+    if (last->value != argv.items[argv.count - 1] + kept)
+        return false;
+    complete_option_value(last->option, (struct unfinished_word){ typed, kept });
+    return true;
+}
+
+static void complete_option_or_argument(char *const *words, size_t count)
+{
+    const char *typed = words[count - 1];
+    AUTO_STRV struct strv argv = { 0 };
+    AUTO(args_free) struct args args = { 0 };
+    if (parse_with_placeholder(words, count, "", &argv, &args) < 0)
+        puts("words");
+    else if (*typed == '-' && !strv_has(&argv, "--") &&
+             !(args.command->wraps_command && args.n_words > 1))
+        complete_option_name(args.command, typed);
+    else
+        complete_argument(&args, typed, count);
+}
+
+/* `words` follow "tessel"; the last is the one being typed, and may be empty. */
+static void complete(char *const *words, size_t count)
+{
+    const char *typed = words[count - 1], *equals = strchr(typed, '=');
+    size_t kept = equals && *typed == '-' ? (size_t)(equals + 1 - typed) : 0;
+    if (count == 1 || (count == 2 && strcmp(words[0], "help") == 0))
+        complete_command_name(typed);
+    else if (!complete_if_value(words, count, kept))
+        complete_option_or_argument(words, count);
+}
+
+/* CMake makes these of the files in scripts/. */
+extern const char script_bash[], script_zsh[], script_fish[];
+
+int cmd_completion(const struct args *args, struct error *err)
+{
+    enum { WORDS = 3 };
+    static const char *const actions[] = { "bash", "zsh", "fish", [WORDS] = "words", NULL };
+    static const char *const scripts[WORDS] = { script_bash, script_zsh, script_fish };
+    if (args->n_words > 1 && args_action(args, actions, args->n_words, err) == WORDS) {
+        complete(args->words + 1, args->n_words - 1);
+        return 0;
+    }
+    int action = args_action(args, actions, 0, err);
+    if (action < 0)
+        return action;
+    if (action == WORDS)
+        complete((char *[]){ "" }, 1);
+    else if (args_has(args, OPT_JSON))
+        json_print(json_pack("{ss}", "script", scripts[action]));
+    else
+        fputs(scripts[action], stdout);
+    return 0;
+}

@@ -1,0 +1,67 @@
+#include "ui/cli/jobs.h"
+
+static int note_match(void *found, const json_t *job, struct error *err)
+{
+    (void)job, (void)err;
+    *(bool *)found = true;
+    return 0;
+}
+
+/* Returns 1 if the event's job is chosen. Its name and tags are known only to the daemon. */
+static int is_chosen(const struct choice *choice, const json_t *job, struct error *err)
+{
+    const struct selector *selector = &choice->selector;
+    int64_t id = json_get_int(job, "id");
+    bool found = !selector->n_ranges;
+    for (size_t i = 0; i < selector->n_ranges; i++)
+        found |= id >= selector->ranges[i].first && id <= selector->ranges[i].last;
+    if (!found || (selector_has_states(selector) && !selector->states[job_state_of(job)]))
+        return 0;
+    if (!selector->name && !selector->tags.count && !selector->user)
+        return 1;
+    struct selector rest = { &(struct id_range){ id, id }, 1, .name = selector->name,
+                             .tags = selector->tags, .user = selector->user };
+    found = false;
+    return jobs_each(choice->client, &rest, 0, VIEW_BRIEF, note_match, &found, err) ?: found;
+}
+
+static int add_id(void *selector, const json_t *job, struct error *err)
+{
+    (void)err;
+    struct selector *to = selector;
+    APPEND(to->ranges, to->n_ranges) =
+        (struct id_range){ json_get_int(job, "id"), json_get_int(job, "id") };
+    return 0;
+}
+
+static int print_next(const struct choice *choice, struct error *err)
+{
+    AUTO_JSON json_t *event = NULL;
+    int got = client_next_event(choice->client, -1, &event, err);
+    if (got == -ECONNRESET) {
+        term_say("the daemon went away, or this command read too slowly; changes may be missed");
+        return client_reconnect(choice->client, err);
+    }
+    const json_t *job = json_object_get(event, "job");
+    int chosen = job ? is_chosen(choice, job, err) : MIN(got, 0);
+    if (chosen <= 0)
+        return chosen;
+    json_dumpf(event, stdout, JSON_ENSURE_ASCII);
+    putchar('\n');
+    return fflush(stdout) == 0 ? 0 : error_set(err, EIO, "cannot write the output: %m");
+}
+
+int cmd_events(const struct args *args, struct error *err)
+{
+    AUTO_CHOICE struct choice choice = { 0 };
+    if (choice_open(args, 0, false, &choice, err) < 0 ||
+        (choice.selector.last && jobs_each(choice.client, &(struct selector){ .last = true }, 0,
+                                           VIEW_BRIEF, add_id, &choice.selector, err) < 0))
+        return error_result(err);
+    client_be_patient(choice.client);
+    for (;;)
+        if ((!client_is_subscribed(choice.client) &&
+             client_subscribe(choice.client, 1, JOB_ID_MAX, err) < 0) ||
+            print_next(&choice, err) < 0)
+            return error_result(err);
+}

@@ -1,0 +1,71 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "ui/cli/jobs.h"
+#include "ui/cli/row.h"
+
+enum { SCREEN_MARGIN = 3, SCREEN_MIN = 10, SCREEN_MAX = 200 };
+
+static const struct column columns[] = {
+    { "ID", COLUMN_RIGHT },         { "USER", COLUMN_OPTIONAL },
+    { "PROJECT", COLUMN_OPTIONAL }, { "STATE", 0 },
+    { "TIME", COLUMN_RIGHT },       { "NAME", COLUMN_SHRINKS },
+    { "NEEDS", COLUMN_SHRINKS },    { "GPU", COLUMN_OPTIONAL },
+    { "COMMAND", COLUMN_SHRINKS },
+};
+
+static int add_row(void *table, const json_t *row, struct error *err)
+{
+    static const int fields[] = { ROW_ID,   ROW_USER,  ROW_PROJECT, ROW_STATE,  ROW_MS,
+                                  ROW_NAME, ROW_NEEDS, ROW_GPUS,    ROW_COMMAND };
+    (void)err;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        row_cell(table, row, fields[i]);
+    return 0;
+}
+
+static int visit_screenful(struct client *client, bool as_json, job_fn *visit, void *context,
+                           int64_t *ret_omitted, struct error *err)
+{
+    int rows = as_json ? 0 : term_rows(STDOUT_FILENO);
+    json_t *params = json_pack("{sb}", "rows", !as_json);
+    if (rows)
+        json_object_set_new(params, "limit",
+                            json_integer(MIN(MAX(rows - SCREEN_MARGIN, SCREEN_MIN), SCREEN_MAX)));
+    AUTO_JSON json_t *overview = NULL;
+    if (client_call_retrying(client, "overview", params, &overview, err) < 0)
+        return error_result(err);
+    size_t i;
+    const json_t *job;
+    json_array_foreach(json_object_get(overview, "jobs"), i, job)
+        visit(context, job, err);
+    *ret_omitted = json_get_int(overview, "omitted");
+    if (!i && !as_json)
+        term_say("there are no jobs yet; try `tessel submit sleep 60`");
+    return 0;
+}
+
+int cmd_ls(const struct args *args, struct error *err)
+{
+    AUTO_CHOICE struct choice choice = { 0 };
+    if (choice_open(args, 0, false, &choice, err) < 0)
+        return error_result(err);
+
+    bool as_json = args_has(args, OPT_JSON);
+    struct json_list list = { 0 };
+    job_fn *visit = as_json ? json_list_add : add_row;
+    void *context = as_json ? (void *)&list : table_new(columns, COUNT_OF(columns));
+    int64_t omitted = 0;
+    int result = selector_is_empty(&choice.selector)
+                     ? visit_screenful(choice.client, as_json, visit, context, &omitted, err)
+                     : jobs_each(choice.client, &choice.selector, 0, as_json ? VIEW_FULL : VIEW_ROW,
+                                 visit, context, err);
+    if (!as_json)
+        table_finish(context);
+    else if (result == 0)
+        json_list_end(&list);
+    if (omitted)
+        term_say("%" PRId64 " more unfinished job%s not shown; `tessel ls --all` lists every job",
+                 omitted, omitted == 1 ? " is" : "s are");
+    return result;
+}

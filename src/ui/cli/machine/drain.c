@@ -1,0 +1,99 @@
+/* drain and resume. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/text/escape.h"
+#include "base/text/units.h"
+#include "ui/cli/jobs.h"
+
+/* A resume, and the end of a lease, are no job's event. */
+enum { RECOUNT_MS = 1000 };
+
+struct target {
+    json_t *params;
+    char *text;
+};
+
+static void target_free(struct target *target)
+{
+    json_decref(target->params);
+    free(target->text);
+}
+
+static int read_target(const struct args *args, struct target *ret, struct error *err)
+{
+    const char *partition = args->n_words ? args->words[0] : args_value(args, OPT_DRAIN_PARTITION);
+    const char *card = args_value(args, OPT_DRAIN_GPU);
+    int64_t index = 0;
+    if (args->n_words + args_has(args, OPT_DRAIN_PARTITION) + (card != NULL) > 1)
+        return error_set(err, EINVAL, "name one partition or one GPU at a time");
+    if (card && parse_integer(card, 0, INT32_MAX, &index, err) < 0)
+        return error_prefix(err, "--gpu");
+    AUTO_FREE char *safe = escape_text(partition ?: "");
+    ret->params = partition ? json_pack("{so}", "partition", json_from_text(partition))
+                  : card    ? json_pack("{sI}", "gpu", (json_int_t)index)
+                            : json_object();
+    ret->text = partition ? xasprintf("partition %s", safe)
+                : card    ? xasprintf("GPU %" PRId64, index)
+                          : xstrdup("the machine");
+    return 0;
+}
+
+static int await_empty(struct client *client, const struct target *target, json_t **state,
+                       struct error *err)
+{
+    int64_t at_first = json_get_int(*state, "running");
+    json_object_set_new(target->params, "only_count", json_true());
+    client_be_patient(client);
+    for (int64_t running; (running = json_get_int(*state, "running")) > 0;) {
+        AUTO_FREE char *text = xasprintf("%" PRId64 " still running", running);
+        term_progress(1 - (double)running / (double)at_first, text);
+        AUTO_JSON json_t *event = NULL;
+        if (client_is_subscribed(client))
+            client_next_event(client, RECOUNT_MS, &event, err); /* the next call finds any fault */
+        else if (client_subscribe(client, 1, JOB_ID_MAX, err) < 0)
+            return error_result(err);
+        term_progress_clear();
+        json_decref(TAKE(*state));
+        if (client_call_retrying(client, "drain", json_incref(target->params), state, err) < 0)
+            return error_result(err);
+        if (!json_get_bool(*state, "drained"))
+            return error_set(err, EIO, "%s was resumed before it was empty", target->text);
+    }
+    return 0;
+}
+
+static int change(const struct args *args, struct error *err)
+{
+    AUTO(target_free) struct target target = { 0 };
+    AUTO_CLIENT struct client *client = NULL;
+    AUTO_JSON json_t *state = NULL;
+    if (read_target(args, &target, err) < 0 || client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
+        client_call_retrying(client, args->command->name, json_incref(target.params), &state, err) <
+            0 ||
+        (args_has(args, OPT_WAIT) && await_empty(client, &target, &state, err) < 0))
+        return error_result(err);
+    int64_t running = json_get_int(state, "running");
+    if (args_has(args, OPT_JSON))
+        json_print(TAKE(state));
+    else if (!json_get_bool(state, "drained"))
+        printf("%s is resumed\n", target.text);
+    else
+        printf("%s is drained, with %" PRId64 " job%s running\n", target.text, running,
+               plural(running));
+    return 0;
+}
+
+int cmd_drain(const struct args *args, struct error *err)
+{
+    return change(args, err);
+}
+
+int cmd_resume(const struct args *args, struct error *err)
+{
+    if (args->n_words && isdigit((unsigned char)*args->words[0]))
+        return error_set(
+            err, EINVAL,
+            "resume ends a drain; for a held job use `tessel release`, and for a card --gpu");
+    return change(args, err);
+}

@@ -1,0 +1,143 @@
+#include <string.h>
+
+#include "base/text/units.h"
+#include "ui/cli/jobs.h"
+#include "ui/cli/submission.h"
+#include "ui/term/table.h"
+
+static const struct column columns[] = {
+    { "NAME", 0 },
+    { "RESOURCE", 0 },
+    { "QUOTA", COLUMN_RIGHT },
+    { "LIMIT", COLUMN_RIGHT | COLUMN_OPTIONAL },
+    { "USED", COLUMN_RIGHT },
+    { "BORROWED", COLUMN_RIGHT },
+    { "WAITING", COLUMN_RIGHT },
+    { "FAIR SHARE", COLUMN_RIGHT },
+};
+
+/* One resource: a member of a node, or of one of its sections. */
+struct resource {
+    const char *section, *name;
+};
+
+struct resources {
+    struct resource *items;
+    size_t count;
+};
+
+static const json_t *figures_of(const json_t *node, struct resource resource)
+{
+    return json_object_get(resource.section ? json_object_get(node, resource.section) : node,
+                           resource.name);
+}
+
+static void add_if_bounded(const json_t *tree, struct resource resource, struct resources *out)
+{
+    bool bounded = false;
+    size_t i;
+    const json_t *node;
+    json_array_foreach(tree, i, node)
+        bounded |= json_is_number(json_object_get(figures_of(node, resource), "quota")) ||
+                   json_is_number(json_object_get(figures_of(node, resource), "limit"));
+    if (bounded)
+        APPEND(out->items, out->count) = resource;
+}
+
+static void add_section(const json_t *tree, const char *section, struct resources *out)
+{
+    const char *name;
+    json_t *figures;
+    json_object_foreach(json_object_get(json_array_get(tree, 0), section), name, figures)
+        add_if_bounded(tree, (struct resource){ section, name }, out);
+}
+
+/* Those that some quota or limit names; with none, CPUs, which every job has. */
+static struct resources choose_resources(const json_t *tree)
+{
+    struct resources chosen = { 0 };
+    add_if_bounded(tree, (struct resource){ NULL, "gpus" }, &chosen);
+    add_section(tree, "gpu_models", &chosen);
+    add_if_bounded(tree, (struct resource){ NULL, "cpus" }, &chosen);
+    add_if_bounded(tree, (struct resource){ NULL, "mem" }, &chosen);
+    add_section(tree, "resources", &chosen);
+    if (!chosen.count)
+        APPEND(chosen.items, chosen.count) = (struct resource){ NULL, "cpus" };
+    return chosen;
+}
+
+static void add_figure(struct table *table, const json_t *figures, const char *key, bool is_size)
+{
+    double value = json_number_value(json_object_get(figures, key));
+    enum colour colour = value <= 0                     ? COLOUR_DIM
+                         : strcmp(key, "borrowed") == 0 ? COLOUR_YELLOW
+                                                        : COLOUR_NONE;
+    if (!json_is_number(json_object_get(figures, key)))
+        table_cell(table, COLOUR_DIM, "%s", strcmp(key, "limit") == 0 ? "" : "-");
+    else
+        table_cell(table, colour, "%s",
+                   is_size ? format_size((int64_t)value).text
+                           : format_milli((int64_t)(value * 100 + 0.5) * 10).text);
+}
+
+static int depth_of(const json_t *node)
+{
+    int depth = 0;
+    for (const char *at = json_get_string(node, "department"); at; at = strchr(at + 1, '/'))
+        depth++;
+    return depth;
+}
+
+static void add_node(struct table *table, const json_t *node, const struct resources *resources)
+{
+    static const char *const keys[] = { "quota",    "limit",   "used",
+                                        "borrowed", "waiting", "fair_share" };
+    bool is_project = json_member_is(node, "kind", "project");
+    for (const struct resource *it = resources->items; it != resources->items + resources->count;
+         it++) {
+        bool first = it == resources->items,
+             is_model = it->section && strcmp(it->section, "gpu_models") == 0;
+        table_cell(table, is_project ? COLOUR_NONE : COLOUR_CYAN, "%*s%s%s", 2 * depth_of(node), "",
+                   first ? json_get_string(node, "name") : "", first && !is_project ? "/" : "");
+        table_cell(table, COLOUR_NONE, "%s%s", is_model ? "gpus: " : "", it->name);
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            add_figure(table, figures_of(node, *it), keys[i],
+                       !it->section && strcmp(it->name, "mem") == 0);
+    }
+}
+
+static void print_tree(const json_t *tree)
+{
+    struct resources resources = choose_resources(tree);
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    size_t i;
+    const json_t *node;
+    json_array_foreach(tree, i, node)
+        add_node(table, node, &resources);
+    table_finish(table);
+    free(resources.items);
+}
+
+int cmd_quota(const struct args *args, struct error *err)
+{
+    AUTO_JSON json_t *result = NULL;
+    if (args->n_words)
+        return error_set(
+            err, EINVAL,
+            "quota shows every project, and takes no '%.60s'; quotas are set in the configuration",
+            args->words[0]);
+    if (daemon_ask("quota", NULL, &result, err) < 0)
+        return error_result(err);
+    const json_t *tree = json_object_get(result, "tree");
+    if (args_has(args, OPT_JSON)) {
+        json_print(TAKE(result));
+        return 0;
+    }
+    if (json_array_size(tree))
+        print_tree(tree);
+    else
+        puts("There are no projects, so users share equally. To have quotas, declare `projects` in "
+             "the configuration.");
+    submission_warn(result);
+    return 0;
+}

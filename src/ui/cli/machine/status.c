@@ -1,0 +1,177 @@
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/text/escape.h"
+#include "model/resources.h"
+#include "ui/cli/jobs.h"
+#include "ui/cli/row.h"
+#include "ui/term/card_words.h"
+
+enum { BAR_WIDTH = 20 };
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void add_gauge(struct table *table, const char *label, double fraction, const char *text)
+{
+    AUTO_FREE char *bar = term_bar(fraction, BAR_WIDTH);
+    table_cell(table, COLOUR_NONE, "%s", label);
+    table_cell(table,
+               fraction >= 1  ? COLOUR_YELLOW
+               : fraction > 0 ? COLOUR_CYAN
+                              : COLOUR_GREEN,
+               "%s", bar);
+    table_cell(table, COLOUR_NONE, "%s", text);
+}
+
+static void add_resource(struct table *table, const char *label, const json_t *resource,
+                         size_t kind)
+{
+    int64_t scale = resource_scale(kind);
+    int64_t total = json_get_scaled(resource, "total", scale);
+    int64_t held = json_get_scaled(resource, "allocated", scale);
+    int64_t outside = json_get_int(resource, "outside");
+    AUTO_FREE char *others =
+        outside ? xasprintf(", %s used outside tessel", resource_format(kind, outside).text) : NULL;
+    AUTO_FREE char *text = xasprintf("%s of %s held%s, %s free", resource_format(kind, held).text,
+                                     resource_format(kind, total).text, others ?: "",
+                                     resource_format(kind, MAX(0, total - held - outside)).text);
+    add_gauge(table, label, total ? (double)held / (double)total : 0, text);
+}
+
+/* Returns whether it is a stand-in. */
+static bool add_card(struct table *table, const json_t *json)
+{
+    AUTO(card_free) struct card card;
+    card_from_json(json, &card);
+    AUTO_FREE char *model = card_model_text(&card);
+    AUTO_FREE char *label =
+        xasprintf("GPU %s%s %s", card_number(&card).text, card.stand_in ? "*" : "", model);
+    AUTO_FREE char *holders = card_holders_text(json);
+    add_gauge(table, label, number(json, "allocated"), holders);
+    return card.stand_in;
+}
+
+/* A partition's cards are a run of the machine's, from `first_card`. Returns whether any is a
+ * stand-in. */
+static bool add_partition(struct table *table, const json_t *partition, const json_t *cards,
+                          size_t first_card)
+{
+    AUTO_FREE char *name = json_get_text(partition, "name");
+    AUTO_FREE char *cpus = xasprintf("%s%sCPUs", name ?: "", name ? ": " : "");
+    AUTO_FREE char *mem = xasprintf("%s%sMemory", name ?: "", name ? ": " : "");
+    add_resource(table, cpus, json_object_get(partition, "cpus"), RESOURCE_CPU);
+    add_resource(table, mem, json_object_get(partition, "mem"), RESOURCE_MEM);
+    bool stand_ins = false;
+    for (size_t i = 0; i < json_array_size(json_object_get(partition, "gpus")); i++)
+        stand_ins |= add_card(table, json_array_get(cards, first_card + i));
+    return stand_ins;
+}
+
+static void print_machine(const json_t *status)
+{
+    static const struct column columns[] = { { NULL, 0 }, { NULL, 0 }, { NULL, COLUMN_SHRINKS } };
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    const json_t *cards = json_object_get(status, "gpus");
+    const char *name;
+    json_t *item;
+    size_t i, first_card = 0;
+    bool stand_ins = false;
+    json_array_foreach(json_object_get(status, "partitions"), i, item) {
+        stand_ins |= add_partition(table, item, cards, first_card);
+        first_card += json_array_size(json_object_get(item, "gpus"));
+    }
+    if (!i)
+        stand_ins = add_partition(table, status, cards, 0);
+    for (size_t kind = NODE_RESOURCES; kind < RESOURCE_FIRST_COUNTED; kind++) {
+        const char *key = resource_kinds[kind].name;
+        AUTO_FREE char *label = xasprintf("%c%s", toupper(*key), key + 1);
+        if (number(json_object_get(status, key), "allocated") > 0)
+            add_resource(table, label, json_object_get(status, key), kind);
+    }
+    json_object_foreach(json_object_get(status, "resources"), name, item)
+        add_resource(table, name, item, RESOURCE_FIRST_COUNTED);
+    table_finish(table);
+    if (stand_ins)
+        puts("* a stand-in: declared in the configuration, with no hardware behind it");
+}
+
+static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
+{
+    const struct column columns[] = {
+        { heading, COLUMN_RIGHT },     { "USER", COLUMN_OPTIONAL }, { "NAME", COLUMN_SHRINKS },
+        { "FOR", COLUMN_RIGHT },       { "NEEDS", COLUMN_SHRINKS }, { "GPU", COLUMN_OPTIONAL },
+        { "REASON", COLUMN_OPTIONAL },
+    };
+    static const int fields[] = { ROW_ID,    ROW_USER, ROW_NAME,  ROW_MS,
+                                  ROW_NEEDS, ROW_GPUS, ROW_REASON };
+    if (!total)
+        return;
+    putchar('\n');
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    size_t i;
+    const json_t *job;
+    json_array_foreach(jobs, i, job)
+        for (size_t column = 0; column < COUNT_OF(fields); column++)
+            row_cell(table, job, fields[column]);
+    table_finish(table);
+    if (total > (int64_t)i)
+        printf("and %" PRId64 " more\n", total - (int64_t)i);
+}
+
+static void print_notes(const json_t *status)
+{
+    const json_t *enforcement = json_object_get(status, "enforcement");
+    const char *cores = json_get_string(enforcement, "cores");
+    if (json_member_is(enforcement, "cpus", cores ?: "")) /* once is enough */
+        cores = NULL;
+    printf("\nEnforcement: %s (CPU %s%s%s, memory %s, GPU %s)\n",
+           json_get_string(enforcement, "level"), json_get_string(enforcement, "cpus"),
+           cores ? ", cores " : "", cores ?: "", json_get_string(enforcement, "mem"),
+           json_get_string(enforcement, "gpus"));
+    if (!json_is_null(json_object_get(enforcement, "shortfall")))
+        puts("A job could take more than it was granted; `tessel doctor` says why.");
+    AUTO_STRV struct strv notes = { 0 };
+    json_to_strv(json_object_get(status, "notes"), &notes);
+    for (size_t i = 0; i < notes.count; i++) {
+        AUTO_FREE char *safe = escape_text(notes.items[i]);
+        printf("Note: %s.\n", safe);
+    }
+}
+
+static void print_status(const json_t *status)
+{
+    const json_t *counts = json_object_get(status, "counts");
+    int64_t running = json_get_int(counts, "running"), paused = json_get_int(counts, "paused");
+    int64_t waiting = json_get_int(counts, "pending") + json_get_int(counts, "held");
+    AUTO_FREE char *host = json_get_text(status, "host");
+    AUTO_FREE char *safe_host = escape_text(host ?: "");
+    AUTO_FREE char *pauses = xasprintf("%" PRId64 " paused, ", paused);
+    if (running || paused || waiting)
+        printf("%s: %" PRId64 " running, %s%" PRId64 " waiting\n\n", safe_host, running,
+               paused ? pauses : "", waiting);
+    else
+        printf("%s is idle; try `tessel run echo hi`, or `tessel --help`\n\n", safe_host);
+    print_machine(status);
+    print_jobs("RUNNING", json_object_get(status, "running"), running + paused);
+    print_jobs("WAITING", json_object_get(status, "waiting"), waiting);
+    print_notes(status);
+}
+
+int cmd_status(const struct args *args, struct error *err)
+{
+    if (args->n_words)
+        return error_set(err, EINVAL, "status is about the machine; for a job, `tessel show %.60s`",
+                         args->words[0]);
+    AUTO_JSON json_t *status = NULL;
+    if (daemon_ask("status", json_pack("{sb}", "rows", !args_has(args, OPT_JSON)), &status, err) <
+        0)
+        return error_result(err);
+    if (args_has(args, OPT_JSON))
+        json_print(TAKE(status));
+    else
+        print_status(status);
+    return 0;
+}

@@ -1,0 +1,142 @@
+#include "ui/cli/submission.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text/escape.h"
+#include "host/exec/inherit.h"
+#include "ui/cli/jobs.h"
+
+/* The options that describe a job, and the words. */
+static struct submit_input input_of(const struct args *args)
+{
+    struct submit_value *values = NULL;
+    size_t count = 0;
+    for (const struct given_option *it = args->given; it != args->given + args->n_given; it++)
+        if (submit_find_option(it->option->name) == it->option)
+            APPEND(values, count) = (struct submit_value){ it->option->name, it->value };
+    return (struct submit_input){ values, count, args->words, args->n_words,
+                                  args->command->run == cmd_run ? "tessel run" : "tessel submit" };
+}
+
+static void input_free(struct submit_input *input)
+{
+    free((void *)input->values);
+}
+
+static void print_warnings(const struct strv *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        term_say("%s", warnings->items[i]);
+}
+
+int submission_read(const struct args *args, struct spec *ret, struct error *err)
+{
+    AUTO(input_free) struct submit_input input = input_of(args);
+    AUTO_STRV struct strv warnings = { 0 };
+    int result = submit_read(&input, ret, &warnings, err);
+    print_warnings(&warnings);
+    return result;
+}
+
+int submission_read_changes(const struct args *args, json_t **ret, struct error *err)
+{
+    AUTO(input_free) struct submit_input input = input_of(args);
+    return submit_read_changes(&input, ret, err);
+}
+
+void submission_warn(const json_t *reply)
+{
+    AUTO_STRV struct strv warnings = { 0 };
+    json_to_strv(json_object_get(reply, "warnings"), &warnings);
+    print_warnings(&warnings);
+}
+
+static void describe_start(const json_t *forecast, struct strbuf *out)
+{
+    AUTO_FREE char *partition = json_get_text(json_object_get(forecast, "granted"), "partition");
+    AUTO_FREE char *cards = job_cards_text(forecast);
+    strbuf_puts(out, "starts at once");
+    if (partition)
+        strbuf_printf(out, ", in partition %s", partition);
+    if (*cards)
+        strbuf_printf(out, ", on GPU %s", cards);
+}
+
+int submission_forecast(const struct args *args, const struct spec *spec, struct error *err)
+{
+    AUTO_JSON json_t *forecast = NULL;
+    json_t *params = spec_to_json(spec);
+    json_object_set_new(params, "dry_run", json_true());
+    if (daemon_ask("submit", params, &forecast, err) < 0)
+        return error_result(err);
+    if (args_has(args, OPT_JSON)) {
+        json_print(TAKE(forecast));
+        return 0;
+    }
+    if (json_object_get(forecast, "manifest")) {
+        json_print(json_incref(json_object_get(forecast, "manifest")));
+        return 0;
+    }
+    AUTO_STRV struct strv words = { 0 };
+    if (json_to_strv(json_object_get(forecast, "command"), &words)) {
+        AUTO_FREE char *line = escape_command(&words);
+        puts(line);
+        return 0;
+    }
+    AUTO_FREE char *needs = job_needs_text(forecast);
+    AUTO_FREE char *reason = json_get_text(json_object_get(forecast, "reason"), "text");
+    AUTO_STRBUF struct strbuf text = { 0 };
+    int64_t count = json_get_int(forecast, "count");
+    if (count > 1)
+        strbuf_printf(&text, "if submitted, the first of %" PRId64 " jobs (%s) ", count, needs);
+    else
+        strbuf_printf(&text, "if submitted, the job (%s) ", needs);
+    if (reason)
+        strbuf_puts(&text, reason);
+    else
+        describe_start(forecast, &text);
+    AUTO_FREE char *safe = escape_text(text.data);
+    puts(safe);
+    return 0;
+}
+
+static void print_ids(const struct args *args, json_t *result)
+{
+    int64_t first = json_get_int(result, "id"), last = json_get_int(result, "last_id");
+    if (!args_has(args, OPT_JSON)) {
+        printf(first == last ? "%" PRId64 "\n" : "%" PRId64 "-%" PRId64 "\n", first, last);
+        return;
+    }
+    json_t *ids = json_array();
+    for (int64_t id = first; id <= last; id++)
+        json_array_append_new(ids, json_integer(id));
+    json_object_set_new(result, "ids", ids);
+    json_print(json_incref(result));
+}
+
+int cmd_submit(const struct args *args, struct error *err)
+{
+    AUTO(input_free) struct submit_input input = input_of(args);
+    AUTO(spec_free) struct spec spec = { 0 };
+    AUTO_CLIENT struct client *client = NULL;
+    AUTO_JSON json_t *result = NULL;
+    if (submission_read(args, &spec, err) < 0 || submit_check_pitfalls(&input, &spec, err) < 0)
+        return error_result(err);
+    if (args_has(args, OPT_DRY_RUN))
+        return submission_forecast(args, &spec, err);
+    if (client_open(CLIENT_START_DAEMON, &client, err) < 0)
+        return error_result(err);
+    inherit_capture(&spec.context);
+    if (client_call_retrying(client, "submit", spec_to_json(&spec), &result, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < spec.command.count; i++)
+        if (strncmp(spec.command.items[i], "/dev/fd/", strlen("/dev/fd/")) == 0)
+            term_say(
+                "%s will not be there when the job runs; for <(...), use --shell or `tessel run`",
+                spec.command.items[i]);
+    submission_warn(result);
+    print_ids(args, result);
+    return 0;
+}

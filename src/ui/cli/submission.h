@@ -1,0 +1,15 @@
+/* submission.h - the command line's side of submit/: passing options to it, and printing. */
+#pragma once
+
+#include "ui/cli/cli.h"
+
+/* Everything but the context. *ret starts as { 0 }, and is the caller's to free even on failure. */
+int submission_read(const struct args *args, struct spec *ret, struct error *err);
+/* The parameters of `edit` and `retry`. */
+int submission_read_changes(const struct args *args, json_t **ret, struct error *err);
+
+/* The whole of a --dry-run. */
+int submission_forecast(const struct args *args, const struct spec *spec, struct error *err);
+
+/* Prints the warnings in the daemon's reply. */
+void submission_warn(const json_t *reply);

@@ -1,0 +1,400 @@
+/* Every command, and the options that do not describe a job. */
+#include "ui/cli/cli.h"
+
+const struct option options[OPTION_COUNT] = {
+    [OPT_RUNNER_PROJECT] = { "project", 'P', "NAME", .help = "whose quota it counts against",
+                             .completes = "PROJECT" },
+    [OPT_DRY_RUN] = { "dry-run", 0, NULL, .help = "only say where and when it would start" },
+    [OPT_NEXT] = { "next", 0, NULL, .help = "put it before every other job (administrators)" },
+    [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", .help = "only this partition",
+                              .completes = "PARTITION" },
+    [OPT_DRAIN_GPU] = { "gpu", 0, "N", .help = "only this card" },
+    [OPT_WAIT] = { "wait", 0, NULL, .help = "return once nothing runs there" },
+    [OPT_SWF] = { "swf", 0, "FILE", .help = "replay this Standard Workload Format log" },
+    [OPT_NODES] = { "nodes", 0, "FILE", .help = "the nodes of a GPU trace" },
+    [OPT_PODS] = { "pods", 0, "FILE", .help = "the tasks to pack onto them" },
+    [OPT_SEED] = { "seed", 0, "N", .help = "for shuffling those (default 42)" },
+    [OPT_POLICY] = { "policy", 0, "NAME",
+                     .help = "a baseline: fcfs, easy; first-fit, best-fit, fgd",
+                     .choices = "fcfs easy first-fit best-fit fgd" },
+    [OPT_HISTORY] = { "history", 0, NULL, .help = "replay this machine's own past jobs" },
+    [OPT_CONFIG] = { "config", 0, "FILE", .help = "the configuration to try them under" },
+    [OPT_SINCE] = { "since", 0, "WHEN", .help = "how far back: 7d, 2026-03-01 or all (default 30d)",
+                    .choices = "1d 7d 30d all" },
+    [OPT_BY] = { "by", 0, "WHAT", .help = "job (the default), user, project, department or model",
+                 .choices = "job user project department model" },
+    [OPT_LIMIT] = { "limit", 'n', "N",
+                    .help = "at most N rows (default 20; 1000 for JSON and CSV)" },
+    [OPT_CSV] = { "csv", 0, NULL, .help = "print CSV" },
+    [OPT_WITH_PROJECT] = { "project", 'P', "NAME", .help = "this project's jobs",
+                           .completes = "PROJECT" },
+    [OPT_SERIES] = { "series", 0, NULL, .help = "with --json, add its use over time" },
+    [OPT_WITH_NAME] = { "name", 0, "TEXT", .help = "jobs with this name" },
+    [OPT_WITH_TAG] = { "tag", 0, "TEXT", .help = "jobs with this tag; may repeat",
+                       .repeats = true },
+    [OPT_WITH_STATE] = { "state", 0, "STATE",
+                         .help = "pending, held, running, paused, done, failed, cancelled",
+                         .repeats = true },
+    [OPT_CLASS] = { "class", 0, "TAGS",
+                    .help = "a size class, by its tags: cpu=4,mem=16G; may repeat",
+                    .repeats = true },
+    [OPT_CREATE] = { "create", 0, "WHERE",
+                     .help = "make the runners: instance, group:ID or project:ID",
+                     .choices = "instance" },
+    [OPT_CA_FILE] = { "ca-file", 0, "FILE", .help = "the certificate of GitLab's private CA" },
+    [OPT_PROXY] = { "proxy", 0, "URL", .help = "reach GitLab through this" },
+    [OPT_LISTEN] = { "listen", 0, "ADDRESS",
+                     .help = "where: 127.0.0.1:7878 (default: any free port)" },
+    [OPT_WITH_USER] = { "user", 'u', "NAME", .help = "this user's jobs" },
+    [OPT_ALL] = { "all", 'a', NULL, .help = "all of your jobs" },
+    [OPT_FOLLOW] = { "follow", 'f', NULL, .help = "keep printing until the job ends" },
+    [OPT_TAIL] = { "tail", 'n', "N", .help = "only the last N lines" },
+    [OPT_ATTEMPT] = { "attempt", 0, "N", .help = "an earlier attempt of a job that was retried" },
+    [OPT_FORCE] = { "force", 0, NULL, .help = "kill at once, with no grace period" },
+    [OPT_JSON] = { "json", 0, NULL, .help = "print JSON" },
+    [OPT_HELP] = { "help", 'h', NULL, .help = "print this help" },
+};
+
+#define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPT_END })
+#define JOB_OPTIONS OPTS_NEEDS, OPTS_JOB, OPT_DRY_RUN
+#define UNFINISHED "pending held running paused"
+#define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
+
+const struct command commands[] = {
+    {
+        .name = "run",
+        .run = cmd_run,
+        .summary = "wait for room, then run a command as if typed directly",
+        .usage = "[OPTIONS] [--] COMMAND...",
+        .examples = "tessel run -g 1 python train.py\n"
+                    "tessel run -c 8 -m 32G make -j8\n"
+                    "tessel run --gpu-model 3090 bash\n"
+                    "tessel run -g 1 --image docker.io/pytorch/pytorch python train.py\n",
+        .details =
+            "The terminal, pipes, Ctrl-C, Ctrl-Z and the exit status are the command's own.\n"
+            "Exits with 124 at the time limit, and 125 if tessel refused or failed.\n"
+            "With --json, the finished job is printed on stderr.\n",
+        .options = OPTIONS(JOB_OPTIONS),
+        .wraps_command = true,
+        .synonyms = " srun ",
+    },
+    {
+        .name = "submit",
+        .run = cmd_submit,
+        .summary = "queue a command and print its job's id",
+        .usage = "[OPTIONS] [--] COMMAND...",
+        .examples = "tessel submit -c 8 -m 32G -t 4h make -j8\n"
+                    "tessel submit -g 2 --gpu-where 'capability >= 8.0' python big.py\n"
+                    "tessel submit --gpu-share 6G --each seeds.txt python eval.py --seed {}\n"
+                    "tessel submit --after last --retries 2 ./upload.sh\n"
+                    "tessel submit --shell 'sort data.txt | uniq -c > counts.txt'\n",
+        .details = "The job gets this shell's folder, environment, umask and limits.\n"
+                   "`tessel logs` prints its output.\n",
+        .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH),
+        .wraps_command = true,
+        .synonyms = " add enqueue sbatch qsub bsub ",
+    },
+    {
+        .name = "status",
+        .run = cmd_status,
+        .summary = "show the machine: what is free, and who holds the rest",
+        .usage = "[OPTIONS]",
+        .examples = "tessel status\n"
+                    "tessel status --json\n",
+        .synonyms = " sinfo gpus ",
+    },
+    {
+        .name = "top",
+        .run = cmd_top,
+        .summary = "watch the machine and its queue, live",
+        .usage = "[OPTIONS]",
+        .examples = "tessel top\n"
+                    "tessel top --json\n",
+        .details =
+            "The arrows select a job. Enter says why it waits, l follows its log, c cancels\n"
+            "it, ? lists every key and q quits. --json prints what it would draw, once.\n",
+        .synonyms = " htop nvtop monitor sview ",
+    },
+    {
+        .name = "web",
+        .run = cmd_web,
+        .summary = "serve the dashboard, and print its address",
+        .usage = "[OPTIONS]",
+        .examples = "tessel web\n"
+                    "tessel web --listen 127.0.0.1:7878\n",
+        .details = "It takes a free port on loopback unless --listen is given, and stays in the\n"
+                   "foreground. --json prints {\"url\"}.\n",
+        .options = OPTIONS(OPT_LISTEN),
+        .synonyms = " dashboard ui serve ",
+    },
+    {
+        .name = "ls",
+        .run = cmd_ls,
+        .summary = "list unfinished and recent jobs",
+        .usage = "[OPTIONS] [ID...]",
+        .examples = "tessel ls\n"
+                    "tessel ls --state failed --tag sweep\n"
+                    "tessel ls --all --json\n",
+        .details = "Lists a screenful; with ids, filters or --all, every job that matches.\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " list ps jobs queue squeue qstat ",
+    },
+    {
+        .name = "show",
+        .run = cmd_show,
+        .summary = "show all about a job",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel show 42\n"
+                    "tessel show last --json\n",
+        .options = OPTIONS(OPT_SERIES, FILTERS),
+        .synonyms = " info describe inspect ",
+    },
+    {
+        .name = "why",
+        .run = cmd_why,
+        .summary = "say what a job waits for, or why it ended as it did",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel why 42\n"
+                    "tessel why --state pending\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " explain ",
+    },
+    {
+        .name = "logs",
+        .run = cmd_logs,
+        .summary = "print a job's output",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel logs 42\n"
+                    "tessel logs -f last\n"
+                    "tessel logs -n 5 --state failed\n",
+        .options = OPTIONS(OPT_FOLLOW, OPT_TAIL, OPT_ATTEMPT, FILTERS),
+        .synonyms = " cat tail output follow ",
+    },
+    {
+        .name = "wait",
+        .run = cmd_wait,
+        .summary = "wait for jobs to end",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel wait 42 && echo it worked\n"
+                    "tessel wait 12-111\n"
+                    "tessel wait --all\n",
+        .details = "Exits with the job's status, or for several with 1 if any did not succeed.\n"
+                   "Jobs that have already ended count too.\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " join ",
+    },
+    {
+        .name = "cancel",
+        .run = cmd_cancel,
+        .summary = "stop jobs and all that they started",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel cancel 42\n"
+                    "tessel cancel --tag sweep --state pending\n"
+                    "tessel cancel --force --all\n",
+        .details = "A running job gets SIGTERM, then SIGKILL after scheduling.kill_after (10s).\n"
+                   "`tessel wait` returns once it is gone.\n",
+        .options = OPTIONS(OPT_FORCE, FILTERS),
+        .synonyms = " kill stop rm remove delete scancel qdel ",
+        .suits = UNFINISHED,
+    },
+    {
+        .name = "hold",
+        .run = cmd_hold,
+        .summary = "keep waiting jobs from starting",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel hold 42\n"
+                    "tessel hold --all\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " pause stash ",
+        .suits = "pending",
+    },
+    {
+        .name = "release",
+        .run = cmd_release,
+        .summary = "let held jobs start, in their old places",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel release 42\n"
+                    "tessel release --all\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " unhold ",
+        .suits = "held",
+    },
+    {
+        .name = "retry",
+        .run = cmd_retry,
+        .summary = "queue finished jobs again, under the same ids",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel retry 42\n"
+                    "tessel retry 42 -m 16G\n"
+                    "tessel retry --state failed\n",
+        .details = "A job that succeeded runs again only if named alone, or with --state done.\n"
+                   "Needs that are given replace the old ones, and the rest stay.\n",
+        .options = OPTIONS(OPTS_NEEDS, FILTERS),
+        .synonyms = " rerun requeue restart ",
+        .suits = "done failed cancelled",
+    },
+    {
+        .name = "signal",
+        .run = cmd_signal,
+        .summary = "send a signal to every process of running jobs",
+        .usage = "[OPTIONS] SIGNAL ID...",
+        .examples = "tessel signal USR1 42\n"
+                    "tessel signal STOP --name train.py\n",
+        .options = OPTIONS(FILTERS),
+        .suits = "running paused",
+    },
+    {
+        .name = "edit",
+        .run = cmd_edit,
+        .summary = "change a waiting job's needs, or a running job's time limit",
+        .usage = "[OPTIONS] ID...",
+        .examples = "tessel edit 42 -t 12h\n"
+                    "tessel edit --tag sweep -m 32G --gpu-model 3090\n"
+                    "tessel edit 42 --next\n",
+        .details = "What is not given stays. A new choice of cards replaces the old one.\n",
+        .options = OPTIONS(OPTS_NEEDS, OPT_NEXT, FILTERS),
+        .synonyms = " update modify alter ",
+        .suits = UNFINISHED,
+    },
+    {
+        .name = "exec",
+        .run = cmd_exec,
+        .summary = "run a command inside a running job's grant",
+        .usage = "[OPTIONS] ID [--] [COMMAND...]",
+        .examples = "tessel exec 42 nvidia-smi\n"
+                    "tessel exec last\n",
+        .details = "It shares the job's CPUs, memory and cards, and ends when the job does.\n"
+                   "With no command, it is your $SHELL. Exits as `run` does.\n",
+        .wraps_command = true,
+        .synonyms = " attach enter shell ssh ",
+        .suits = "running",
+    },
+    {
+        .name = "drain",
+        .run = cmd_drain,
+        .summary = "stop starting jobs on the machine, a partition or a card",
+        .usage = "[OPTIONS] [PARTITION]",
+        .examples = "tessel drain --wait && sudo reboot\n"
+                    "tessel drain --gpu 3\n",
+        .details = "Running jobs go on. It lasts, through restarts too, until `tessel resume`.\n",
+        .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU, OPT_WAIT),
+        .synonyms = " cordon ",
+    },
+    {
+        .name = "resume",
+        .run = cmd_resume,
+        .summary = "start jobs again on what was drained",
+        .usage = "[OPTIONS] [PARTITION]",
+        .examples = "tessel resume\n"
+                    "tessel resume --gpu 3\n",
+        .details = "With no partition or card, it ends every drain.\n",
+        .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU),
+        .synonyms = " uncordon undrain ",
+    },
+    {
+        .name = "quota",
+        .run = cmd_quota,
+        .summary = "show each project's quota, use, borrowing and fair share",
+        .usage = "[OPTIONS]",
+        .examples = "tessel quota\n"
+                    "tessel quota --json\n",
+        .synonyms = " projects sshare fairshare ",
+    },
+    {
+        .name = "report",
+        .run = cmd_report,
+        .summary = "show allocated beside used, the largest waste first",
+        .usage = "[OPTIONS]",
+        .examples = "tessel report\n"
+                    "tessel report --by project --since 7d\n"
+                    "tessel report --by user --since 2026-01-01 --csv\n",
+        .details = "Running jobs count so far. A job that began earlier counts in part.\n",
+        .options = OPTIONS(OPT_BY, OPT_SINCE, OPT_WITH_USER, OPT_WITH_PROJECT, OPT_LIMIT, OPT_CSV),
+        .synonyms = " usage sacct sreport seff stats ",
+    },
+    {
+        .name = "events",
+        .run = cmd_events,
+        .summary = "print each change of a job's state, as a line of JSON",
+        .usage = "[OPTIONS] [ID...]",
+        .examples = "tessel events\n"
+                    "tessel events --state failed --tag sweep\n",
+        .details = "It runs until interrupted. --state chooses by the new state.\n",
+        .options = OPTIONS(FILTERS),
+        .synonyms = " watch ",
+    },
+    {
+        .name = "simulate",
+        .run = cmd_simulate,
+        .summary = "replay a trace, or past jobs, through the scheduler",
+        .usage = "[OPTIONS]",
+        .examples = "tessel simulate --history --config two-more-cards.yaml\n"
+                    "tessel simulate --swf KTH-SP2.swf\n"
+                    "tessel simulate --swf KTH-SP2.swf --policy easy --json\n"
+                    "tessel simulate --nodes nodes.csv --pods pods.csv --seed 42\n",
+        .options = OPTIONS(OPT_HISTORY, OPT_CONFIG, OPT_SINCE, OPT_SWF, OPT_NODES, OPT_PODS,
+                           OPT_SEED, OPT_POLICY),
+    },
+    {
+        .name = "gitlab",
+        .run = cmd_gitlab,
+        .summary = "take CI jobs from GitLab, as far as they fit",
+        .usage = "[OPTIONS] register URL | import FILE | status",
+        .examples = "tessel gitlab register https://gitlab.example.com --class cpu=4\n"
+                    "tessel gitlab register URL --create group:7 --class cpu=1 --class cpu=20\n"
+                    "tessel gitlab import /etc/gitlab-runner/config.toml\n"
+                    "tessel gitlab status\n",
+        .details =
+            "`register` reads a runner token for each class from stdin, or with --create one\n"
+            "access token. The first class also takes untagged jobs. `import` carries over\n"
+            "gitlab-runner's settings. Runners start with the daemon.\n",
+        .options = OPTIONS(OPT_CLASS, OPT_CREATE, OPT_CA_FILE, OPT_PROXY, OPT_RUNNER_PROJECT),
+        .synonyms = " runner ci register ",
+    },
+    {
+        .name = "daemon",
+        .run = cmd_daemon,
+        .summary = "start, stop or ask after the daemon",
+        .usage = "[OPTIONS] start|stop|status|run",
+        .examples = "tessel daemon status\n"
+                    "tessel daemon stop\n"
+                    "tessel daemon run\n",
+        .details = "Other commands start the daemon when they need it. `stop` leaves running jobs\n"
+                   "running. `status` starts nothing, and exits with 1 if there is no daemon.\n"
+                   "`run` stays in the foreground. (`anchor` is for tessel-jobs.service alone.)\n",
+        .synonyms = " server start ",
+    },
+    {
+        .name = "doctor",
+        .run = cmd_doctor,
+        .summary = "try each means of enforcement, and say how to fix what fails",
+        .usage = "[OPTIONS]",
+        .examples = "tessel doctor\n"
+                    "tessel doctor --json\n",
+        .details = "It takes a second or two, and disturbs no job.\n",
+        .synonyms = " check diagnose ",
+    },
+    {
+        .name = "config",
+        .run = cmd_config,
+        .summary = "check, show or apply the configuration",
+        .usage = "[OPTIONS] check [FILE] | show [FILE] | reload",
+        .examples = "tessel config show\n"
+                    "tessel config check new.yaml\n"
+                    "tessel config reload\n",
+        .details = "`show` includes defaults and what was discovered. `reload` stops no job.\n",
+        .synonyms = " reload settings ",
+    },
+    {
+        .name = "completion",
+        .run = cmd_completion,
+        .summary = "print the script that makes a shell complete tessel's words",
+        .usage = "[OPTIONS] bash|zsh|fish",
+        .examples = "source <(tessel completion bash)\n"
+                    "tessel completion fish | source\n",
+        .details =
+            "Installing tessel puts these where the shells look. (`words` is for them alone.)\n",
+        .synonyms = " completions complete autocomplete ",
+    },
+    { 0 },
+};

@@ -1,0 +1,108 @@
+#include "ui/term/term.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text/escape.h"
+#include "base/text/strbuf.h"
+
+static bool is_capable(int fd)
+{
+    const char *type = getenv("TERM");
+    return isatty(fd) && !(type && strcmp(type, "dumb") == 0);
+}
+
+bool term_has_colour(int fd)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return is_capable(fd) && !(refusal && *refusal);
+}
+
+const char *term_colour_code(enum colour colour)
+{
+    static const char *const codes[] = {
+        [COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m", [COLOUR_RED] = "\033[31m",
+        [COLOUR_CYAN] = "\033[36m",  [COLOUR_DIM] = "\033[2m",
+    };
+    return codes[colour];
+}
+
+static struct winsize window_size(int fd)
+{
+    struct winsize size = { 0 };
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0 && !size.ws_col)
+        size = (struct winsize){ .ws_row = 24, .ws_col = 80 };
+    return size;
+}
+
+int term_rows(int fd)
+{
+    return window_size(fd).ws_row;
+}
+
+int term_columns(int fd)
+{
+    return window_size(fd).ws_col;
+}
+
+bool term_has_unicode(void)
+{
+    static int known = -1;
+    if (known < 0)
+        known = setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    return known;
+}
+
+char *term_bar(double fraction, int width)
+{
+    int full = fraction >= 1 ? width : (int)(fraction * width + 0.5);
+    if (fraction > 0 && fraction < 1)
+        full = MAX(1, MIN(full, width - 1));
+    const char *filled = term_has_unicode() ? "█" : "#", *empty = term_has_unicode() ? "░" : ".";
+    struct strbuf bar = { 0 };
+    for (int i = 0; i < width; i++)
+        strbuf_puts(&bar, i < full ? filled : empty);
+    return strbuf_take(&bar);
+}
+
+const char *term_spark(double fraction)
+{
+    static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+    static const char *const plain[] = { "_", ".", ",", "-", "~", "=", "*", "#" };
+    if (fraction < 0)
+        return " ";
+    return (term_has_unicode() ? blocks : plain)[(int)(MIN(fraction, 1) * 7 + 0.5)];
+}
+
+void term_say(const char *fmt, ...)
+{
+    char text[2048];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
+    AUTO_FREE char *safe = escape_text(text);
+    fflush(stdout);
+    fprintf(stderr, "tessel: %s\n", safe);
+}
+
+void term_progress(double fraction, const char *text)
+{
+    enum { BAR_WIDTH = 20 };
+    if (!is_capable(STDERR_FILENO))
+        return;
+    AUTO_FREE char *bar = term_bar(fraction, BAR_WIDTH);
+    int room = MAX(0, term_columns(STDERR_FILENO) - BAR_WIDTH - 2);
+    fprintf(stderr, "\r%s %.*s\033[K", bar, room, text);
+}
+
+void term_progress_clear(void)
+{
+    if (is_capable(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+}

@@ -1,0 +1,128 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "ui/top/map.h"
+#include "ui/top/pages.h"
+#include "ui/top/text.h"
+#include "ui/top/top.h"
+
+static void draw_counted(const json_t *scene, struct pen *pen)
+{
+    const char *name;
+    json_t *amount;
+    json_object_foreach(json_object_get(scene, "resources"), name, amount)
+        pen_write(pen, A_DIM, "   %s: %" PRId64 " free of %" PRId64, name,
+                  MAX(json_get_int(amount, "total") - json_get_int(amount, "allocated") -
+                          json_get_int(amount, "outside"),
+                      0),
+                  json_get_int(amount, "total"));
+}
+
+static void draw_title(const struct top *top)
+{
+    const json_t *scene = top->feed.scene;
+    struct pen pen = pen_on_row(0);
+    if (feed_trouble(&top->feed)) {
+        pen_write(&pen, screen_warning() | A_REVERSE, "%s", feed_trouble(&top->feed));
+        pen_fill(&pen, screen_warning() | A_REVERSE);
+    } else if (top->view == VIEW_LOG || top->view == VIEW_JOB) {
+        AUTO_FREE char *name = json_get_text(scene_find(scene, top->subject), "name");
+        const char *what = top->view == VIEW_JOB ? "About"
+                           : top->tail.reader    ? "Following"
+                                                 : "The log of";
+        pen_write(&pen, A_BOLD, "%s job %" PRId64 "  %s", what, top->subject, name ?: "");
+    } else if (scene) {
+        AUTO_FREE char *host = json_get_text(scene, "host");
+        struct pen label = { .end = COLS / 3 };
+        pen_write(&label, A_BOLD, "%s", host ?: "");
+        pen_take(&pen, label.column);
+        pen_write(&pen, A_NORMAL, "  %" PRId64 " running, %" PRId64 " waiting",
+                  scene_count_running(scene), scene_count_waiting(scene));
+        draw_counted(scene, &pen);
+    }
+}
+
+/* Pairs of a key and what it does. As many as fit. */
+static void draw_keys(const char *const *keys, struct pen pen)
+{
+    for (; *keys && pen.column + text_width(keys[0]) + (int)strlen(keys[1]) < pen.end; keys += 2) {
+        pen_write(&pen, A_BOLD, "%s", keys[0]);
+        pen_write(&pen, A_DIM, " %s", keys[1]);
+        pen_take(&pen, 3);
+    }
+}
+
+static void draw_footer(const struct top *top)
+{
+    const char *arrows = text_glyph("↑↓", "j/k");
+    const char *const of_machine[] = { "q",   "quit", "?",   "help", arrows,   "select", "Enter",
+                                       "why", "l",    "log", "c",    "cancel", NULL };
+    const char *const of_page[] = { "q", "back", arrows, "scroll", NULL };
+    struct pen pen = pen_on_row(LINES - 1), under = pen;
+    pen_fill(&under, A_NORMAL); /* on a tiny screen the map reaches here */
+    if (top->view == VIEW_CONFIRM) {
+        AUTO_FREE char *name = json_get_text(scene_find(top->feed.scene, top->subject), "name");
+        pen_write(&pen, screen_warning() | A_BOLD, "Cancel job %" PRId64 "? y/n", top->subject);
+        pen_write(&pen, A_NORMAL, "  %s", name ?: "");
+    } else if (top->feed.news) {
+        pen_write(&pen, screen_warning(), "%s", top->feed.news);
+    } else {
+        draw_keys(top->view == VIEW_MACHINE ? of_machine : of_page, pen);
+    }
+}
+
+/* Returns how many rows it took. */
+static int draw_invitation(int row, int rows)
+{
+    static const char *const lines[] = {
+        "Nothing runs or waits. In another terminal, try:",
+        "  tessel submit sleep 60",
+        "  tessel run -c 2 -m 1G make -j2",
+        "",
+    };
+    int count = MAX(MIN((int)COUNT_OF(lines), rows), 0);
+    for (int i = 0; i < count; i++) {
+        struct pen pen = pen_on_row(row + i);
+        pen_write(&pen, i ? A_BOLD : A_NORMAL, "%s", lines[i]);
+    }
+    return count;
+}
+
+static void draw_machine(struct top *top, int row, int end)
+{
+    enum { MAP_PERCENT = 45, MAP_LEAST_ROWS = 3, INVITATION_ROWS = 4 };
+    const json_t *scene = top->feed.scene;
+    int wanted = lists_rows_wanted(scene), rows = end - row - 1;
+    int fair = MAX(rows * MAP_PERCENT / 100, MAP_LEAST_ROWS) + map_note_rows(scene);
+    row += map_draw(scene, &top->projects, row, MAX(fair, rows - (wanted ?: INVITATION_ROWS)));
+    row++;
+    if (!wanted)
+        row += draw_invitation(row, end - row);
+    lists_draw(&top->lists, scene, &top->projects, row, end - row);
+}
+
+static void draw_page(struct top *top, int row, int end)
+{
+    AUTO_STRV struct strv lines = { 0 };
+    if (top->view == VIEW_LOG)
+        tail_lines(&top->tail, &lines);
+    else if (top->view == VIEW_JOB)
+        page_of_job(top->feed.scene, top->subject, &lines);
+    else
+        page_of_help(&lines);
+    if (top->view == VIEW_LOG && top->at_end)
+        top->first_line = FARTHEST;
+    top->at_end = page_draw(&lines, &top->first_line, row, end - row);
+}
+
+void top_draw(struct top *top)
+{
+    erase();
+    draw_title(top);
+    if (top->view != VIEW_MACHINE && top->view != VIEW_CONFIRM)
+        draw_page(top, 2, LINES - 1);
+    else if (top->feed.scene)
+        draw_machine(top, 1, LINES - 1);
+    draw_footer(top);
+    refresh();
+}

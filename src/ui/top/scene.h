@@ -1,0 +1,27 @@
+/* scene.h - reading the daemon's scene. */
+#pragma once
+
+#include "base/json/json.h"
+#include "base/text/units.h"
+
+enum section { SECTION_RUNNING, SECTION_WAITING, SECTION_ENDED, SECTION_COUNT };
+
+/* The daemon lists the first few jobs of a sweep. This leaves one row for those that read alike, so
+ * that a small screen has room for other people's. */
+void scene_fold_sweeps(json_t *scene);
+
+const json_t *scene_jobs(const json_t *scene, enum section section);
+/* NULL if it is not there. */
+const json_t *scene_find(const json_t *scene, int64_t id);
+/* On the whole machine, including those that the scene leaves out. */
+int64_t scene_count_running(const json_t *scene);
+int64_t scene_count_waiting(const json_t *scene);
+
+/* Negative if it was not measured. */
+double scene_figure(const json_t *object, const char *key);
+
+/* Of "cpus" or "mem": what a job holds on this machine, and what it uses, as scene_figure(). */
+double job_holds(const json_t *job, const char *resource);
+double job_uses(const json_t *job, const char *resource);
+/* "0.5" or "16G". */
+struct short_text format_amount(const char *resource, double amount);
