@@ -362,3 +362,15 @@ def test_mistakes_are_noticed(statement):
     with pytest.raises(AssertionError):
         for words in commands_of(statement):
             check(words)
+
+
+def test_the_map_matches_the_tree():
+    drawn = re.search(r"```\nsrc/\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)[1]
+    mapped = set()
+    for indent, name in re.findall(r"^( +)(\w+)/", drawn, re.M):
+        if len(indent) == 2:
+            top = name
+        mapped.add(name if len(indent) == 2 else f"{top}/{name}")
+    folders = {str(path.relative_to(ROOT / "src")) for pattern in ("*", "*/*")
+               for path in (ROOT / "src").glob(pattern) if path.is_dir()}
+    assert mapped == {name for name in folders if not name.startswith("sched/")}

@@ -85,7 +85,8 @@ def test_nobody_acts_on_anothers_job(root, ann, bob, how):
     assert "not yours" in bob("exec", job, "true", status=125).stderr
     for choice in (["1-99"], ["--name", "hers"], ["--user", ANN]):
         assert "other users' jobs" in bob("cancel", *choice, status=1).stderr
-    own = bob.occupy()
+    own = bob.submit("--shell", "echo $$ > pid; exec sleep 600")
+    bob.pid_in("pid")
     assert bob.json("cancel", "--all")["changed"] == [own]
     bob("wait", "--all", status=143)
     assert ann.states()[:2] == ["running", "held"]

@@ -46,6 +46,7 @@ static bool recount_buffers(struct connection *connection)
 void connection_free(struct connection *connection)
 {
     DL_DELETE(connection->server->connections, connection);
+    long_line_free(connection->long_line);
     leave_peer(connection);
     identity_free(&connection->identity);
     event_free(connection->readable);
@@ -123,6 +124,20 @@ static int check_request(const struct connection *connection, const json_t *requ
     return 0;
 }
 
+static void defer(struct connection *connection)
+{
+    connection->deferred = true;
+    event_del(connection->readable);
+}
+
+static void resume(struct connection *connection)
+{
+    connection->deferred = false;
+    strbuf_add(&connection->output, strbuf_text(&connection->held), connection->held.length);
+    strbuf_free(&connection->held);
+    event_add(connection->readable, NULL);
+}
+
 static void answer(struct connection *connection, const json_t *request)
 {
     const struct server_handlers *handlers = &connection->server->handlers;
@@ -135,17 +150,34 @@ static void answer(struct connection *connection, const json_t *request)
                                  json_object_get(request, "params"), &result, &err);
     if (status != ANSWER_DEFERRED)
         connection_answer(connection, status < 0 ? NULL : result, &err);
-    connection->deferred = connection->asked;
-    if (connection->deferred)
-        event_del(connection->readable);
+    if (connection->asked)
+        defer(connection);
 }
+
+static long_line_fn on_long_request;
 
 static void answer_buffered(struct connection *connection)
 {
+    /* One with an attached job may go to a shim in any turn. */
+    if (!connection->attachment && !connection->deferred)
+        connection->long_line = long_line_parse(connection->server->loop, &connection->input,
+                                                on_long_request, connection);
+    if (connection->long_line)
+        defer(connection);
     for (json_t *request; !connection->overflowed && !connection->deferred &&
                           lines_next(&connection->input, &request);
          json_decref(request))
         answer(connection, request);
+}
+
+static void on_long_request(void *argument, json_t *request)
+{
+    struct connection *connection = argument;
+    long_line_free(TAKE(connection->long_line));
+    resume(connection);
+    answer(connection, request);
+    json_decref(request);
+    answer_buffered(connection);
 }
 
 void connection_answer_text(struct connection *connection, const struct strbuf *result,
@@ -167,9 +199,7 @@ void connection_answer_text(struct connection *connection, const struct strbuf *
     connection->requests++;
     if (!was_deferred)
         return;
-    strbuf_add(&connection->output, strbuf_text(&connection->held), connection->held.length);
-    strbuf_free(&connection->held);
-    event_add(connection->readable, NULL);
+    resume(connection);
     answer_buffered(connection);
 }
 

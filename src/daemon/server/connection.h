@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/os/lines.h"
+#include "daemon/server/long_line.h"
 #include "daemon/server/server.h"
 
 struct peer {
@@ -26,6 +27,7 @@ struct connection {
     int64_t read_at; /* when it last took some output, on the steady clock */
     struct event *readable, *writable;
     struct lines input;
+    struct long_line *long_line; /* has `input` while it is not NULL, and counts as deferred */
     struct strbuf output;
     size_t sent, cleared; /* of `output`: written so far, and allowed to be */
     json_t *uncommitted;  /* the ids of the requests answered in the rest of it */

@@ -41,7 +41,7 @@ void server_retract(struct server *server, const struct error *err)
     struct connection *connection;
     DL_FOREACH(server->connections, connection) {
         connection->output.length = connection->cleared;
-        if (connection->deferred)
+        if (connection->asked)
             json_array_append(connection->uncommitted, connection->asked);
         connection->deferred = false;
         for (size_t i = 0; i < json_array_size(connection->uncommitted); i++)

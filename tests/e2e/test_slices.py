@@ -1,0 +1,122 @@
+"""Requests over many jobs are done in slices, and look as if they were done at once."""
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from harness import Wire, preloading, until
+
+HUGE = {"command": ["true"], "cwd": "/", "array": [[1, 1000000, 1]], "hold": True, "key": "huge",
+        "context": {"env": ["SECRET=hunter2"]}}
+
+
+def send(wire, *requests):
+    wire.socket.sendall(b"".join(json.dumps({"v": 1, "id": op, "op": op, "params": params}).encode()
+                                 + b"\n" for op, params in requests))
+
+
+def begin(wire, op, params):
+    """Returns once its first slice is committed, with the ping that goes before it."""
+    send(wire, ("ping", {}), (op, params))
+    assert wire.receive()["id"] == "ping"
+
+
+def count_rows(t, table):
+    with closing(sqlite3.connect(t.home / "tessel.db")) as db:
+        return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+@pytest.mark.parametrize("blow", [lambda t: t.kill_daemon(), lambda t: t("daemon", "stop")],
+                         ids=["crash", "stop"])
+def test_a_submission_is_unseen_until_it_is_whole(t, blow):
+    t.finish("true")
+    with Wire(t.home) as wire:
+        begin(wire, "submit", HUGE)
+        assert t.job("last")["id"] == 1 and t.states() == ["done"]
+        assert "no job 2" in t("cancel", 2, status=1).stderr
+        assert "no job 2" in t("submit", "--after", "1-3", "true", status=1).stderr
+        assert t.finish("true")["id"] == 1000002
+        blow(t)
+    assert t.states() == ["done"] * 2
+    assert [count_rows(t, table) for table in ("jobs", "specs", "environments")] == [2, 2, 1]
+
+
+def test_a_repeated_key_waits_for_the_first_and_adds_nothing(t):
+    t("daemon", "start")
+    params = {**HUGE, "array": [[1, 30000, 1]]}
+    with Wire(t.home) as first:
+        begin(first, "submit", params)
+    with Wire(t.home) as second:
+        answer = second.call("submit", **params)["result"]
+        assert (answer["id"], answer["last_id"]) == (1, 30000)
+        assert t.state(30000) == "held"
+    assert count_rows(t, "jobs") == 30000
+
+
+def test_a_reload_that_makes_the_jobs_too_large_leaves_none(bare):
+    bare.configure("machine: {cpus: 4, gpus: []}")
+    bare("daemon", "start")
+    with Wire(bare.home) as wire:
+        begin(wire, "submit", {**HUGE, "needs": {"cpus": 4}})
+        bare.configure("machine: {cpus: 2, gpus: []}")
+        bare("config", "reload")
+        assert "4 CPUs" in wire.receive()["error"]["text"]
+    assert bare.jobs() == [] and count_rows(bare, "jobs") == 0
+
+
+def test_requests_are_answered_in_order(t):
+    t("daemon", "start")
+    with Wire(t.home) as wire:
+        send(wire, ("submit", {**HUGE, "array": [[1, 20000, 1]]}), ("cancel", {"select": {"all": True}}),
+             ("ping", {}))
+        answers = [wire.receive() for _ in range(3)]
+    assert [answer["id"] for answer in answers] == ["submit", "cancel", "ping"]
+    assert answers[1]["result"] == {"changed": list(range(1, 20001)), "skipped": []}
+
+
+@pytest.mark.parametrize("verb", ["cancel", "hold"])
+def test_no_job_starts_that_a_later_slice_was_to_stop(t, verb):
+    t.submit("-c", 4, "--shell", until("gate"))
+    t.sweep("--array", "1-20000", "-c", 4, "touch", "ran")
+    t.await_job(1, "running")
+    with Wire(t.home) as wire:
+        begin(wire, verb, {"select": {"ids": [[2, 20001]]}})
+        t.open("gate")
+        assert len(wire.receive()["result"]["changed"]) == 20000
+    t.finish("-c", 4, "true")
+    assert not (t.dir / "ran").exists()
+
+
+def test_a_subscriber_hears_of_every_job_of_a_large_cancel(t):
+    count = 60000
+    t("daemon", "start")
+    with Wire(t.home) as wire:
+        wire.call("subscribe")
+        both = t.launch(["sh", "-c", f"tessel submit --hold --array 1-{count} true && "
+                                     "tessel cancel --all"])
+        heard = [(job["id"], job["state"]) for job in (wire.receive()["job"]
+                                                       for _ in range(2 * count))]
+    assert heard == [(job, state) for state in ("held", "cancelled") for job in range(1, count + 1)]
+    assert both.wait() == 0
+
+
+def test_a_reload_that_hangs_on_its_scratch_folder_holds_up_nobody(bare):
+    bare.configure(f"machine: {{cpus: 2, gpus: [], scratch: {{dir: {bare.dir}}}}}")
+    bare.foreground_daemon(**preloading("sync"), FAKE_STATVFS_WAITS=str(bare.dir / "hung"))
+    bare.open("hung")
+    with Wire(bare.home) as wire:
+        begin(wire, "reload", {})
+        assert bare.finish("true")["state"] == "done"
+        (bare.dir / "hung").unlink()
+        assert "result" in wire.receive()
+
+
+def test_a_long_request_keeps_its_place(t):
+    t("daemon", "start")
+    items = [f"item {number:060}" for number in range(8000)]
+    with Wire(t.home) as wire:
+        params = {"command": ["echo", "{}"], "cwd": "/", "hold": True, "items": items}
+        send(wire, ("submit", params), ("list", {"select": {"last": True}}))
+        assert wire.receive()["result"]["last_id"] == len(items)
+        assert wire.receive()["result"]["jobs"][0]["command"] == ["echo", items[-1]]
