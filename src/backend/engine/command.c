@@ -79,7 +79,8 @@ static void adopt_path(const struct strv *env)
 }
 
 /* The program's own link is not followed, as it may act by the name that it is called. */
-int command_find(const struct session *session, const char *program, json_t *out, struct error *err)
+int command_locate(const struct session *session, const char *program, json_t *out,
+                   struct error *err)
 {
     adopt_path(&session->env);
     AUTO_FREE char *copy = xstrdup(getenv("PATH"));

@@ -22,8 +22,8 @@ bool command_run(const struct session *session, const struct strv *argv, const s
 /* The same, for words that end with NULL. */
 bool command_ask(const struct session *session, const char *const *words, struct response *ret);
 /* Appends the path of what would be run. */
-int command_find(const struct session *session, const char *program, json_t *out,
-                 struct error *err);
+int command_locate(const struct session *session, const char *program, json_t *out,
+                   struct error *err);
 /* Whether its stderr holds any of these, up to a NULL. */
 bool response_says(const struct response *response, const char *const *phrases);
 /* Parses the output from the first line that starts a JSON value, past any banner. */

@@ -15,9 +15,9 @@
 static int list_programs(const struct round *round, json_t *out, struct error *err)
 {
     for (const char *const *it = round->driver->programs; *it; it++)
-        if (command_find(&round->session,
-                         round->user_key && it == round->driver->programs ? "sudo" : *it, out,
-                         err) < 0)
+        if (command_locate(&round->session,
+                           round->user_key && it == round->driver->programs ? "sudo" : *it, out,
+                           err) < 0)
             return error_result(err);
     return 0;
 }
