@@ -233,6 +233,13 @@ def test_signals_reach_the_job_once(site):
 
 
 @pytest.mark.skipif(KIND == "slurm", reason="the rig's node declares no disk")
+def test_the_scratch_folder_is_named_as_for_a_local_job(site):
+    job = site.finish("--scratch", "1M", "--shell", "echo $TMPDIR; echo $TESSEL_JOB_SCRATCH")
+    folder, named = site.t("logs", job["id"]).stdout.splitlines()
+    assert folder == named != ""
+
+
+@pytest.mark.skipif(KIND == "slurm", reason="the rig's node declares no disk")
 def test_what_a_job_leaves_goes_before_its_end(site):
     job = site.finish("--scratch", "1M", "--shell", """touch $TMPDIR/x; echo $TMPDIR
         sh -c 'trap "echo told; exit" TERM; : >ready; while :; do sleep 0.02; done' 2>/dev/null &

@@ -94,7 +94,7 @@ exec >>"$tessel_dir/log" 2>&1 </dev/null
   umask $tessel_umask
   if [ $tessel_scratch != 0 ]; then
     [ -n "$tessel_tmp" ] || exit 125
-    export TMPDIR="$tessel_tmp"
+    export TMPDIR="$tessel_tmp" TESSEL_JOB_SCRATCH="$tessel_tmp"
   fi
   if [ -n "$tessel_out" ]; then
     mkdir -p "${tessel_out%/*}/"
