@@ -7,8 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/autostart.h"
-#include "api/silence.h"
+#include "api/connect.h"
 #include "api/wire.h"
 #include "base/clock.h"
 #include "base/log.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text/units.h"
-#include "config/mistake.h"
+#include "config/document.h"
 
 static int subtract_reserve(const struct config *config, struct slice *pool, struct error *err)
 {

@@ -1,9 +1,8 @@
-#include "config/build_machine.h"
-
 #include <string.h>
 #include <strings.h>
 
-#include "config/mistake.h"
+#include "config/build_machine.h"
+#include "config/document.h"
 #include "match/match.h"
 
 size_t cards_find(const struct hardware *hardware, const char *uuid, const struct card **ret)

@@ -10,8 +10,6 @@
 #include "model/hardware.h"
 #include "model/needs.h"
 #include "model/sched_settings.h"
-#include "model/timing.h"
-#include "model/user_limits.h"
 
 enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };

@@ -1,9 +1,8 @@
-#include "config/build_machine.h"
-
 #include <strings.h>
 
 #include "base/text/units.h"
-#include "config/mistake.h"
+#include "config/build_machine.h"
+#include "config/document.h"
 #include "match/match.h"
 
 static int refuse_no_match(const struct config *config, const struct partition_entry *entry,

@@ -1,8 +1,7 @@
-#include "config/build_machine.h"
-
 #include <strings.h>
 
-#include "config/mistake.h"
+#include "config/build_machine.h"
+#include "config/document.h"
 #include "match/match.h"
 
 struct builder {

@@ -1,8 +1,8 @@
-#include "config/scalar.h"
-
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
+
+#include "config/setting.h"
 
 /* Above any real card's, and below the "86" that compilers write for 8.6. */
 enum { CAPABILITY_MAX_TENTHS = 299 };

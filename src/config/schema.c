@@ -8,7 +8,6 @@
 #include <strings.h>
 
 #include "base/os/address.h"
-#include "config/rows.h"
 #include "match/match.h"
 
 enum { LABELS_MAX = 64, LABEL_VALUE_MAX_BYTES = 1024, PARTITIONS_MAX = 256, ARGUMENTS_MAX = 256 };

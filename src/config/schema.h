@@ -6,3 +6,63 @@
 
 /* Its owner is a struct config. */
 extern const struct setting config_schema;
+
+/* What the files of the schema share. */
+
+#define AT(owner, field) .offset = offsetof(struct owner, field)
+#define WORDS(...) .type = &scalar_word, .words = ((const char *const[]){ __VA_ARGS__, NULL })
+#define MAPPING(rows) .shape = SHAPE_MAPPING, .members = (rows)
+#define LIST_OF(element, row) .shape = SHAPE_LIST, .item = &(row), .item_size = sizeof(element)
+#define NAMED(element, row, name_check)                                                            \
+    .shape = SHAPE_NAMED, .item = &(row), .item_size = sizeof(element), .check_name = (name_check)
+
+#define TRUTH .type = &scalar_truth, .words = ((const char *const[]){ "false", "true", NULL })
+
+/* Such a name needs no quotes on a command line, and cannot be taken for an option. */
+int check_plain_name(const char *name, const char *what, struct error *err);
+int check_resource_name(const char *name, struct error *err);
+
+/* schema_quotas.c */
+
+extern const struct setting department_row, project_row;
+int check_branch_name(const char *name, struct error *err);
+int check_members(const void *storage, struct error *err);
+
+#define PROJECT_EXAMPLE "{quota: {gpus: 4}, members: [u1, '@vision']}"
+#define DEPARTMENT_EXAMPLE "{quota: {gpus: 6}, projects: {vision: {quota: {gpus: 4}}}}"
+
+/* The two keys that hold the tree, in `owner`. */
+#define BRANCH_KEYS(owner)                                                                         \
+    { "departments", AT(owner, departments),                                                       \
+      NAMED(struct branch_entry, department_row, check_branch_name), .max = QUOTA_NODES_MAX,       \
+      .example = "{cs: " DEPARTMENT_EXAMPLE "}" },                                                 \
+    {                                                                                              \
+        "projects", AT(owner, projects),                                                           \
+            NAMED(struct branch_entry, project_row, check_branch_name),                            \
+            .max = QUOTA_NODES_MAX, .example = "{vision: " PROJECT_EXAMPLE "}"                     \
+    }
+
+/* schema_gitlab.c */
+
+enum { GITLAB_SERVERS_MAX = 64 };
+extern const struct setting gitlab_row;
+int check_runner_names(const void *storage, struct error *err);
+
+#define LINE .type = &scalar_line, .max = PATH_MAX
+/* A limit of 0 is refused, since some would read it as "nothing" and some as "no limit". */
+#define SOME(most) .type = &scalar_count, .positive = true, .max = (most)
+
+#define RUNNER_EXAMPLE "{token_file: small.token, tags: [cpu=1]}"
+#define GITLAB_EXAMPLE "{url: 'https://gitlab.example.com', runners: [" RUNNER_EXAMPLE "]}"
+
+/* Lays what is given of one setting's JSON over another's, and consumes it. */
+void settings_overlay(json_t *base, json_t *over);
+/* Makes the path under that key absolute, if there is one. */
+void settings_anchor_path(json_t *settings, const char *key, const char *config_path);
+int check_environment(const void *storage, struct error *err);
+
+/* schema_engines.c */
+
+enum { ENGINES_MAX = 64 };
+extern const struct setting engine_row;
+int check_engine_name(const char *name, struct error *err);

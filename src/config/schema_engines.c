@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/engine/engine.h"
-#include "config/rows.h"
+#include "config/schema.h"
 
 enum { ITEMS_MAX = 1000 };
 #define VARIABLES "%CGMTUW"

@@ -1,7 +1,7 @@
 /* The part of the schema that describes departments and projects. */
 #include <string.h>
 
-#include "config/rows.h"
+#include "config/schema.h"
 
 enum { MEMBERS_MAX = 10000, MODEL_NAME_MAX_BYTES = 80 };
 

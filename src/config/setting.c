@@ -2,8 +2,6 @@
 
 #include <assert.h>
 
-#include "config/scalar.h"
-
 void setting_set_defaults(const struct setting *setting, void *owner)
 {
     void *storage = setting_storage(setting, owner);

@@ -1,13 +1,11 @@
 /* From a document to storage, with every check that the rows ask for. */
-#include "config/setting.h"
-
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text/suggest.h"
-#include "config/mistake.h"
-#include "config/scalar.h"
+#include "config/document.h"
+#include "config/setting.h"
 
 /* The way from the root to a row. */
 struct trail {

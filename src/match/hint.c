@@ -1,12 +1,10 @@
-#include "match/hint.h"
-
 #include <string.h>
 
+#include "match/check.h"
 #include "match/evaluate.h"
-#include "match/functions.h"
+#include "match/lexer.h"
 #include "match/pattern.h"
 #include "match/properties.h"
-#include "match/quote.h"
 
 /* Every hint_ function gives true once it has written to `out`. */
 struct inquiry {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "match/operators.h"
+#include "match/value.h"
 
 enum token_kind {
     TOKEN_END,
@@ -30,3 +31,17 @@ char *token_unquote(const struct token *token);
 /* Whether all of `text` has the form of a name, and whether the language keeps it for itself. */
 bool is_word(const char *text);
 bool is_reserved_word(const char *text);
+
+/* Parts of an expression in messages, which stay short and on one line. */
+
+/* Returned by value, so that excerpt(part).text can be an argument of printf. */
+struct excerpt {
+    char text[64];
+};
+
+/* Ends in "..." where it is cut. Control characters become spaces, and stray bytes '?'. */
+struct excerpt excerpt(struct slice part);
+
+/* Fills `err` with EINVAL and a message that says where in `source` the pointer `at` lies. */
+PRINTF_LIKE(4, 5)
+void syntax_error(struct error *err, const char *source, const char *at, const char *fmt, ...);

@@ -1,12 +1,206 @@
 #include "match/match.h"
 
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text/suggest.h"
+#include "match/check.h"
 #include "match/evaluate.h"
-#include "match/hint.h"
 #include "match/lexer.h"
-#include "match/model_words.h"
-#include "match/names.h"
 #include "match/properties.h"
-#include "match/quote.h"
+#include "model/card.h"
+#include "model/needs.h"
+
+/* Choosing cards by the words of their names.
+ *
+ * A word is a run of letters and digits, in any case. Neighbouring words may be written as one
+ * on either side ("2080ti" and "2080 Ti"), but part of a word never matches. */
+
+/* A text with its separators squeezed out, so that any run of words is a run of letters. */
+struct words {
+    char letters[GPU_MODEL_MAX_BYTES];
+    uint16_t starts[GPU_MODEL_MAX_BYTES + 1]; /* starts[count] is where the last word ends */
+    size_t count;
+};
+
+static bool is_letter(char byte)
+{
+    return !isascii(byte) || isalnum((unsigned char)byte);
+}
+
+static void words_clear(struct words *words)
+{
+    words->count = 0;
+    words->starts[0] = 0;
+}
+
+static void words_add(struct words *words, struct slice text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        if (!is_letter(text.data[i]))
+            continue;
+        uint16_t end = words->starts[words->count];
+        words->count += i == 0 || !is_letter(text.data[i - 1]);
+        words->letters[end] = text.data[i];
+        words->starts[words->count] = (uint16_t)(end + 1);
+    }
+}
+
+/* Words `from` up to but not including `to`, as one. */
+static struct slice words_run(const struct words *words, size_t from, size_t to)
+{
+    return (struct slice){ words->letters + words->starts[from],
+                           (size_t)(words->starts[to] - words->starts[from]) };
+}
+
+static bool words_hold(const struct words *words, struct slice wanted)
+{
+    for (size_t from = 0, to = 0; from < words->count; from++) {
+        while (to < words->count && words_run(words, from, to).length < wanted.length)
+            to++;
+        struct slice run = words_run(words, from, to);
+        if (run.length == wanted.length && slice_compare_folded(run, wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool names_other_vendor(const char *name)
+{
+    static const char *const vendors[] = { "AMD ", "Radeon ", "Instinct ", "Intel" };
+    for (size_t i = 0; i < COUNT_OF(vendors); i++)
+        if (strncasecmp(name, vendors[i], strlen(vendors[i])) == 0)
+            return true;
+    return false;
+}
+
+/* Only some drivers put NVIDIA in the name, and a filter should not depend on which. */
+static void words_of_card(const struct card *card, struct words *ret)
+{
+    words_clear(ret);
+    if (!names_other_vendor(card->name))
+        words_add(ret, slice_of("NVIDIA"));
+    words_add(ret, slice_of(card_short_name(card)));
+}
+
+/* Reads the next choice that has words, and moves *text past it. */
+static bool next_choice(const char **text, struct words *ret)
+{
+    words_clear(ret);
+    while (**text && ret->count == 0) {
+        size_t length = strcspn(*text, ",");
+        words_add(ret, (struct slice){ *text, length });
+        *text += length + ((*text)[length] == ',');
+    }
+    return ret->count > 0;
+}
+
+/* Whether the choice can be cut, between words, into runs that the name holds. */
+static bool name_fits(const struct words *name, const struct words *choice)
+{
+    bool reached[GPU_MODEL_MAX_BYTES + 1] = { true };
+    size_t longest = name->starts[name->count];
+    for (size_t from = 0; from < choice->count; from++) {
+        for (size_t to = from + 1; reached[from] && to <= choice->count; to++) {
+            struct slice run = words_run(choice, from, to);
+            if (run.length > longest)
+                break;
+            reached[to] = reached[to] || words_hold(name, run);
+        }
+    }
+    return reached[choice->count];
+}
+
+/* Fails with EINVAL if `text` is too long or has no words. The others require that it passed. */
+static int model_check(const char *text, struct error *err)
+{
+    if (strlen(text) > GPU_MODEL_MAX_BYTES)
+        return error_set(err, EINVAL, "the GPU model is over %d bytes long; shorten it",
+                         GPU_MODEL_MAX_BYTES);
+    struct words choice;
+    const char *rest = text;
+    if (!next_choice(&rest, &choice))
+        return error_set(err, EINVAL,
+                         "the GPU model '%s' has no words; write one like 3090 or 'a100 80gb'",
+                         excerpt(slice_of(text)).text);
+    return 0;
+}
+
+/* Whether the card's name holds every word of one of the comma-separated choices in `text`. */
+static bool model_accepts(const char *text, const struct card *card)
+{
+    struct words name, choice;
+    words_of_card(card, &name);
+    while (next_choice(&text, &choice))
+        if (name_fits(&name, &choice))
+            return true;
+    return false;
+}
+
+/* Each word of each card's name, then each pair of neighbours as one. */
+static void collect_vocabulary(const struct card *cards, size_t n_cards, struct strv *out)
+{
+    for (size_t span = 1; span <= 2; span++) {
+        for (size_t i = 0; i < n_cards; i++) {
+            struct words name;
+            words_of_card(&cards[i], &name);
+            for (size_t from = 0; from + span <= name.count; from++) {
+                struct slice run = words_run(&name, from, from + span);
+                AUTO_FREE char *word = xstrndup(run.data, run.length);
+                if (!strv_has(out, word))
+                    strv_add_owned(out, TAKE(word));
+            }
+        }
+    }
+}
+
+/* NULL if `typed` is in the vocabulary, or like nothing in it. */
+static const char *near_miss(const char *typed, const struct strv *vocabulary)
+{
+    struct suggestion near = { .typed = typed };
+    const char *longer = NULL;
+    for (size_t i = 0; i < vocabulary->count; i++) {
+        const char *word = vocabulary->items[i];
+        if (strcasecmp(word, typed) == 0)
+            return NULL;
+        if (!longer && typed[1] && strcasestr(word, typed))
+            longer = word;
+        suggestion_consider(&near, word);
+    }
+    return suggestion_is_close(&near) ? near.best : longer;
+}
+
+static bool hint_choice(const struct words *choice, const struct strv *vocabulary,
+                        struct strbuf *out)
+{
+    for (size_t i = 0; i < choice->count; i++) {
+        struct slice word = words_run(choice, i, i + 1);
+        AUTO_FREE char *typed = xstrndup(word.data, word.length);
+        const char *nearest = near_miss(typed, vocabulary);
+        if (nearest) {
+            strbuf_printf(out, "no card's name has the whole word '%s' (the nearest is '%s')",
+                          excerpt(word).text, nearest);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Appends one clause and gives true if a word of `text` nearly matches, and no card passes. */
+static bool model_hint(const char *text, const struct card *cards, size_t n_cards,
+                       struct strbuf *out)
+{
+    for (size_t i = 0; i < n_cards; i++)
+        if (model_accepts(text, &cards[i]))
+            return false;
+    AUTO_STRV struct strv vocabulary = { 0 };
+    collect_vocabulary(cards, n_cards, &vocabulary);
+    for (struct words choice; next_choice(&text, &choice);)
+        if (hint_choice(&choice, &vocabulary, out))
+            return true;
+    return false;
+}
 
 struct matcher {
     int64_t mem;

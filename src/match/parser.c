@@ -1,11 +1,10 @@
 /* Recursive descent. Every parse_ function gives NULL once it has set the error. */
 #include <string.h>
 
+#include "match/check.h"
+#include "match/evaluate.h"
 #include "match/expression.h"
-#include "match/functions.h"
 #include "match/lexer.h"
-#include "match/quote.h"
-#include "match/unit_check.h"
 #include "model/needs.h"
 
 struct parser {

@@ -2,9 +2,38 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
+#include "base/text/units.h"
+#include "model/machine.h"
 #include "model/needs.h"
-#include "model/timing.h"
-#include "model/user_limits.h"
+
+/* How long the scheduler lets a job be passed over, and when it may be preempted. */
+
+struct timing {
+    int64_t patience_ms;  /* until a job that lacks room gets a reservation */
+    int64_t seniority_ms; /* until it ranks first */
+    int64_t max_drain_ms; /* until a reservation behind jobs with no time limit lapses */
+};
+
+#define DEFAULT_PATIENCE_MS (10 * MINUTE_MS)
+#define DEFAULT_SENIORITY_MS (2 * DAY_MS)
+#define DEFAULT_MAX_DRAIN_MS (4 * HOUR_MS)
+
+struct preemption_rules {
+
+    int64_t min_runtime_ms; /* a younger job is left alone */
+    bool by_priority;       /* priority ranks and preempts across a whole project */
+    int64_t backoff_ms;     /* before an evicted job borrows again, the first time */
+};
+
+/* The most that the running jobs of any one user may hold. 0 means no limit. */
+
+struct user_limits {
+    int64_t resources[RESOURCE_FIRST_COUNTED + COUNTED_MAX]; /* as the machine numbers them */
+    int64_t gpus;                                            /* shares count as their fractions */
+    int64_t jobs;
+};
 
 /* A node on which a job fits, as a placement function sees it. */
 struct node_view {

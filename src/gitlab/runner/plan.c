@@ -8,7 +8,7 @@
 #include "base/text/units.h"
 #include "gitlab/common/glob.h"
 #include "gitlab/common/variables.h"
-#include "gitlab/runner/token.h"
+#include "gitlab/runner/secrets.h"
 #include "model/parts.h"
 
 void plan_remark(const struct planning *planning, const char *fmt, ...)

@@ -11,8 +11,8 @@
 #include "base/os/process.h"
 #include "gitlab/runner/accepted.h"
 #include "gitlab/runner/poller.h"
-#include "gitlab/runner/token.h"
-#include "gitlab/runner/updater.h"
+#include "gitlab/runner/secrets.h"
+#include "gitlab/runner/tracker.h"
 
 /* GitLab takes a runner that makes no call for offline, and drops its jobs. */
 #define VERIFY_MS (5 * MINUTE_MS)

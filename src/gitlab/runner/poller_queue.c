@@ -10,7 +10,7 @@
 #include "base/os/lines.h"
 #include "gitlab/runner/plan.h"
 #include "gitlab/runner/poller.h"
-#include "gitlab/runner/token.h"
+#include "gitlab/runner/secrets.h"
 
 enum { PAGES_MAX = 100, LIST_PATIENCE_MS = 15000 };
 

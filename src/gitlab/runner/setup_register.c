@@ -4,8 +4,8 @@
 
 #include "base/os/paths.h"
 #include "base/text/units.h"
+#include "gitlab/runner/secrets.h"
 #include "gitlab/runner/setup.h"
-#include "gitlab/runner/token.h"
 #include "model/tag_needs.h"
 #include "ui/term/term.h"
 

@@ -11,9 +11,8 @@
 #include "config/config.h"
 #include "config/document.h"
 #include "config/runner_name.h"
-#include "gitlab/runner/environment_file.h"
+#include "gitlab/runner/secrets.h"
 #include "gitlab/runner/setup.h"
-#include "gitlab/runner/token.h"
 
 static json_t *load_runners(const char *path, struct error *err)
 {

@@ -10,7 +10,6 @@
 #include "gitlab/common/trace.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/accepted.h"
-#include "gitlab/runner/updater.h"
 
 enum {
     TICK_MS = 250,

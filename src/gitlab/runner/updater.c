@@ -1,5 +1,3 @@
-#include "gitlab/runner/updater.h"
-
 #include <assert.h>
 #include <inttypes.h>
 #include <string.h>
@@ -8,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "gitlab/runner/tracker.h"
 
 enum { CHUNK_BYTES = 1 << 20, USUAL_INTERVAL_MS = 3000, SILENCE_MAX_MS = 30000 };
 

@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "base/map.h"
-#include "tools/report/totals.h"
 
 /* Advice is sought among this many of the most wasteful jobs, and given for a few. */
 enum { JOBS_CONSIDERED = 50, JOBS_ADVISED = 3 };

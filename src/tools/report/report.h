@@ -2,8 +2,41 @@
  */
 #pragma once
 
+#include "store/store.h"
 #include "tools/report/question.h"
-#include "tools/report/totals.h"
+
+/* Allocated beside used, summed over attempts. Pure. */
+
+enum kind { KIND_CPU, KIND_MEM, KIND_GPU, KINDS };
+
+/* In CPUs, bytes and cards. */
+struct amounts_held {
+    double of[KINDS];
+};
+
+/* In those times seconds. Starts as { 0 }. */
+struct totals {
+    int64_t jobs, last_job;
+    double run_seconds;
+    double allocated[KINDS], used[KINDS];
+    bool measured[KINDS];
+    /* The same two, of the attempts that both asked for it and were measured. */
+    double compared_allocated[KINDS], compared_used[KINDS];
+    int64_t mem_peak;
+    double waste; /* seconds of the whole machine */
+};
+
+struct period {
+    int64_t since, now;
+    struct amounts_held machine;
+};
+
+/* Adds `part` of what the attempt held within the period. Its use counts as even over its time. */
+void totals_add(struct totals *totals, const struct period *period, const struct attempt_use *use,
+                const struct amounts_held *held, double part);
+
+/* Adds the figures to a row. */
+void totals_describe(const struct totals *totals, json_t *row);
 
 /* `facts` are the daemon's: the time, the machine's size, the departments, and what runs. */
 json_t *report_make(struct store *store, const struct question *question, const json_t *facts);

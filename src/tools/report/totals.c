@@ -1,6 +1,6 @@
-#include "tools/report/totals.h"
-
 #include <math.h>
+
+#include "tools/report/report.h"
 
 static void add_kind(struct totals *totals, const struct period *period, enum kind kind,
                      double allocated, double used)

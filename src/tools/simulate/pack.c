@@ -4,10 +4,9 @@
 #include <stdio.h>
 
 #include "sched/sched.h"
-#include "tools/simulate/draw.h"
-#include "tools/simulate/fgd.h"
-#include "tools/simulate/fits.h"
-#include "tools/simulate/progress.h"
+#include "tools/simulate/baselines.h"
+#include "tools/simulate/cluster.h"
+#include "ui/term/term.h"
 
 /* The allocations noted while the demand rounds to `percent` of the capacity. */
 struct gauge {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tools/simulate/cluster.h"
-#include "tools/simulate/policy.h"
+#include "tools/simulate/request.h"
 
 struct pack_result {
     size_t tasks, placed;

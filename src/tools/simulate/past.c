@@ -2,7 +2,7 @@
 
 #include "sched/sched.h"
 #include "tools/simulate/endings.h"
-#include "tools/simulate/progress.h"
+#include "ui/term/term.h"
 
 static int64_t number_at(const json_t *row, size_t position)
 {

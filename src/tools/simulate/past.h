@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "model/job.h"
+#include "tools/simulate/request.h"
 
 /* What many jobs have in common. */
 struct past_kind {
@@ -43,3 +44,8 @@ struct fate {
  * entry for each job. */
 int past_replay(const struct past *past, char *const *projects, struct machine *machine,
                 struct sched_settings settings, struct fate *ret, struct error *err);
+
+/* Each project's waits, for the same past jobs under two configurations. */
+
+/* Prints them. */
+int what_if(const struct request *request, struct error *err);

@@ -2,7 +2,7 @@
 
 #include "sched/sched.h"
 #include "tools/simulate/endings.h"
-#include "tools/simulate/progress.h"
+#include "ui/term/term.h"
 
 /* Shorter jobs count as this long, lest a brief wait for a tiny job swamp the mean. */
 #define SLOWDOWN_BOUND_MS (10 * SECOND_MS)

@@ -5,7 +5,20 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "tools/simulate/policy.h"
+
+/* What --policy can name: the daemon's own settings, or a baseline. */
+
+enum policy {
+    POLICY_DEFAULT,
+    /* For a log of jobs. */
+    POLICY_FCFS,
+    POLICY_EASY,
+    /* For packing. */
+    POLICY_FIRST_FIT,
+    POLICY_BEST_FIT,
+    POLICY_FGD,
+    POLICY_COUNT,
+};
 
 /* Either `config` or `swf` is set, or `nodes` and `pods` are; the policy suits them. It points into
  * argv. */

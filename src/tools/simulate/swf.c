@@ -1,10 +1,9 @@
-#include "tools/simulate/swf.h"
-
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "tools/simulate/input.h"
+#include "tools/simulate/replay.h"
 
 #define PROCESSORS_MAX (CPU_LIMIT_MILLI / 1000)
 #define FIELD_MAX INT64_C(100000000000) /* leaves room for times counted from 1970 */

@@ -1,5 +1,3 @@
-#include "tools/simulate/what_if.h"
-
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>

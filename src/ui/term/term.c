@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text/escape.h"
 #include "base/text/strbuf.h"
 
@@ -45,7 +46,7 @@ int term_rows(int fd)
     return window_size(fd).ws_row;
 }
 
-int term_columns(int fd)
+static int term_columns(int fd)
 {
     return window_size(fd).ws_col;
 }
@@ -105,4 +106,28 @@ void term_progress_clear(void)
 {
     if (is_capable(STDERR_FILENO))
         fputs("\r\033[K", stderr);
+}
+
+enum { FIRST_DRAW_MS = 500, REDRAW_MS = 100 };
+
+struct progress progress_start(size_t total, const char *unit)
+{
+    return (struct progress){ unit, total, .due_ms = clock_steady_ms() + FIRST_DRAW_MS };
+}
+
+void progress_update(struct progress *progress, size_t done)
+{
+    int64_t now = clock_steady_ms();
+    if (now < progress->due_ms)
+        return;
+    AUTO_FREE char *text = xasprintf("%zu of %zu %s", done, progress->total, progress->unit);
+    term_progress((double)done / (double)progress->total, text);
+    progress->due_ms = now + REDRAW_MS;
+    progress->drawn = true;
+}
+
+void progress_end(struct progress *progress)
+{
+    if (progress->drawn)
+        term_progress_clear();
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/alloc.h"
 
@@ -15,7 +16,6 @@ const char *term_colour_code(enum colour colour);
 
 /* 0 if `fd` is no terminal. */
 int term_rows(int fd);
-int term_columns(int fd);
 
 /* Loads the locale, which is too slow to do for every command. */
 bool term_has_unicode(void);
@@ -32,3 +32,18 @@ PRINTF_LIKE(1, 2) void term_say(const char *fmt, ...);
 /* Redraws one line on stderr, if that is a terminal; term_progress_clear() removes it. */
 void term_progress(double fraction, const char *text);
 void term_progress_clear(void);
+
+/* A bar on stderr, if that is a terminal, once a run has proved to be long. */
+
+struct progress {
+    const char *unit; /* "jobs" */
+    size_t total;
+    int64_t due_ms;
+    bool drawn;
+};
+
+struct progress progress_start(size_t total, const char *unit);
+/* Cheap enough to call at every step. */
+void progress_update(struct progress *progress, size_t done);
+/* Leaves no trace of the bar. */
+void progress_end(struct progress *progress);

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "ui/top/text.h"
+#include "ui/top/screen.h"
 
 #define ALPHABET "abcdefghijklmnopqrstuvwxyz"
 #define MARK_USED text_glyph("█", "#")

@@ -25,3 +25,27 @@ double job_holds(const json_t *job, const char *resource);
 double job_uses(const json_t *job, const char *resource);
 /* "0.5" or "16G". */
 struct short_text format_amount(const char *resource, double amount);
+
+/* What the lists and a job's own page say of a job. */
+
+enum cell {
+    CELL_ID,
+    CELL_NAME,
+    CELL_USER,
+    CELL_PROJECT,
+    CELL_AGE,
+    CELL_CPUS,
+    CELL_MEM,
+    CELL_CARDS,
+    CELL_NOTE,
+    CELL_MORE,
+    CELL_NEEDS,
+    CELL_START,
+    CELL_WHY,
+    CELL_AGO,
+    CELL_OUTCOME,
+    CELL_COUNT,
+};
+
+/* Not escaped; empty if there is nothing to say. The caller frees it. */
+char *cell_text(enum cell cell, const json_t *scene, const json_t *job);

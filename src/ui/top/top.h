@@ -1,6 +1,7 @@
 /* top.h - all that `tessel top` knows: keys.c changes it, and draw.c shows it. */
 #pragma once
 
+#include "ui/top/bar.h"
 #include "ui/top/feed.h"
 #include "ui/top/lists.h"
 #include "ui/top/tail.h"
@@ -24,3 +25,11 @@ struct top {
 
 void top_take_key(struct top *top, int key);
 void top_draw(struct top *top);
+
+/* The machine: what is free, who holds the rest, and whether they use it. */
+
+/* How many of its rows go to the daemon's notes. */
+int map_note_rows(const json_t *scene);
+
+/* Returns how many rows it took, from `row` on. The fewer it may have, the less detail it shows. */
+int map_draw(const json_t *scene, struct projects *projects, int row, int rows);

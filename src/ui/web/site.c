@@ -7,9 +7,47 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ui/web/assets.h"
+#include "base/alloc.h"
 #include "ui/web/reply.h"
 #include "ui/web/source.h"
+
+/* The files of page/, and Chart.js, as they were when this was built. */
+
+struct asset {
+    const char *name, *start, *end;
+};
+
+#define ASSET(symbol, name, path)                                                                  \
+    __asm__(".pushsection .rodata\n" #symbol "_start: .incbin \"" path "\"\n" #symbol              \
+            "_end:\n.popsection");                                                                 \
+    __attribute__((visibility("hidden"))) extern const char symbol##_start[], symbol##_end[];
+#include <assets.inc>
+#undef ASSET
+
+#define ASSET(symbol, name, path) { name, symbol##_start, symbol##_end },
+static const struct asset assets[] = {
+#include <assets.inc>
+};
+
+/* NULL if there is none of that name. */
+static const struct asset *asset_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(assets); i++)
+        if (strcmp(assets[i].name, name) == 0)
+            return &assets[i];
+    return NULL;
+}
+
+static const char *asset_type(const struct asset *asset)
+{
+    static const char *const types[][2] = { { ".html", "text/html; charset=utf-8" },
+                                            { ".css", "text/css; charset=utf-8" },
+                                            { ".svg", "image/svg+xml" } };
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (strstr(asset->name, types[i][0]))
+            return types[i][1];
+    return "text/javascript; charset=utf-8";
+}
 
 enum { HEADERS_MAX_BYTES = 32768, IDLE_SECONDS = 30, PAUSE_US = 100000 };
 

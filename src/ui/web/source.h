@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/client.h"
+#include "base/json/json.h"
 
 struct event_base;
 struct evhttp_request;
@@ -20,3 +21,9 @@ void source_metrics(struct source *source, struct evhttp_request *request);
 void source_job(struct source *source, struct evhttp_request *request, const char *id);
 /* `period` may be NULL. */
 void source_timeline(struct source *source, struct evhttp_request *request, const char *period);
+
+/* The daemon's `metrics`, in Prometheus's text format. Pure. */
+
+#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+void metrics_write(struct strbuf *out, const json_t *figures);

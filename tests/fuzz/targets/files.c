@@ -4,8 +4,7 @@
 #include "daemon/services/policy/policy.h"
 #include "fuzz.h"
 #include "gitlab/common/variables.h"
-#include "gitlab/runner/environment_file.h"
-#include "gitlab/runner/token.h"
+#include "gitlab/runner/secrets.h"
 #include "submit/options.h"
 
 static void try_list(const char *path)

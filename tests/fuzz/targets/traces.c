@@ -1,7 +1,7 @@
 /* The simulator's files, and a run of those that are small: a log, or a list of nodes, a line with
  * "===", and a list of tasks. */
 #include "fuzz.h"
-#include "tools/simulate/draw.h"
+#include "tools/simulate/cluster.h"
 #include "tools/simulate/pack.h"
 #include "tools/simulate/replay.h"
 

@@ -1,8 +1,7 @@
 /* Tokens and variables, as people save them. */
 #include "base/os/file.h"
 #include "gitlab/common/variables.h"
-#include "gitlab/runner/environment_file.h"
-#include "gitlab/runner/token.h"
+#include "gitlab/runner/secrets.h"
 #include "unit.h"
 
 #define BYTES(literal)                                                                             \

@@ -1,8 +1,11 @@
-/* token.h - tokens' files, and what a runner tells GitLab of itself. */
+/* secrets.h - a runner's private files, and what it tells GitLab of itself. */
 #pragma once
 
+#include "base/json/json.h"
 #include "base/text/text.h"
 #include "gitlab/common/http.h"
+
+/* Tokens' files, and what a runner tells GitLab of itself. */
 
 enum { TOKEN_MAX_BYTES = 65536 }; /* of what is searched for one */
 
@@ -27,3 +30,13 @@ char *runner_system_id(const char *state);
 const char *runner_architecture(void);
 /* The body of a runner's call. */
 json_t *runner_introduce(const json_t *runner, const char *token, const char *system_id);
+
+/* A runner's variables that not everybody may read: NAME=VALUE on each line.
+ * A value in double quotes is a JSON string. */
+
+/* Adds those of its `environment_file`, if any, to its `environment`. */
+int environment_file_load(json_t *runner, struct error *err);
+/* Makes a private file of a list of NAME=VALUE. */
+int environment_file_save(const char *path, const json_t *variables, struct error *err);
+/* Whether it is NAME=VALUE, with a name that would be read back as it is. */
+bool environment_file_can_hold(const char *entry);
