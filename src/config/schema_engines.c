@@ -1,6 +1,5 @@
 /* The part of the schema that describes other engines. Each driver adds its own keys. */
 #include <assert.h>
-#include <limits.h>
 #include <string.h>
 
 #include "backend/engine/engine.h"

@@ -1,5 +1,4 @@
 /* The part of the schema that describes GitLab's runners, and each runner's settings in force. */
-#include <limits.h>
 #include <string.h>
 
 #include "base/text/escape.h"

@@ -10,7 +10,6 @@
 #include "match/lexer.h"
 #include "match/properties.h"
 #include "model/card.h"
-#include "model/needs.h"
 
 /* Choosing cards by the words of their names.
  *

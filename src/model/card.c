@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/text/units.h"
-
 int64_t card_fraction_amount(const struct card *card, int64_t fraction)
 {
     return MAX(1, (int64_t)((__int128)card_capacity(card) * fraction / WHOLE_CARD));

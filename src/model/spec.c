@@ -6,7 +6,6 @@
 
 #include "base/text/units.h"
 #include "base/text/utf8.h"
-#include "model/tasks.h"
 
 static void set_ids(json_t *json, const char *key, const struct selector *selector)
 {

@@ -16,7 +16,6 @@
 #include "gitlab/common/variables.h"
 #include "gitlab/runner/plan.h"
 #include "host/exec/ci.h"
-#include "model/spec.h"
 
 static const char *const files[] = CI_FILES;
 enum { ORDER, TRACE, NOTES };

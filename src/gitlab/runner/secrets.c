@@ -1,7 +1,6 @@
 #include "gitlab/runner/secrets.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -9,7 +8,6 @@
 #include <zlib.h>
 
 #include "base/os/file.h"
-#include "base/text/text.h"
 #include "base/text/units.h"
 #include "base/text/utf8.h"
 

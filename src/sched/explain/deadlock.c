@@ -4,7 +4,6 @@
  * could run beside the waiters that are left. Those that are never freed are deadlocked. */
 #include <inttypes.h>
 
-#include "sched/explain/explain.h"
 #include "sched/queue/batch.h"
 
 enum { HOLDERS_NAMED = 8, DEPENDENCIES_FOLLOWED = 1000 };

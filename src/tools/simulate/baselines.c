@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "tools/simulate/cluster.h"
-
 /* The published score measures what is left against twice the trace's largest node. */
 #define CPU_MILLI_SCALE INT64_C(256000)
 #define GPU_MILLI_SCALE INT64_C(16000)

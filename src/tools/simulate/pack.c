@@ -5,7 +5,6 @@
 
 #include "sched/sched.h"
 #include "tools/simulate/baselines.h"
-#include "tools/simulate/cluster.h"
 #include "ui/term/term.h"
 
 /* The allocations noted while the demand rounds to `percent` of the capacity. */

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "ui/top/screen.h"
-
 #define ALPHABET "abcdefghijklmnopqrstuvwxyz"
 #define MARK_USED text_glyph("█", "#")
 #define MARK_HELD text_glyph("▒", "=")

@@ -6,8 +6,6 @@
 #include <unistd.h>
 
 #include "model/quotas.h"
-#include "ui/top/bar.h"
-#include "ui/top/scene.h"
 #include "ui/top/screen.h"
 
 /* Which cells each list shows at this width, and how wide. */
