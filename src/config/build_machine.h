@@ -29,18 +29,6 @@ struct slice {
 int partitions_cut(const struct config *config, const struct slice *pool, struct machine *machine,
                    struct slice *slices, size_t *ret_count, struct error *err);
 
-/* cpu_split.c: which real CPUs the jobs of each node run on. */
-
-/* Real CPUs in topology order, where the threads of a core are adjacent. */
-struct cpu_run {
-    const struct cpu *cpus;
-    size_t count;
-};
-
-/* Fills in each node's cpu_ids, in proportion to its cpu_milli, which is above 0. None is left
- * empty, and two nodes share a CPU only if there are more nodes than CPUs. */
-void cpu_split(struct cpu_run run, struct machine *machine);
-
 /* quota_tree.c: the departments and projects as written, turned into the machine's quotas. */
 
 /* The machine must have its nodes, cards and counted resources. */

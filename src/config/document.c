@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <yaml.h>
 
 #include "base/text/text.h"
 
@@ -33,6 +34,11 @@ void mistake_locate(struct error *err, const char *path, int line)
     error_format(err, EINVAL, "%s:%d: %s", path, line, err->text);
 }
 
+static int line_of_mark(yaml_mark_t mark)
+{
+    return (int)mark.line + 1;
+}
+
 static int line_of_offset(const struct strbuf *source, size_t offset)
 {
     int line = 1;
@@ -55,8 +61,9 @@ static const char *syntax_fix(const char *problem)
     return syntax_fixes[i].fix;
 }
 
-int mistake_in_syntax(const yaml_parser_t *parser, const struct strbuf *source, const char *path,
-                      struct error *err)
+/* Explains why `parser` failed on `source`, and gives -EINVAL. */
+static int mistake_in_syntax(const yaml_parser_t *parser, const struct strbuf *source,
+                             const char *path, struct error *err)
 {
     const char *problem = parser->problem ?: "out of memory";
     if (parser->error == YAML_READER_ERROR)
@@ -392,9 +399,9 @@ static void free_contents(struct doc_value *value)
     free(value->text);
 }
 
-void doc_value_free(struct doc_value *value)
+void doc_value_freep(struct doc_value **value)
 {
-    if (value)
-        free_contents(value);
-    free(value);
+    if (*value)
+        free_contents(*value);
+    free(*value);
 }

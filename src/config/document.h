@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <yaml.h>
 
 #include "base/error.h"
 #include "base/text/strbuf.h"
@@ -30,13 +29,8 @@ int document_load(const char *path, struct doc_value **ret, struct error *err);
 /* Whether YAML takes this text, unquoted, for no value. */
 bool text_spells_null(const char *text);
 
-/* Takes NULL. */
-void doc_value_free(struct doc_value *value);
-
-static inline void doc_value_freep(struct doc_value **value)
-{
-    doc_value_free(*value);
-}
+/* For AUTO(); *value may be NULL. */
+void doc_value_freep(struct doc_value **value);
 
 /* Errors that point at a line of the configuration file. */
 
@@ -46,12 +40,3 @@ void mistake_locate(struct error *err, const char *path, int line);
 /* Like error_set(). */
 #define mistake_at(err, path, line, ...)                                                           \
     (error_format((err), EINVAL, __VA_ARGS__), mistake_locate((err), (path), (line)), -EINVAL)
-
-/* Explains why `parser` failed on `source`, and gives -EINVAL. */
-int mistake_in_syntax(const yaml_parser_t *parser, const struct strbuf *source, const char *path,
-                      struct error *err);
-
-static inline int line_of_mark(yaml_mark_t mark)
-{
-    return (int)mark.line + 1;
-}

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include <strings.h>
 
 #include "config/build_machine.h"

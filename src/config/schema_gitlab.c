@@ -5,7 +5,7 @@
 #include "base/text/utf8.h"
 #include "config/runner_name.h"
 #include "config/schema.h"
-#include "model/tag_needs.h"
+#include "model/needs.h"
 
 enum { RUNNERS_MAX = 64, ITEMS_MAX = 1000, TAGS_OF_A_RUNNER = 50, SCRIPT_MAX_BYTES = 65536 };
 

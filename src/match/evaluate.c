@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text/suggest.h"
-#include "match/pattern.h"
 #include "match/properties.h"
 
 /* The innermost part to give an error is the one to blame. */
@@ -42,7 +41,7 @@ static struct value evaluate_chain(struct evaluation *evaluation, const struct a
     return result;
 }
 
-struct value evaluate_conditional(struct evaluation *evaluation, const struct ast_node *node)
+static struct value evaluate_conditional(struct evaluation *evaluation, const struct ast_node *node)
 {
     struct value truth = value_truth(evaluate_operand(evaluation, node, 0));
     if (truth.type != VALUE_BOOLEAN)
@@ -133,9 +132,9 @@ static struct slice take_item(struct slice *list, struct slice separators)
     return item;
 }
 
-static struct value search_string_list(struct evaluation *evaluation, const struct ast_node *call,
-                                       bool any_case)
+static struct value search_string_list(struct evaluation *evaluation, const struct ast_node *call)
 {
+    bool any_case = strcmp(call->function->name, "stringListIMember") == 0;
     struct value spoilt, arguments[ARGUMENTS_MAX] = { [2] = value_string(slice_of(", ")) };
     evaluate_arguments(evaluation, call, arguments);
     if (operands_spoil(arguments, ARGUMENTS_MAX, &spoilt))
@@ -150,18 +149,6 @@ static struct value search_string_list(struct evaluation *evaluation, const stru
             return value_boolean(true);
     }
     return value_boolean(false);
-}
-
-static struct value call_string_list_member(struct evaluation *evaluation,
-                                            const struct ast_node *call)
-{
-    return search_string_list(evaluation, call, false);
-}
-
-static struct value call_string_list_imember(struct evaluation *evaluation,
-                                             const struct ast_node *call)
-{
-    return search_string_list(evaluation, call, true);
 }
 
 static struct value call_member(struct evaluation *evaluation, const struct ast_node *call)
@@ -196,9 +183,9 @@ static const struct function functions[] = {
     { "regexp", "regexp(pattern, text[, options])", 2, 3, call_regexp },
     { "member", "member(value, {a, b})", 2, 2, call_member },
     { "stringListMember", "stringListMember(text, \"a,b\"[, separators])", 2, 3,
-      call_string_list_member },
+      search_string_list },
     { "stringListIMember", "stringListIMember(text, \"a,b\"[, separators])", 2, 3,
-      call_string_list_imember },
+      search_string_list },
     { "ifThenElse", "ifThenElse(test, a, b)", 3, 3, evaluate_conditional },
     { "isUndefined", "isUndefined(value)", 1, 1, call_is_undefined },
     { "isError", "isError(value)", 1, 1, call_is_error },

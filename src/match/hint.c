@@ -3,7 +3,6 @@
 #include "match/check.h"
 #include "match/evaluate.h"
 #include "match/lexer.h"
-#include "match/pattern.h"
 #include "match/properties.h"
 
 /* Every hint_ function gives true once it has written to `out`. */

@@ -1,6 +1,6 @@
-#include "match/pattern.h"
-
 #include <ctype.h>
+
+#include "match/evaluate.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

@@ -179,3 +179,217 @@ void parts_free(struct parts *parts)
     free(parts->items);
     *parts = (struct parts){ 0 };
 }
+
+enum { WORDS_MAX = 4096, WORD_MAX_BYTES = 65536 };
+
+static json_t *part_to_json(const struct part *part)
+{
+    json_t *json = json_pack("{so}", "image", json_from_text(part->image)), *cards = json_array();
+    for (size_t i = 0; i < part->n_cards; i++)
+        json_array_append_new(cards, json_integer(part->cards[i]));
+    if (part->n_cards)
+        json_object_set(json, "cards", cards);
+    json_decref(cards);
+    return json;
+}
+
+static json_t *service_to_json(const struct part *part)
+{
+    json_t *json = part_to_json(part);
+    json_object_update_new(
+        json, json_pack("{so so so* so sI sb}", "alias", json_from_text(part->alias), "command",
+                        json_from_strv(&part->command), "env",
+                        part->env.count ? json_from_strv(&part->env) : NULL, "cpus",
+                        json_from_scaled(part->cpu_milli, 1000), "mem", (json_int_t)part->mem,
+                        "exclusive_cores", part->exclusive_cores));
+    return json;
+}
+
+json_t *parts_to_json(const struct parts *parts)
+{
+    json_t *json = parts->count ? part_to_json(parts->items) : json_object();
+    if (parts->count > 1)
+        json_object_set_new(json, "services", json_array());
+    for (size_t i = 1; i < parts->count; i++)
+        json_array_append_new(json_object_get(json, "services"), service_to_json(&parts->items[i]));
+    return json;
+}
+
+static int read_list(const json_t *json, const char *key, size_t most, const json_t **ret,
+                     struct error *err)
+{
+    *ret = json_object_get(json, key);
+    if (*ret && !json_is_null(*ret) && (!json_is_array(*ret) || json_array_size(*ret) > most))
+        return error_set(err, EINVAL, "\"%s\" must be an array of at most %zu", key, most);
+    return 0;
+}
+
+static int read_part(const json_t *json, struct part *ret, struct error *err)
+{
+    const json_t *cards, *card;
+    if (json_read_text(json, "image", WORD_MAX_BYTES, &ret->image, err) < 0 ||
+        read_list(json, "cards", CARDS_MAX, &cards, err) < 0)
+        return error_result(err);
+    size_t i;
+    json_array_foreach(cards, i, card) {
+        if (!json_is_integer(card) || json_integer_value(card) < 0 ||
+            json_integer_value(card) >= CARDS_MAX)
+            return error_set(err, EINVAL, "\"cards\" must hold positions among the job's, from 0");
+        APPEND(ret->cards, ret->n_cards) = (int)json_integer_value(card);
+    }
+    return 0;
+}
+
+static int read_service(const json_t *json, struct part *ret, struct error *err)
+{
+    static const char *const keys[] = { "image", "cards", "alias",           "command", "env",
+                                        "cpus",  "mem",   "exclusive_cores", NULL };
+    if (json_check_keys(json, keys, err) < 0 || read_part(json, ret, err) < 0 ||
+        json_read_text(json, "alias", WORD_MAX_BYTES, &ret->alias, err) < 0 ||
+        json_read_strv(json, "command", WORDS_MAX, WORD_MAX_BYTES, &ret->command, err) < 0 ||
+        json_read_strv(json, "env", WORDS_MAX, WORD_MAX_BYTES, &ret->env, err) < 0 ||
+        json_read_scaled(json, "cpus", 1000, 0, CPU_LIMIT_MILLI, &ret->cpu_milli, err) < 0 ||
+        json_read_int(json, "mem", 0, SIZE_LIMIT, &ret->mem, err) < 0 ||
+        json_read_bool(json, "exclusive_cores", &ret->exclusive_cores, err) < 0)
+        return error_prefix(err, "services");
+    return 0;
+}
+
+int parts_from_json(const json_t *json, struct parts *ret, struct error *err)
+{
+    AUTO(part_free) struct part first = { 0 };
+    const json_t *services, *service;
+    if (read_part(json, &first, err) < 0 ||
+        read_list(json, "services", SERVICES_MAX, &services, err) < 0)
+        return error_result(err);
+    if (!first.image && !first.n_cards && !json_array_size(services))
+        return 0;
+    APPEND(ret->items, ret->count) = first;
+    first = (struct part){ 0 };
+    size_t i;
+    json_array_foreach(services, i, service) {
+        APPEND(ret->items, ret->count) = (struct part){ 0 };
+        if (read_service(service, &ret->items[i + 1], err) < 0)
+            return error_result(err);
+    }
+    return parts_validate(ret, err);
+}
+
+/* Parts as they are typed. */
+
+int part_parse_cards(const char *text, struct part *ret, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    ret->n_cards = 0;
+    for (char *rest = copy; rest;) {
+        char *last_text = strsep(&rest, ",+"), *first_text = strsep(&last_text, "-");
+        int64_t first, last;
+        if (parse_integer(first_text, 0, CARDS_MAX - 1, &first, err) < 0 ||
+            parse_integer(last_text ?: first_text, first, CARDS_MAX - 1, &last, err) < 0 ||
+            ret->n_cards + (size_t)(last - first) >= CARDS_MAX)
+            return error_set(
+                err, EINVAL,
+                "'%.60s' names no cards; count the job's own from 0, as in 2, 0-1 or 0+2", text);
+        while (first <= last)
+            APPEND(ret->cards, ret->n_cards) = (int)first++;
+    }
+    return 0;
+}
+
+/* At spaces, but not within single or double quotes. Nothing is expanded. */
+static int split_words(const char *text, struct strv *out, struct error *err)
+{
+    while (*(text += strspn(text, " \t\n"))) {
+        AUTO_STRBUF struct strbuf word = { 0 };
+        char quote = 0;
+        for (; *text && (quote || !isspace((unsigned char)*text)); text++) {
+            if (quote ? *text == quote : *text == '"' || *text == '\'')
+                quote = (char)(quote ? 0 : *text);
+            else
+                strbuf_add(&word, text, 1);
+        }
+        if (quote)
+            return error_set(err, EINVAL, "a %c is not closed", quote);
+        strv_add_owned(out, strbuf_take(&word));
+        text += *text != '\0';
+    }
+    return 0;
+}
+
+enum key { ALIAS, CPUS, MEM, CARDS, ENV, COMMAND, EXCLUSIVE, KEY_COUNT };
+
+static int find_key(const char *name, struct error *err)
+{
+    static const char *const names[KEY_COUNT] = { "alias",          "cpus", "mem",
+                                                  "cards",          "env",  "command",
+                                                  "exclusive-cores" };
+    for (int key = 0; key < KEY_COUNT; key++)
+        if (strcasecmp(name, names[key]) == 0)
+            return key;
+    if (isdigit((unsigned char)*name))
+        return error_set(err, EINVAL,
+                         "commas part its settings; write several cards like cards=0+2");
+    return error_set(
+        err, EINVAL,
+        "'%.60s' is not one of alias=, cpus=, mem=, cards=, env=, command= and exclusive-cores",
+        name);
+}
+
+static int set_key(enum key key, const char *value, struct part *ret, struct error *err)
+{
+    if (key == EXCLUSIVE ? value != NULL : !value || !*value)
+        return error_set(err, EINVAL,
+                         key == EXCLUSIVE ? "takes no value" : "needs a value after =");
+    switch (key) {
+    case ALIAS:
+        free(ret->alias);
+        ret->alias = xstrdup(value);
+        return 0;
+    case CPUS:
+        return parse_cpus(value, &ret->cpu_milli, err);
+    case MEM:
+        return parse_size(value, &ret->mem, err);
+    case CARDS:
+        return part_parse_cards(value, ret, err);
+    case ENV:
+        strv_add(&ret->env, value);
+        return 0;
+    case COMMAND:
+        return split_words(value, &ret->command, err);
+    default:
+        ret->exclusive_cores = true;
+        return 0;
+    }
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+int part_parse_service(const char *text, struct part *ret, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    char *rest = copy;
+    ret->image = xstrdup(trim(strsep(&rest, ",")));
+    bool given[KEY_COUNT] = { 0 };
+    while (rest) {
+        rest += strspn(rest, " \t");
+        /* A command is the rest of the text, commas and all. */
+        char *value = strncasecmp(rest, "command=", strlen("command=")) == 0 ? TAKE(rest)
+                                                                             : strsep(&rest, ",");
+        const char *name = trim(strsep(&value, "="));
+        int key = find_key(name, err);
+        if (key < 0)
+            return key;
+        if (given[key] && key != ENV)
+            return error_set(err, EINVAL, "%s is given twice; give it once", name);
+        given[key] = true;
+        if (set_key((enum key)key, value ? trim(value) : NULL, ret, err) < 0)
+            return error_prefix(err, "%s", name);
+    }
+    return 0;
+}

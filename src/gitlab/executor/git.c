@@ -8,6 +8,7 @@
 #include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/tree.h"
+#include "model/context.h"
 
 static void add_option(struct git *git, char *setting)
 {
@@ -142,14 +143,12 @@ bool git_list(struct git *git, const char *const *words, struct strv *out)
 
 static bool is_data(const char *name, int depth)
 {
-    static const char *const kept[] = {
-        "HEAD", "objects", "refs", "packed-refs", "shallow", "lfs"
-    };
+    static const char *const kept[] = { "HEAD",    "objects", "refs", "packed-refs",
+                                        "shallow", "lfs",     NULL };
     const char *dot = strrchr(name, '.');
-    for (size_t i = 0; !depth && i < COUNT_OF(kept); i++)
-        if (strcmp(name, kept[i]) == 0)
-            return true;
-    return depth && depth < TREE_DEPTH_MAX && !(dot && strcmp(dot, ".lock") == 0) &&
+    if (!depth)
+        return name_matches_any(name, kept);
+    return depth < TREE_DEPTH_MAX && !(dot && strcmp(dot, ".lock") == 0) &&
            !strstr(name, "alternates");
 }
 

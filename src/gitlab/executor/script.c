@@ -10,6 +10,7 @@
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
 #include "host/exec/command.h"
+#include "model/context.h"
 
 #define SPACES " \t\r\n"
 
@@ -18,18 +19,9 @@ enum { OUTPUT_QUIET_MS = 2000, OUTPUT_WAIT_MAX_MS = 60000 };
 /* tessel sets the GPU variables itself, and bash would stop at one that is read-only. */
 static bool is_withheld(const char *key)
 {
-    static const char *const keys[] = { "NVIDIA_VISIBLE_DEVICES",
-                                        "CUDA_VISIBLE_DEVICES",
-                                        "TESSEL_JOB_MARK",
-                                        "UID",
-                                        "EUID",
-                                        "PPID",
-                                        "SHELLOPTS",
-                                        "BASHOPTS" };
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(key, keys[i]) == 0)
-            return true;
-    return false;
+    return name_matches_any(key, (const char *[]){ "NVIDIA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+                                                   "TESSEL_JOB_MARK", "UID", "EUID", "PPID",
+                                                   "SHELLOPTS", "BASHOPTS", NULL });
 }
 
 void script_list_environment(const json_t *variables, bool only_public, struct strv *out)

@@ -1,6 +1,6 @@
 /* A runner is a size class: what its jobs need unless their variables say otherwise. */
 #include "gitlab/runner/plan.h"
-#include "model/tag_needs.h"
+#include "model/needs.h"
 
 static bool has_tag(const json_t *tags, const json_t *tag)
 {

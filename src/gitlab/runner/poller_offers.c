@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "gitlab/runner/plan.h"
 #include "gitlab/runner/poller.h"
+#include "model/context.h"
 
 enum { OFFERS_MAX = 100, RETRY_MS = 200 };
 
@@ -142,11 +143,8 @@ int offers_use_lease(struct poller *poller, int64_t id, struct error *err)
 /* Waiting in tessel's queue would not help against a drain, a limit or the policy script. */
 static bool lacks_only_room(const json_t *reason)
 {
-    static const char *const codes[] = { "cpus", "mem", "gpus", "reserved" };
-    for (size_t i = 0; i < COUNT_OF(codes); i++)
-        if (json_member_is(reason, "code", codes[i]))
-            return true;
-    return false;
+    static const char *const codes[] = { "cpus", "mem", "gpus", "reserved", NULL };
+    return name_matches_any(json_get_string(reason, "code") ?: "", codes);
 }
 
 int offers_consider_starving(struct poller *poller, struct error *err)

@@ -6,7 +6,7 @@
 #include "base/text/units.h"
 #include "gitlab/runner/secrets.h"
 #include "gitlab/runner/setup.h"
-#include "model/tag_needs.h"
+#include "model/needs.h"
 #include "ui/term/term.h"
 
 /* Reads a token from the next line that has one; *ret stays NULL if none has. It reads no further,

@@ -259,13 +259,8 @@ static void report_free(struct report *report)
     free(report->jobs);
 }
 
-json_t *report_make(struct store *store, const struct question *question, const json_t *facts)
-{
-    return report_make_observed(store, question, facts, NULL, NULL);
-}
-
-json_t *report_make_observed(struct store *store, const struct question *question,
-                             const json_t *facts, observer_fn *observe, void *context)
+json_t *report_make(struct store *store, const struct question *question, const json_t *facts,
+                    observer_fn *observe, void *context)
 {
     bool by_job = question->by == BY_JOB;
     AUTO(report_free)

@@ -38,14 +38,12 @@ void totals_add(struct totals *totals, const struct period *period, const struct
 /* Adds the figures to a row. */
 void totals_describe(const struct totals *totals, json_t *row);
 
-/* `facts` are the daemon's: the time, the machine's size, the departments, and what runs. */
-json_t *report_make(struct store *store, const struct question *question, const json_t *facts);
-
-/* The same, showing each attempt that it counts to an observer. */
 typedef void observer_fn(void *context, const struct attempt_use *use,
                          const struct amounts_held *held);
-json_t *report_make_observed(struct store *store, const struct question *question,
-                             const json_t *facts, observer_fn *observe, void *context);
+/* `facts` are the daemon's: the time, the machine's size, the departments, and what runs. Each
+ * attempt that is counted is also passed to `observe`, unless that is NULL. */
+json_t *report_make(struct store *store, const struct question *question, const json_t *facts,
+                    observer_fn *observe, void *context);
 
 json_t *timeline_make(struct store *store, int64_t since, const json_t *facts);
 

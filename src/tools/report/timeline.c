@@ -106,7 +106,7 @@ json_t *timeline_make(struct store *store, int64_t since, const json_t *facts)
                                    .step_ms = step_ms,
                                    .length_to_beat = -1 };
     struct question question = { BY_JOB, timeline->period.since, .limit = WASTERS };
-    json_t *report = report_make_observed(store, &question, facts, add_attempt, timeline);
+    json_t *report = report_make(store, &question, facts, add_attempt, timeline);
 
     keep_longest(timeline);
     json_t *bars = json_array();

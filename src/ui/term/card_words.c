@@ -11,43 +11,39 @@ char *card_model_text(const struct card *card)
     return xasprintf("%s %s", name, card->mem ? format_size(card_nominal_mem(card)).text : "");
 }
 
-static void describe_holders(const json_t *json, struct strbuf *out)
+char *card_holders_text(const json_t *json)
 {
+    struct strbuf text = { 0 };
     size_t i;
     const json_t *job;
     json_array_foreach(json_object_get(json, "jobs"), i, job) {
         AUTO_FREE char *name = json_get_text(job, "name");
         double share = json_number_value(json_object_get(job, "share"));
-        strbuf_printf(out, "%s%" PRId64 " %s", i ? ", " : "", json_get_int(job, "id"), name ?: "");
+        strbuf_printf(&text, "%s%" PRId64 " %s", i ? ", " : "", json_get_int(job, "id"),
+                      name ?: "");
         if (share < 1)
-            strbuf_printf(out, " %.0f%%", 100 * share);
+            strbuf_printf(&text, " %.0f%%", 100 * share);
     }
     const json_t *outside = json_object_get(json, "outside");
     bool problem = json_is_string(json_object_get(json, "problem"));
     json_array_foreach(outside, i, job) {
         AUTO_FREE char *name = json_get_text(job, "name");
         AUTO_FREE char *user = json_get_text(job, "user");
-        strbuf_separate(out, ", ");
-        strbuf_printf(out, "outside: %s of %s", name ?: "a process", user ?: "somebody");
+        strbuf_separate(&text, ", ");
+        strbuf_printf(&text, "outside: %s of %s", name ?: "a process", user ?: "somebody");
     }
     if (json_get_bool(json, "drained") || (problem && !i)) {
-        strbuf_separate(out, "; ");
-        strbuf_puts(out, !json_get_bool(json, "drained") ? "unavailable"
-                         : problem                       ? "failed, drained"
-                                                         : "drained");
+        strbuf_separate(&text, "; ");
+        strbuf_puts(&text, !json_get_bool(json, "drained") ? "unavailable"
+                           : problem                       ? "failed, drained"
+                                                           : "drained");
     }
-    if (!out->length)
-        strbuf_puts(out, "free");
+    if (!text.length)
+        strbuf_puts(&text, "free");
     else if (json_is_number(json_object_get(json, "util")) &&
              json_get_figure(json, "mem_used") >= 0)
-        strbuf_printf(out, " (%.0f%% busy, %s used)",
+        strbuf_printf(&text, " (%.0f%% busy, %s used)",
                       100 * json_number_value(json_object_get(json, "util")),
                       format_size(json_get_int(json, "mem_used")).text);
-}
-
-char *card_holders_text(const json_t *json)
-{
-    struct strbuf text = { 0 };
-    describe_holders(json, &text);
     return strbuf_take(&text);
 }

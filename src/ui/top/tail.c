@@ -84,8 +84,7 @@ void tail_read(struct tail *tail)
 
 void tail_lines(const struct tail *tail, struct strv *out)
 {
-    for (size_t i = 0; i < tail->lines.count; i++)
-        strv_add(out, tail->lines.items[i]);
+    strv_add_all(out, (const char *const *)tail->lines.items);
     if (tail->unfinished.length)
         strv_add(out, tail->unfinished.data);
 }

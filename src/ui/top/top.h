@@ -23,7 +23,6 @@ struct top {
     bool quit;
 };
 
-void top_take_key(struct top *top, int key);
 void top_draw(struct top *top);
 
 /* The machine: what is free, who holds the rest, and whether they use it. */

@@ -8,7 +8,7 @@
 #include "base/text/utf8.h"
 #include "fuzz.h"
 #include "gitlab/runner/plan.h"
-#include "model/tag_needs.h"
+#include "model/needs.h"
 #include "ui/web/guard.h"
 
 #define NOW_MS INT64_C(1800000000000)

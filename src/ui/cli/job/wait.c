@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "host/exec/command.h"
 #include "model/mark.h"
 #include "ui/cli/jobs.h"
@@ -8,7 +9,7 @@
 enum { REDRAW_MS = 100, ENDS_TOLD = 10, RANGES_TOLD = 10000 };
 
 struct awaited {
-    int64_t id;
+    int64_t id; /* first, for compare_int64s() */
     enum job_state state;
     int status;
 };
@@ -53,12 +54,6 @@ static int exit_status(const json_t *job)
     return (int)json_get_int(job, "exit_code") ?: EXIT_FAILURE;
 }
 
-static int compare_id(const void *id, const void *job)
-{
-    int64_t a = *(const int64_t *)id, b = ((const struct awaited *)job)->id;
-    return (a > b) - (a < b);
-}
-
 /* An end is final here, even if the job is then retried. */
 static int update(void *context, const json_t *job, struct error *err)
 {
@@ -66,7 +61,7 @@ static int update(void *context, const json_t *job, struct error *err)
     struct wait *wait = context;
     int64_t id = json_get_int(job, "id");
     struct awaited *known =
-        wait->count ? bsearch(&id, wait->jobs, wait->count, sizeof *known, compare_id) : NULL;
+        wait->count ? bsearch(&id, wait->jobs, wait->count, sizeof *known, compare_int64s) : NULL;
     if (!known || job_state_is_final(known->state))
         return 0;
     wait->in_state[known->state]--;

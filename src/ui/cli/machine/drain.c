@@ -63,7 +63,8 @@ static int await_empty(struct client *client, const struct target *target, json_
     return 0;
 }
 
-static int change(const struct args *args, struct error *err)
+/* The request has the command's name, so this serves `resume` too. */
+int cmd_drain(const struct args *args, struct error *err)
 {
     AUTO(target_free) struct target target = { 0 };
     AUTO_CLIENT struct client *client = NULL;
@@ -84,16 +85,11 @@ static int change(const struct args *args, struct error *err)
     return 0;
 }
 
-int cmd_drain(const struct args *args, struct error *err)
-{
-    return change(args, err);
-}
-
 int cmd_resume(const struct args *args, struct error *err)
 {
     if (args->n_words && isdigit((unsigned char)*args->words[0]))
         return error_set(
             err, EINVAL,
             "resume ends a drain; for a held job use `tessel release`, and for a card --gpu");
-    return change(args, err);
+    return cmd_drain(args, err);
 }
