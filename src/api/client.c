@@ -31,7 +31,7 @@ struct client {
     struct paths paths;
     int folder, socket;
     struct lines input;
-    struct silence silence;
+    struct stall stall;
     int64_t last_request;
     json_t *events; /* that arrived during a call */
     size_t next_event;
@@ -136,9 +136,9 @@ static bool daemon_died(const struct client *client)
 }
 
 /* Returns a connection, however long that takes, unless the state folder goes. */
-static int outwait(struct client *client, struct error *err)
+static int reconnect_patiently(struct client *client, struct error *err)
 {
-    for (bool said = false;; said = true) {
+    for (bool reported = false;; reported = true) {
         int socket = daemon_died(client) ? autostart_connect(&client->paths, client->folder, err)
                                          : error_set(err, ECONNREFUSED, "the daemon is stopped");
         /* A quick restart needs no remark. */
@@ -147,7 +147,7 @@ static int outwait(struct client *client, struct error *err)
         if (socket >= 0 || state_is_gone(client))
             return socket;
         AUTO_FREE char *cause = escape_text(err->text);
-        if (!said)
+        if (!reported)
             fprintf(stderr, "tessel: %s; waiting for %s\n", cause,
                     paths_are_system(&client->paths) ? "it" : "`tessel daemon start`");
     }
@@ -170,7 +170,7 @@ int client_reconnect(struct client *client, struct error *err)
 
     int socket = wire_connect(client->folder);
     if (socket < 0)
-        socket = client->patient ? outwait(client, err) : start_or_await(client, err);
+        socket = client->patient ? reconnect_patiently(client, err) : start_or_await(client, err);
     return socket < 0 ? socket : adopt_socket(client, socket, err);
 }
 
@@ -184,17 +184,17 @@ static int connection_lost(struct error *err)
     return error_set(err, ECONNRESET, "the daemon went away before it answered");
 }
 
-/* Returns 1, or 0 at the deadline. With `asked`, the daemon owes what is to come. */
+/* Returns 1, or 0 at the deadline. `asked` says that a reply is due. */
 static int receive(struct client *client, int64_t deadline, bool asked, json_t **ret,
                    struct error *err)
 {
     while (!lines_next(&client->input, ret)) {
-        /* Whoever only glances has a loop of its own, and maybe a screen. */
-        bool glances = deadline <= clock_steady_ms();
-        if (glances ? poll(&(struct pollfd){ client->socket, POLLIN, 0 }, 1, 0) <= 0
-                    : !silence_await(&client->silence, client->socket, POLLIN, deadline, asked))
+        /* A caller with no timeout to spend has its own loop, and maybe a screen: print nothing. */
+        bool nonblocking = deadline <= clock_steady_ms();
+        if (nonblocking ? poll(&(struct pollfd){ client->socket, POLLIN, 0 }, 1, 0) <= 0
+                        : !stall_poll(&client->stall, client->socket, POLLIN, deadline, asked))
             return 0;
-        client->silence = (struct silence){ 0 };
+        client->stall = (struct stall){ 0 };
         if (lines_fill(&client->input, client->socket, WIRE_BACKLOG_MAX_BYTES) < 0)
             return connection_lost(err);
     }
@@ -211,14 +211,14 @@ static void send_request(struct client *client, json_t *request)
     AUTO_STRBUF struct strbuf line = { 0 };
     lines_encode(&line, request);
     json_decref(request);
-    client->silence = (struct silence){ .said = client->silence.said };
+    client->stall = (struct stall){ .reported = client->stall.reported };
     for (size_t done = 0; done < line.length;) {
         ssize_t sent =
             send(client->socket, line.data + done, line.length - done, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno == EAGAIN)
-            silence_await(&client->silence, client->socket, POLLOUT, NEVER, true);
+            stall_poll(&client->stall, client->socket, POLLOUT, NEVER, true);
         else if (errno != EINTR)
             return;
     }
@@ -265,13 +265,13 @@ int client_call_retrying(struct client *client, const char *op, json_t *params, 
                          struct error *err)
 {
     AUTO_JSON json_t *kept = params;
-    for (bool said = false;;) {
+    for (bool reported = false;;) {
         int result = client_call(client, op, json_incref(kept), ret_result, err);
         if (result == -ENOSPC && client->patient) {
             AUTO_FREE char *cause = escape_text(err->text);
-            if (!said)
+            if (!reported)
                 fprintf(stderr, "tessel: %s\n", cause);
-            said = true;
+            reported = true;
             clock_sleep_ms(SECOND_MS);
         } else if (result != -ECONNRESET) {
             return result;

@@ -18,61 +18,61 @@
 #include "base/text/escape.h"
 #include "model/mark.h"
 
-enum { LOOK_EVERY_MS = 1000, PATIENCE_MS = 5000, LOOKS_ON_DISK = PATIENCE_MS / LOOK_EVERY_MS };
+enum { CHECK_EVERY_MS = 1000, PATIENCE_MS = 5000, CHECKS_ON_DISK = PATIENCE_MS / CHECK_EVERY_MS };
 
-static void look(struct silence *silence, int socket, bool asked)
+static void check_daemon(struct stall *stall, int socket, bool asked)
 {
     struct ucred peer = { 0 };
     struct process daemon = { 0 };
     if (wire_peer(socket, &peer) == 0)
         process_read(peer.pid, &daemon);
-    silence->looks_on_disk = daemon.state == 'D' ? silence->looks_on_disk + 1 : 0;
-    silence->said = true;
+    stall->checks_on_disk = daemon.state == 'D' ? stall->checks_on_disk + 1 : 0;
+    stall->reported = true;
     if (daemon.state == 'T' || daemon.state == 't')
         fprintf(stderr, "tessel: the daemon is suspended; waiting for `kill -CONT %d`\n", peer.pid);
-    else if (silence->looks_on_disk >= LOOKS_ON_DISK)
+    else if (stall->checks_on_disk >= CHECKS_ON_DISK)
         fprintf(stderr,
                 "tessel: the daemon (pid %d) is stuck on storage, as on a file server that hangs; "
                 "still waiting\n",
                 peer.pid);
-    else if (asked && silence->looked_at - silence->since >= PATIENCE_MS + LOOK_EVERY_MS / 2)
+    else if (asked && stall->checked_at - stall->since >= PATIENCE_MS + CHECK_EVERY_MS / 2)
         fprintf(stderr, "tessel: the daemon (pid %d) has not answered for %s; still waiting\n",
                 peer.pid, format_span(PATIENCE_MS).text);
     else
-        silence->said = false;
+        stall->reported = false;
 }
 
-bool silence_await(struct silence *silence, int socket, short events, int64_t deadline, bool asked)
+bool stall_poll(struct stall *stall, int socket, short events, int64_t deadline, bool asked)
 {
-    if (!silence->since)
-        silence->since = silence->looked_at = clock_steady_ms();
+    if (!stall->since)
+        stall->since = stall->checked_at = clock_steady_ms();
     for (;;) {
-        int64_t look_at = silence->said ? NEVER : silence->looked_at + LOOK_EVERY_MS;
+        int64_t check_at = stall->reported ? NEVER : stall->checked_at + CHECK_EVERY_MS;
         int ready = poll(&(struct pollfd){ .fd = socket, .events = events }, 1,
-                         clock_timeout_until(MIN(deadline, look_at)));
+                         clock_timeout_until(MIN(deadline, check_at)));
         if (ready > 0 || (ready < 0 && errno != EINTR))
             return true;
         int64_t now = clock_steady_ms();
-        if (now >= look_at) {
-            silence->looked_at = now;
-            look(silence, socket, asked);
+        if (now >= check_at) {
+            stall->checked_at = now;
+            check_daemon(stall, socket, asked);
         }
         if (now >= deadline || (ready < 0 && deadline != NEVER))
             return false;
     }
 }
 
-void silence_note_start(struct silence *silence, const char *state_dir)
+void stall_check_start(struct stall *stall, const char *state_dir)
 {
-    silence->since = silence->since ?: clock_steady_ms();
-    if (silence->said || clock_steady_ms() - silence->since < PATIENCE_MS)
+    stall->since = stall->since ?: clock_steady_ms();
+    if (stall->reported || clock_steady_ms() - stall->since < PATIENCE_MS)
         return;
     AUTO_FREE char *folder = escape_text(state_dir);
     fprintf(stderr,
             "tessel: the daemon is slow to start, as with a GPU driver that wakes or storage that "
             "hangs; see %s/" DAEMON_LOG_FILE "; still waiting\n",
             folder);
-    silence->said = true;
+    stall->reported = true;
 }
 
 #define START_LOCK_FILE "start.lock"
@@ -121,7 +121,7 @@ static int spawn_daemon(const struct paths *paths, int ready, struct error *err)
 }
 
 /* ECONNRESET if it died without a word. */
-static int start_daemon(const struct paths *paths, struct silence *silence, struct error *err)
+static int start_daemon(const struct paths *paths, struct stall *stall, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -134,7 +134,7 @@ static int start_daemon(const struct paths *paths, struct silence *silence, stru
 
     AUTO_STRBUF struct strbuf text = { 0 };
     while (poll(&(struct pollfd){ answer, POLLIN, 0 }, 1, SECOND_MS) == 0)
-        silence_note_start(silence, paths->state);
+        stall_check_start(stall, paths->state);
     fd_read_all(answer, READY_MAX_BYTES, &text);
     AUTO_JSON json_t *json = json_loads(strbuf_text(&text), 0, NULL);
     if (!json)
@@ -189,16 +189,16 @@ int autostart_connect(const struct paths *paths, int folder, struct error *err)
 
     AUTO_CLOSE int lock = openat(folder, START_LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     int64_t since = clock_steady_ms();
-    struct silence silence = { 0 };
+    struct stall stall = { 0 };
     for (int deaths = 0;; clock_sleep_ms(RETRY_MS)) {
-        silence_note_start(&silence, paths->state);
+        stall_check_start(&stall, paths->state);
         bool my_turn = may_start(lock, since);
         int fd = wire_connect(folder);
         if (fd >= 0)
             return fd;
         if (!my_turn)
             continue;
-        int result = start_daemon(paths, &silence, err);
+        int result = start_daemon(paths, &stall, err);
         if (result == 0 && (fd = wire_connect(folder)) >= 0)
             return fd;
         if (result == 0)

@@ -1,4 +1,4 @@
-/* connect.h - starts the daemon on demand, and tells the user when it is slow. */
+/* connect.h - starts the daemon on demand, and tells the user when it keeps a command waiting. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,25 +6,21 @@
 
 #include "base/os/paths.h"
 
-/* Says on stderr, once, that the daemon keeps a command waiting. The command goes on
- * waiting, since what it asked may yet be done. */
-
-/* Starts as { 0 }, and is set to that again whenever the daemon is heard. */
-struct silence {
-    int64_t since, looked_at; /* on the steady clock */
-    int looks_on_disk;        /* in a row, that found the daemon waiting for storage */
-    bool said;
+/* Times a wait for the daemon, so that a long one is reported on stderr, once. The command goes on
+ * waiting, since its request may still succeed. Reset to { 0 } whenever the daemon answers. */
+struct stall {
+    int64_t since, checked_at; /* on the steady clock */
+    int checks_on_disk;        /* consecutive checks that found it waiting for storage */
+    bool reported;
 };
 
-/* poll() for one socket of the daemon's, until a time on the steady clock or NEVER. With `asked`,
- * the daemon owes an answer; otherwise only one that cannot run is remarked on. Returns false at
- * the deadline. */
-bool silence_await(struct silence *silence, int socket, short events, int64_t deadline, bool asked);
+/* poll() for one socket of the daemon's, until a time on the steady clock or NEVER. With `asked`, a
+ * reply is due, and any long wait is reported; otherwise only a suspended or stuck daemon is.
+ * Returns false at the deadline. */
+bool stall_poll(struct stall *stall, int socket, short events, int64_t deadline, bool asked);
 
 /* For each step of a wait for a daemon that is starting. */
-void silence_note_start(struct silence *silence, const char *state_dir);
-
-/* Start the daemon on demand. */
+void stall_check_start(struct stall *stall, const char *state_dir);
 
 /* Returns a connection to the daemon of the open state folder, starting one unless some other
  * client gets there first. Fails with EDEADLK inside one of that daemon's own jobs, where it would

@@ -1,12 +1,13 @@
-/* dashboard.h - what tessel-web and those who start it agree on. */
+/* dashboard.h - the dashboard's token and address, shared by tessel-web and the daemon. */
 #pragma once
 
 #include "base/os/paths.h"
 
-/* The daemon's one gets these, and {"token", "hosts"} on stdin. */
+/* When the daemon starts tessel-web, it passes these descriptors, and {"token", "hosts"} on stdin.
+ */
 enum { DASHBOARD_LISTENER_FD = 3, DASHBOARD_DAEMON_FD };
 
-/* Only the system service's loopback is open to nobody but those who may look anyway. */
+/* True except for the system service on loopback, whose users may all see the same data anyway. */
 bool dashboard_needs_token(const struct paths *paths, int listener);
 
 /* The caller frees each. `token` may be NULL. */

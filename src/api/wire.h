@@ -1,4 +1,4 @@
-/* wire.h - what the daemon and its clients agree on. docs/wire.md is the reference. */
+/* wire.h - the protocol between the daemon and its clients. docs/wire.md is the reference. */
 #pragma once
 
 #include <sys/socket.h>

@@ -1,5 +1,5 @@
 /* build_machine.h - the steps by which config_build_machine() turns the configuration and the
- * discovered hardware into a machine. Each has a file of its own. */
+ * discovered hardware into a machine.  */
 #pragma once
 
 #include "config/config.h"

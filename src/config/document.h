@@ -1,6 +1,6 @@
-/* document.h - a YAML file as a tree of text, with line numbers.
+/* document.h - a YAML file as a tree of text with line numbers, and errors that point at a line.
  *
- * Knows no key. Aliases come out as copies, and the limits count those copies, so whoever walks
+ * It knows no key. Aliases come out as copies, and the limits count those copies, so whoever walks
  * the tree needs no guard of their own. */
 #pragma once
 

@@ -1,7 +1,5 @@
 #include <string.h>
 
-#include <strings.h>
-
 #include "config/build_machine.h"
 #include "config/document.h"
 #include "match/match.h"

@@ -7,8 +7,6 @@
 /* Its owner is a struct config. */
 extern const struct setting config_schema;
 
-/* What the files of the schema share. */
-
 #define AT(owner, field) .offset = offsetof(struct owner, field)
 #define WORDS(...) .type = &scalar_word, .words = ((const char *const[]){ __VA_ARGS__, NULL })
 #define MAPPING(rows) .shape = SHAPE_MAPPING, .members = (rows)

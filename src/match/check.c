@@ -1,3 +1,4 @@
+/* Checks the names and the units in an expression. */
 #include "match/check.h"
 
 #include <inttypes.h>

@@ -5,8 +5,8 @@
 #include "base/text/suggest.h"
 #include "match/properties.h"
 
-/* The innermost part to give an error is the one to blame. */
-static struct value blame(struct value value, struct slice source)
+/* Records where an error arose, unless an inner part of the expression already has. */
+static struct value locate_error(struct value value, struct slice source)
 {
     if (value.type == VALUE_ERROR && !value.fault.source.data)
         value.fault.source = source;
@@ -15,9 +15,9 @@ static struct value blame(struct value value, struct slice source)
 
 static struct value subscript(struct evaluation *evaluation, struct value list, struct value index)
 {
-    struct value spoilt, operands[] = { list, index };
-    if (operands_spoil(operands, COUNT_OF(operands), &spoilt))
-        return spoilt;
+    struct value invalid, operands[] = { list, index };
+    if (operands_are_invalid(operands, COUNT_OF(operands), &invalid))
+        return invalid;
     if (list.type != VALUE_LIST || index.type != VALUE_INTEGER)
         return value_error("needs a list and a whole number");
     if (index.integer < 0 || (size_t)index.integer >= list.list->n_operands)
@@ -35,7 +35,7 @@ static struct value evaluate_chain(struct evaluation *evaluation, const struct a
             result = op == OP_SUBSCRIPT ? subscript(evaluation, result, right)
                                         : op_apply_binary(op, result, right);
         }
-        result = blame(
+        result = locate_error(
             result, slice_span(chain->operands[0].node->source, chain->operands[i].node->source));
     }
     return result;
@@ -74,13 +74,13 @@ struct value evaluate_operand(struct evaluation *evaluation, const struct ast_no
                               size_t index)
 {
     const struct ast_node *operand = node->operands[index].node;
-    return blame(evaluate_node(evaluation, operand), operand->source);
+    return locate_error(evaluate_node(evaluation, operand), operand->source);
 }
 
 struct value expression_evaluate(const struct expression *expression, const struct card *card)
 {
     struct evaluation evaluation = { card, PATTERN_STEPS_PER_CARD };
-    return blame(evaluate_node(&evaluation, expression->root), expression->root->source);
+    return locate_error(evaluate_node(&evaluation, expression->root), expression->root->source);
 }
 
 enum { ARGUMENTS_MAX = 3 };
@@ -105,10 +105,10 @@ static bool all_strings(const struct value *values, size_t count)
 
 static struct value call_regexp(struct evaluation *evaluation, const struct ast_node *call)
 {
-    struct value spoilt, arguments[ARGUMENTS_MAX] = { [2] = value_string(slice_of("")) };
+    struct value invalid, arguments[ARGUMENTS_MAX] = { [2] = value_string(slice_of("")) };
     evaluate_arguments(evaluation, call, arguments);
-    if (operands_spoil(arguments, ARGUMENTS_MAX, &spoilt))
-        return spoilt;
+    if (operands_are_invalid(arguments, ARGUMENTS_MAX, &invalid))
+        return invalid;
     if (!all_strings(arguments, ARGUMENTS_MAX))
         return value_error(needs_text);
     return pattern_search(arguments[0].string, arguments[1].string, arguments[2].string,
@@ -135,10 +135,10 @@ static struct slice take_item(struct slice *list, struct slice separators)
 static struct value search_string_list(struct evaluation *evaluation, const struct ast_node *call)
 {
     bool any_case = strcmp(call->function->name, "stringListIMember") == 0;
-    struct value spoilt, arguments[ARGUMENTS_MAX] = { [2] = value_string(slice_of(", ")) };
+    struct value invalid, arguments[ARGUMENTS_MAX] = { [2] = value_string(slice_of(", ")) };
     evaluate_arguments(evaluation, call, arguments);
-    if (operands_spoil(arguments, ARGUMENTS_MAX, &spoilt))
-        return spoilt.type == VALUE_ERROR ? spoilt : value_boolean(false);
+    if (operands_are_invalid(arguments, ARGUMENTS_MAX, &invalid))
+        return invalid.type == VALUE_ERROR ? invalid : value_boolean(false);
     if (!all_strings(arguments, ARGUMENTS_MAX))
         return value_error(needs_text);
 
@@ -153,10 +153,10 @@ static struct value search_string_list(struct evaluation *evaluation, const stru
 
 static struct value call_member(struct evaluation *evaluation, const struct ast_node *call)
 {
-    struct value spoilt, arguments[ARGUMENTS_MAX] = { 0 };
+    struct value invalid, arguments[ARGUMENTS_MAX] = { 0 };
     evaluate_arguments(evaluation, call, arguments);
-    if (operands_spoil(arguments, call->n_operands, &spoilt))
-        return spoilt;
+    if (operands_are_invalid(arguments, call->n_operands, &invalid))
+        return invalid;
     if (arguments[0].type == VALUE_LIST || arguments[1].type != VALUE_LIST)
         return value_error("needs a value and then a list, as in member(index, {0, 1})");
 

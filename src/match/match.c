@@ -201,6 +201,8 @@ static bool model_hint(const char *text, const struct card *cards, size_t n_card
     return false;
 }
 
+/* The whole filter: memory, model and expression. */
+
 struct matcher {
     int64_t mem;
     char *model;

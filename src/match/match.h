@@ -1,4 +1,4 @@
-/* match.h - which cards does a job's filter accept?
+/* match.h - tests cards against a job's --gpu-mem, --gpu-model and --gpu-where.
  *
  * Pure: no I/O, clock or globals. */
 #pragma once

@@ -6,18 +6,18 @@ static const char needs_numbers[] = "does arithmetic on something that is not a 
 static const char needs_integers[] = "needs whole numbers";
 static const char divides_by_zero[] = "divides by zero";
 
-bool operands_spoil(const struct value *values, size_t count, struct value *ret)
+bool operands_are_invalid(const struct value *values, size_t count, struct value *ret)
 {
-    bool spoilt = false;
+    bool invalid = false;
     for (size_t i = 0; i < count; i++) {
         if (values[i].type != VALUE_ERROR && values[i].type != VALUE_UNDEFINED)
             continue;
         *ret = values[i];
-        spoilt = true;
+        invalid = true;
         if (values[i].type == VALUE_ERROR)
             break;
     }
-    return spoilt;
+    return invalid;
 }
 
 static double as_real(struct value number)
@@ -147,9 +147,9 @@ struct value op_apply_unary(enum op op, struct value operand)
 {
     if (op == OP_NOT)
         operand = value_truth(operand);
-    struct value spoilt;
-    if (operands_spoil(&operand, 1, &spoilt))
-        return spoilt;
+    struct value invalid;
+    if (operands_are_invalid(&operand, 1, &invalid))
+        return invalid;
     if (op == OP_NOT)
         return value_boolean(!operand.integer);
     if (op == OP_BIT_NOT)
@@ -179,9 +179,9 @@ struct value op_apply_binary(enum op op, struct value left, struct value right)
     if (op == OP_IS || op == OP_ISNT)
         return identity(op, left, right);
 
-    struct value spoilt, operands[] = { left, right };
-    if (operands_spoil(operands, COUNT_OF(operands), &spoilt))
-        return spoilt;
+    struct value invalid, operands[] = { left, right };
+    if (operands_are_invalid(operands, COUNT_OF(operands), &invalid))
+        return invalid;
     if (op_is_comparison(op))
         return compare(op, left, right);
     if (op == OP_BIT_AND || op == OP_BIT_OR || op == OP_BIT_XOR)

@@ -41,7 +41,7 @@ static inline bool op_is_comparison(enum op op)
 }
 
 /* Whether any of the values is an error or undefined; if so, *ret is what that makes the result. */
-bool operands_spoil(const struct value *values, size_t count, struct value *ret);
+bool operands_are_invalid(const struct value *values, size_t count, struct value *ret);
 
 struct value op_apply_unary(enum op op, struct value operand);
 

@@ -1,4 +1,4 @@
-/* properties.h - a card as expressions see it: built-in properties, then labels.
+/* properties.h - looks up a card's properties for expressions: built-in ones, then labels.
  *
  * Names ignore letter case. Values point into the card. */
 #pragma once

@@ -1,4 +1,5 @@
-/* translate.h - a filter of cards, for an engine that chooses them itself. */
+/* translate.h - translates a job's GPU filter for another engine, which chooses the cards itself.
+ */
 #pragma once
 
 #include "model/needs.h"

@@ -1,4 +1,4 @@
-/* value.h - what an expression gives, and where in its text something lies.
+/* value.h - the values of expressions, and slices of their text.
  *
  * A value owns nothing: its text points into the expression or the card, and a list is the node
  * that spells it, whose items are evaluated when they are asked for. */

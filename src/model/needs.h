@@ -108,9 +108,8 @@ int needs_from_json(const json_t *json, struct needs *ret, struct error *err);
 void needs_copy(struct needs *to, const struct needs *from);
 void needs_free(struct needs *needs);
 
-/* Needs that are written as CI tags: cpu=4, mem=16G, gpu=2, gpu-model=3090,
- * gpu-mem=24G. */
-
-/* Gives the member of a job's `needs` that the tag sets, and its value, which is the caller's. Both
+/* Reads a need that is written as a CI tag: cpu=4, mem=16G, gpu=2, gpu-model=3090,
+ * gpu-mem=24G.
+ * Gives the member of a job's `needs` that the tag sets, and its value, which is the caller's. Both
  * are NULL for any other tag, such as `docker` or `cpu=arm`. */
 int tag_needs_parse(const char *tag, const char **ret_key, json_t **ret_value, struct error *err);

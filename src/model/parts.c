@@ -180,6 +180,8 @@ void parts_free(struct parts *parts)
     *parts = (struct parts){ 0 };
 }
 
+/* Parts as JSON. */
+
 enum { WORDS_MAX = 4096, WORD_MAX_BYTES = 65536 };
 
 static json_t *part_to_json(const struct part *part)

@@ -85,7 +85,7 @@ static void warn_of_ungoverned(struct machine *machine, size_t dimension)
 }
 
 /* The nearest node above this one whose quota or limit bounds it; 0 for the machine. */
-static size_t find_guarantor(const struct quotas *quotas, size_t node, size_t dimension)
+static size_t find_bounding_node(const struct quotas *quotas, size_t node, size_t dimension)
 {
     do
         node = quotas->nodes[node].parent;
@@ -94,16 +94,15 @@ static size_t find_guarantor(const struct quotas *quotas, size_t node, size_t di
     return node;
 }
 
-static void scale_beneath(struct machine *machine, size_t guarantor, size_t dimension,
-                          int64_t there)
+static void scale_beneath(struct machine *machine, size_t bounding, size_t dimension, int64_t there)
 {
     struct quotas *quotas = &machine->quotas;
     AUTO_FREE int64_t **promises = NULL;
     size_t count = 0;
     int64_t sum = 0;
-    for (size_t i = guarantor + 1; i < quotas->n_nodes; i++) {
+    for (size_t i = bounding + 1; i < quotas->n_nodes; i++) {
         int64_t *quota = &quotas->nodes[i].quota[dimension];
-        if (*quota != UNBOUNDED && find_guarantor(quotas, i, dimension) == guarantor) {
+        if (*quota != UNBOUNDED && find_bounding_node(quotas, i, dimension) == bounding) {
             APPEND(promises, count) = quota;
             sum += *quota;
         }
@@ -115,7 +114,7 @@ static void scale_beneath(struct machine *machine, size_t guarantor, size_t dime
     strv_add_owned(&quotas->warnings,
                    xasprintf("the quotas in %s add up to %s, but it has %s, so they cannot all be "
                              "honoured and are scaled down in proportion; lower them",
-                             quotas->nodes[guarantor].name,
+                             quotas->nodes[bounding].name,
                              dimension_format(machine, dimension, sum).text,
                              dimension_format(machine, dimension, there).text));
 }

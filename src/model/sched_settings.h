@@ -8,8 +8,7 @@
 #include "model/machine.h"
 #include "model/needs.h"
 
-/* How long the scheduler lets a job be passed over, and when it may be preempted. */
-
+/* How long the scheduler lets a job be passed over. */
 struct timing {
     int64_t patience_ms;  /* until a job that lacks room gets a reservation */
     int64_t seniority_ms; /* until it ranks first */
@@ -21,14 +20,12 @@ struct timing {
 #define DEFAULT_MAX_DRAIN_MS (4 * HOUR_MS)
 
 struct preemption_rules {
-
     int64_t min_runtime_ms; /* a younger job is left alone */
     bool by_priority;       /* priority ranks and preempts across a whole project */
     int64_t backoff_ms;     /* before an evicted job borrows again, the first time */
 };
 
 /* The most that the running jobs of any one user may hold. 0 means no limit. */
-
 struct user_limits {
     int64_t resources[RESOURCE_FIRST_COUNTED + COUNTED_MAX]; /* as the machine numbers them */
     int64_t gpus;                                            /* shares count as their fractions */

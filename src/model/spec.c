@@ -18,7 +18,8 @@ static void set_ids(json_t *json, const char *key, const struct selector *select
     json_object_set_new(json, key, ids);
 }
 
-json_t *rules_to_json(const struct rules *rules)
+/* An object with only the members that are set. */
+static json_t *rules_to_json(const struct rules *rules)
 {
     json_t *json = json_object();
     set_ids(json, "after", &rules->after);
@@ -39,7 +40,8 @@ static int read_ids(const json_t *json, const char *key, struct selector *ret, s
     return 0;
 }
 
-int rules_from_json(const json_t *json, struct rules *ret, struct error *err)
+/* Ignores other members. *ret starts as { 0 }, and is the caller's to free even on failure. */
+static int rules_from_json(const json_t *json, struct rules *ret, struct error *err)
 {
     int64_t retries = 0;
     if (read_ids(json, "after", &ret->after, err) < 0 ||
@@ -51,7 +53,7 @@ int rules_from_json(const json_t *json, struct rules *ret, struct error *err)
     return 0;
 }
 
-void rules_free(struct rules *rules)
+static void rules_free(struct rules *rules)
 {
     selector_free(&rules->after);
     selector_free(&rules->after_any);

@@ -8,9 +8,6 @@
 #include "model/tasks.h"
 
 /* When the jobs of one submission may start, beyond there being room. */
-
-enum { RETRIES_MAX = 1000 };
-
 struct rules {
     struct selector after, after_any; /* ids only: once they have succeeded; once they have ended */
     int64_t max_running;              /* 0 for no limit */
@@ -23,13 +20,7 @@ static inline bool rules_are_set(const struct rules *rules)
            rules->max_running || rules->retries;
 }
 
-/* An object with only the members that are set. */
-json_t *rules_to_json(const struct rules *rules);
-/* Ignores other members. *ret starts as { 0 }, and is the caller's to free even on failure. */
-int rules_from_json(const json_t *json, struct rules *ret, struct error *err);
-void rules_free(struct rules *rules);
-
-enum { SPEC_KEY_MAX_BYTES = 64, PRIORITY_LIMIT = 1000000 };
+enum { RETRIES_MAX = 1000, SPEC_KEY_MAX_BYTES = 64, PRIORITY_LIMIT = 1000000 };
 
 struct spec {
     char *key; /* made by the client, so that a repeated submission is recognised */

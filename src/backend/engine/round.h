@@ -7,10 +7,9 @@
  *   engine, prefix   the settings, and how this installation's job names start
  *   owner, user      an identity, and its name
  *   login_groups     as in the configuration
- *   route            see round_route.c. Without one, the round only finds each attempt's route,
- *                    from that attempt's `context`
- *   context          for the engine's commands, unless the engine lends an identity
- *   poll             whether to ask the engine, or only to submit
+ *   route            which cluster the commands reach. Without one, the round only finds each
+ * attempt's route, from that attempt's `context` context          for the engine's commands, unless
+ * the engine lends an identity poll             whether to ask the engine, or only to submit
  *   attempts         each with its `name`, and where they apply: its `id` there; `stopping`;
  *                    `over`; `started`; `state` and `text`, as last reported; `unsure_since`; and
  *                    `launch`, if it may be submitted now
@@ -52,9 +51,6 @@ int round_spool_error(const struct round *round, struct error *err);
 /* Sets the environment and limits of the engine's commands from `context`, which must outlast
  * them. */
 void round_set_environment(struct round *round, const struct context *context);
-
-/* round_route.c: appends an update for each attempt. */
-void round_find_routes(struct round *round, const json_t *attempts, json_t *out);
 
 /* round_submit.c and round_follow.c: each adds to the attempt's update. */
 

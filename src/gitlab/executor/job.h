@@ -71,7 +71,7 @@ enum { STOPPED = -1, STOP_GRACE_MS = 10000, TICK_MS = 100 };
 int watch_run(struct job *job, const struct strv *argv, const struct strv *env, int input,
               int output);
 
-/* job.c */
+/* stages.c */
 
 /* Records the failure, unless there has been one or the job must stop. Returns false. */
 PRINTF_LIKE(4, 5)
@@ -136,7 +136,7 @@ int pack_gzip(struct job *job, const struct strv *paths, int to, struct error *e
 /* Fails at an entry that would land outside the project, by its name or through a link. */
 int pack_unzip(struct job *job, int from, struct error *err);
 
-/* stages.c, sources.c, cache.c, artifacts.c */
+/* The stages: stages.c, sources.c, cache.c, artifacts.c */
 
 /* Leaves job->result NULL if the job has succeeded. */
 void stages_run(struct job *job);

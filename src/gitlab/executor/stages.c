@@ -1,4 +1,4 @@
-/* Runs a CI job's stages, in order. */
+/* Runs a CI job's stages in order, and keeps its result so far. */
 #include <assert.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
-
-/* A job's result so far, and what follows from it and from its variables. */
 
 enum { ATTEMPTS_MAX = 10 };
 

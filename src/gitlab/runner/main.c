@@ -1,5 +1,8 @@
 /* tessel-gitlab: `serve` for the daemon; or for `tessel gitlab`, an action and its arguments as
- * JSON. */
+ * JSON.
+ *
+ * `serve` (see host/exec/ci.h) opens the token files, gives up root, and then only forks: a poller
+ * for each runner, and a tracker for each job. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -19,10 +22,6 @@
 #include "gitlab/runner/tracker.h"
 #include "host/exec/ci.h"
 #include "ui/term/term.h"
-
-/* `tessel-gitlab serve`, which the daemon starts: see exec/ci.h. It opens the token
- * files, gives up root, and then only forks: a poller for each runner, and a tracker for each
- * job. */
 
 enum { ROUND_MS = 1000, STOPPING_ROUND_MS = 20 };
 

@@ -1,11 +1,9 @@
-/* secrets.h - a runner's private files, and what it tells GitLab of itself. */
+/* secrets.h - a runner's tokens and private variables, and what it tells GitLab of itself. */
 #pragma once
 
 #include "base/json/json.h"
 #include "base/text/text.h"
 #include "gitlab/common/http.h"
-
-/* Tokens' files, and what a runner tells GitLab of itself. */
 
 enum { TOKEN_MAX_BYTES = 65536 }; /* of what is searched for one */
 

@@ -1,4 +1,5 @@
-/* question.h - what a report is asked, by a client and through the daemon. */
+/* question.h - the parameters of a report, and the figures that the daemon adds for running jobs.
+ */
 #pragma once
 
 #include "store/store.h"

@@ -15,7 +15,7 @@ struct row {
 };
 
 /* What a label says, worked out once for all the attempts that share it. */
-struct holding {
+struct label_info {
     struct map_entry entry;
     int64_t label;
     bool wanted;
@@ -32,7 +32,7 @@ struct report {
     const struct question *question;
     const json_t *facts;
     struct period period;
-    struct map holdings, rows;
+    struct map labels, rows;
     struct totals total;
     struct totals job; /* the one whose attempts are being read */
     /* The most wasteful jobs so far: up to twice `keep`, before the lesser half is dropped. */
@@ -64,30 +64,34 @@ static const char *department_of(const struct report *report, const char *projec
     return "";
 }
 
-static void send_to(struct report *report, struct holding *holding, const char *key, double part)
+static void add_destination(struct report *report, struct label_info *label_info, const char *key,
+                            double part)
 {
     struct row *row = find_row(report, key);
     size_t at = 0;
-    while (at < holding->n_destinations && holding->destinations[at].row != row)
+    while (at < label_info->n_destinations && label_info->destinations[at].row != row)
         at++;
-    if (at == holding->n_destinations)
-        APPEND(holding->destinations, holding->n_destinations) = (struct destination){ row, 0 };
-    holding->destinations[at].part += part;
+    if (at == label_info->n_destinations)
+        APPEND(label_info->destinations, label_info->n_destinations) =
+            (struct destination){ row, 0 };
+    label_info->destinations[at].part += part;
 }
 
 /* A job on cards of several models is divided among them. */
-static void send_to_models(struct report *report, struct holding *holding, const json_t *cards)
+static void add_model_destinations(struct report *report, struct label_info *label_info,
+                                   const json_t *cards)
 {
     size_t i;
     const json_t *card;
     json_array_foreach(cards, i, card)
-        send_to(report, holding, card_name_without_maker(json_get_string(card, "model") ?: "?"),
-                1 / (double)json_array_size(cards));
+        add_destination(report, label_info,
+                        card_name_without_maker(json_get_string(card, "model") ?: "?"),
+                        1 / (double)json_array_size(cards));
     if (!json_array_size(cards))
-        send_to(report, holding, "", 1);
+        add_destination(report, label_info, "", 1);
 }
 
-static void read_label(struct report *report, const struct attempt_use *use, struct holding *ret)
+static void read_label(struct report *report, const struct attempt_use *use, struct label_info *ret)
 {
     const struct question *question = report->question;
     AUTO_JSON json_t *label = store_load_label(report->store, use);
@@ -95,9 +99,9 @@ static void read_label(struct report *report, const struct attempt_use *use, str
                  *card;
     AUTO_FREE char *user = json_get_text(label, "user");
     const char *project = json_get_string(needs, "project") ?: DEFAULT_PROJECT;
-    *ret = (struct holding){ .label = use->label,
-                             .held = { { json_number_value(json_object_get(needs, "cpus")),
-                                         (double)json_get_int(needs, "mem") } } };
+    *ret = (struct label_info){ .label = use->label,
+                                .held = { { json_number_value(json_object_get(needs, "cpus")),
+                                            (double)json_get_int(needs, "mem") } } };
     size_t i;
     json_array_foreach(cards, i, card)
         ret->held.of[KIND_GPU] += json_number_value(json_object_get(card, "share"));
@@ -106,33 +110,33 @@ static void read_label(struct report *report, const struct attempt_use *use, str
     if (!ret->wanted || question->by == BY_JOB)
         return;
     if (question->by == BY_MODEL)
-        send_to_models(report, ret, cards);
+        add_model_destinations(report, ret, cards);
     else
-        send_to(report, ret,
-                question->by == BY_USER      ? user ?: ""
-                : question->by == BY_PROJECT ? project
-                                             : department_of(report, project),
-                1);
+        add_destination(report, ret,
+                        question->by == BY_USER      ? user ?: ""
+                        : question->by == BY_PROJECT ? project
+                                                     : department_of(report, project),
+                        1);
 }
 
-static void free_holding(struct report *report, struct holding *holding)
+static void free_label(struct report *report, struct label_info *label_info)
 {
-    map_remove(&report->holdings, holding);
-    free(holding->destinations);
-    free(holding);
+    map_remove(&report->labels, label_info);
+    free(label_info->destinations);
+    free(label_info);
 }
 
-static const struct holding *find_holding(struct report *report, const struct attempt_use *use)
+static const struct label_info *find_label(struct report *report, const struct attempt_use *use)
 {
-    struct holding *holding = map_find_id(&report->holdings, use->label);
-    if (holding && use->label)
-        return holding;
-    if (holding)
-        free_holding(report, holding);
-    holding = xmalloc(sizeof *holding);
-    read_label(report, use, holding);
-    map_add(&report->holdings, holding, &holding->label, sizeof holding->label);
-    return holding;
+    struct label_info *label_info = map_find_id(&report->labels, use->label);
+    if (label_info && use->label)
+        return label_info;
+    if (label_info)
+        free_label(report, label_info);
+    label_info = xmalloc(sizeof *label_info);
+    read_label(report, use, label_info);
+    map_add(&report->labels, label_info, &label_info->label, sizeof label_info->label);
+    return label_info;
 }
 
 static int compare_totals(const void *left, const void *right)
@@ -164,20 +168,20 @@ static void add_attempt(void *argument, const struct attempt_use *stored)
 {
     struct report *report = argument;
     struct attempt_use use = *stored;
-    const struct holding *holding = find_holding(report, &use);
-    if (!holding->wanted || report->question->since > json_get_int(report->facts, "now"))
+    const struct label_info *label_info = find_label(report, &use);
+    if (!label_info->wanted || report->question->since > json_get_int(report->facts, "now"))
         return;
     if (!use.ended_at)
         question_find_use(json_object_get(report->facts, "running"), &use);
     if (report->observe)
-        report->observe(report->context, &use, &holding->held);
+        report->observe(report->context, &use, &label_info->held);
     if (use.job != report->job.last_job)
         close_job(report);
-    totals_add(&report->job, &report->period, &use, &holding->held, 1);
-    totals_add(&report->total, &report->period, &use, &holding->held, 1);
-    for (const struct destination *it = holding->destinations;
-         it != holding->destinations + holding->n_destinations; it++)
-        totals_add(&it->row->totals, &report->period, &use, &holding->held, it->part);
+    totals_add(&report->job, &report->period, &use, &label_info->held, 1);
+    totals_add(&report->total, &report->period, &use, &label_info->held, 1);
+    for (const struct destination *it = label_info->destinations;
+         it != label_info->destinations + label_info->n_destinations; it++)
+        totals_add(&it->row->totals, &report->period, &use, &label_info->held, it->part);
 }
 
 /* Only what any user may see of it. */
@@ -249,8 +253,8 @@ static json_t *advice_json(const struct report *report)
 
 static void report_free(struct report *report)
 {
-    MAP_FOREACH(struct holding, holding, &report->holdings)
-        free_holding(report, holding);
+    MAP_FOREACH(struct label_info, label_info, &report->labels)
+        free_label(report, label_info);
     MAP_FOREACH(struct row, row, &report->rows) {
         map_remove(&report->rows, row);
         free(row->key);

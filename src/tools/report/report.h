@@ -1,11 +1,11 @@
-/* report.h - the things that tessel-report makes; docs/json.md and docs/wire.md describe them.
- */
+/* report.h - the report, timeline and history that tessel-report computes from the store.
+ * docs/json.md and docs/wire.md describe them. */
 #pragma once
 
 #include "store/store.h"
 #include "tools/report/question.h"
 
-/* Allocated beside used, summed over attempts. Pure. */
+/* totals.c: what attempts were allocated and what they used, summed. */
 
 enum kind { KIND_CPU, KIND_MEM, KIND_GPU, KINDS };
 
@@ -14,7 +14,7 @@ struct amounts_held {
     double of[KINDS];
 };
 
-/* In those times seconds. Starts as { 0 }. */
+/* In CPU-seconds, byte-seconds and card-seconds. Starts as { 0 }. */
 struct totals {
     int64_t jobs, last_job;
     double run_seconds;

@@ -4,22 +4,16 @@
 #include "model/sched_settings.h"
 #include "tools/simulate/cluster.h"
 
-/* The first-fit and best-fit baselines. Both put a share on the tightest card that has
- * room, and need no context. They expect cards of unknown memory, all alike within a node. */
-
+/* Both put a share on the tightest card that has room, and need no context. They expect cards of
+ * unknown memory, all alike within a node. */
 placement_fn place_first_fit, place_best_fit;
 
-/* The baseline of fragmentation gradient descent (Weng et al., USENIX ATC 2023).
- *
- * It knows the task list beforehand, and puts a task where that most lowers the free GPU that the
- * list's common shapes of task could not use. */
-
-struct fgd;
+/* Fragmentation gradient descent (Weng et al., USENIX ATC 2023). It knows the task list beforehand,
+ * and puts a task where that most lowers the free GPU that the list's common shapes of task could
+ * not use. Its context is a struct fgd. */
+placement_fn place_fgd;
 
 /* For a machine with the cluster's nodes in the order `nodes`. Keeps neither. */
 struct fgd *fgd_new(const struct cluster *cluster, const struct order *nodes);
 /* Takes NULL. */
 void fgd_free(struct fgd *fgd);
-
-/* Its context is a struct fgd. */
-placement_fn place_fgd;

@@ -214,34 +214,35 @@ static int fill_up(const struct cluster *cluster, int64_t room, uint64_t *state,
         room -= pod_demand(&cluster->tasks[row]);
         if (room < 0)
             return 0;
-        if (arrivals->count == DRAW_ARRIVALS_MAX)
+        if (arrivals->count == ARRIVALS_MAX)
             return error_set(err, E2BIG,
                              "it takes over %d of these tasks to ask for %d%% of the GPUs; "
                              "use fewer nodes, or tasks that want more",
-                             DRAW_ARRIVALS_MAX, DRAW_DEMAND_PERCENT);
+                             ARRIVALS_MAX, DEMAND_PERCENT);
         APPEND(arrivals->items, arrivals->count) = row;
     }
 }
 
-int draw_make(const struct cluster *cluster, uint64_t seed, struct draw *draw, struct error *err)
+int workload_make(const struct cluster *cluster, uint64_t seed, struct workload *workload,
+                  struct error *err)
 {
     assert(cluster->n_tasks);
     uint64_t state = seed;
-    draw->nodes = shuffled(cluster->n_nodes, &state);
-    draw->arrivals = shuffled(cluster->n_tasks, &state);
+    workload->nodes = shuffled(cluster->n_nodes, &state);
+    workload->arrivals = shuffled(cluster->n_tasks, &state);
 
-    int64_t room = cluster_capacity(cluster) * DRAW_DEMAND_PERCENT / 100;
+    int64_t room = cluster_capacity(cluster) * DEMAND_PERCENT / 100;
     for (size_t i = 0; i < cluster->n_tasks; i++)
         room -= pod_demand(&cluster->tasks[i]);
     if (room >= 0)
-        return fill_up(cluster, room, &state, &draw->arrivals, err);
-    thin_out(cluster, -room, &state, &draw->arrivals);
+        return fill_up(cluster, room, &state, &workload->arrivals, err);
+    thin_out(cluster, -room, &state, &workload->arrivals);
     return 0;
 }
 
-void draw_free(struct draw *draw)
+void workload_free(struct workload *workload)
 {
-    free(draw->nodes.items);
-    free(draw->arrivals.items);
-    *draw = (struct draw){ 0 };
+    free(workload->nodes.items);
+    free(workload->arrivals.items);
+    *workload = (struct workload){ 0 };
 }

@@ -54,11 +54,11 @@ int cluster_read(const char *nodes_path, const char *tasks_path, struct cluster 
                  struct error *err);
 void cluster_free(struct cluster *cluster);
 
-/* What a seed decides: the order of the nodes, and which tasks arrive in what order.
+/* A workload is drawn at random from a seed: the order of the nodes, and which tasks arrive when.
  *
  * The order of the calls to the generator is part of the protocol in docs/simulate.md. */
 
-enum { DRAW_DEMAND_PERCENT = 130, DRAW_ARRIVALS_MAX = 1000000 };
+enum { DEMAND_PERCENT = 130, ARRIVALS_MAX = 1000000 };
 
 /* Positions in one of the cluster's lists. */
 struct order {
@@ -66,10 +66,11 @@ struct order {
     size_t count;
 };
 
-struct draw {
+struct workload {
     struct order nodes, arrivals;
 };
 
 /* Fails if it takes too many tasks to reach the demand. *draw is the caller's to free even then. */
-int draw_make(const struct cluster *cluster, uint64_t seed, struct draw *draw, struct error *err);
-void draw_free(struct draw *draw);
+int workload_make(const struct cluster *cluster, uint64_t seed, struct workload *workload,
+                  struct error *err);
+void workload_free(struct workload *workload);

@@ -8,13 +8,13 @@
 #include "ui/term/term.h"
 
 /* The allocations noted while the demand rounds to `percent` of the capacity. */
-struct gauge {
+struct sample {
     int64_t percent;
     int64_t sum, count;
 };
 
 struct packing {
-    struct draw draw;
+    struct workload workload;
     struct fgd *fgd;
     struct sched *sched;
 };
@@ -24,7 +24,7 @@ static void packing_free(struct packing *packing)
     if (packing->sched)
         sched_free(packing->sched);
     fgd_free(packing->fgd);
-    draw_free(&packing->draw);
+    workload_free(&packing->workload);
 }
 
 /* Its cards have no known memory, so shares of them are booked exactly, in millionths. */
@@ -54,7 +54,7 @@ static void start_scheduler(struct packing *packing, const struct cluster *clust
         [POLICY_BEST_FIT] = place_best_fit,
         [POLICY_FGD] = place_fgd,
     };
-    const struct order *nodes = &packing->draw.nodes;
+    const struct order *nodes = &packing->workload.nodes;
     struct sched_settings settings = SCHED_DEFAULTS;
     settings.placement = placements[policy];
     if (policy == POLICY_FGD)
@@ -130,24 +130,24 @@ static int offer_task(struct sched *sched, const struct cluster *cluster, const 
     return result ?: apply(sched, (struct sched_event){ .kind = EVENT_CANCEL, .id = id }, err);
 }
 
-static void gauge_note(struct gauge *gauge, int64_t arrived, int64_t allocated, int64_t capacity)
+static void sample_add(struct sample *sample, int64_t arrived, int64_t allocated, int64_t capacity)
 {
-    if ((100 * arrived + capacity / 2) / capacity != gauge->percent)
+    if ((100 * arrived + capacity / 2) / capacity != sample->percent)
         return;
-    gauge->sum += allocated;
-    gauge->count++;
+    sample->sum += allocated;
+    sample->count++;
 }
 
-static double gauge_mean_percent(const struct gauge *gauge, int64_t capacity)
+static double sample_mean_percent(const struct sample *sample, int64_t capacity)
 {
-    return gauge->count ? 100 * (double)gauge->sum / (double)(gauge->count * capacity) : NAN;
+    return sample->count ? 100 * (double)sample->sum / (double)(sample->count * capacity) : NAN;
 }
 
 static int offer_tasks(struct sched *sched, const struct cluster *cluster,
                        const struct order *arrivals, struct pack_result *ret, struct error *err)
 {
     AUTO(progress_end) struct progress progress = progress_start(arrivals->count, "tasks");
-    struct gauge at_100 = { .percent = 100 }, at_130 = { .percent = DRAW_DEMAND_PERCENT };
+    struct sample at_100 = { .percent = 100 }, at_130 = { .percent = DEMAND_PERCENT };
     int64_t capacity = cluster_capacity(cluster), arrived = 0, allocated = 0;
     size_t n_placed = 0;
     for (size_t i = 0; i < arrivals->count; i++) {
@@ -158,15 +158,15 @@ static int offer_tasks(struct sched *sched, const struct cluster *cluster,
         n_placed += (size_t)placed;
         arrived += pod_demand(task);
         allocated += placed * pod_demand(task);
-        gauge_note(&at_100, arrived, allocated, capacity);
-        gauge_note(&at_130, arrived, allocated, capacity);
+        sample_add(&at_100, arrived, allocated, capacity);
+        sample_add(&at_130, arrived, allocated, capacity);
         progress_update(&progress, i + 1);
     }
     *ret = (struct pack_result){
         .tasks = arrivals->count,
         .placed = n_placed,
-        .allocated_at_100 = gauge_mean_percent(&at_100, capacity),
-        .allocated_at_130 = gauge_mean_percent(&at_130, capacity),
+        .allocated_at_100 = sample_mean_percent(&at_100, capacity),
+        .allocated_at_130 = sample_mean_percent(&at_130, capacity),
     };
     return 0;
 }
@@ -175,8 +175,8 @@ int pack_cluster(const struct cluster *cluster, enum policy policy, uint64_t see
                  struct pack_result *ret, struct error *err)
 {
     AUTO(packing_free) struct packing packing = { 0 };
-    if (draw_make(cluster, seed, &packing.draw, err) < 0)
+    if (workload_make(cluster, seed, &packing.workload, err) < 0)
         return error_result(err);
     start_scheduler(&packing, cluster, policy);
-    return offer_tasks(packing.sched, cluster, &packing.draw.arrivals, ret, err);
+    return offer_tasks(packing.sched, cluster, &packing.workload.arrivals, ret, err);
 }

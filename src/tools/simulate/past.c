@@ -55,9 +55,9 @@ void past_free(struct past *past)
 }
 
 /* Of a job's present attempt. */
-struct course {
+struct attempt {
     int64_t started_at;
-    size_t turn; /* endings from earlier turns are void */
+    size_t generation; /* counts its changes; an ending from before the last is void */
     bool evicted;
 };
 
@@ -66,8 +66,8 @@ struct replay {
     const struct past *past;
     char *const *projects;
     struct sched *sched;
-    struct course *courses;
-    struct fate *fates;
+    struct attempt *attempts;
+    struct job_result *results;
     struct endings endings;
     int64_t now, wake_at;
     size_t submitted, ended;
@@ -77,25 +77,25 @@ static void replay_free(struct replay *replay)
 {
     sched_free(replay->sched);
     endings_free(&replay->endings);
-    free(replay->courses);
+    free(replay->attempts);
 }
 
 /* One that is evicted exits at once, and begins again from nothing. */
 static void follow(struct replay *replay, const struct action *action)
 {
-    struct course *course = &replay->courses[action->id - 1];
+    struct attempt *attempt = &replay->attempts[action->id - 1];
     if (action->kind == ACTION_START)
-        *course = (struct course){ replay->now, course->turn, false };
-    course->evicted = action->kind == ACTION_EVICT;
-    course->turn++;
-    replay->fates[action->id - 1].preemptions +=
+        *attempt = (struct attempt){ replay->now, attempt->generation, false };
+    attempt->evicted = action->kind == ACTION_EVICT;
+    attempt->generation++;
+    replay->results[action->id - 1].preemptions +=
         action->kind == ACTION_EVICT || action->kind == ACTION_PAUSE;
-    int64_t ends_at = course->started_at + action->interruption.paused_ms +
+    int64_t ends_at = attempt->started_at + action->interruption.paused_ms +
                       replay->past->jobs[action->id - 1].run_ms;
     if (action->kind != ACTION_PAUSE)
         endings_add(&replay->endings,
-                    (struct ending){ course->evicted ? replay->now : MAX(ends_at, replay->now),
-                                     course->turn, action->id });
+                    (struct ending){ attempt->evicted ? replay->now : MAX(ends_at, replay->now),
+                                     attempt->generation, action->id });
 }
 
 static int apply(struct replay *replay, struct sched_event event)
@@ -130,21 +130,21 @@ static void submit_next(struct replay *replay)
         .submission = past->submission,
     };
     bool refused = apply(replay, (struct sched_event){ EVENT_SUBMIT, .job = &job }) < 0;
-    replay->fates[job.id - 1] = (struct fate){ -1, 0 };
+    replay->results[job.id - 1] = (struct job_result){ -1, 0 };
     replay->ended += refused;
 }
 
 static void end_next(struct replay *replay)
 {
     struct ending ending = endings_take(&replay->endings);
-    const struct course *course = &replay->courses[ending.id - 1];
+    const struct attempt *attempt = &replay->attempts[ending.id - 1];
     const struct past_job *past = &replay->past->jobs[ending.id - 1];
-    if (ending.line != course->turn)
+    if (ending.line != attempt->generation)
         return;
-    struct outcome outcome = { .reason.code = course->evicted ? REASON_PREEMPTED : REASON_NONE,
+    struct outcome outcome = { .reason.code = attempt->evicted ? REASON_PREEMPTED : REASON_NONE,
                                .ended_at = replay->now };
-    replay->ended += !course->evicted;
-    replay->fates[ending.id - 1].waited_ms = MAX(0, replay->now - past->ready_at - past->run_ms);
+    replay->ended += !attempt->evicted;
+    replay->results[ending.id - 1].waited_ms = MAX(0, replay->now - past->ready_at - past->run_ms);
     apply(replay, (struct sched_event){ EVENT_ENDED, ending.id, .outcome = &outcome });
 }
 
@@ -155,13 +155,13 @@ static int64_t next_ready_time(const struct replay *replay)
 }
 
 int past_replay(const struct past *past, char *const *projects, struct machine *machine,
-                struct sched_settings settings, struct fate *ret, struct error *err)
+                struct sched_settings settings, struct job_result *ret, struct error *err)
 {
     AUTO(replay_free)
     struct replay replay = { past,
                              projects,
                              sched_new(machine, &settings),
-                             xcalloc(past->n_jobs, sizeof(struct course)),
+                             xcalloc(past->n_jobs, sizeof(struct attempt)),
                              ret,
                              .wake_at = NEVER };
     AUTO(progress_end) struct progress progress = progress_start(past->n_jobs, "jobs");

@@ -35,7 +35,7 @@ int past_read(const json_t *json, struct past *ret, struct error *err);
 void past_free(struct past *past);
 
 /* What became of a job in a replay. */
-struct fate {
+struct job_result {
     int64_t waited_ms; /* from ready to ended, less its own run time; -1 if it was refused */
     int preemptions;
 };
@@ -43,9 +43,7 @@ struct fate {
 /* Takes `machine`. Each kind's jobs go to its entry of `projects`, which may be NULL. `ret` has an
  * entry for each job. */
 int past_replay(const struct past *past, char *const *projects, struct machine *machine,
-                struct sched_settings settings, struct fate *ret, struct error *err);
+                struct sched_settings settings, struct job_result *ret, struct error *err);
 
-/* Each project's waits, for the same past jobs under two configurations. */
-
-/* Prints them. */
+/* what_if.c: prints each project's waits, for the same past jobs under two configurations. */
 int what_if(const struct request *request, struct error *err);

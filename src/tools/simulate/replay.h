@@ -7,8 +7,6 @@
 #include "base/text/units.h"
 #include "tools/simulate/request.h"
 
-/* Reads a log in the Standard Workload Format, and cleans it as docs/simulate.md says. */
-
 /* With each job at most SPAN_LIMIT_MS long, no time in a replay can overflow. */
 enum { SWF_JOBS_MAX = 5000000 };
 
@@ -27,7 +25,8 @@ struct swf_log {
     size_t dropped;
 };
 
-/* *log starts as { 0 }, and is the caller's to free even on failure. */
+/* swf.c: reads a log in the Standard Workload Format, and cleans it as docs/simulate.md says. *log
+ * starts as { 0 }, and is the caller's to free even on failure. */
 int swf_read(const char *path, struct swf_log *log, struct error *err);
 void swf_free(struct swf_log *log);
 

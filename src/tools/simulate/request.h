@@ -1,4 +1,4 @@
-/* request.h - the words that `tessel simulate` passes on, checked: --NAME=VALUE, and flags. */
+/* request.h - parses and checks the options that `tessel simulate` passes on as --NAME=VALUE. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,6 @@
 #include "base/error.h"
 
 /* What --policy can name: the daemon's own settings, or a baseline. */
-
 enum policy {
     POLICY_DEFAULT,
     /* For a log of jobs. */

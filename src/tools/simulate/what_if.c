@@ -12,7 +12,7 @@
 struct scenario {
     char **projects; /* for each kind of job; NULL for the default one */
     size_t n_kinds;
-    struct fate *fates;
+    struct job_result *results;
 };
 
 static void scenario_free(struct scenario *scenario)
@@ -20,7 +20,7 @@ static void scenario_free(struct scenario *scenario)
     for (size_t i = 0; i < scenario->n_kinds; i++)
         free(scenario->projects[i]);
     free(scenario->projects);
-    free(scenario->fates);
+    free(scenario->results);
 }
 
 /* A job keeps its project if that exists, and otherwise goes where it would with no -P. */
@@ -39,8 +39,8 @@ static char *choose_project(const struct quotas *quotas, const struct roster *ro
     return own.count == 1 ? xstrdup(own.items[0]) : NULL;
 }
 
-static int play(const char *path, const struct hardware *hardware, const struct past *past,
-                struct scenario *ret, struct error *err)
+static int run_scenario(const char *path, const struct hardware *hardware, const struct past *past,
+                        struct scenario *ret, struct error *err)
 {
     AUTO(config_freep) struct config *config = NULL;
     struct machine *machine;
@@ -56,8 +56,8 @@ static int play(const char *path, const struct hardware *hardware, const struct 
     machine->totals[RESOURCE_SCRATCH] = machine->totals[RESOURCE_SCRATCH] ?: SIZE_LIMIT;
     struct sched_settings settings = config_sched_settings(config, machine);
     settings.picks_needed = false;
-    ret->fates = xcalloc(past->n_jobs, sizeof *ret->fates);
-    return past_replay(past, ret->projects, machine, settings, ret->fates, err);
+    ret->results = xcalloc(past->n_jobs, sizeof *ret->results);
+    return past_replay(past, ret->projects, machine, settings, ret->results, err);
 }
 
 struct waits {
@@ -65,12 +65,12 @@ struct waits {
     double sum_ms;
 };
 
-static void add_fate(struct waits *waits, struct fate fate)
+static void add_result(struct waits *waits, struct job_result job_result)
 {
-    *(fate.waited_ms < 0 ? &waits->refused : &waits->jobs) += 1;
-    waits->preemptions += fate.preemptions;
-    waits->longest_ms = MAX(waits->longest_ms, fate.waited_ms);
-    waits->sum_ms += (double)MAX(fate.waited_ms, 0);
+    *(job_result.waited_ms < 0 ? &waits->refused : &waits->jobs) += 1;
+    waits->preemptions += job_result.preemptions;
+    waits->longest_ms = MAX(waits->longest_ms, job_result.waited_ms);
+    waits->sum_ms += (double)MAX(job_result.waited_ms, 0);
 }
 
 static json_t *waits_to_json(const struct waits *waits)
@@ -99,9 +99,9 @@ static json_t *compare(const struct past *past, const struct scenario *before,
         if (project &&
             strcmp(project, project_of(after, (size_t)(past->jobs[i].kind - past->kinds))) != 0)
             continue;
-        add_fate(&recorded, (struct fate){ past->jobs[i].waited_ms, 0 });
-        add_fate(&old, before->fates[i]);
-        add_fate(&new, after->fates[i]);
+        add_result(&recorded, (struct job_result){ past->jobs[i].waited_ms, 0 });
+        add_result(&old, before->results[i]);
+        add_result(&new, after->results[i]);
     }
     json_t *facts = waits_to_json(&recorded);
     json_object_del(facts, "preemptions");
@@ -205,8 +205,8 @@ int what_if(const struct request *request, struct error *err)
     if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
         fetch(client, request->since, &past, err) < 0 ||
         probe_hardware(PROBE_TIMEOUT_MS, &hardware, err) < 0 ||
-        play(request->config, &hardware, &past, &after, err) < 0 ||
-        play(client_paths(client)->config, &hardware, &past, &before, err) < 0)
+        run_scenario(request->config, &hardware, &past, &after, err) < 0 ||
+        run_scenario(client_paths(client)->config, &hardware, &past, &before, err) < 0)
         return error_result(err);
     AUTO_JSON json_t *summary = summarise(&past, &before, &after);
     if (request->json)

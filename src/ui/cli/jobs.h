@@ -1,4 +1,4 @@
-/* jobs.h - choosing jobs on the command line, and fetching them. */
+/* jobs.h - selects jobs by the ids and filters on the command line, and fetches them. */
 #pragma once
 
 #include "api/client.h"

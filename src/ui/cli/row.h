@@ -1,4 +1,4 @@
-/* row.h - a job as a line of a table, from the daemon's row. */
+/* row.h - turns a job's row, as the daemon lists it, into the cells of a table. */
 #pragma once
 
 #include "base/json/json.h"

@@ -1,4 +1,4 @@
-/* term.h - what the terminal can do, and small things to draw on it. */
+/* term.h - the terminal's abilities, messages on stderr, and bars. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,8 +33,7 @@ PRINTF_LIKE(1, 2) void term_say(const char *fmt, ...);
 void term_progress(double fraction, const char *text);
 void term_progress_clear(void);
 
-/* A bar on stderr, if that is a terminal, once a run has proved to be long. */
-
+/* Shows term_progress() only once a task has proved to be long. */
 struct progress {
     const char *unit; /* "jobs" */
     size_t total;

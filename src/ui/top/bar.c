@@ -63,7 +63,7 @@ void bar_free(struct bar *bar)
 /* Where there are too few colours, letters tell projects apart. */
 static bool needs_letters(const struct projects *projects)
 {
-    return projects->names.count > MAX(screen_hues(), 1U);
+    return projects->names.count > MAX(screen_colours(), 1U);
 }
 
 static void mark_until(struct pen *pen, int column, attr_t style, const char *mark)
@@ -79,8 +79,8 @@ static void draw_slice(struct slice slice, const struct projects *projects, size
     char held[] = { letter, '\0' }, used[] = { (char)toupper(letter), '\0' };
     bool lettered = needs_letters(projects);
     int busy = (int)(MIN(slice.used / slice.held, 1) * (pen.end - pen.column) + 0.5);
-    mark_until(&pen, pen.column + busy, screen_hue(project), lettered ? used : MARK_USED);
-    mark_until(&pen, pen.end, screen_hue(project), lettered ? held : MARK_HELD);
+    mark_until(&pen, pen.column + busy, screen_colour(project), lettered ? used : MARK_USED);
+    mark_until(&pen, pen.end, screen_colour(project), lettered ? held : MARK_HELD);
 }
 
 static int cells_for(const struct bar *bar, double amount, int width)
@@ -115,7 +115,7 @@ void bar_draw_legend(const struct bar *bar, const struct projects *projects, str
     for (size_t i = 0; projects->names.count > 1 && i < bar->n_slices; i++) {
         char letter[] = { projects->letters.data[i], '\0' };
         if (bar->slices[i].held > 0)
-            pen_write(&pen, screen_hue(i), "%s %s  ", lettered ? letter : text_glyph("■", "#"),
+            pen_write(&pen, screen_colour(i), "%s %s  ", lettered ? letter : text_glyph("■", "#"),
                       projects->names.items[i]);
     }
     pen_write(&pen, A_DIM, "%s%s in use  %s held  %s free", pen.column ? " " : "",

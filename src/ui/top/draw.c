@@ -1,3 +1,4 @@
+/* Draws the whole screen: the title, the footer, and between them the machine or a page of text. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,9 +8,7 @@
 #include "ui/top/screen.h"
 #include "ui/top/top.h"
 
-/* Screens of plain text: help, and all about one job. */
-
-/* Each appends lines that are not escaped. */
+/* A page is a list of lines, which are not yet escaped. */
 static void page_of_help(struct strv *out)
 {
     static const char *const lines[] = {
@@ -106,8 +105,8 @@ static void draw_title(const struct top *top)
 {
     const json_t *scene = top->feed.scene;
     struct pen pen = pen_on_row(0);
-    if (feed_trouble(&top->feed)) {
-        pen_write(&pen, screen_warning() | A_REVERSE, "%s", feed_trouble(&top->feed));
+    if (feed_error(&top->feed)) {
+        pen_write(&pen, screen_warning() | A_REVERSE, "%s", feed_error(&top->feed));
         pen_fill(&pen, screen_warning() | A_REVERSE);
     } else if (top->view == VIEW_LOG || top->view == VIEW_JOB) {
         AUTO_FREE char *name = json_get_text(scene_find(scene, top->subject), "name");
@@ -148,15 +147,15 @@ static void draw_footer(const struct top *top)
         AUTO_FREE char *name = json_get_text(scene_find(top->feed.scene, top->subject), "name");
         pen_write(&pen, screen_warning() | A_BOLD, "Cancel job %" PRId64 "? y/n", top->subject);
         pen_write(&pen, A_NORMAL, "  %s", name ?: "");
-    } else if (top->feed.news) {
-        pen_write(&pen, screen_warning(), "%s", top->feed.news);
+    } else if (top->feed.message) {
+        pen_write(&pen, screen_warning(), "%s", top->feed.message);
     } else {
         draw_keys(top->view == VIEW_MACHINE ? of_machine : of_page, pen);
     }
 }
 
 /* Returns how many rows it took. */
-static int draw_invitation(int row, int rows)
+static int draw_idle_hint(int row, int rows)
 {
     static const char *const lines[] = {
         "Nothing runs or waits. In another terminal, try:",
@@ -174,14 +173,14 @@ static int draw_invitation(int row, int rows)
 
 static void draw_machine(struct top *top, int row, int end)
 {
-    enum { MAP_PERCENT = 45, MAP_LEAST_ROWS = 3, INVITATION_ROWS = 4 };
+    enum { MAP_PERCENT = 45, MAP_LEAST_ROWS = 3, IDLE_HINT_ROWS = 4 };
     const json_t *scene = top->feed.scene;
     int wanted = lists_rows_wanted(scene), rows = end - row - 1;
     int fair = MAX(rows * MAP_PERCENT / 100, MAP_LEAST_ROWS) + map_note_rows(scene);
-    row += map_draw(scene, &top->projects, row, MAX(fair, rows - (wanted ?: INVITATION_ROWS)));
+    row += map_draw(scene, &top->projects, row, MAX(fair, rows - (wanted ?: IDLE_HINT_ROWS)));
     row++;
     if (!wanted)
-        row += draw_invitation(row, end - row);
+        row += draw_idle_hint(row, end - row);
     lists_draw(&top->lists, scene, &top->projects, row, end - row);
 }
 

@@ -28,7 +28,7 @@ void feed_close(struct feed *feed)
     client_close(feed->client);
     json_decref(feed->scene);
     free(feed->refusal);
-    free(feed->news);
+    free(feed->message);
 }
 
 int feed_socket(const struct feed *feed)
@@ -41,18 +41,18 @@ int feed_timeout_ms(const struct feed *feed)
     return feed->asked_at ? PAUSE_MS : MIN(clock_timeout_until(feed->due_at), PAUSE_MS);
 }
 
-void feed_hurry(struct feed *feed)
+void feed_refresh(struct feed *feed)
 {
     feed->due_at = clock_steady_ms();
 }
 
-void feed_set_news(struct feed *feed, char *news)
+void feed_set_message(struct feed *feed, char *message)
 {
-    free(feed->news);
-    feed->news = news;
+    free(feed->message);
+    feed->message = message;
 }
 
-const char *feed_trouble(const struct feed *feed)
+const char *feed_error(const struct feed *feed)
 {
     if (!feed->client)
         return "the daemon is not running; waiting for `tessel daemon start`";
@@ -108,8 +108,9 @@ static char *cancel_outcome(const json_t *result)
 static void take_reply(struct feed *feed, const json_t *reply)
 {
     if (json_get_int(reply, "id") == REQUEST_CANCEL) {
-        feed_set_news(feed, refusal_in(reply) ?: cancel_outcome(json_object_get(reply, "result")));
-        feed_hurry(feed);
+        feed_set_message(feed,
+                         refusal_in(reply) ?: cancel_outcome(json_object_get(reply, "result")));
+        feed_refresh(feed);
     } else if (!json_object_get(reply, "event")) {
         take_scene(feed, reply);
     }

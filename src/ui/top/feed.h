@@ -1,5 +1,5 @@
-/* feed.h - the daemon's latest scene. It never waits for an answer, so keys work while the daemon
- * hangs, and it starts a daemon only when opened. */
+/* feed.h - keeps fetching the daemon's scene. It never waits for an answer, so keys work while the
+ * daemon hangs, and it starts a daemon only when opened. */
 #pragma once
 
 #include "api/client.h"
@@ -10,7 +10,7 @@ struct feed {
     int64_t asked_at;      /* steady clock; 0 unless a scene is on its way */
     int64_t due_at, took_ms;
     char *refusal; /* why there is no newer scene */
-    char *news;    /* what came of the latest key, for the caller to set and clear too */
+    char *message; /* a message for the footer, such as the result of a cancel */
 };
 
 int feed_open(struct feed *feed, struct error *err);
@@ -21,12 +21,12 @@ int feed_socket(const struct feed *feed);
 int feed_timeout_ms(const struct feed *feed);
 /* Takes in what has arrived, and asks for what is due. */
 void feed_advance(struct feed *feed, int queue_length);
-void feed_hurry(struct feed *feed);
+void feed_refresh(struct feed *feed);
 
 /* Why the scene may be out of date, or NULL. */
-const char *feed_trouble(const struct feed *feed);
-/* Takes `news`, which may be NULL. */
-void feed_set_news(struct feed *feed, char *news);
+const char *feed_error(const struct feed *feed);
+/* Takes `message`, which may be NULL. */
+void feed_set_message(struct feed *feed, char *message);
 
 /* Needs a daemon. */
 void feed_cancel(struct feed *feed, int64_t id);

@@ -81,16 +81,16 @@ static int natural_width(const json_t *scene, enum cell cell)
 {
     const char *me = own_user_name();
     int width = (int)strlen(forms[cell].heading);
-    bool telling = false;
+    bool informative = false;
     size_t i;
     const json_t *job;
     for (enum section section = 0; section < SECTION_COUNT; section++)
         json_array_foreach(is_in(cell, section) ? scene_jobs(scene, section) : NULL, i, job) {
             AUTO_FREE char *text = cell_text(cell, scene, job);
             width = MAX(width, printed_width(text));
-            telling |= !is_trivial(cell, text, me);
+            informative |= !is_trivial(cell, text, me);
         }
-    return telling ? MIN(width, forms[cell].most) : 0;
+    return informative ? MIN(width, forms[cell].most) : 0;
 }
 
 static int room_left(const struct columns *plan)
@@ -146,7 +146,7 @@ static void columns_draw_heading(const struct columns *plan, int row)
 }
 
 static void columns_draw_job(const struct columns *plan, const json_t *scene, const json_t *job,
-                             attr_t hue, bool selected, int row)
+                             attr_t colour, bool selected, int row)
 {
     attr_t plain = selected ? A_REVERSE : plan->section == SECTION_ENDED ? A_DIM : A_NORMAL;
     struct pen pen = pen_on_row(row), behind = pen;
@@ -159,9 +159,11 @@ static void columns_draw_job(const struct columns *plan, const json_t *scene, co
             continue;
         AUTO_FREE char *text = cell_text(cell, scene, job);
         bool coloured = !selected && (cell == CELL_ID || cell == CELL_PROJECT);
-        draw_cell(&pen, plan, cell, coloured ? hue : plain, text);
+        draw_cell(&pen, plan, cell, coloured ? colour : plain, text);
     }
 }
+
+/* The selection, and the rows that each list gets. */
 
 static int length_of(const json_t *scene, enum section section)
 {
@@ -269,7 +271,7 @@ static void draw_section(struct lists *lists, const json_t *scene, struct projec
     columns_draw_heading(plan, row++);
     for (int i = *first; i < *first + shown; i++) {
         const json_t *job = json_array_get(scene_jobs(scene, section), (size_t)i);
-        columns_draw_job(plan, scene, job, screen_hue(projects_number(projects, job)),
+        columns_draw_job(plan, scene, job, screen_colour(projects_number(projects, job)),
                          json_get_int(job, "id") == lists->selected, row++);
     }
     draw_hidden_counts(*first, count_beyond(scene, section, *first + shown), row);

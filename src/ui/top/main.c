@@ -59,7 +59,7 @@ static void show(struct top *top, enum view view)
 static bool check_daemon(struct top *top)
 {
     if (!top->feed.client)
-        feed_set_news(&top->feed, xstrdup("that needs the daemon"));
+        feed_set_message(&top->feed, xstrdup("that needs the daemon"));
     return top->feed.client;
 }
 
@@ -70,14 +70,14 @@ static void follow_log(struct top *top)
         return;
     show(top, VIEW_LOG);
     if (tail_open(&top->tail, top->subject, &err) < 0)
-        feed_set_news(&top->feed, xstrdup(err.text));
+        feed_set_message(&top->feed, xstrdup(err.text));
 }
 
 static void ask_to_cancel(struct top *top)
 {
     const json_t *job = scene_find(top->feed.scene, top->subject);
     if (job && job_state_is_final(job_state_of(job)))
-        feed_set_news(&top->feed, xasprintf("job %" PRId64 " has already ended", top->subject));
+        feed_set_message(&top->feed, xasprintf("job %" PRId64 " has already ended", top->subject));
     else if (check_daemon(top))
         show(top, VIEW_CONFIRM);
 }
@@ -107,7 +107,7 @@ static void top_take_key(struct top *top, int key)
 {
     if (key == KEY_RESIZE)
         return;
-    feed_set_news(&top->feed, NULL);
+    feed_set_message(&top->feed, NULL);
     if (top->view == VIEW_CONFIRM) {
         take_answer(top, key);
     } else if (steps_of(key)) {
@@ -119,7 +119,7 @@ static void top_take_key(struct top *top, int key)
         show(top, VIEW_HELP);
     } else if (key == 'r' || key == CONTROL_L) {
         clearok(curscr, key == CONTROL_L);
-        feed_hurry(&top->feed);
+        feed_refresh(&top->feed);
     } else {
         act_on_job(top, key);
     }

@@ -1,3 +1,4 @@
+/* Draws the machine: what is free, who holds the rest, and whether they use it. */
 #include <string.h>
 
 #include "ui/term/card_words.h"
@@ -117,6 +118,8 @@ static int cards_draw(const json_t *scene, struct projects *projects, int row, i
     }
     return grid.rows;
 }
+
+/* The gauges of CPUs, memory and GPUs, and the notes below them. */
 
 enum { LABEL_WIDTH = 7, NAME_MAX_WIDTH = 12, NOTES_MAX = 2 };
 enum { BAR_MIN_WIDTH = 8, FREE_WIDTH = 11, FIGURES_WIDTH = 33 };

@@ -1,4 +1,5 @@
-/* scene.h - reading the daemon's scene. */
+/* scene.h - reads the reply to the daemon's `scene` request, a snapshot of the machine and its
+ * jobs, and turns it into the texts of cells. */
 #pragma once
 
 #include "base/json/json.h"
@@ -26,8 +27,7 @@ double job_uses(const json_t *job, const char *resource);
 /* "0.5" or "16G". */
 struct short_text format_amount(const char *resource, double amount);
 
-/* What the lists and a job's own page say of a job. */
-
+/* The facts about a job that the lists and its own page show. */
 enum cell {
     CELL_ID,
     CELL_NAME,

@@ -76,10 +76,10 @@ const char *text_glyph(const char *unicode, const char *ascii)
     return term_has_unicode() ? unicode : ascii;
 }
 
-enum { ESCAPE_DELAY_MS = 50, WARNING_PAIR = 1, FIRST_HUE_PAIR, LINE_MAX_BYTES = 4096 };
+enum { ESCAPE_DELAY_MS = 50, WARNING_PAIR = 1, FIRST_PROJECT_PAIR, LINE_MAX_BYTES = 4096 };
 
 static SCREEN *screen;
-static size_t n_hues;
+static size_t n_colours;
 
 static void choose_colours(void)
 {
@@ -90,10 +90,10 @@ static void choose_colours(void)
         return;
     short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
     init_pair(WARNING_PAIR, COLOR_YELLOW, background);
-    const short *hues = COLORS >= 256 ? many : few;
-    n_hues = hues == many ? COUNT_OF(many) : COUNT_OF(few);
-    for (size_t i = 0; i < n_hues; i++)
-        init_pair((short)(FIRST_HUE_PAIR + i), hues[i], background);
+    const short *colours = COLORS >= 256 ? many : few;
+    n_colours = colours == many ? COUNT_OF(many) : COUNT_OF(few);
+    for (size_t i = 0; i < n_colours; i++)
+        init_pair((short)(FIRST_PROJECT_PAIR + i), colours[i], background);
 }
 
 int screen_open(struct error *err)
@@ -128,19 +128,19 @@ void screen_close(void)
     delscreen(TAKE(screen));
 }
 
-size_t screen_hues(void)
+size_t screen_colours(void)
 {
-    return n_hues;
+    return n_colours;
 }
 
-attr_t screen_hue(size_t number)
+attr_t screen_colour(size_t number)
 {
-    return n_hues ? (attr_t)COLOR_PAIR(FIRST_HUE_PAIR + number % n_hues) : A_NORMAL;
+    return n_colours ? (attr_t)COLOR_PAIR(FIRST_PROJECT_PAIR + number % n_colours) : A_NORMAL;
 }
 
 attr_t screen_warning(void)
 {
-    return n_hues ? (attr_t)COLOR_PAIR(WARNING_PAIR) : A_BOLD;
+    return n_colours ? (attr_t)COLOR_PAIR(WARNING_PAIR) : A_BOLD;
 }
 
 struct pen pen_on_row(int row)

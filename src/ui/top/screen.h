@@ -1,12 +1,10 @@
-/* screen.h - the terminal under ncurses, and a pen that writes only harmless text on it. */
+/* screen.h - the terminal under ncurses: measuring, escaping and writing text. */
 #pragma once
 
 #include <curses.h>
 
 #include "base/error.h"
 #include "base/text/strv.h"
-
-/* Anybody's text, measured and cut in the terminal's cells. */
 
 /* Escaped, and with a ? for each character that this terminal has no width for. The other
  * functions take only text that has been through this. The caller frees it. */
@@ -24,8 +22,8 @@ int screen_open(struct error *err);
 void screen_close(void);
 
 /* How many colours there are to tell projects apart: none with NO_COLOR. */
-size_t screen_hues(void);
-attr_t screen_hue(size_t number);
+size_t screen_colours(void);
+attr_t screen_colour(size_t number);
 attr_t screen_warning(void);
 
 /* Moves right along one row, and writes nothing from column `end` on. */

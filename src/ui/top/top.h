@@ -1,4 +1,4 @@
-/* top.h - all that `tessel top` knows: keys.c changes it, and draw.c shows it. */
+/* top.h - the state of `tessel top`: main.c changes it as keys are pressed, and draw.c shows it. */
 #pragma once
 
 #include "ui/top/bar.h"
@@ -25,10 +25,9 @@ struct top {
 
 void top_draw(struct top *top);
 
-/* The machine: what is free, who holds the rest, and whether they use it. */
-
-/* How many of its rows go to the daemon's notes. */
+/* map.c: how many of the machine's rows go to the daemon's notes. */
 int map_note_rows(const json_t *scene);
 
-/* Returns how many rows it took, from `row` on. The fewer it may have, the less detail it shows. */
+/* Draws the machine. Returns how many rows it took, from `row` on. The fewer it may have, the less
+ * detail it shows. */
 int map_draw(const json_t *scene, struct projects *projects, int row, int rows);

@@ -1,4 +1,4 @@
-/* guard.h - who may look. */
+/* guard.h - the dashboard's access control: the Host header and the token. */
 #pragma once
 
 #include <stdbool.h>

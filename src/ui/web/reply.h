@@ -1,4 +1,4 @@
-/* reply.h - answers, with the headers that all of them have. Each ends its request. */
+/* reply.h - sends HTTP responses, with the security headers. Each ends its request. */
 #pragma once
 
 #include <event2/http.h>

@@ -49,6 +49,8 @@ static const char *asset_type(const struct asset *asset)
     return "text/javascript; charset=utf-8";
 }
 
+/* The server and its routes. */
+
 enum { HEADERS_MAX_BYTES = 32768, IDLE_SECONDS = 30, PAUSE_US = 100000 };
 
 #define JOB_ROUTE "/api/job/"

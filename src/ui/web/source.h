@@ -1,4 +1,4 @@
-/* source.h - the daemon's answers, shared by all who look.
+/* source.h - fetches the daemon's answers, and caches them for all visitors.
  *
  * Each is kept for many times as long as it took, so the daemon's part of the work is bounded
  * however many pages are open. With no page open, nothing is asked. */
@@ -22,8 +22,7 @@ void source_job(struct source *source, struct evhttp_request *request, const cha
 /* `period` may be NULL. */
 void source_timeline(struct source *source, struct evhttp_request *request, const char *period);
 
-/* The daemon's `metrics`, in Prometheus's text format. Pure. */
-
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
+/* metrics.c: writes the daemon's `metrics` in Prometheus's text format. */
 void metrics_write(struct strbuf *out, const json_t *figures);

@@ -23,11 +23,11 @@ static void try_log(const char *text, size_t size)
 static void try_cluster(const char *nodes, const char *tasks, enum policy policy)
 {
     AUTO(cluster_free) struct cluster cluster = { 0 };
-    AUTO(draw_free) struct draw draw = { 0 };
+    AUTO(workload_free) struct workload workload = { 0 };
     struct pack_result result;
     struct error err;
     if (cluster_read(nodes, tasks, &cluster, &err) < 0 || cluster.n_gpus > SMALL_GPUS ||
-        draw_make(&cluster, 1, &draw, &err) < 0 || draw.arrivals.count > SMALL_ARRIVALS)
+        workload_make(&cluster, 1, &workload, &err) < 0 || workload.arrivals.count > SMALL_ARRIVALS)
         return;
     int failure = pack_cluster(&cluster, policy, 1, &result, &err);
     assert(!failure);

@@ -139,6 +139,8 @@ static void offer_option_values(struct unfinished_word word, const struct option
     offer_values(word, option->completes ?: option->value, NULL);
 }
 
+/* Which kind of word is being typed. */
+
 static void complete_command_name(const char *typed)
 {
     struct unfinished_word word = { typed, 0 };

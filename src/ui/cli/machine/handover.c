@@ -18,8 +18,6 @@ int hand_over(const char *const *argv, struct error *err)
     return error_set(err, EIO, "cannot run %s: %m", program);
 }
 
-/* top and web: the two live views, each a program of its own. */
-
 static int print_scene(struct error *err)
 {
     json_t *scene = NULL;

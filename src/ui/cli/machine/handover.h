@@ -1,4 +1,4 @@
-/* handover.h - hand this process over to another of tessel's programs. */
+/* handover.h - replaces this process with another of tessel's programs. */
 #pragma once
 
 #include "base/error.h"
