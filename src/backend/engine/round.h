@@ -7,9 +7,10 @@
  *   engine, prefix   the settings, and how this installation's job names start
  *   owner, user      an identity, and its name
  *   login_groups     as in the configuration
- *   route            which cluster the commands reach. Without one, the round only finds each
- * attempt's route, from that attempt's `context` context          for the engine's commands, unless
- * the engine lends an identity poll             whether to ask the engine, or only to submit
+ *   route            see round.c. Without one, the round only finds each attempt's route,
+ *                    from that attempt's `context`
+ *   context          for the engine's commands, unless the engine lends an identity
+ *   poll             whether to ask the engine, or only to submit
  *   attempts         each with its `name`, and where they apply: its `id` there; `stopping`;
  *                    `over`; `started`; `state` and `text`, as last reported; `unsure_since`; and
  *                    `launch`, if it may be submitted now
