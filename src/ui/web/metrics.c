@@ -1,7 +1,8 @@
+#include "ui/web/metrics.h"
+
 #include <string.h>
 
 #include "base/text/escape.h"
-#include "ui/web/source.h"
 
 /* What a metric has a sample for. */
 enum subject { MACHINE, PROJECTS, CARDS, HOLDERS, STATES, ENDINGS, RESOURCES, BRANCHES };

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json/json_quick.h"
+#include "ui/web/metrics.h"
 #include "ui/web/reply.h"
 
 enum {

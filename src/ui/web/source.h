@@ -5,7 +5,6 @@
 #pragma once
 
 #include "api/client.h"
-#include "base/json/json.h"
 
 struct event_base;
 struct evhttp_request;
@@ -21,8 +20,3 @@ void source_metrics(struct source *source, struct evhttp_request *request);
 void source_job(struct source *source, struct evhttp_request *request, const char *id);
 /* `period` may be NULL. */
 void source_timeline(struct source *source, struct evhttp_request *request, const char *period);
-
-#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
-
-/* metrics.c: writes the daemon's `metrics` in Prometheus's text format. */
-void metrics_write(struct strbuf *out, const json_t *figures);
