@@ -1,12 +1,13 @@
-/* document.h - a YAML file as a tree of text, with line numbers.
+/* document.h - a YAML file as a tree of text with line numbers, and errors that point at a line.
  *
- * Knows no key. Aliases come out as copies, and the limits count those copies, so whoever walks
+ * It knows no key. Aliases come out as copies, and the limits count those copies, so whoever walks
  * the tree needs no guard of their own. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/text/strbuf.h"
 #include "base/text/units.h"
 
 #define DOCUMENT_MAX_BYTES MIB
@@ -28,10 +29,14 @@ int document_load(const char *path, struct doc_value **ret, struct error *err);
 /* Whether YAML takes this text, unquoted, for no value. */
 bool text_spells_null(const char *text);
 
-/* Takes NULL. */
-void doc_value_free(struct doc_value *value);
+/* For AUTO(); *value may be NULL. */
+void doc_value_freep(struct doc_value **value);
 
-static inline void doc_value_freep(struct doc_value **value)
-{
-    doc_value_free(*value);
-}
+/* Errors that point at a line of the configuration file. */
+
+/* Turns an error already set into one line of the form "PATH:LINE: text", with code EINVAL. */
+void mistake_locate(struct error *err, const char *path, int line);
+
+/* Like error_set(). */
+#define mistake_at(err, path, line, ...)                                                           \
+    (error_format((err), EINVAL, __VA_ARGS__), mistake_locate((err), (path), (line)), -EINVAL)

@@ -1,8 +1,7 @@
+#include <string.h>
+
 #include "config/build_machine.h"
-
-#include <strings.h>
-
-#include "config/mistake.h"
+#include "config/document.h"
 #include "match/match.h"
 
 struct builder {

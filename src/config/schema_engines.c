@@ -1,10 +1,9 @@
 /* The part of the schema that describes other engines. Each driver adds its own keys. */
 #include <assert.h>
-#include <limits.h>
 #include <string.h>
 
 #include "backend/engine/engine.h"
-#include "config/rows.h"
+#include "config/schema.h"
 
 enum { ITEMS_MAX = 1000 };
 #define VARIABLES "%CGMTUW"

@@ -1,12 +1,11 @@
 /* The part of the schema that describes GitLab's runners, and each runner's settings in force. */
-#include <limits.h>
 #include <string.h>
 
 #include "base/text/escape.h"
 #include "base/text/utf8.h"
-#include "config/rows.h"
 #include "config/runner_name.h"
-#include "model/tag_needs.h"
+#include "config/schema.h"
+#include "model/needs.h"
 
 enum { RUNNERS_MAX = 64, ITEMS_MAX = 1000, TAGS_OF_A_RUNNER = 50, SCRIPT_MAX_BYTES = 65536 };
 

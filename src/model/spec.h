@@ -4,10 +4,23 @@
 #include "model/context.h"
 #include "model/needs.h"
 #include "model/parts.h"
-#include "model/rules.h"
+#include "model/selector.h"
 #include "model/tasks.h"
 
-enum { SPEC_KEY_MAX_BYTES = 64, PRIORITY_LIMIT = 1000000 };
+/* When the jobs of one submission may start, beyond there being room. */
+struct rules {
+    struct selector after, after_any; /* ids only: once they have succeeded; once they have ended */
+    int64_t max_running;              /* 0 for no limit */
+    int retries;
+};
+
+static inline bool rules_are_set(const struct rules *rules)
+{
+    return selector_has_ids(&rules->after) || selector_has_ids(&rules->after_any) ||
+           rules->max_running || rules->retries;
+}
+
+enum { RETRIES_MAX = 1000, SPEC_KEY_MAX_BYTES = 64, PRIORITY_LIMIT = 1000000 };
 
 struct spec {
     char *key; /* made by the client, so that a repeated submission is recognised */

@@ -53,3 +53,24 @@ static inline int64_t cluster_capacity(const struct cluster *cluster)
 int cluster_read(const char *nodes_path, const char *tasks_path, struct cluster *cluster,
                  struct error *err);
 void cluster_free(struct cluster *cluster);
+
+/* A workload is drawn at random from a seed: the order of the nodes, and which tasks arrive when.
+ *
+ * The order of the calls to the generator is part of the protocol in docs/simulate.md. */
+
+enum { DEMAND_PERCENT = 130, ARRIVALS_MAX = 1000000 };
+
+/* Positions in one of the cluster's lists. */
+struct order {
+    uint32_t *items;
+    size_t count;
+};
+
+struct workload {
+    struct order nodes, arrivals;
+};
+
+/* Fails if it takes too many tasks to reach the demand. *draw is the caller's to free even then. */
+int workload_make(const struct cluster *cluster, uint64_t seed, struct workload *workload,
+                  struct error *err);
+void workload_free(struct workload *workload);

@@ -1,11 +1,23 @@
-/* request.h - the words that `tessel simulate` passes on, checked: --NAME=VALUE, and flags. */
+/* request.h - parses and checks the options that `tessel simulate` passes on as --NAME=VALUE. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
-#include "tools/simulate/policy.h"
+
+/* What --policy can name: the daemon's own settings, or a baseline. */
+enum policy {
+    POLICY_DEFAULT,
+    /* For a log of jobs. */
+    POLICY_FCFS,
+    POLICY_EASY,
+    /* For packing. */
+    POLICY_FIRST_FIT,
+    POLICY_BEST_FIT,
+    POLICY_FGD,
+    POLICY_COUNT,
+};
 
 /* Either `config` or `swf` is set, or `nodes` and `pods` are; the policy suits them. It points into
  * argv. */

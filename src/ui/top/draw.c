@@ -1,10 +1,93 @@
+/* Draws the whole screen: the title, the footer, and between them the machine or a page of text. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "ui/top/map.h"
-#include "ui/top/pages.h"
-#include "ui/top/text.h"
+#include "base/json/json.h"
+#include "ui/term/job_words.h"
+#include "ui/top/scene.h"
+#include "ui/top/screen.h"
 #include "ui/top/top.h"
+
+/* A page is a list of lines, which are not yet escaped. */
+static void page_of_help(struct strv *out)
+{
+    static const char *const lines[] = {
+        "Up, Down, k, j   select a job, or scroll",
+        "PgUp, PgDn       half a screen at a time",
+        "Home, End, g, G  the first, the last",
+        "Enter, w         why it waits, or how it is doing",
+        "l                follow its log",
+        "c                cancel it, after asking",
+        "r, Ctrl-L        refresh now",
+        "?, h             this help",
+        "q, Esc           back; q also quits",
+        "",
+        ("Bars show what each project holds, and within that what it uses. Without colour each "
+         "project has a letter, which is a capital where in use. A card with a ! is drained, "
+         "failed or used outside tessel."),
+        "",
+        ("CPUS and MEMORY are what a job uses now / what it holds. Waiting jobs are in the order "
+         "of their turns, and MORE counts those like it behind each."),
+        NULL,
+    };
+    strv_add_all(out, lines);
+}
+
+static void add_facts(const json_t *scene, const json_t *job, struct strv *out)
+{
+    static const struct fact {
+        const char *label;
+        enum cell cell;
+        bool unfinished, started; /* only for such jobs */
+    } facts[] = {
+        { "name", CELL_NAME, false, false },       { "user", CELL_USER, false, false },
+        { "project", CELL_PROJECT, false, false }, { "needs", CELL_NEEDS, false, false },
+        { "so far", CELL_AGE, true, false },       { "starts", CELL_START, true, false },
+        { "like it", CELL_MORE, true, false },     { "CPUs used", CELL_CPUS, true, true },
+        { "memory used", CELL_MEM, true, true },   { "cards", CELL_CARDS, false, true },
+    };
+    enum job_state state = job_state_of(job);
+    for (const struct fact *fact = facts; fact != facts + COUNT_OF(facts); fact++) {
+        AUTO_FREE char *text = cell_text(fact->cell, scene, job);
+        if (*text && !(fact->unfinished && job_state_is_final(state)) &&
+            !(fact->started && job_state_is_waiting(state)))
+            strv_add_owned(out, xasprintf("%-12s %s", fact->label, text));
+    }
+}
+
+static void page_of_job(const json_t *scene, int64_t id, struct strv *out)
+{
+    const json_t *job = scene_find(scene, id);
+    if (job) {
+        AUTO_FREE char *story = job_story(job);
+        strv_add_owned(out, xasprintf("Job %" PRId64 " %s", id, story));
+        strv_add(out, "");
+        add_facts(scene, job, out);
+    } else {
+        strv_add_owned(out, xasprintf("Job %" PRId64 " is no longer among those listed.", id));
+    }
+    strv_add(out, "");
+    strv_add_owned(out, xasprintf("`tessel show %" PRId64 "` says more.", id));
+}
+
+/* Draws the lines wrapped, from wrapped line `*first` on, which it brings within bounds. Returns
+ * whether the last one shows. */
+static bool page_draw(const struct strv *lines, int *first, int row, int rows)
+{
+    AUTO_STRV struct strv wrapped = { 0 };
+    for (size_t i = 0; i < lines->count; i++) {
+        AUTO_FREE char *printable = text_printable(lines->items[i]);
+        text_wrap(printable, COLS, &wrapped);
+    }
+    int count = (int)wrapped.count;
+    *first = MAX(MIN(*first, count - rows), 0);
+    for (size_t i = (size_t)*first, end = (size_t)MAX(*first + rows, 0);
+         i < MIN(wrapped.count, end); i++) {
+        struct pen pen = pen_on_row(row++);
+        pen_write(&pen, A_NORMAL, "%s", wrapped.items[i]);
+    }
+    return *first + rows >= count;
+}
 
 static void draw_counted(const json_t *scene, struct pen *pen)
 {
@@ -22,8 +105,8 @@ static void draw_title(const struct top *top)
 {
     const json_t *scene = top->feed.scene;
     struct pen pen = pen_on_row(0);
-    if (feed_trouble(&top->feed)) {
-        pen_write(&pen, screen_warning() | A_REVERSE, "%s", feed_trouble(&top->feed));
+    if (feed_error(&top->feed)) {
+        pen_write(&pen, screen_warning() | A_REVERSE, "%s", feed_error(&top->feed));
         pen_fill(&pen, screen_warning() | A_REVERSE);
     } else if (top->view == VIEW_LOG || top->view == VIEW_JOB) {
         AUTO_FREE char *name = json_get_text(scene_find(scene, top->subject), "name");
@@ -64,15 +147,15 @@ static void draw_footer(const struct top *top)
         AUTO_FREE char *name = json_get_text(scene_find(top->feed.scene, top->subject), "name");
         pen_write(&pen, screen_warning() | A_BOLD, "Cancel job %" PRId64 "? y/n", top->subject);
         pen_write(&pen, A_NORMAL, "  %s", name ?: "");
-    } else if (top->feed.news) {
-        pen_write(&pen, screen_warning(), "%s", top->feed.news);
+    } else if (top->feed.message) {
+        pen_write(&pen, screen_warning(), "%s", top->feed.message);
     } else {
         draw_keys(top->view == VIEW_MACHINE ? of_machine : of_page, pen);
     }
 }
 
 /* Returns how many rows it took. */
-static int draw_invitation(int row, int rows)
+static int draw_idle_hint(int row, int rows)
 {
     static const char *const lines[] = {
         "Nothing runs or waits. In another terminal, try:",
@@ -90,14 +173,14 @@ static int draw_invitation(int row, int rows)
 
 static void draw_machine(struct top *top, int row, int end)
 {
-    enum { MAP_PERCENT = 45, MAP_LEAST_ROWS = 3, INVITATION_ROWS = 4 };
+    enum { MAP_PERCENT = 45, MAP_LEAST_ROWS = 3, IDLE_HINT_ROWS = 4 };
     const json_t *scene = top->feed.scene;
     int wanted = lists_rows_wanted(scene), rows = end - row - 1;
     int fair = MAX(rows * MAP_PERCENT / 100, MAP_LEAST_ROWS) + map_note_rows(scene);
-    row += map_draw(scene, &top->projects, row, MAX(fair, rows - (wanted ?: INVITATION_ROWS)));
+    row += map_draw(scene, &top->projects, row, MAX(fair, rows - (wanted ?: IDLE_HINT_ROWS)));
     row++;
     if (!wanted)
-        row += draw_invitation(row, end - row);
+        row += draw_idle_hint(row, end - row);
     lists_draw(&top->lists, scene, &top->projects, row, end - row);
 }
 

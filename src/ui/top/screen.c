@@ -1,15 +1,85 @@
 #include "ui/top/screen.h"
 
+#include <limits.h>
 #include <stdarg.h>
+#include <string.h>
 #include <unistd.h>
+#include <wchar.h>
 
+#include "base/text/escape.h"
+#include "base/text/utf8.h"
 #include "ui/term/term.h"
-#include "ui/top/text.h"
 
-enum { ESCAPE_DELAY_MS = 50, WARNING_PAIR = 1, FIRST_HUE_PAIR, LINE_MAX_BYTES = 4096 };
+/* Returns its length in bytes. A width is negative if the character cannot be shown. */
+static size_t next_character(const char *text, int *ret_width)
+{
+    uint32_t code = 0;
+    size_t length = utf8_decode(text, strnlen(text, 4), &code);
+    *ret_width = length == 1 ? 1 : length && term_has_unicode() ? wcwidth((wchar_t)code) : -1;
+    return length ?: 1;
+}
+
+char *text_printable(const char *text)
+{
+    AUTO_FREE char *escaped = escape_text(text);
+    struct strbuf out = { 0 };
+    for (const char *at = escaped; *at;) {
+        int width;
+        size_t length = next_character(at, &width);
+        strbuf_add(&out, width < 0 ? "?" : at, width < 0 ? 1 : length);
+        at += length;
+    }
+    return strbuf_take(&out);
+}
+
+static size_t measure(const char *text, int limit, int *ret_width)
+{
+    size_t size = 0;
+    for (*ret_width = 0; text[size];) {
+        int width;
+        size_t length = next_character(text + size, &width);
+        if (*ret_width + width > limit)
+            break;
+        *ret_width += width;
+        size += length;
+    }
+    return size;
+}
+
+int text_width(const char *text)
+{
+    int width;
+    measure(text, INT_MAX, &width);
+    return width;
+}
+
+size_t text_fitting(const char *text, int width)
+{
+    int taken;
+    return measure(text, width, &taken);
+}
+
+void text_wrap(const char *text, int width, struct strv *out)
+{
+    enum { WIDEST_CHARACTER = 2 };
+    do {
+        size_t size = text_fitting(text, MAX(width, WIDEST_CHARACTER));
+        const char *space = text[size] ? memrchr(text + 1, ' ', size) : NULL;
+        size = space ? (size_t)(space - text) : size;
+        strv_add_owned(out, xstrndup(text, size));
+        text += size + (space != NULL);
+    } while (*text);
+}
+
+const char *text_glyph(const char *unicode, const char *ascii)
+{
+    return term_has_unicode() ? unicode : ascii;
+}
+
+enum { ESCAPE_DELAY_MS = 50, WARNING_PAIR = 1, FIRST_PROJECT_PAIR, LINE_MAX_BYTES = 4096 };
 
 static SCREEN *screen;
-static size_t n_hues;
+static size_t n_colours;
 
 static void choose_colours(void)
 {
@@ -20,10 +90,10 @@ static void choose_colours(void)
         return;
     short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
     init_pair(WARNING_PAIR, COLOR_YELLOW, background);
-    const short *hues = COLORS >= 256 ? many : few;
-    n_hues = hues == many ? COUNT_OF(many) : COUNT_OF(few);
-    for (size_t i = 0; i < n_hues; i++)
-        init_pair((short)(FIRST_HUE_PAIR + i), hues[i], background);
+    const short *colours = COLORS >= 256 ? many : few;
+    n_colours = colours == many ? COUNT_OF(many) : COUNT_OF(few);
+    for (size_t i = 0; i < n_colours; i++)
+        init_pair((short)(FIRST_PROJECT_PAIR + i), colours[i], background);
 }
 
 int screen_open(struct error *err)
@@ -58,19 +128,19 @@ void screen_close(void)
     delscreen(TAKE(screen));
 }
 
-size_t screen_hues(void)
+size_t screen_colours(void)
 {
-    return n_hues;
+    return n_colours;
 }
 
-attr_t screen_hue(size_t number)
+attr_t screen_colour(size_t number)
 {
-    return n_hues ? (attr_t)COLOR_PAIR(FIRST_HUE_PAIR + number % n_hues) : A_NORMAL;
+    return n_colours ? (attr_t)COLOR_PAIR(FIRST_PROJECT_PAIR + number % n_colours) : A_NORMAL;
 }
 
 attr_t screen_warning(void)
 {
-    return n_hues ? (attr_t)COLOR_PAIR(WARNING_PAIR) : A_BOLD;
+    return n_colours ? (attr_t)COLOR_PAIR(WARNING_PAIR) : A_BOLD;
 }
 
 struct pen pen_on_row(int row)

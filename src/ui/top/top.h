@@ -1,6 +1,7 @@
-/* top.h - all that `tessel top` knows: keys.c changes it, and draw.c shows it. */
+/* top.h - the state of `tessel top`: main.c changes it as keys are pressed, and draw.c shows it. */
 #pragma once
 
+#include "ui/top/bar.h"
 #include "ui/top/feed.h"
 #include "ui/top/lists.h"
 #include "ui/top/tail.h"
@@ -22,5 +23,11 @@ struct top {
     bool quit;
 };
 
-void top_take_key(struct top *top, int key);
 void top_draw(struct top *top);
+
+/* map.c: how many of the machine's rows go to the daemon's notes. */
+int map_note_rows(const json_t *scene);
+
+/* Draws the machine. Returns how many rows it took, from `row` on. The fewer it may have, the less
+ * detail it shows. */
+int map_draw(const json_t *scene, struct projects *projects, int row, int rows);

@@ -1,4 +1,4 @@
-/* source.h - the daemon's answers, shared by all who look.
+/* source.h - fetches the daemon's answers, and caches them for all visitors.
  *
  * Each is kept for many times as long as it took, so the daemon's part of the work is bounded
  * however many pages are open. With no page open, nothing is asked. */
