@@ -247,7 +247,7 @@ static int call_once(struct client *client, const char *op, json_t *params, json
     }
 }
 
-/* A request that is refused for the disk has done nothing, so any may be repeated. */
+/* A request that is refused for the disk has done nothing, or only what a repeat passes over. */
 int client_call(struct client *client, const char *op, json_t *params, json_t **ret_result,
                 struct error *err)
 {

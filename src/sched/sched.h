@@ -101,7 +101,9 @@ enum sched_event_kind {
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_MEMORY,   /* `memory` */
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
-    EVENT_PASS,  /* start what may start */
+    /* `suspended`: whether that user's jobs must wait for a moment, keeping their reservations. */
+    EVENT_SUSPEND,
+    EVENT_PASS, /* start what may start */
     /* Makes the staged jobs of the submission `id` live, in constant time. No ACTION_RECORD comes
      * for them: the caller has stored them in the state that it gave. */
     EVENT_PUBLISH,
@@ -131,7 +133,7 @@ struct sched_event {
         const struct memory_use *memory;
         enum job_state state;
         int signal;
-        bool force, unknown;
+        bool force, unknown, suspended;
     };
 };
 

@@ -118,8 +118,8 @@ static const char *const migrations[] = {
     /* Its one row is a struct progress. */
     "CREATE TABLE progress ("
     "  changes INTEGER NOT NULL, changed_at INTEGER NOT NULL, stamp INTEGER NOT NULL,"
-    "  boot TEXT NOT NULL);"
-    "INSERT INTO progress VALUES (0, 0, 0, '');"
+    "  boot TEXT NOT NULL, opened_at INTEGER NOT NULL);"
+    "INSERT INTO progress VALUES (0, 0, 0, '', 0);"
     /* See staging.c. */
     "CREATE TABLE staged (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
     "ALTER TABLE attempts ADD COLUMN unflushed INTEGER NOT NULL DEFAULT 0;"

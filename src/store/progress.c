@@ -3,27 +3,30 @@
 
 struct progress store_load_progress(struct store *store)
 {
-    enum { CHANGES, CHANGED_AT, STAMP, BOOT };
+    enum { CHANGES, CHANGED_AT, STAMP, BOOT, OPENED_AT };
     AUTO_SQL sqlite3_stmt *row =
-        sql_query(store, "SELECT changes, changed_at, stamp, boot FROM progress", "");
+        sql_query(store, "SELECT changes, changed_at, stamp, boot, opened_at FROM progress", "");
     if (!sql_row(store, row)) {
         sql_damaged(store, "its row of progress is missing");
         return (struct progress){ 0 };
     }
     struct progress progress = { sqlite3_column_int64(row, CHANGES),
                                  sqlite3_column_int64(row, CHANGED_AT),
-                                 sqlite3_column_int64(row, STAMP), "" };
+                                 sqlite3_column_int64(row, STAMP), "",
+                                 sqlite3_column_int64(row, OPENED_AT) };
     snprintf(progress.boot, sizeof progress.boot, "%s", sql_text(row, BOOT));
     return progress;
 }
 
 void store_set_progress(struct store *store, const struct progress *progress)
 {
-    sql_write(store,
-              sql_query(store,
-                        "UPDATE progress SET changes = ?, changed_at = ?, stamp = ?, boot = ?",
-                        "iiit", progress->changes, progress->changed_at, progress->stamp,
-                        progress->boot));
+    sql_write(
+        store,
+        sql_query(
+            store,
+            "UPDATE progress SET changes = ?, changed_at = ?, stamp = ?, boot = ?, opened_at = ?",
+            "iiiti", progress->changes, progress->changed_at, progress->stamp, progress->boot,
+            progress->opened_at));
 }
 
 int64_t store_mark_unflushed(struct store *store, int64_t since)

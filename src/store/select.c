@@ -22,6 +22,12 @@ int64_t store_last_job(struct store *store, int64_t uid)
                   "i", uid));
 }
 
+bool store_has_job(struct store *store, int64_t id)
+{
+    return !store_find_staged(store, (struct id_range){ id, id }).first &&
+           sql_integer(store, sql_query(store, "SELECT 1 FROM jobs WHERE id = ?", "i", id));
+}
+
 int64_t store_job_owner(struct store *store, int64_t id)
 {
     return sql_integer(store, sql_query(store, "SELECT uid FROM jobs WHERE id = ?", "i", id));

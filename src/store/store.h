@@ -221,6 +221,9 @@ void store_select(struct store *store, const struct selector *selector, int64_t 
                   struct ids *out);
 /* Appends the ids of the `limit` jobs that ended last. */
 void store_select_recent(struct store *store, size_t limit, struct ids *out);
+/* Ids have gaps, where a submission was cut short or a database was replaced. */
+bool store_has_job(struct store *store, int64_t id);
+
 /* A store_select() in steps of bounded cost, over the jobs that were there when it began. */
 struct scan {
     int64_t after, last;
@@ -293,6 +296,7 @@ struct progress {
     int64_t changes, changed_at; /* commits that changed a job's state, and the latest one's time */
     int64_t stamp;               /* of the state folder that it was written in */
     char boot[40];               /* in which it was last opened */
+    int64_t opened_at;           /* for the first time in that boot */
 };
 
 struct progress store_load_progress(struct store *store);

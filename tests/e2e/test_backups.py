@@ -34,7 +34,7 @@ def test_jobs_that_may_have_run_are_held(t, restore):
     t.submit("--shell", "echo 3 >> tally")
     t.pid_in("pid")
     stop(t)
-    t.bash("mkdir backup; cp -a $(find home -maxdepth 1 -type f) backup/")
+    t.bash("cp -a home backup")
     t("cancel", 3)
     t.open("gate")
     t("wait", 1, 2)

@@ -6,9 +6,8 @@ from runner_rig import MACHINE, archive
 HOG = "python3 -c 'import time; a = b\"x\" * (400 << 20); time.sleep(600)'"
 
 
-@pytest.mark.on_v2
 @pytest.mark.parametrize("script", [HOG, f"{HOG} & sleep 600"], ids=["waited for", "unnoticed"])
-@pytest.mark.parametrize("level", ["auto", "advisory"])
+@pytest.mark.parametrize("level", [pytest.param("auto", marks=pytest.mark.on_v2), "advisory"])
 def test_after_script_and_uploads_follow(ci, script, level):
     ci.start(["mem=200M"], machine=f"{MACHINE}enforcement: {level}\n")
     job = ci.finish("echo so far >log", script, after_script=["echo $CI_JOB_STATUS"],

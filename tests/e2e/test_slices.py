@@ -27,19 +27,18 @@ def count_rows(t, table):
         return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
-@pytest.mark.parametrize("blow", [lambda t: t.kill_daemon(), lambda t: t("daemon", "stop")],
-                         ids=["crash", "stop"])
-def test_a_submission_is_unseen_until_it_is_whole(t, blow):
+def test_a_submission_is_unseen_until_it_is_whole(t):
     t.finish("true")
     with Wire(t.home) as wire:
         begin(wire, "submit", HUGE)
         assert t.job("last")["id"] == 1 and t.states() == ["done"]
         assert "no job 2" in t("cancel", 2, status=1).stderr
-        assert "no job 2" in t("submit", "--after", "1-3", "true", status=1).stderr
+        assert "no job 3" in t("submit", "--after", "1-3", "true", status=1).stderr
         assert t.finish("true")["id"] == 1000002
-        blow(t)
+        t.kill_daemon()
     assert t.states() == ["done"] * 2
     assert [count_rows(t, table) for table in ("jobs", "specs", "environments")] == [2, 2, 1]
+    assert "no job 7" in t("submit", "--after", 7, "true", status=1).stderr
 
 
 def test_a_repeated_key_waits_for_the_first_and_adds_nothing(t):
@@ -93,12 +92,12 @@ def test_a_subscriber_hears_of_every_job_of_a_large_cancel(t):
     t("daemon", "start")
     with Wire(t.home) as wire:
         wire.call("subscribe")
-        both = t.launch(["sh", "-c", f"tessel submit --hold --array 1-{count} true && "
-                                     "tessel cancel --all"])
-        heard = [(job["id"], job["state"]) for job in (wire.receive()["job"]
-                                                       for _ in range(2 * count))]
-    assert heard == [(job, state) for state in ("held", "cancelled") for job in range(1, count + 1)]
-    assert both.wait() == 0
+        for state, words in (("held", ["submit", "--hold", "--array", f"1-{count}", "true"]),
+                             ("cancelled", ["cancel", "--all"])):
+            command = t.spawn(*words)
+            heard = [wire.receive()["job"] for _ in range(count)]
+            assert [job["id"] for job in heard] == list(range(1, count + 1))
+            assert {job["state"] for job in heard} == {state} and command.wait() == 0
 
 
 def test_a_reload_that_hangs_on_its_scratch_folder_holds_up_nobody(bare):
@@ -120,3 +119,39 @@ def test_a_long_request_keeps_its_place(t):
         send(wire, ("submit", params), ("list", {"select": {"last": True}}))
         assert wire.receive()["result"]["last_id"] == len(items)
         assert wire.receive()["result"]["jobs"][0]["command"] == ["echo", items[-1]]
+
+
+def test_a_stop_lets_a_request_finish(t):
+    t.sweep("--hold", "--array", "1-30000", "true")
+    with Wire(t.home) as wire:
+        begin(wire, "cancel", {"select": {"all": True}})
+        t("daemon", "stop")
+        assert len(wire.receive()["result"]["changed"]) == 30000
+        assert wire.receive() == {"event": "stopping"}
+
+
+def test_staged_jobs_count_against_the_limit_from_the_start(bare):
+    bare.configure("machine: {gpus: []}\nlimits: {per_user: {queued_jobs: 1000000}}")
+    bare("daemon", "start")
+    with Wire(bare.home) as wire:
+        begin(wire, "submit", HUGE)
+        assert "1000001 waiting jobs" in bare("submit", "true", status=1).stderr
+        bare.kill_daemon()
+
+
+def test_a_long_cancel_keeps_its_owners_reservation(shared):
+    shared.configure("machine: {cpus: 2, gpus: []}\nscheduling: {patience: 0}")
+    other = shared.as_user(60101)
+    other.occupy("-t", "1h")
+    large = shared.submit("-c", 2, "-t", "1h", "true")
+    long = other.submit("-t", "10h", "sleep", 600)
+    shared("cancel", shared.sweep("--hold", "--array", "1-20000", "true"))
+    assert shared.state(long) == shared.state(large) == "pending"
+
+
+def test_a_submission_whose_jobs_run_is_never_refused(t):
+    t.foreground_daemon(**preloading("sync"), FAKE_SYNC_FAILS=str(t.dir / "failing"))
+    with Wire(t.home) as subscriber:
+        subscriber.call("subscribe")
+        assert t.sweep("--array", "1-30000", "touch", "failing") == "1-30000"
+    t.kill_daemon()

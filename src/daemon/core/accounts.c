@@ -82,7 +82,7 @@ void account_suspend(struct daemon *daemon, int64_t uid, bool suspended)
     struct account *account = account_of(daemon, uid);
     account->suspensions += suspended ? 1 : -1;
     if (account->suspensions == suspended)
-        daemon_tell(daemon, (struct sched_event){ EVENT_OWNER, uid, .unknown = suspended });
+        daemon_tell(daemon, (struct sched_event){ EVENT_SUSPEND, uid, .suspended = suspended });
 }
 
 /* Whatever is configured, one user cannot take the descriptors that the others need. */

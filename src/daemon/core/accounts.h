@@ -14,7 +14,8 @@ struct account {
     int64_t named_at; /* on the steady clock */
     bool looking_up;
     int suspensions;
-    int64_t log_bytes; /* of ended attempts; -1 until it is needed */
+    int64_t unadded_jobs; /* of its staged submissions */
+    int64_t log_bytes;    /* of ended attempts; -1 until it is needed */
 };
 
 struct caller {

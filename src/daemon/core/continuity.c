@@ -110,9 +110,10 @@ static void drop_notices(struct daemon *daemon)
     }
 }
 
-static void mark_unflushed(struct daemon *daemon, int64_t last_change)
+static void mark_unflushed(struct daemon *daemon, const struct progress *stored)
 {
-    int64_t count = store_mark_unflushed(daemon_store(daemon), last_change - FLUSH_MS);
+    int64_t count = store_mark_unflushed(daemon_store(daemon),
+                                         MAX(stored->changed_at - FLUSH_MS, stored->opened_at));
     if (count)
         log_line("the machine went down unclean; the files of %" PRId64 " job%s may be incomplete",
                  count, plural(count));
@@ -128,14 +129,40 @@ void continuity_check(struct continuity *continuity, struct daemon *daemon)
     if (restored) {
         hold_waiting_jobs(daemon);
         drop_notices(daemon);
+        struct selector running = { .states = { [JOB_RUNNING] = true, [JOB_PAUSED] = true } };
+        store_select(daemon_store(daemon), &running, 0, JOB_ID_MAX, &continuity->were_running);
     } else if (rebooted && read_changes() < stored.changes) {
-        mark_unflushed(daemon, stored.changed_at);
+        mark_unflushed(daemon, &stored);
     }
 
     continuity->progress =
-        (struct progress){ MAX(continuity->stamped, stored.changes), stored.changed_at, stamp, "" };
+        (struct progress){ MAX(continuity->stamped, stored.changes), stored.changed_at, stamp, "",
+                           rebooted ? clock_wall_ms() : stored.opened_at };
     snprintf(continuity->progress.boot, sizeof stored.boot, "%s", process_boot_id());
     continuity->changed |= restored || rebooted || stamp != stored.stamp;
+}
+
+void continuity_before_pass(struct continuity *continuity, struct daemon *daemon)
+{
+    struct ids *ids = &continuity->were_running;
+    for (size_t i = ids->count; i-- > 0;) {
+        AUTO(job_record_free) struct job_record job = { 0 };
+        if (sched_grant(daemon_sched(daemon), ids->items[i]))
+            continue;
+        if (store_load_job(daemon_store(daemon), ids->items[i], JOB_BRIEF, &job) &&
+            job.state == JOB_PENDING &&
+            (!job.n_attempts ||
+             job.attempts[job.n_attempts - 1].outcome.reason.code == REASON_LOST))
+            hold(daemon, job.id);
+        ids->items[i] = ids->items[--ids->count];
+    }
+}
+
+static void close_file(struct continuity *continuity)
+{
+    if (continuity->file_made_at)
+        drop_fd(&continuity->file);
+    continuity->file_made_at = 0;
 }
 
 void continuity_before_commit(struct continuity *continuity, struct store *store)
@@ -158,7 +185,7 @@ void continuity_after_commit(struct continuity *continuity)
     if (rename(old, new) == 0)
         continuity->stamped = continuity->progress.changes;
     if (!continuity->file_made_at || clock_steady_ms() - continuity->file_made_at > SECOND_MS) {
-        continuity_free(continuity);
+        close_file(continuity);
         unlink(PROGRESS_FILE);
         continuity->file = open(PROGRESS_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         continuity->file_made_at = clock_steady_ms();
@@ -166,12 +193,11 @@ void continuity_after_commit(struct continuity *continuity)
     char text[32];
     int length = snprintf(text, sizeof text, "%" PRId64 "\n", continuity->progress.changes);
     if (pwrite(continuity->file, text, (size_t)length, 0) < 0)
-        continuity_free(continuity);
+        close_file(continuity);
 }
 
 void continuity_free(struct continuity *continuity)
 {
-    if (continuity->file_made_at)
-        drop_fd(&continuity->file);
-    continuity->file_made_at = 0;
+    close_file(continuity);
+    ids_free(&continuity->were_running);
 }

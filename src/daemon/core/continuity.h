@@ -16,8 +16,9 @@ struct daemon;
 
 struct continuity {
     struct progress progress;
-    bool changed;    /* since the last commit */
-    int64_t stamped; /* the count in the stamp's name */
+    bool changed;            /* since the last commit */
+    int64_t stamped;         /* the count in the stamp's name */
+    struct ids were_running; /* in a backup, and still seem to be */
     int file;
     int64_t file_made_at; /* on the steady clock; 0 if it is not open */
 };
@@ -26,6 +27,8 @@ struct continuity {
  * marks those whose files may be incomplete. */
 void continuity_check(struct continuity *continuity, struct daemon *daemon);
 
+/* Holds those that were running, if they turn out lost and are to be retried. */
+void continuity_before_pass(struct continuity *continuity, struct daemon *daemon);
 void continuity_before_commit(struct continuity *continuity, struct store *store);
 /* Before anything that the commit allows is done. */
 void continuity_after_commit(struct continuity *continuity);

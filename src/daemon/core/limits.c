@@ -1,4 +1,5 @@
 #include "daemon/core/limits.h"
+#include "daemon/core/accounts.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -16,12 +17,13 @@ int limits_check_time(const struct daemon *daemon, int64_t asked_ms, struct erro
                      format_span_exact(asked_ms).text, format_span_exact(most).text);
 }
 
-int limits_check_queue(const struct daemon *daemon, int64_t uid, int64_t more, struct error *err)
+int limits_check_queue(struct daemon *daemon, int64_t uid, int64_t more, struct error *err)
 {
     int64_t most = daemon_config(daemon)->limits.per_user.queued_jobs
                        ?: uid == geteuid() ? 0
                                            : USUAL_QUEUE;
-    int64_t waiting = (int64_t)sched_count_waiting(daemon_sched(daemon), uid);
+    int64_t waiting = (int64_t)sched_count_waiting(daemon_sched(daemon), uid) +
+                      account_of(daemon, uid)->unadded_jobs;
     if (!most || waiting + more <= most)
         return 0;
     return error_set(err, ERANGE,

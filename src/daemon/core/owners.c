@@ -83,7 +83,8 @@ static void set_trouble(struct owner *owner, const char *trouble, bool unlisted)
     if (trouble && !owner->trouble)
         log_line("the jobs of user %" PRId64 " wait: %s", owner->uid, trouble);
     if (!trouble != !owner->trouble)
-        account_suspend(owner->all->daemon, owner->uid, trouble);
+        daemon_tell(owner->all->daemon,
+                    (struct sched_event){ EVENT_OWNER, owner->uid, .unknown = trouble });
     free(owner->trouble);
     owner->trouble = xstrdup(trouble);
     owner->unlisted = unlisted;

@@ -86,7 +86,7 @@ int request_resolve_ids(const struct request *request, struct selector *ret, str
         int64_t id = ret->ranges[i].first;
         if (id != ret->ranges[i].last)
             continue;
-        if (id >= store_next_id(store) || store_find_staged(store, ret->ranges[i]).first)
+        if (!store_has_job(store, id))
             return error_set(err, ENOENT,
                              "there is no job %" PRId64 "; `tessel ls --all` lists them", id);
         APPEND(ret_named->items, ret_named->count) = id;

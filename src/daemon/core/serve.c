@@ -13,6 +13,7 @@
 #include "daemon/core/children.h"
 #include "daemon/core/lifeline.h"
 #include "daemon/core/logs.h"
+#include "daemon/core/slices.h"
 #include "daemon/core/state.h"
 #include "host/cgroup/systemd.h"
 
@@ -215,6 +216,8 @@ static int loop(struct daemon *daemon, const struct clock_watch *clock, struct e
         }
         if (!process->stopping && process->outage.over)
             return 0;
+        if (process->stopping)
+            slices_finish(daemon);
         if (daemon_settle(daemon, err) < 0) {
             server_retract(process->server, err);
             return error_result(err);

@@ -42,33 +42,52 @@ static void do_slice(struct slices *slices, struct unfinished *it)
 {
     struct error err;
     int64_t end = clock_steady_ms() + SLICE_MS;
+    struct connection *connection = it->request.connection;
     int status;
     /* A connection with an attached job may go to a shim in any turn, so it cannot wait for one. */
     do
         status = it->work->step(&it->request, it->state, &it->result, &err);
     while (status == WORK_REMAINS &&
-           (clock_steady_ms() < end || connection_attachment(it->request.connection)));
+           (clock_steady_ms() < end || (connection && connection_attachment(connection))));
     if (status == WORK_REMAINS) {
         if (it->work->pause)
             it->work->pause(&it->request, it->state);
         DL_APPEND(slices->queue, it);
     } else {
-        struct connection *connection = it->request.connection;
         AUTO_STRBUF struct strbuf result = it->result;
         it->result = (struct strbuf){ 0 };
         unfinished_free(it);
-        connection_answer_text(connection, status == 0 ? &result : NULL, &err);
+        if (connection)
+            connection_answer_text(connection, status == 0 ? &result : NULL, &err);
     }
     set_timer(slices);
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void do_next_slice(struct slices *slices)
 {
-    (void)unused, (void)what;
-    struct slices *slices = argument;
     struct unfinished *first = slices->queue;
     DL_DELETE(slices->queue, first);
     do_slice(slices, first);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *slices)
+{
+    (void)unused, (void)what;
+    do_next_slice(slices);
+}
+
+void slices_finish(struct daemon *daemon)
+{
+    struct slices *slices = daemon_service(daemon, &slices_service);
+    while (slices->queue)
+        do_next_slice(slices);
+    event_del(slices->timer);
+}
+
+void slices_add(struct daemon *daemon, const struct sliced_work *work, void *state)
+{
+    struct unfinished it = { { .daemon = daemon }, work, .state = state };
+    do_slice(daemon_service(daemon, &slices_service), xmemdup(&it, sizeof it));
 }
 
 int request_in_slices(const struct request *request, const struct sliced_work *work, void *state)

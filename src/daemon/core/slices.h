@@ -15,12 +15,17 @@ struct sliced_work {
                 struct error *err);
     /* Others are about to have their turn. May be NULL. */
     void (*pause)(const struct request *request, void *state);
-    /* Also if the daemon drops the work, as it does to stop or to rebuild its state. */
+    /* Also if the daemon drops the work, as it does to rebuild its state. */
     void (*free)(void *state);
 };
 
 /* Takes `state`, and does the first slice. The operation returns what this does. */
 int request_in_slices(const struct request *request, const struct sliced_work *work, void *state);
+
+/* The same for work that nobody waits for, whose request has no connection. */
+void slices_add(struct daemon *daemon, const struct sliced_work *work, void *state);
+/* For a daemon that is stopping: does all that is left. */
+void slices_finish(struct daemon *daemon);
 
 /* For step(): appends a value, which it consumes. */
 void result_add(struct strbuf *result, json_t *value);

@@ -244,6 +244,7 @@ int daemon_settle(struct daemon *daemon, struct error *err)
 {
     do {
         CALL_SERVICES(daemon, before_pass);
+        continuity_before_pass(&daemon->continuity, daemon);
         if (daemon->unsettled && daemon_may_start(daemon) && !daemon_is_stopping(daemon) &&
             !daemon->stall.active)
             daemon_tell(daemon, (struct sched_event){ .kind = EVENT_PASS });

@@ -145,10 +145,9 @@ static void write_result(const struct act *act, struct strbuf *result)
     strbuf_puts(result, "}");
 }
 
-static int act_step(const struct request *request, void *state, struct strbuf *result,
-                    struct error *err)
+static int do_step(const struct request *request, struct act *act, struct strbuf *result,
+                   struct error *err)
 {
-    struct act *act = state;
     struct selector selector = selector_of_phase(act);
     AUTO(ids_free) struct ids ids = { 0 };
     bool finds = act->phase <= FIND_OWN;
@@ -173,11 +172,23 @@ static int act_step(const struct request *request, void *state, struct strbuf *r
     return 0;
 }
 
+/* Signals all go in one turn, since they alone must not be sent twice. Few jobs can be running. */
+static int act_step(const struct request *request, void *state, struct strbuf *result,
+                    struct error *err)
+{
+    struct act *act = state;
+    int status;
+    do
+        status = do_step(request, act, result, err);
+    while (status == WORK_REMAINS && act->verb.event.kind == EVENT_SIGNAL && act->last_changed);
+    return status;
+}
+
 /* Or jobs would start that a later slice is to stop, to change, or to put others before. */
 static void suspend_owner(const struct request *request, void *state)
 {
     struct act *act = state;
-    if (!act->last_changed || act->verb.event.kind == EVENT_SIGNAL)
+    if (!act->last_changed)
         return;
     int64_t uid = store_job_owner(daemon_store(request->daemon), act->last_changed);
     if (ids_have(&act->suspended, uid))

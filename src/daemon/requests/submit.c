@@ -32,12 +32,20 @@ struct submission {
     struct sched_job job; /* the next to add */
     struct task_cursor cursor;
     struct task task;
-    int64_t announced;
+    int64_t unadded; /* which count against its owner's limit already */
 };
+
+static void set_unadded(struct submission *it, int64_t count)
+{
+    account_of(it->daemon, it->submitter.uid)->unadded_jobs += count - it->unadded;
+    it->unadded = count;
+}
 
 static void submission_free(void *state)
 {
     struct submission *submission = state;
+    if (submission->unadded)
+        set_unadded(submission, 0);
     spec_free(&submission->spec);
     strv_free(&submission->warnings);
     free(submission);
@@ -63,13 +71,13 @@ static int resolve_awaited(const struct request *request, struct selector *ids, 
     AUTO(ids_free) struct ids named = { 0 };
     if (request_resolve_ids(request, ids, &named, err) < 0)
         return error_result(err);
-    const struct store *store = daemon_store(request->daemon);
+    struct store *store = daemon_store(request->daemon);
     for (const struct id_range *it = ids->ranges; it != ids->ranges + ids->n_ranges; it++) {
-        int64_t missing =
-            it->last >= store_next_id(store) ? it->last : store_find_staged(store, *it).first;
+        int64_t missing = !store_has_job(store, it->last)    ? it->last
+                          : !store_has_job(store, it->first) ? it->first
+                                                             : store_find_staged(store, *it).first;
         if (missing)
-            return error_set(err, ENOENT, "there is no job %" PRId64 " to wait for",
-                             MAX(missing, it->first));
+            return error_set(err, ENOENT, "there is no job %" PRId64 " to wait for", missing);
     }
     return 0;
 }
@@ -188,31 +196,45 @@ static int add_first_jobs(const struct request *request, struct submission *it, 
     return result;
 }
 
+/* The jobs of a published submission that subscribers have yet to hear of. */
+struct announcement {
+    struct id_range ids;
+    enum job_state state;
+};
+
+/* They have already heard of one that has changed since. */
+static int announce_step(const struct request *request, void *state, struct strbuf *result,
+                         struct error *err)
+{
+    (void)result, (void)err;
+    struct announcement *it = state;
+    int64_t id = it->ids.first++;
+    AUTO(job_record_free) struct job_record job = { 0 };
+    if (server_is_watched(daemon_server(request->daemon), id) &&
+        store_load_job(daemon_store(request->daemon), id, JOB_BRIEF, &job) &&
+        job.state == it->state && !job.attempt)
+        daemon_announce(request->daemon, &(struct action){ ACTION_RECORD, id, .state = job.state,
+                                                           .reason = &job.reason });
+    return id < it->ids.last ? WORK_REMAINS : 0;
+}
+
 /* A reload between two slices may have made the job too large. */
 static int add_staged_job(struct submission *it, struct error *err)
 {
-    struct store *store = daemon_store(it->daemon);
+    static const struct sliced_work announcing = { announce_step, .free = free };
     if (add_job(it, err) < 0) {
         for (int64_t id = it->ids.first; id < it->job.id; id++)
             daemon_tell(it->daemon, (struct sched_event){ .kind = EVENT_CANCEL, .id = id });
-        store_unstage(store, it->ids);
+        store_unstage(daemon_store(it->daemon), it->ids);
         return error_result(err);
     }
-    if (it->job.id > it->ids.last)
-        daemon_publish(it->daemon, it->ids);
-    return WORK_REMAINS;
-}
-
-/* Subscribers have heard of one that has changed since it was published. */
-static void announce_staged_job(struct submission *it)
-{
-    int64_t id = it->ids.first + it->announced++;
-    AUTO(job_record_free) struct job_record job = { 0 };
-    if (server_is_watched(daemon_server(it->daemon), id) &&
-        store_load_job(daemon_store(it->daemon), id, JOB_BRIEF, &job) &&
-        job.state == it->job.state && !job.attempt)
-        daemon_announce(it->daemon, &(struct action){ ACTION_RECORD, id, .state = job.state,
-                                                      .reason = &job.reason });
+    set_unadded(it, it->ids.last + 1 - it->job.id);
+    if (it->unadded)
+        return WORK_REMAINS;
+    daemon_publish(it->daemon, it->ids);
+    struct announcement announcement = { it->ids, it->job.state };
+    slices_add(it->daemon, &announcing, xmemdup(&announcement, sizeof announcement));
+    return 0;
 }
 
 /* A client that comes back after its job has ended hears of that as if it had just happened. */
@@ -273,12 +295,11 @@ static int submission_step(const struct request *request, void *state, struct st
         return WORK_REMAINS;
     if (it->is_repeat && store_find_key(store, it->spec.key).first != it->ids.first)
         return error_set(err, ERANGE, "an earlier submission with this key was refused");
-    if (it->job.staged && it->job.id <= it->ids.last)
-        return add_staged_job(it, err);
-    if (it->job.staged && it->ids.first + it->announced <= it->ids.last) {
-        announce_staged_job(it);
-        return WORK_REMAINS;
-    }
+    /* The answer shares the commit that publishes them, so that they never run if it is an error.
+     */
+    int status = it->job.staged ? add_staged_job(it, err) : 0;
+    if (status)
+        return status;
     if (it->spec.attached && attach(request, it->ids.first, err) < 0)
         return error_result(err);
     if (!it->spec.automatic)

@@ -41,11 +41,14 @@ void server_retract(struct server *server, const struct error *err)
     struct connection *connection;
     DL_FOREACH(server->connections, connection) {
         connection->output.length = connection->cleared;
-        if (connection->asked)
-            json_array_append(connection->uncommitted, connection->asked);
         connection->deferred = false;
         for (size_t i = 0; i < json_array_size(connection->uncommitted); i++)
             connection_send_error(connection, json_array_get(connection->uncommitted, i), err);
+        struct error cut_short;
+        error_format(&cut_short, err->code,
+                     "%s. If this was to change many jobs, it has changed some", err->text);
+        if (connection->asked)
+            connection_send_error(connection, connection->asked, &cut_short);
         connection->cleared = connection->output.length;
         connection_write_cleared(connection);
     }

@@ -43,6 +43,7 @@ void calendar_reset(struct sched *sched);
 void reserve_plan(struct sched *sched);
 /* For a policy script's order instead: clear, add the jobs in order, then finish. */
 void reserve_clear(struct sched *sched);
+void reserve_clear_for_plan(struct sched *sched);
 void reserve_for(struct sched *sched, struct job *job);
 void reserve_finish(struct sched *sched);
 /* Books a new run in each reservation that it will overlap. */

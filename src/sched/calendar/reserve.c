@@ -233,6 +233,21 @@ void reserve_clear(struct sched *sched)
         ledger_free(&own(sched)->reservations[--own(sched)->n_reservations].future);
 }
 
+/* A suspended user's jobs cannot apply, so their reservations stand as they are. */
+void reserve_clear_for_plan(struct sched *sched)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < own(sched)->n_reservations; i++) {
+        struct reservation *it = &own(sched)->reservations[i];
+        const struct job *job = jobs_find(sched, it->id);
+        if (job && job->state == JOB_PENDING && job->group->user->suspended)
+            own(sched)->reservations[kept++] = *it;
+        else
+            ledger_free(&it->future);
+    }
+    own(sched)->n_reservations = kept;
+}
+
 void reserve_finish(struct sched *sched)
 {
     for (struct lapse_timer *it = own(sched)->lapse_timers;
@@ -318,7 +333,7 @@ void reserve_plan(struct sched *sched)
                 insert_applicant(sched, &list, group, false);
         }
     }
-    reserve_clear(sched);
+    reserve_clear_for_plan(sched);
     for (size_t i = 0; i < list.count; i++)
         add(sched, list.items[i].group->ready.jobs[0], list.items[i].holds);
     reserve_finish(sched);

@@ -152,7 +152,7 @@ void pass_follow_verdict(struct sched *sched, const struct verdict *verdict)
     policy_begin(sched, verdict);
     if (sched->queue->fall_back)
         return;
-    reserve_clear(sched);
+    reserve_clear_for_plan(sched);
     for (size_t i = 0; i < verdict->count; i++)
         follow_pick(sched, &verdict->picks[i]);
     reserve_finish(sched);

@@ -136,7 +136,8 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
         regroup_for_memory_use(sched, event->memory);
         return 0;
     case EVENT_OWNER:
-        group_set_owner_unknown(sched, event->id, event->unknown);
+    case EVENT_SUSPEND:
+        group_block_owner(sched, event);
         return 0;
     case EVENT_PASS:
         pass_run(sched);

@@ -372,6 +372,8 @@ void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct re
         explain_remote(job, ret);
     else if (job->group->user->unknown)
         reason_set(ret, REASON_OWNER_UNKNOWN, "waits for the user database to know its owner");
+    else if (job->group->user->suspended)
+        reason_set(ret, REASON_HELD, "waits while a command changes many of its owner's jobs");
     else if (!job->group->can_run)
         explain_drained(sched, job->group, ret);
     else if (!limit_allows(sched, job->group))

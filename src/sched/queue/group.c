@@ -89,6 +89,7 @@ static int64_t bounded_expectation(const struct sched *sched, const struct group
 static bool can_run(const struct sched *sched, const struct group *group)
 {
     return group->can_fit && !needs_are_remote(&group->needs) && !group->user->unknown &&
+           !group->user->suspended &&
            (!sched->drains.count || fit_anywhere(sched, &sched->place->drained, group));
 }
 
@@ -175,10 +176,13 @@ static struct user *find_user(struct sched *sched, int64_t id)
     return user;
 }
 
-void group_set_owner_unknown(struct sched *sched, int64_t id, bool unknown)
+void group_block_owner(struct sched *sched, const struct sched_event *event)
 {
-    struct user *user = find_user(sched, id);
-    user->unknown = unknown;
+    struct user *user = find_user(sched, event->id);
+    if (event->kind == EVENT_OWNER)
+        user->unknown = event->unknown;
+    else
+        user->suspended = event->suspended;
     MAP_FOREACH(struct group, group, &own(sched)->groups) {
         if (group->user != user)
             continue;

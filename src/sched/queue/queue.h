@@ -18,6 +18,7 @@ struct user {
     int64_t id;
     size_t n_waiting;
     bool unknown; /* to the user database, for now */
+    bool suspended;
     /* Its runs and claims, and what they have. */
     int64_t n_running, card_fractions, allocated[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     int64_t senior; /* under limits, its first senior job, for which its others must leave room */
@@ -135,8 +136,8 @@ void group_set_ready(struct sched *sched, struct job *job, bool ready);
 void group_requeue(struct sched *sched, struct group *group);
 /* Counts a run in (+1) or out of (-1) its group. */
 void group_charge(struct sched *sched, const struct run *run, int sign);
-/* While a user is unknown, none of their groups can run. */
-void group_set_owner_unknown(struct sched *sched, int64_t id, bool unknown);
+/* For EVENT_OWNER and EVENT_SUSPEND. */
+void group_block_owner(struct sched *sched, const struct sched_event *event);
 /* Whether the two book the same things, whatever their time limits. */
 bool group_same_room(const struct group *a, const struct group *b);
 

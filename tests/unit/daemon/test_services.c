@@ -100,6 +100,7 @@ static int step(const struct request *request, void *state, struct strbuf *resul
                 struct error *err)
 {
     (void)request, (void)state, (void)err;
+    play.may_finish |= daemon_is_stopping(play.daemon);
     strbuf_puts(result, play.may_finish ? "{}" : "");
     return play.may_finish ? 0 : WORK_REMAINS;
 }
@@ -191,12 +192,12 @@ static void test_long_work_holds_up_only_its_own_connection(void **state)
     assert_string_equal(ids, "finish long behind");
 }
 
-static void test_unfinished_work_is_freed_at_a_stop(void **state)
+static void test_work_is_finished_at_a_stop(void **state)
 {
     (void)state;
     AUTO_FREE char *ids = serve(ASK("before", "ping", "") ASK("long", "long", ""), "", 1);
     assert_string_equal(ids, "before");
-    assert_true(play.work_was_freed);
+    assert_true(play.may_finish && play.work_was_freed);
 }
 
 static void test_unknown_operations_and_parameters_are_refused(void **state)
@@ -227,7 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_hooks_follow_a_reload_and_a_job),
         cmocka_unit_test(test_long_work_holds_up_only_its_own_connection),
-        cmocka_unit_test(test_unfinished_work_is_freed_at_a_stop),
+        cmocka_unit_test(test_work_is_finished_at_a_stop),
         cmocka_unit_test(test_unknown_operations_and_parameters_are_refused),
         cmocka_unit_test(test_no_two_services_share_a_name_or_an_operation),
     };

@@ -192,9 +192,6 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
         owners_trouble(owners_of(daemon), job.submitter.uid))
         reason_set(&job.reason, REASON_OWNER_UNKNOWN, "waits because %s",
                    owners_trouble(owners_of(daemon), job.submitter.uid));
-    else if (job.reason.code == REASON_OWNER_UNKNOWN)
-        reason_set(&job.reason, REASON_HELD,
-                   "waits while a command changes many of its owner's jobs");
     if (job.reason.code == REASON_STARTING && daemon_outage(daemon))
         reason_set(&job.reason, REASON_CANNOT_START, "waits because the daemon %s",
                    daemon_outage(daemon)->text);
