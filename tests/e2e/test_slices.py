@@ -141,6 +141,7 @@ def test_staged_jobs_count_against_the_limit_from_the_start(bare):
 
 def test_a_long_cancel_keeps_its_owners_reservation(shared):
     shared.configure("machine: {cpus: 2, gpus: []}\nscheduling: {patience: 0}")
+    shared("daemon", "start")
     other = shared.as_user(60101)
     other.occupy("-t", "1h")
     large = shared.submit("-c", 2, "-t", "1h", "true")
