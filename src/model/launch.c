@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/text/units.h"
 
 static void add_card_variables(const struct launch *launch, struct strv *forced)

@@ -34,13 +34,6 @@ static inline int64_t launch_mem_cap(const struct launch *launch)
     return launch->mem_ceiling ? MIN(own ?: launch->mem_ceiling, launch->mem_ceiling) : own;
 }
 
-/* A `run` is not kept waiting while its cgroup is set aside: the daemon does that, before it tells
- * of the end. Daemons of earlier releases would not, and hold no launch. */
-static inline bool launch_leaves_cgroup(const struct launch *launch)
-{
-    return launch->spec->attached && launch->held;
-}
-
 /* For open(), of an -o file: as `> FILE` would, but a retry keeps what earlier attempts wrote. */
 int launch_output_flags(const struct launch *launch);
 

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "store/sql.h"
 
 static int64_t put_variable(struct store *store, const json_t *variable)

@@ -1,7 +1,7 @@
 /* What commands have used before. */
 #include <inttypes.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "store/sql.h"
 
 static uint64_t add_word(uint64_t hash, const char *word)

@@ -1,5 +1,5 @@
 /* Rows into records. */
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "store/sql.h"
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 
 struct cached_statement {
     struct map_entry entry;

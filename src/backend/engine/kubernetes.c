@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "backend/engine/kubernetes.h"
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/text/units.h"
 
 static void add_kubectl(const json_t *engine, const char *const *words, struct strv *out)

@@ -1,12 +1,10 @@
 #include "backend/local/enforcer.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "host/cgroup/files.h"
-#include "host/cgroup/spare.h"
 #include "host/cgroup/systemd.h"
 #include "host/exec/record.h"
 
@@ -43,7 +41,6 @@ static void open_tree(struct enforcer *enforcer, const struct enforcer_settings 
         flock(enforcer->lock, LOCK_SH);
     enforcer->tree = cgroup_tree_open(settings->name, settings->anchor);
     enforcer->opened = true;
-    enforcer_remove_spares(enforcer);
 }
 
 void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings)
@@ -75,71 +72,15 @@ struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch
     return cgroup_child(&parent, name);
 }
 
-void cgroup_recipe_free(struct cgroup_recipe *recipe)
-{
-    free(TAKE(recipe->settings));
-    cgroup_free(&recipe->spare);
-}
-
-static char *describe(const struct cgroup_settings *settings, const struct identity *owner)
-{
-    struct strbuf text = { 0 };
-    strbuf_printf(&text, "%u %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64,
-                  owner ? owner->uid : geteuid(), settings->mem, settings->cpu_weight,
-                  settings->cpu_limit_milli, settings->processes);
-    for (size_t i = 0; i < settings->forbidden.count; i++)
-        strbuf_printf(&text, " %d:%d", settings->forbidden.items[i].major,
-                      settings->forbidden.items[i].minor);
-    return strbuf_take(&text);
-}
-
-static struct cgroup_recipe take_recipe(struct enforcer *enforcer, size_t index)
-{
-    struct cgroup_recipe *ended = enforcer->ended, taken = ended[index];
-    memmove(&ended[index], &ended[index + 1], (RECIPES_KEPT - 1 - index) * sizeof *ended);
-    ended[RECIPES_KEPT - 1] = (struct cgroup_recipe){ 0 };
-    return taken;
-}
-
-static struct cgroup_recipe take_alike(struct enforcer *enforcer, const char *settings)
-{
-    for (size_t i = 0; i < RECIPES_KEPT && enforcer->ended[i].settings; i++)
-        if (strcmp(enforcer->ended[i].settings, settings) == 0)
-            return take_recipe(enforcer, i);
-    return (struct cgroup_recipe){ 0 };
-}
-
-void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
-                       struct cgroup_recipe *recipe)
-{
-    struct cgroup_recipe *ended = enforcer->ended;
-    if (!recipe->settings ||
-        (recipe->is_left && !cgroup_set_aside(cgroup, &recipe->spare, recipe->mem)))
-        cgroup_remove(cgroup);
-    if (!recipe->settings)
-        return;
-    cgroup_remove_if_bare(&ended[RECIPES_KEPT - 1].spare); /* in case its shim was killed */
-    cgroup_recipe_free(&ended[RECIPES_KEPT - 1]);
-    memmove(&ended[1], ended, (RECIPES_KEPT - 1) * sizeof *ended);
-    ended[0] = *recipe;
-    *recipe = (struct cgroup_recipe){ 0 };
-}
-
-void enforcer_remove_spares(const struct enforcer *enforcer)
-{
-    cgroup_remove_spares(&enforcer->tree.cgroup);
-}
-
-/* A process that still shares its parent's memory cannot be killed for memory: at the cap it would
- * retry a page fault for ever, or fail to execute. Each CPU charges 256K at a time. */
+/* Each CPU charges 256K at a time, so under a smaller cap a process may not even start. */
 static int64_t kernel_mem_cap(const struct launch *launch)
 {
     enum { LEAST_BYTES = 1 << 20 };
     return launch_mem_cap(launch) ? MAX(launch_mem_cap(launch), LEAST_BYTES) : 0;
 }
 
-int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
-                    const struct launch *launch, struct cgroup_recipe *ret, struct error *err)
+int enforcer_create(const struct enforcer *enforcer, const struct cgroup *cgroup,
+                    const struct launch *launch, struct error *err)
 {
     const struct needs *needs = &launch->spec->needs;
     struct cgroup_settings settings = {
@@ -152,10 +93,7 @@ int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
         .processes = enforcer->processes,
         .forbidden = card_nodes_forbidden(&enforcer->nodes, launch->grant),
     };
-    *ret = (struct cgroup_recipe){ describe(&settings, launch->owner), cgroup_spare_of(cgroup),
-                                   settings.mem, launch_leaves_cgroup(launch) };
-    AUTO(cgroup_recipe_free) struct cgroup_recipe alike = take_alike(enforcer, ret->settings);
-    int result = cgroup_create_from(cgroup, &alike.spare, &settings, err);
+    int result = cgroup_create(cgroup, &settings, err);
     if (result < 0 && enforcer_mend(enforcer, err) == 0)
         result = cgroup_create(cgroup, &settings, err);
     free(settings.forbidden.items);
@@ -185,9 +123,6 @@ void enforcer_free(struct enforcer *enforcer)
 {
     if (enforcer->opened) /* first, so that either this or the last shim finds the tree bare */
         drop_fd(&enforcer->lock);
-    for (size_t i = 0; i < RECIPES_KEPT; i++)
-        cgroup_recipe_free(&enforcer->ended[i]);
-    enforcer_remove_spares(enforcer);
     cgroup_remove_if_bare(&enforcer->tree.cgroup);
     cgroup_remove_namesakes(&enforcer->tree.cgroup, 1);
     cgroup_tree_free(&enforcer->tree);

@@ -5,18 +5,6 @@
 #include "host/cgroup/tree.h"
 #include "model/launch.h"
 
-/* How an attempt's cgroup was made. Its shim may leave a spare, for the next that is the same. */
-struct cgroup_recipe {
-    char *settings; /* in words, with the owner; NULL for none */
-    struct cgroup spare;
-    int64_t mem;
-    bool is_left; /* by its shim, for the daemon to set aside */
-};
-
-void cgroup_recipe_free(struct cgroup_recipe *recipe);
-
-enum { RECIPES_KEPT = 16 };
-
 /* Starts as { 0 }, which enforces nothing. */
 struct enforcer {
     struct cgroup_tree tree;
@@ -25,7 +13,6 @@ struct enforcer {
     int64_t total_cpu_milli, processes;
     struct card_nodes nodes;
     const char *logout_remedy;                /* NULL unless logging out would kill the jobs */
-    struct cgroup_recipe ended[RECIPES_KEPT]; /* the latest first */
 };
 
 struct enforcer_settings {
@@ -45,14 +32,8 @@ const struct cgroup *enforcer_tree(const struct enforcer *enforcer);
 
 /* Names an attempt's cgroup, and then makes it. */
 struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch);
-int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
-                    const struct launch *launch, struct cgroup_recipe *ret, struct error *err);
-/* For an attempt whose shim has reported its end: takes its recipe, and deals with the empty cgroup
- * that an attached one may leave. */
-void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
-                       struct cgroup_recipe *recipe);
-/* A shim removes its own, unless it is killed. */
-void enforcer_remove_spares(const struct enforcer *enforcer);
+int enforcer_create(const struct enforcer *enforcer, const struct cgroup *cgroup,
+                    const struct launch *launch, struct error *err);
 
 /* Makes the tree again, if the last shim of an earlier daemon has removed it. */
 int enforcer_mend(const struct enforcer *enforcer, struct error *err);

@@ -53,7 +53,6 @@ static void remove_attempt(struct attempt *attempt)
     map_remove(&attempt->local->attempts, attempt);
     processes_free(&attempt->guests);
     free(attempt->trouble);
-    cgroup_recipe_free(&attempt->recipe);
     free(attempt);
 }
 
@@ -134,10 +133,6 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     shims_give_back(attempt->local->shims, attempt->ticket);
     attempt->ticket = (struct shim_ticket){ 0 };
     int result = local_read_record(attempt, &record);
-    if (record.ended && !attempt->sweeps)
-        enforcer_note_end(attempt->local->enforcer, &record.cgroup, &attempt->recipe);
-    else
-        enforcer_remove_spares(attempt->local->enforcer);
     if (is_shortage(result))
         settle_later(attempt);
     else if (result < 0)
@@ -183,7 +178,7 @@ static int make_cgroup(struct attempt *attempt, const struct cgroup *cgroup,
     int result = fd < 0 ? -errno : record_write_cgroup(fd, cgroup);
     if (result < 0)
         return error_set(err, EIO, "cannot write %s: %s", path, strerror(-result));
-    return enforcer_create(attempt->local->enforcer, cgroup, launch, &attempt->recipe, err);
+    return enforcer_create(attempt->local->enforcer, cgroup, launch, err);
 }
 
 static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,

@@ -31,7 +31,6 @@ struct attempt {
     struct processes guests;  /* that came in by `tessel exec`, under this daemon */
     int sweeps;
     char *trouble; /* why it could not start, until it is released */
-    struct cgroup_recipe recipe;
 };
 
 int local_read_record(const struct attempt *attempt, struct record *ret);

@@ -227,6 +227,21 @@ void json_write(struct strbuf *out, const json_t *value, size_t flags)
         abort();
 }
 
+void json_write_compact(struct strbuf *out, const json_t *value)
+{
+    json_write(out, value, JSON_COMPACT);
+}
+
+void json_write_line(struct strbuf *out, const json_t *value)
+{
+    json_write(out, value, JSON_ENSURE_ASCII);
+}
+
+json_t *json_parse(const char *text, size_t size)
+{
+    return json_loadb(text, size, JSON_DECODE_ANY, NULL);
+}
+
 void json_print(json_t *value)
 {
     AUTO_STRBUF struct strbuf text = { 0 };

@@ -58,8 +58,14 @@ int json_read_strv(const json_t *object, const char *key, size_t max_count, size
 /* Fails unless `object` is an object (or absent) whose keys are all in the NULL-terminated list. */
 int json_check_keys(const json_t *object, const char *const *keys, struct error *err);
 
+/* Any JSON value; NULL if the text is not one. */
+json_t *json_parse(const char *text, size_t size);
+
 /* Appends `value` on one line, with no newline; `flags` are jansson's, such as JSON_INDENT(2). */
 void json_write(struct strbuf *out, const json_t *value, size_t flags);
+void json_write_compact(struct strbuf *out, const json_t *value);
+/* With spaces, and in ASCII alone, so that no character in users' text can act on a terminal. */
+void json_write_line(struct strbuf *out, const json_t *value);
 
 /* Prints `value` for people and programs alike, on stdout, and consumes it. */
 void json_print(json_t *value);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/log.h"
 #include "base/os/lines.h"
 #include "daemon/core/children.h"

@@ -7,7 +7,7 @@
 
 #include "api/dashboard.h"
 #include "base/clock.h"
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/log.h"
 #include "base/os/address.h"
 #include "base/os/file.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/os/file.h"
 
 enum {

@@ -96,6 +96,10 @@ int cgroup_hand_down(const struct cgroup *cgroup, struct error *err);
 /* members.c: these cover the cgroups beneath it too. */
 
 int cgroup_add(const struct cgroup *cgroup, pid_t pid, struct error *err);
+/* As fork(), for a caller with one thread, but the child starts out in the cgroup. That avoids the
+ * kernel-wide lock of a move, which takes 10 to 20 ms after a quiet spell. In the child,
+ * *ret_placed says whether it worked; if not, the child needs cgroup_add(). */
+pid_t cgroup_fork(const struct cgroup *cgroup, bool *ret_placed);
 /* Appends those that are not in `out` yet. */
 void cgroup_list(const struct cgroup *cgroup, struct processes *out);
 

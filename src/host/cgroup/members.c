@@ -1,9 +1,13 @@
 /* A cgroup's processes: adding, listing, freezing and killing them. */
+#include <fcntl.h>
+#include <linux/sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/os/file.h"
 #include "host/cgroup/cgroup.h"
 #include "host/cgroup/files.h"
 #include "host/cgroup/mounts.h"
@@ -25,6 +29,32 @@ int cgroup_add(const struct cgroup *cgroup, pid_t pid, struct error *err)
             return result;
     }
     return 0;
+}
+
+static bool join_v1(const struct cgroup *cgroup)
+{
+    const char *folders[CONTROL_COUNT];
+    struct error ignored;
+    for (size_t i = 0, count = cgroup_list_folders(cgroup, folders); i < count; i++)
+        if ((!cgroup->unified || strcmp(folders[i], cgroup->unified) != 0) &&
+            cgroup_write(folders[i], "tasks", &ignored, "0") < 0)
+            return false;
+    return true;
+}
+
+pid_t cgroup_fork(const struct cgroup *cgroup, bool *ret_placed)
+{
+    AUTO_CLOSE int folder =
+        cgroup->unified ? open(cgroup->unified, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    struct clone_args args = { .flags = CLONE_INTO_CGROUP,
+                               .exit_signal = SIGCHLD,
+                               .cgroup = (unsigned)folder };
+    pid_t pid = folder < 0 ? -1 : (pid_t)syscall(SYS_clone3, &args, sizeof args);
+    bool in_unified = pid >= 0 || !cgroup->unified;
+    if (pid < 0)
+        pid = fork();
+    *ret_placed = pid == 0 && in_unified && join_v1(cgroup);
+    return pid;
 }
 
 struct pids {

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/os/file.h"
 #include "base/os/paths.h"
 #include "host/exec/command.h"

@@ -31,13 +31,12 @@ void command_fail(struct reason *page, int status, const char *fmt, ...)
     va_end(args);
     if (page)
         reason_set(page, REASON_START_FAILED, "%s", text);
-    char *safe = escape_text(text);
+    AUTO_FREE char *safe = escape_text(text);
     sigset_t stop; /* which `stty tostop` would raise, in a child that must not stop */
     sigemptyset(&stop);
     sigaddset(&stop, SIGTTOU);
     sigprocmask(SIG_BLOCK, &stop, NULL);
     dprintf(STDERR_FILENO, "tessel: %s\n", safe);
-    free(safe); /* the memory may be a parent's */
     _exit(status);
 }
 

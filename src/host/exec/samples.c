@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/os/file.h"
 
 enum { SAMPLES_MAX_BYTES = 1 << 16 };

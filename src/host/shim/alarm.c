@@ -33,12 +33,3 @@ void alarm_resist_signals(void)
                      &timer) == 0;
     alarm_put_off(0);
 }
-
-bool alarm_signal_self(int signal, int after_ms)
-{
-    timer_t own;
-    struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal };
-    struct itimerspec times = { .it_value = { after_ms / 1000, after_ms % 1000 * 1000000L } };
-    return timer_create(CLOCK_MONOTONIC, &death, &own) == 0 &&
-           timer_settime(own, 0, &times, NULL) == 0;
-}

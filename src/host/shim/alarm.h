@@ -10,6 +10,3 @@ void alarm_resist_signals(void);
 
 /* Before a sleep of this long, which the alarm then does not disturb. */
 void alarm_put_off(int sleep_ms);
-
-/* For a child: this signal after so long, unless it has executed a program by then. */
-bool alarm_signal_self(int signal, int after_ms);

@@ -1,6 +1,5 @@
 /* tessel-shim serve|tidy STATE_DIR, or sweep|sweep-late STATE_DIR JOB RECORD: started by the
- * daemon, in the state folder, and never by hand. A daemon of an earlier release says `run` in the
- * second form, with one attempt's descriptors in place and its launch on stdin. */
+ * daemon, in the state folder, and never by hand. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
@@ -9,26 +8,21 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/os/fd_pass.h"
 #include "base/os/file.h"
-#include "host/cgroup/spare.h"
 #include "host/exec/inherit.h"
 #include "host/exec/scratch.h"
 #include "host/shim/alarm.h"
 #include "host/shim/shim.h"
 #include "model/mark.h"
 
-/* A longer job gains nothing by a spare, and somebody may have changed its limits by hand. */
-enum { SPARE_JOB_MAX_MS = 500 };
-
 /* What lasts from one attempt to the next. */
 struct post {
     const char *state_dir;
     pid_t daemon;
     struct process_id self;
-    struct cgroup left, spare, tree; /* what its last attempt left for the daemon, and where */
+    struct cgroup tree; /* which held the cgroup of its last attempt */
 };
 
 static int read_launch(int file, struct owned_launch *ret, struct error *err)
@@ -64,26 +58,8 @@ static void remove_tree_if_abandoned(const struct cgroup *tree)
     AUTO_CLOSE int lock = open(TREE_LOCK_FILE, O_RDONLY | O_CLOEXEC);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
         return; /* a later daemon may be starting a job there */
-    cgroup_remove_spares(tree);
     cgroup_remove_if_bare(tree);
     cgroup_remove_namesakes(tree, 1);
-}
-
-static void leave_spare(struct post *post, struct shim *shim)
-{
-    const struct launch *launch = shim->launch;
-    struct cgroup *cgroup = &shim->record.cgroup;
-    shim_drop_spare(&post->spare);
-    cgroup_free(&post->left);
-    post->spare = cgroup_spare_of(cgroup);
-    if (launch_leaves_cgroup(launch) && cgroup_may_become_spare(cgroup)) {
-        post->left = *cgroup;
-        *cgroup = (struct cgroup){ 0 };
-    } else if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(launch))) {
-        cgroup_free(cgroup);
-    } else {
-        cgroup_free(&post->spare);
-    }
 }
 
 static void note_tree(struct post *post, const struct cgroup *cgroup)
@@ -121,8 +97,6 @@ static bool run(struct post *post, int launch_file)
     struct shim shim = {
         .launch = &owned.launch,
         .state_dir = post->state_dir,
-        .spare = &post->spare,
-        .has_channel = launch_file != STDIN_FILENO,
         .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
         .scribe = SCRIBE_IDLE,
@@ -131,10 +105,8 @@ static bool run(struct post *post, int launch_file)
     };
     shim.scribe.record = &shim.record;
     struct error err;
-    int64_t began = clock_steady_ms();
     int result = read_launch(launch_file, &owned, &err);
-    if (shim.has_channel)
-        close(launch_file);
+    close(launch_file);
     const struct starter *starter = owned.spec.parts.count ? &contained_starter
                                     : owned.spec.attached  ? &attached_starter
                                                            : &child_starter;
@@ -146,12 +118,10 @@ static bool run(struct post *post, int launch_file)
     if (shim.containers.keeper_failed)
         containers_remove(&shim.record, owned.launch.id);
     bool clean = result == 0 && starter != &contained_starter;
-    if (clean && clock_steady_ms() - began < SPARE_JOB_MAX_MS && getppid() == post->daemon)
-        leave_spare(post, &shim);
     shim_remove_cgroup(&shim.record);
     clean &= settle_files(&shim);
     /* Before the report, upon which the daemon may send the next. */
-    if (!clean && shim.has_channel)
+    if (!clean)
         close(SHIM_CHANNEL_FD);
     if (result == 0)
         report_end(&shim, starter);
@@ -199,13 +169,8 @@ int main(int argc, char **argv)
         serve(&post);
     else if (tidies)
         scratch_remove_abandoned();
-    else if (strcmp(argv[1], "run") == 0)
-        run(&post, STDIN_FILENO);
     else
         return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
-    cgroup_destroy(&post.left); /* first, since it may be turning into the spare */
-    cgroup_free(&post.left);
-    shim_drop_spare(&post.spare);
     if (cgroup_is_set(&post.tree))
         remove_tree_if_abandoned(&post.tree);
     cgroup_free(&post.tree);

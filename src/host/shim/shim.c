@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/os/crash.h"
-#include "host/cgroup/spare.h"
 #include "host/exec/confine.h"
 #include "host/exec/environment.h"
 
@@ -42,13 +41,6 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
         return error_set(err, EIO, "cannot write its record: %s", strerror(-result));
     crash_point("shim-marked");
     return 0;
-}
-
-void shim_drop_spare(struct cgroup *spare)
-{
-    if (!cgroup_spare_is_taken(spare))
-        cgroup_destroy(spare);
-    cgroup_free(spare);
 }
 
 void shim_remove_cgroup(const struct record *record)

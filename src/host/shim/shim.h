@@ -12,9 +12,7 @@ enum { ORDER_MAX_BYTES = 65536 };
 struct shim {
     const struct launch *launch;
     const char *state_dir;
-    bool has_channel;
     bool released;        /* if its launch is held */
-    struct cgroup *spare; /* that the last attempt left, and the daemon may have taken since */
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */
     struct family family;
@@ -99,8 +97,6 @@ void supervise(struct shim *shim, const struct starter *starter);
 /* Then waits until its output is on the disk and its scratch folder is gone; only briefly, if the
  * job has been stopped or is stopped meanwhile. Returns false if the scribe is still at work. */
 bool settle_files(struct shim *shim);
-
-void shim_drop_spare(struct cgroup *spare);
 
 /* With whatever is still in it. */
 void shim_remove_cgroup(const struct record *record);

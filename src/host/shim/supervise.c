@@ -292,7 +292,6 @@ static void rank_by_age(struct watch *watch, int64_t now)
 
 static void look(struct watch *watch)
 {
-    shim_drop_spare(watch->shim->spare);
     int64_t began = clock_steady_ms();
     if (began >= watch->kill_at)
         kill_all(watch);

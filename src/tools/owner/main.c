@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/os/file.h"
 #include "base/os/lines.h"
 #include "base/os/user_database.h"

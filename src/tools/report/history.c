@@ -1,5 +1,5 @@
 /* Past jobs, for `tessel simulate --history` to replay. */
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/map.h"
 #include "tools/report/report.h"
 

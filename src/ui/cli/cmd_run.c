@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "base/os/lines.h"
 #include "host/exec/command.h"
 #include "model/mark.h"

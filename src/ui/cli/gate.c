@@ -7,30 +7,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/cgroup/forking.h"
+#include "host/cgroup/cgroup.h"
 #include "host/exec/command.h"
 #include "host/exec/inherit.h"
 #include "ui/term/term.h"
 
-struct gate {
-    struct gated_command command;
-    char **env;
-    int socket;
-    int ends[2]; /* the child's, and the parent's */
-    bool has_cgroup;
-};
-
-static void become_command(void *argument, bool placed)
+static _Noreturn void become_command(struct gated_command command, char **env, int shim, int gate,
+                                     bool placed)
 {
-    const struct gate *gate = argument;
-    const char *ready = placed && gate->has_cgroup ? "{\"op\":\"ready\",\"placed\":true}\n"
-                                                   : "{\"op\":\"ready\"}\n";
-    send(gate->socket, ready, strlen(ready), MSG_NOSIGNAL);
-    close(gate->socket);
-    close(gate->ends[1]);
-    inherit_add_signals(gate->command.caller);
-    command_pass_gate(gate->ends[0]);
-    command_exec(gate->command.argv, gate->env, gate->command.failure);
+    const char *ready = placed ? "{\"op\":\"ready\",\"placed\":true}\n" : "{\"op\":\"ready\"}\n";
+    send(shim, ready, strlen(ready), MSG_NOSIGNAL);
+    close(shim);
+    inherit_add_signals(command.caller);
+    command_pass_gate(gate);
+    command_exec(command.argv, env, command.failure);
 }
 
 static int take_back_child(struct parent *parent, const struct context *caller)
@@ -78,17 +68,22 @@ int gate_start(struct client *client, const json_t *grant, struct gated_command 
         return error_result(err);
     AUTO_STRV struct strv env = command_env_with(grant);
     AUTO_CGROUP struct cgroup cgroup = cgroup_from_json(json_object_get(grant, "cgroup"));
-    struct gate gate = { command, env.items, client_socket(client),
-                         .has_cgroup = cgroup_is_set(&cgroup) };
     parent->shim = (pid_t)json_get_int(grant, "pid");
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate.ends) < 0)
+    int gate[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
         return error_set(err, EIO, "cannot prepare to run the command: %m");
-    AUTO_CLOSE int opener = gate.ends[1];
-    parent->child = cgroup_fork(&cgroup, become_command, &gate);
-    drop_fd(&gate.ends[0]);
+    AUTO_CLOSE int opener = gate[1];
+    bool placed;
+    parent->child = cgroup_fork(&cgroup, &placed);
+    if (parent->child == 0) {
+        close(opener);
+        become_command(command, env.items, client_socket(client), gate[0],
+                       placed && cgroup_is_set(&cgroup));
+    }
+    drop_fd(&gate[0]);
     if (parent->child < 0)
         return error_set(err, EIO, "cannot make a process: %m");
-    if (!await_answer(parent, gate.socket))
+    if (!await_answer(parent, client_socket(client)))
         _exit(parent_mirror(take_back_child(parent, command.caller)));
 
     AUTO_JSON json_t *answer = NULL;

@@ -1,5 +1,5 @@
 #include "ui/cli/jobs.h"
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 
 int daemon_ask(const char *op, json_t *params, json_t **ret, struct error *err)
 {

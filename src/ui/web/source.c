@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/json/json_quick.h"
+#include "base/json/json.h"
 #include "ui/web/metrics.h"
 #include "ui/web/reply.h"
 

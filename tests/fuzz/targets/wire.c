@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include "api/wire.h"
-#include "base/json/json_quick.h"
 #include "base/os/lines.h"
 #include "config/config.h"
 #include "fuzz.h"
@@ -91,18 +90,10 @@ static void try_message(const json_t *message)
     wire_error_from_json(json_object_get(message, "error"), &err);
 }
 
-static void compare_with_jansson(const char *input, size_t size)
-{
-    AUTO_JSON json_t *own = json_parse(input, size);
-    AUTO_JSON json_t *expected = json_loadb(input, size, JSON_DECODE_ANY, NULL);
-    assert(expected ? json_equal(own, expected) : !own);
-}
-
 void fuzz(const char *input, size_t size)
 {
     AUTO_CLOSE int stream = open(fuzz_file(input, size), O_RDONLY | O_CLOEXEC);
     AUTO(lines_free) struct lines lines = { 0 };
-    compare_with_jansson(input, strcspn(input, "\n"));
     while (lines_fill(&lines, stream, WIRE_REQUEST_MAX_BYTES) == 0)
         for (json_t *message; lines_next(&lines, &message); json_decref(message))
             try_message(message);
