@@ -34,30 +34,43 @@ int enforcer_mend(const struct enforcer *enforcer, struct error *err)
                             err);
 }
 
-static void open_tree(struct enforcer *enforcer, const struct enforcer_settings *settings)
+static void open_tree(struct enforcer *enforcer, const struct enforcer_settings *settings,
+                      const json_t *scope)
 {
     enforcer->lock = open(TREE_LOCK_FILE, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     if (enforcer->lock >= 0) /* a shim holds it only while it removes a few folders */
         flock(enforcer->lock, LOCK_SH);
-    enforcer->tree = cgroup_tree_open(settings->name, settings->anchor);
+    enforcer->tree = cgroup_tree_open(settings->name, settings->anchor, scope);
     enforcer->opened = true;
 }
 
-void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings)
+json_t *enforcer_ask_systemd(const struct enforcer *enforcer,
+                             const struct enforcer_settings *settings, pid_t daemon)
 {
-    if (!enforcer->sheltered)
+    return settings->advisory || settings->anchor || enforcer->opened
+               ? json_null()
+               : cgroup_ask_for_scope(settings->name, daemon);
+}
+
+void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings,
+                        const json_t *answer)
+{
+    AUTO_JSON json_t *first_answer = NULL;
+    if (!enforcer->configured) {
         cgroup_outlive_logout(settings->name);
-    enforcer->sheltered = true;
+        answer = first_answer = enforcer_ask_systemd(enforcer, settings, getpid());
+        enforcer->logout_remedy = systemd_logout_remedy();
+    }
+    enforcer->configured = true;
     enforcer->on = !settings->advisory;
     if (enforcer->on && !enforcer->opened)
-        open_tree(enforcer, settings);
+        open_tree(enforcer, settings, answer);
     enforcer->total_cpu_milli = machine_total(settings->machine, RESOURCE_CPU);
     enforcer->processes = settings->processes ?: usual_process_cap();
     free(enforcer->nodes.items);
     enforcer->nodes = card_nodes_list("", settings->hardware, settings->machine);
     struct error ignored; /* the first job meets it again */
     enforcer_mend(enforcer, &ignored);
-    enforcer->logout_remedy = systemd_logout_remedy();
 }
 
 struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch)

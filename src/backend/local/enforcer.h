@@ -9,23 +9,29 @@
 struct enforcer {
     struct cgroup_tree tree;
     int lock; /* on TREE_LOCK_FILE */
-    bool sheltered, opened, on;
+    bool configured, opened, on;
     int64_t total_cpu_milli, processes;
     struct card_nodes nodes;
-    const char *logout_remedy;                /* NULL unless logging out would kill the jobs */
+    const char *logout_remedy; /* NULL unless logging out would kill the jobs */
 };
 
 struct enforcer_settings {
     bool advisory;
-    const char *name;   /* of the tree; the same at each start */
-    const char *anchor; /* as for cgroup_tree_open() */
+    char *name;   /* of the tree; the same at each start */
+    char *anchor; /* as for cgroup_tree_open() */
     const struct hardware *hardware;
     const struct machine *machine;
     int64_t processes; /* 0 for a part of what the kernel allows */
 };
 
-/* Applies to the jobs that start from now on. */
-void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings);
+/* Applies to the jobs that start from now on. The first call, before the daemon serves, may wait
+ * for systemd. Later ones never do: they take the `answer` of enforcer_ask_systemd(). */
+void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings,
+                        const json_t *answer);
+
+/* For a child of the daemon, before a reload: asks systemd for whatever these settings need. */
+json_t *enforcer_ask_systemd(const struct enforcer *enforcer,
+                             const struct enforcer_settings *settings, pid_t daemon);
 
 /* What holds those jobs; no cgroup at the advisory level. */
 const struct cgroup *enforcer_tree(const struct enforcer *enforcer);

@@ -6,6 +6,7 @@
 #include "backend/local/local.h"
 #include "base/log.h"
 #include "host/cgroup/files.h"
+#include "host/cgroup/systemd.h"
 #include "host/exec/confine.h"
 #include "host/exec/environment.h"
 
@@ -36,6 +37,21 @@ static void remember_guest(struct attempt *attempt, struct process_id guest)
         (struct process){ .id = guest };
 }
 
+/* A user's daemon cannot take a process out of a login session, but may ask systemd to. It does
+ * not wait for that: the client asks again, and by then is where the daemon can reach it. */
+static int ask_systemd_to_move(struct attempt *attempt, const char *scope, const char *folder,
+                               struct process_id guest, struct error *err)
+{
+    bool asked = false;
+    for (size_t i = 0; i < attempt->guests.count; i++)
+        asked |= process_id_equal(attempt->guests.items[i].id, guest);
+    if (!asked && systemd_move(scope, folder, guest.pid, false, err) < 0)
+        return error_set(err, EIO, "%s", err->text);
+    if (!asked)
+        remember_guest(attempt, guest);
+    return error_set(err, EBUSY, "systemd has not moved this process into it; try again");
+}
+
 int local_enter(struct backend *backend, const struct launch *launch, struct process_id guest,
                 struct strv *forced, struct strv *defaults, struct error *err)
 {
@@ -46,12 +62,16 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
         return error_set(err, EBUSY, "it is still starting; try again");
     if (record.ended)
         return error_set(err, ESRCH, "it has just ended");
+    AUTO_FREE char *scope = TAKE(record.cgroup.scope); /* or cgroup_add() would wait for systemd */
     /* Where containers have cgroups of their own beneath the job's, so must guests. */
     AUTO_CGROUP struct cgroup beside = cgroup_child(&record.cgroup, "guests");
+    const struct cgroup *cgroup = record.n_parts ? &beside : &record.cgroup;
     if ((record.n_parts && cgroup_create(&beside, &(struct cgroup_settings){ 0 }, err) < 0) ||
-        confine_process(guest, record.n_parts ? &beside : &record.cgroup, false, launch->grant,
-                        &launch->spec->needs, err) < 0)
+        confine_process(guest, cgroup, false, launch->grant, &launch->spec->needs, err) < 0) {
+        if (err->code == EACCES && scope && cgroup->unified)
+            return ask_systemd_to_move(attempt, scope, cgroup->unified, guest, err);
         return error_set(err, EIO, "%s", err->code == ENOENT ? "it has just ended" : err->text);
+    }
     local_give_order(
         backend, launch->id,
         json_pack("{ss si sI}", "op", "enter", "pid", guest.pid, "start", (json_int_t)guest.start));

@@ -82,27 +82,46 @@ static int find_policy_user(const struct config *config, struct identity *ret, s
     return 0;
 }
 
-static void configure_enforcer(struct daemon *daemon)
+static void enforcer_settings_free(struct enforcer_settings *settings)
+{
+    free(settings->name);
+    free(settings->anchor);
+}
+
+static struct enforcer_settings enforcer_settings_of(const struct daemon *daemon)
 {
     struct stat state = stat_or_zero(".");
-    AUTO_FREE char *name =
-        xasprintf("tessel-%" PRIx64 "-%" PRIx64, (uint64_t)state.st_dev, (uint64_t)state.st_ino);
-    AUTO_FREE char *anchor = paths_are_system(daemon->process->paths) ? anchor_read() : NULL;
-    enforcer_configure(&daemon->process->enforcer,
-                       &(struct enforcer_settings){
-                           .advisory = daemon->process->config->enforcement == ENFORCEMENT_ADVISORY,
-                           .name = name,
-                           .anchor = anchor,
-                           .hardware = &daemon->process->hardware,
-                           .machine = sched_machine(daemon->sched),
-                           .processes = daemon->process->config->limits.processes,
-                       });
+    return (struct enforcer_settings){
+        .advisory = daemon->process->config->enforcement == ENFORCEMENT_ADVISORY,
+        .name = xasprintf("tessel-%" PRIx64 "-%" PRIx64, (uint64_t)state.st_dev,
+                          (uint64_t)state.st_ino),
+        .anchor = paths_are_system(daemon->process->paths) ? anchor_read() : NULL,
+        .hardware = &daemon->process->hardware,
+        .machine = sched_machine(daemon->sched),
+        .processes = daemon->process->config->limits.processes,
+    };
+}
+
+static void configure_enforcer(struct daemon *daemon)
+{
+    AUTO(enforcer_settings_free) struct enforcer_settings settings = enforcer_settings_of(daemon);
+    enforcer_configure(&daemon->process->enforcer, &settings,
+                       json_object_get(daemon->process->resolved, "systemd"));
+}
+
+/* In the forked process of a reload, which may turn cgroups on. */
+static json_t *ask_systemd(const struct daemon *daemon, pid_t pid)
+{
+    AUTO(enforcer_settings_free) struct enforcer_settings settings = enforcer_settings_of(daemon);
+    return json_pack("{so}", "systemd",
+                     enforcer_ask_systemd(&daemon->process->enforcer, &settings, pid));
 }
 
 /* A configuration that has been read, and is not yet in force. */
 struct candidate {
     struct daemon *daemon;
     struct connection *asker; /* NULL at the start */
+    pid_t daemon_pid;
     struct config *config;
     struct stat file;
     struct machine *machine;
@@ -142,6 +161,8 @@ static void resolve(void *argument)
     int64_t scratch =
         candidate->machine->totals[RESOURCE_SCRATCH] ?: free_space(candidate->config->scratch_dir);
     lines_write(STDOUT_FILENO, json_pack("{sI}", "scratch", (json_int_t)scratch));
+    if (candidate->asker)
+        lines_write(STDOUT_FILENO, ask_systemd(daemon, candidate->daemon_pid));
 }
 
 /* Takes `machine`. */
@@ -189,6 +210,8 @@ static int take_answers(struct candidate *candidate, const char *failure,
     if (mistake)
         return error_set(err, EIO, "%s", mistake);
     bool has_names = json_object_get(resolved, "roster");
+    if (failure && json_object_get(resolved, "scratch"))
+        return error_set(err, EIO, "asking systemd for cgroups %s; reload again", failure);
     if (failure)
         error_format(err, EIO, "%s: looking up its %s %s; check %s", candidate->config->path,
                      has_names ? "folders" : "users and groups", failure,
@@ -291,7 +314,8 @@ static int request_reload(const struct request *request, json_t **ret, struct er
     (void)ret;
     struct candidate **reloads = daemon_service(request->daemon, &settings_service);
     struct candidate *candidate = xmalloc(sizeof *candidate);
-    *candidate = (struct candidate){ request->daemon, .asker = request->connection };
+    *candidate =
+        (struct candidate){ request->daemon, .asker = request->connection, .daemon_pid = getpid() };
     DL_APPEND(*reloads, candidate);
     if (request_check_unattached(request, "ask that", err) == 0 &&
         read_candidate(candidate, on_reload_answers, err) == 0)

@@ -24,7 +24,7 @@ int cgroup_add(const struct cgroup *cgroup, pid_t pid, struct error *err)
         int result = cgroup_write(folders[i], "cgroup.procs", err, "%d", pid);
         /* A user cannot take a process out of a login session, but may ask systemd to. */
         if (result == -EACCES && cgroup->scope)
-            result = systemd_move(cgroup->scope, folders[i], pid, err);
+            result = systemd_move(cgroup->scope, folders[i], pid, true, err);
         if (result < 0)
             return result;
     }

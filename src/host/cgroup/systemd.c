@@ -34,46 +34,53 @@ static const char *own_bus(void)
     return geteuid() == 0 ? "--system" : "--user";
 }
 
-static int call(const char *const *argv, struct error *err)
+static int call(const char *const *argv, bool wait, struct error *err)
 {
     AUTO_FREE char *runtime = xasprintf("XDG_RUNTIME_DIR=/run/user/%u", geteuid());
+    char *env[] = { runtime, NULL };
+    if (!wait) {
+        pid_t pid = spawn(&(struct spawn){ .argv = argv, .env = env });
+        return pid < 0 ? error_set(err, EACCES, "cannot run busctl: %s", strerror(-pid)) : 0;
+    }
     AUTO_STRBUF struct strbuf said = { 0 };
-    if (spawn_and_read(argv, (char *[]){ runtime, NULL }, &said))
+    if (spawn_and_read(argv, env, &said))
         return 0;
     const char *text = strbuf_text(&said);
     return error_set(err, EACCES, "asking systemd failed: %.*s", (int)strcspn(text, "\n"), text);
 }
 
-static int attach(const char *scope, const char *path_within, pid_t pid, struct error *err)
+static int attach(const char *scope, const char *path_within, pid_t pid, bool wait,
+                  struct error *err)
 {
     AUTO_FREE char *number = xasprintf("%d", pid);
     return call(BUSCTL(own_bus(), "call", MANAGER, "AttachProcessesToUnit", "ssau", scope,
                        path_within, "1", number),
-                err);
+                wait, err);
 }
 
-int systemd_move(const char *scope, const char *folder, pid_t pid, struct error *err)
+int systemd_move(const char *scope, const char *folder, pid_t pid, bool wait, struct error *err)
 {
     const char *within = strstr(folder, scope);
     if (!within)
         return error_set(err, EACCES, "%s is not within %s", folder, scope);
-    return attach(scope, within + strlen(scope), pid, err);
+    return attach(scope, within + strlen(scope), pid, wait, err);
 }
 
-static int start_scope(const char *scope, struct error *err)
+static int start_scope(const char *scope, pid_t pid, struct error *err)
 {
-    AUTO_FREE char *pid = xasprintf("%d", getpid());
+    AUTO_FREE char *number = xasprintf("%d", pid);
     return call(BUSCTL(own_bus(), "call", MANAGER, "StartTransientUnit", "ssa(sv)a(sa(sv))", scope,
                        "fail", "5", "Description", "s", "tessel and its jobs", "Delegate", "b",
                        "true", "TasksMax", "t", "18446744073709551615", "CollectMode", "s",
-                       "inactive-or-failed", "PIDs", "au", "1", pid, "0"),
-                err);
+                       "inactive-or-failed", "PIDs", "au", "1", number, "0"),
+                true, err);
 }
 
-static int await_arrival(const char *scope, struct error *err)
+static int await_arrival(const char *scope, pid_t pid, struct error *err)
 {
+    AUTO_FREE char *proc = xasprintf("/proc/%d", pid);
     for (int waited = 0; waited < MOVE_PATIENCE_MS; waited += RETRY_MS) {
-        AUTO_FREE char *membership = cgroup_read("/proc/self", "cgroup");
+        AUTO_FREE char *membership = cgroup_read(proc, "cgroup");
         if (strstr(membership, scope))
             return 0;
         clock_sleep_ms(RETRY_MS);
@@ -102,7 +109,7 @@ int systemd_linger(struct error *err)
     if (call((const char *const[]){ "busctl", "--system", "--allow-interactive-authorization=no",
                                     "call", LOGIND, "SetUserLinger", "ubb", uid, "true", "false",
                                     NULL },
-             err) < 0)
+             true, err) < 0)
         return error_set(err, EPERM, "jobs with cgroups would end at logout, unless you linger; %s",
                          err->text);
     log_line("enabled lingering for %s, so that jobs outlive a logout", name_of(geteuid()));
@@ -166,7 +173,7 @@ static int check_own_manager(struct error *err)
     return systemd_linger(err) == 0 || systemd_ties_us_to_login() ? 0 : error_result(err);
 }
 
-int systemd_enter_scope(const char *scope, const char *leaf, struct error *err)
+int systemd_enter_scope(const char *scope, const char *leaf, pid_t pid, struct error *err)
 {
     if (geteuid() != 0 && check_own_manager(err) < 0)
         return error_result(err);
@@ -174,8 +181,8 @@ int systemd_enter_scope(const char *scope, const char *leaf, struct error *err)
     /* The old scope may end between the two requests. */
     for (int tries = 0; tries < SCOPE_TRIES; tries++) {
         struct error ignored;
-        if (start_scope(scope, err) == 0 || attach(scope, within, getpid(), &ignored) == 0)
-            return await_arrival(scope, err);
+        if (start_scope(scope, pid, err) == 0 || attach(scope, within, pid, true, &ignored) == 0)
+            return await_arrival(scope, pid, err);
     }
     return error_result(err);
 }

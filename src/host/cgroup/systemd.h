@@ -1,7 +1,7 @@
 /* systemd.h - asking systemd, through busctl, for a subtree of cgroups that outlives a logout.
  *
  * Root asks the system's manager, and anybody else their own. A request takes 5 s at most, or 25 s
- * if it is to linger. */
+ * if it is to linger, so the daemon's loop never waits for one. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,13 +17,15 @@
 
 bool systemd_is_running(void);
 
-/* Moves this process into a delegated scope: a new one, or the folder `leaf` of one that an earlier
- * process left with jobs in it. A user's manager is made to linger first; if it may not, and
- * this process would outlive a logout where it is, it stays there and this fails with EPERM. */
-int systemd_enter_scope(const char *scope, const char *leaf, struct error *err);
+/* Moves this process, or its parent, into a delegated scope: a new one, or the folder `leaf` of one
+ * that an earlier process left with jobs in it. A user's manager is made to linger first; if it may
+ * not, and this process would outlive a logout where it is, it stays there and this fails with
+ * EPERM. */
+int systemd_enter_scope(const char *scope, const char *leaf, pid_t pid, struct error *err);
 
-/* To a folder within that scope. */
-int systemd_move(const char *scope, const char *folder, pid_t pid, struct error *err);
+/* To a folder within that scope. Without `wait`, it returns once busctl has started; the caller
+ * reaps that, and a refusal goes to its stderr. */
+int systemd_move(const char *scope, const char *folder, pid_t pid, bool wait, struct error *err);
 
 /* Whether this process is in a session that is killed at logout, or in a user's manager, which may
  * then stop the unit or stop itself. */

@@ -27,12 +27,18 @@ static char *unified_base(const struct cgroup_view *view)
     return base;
 }
 
-static bool holds_others(const char *base)
+/* Than this process and `daemon`, which may be the same. */
+static bool holds_others(const char *base, pid_t daemon)
 {
+    if (!cgroup_file_exists(base, "cgroup.type")) /* the root, where the rule does not apply */
+        return false;
     AUTO_FREE char *pids = cgroup_read(base, "cgroup.procs");
-    AUTO_FREE char *only_self = xasprintf("%d\n", getpid());
-    bool is_root = !cgroup_file_exists(base, "cgroup.type"); /* where the rule does not apply */
-    return !is_root && *pids && strcmp(pids, only_self) != 0;
+    for (char *rest = pids, *line; *(line = strsep(&rest, "\n")) && rest;) {
+        long pid = strtol(line, NULL, 10);
+        if (pid != getpid() && pid != daemon)
+            return true;
+    }
+    return false;
 }
 
 static void step_aside(const char *base)
@@ -69,7 +75,7 @@ static int claim_controller(const struct opening *opening, const char *folder, e
     if (!cgroup_file_has_word(base, "cgroup.controllers", control_name(control)))
         return error_set(err, ENOTSUP, "%s is not given the %s controller", base,
                          control_name(control));
-    if (holds_others(base))
+    if (holds_others(base, getpid()))
         return error_set(err, EBUSY, "%s holds other processes", base);
     step_aside(base);
     return cgroup_enable(base, control_name(control), err)
@@ -161,11 +167,11 @@ struct cgroup_tree cgroup_tree_open_in(const struct cgroup_view *view, const cha
 }
 
 /* A service that left its unit would be lost to whoever manages it. */
-static bool should_ask_for_scope(const char *base)
+static bool should_ask_for_scope(const char *base, pid_t daemon)
 {
     if (getenv("INVOCATION_ID") && (!base || ends_with(base, ".service")))
         return false;
-    return !base || !is_delegated(base) || holds_others(base) || access(base, W_OK) < 0;
+    return !base || !is_delegated(base) || holds_others(base, daemon) || access(base, W_OK) < 0;
 }
 
 static char *own_base(void)
@@ -181,9 +187,9 @@ void cgroup_outlive_logout(const char *name)
     AUTO_FREE char *first_base = own_base();
     AUTO_FREE char *scope = xasprintf("%s.scope", name);
     struct error ignored; /* systemd_logout_remedy() tells how it went */
-    if (!should_ask_for_scope(first_base)) {
+    if (!should_ask_for_scope(first_base, getpid())) {
         systemd_linger(&ignored);
-    } else if (systemd_enter_scope(scope, LEAF, &ignored) == 0) {
+    } else if (systemd_enter_scope(scope, LEAF, getpid(), &ignored) == 0) {
         AUTO_FREE char *base = own_base();
         if (base) /* the next daemon enters by that leaf, at whatever level it runs */
             step_aside(base);
@@ -197,7 +203,19 @@ static char *users_unit(const char *base)
                                                             : NULL;
 }
 
-struct cgroup_tree cgroup_tree_open(const char *name, const char *anchor)
+json_t *cgroup_ask_for_scope(const char *name, pid_t daemon)
+{
+    AUTO_FREE char *base = own_base();
+    AUTO_FREE char *scope = xasprintf("%s.scope", name);
+    struct error err;
+    if (!systemd_is_running() || !should_ask_for_scope(base, daemon))
+        return json_object();
+    if (systemd_enter_scope(scope, LEAF, daemon, &err) == 0)
+        return json_pack("{sb}", "entered", true);
+    return json_pack("{si so}", "code", err.code, "text", json_from_text(err.text));
+}
+
+struct cgroup_tree cgroup_tree_open(const char *name, const char *anchor, const json_t *scope)
 {
     AUTO(cgroup_view_free) struct cgroup_view view = cgroup_view_read("");
     if (anchor) {
@@ -207,17 +225,12 @@ struct cgroup_tree cgroup_tree_open(const char *name, const char *anchor)
     if (anchor || !systemd_is_running())
         return cgroup_tree_open_in(&view, name);
 
-    AUTO_FREE char *first_base = unified_base(&view);
-    AUTO_FREE char *scope = xasprintf("%s.scope", name);
-    struct opening opening = { &view, name, .delegated = first_base && is_delegated(first_base) };
-    if (should_ask_for_scope(first_base) &&
-        systemd_enter_scope(scope, LEAF, &opening.refusal) == 0) {
-        opening.delegated = true;
-        opening.refusal.code = 0;
-        free(view.membership);
-        view.membership = cgroup_read("/proc/self", "cgroup");
-    }
-    AUTO_FREE char *base = opening.base = unified_base(&view);
+    AUTO_FREE char *base = unified_base(&view);
+    struct opening opening = { &view, name, base,
+                               .delegated =
+                                   json_get_bool(scope, "entered") || (base && is_delegated(base)),
+                               .refusal.code = (int)json_get_int(scope, "code") };
+    json_copy_text(scope, "text", opening.refusal.text, sizeof opening.refusal.text);
     struct cgroup_tree tree = open_tree(&opening);
     tree.cgroup.scope = opening.delegated ? users_unit(base) : NULL;
     return tree;

@@ -22,10 +22,15 @@ struct cgroup_tree {
  * place. For any level of enforcement, and before cgroup_tree_open() with the same name. */
 void cgroup_outlive_logout(const char *name);
 
-/* Takes what it can get, which may be nothing. `anchor` is NULL, or what cgroup_anchor() gave in
- * another process, beneath whose cgroups the tree then goes. */
-struct cgroup_tree cgroup_tree_open(const char *name, const char *anchor);
-/* The same within a view, and without asking systemd. */
+/* Has systemd move the daemon into a scope of its own, if it needs one for its tree. This blocks,
+ * so the caller may be a child of the daemon. Returns how it went. */
+json_t *cgroup_ask_for_scope(const char *name, pid_t daemon);
+
+/* Takes what it can get, which may be nothing, and never waits. `anchor` is what cgroup_anchor()
+ * gave in another process, beneath whose cgroups the tree then goes. Otherwise it is NULL, and
+ * `scope` is from cgroup_ask_for_scope(). */
+struct cgroup_tree cgroup_tree_open(const char *name, const char *anchor, const json_t *scope);
+/* The same within a view, and with no regard to systemd. */
 struct cgroup_tree cgroup_tree_open_in(const struct cgroup_view *view, const char *name);
 
 /* Makes the tree again if it was removed, and sets its weight among its neighbours. */
