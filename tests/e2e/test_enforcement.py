@@ -226,35 +226,16 @@ def test_a_cap_too_small_to_start_in_ends_as_out_of_memory(c, how, cap):
     assert client.wait(PATIENCE) == (-signal.SIGKILL if how == "run" else 0)
 
 
-def test_a_cgroup_that_is_used_again_is_as_new(c, how):
-    """Each job waits for the one before, and shows its folder's inode and its cap."""
+def test_what_root_changes_in_a_jobs_cgroup_is_not_passed_on(c, how):
     holder = c.occupy("-c", 8)
-    tree = c.cgroups_of(holder)["memory"].parent
-    cap_file = "memory.max" if (tree / "memory.max").exists() else "memory.limit_in_bytes"
-    show = f"cd {tree}/job-$TESSEL_JOB_ID.*; echo $(stat -c %i .) $(cat {cap_file})"
-    hog = "dd if=/dev/zero of=/dev/null bs=48M count=1 2>/dev/null"
-    plan = [(64, hog), (64, ":"), (64, ":"), (32, ":"), (64, HOG), (64, ":")] * 2
-    jobs = [c.begin(how, "-c", 8, "-m", f"{cap}M", "--shell",
-                    f"({show}) > shown$TESSEL_JOB_ID; {work}")[0] for cap, work in plan]
+    tree = c.cgroups_of(holder)["pids"].parent
+    script = f"cd {tree}/job-$TESSEL_JOB_ID.*; cat pids.max >> {c.dir}/caps; echo 77 > pids.max"
+    jobs = [c.begin(how, "-c", 8, "--shell", script)[0] for _ in range(6)]
     c.end(holder)
-    inodes = set()
-    for (cap, work), job in zip(plan, jobs):
-        ended = c.outcome(job)
-        inode, shown_cap = map(int, read_line(c.dir / f"shown{job}").split())
-        inodes.add(inode)
-        assert shown_cap == cap << 20
-        assert ended["state"] == ("failed" if work == HOG else "done")
-        assert (ended["used"]["mem_peak"] > 40 << 20) == (work != ":")
-    assert len(inodes) < len(plan) or cap_file == "memory.max"
-    eventually(lambda: not [*tree.glob("job-*"), *tree.glob("spare-*")])
-
-
-def test_a_memory_cap_that_root_has_changed_is_not_passed_on(c):
-    tree = c.cgroups_of(c.occupy())["memory"].parent
-    cap_file = "memory.max" if (tree / "memory.max").exists() else "memory.limit_in_bytes"
-    script = f"cd {tree}/job-$TESSEL_JOB_ID.*; cat {cap_file}; echo 32M > {cap_file}"
-    for _ in range(4):
-        assert int(c("run", "-m", "64M", "--shell", script).stdout) == 64 << 20
+    assert {c.outcome(job)["state"] for job in jobs} == {"done"}
+    caps = (c.dir / "caps").read_text().split()
+    assert len(caps) == 6 and "77" not in caps
+    eventually(lambda: not any(it.is_dir() for it in tree.iterdir()))
 
 
 def test_the_cgroup_of_a_run_goes_even_if_the_daemon_never_hears_of_its_end(c):

@@ -111,3 +111,39 @@ def test_where_nothing_outlives_a_logout_it_is_said(user):
     pid = user.pid_in("pid")
     login.log_out()
     eventually(lambda: not is_alive(pid))
+
+
+@pytest.fixture
+def slow_busctl(user):
+    """While the user's file "slow" exists, busctl makes "waiting" and waits."""
+    real = Path("/usr/bin/busctl").rename("/usr/bin/busctl.real")
+    wrapper = Path("/usr/bin/busctl")
+    wrapper.write_text(f"#!/bin/sh\nwhile [ -e {user.dir}/slow ]; do : > {user.dir}/waiting; "
+                       f'sleep 0.1; done\nexec {real} "$@"\n')
+    wrapper.chmod(0o755)
+    yield
+    (user.dir / "slow").unlink(missing_ok=True)
+    real.rename(wrapper)
+
+
+def test_the_daemon_serves_while_systemd_is_slow(user, slow_busctl):
+    def succeeds_beside_status(*words):
+        user.open("slow")
+        client = user.spawn(*words)
+        eventually((user.dir / "waiting").exists)
+        user("status")
+        (user.dir / "slow").unlink()
+        assert client.wait(PATIENCE) == 0
+        (user.dir / "waiting").unlink()
+
+    set_up_logind()
+    login = Login(user)
+    make_advisory(login)
+    login.type("tessel daemon start")
+    assert level(user) == "advisory"
+    (user.dir / ".config/tessel/config.yaml").unlink()
+    succeeds_beside_status("config", "reload")
+    assert level(user) == "cgroup v2"
+    login.type(SUBMIT)
+    user.pid_in("pid")
+    succeeds_beside_status("exec", 1, "true")
