@@ -140,7 +140,7 @@ class Soak:
             finally:
                 over.set()
             striker.result()
-        time.sleep(1.5)  # for spare shims to go
+        time.sleep(1.5)  # for idle shims to go
         process = Path(f"/proc/{self.ask('daemon', 'start')['pid']}")
         pages = int((process / "statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6, len(list((process / "fd").iterdir()))

@@ -9,8 +9,8 @@
 #include "base/os/file.h"
 #include "host/exec/record.h"
 
-#define SPARES_FOLDER "spares"
-enum { SPARES_MAX = 16 };
+#define POOL_FOLDER "spares"
+enum { POOL_MAX = 16 };
 
 struct pair {
     char *record, *pipe;
@@ -28,10 +28,10 @@ static struct pair pair_of(struct attempt_id id)
                           record_path(id.job, id.number, PIPE_SUFFIX) };
 }
 
-static struct pair spare_pair(int index)
+static struct pair pooled_pair(int index)
 {
-    return (struct pair){ xasprintf(SPARES_FOLDER "/%d", index),
-                          xasprintf(SPARES_FOLDER "/%d" PIPE_SUFFIX, index) };
+    return (struct pair){ xasprintf(POOL_FOLDER "/%d", index),
+                          xasprintf(POOL_FOLDER "/%d" PIPE_SUFFIX, index) };
 }
 
 static void remove_pair(const struct pair *pair)
@@ -53,16 +53,16 @@ static int make_pair(const struct pair *pair, int flags)
 
 int attempt_files_init(struct error *err)
 {
-    mkdir(SPARES_FOLDER, 0700);
+    mkdir(POOL_FOLDER, 0700);
     return make_folders(ATTEMPTS_FOLDER, 0700, err);
 }
 
-void attempt_files_make(struct spare_files *spares, struct attempt_id id)
+void attempt_files_make(struct file_pool *pool, struct attempt_id id)
 {
     AUTO(pair_free) struct pair own = pair_of(id);
     AUTO(pair_free)
-    struct pair spare = spares->count ? spare_pair(--spares->count) : (struct pair){ 0 };
-    if (!spare.record || !move_pair(&spare, &own))
+    struct pair pooled = pool->count ? pooled_pair(--pool->count) : (struct pair){ 0 };
+    if (!pooled.record || !move_pair(&pooled, &own))
         make_pair(&own, O_TRUNC);
 }
 
@@ -88,12 +88,12 @@ static bool empty_if_unused(const struct pair *pair)
     return record >= 0;
 }
 
-void attempt_files_remove(struct spare_files *spares, struct attempt_id id)
+void attempt_files_remove(struct file_pool *pool, struct attempt_id id)
 {
     AUTO(pair_free) struct pair own = pair_of(id);
-    AUTO(pair_free) struct pair spare = spare_pair(spares->count);
-    if (spares->count < SPARES_MAX && empty_if_unused(&own) && move_pair(&own, &spare))
-        spares->count++;
+    AUTO(pair_free) struct pair pooled = pooled_pair(pool->count);
+    if (pool->count < POOL_MAX && empty_if_unused(&own) && move_pair(&own, &pooled))
+        pool->count++;
     else
         remove_pair(&own);
 }

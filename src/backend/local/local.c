@@ -130,8 +130,7 @@ static void settle(struct attempt *attempt, bool shim_just_died)
 {
     unwatch(attempt);
     AUTO_RECORD struct record record;
-    shims_give_back(attempt->local->shims, attempt->ticket);
-    attempt->ticket = (struct shim_ticket){ 0 };
+    shims_give_back(attempt->local->shims, attempt->id.job);
     int result = local_read_record(attempt, &record);
     if (is_shortage(result))
         settle_later(attempt);
@@ -161,7 +160,7 @@ static const char *prepare(struct backend *backend, struct attempt_id id)
         local->stray = attempt_files_find_stray(&local->attempts, false);
     if (local->stray)
         return process_boot_id();
-    attempt_files_make(&local->spares, id);
+    attempt_files_make(&local->pool, id);
     shims_warm_up(local->shims); /* it starts while the daemon commits */
     return process_boot_id();
 }
@@ -200,7 +199,7 @@ static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
     }
     if (control < 0 || make_cgroup(attempt, cgroup, launch, err) < 0)
         return error_result(err);
-    return shims_launch(attempt->local->shims, launch, control, client, &attempt->ticket, err);
+    return shims_launch(attempt->local->shims, launch, control, client, err);
 }
 
 static void start(struct backend *backend, const struct launch *launch, int client)
@@ -227,7 +226,7 @@ static void release(struct backend *backend, int64_t job)
     if (trouble)
         report_unstarted(attempt, trouble);
     else
-        shims_release(local->shims, attempt->ticket);
+        shims_release(local->shims, attempt->id.job);
 }
 
 static int recover(struct backend *backend, struct attempt_id id, const char *boot_id,
@@ -263,7 +262,7 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
 
 static void forget(struct backend *backend, struct attempt_id id)
 {
-    attempt_files_remove(&((struct local *)backend)->spares, id);
+    attempt_files_remove(&((struct local *)backend)->pool, id);
 }
 
 void local_give_order(struct backend *backend, int64_t job, json_t *order)

@@ -12,7 +12,7 @@ struct local {
     struct backend backend;
     struct event_base *loop;
     struct shims *shims;
-    struct spare_files spares;
+    struct file_pool pool;
     int64_t stray; /* a job that runs unknown to the database; 0 for none, -1 before a look */
     char *state_dir;
     struct enforcer *enforcer;
@@ -26,7 +26,6 @@ struct attempt {
     struct attempt_id id;
     int control; /* the pipe's writing end, which polls as an error once the shim is gone */
     struct event *watch;
-    struct shim_ticket ticket;
     struct process_id reaper; /* read from the record when first needed */
     struct processes guests;  /* that came in by `tessel exec`, under this daemon */
     int sweeps;

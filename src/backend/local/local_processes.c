@@ -8,7 +8,7 @@
 #include "host/cgroup/files.h"
 #include "host/cgroup/systemd.h"
 #include "host/exec/confine.h"
-#include "host/exec/environment.h"
+#include "host/exec/record.h"
 
 enum { ANCESTORS_MAX = 1024 };
 

@@ -18,8 +18,8 @@
 enum { CHANNELS_MAX = 32, KEPT_MS = 500 };
 
 struct channel {
-    int socket;      /* -1 for none */
-    uint64_t ticket; /* 0 while its shim is spare */
+    int socket;  /* -1 for none */
+    int64_t job; /* 0 while its shim is idle */
     int64_t used_at;
 };
 
@@ -28,7 +28,6 @@ struct shims {
     int log; /* their stderr, whatever the daemon's is */
     int nothing;
     struct channel channels[CHANNELS_MAX];
-    uint64_t tickets;
     struct event *timer;
 };
 
@@ -102,16 +101,16 @@ static pid_t spawn_shim(const struct shims *shims, const char *const *argv, int 
     });
 }
 
-static struct channel *find_spare(struct shims *shims)
+static struct channel *find_idle(struct shims *shims)
 {
     EACH_CHANNEL(it, shims)
-        if (it->socket >= 0 && !it->ticket)
+        if (it->socket >= 0 && !it->job)
             return it;
     return NULL;
 }
 
 /* In the place of the one that has been busy longest, if there is no other. */
-static int add_spare(struct shims *shims)
+static int add_idle(struct shims *shims)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -134,19 +133,19 @@ static int add_spare(struct shims *shims)
 
 void shims_warm_up(struct shims *shims)
 {
-    if (!find_spare(shims))
-        add_spare(shims);
+    if (!find_idle(shims))
+        add_idle(shims);
 }
 
-/* A spare may have exited, but a new one must not have. */
-static int hand_to_any(struct shims *shims, const int *fds, struct shim_ticket *ret)
+/* An idle one may have exited, but a new one must not have. */
+static int hand_to_any(struct shims *shims, const int *fds, int64_t job)
 {
     for (;;) {
-        bool fresh = !find_spare(shims);
-        int result = fresh ? add_spare(shims) : 0;
-        struct channel *channel = find_spare(shims);
+        bool fresh = !find_idle(shims);
+        int result = fresh ? add_idle(shims) : 0;
+        struct channel *channel = find_idle(shims);
         if (result == 0 && (result = fds_send(channel->socket, fds, SHIM_ATTEMPT_FDS)) == 0) {
-            channel->ticket = ret->number = ++shims->tickets;
+            channel->job = job;
             channel->used_at = clock_steady_ms();
             return 0;
         }
@@ -163,13 +162,13 @@ static int cannot_start(const struct shims *shims, int result, struct error *err
 }
 
 int shims_launch(struct shims *shims, const struct launch *launch, int control, int client,
-                 struct shim_ticket *ret, struct error *err)
+                 struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
     launch_write(&text, launch);
     AUTO_CLOSE int input = file_in_memory(&text);
     const int fds[SHIM_ATTEMPT_FDS] = { control, client < 0 ? shims->nothing : client, input };
-    int result = input < 0 ? input : hand_to_any(shims, fds, ret);
+    int result = input < 0 ? input : hand_to_any(shims, fds, launch->id);
     if (result == 0)
         return 0;
     EACH_CHANNEL(it, shims) /* it may be descriptors that are short */
@@ -177,17 +176,17 @@ int shims_launch(struct shims *shims, const struct launch *launch, int control, 
     return cannot_start(shims, result, err);
 }
 
-void shims_release(struct shims *shims, struct shim_ticket ticket)
+void shims_release(struct shims *shims, int64_t job)
 {
     EACH_CHANNEL(it, shims)
-        if (it->ticket == ticket.number && send(it->socket, "", 1, MSG_NOSIGNAL) < 0)
+        if (it->job == send(it->socket, "", 1, MSG_NOSIGNAL) < 0)
             drop_fd(&it->socket); /* upon which it gives up */
 }
 
-void shims_give_back(struct shims *shims, struct shim_ticket ticket)
+void shims_give_back(struct shims *shims, int64_t job)
 {
     EACH_CHANNEL(it, shims)
-        if (ticket.number && it->ticket == ticket.number)
+        if (job && it->job == job)
             *it = (struct channel){ it->socket, .used_at = clock_steady_ms() };
 }
 

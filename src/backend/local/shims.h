@@ -11,11 +11,6 @@
 struct event_base;
 struct shims;
 
-/* To a shim that has an attempt; { 0 } if it is to exit after that. */
-struct shim_ticket {
-    uint64_t number;
-};
-
 int shims_new(struct event_base *loop, const char *state_dir, struct shims **ret,
               struct error *err);
 /* Takes NULL. */
@@ -25,11 +20,11 @@ void shims_free(struct shims *shims);
 void shims_warm_up(struct shims *shims);
 /* `control` and `client` stay open in the caller; `client` may be -1. */
 int shims_launch(struct shims *shims, const struct launch *launch, int control, int client,
-                 struct shim_ticket *ret, struct error *err);
+                 struct error *err);
 /* For a held launch. */
-void shims_release(struct shims *shims, struct shim_ticket ticket);
-/* It has let go of its attempt. */
-void shims_give_back(struct shims *shims, struct shim_ticket ticket);
+void shims_release(struct shims *shims, int64_t job);
+/* The job's shim has let go of it, and may take another. */
+void shims_give_back(struct shims *shims, int64_t job);
 
 /* Starts one that kills what a dead one has left. */
 int shims_sweep(const struct shims *shims, int64_t job, const char *record, int control,

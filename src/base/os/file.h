@@ -37,3 +37,7 @@ static inline void close_folder(DIR **folder)
     if (*folder)
         closedir(*folder);
 }
+
+/* Makes a new file's name survive a power cut: syncs each folder that leads to it, up to the
+ * working directory or the top of its file system. One that cannot be read is passed over. */
+void sync_parent_folders(const char *path);

@@ -1,9 +1,11 @@
 #include "host/cgroup/files.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/os/file.h"
@@ -72,4 +74,20 @@ int cgroup_enable(const char *folder, const char *controller, struct error *err)
     if (cgroup_file_has_word(folder, "cgroup.subtree_control", controller))
         return 0;
     return cgroup_write(folder, "cgroup.subtree_control", err, "+%s", controller);
+}
+
+void cgroup_walk(const char *folder, struct strv *out)
+{
+    /* A folder has two links, and one more for each folder in it. */
+    struct stat info;
+    DIR *entries = stat(folder, &info) == 0 && info.st_nlink != 2 ? opendir(folder) : NULL;
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+            continue;
+        AUTO_FREE char *child = xasprintf("%s/%s", folder, entry->d_name);
+        cgroup_walk(child, out);
+    }
+    if (entries)
+        closedir(entries);
+    strv_add(out, folder);
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text/strv.h"
 
 /* The caller frees it. Empty if it cannot be read. */
 NEVER_NULL char *cgroup_read(const char *folder, const char *name);
@@ -23,3 +24,6 @@ int cgroup_write(const char *folder, const char *name, struct error *err, const 
 
 /* Gives the cgroups beneath a v2 folder this controller. */
 int cgroup_enable(const char *folder, const char *controller, struct error *err);
+
+/* Appends the folder and all beneath it, such as a container runtime makes, deepest first. */
+void cgroup_walk(const char *folder, struct strv *out);

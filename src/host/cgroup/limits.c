@@ -5,7 +5,6 @@
 #include "host/cgroup/cgroup.h"
 #include "host/cgroup/devices.h"
 #include "host/cgroup/files.h"
-#include "host/cgroup/walk.h"
 
 enum { PERIOD_US = 100000, QUOTA_MIN_US = 1000, V1_SHARES_OF_100 = 1024 };
 

@@ -12,7 +12,6 @@
 #include "host/cgroup/files.h"
 #include "host/cgroup/mounts.h"
 #include "host/cgroup/systemd.h"
-#include "host/cgroup/walk.h"
 
 /* A process that is stuck in a driver or on a file server never freezes. */
 enum { FREEZE_PATIENCE_MS = 200 };

@@ -4,7 +4,6 @@
 
 #include "host/cgroup/cgroup.h"
 #include "host/cgroup/files.h"
-#include "host/cgroup/walk.h"
 
 int64_t cgroup_cpu_ms(const struct cgroup *cgroup)
 {

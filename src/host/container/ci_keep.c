@@ -11,7 +11,7 @@
 #include "host/container/enclose.h"
 #include "host/exec/ci.h"
 #include "host/exec/command.h"
-#include "host/exec/environment.h"
+#include "host/exec/record.h"
 
 static _Noreturn void become_executor(const struct keeper *keeper, const struct cgroup *cgroup,
                                       int socket)

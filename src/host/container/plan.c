@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/exec/command.h"
-#include "host/exec/environment.h"
+#include "host/exec/record.h"
 
 static bool has_card(const struct keeper *keeper, size_t part, size_t position)
 {

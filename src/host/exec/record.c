@@ -4,6 +4,8 @@
 
 #include "base/os/file.h"
 #include "base/os/lines.h"
+#include "host/exec/command.h"
+#include "model/mark.h"
 
 enum { RECORD_VERSION = 1, RECORD_MAX_BYTES = 1 << 20 };
 
@@ -127,4 +129,15 @@ struct record record_from_json(const json_t *json)
     struct record record = { .outcome = OUTCOME_UNKNOWN };
     read_line(json, &record);
     return record;
+}
+
+void job_environment(const struct launch *launch, const struct record *record,
+                     const char *state_dir, struct strv *forced, struct strv *defaults)
+{
+    launch_environment(launch, forced, defaults);
+    strv_add_owned(forced, mark_format(launch->id, record->shim, state_dir));
+    if (!*record->scratch)
+        return;
+    strv_add_owned(forced, xasprintf("TMPDIR=%s", record->scratch));
+    strv_add_owned(forced, xasprintf(SCRATCH_VARIABLE "%s", record->scratch));
 }

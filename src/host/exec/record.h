@@ -11,6 +11,7 @@
 #include "base/os/process.h"
 #include "host/cgroup/cgroup.h"
 #include "model/job.h"
+#include "model/launch.h"
 
 /* A shim's descriptors. Each attempt comes over the channel as three: its pipe, its client or else
  * any, and a file with its launch. A byte follows to release a held one. */
@@ -61,3 +62,7 @@ struct cgroup record_part_cgroup(const struct record *record, size_t part);
 /* What a mark holds, with the cgroup; and back. */
 json_t *record_to_json(const struct record *record);
 struct record record_from_json(const json_t *json);
+
+/* As launch_environment(), with the mark and the scratch folder that the record gives. */
+void job_environment(const struct launch *launch, const struct record *record,
+                     const char *state_dir, struct strv *forced, struct strv *defaults);

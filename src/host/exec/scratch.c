@@ -12,7 +12,6 @@
 #include "base/map.h"
 #include "base/os/file.h"
 #include "base/os/identity.h"
-#include "host/exec/durable.h"
 
 #define PREFIX "tessel-"
 
@@ -35,7 +34,7 @@ static int note_place(const char *parent, const char *tag, struct error *err)
     AUTO_FREE char *link = xasprintf(SCRATCH_PLACES_FOLDER "/%s", tag);
     mkdir(SCRATCH_PLACES_FOLDER, 0700);
     if (symlink(parent, link) == 0)
-        durable_sync_parents(link);
+        sync_parent_folders(link);
     else if (errno != EEXIST)
         return error_set(err, EIO, "cannot make %s in the state folder: %m", link);
     return 0;

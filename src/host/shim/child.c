@@ -34,7 +34,7 @@ int child_open_output(struct shim *shim, struct error *err)
     const struct launch *launch = shim->launch;
     if (!launch->spec->output) {
         snprintf(shim->record.log, sizeof shim->record.log, "%s", launch->log);
-        return output_open(&shim->scribe.output, launch, err);
+        return output_open(&shim->writer.output, launch, err);
     }
     if ((shim->copier = copier_start(launch, err)) < 0)
         return error_result(err);

@@ -160,7 +160,7 @@ static void take_note(struct shim *shim, struct init_note *note, pid_t sender)
         reason_set(&outcome->reason, REASON_START_FAILED, "%s", note->text);
         outcome->exit_code = note->status & 0xFF;
         shim->first_ended = true;
-        scribe_say(&shim->scribe, note->text);
+        writer_say(&shim->writer, note->text);
     } else if (note->kind == NOTE_ENDED) {
         outcome_set_status(outcome, note->status);
         shim->first_ended = true;

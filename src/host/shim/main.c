@@ -18,7 +18,7 @@
 #include "model/mark.h"
 
 /* What lasts from one attempt to the next. */
-struct post {
+struct shim_process {
     const char *state_dir;
     pid_t daemon;
     struct process_id self;
@@ -41,7 +41,7 @@ static int begin(struct shim *shim, struct process_id self, const struct starter
     if (shim->record_fd < 0 || record_read(path, &shim->record) < 0)
         return error_set(err, EIO, "cannot open %s: %m", path);
     shim->record.shim = self;
-    shim->scribe.samples_path = launch->samples;
+    shim->writer.samples_path = launch->samples;
     shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
     shim->record.gid = launch->owner ? launch->owner->gid : getegid();
     shim->family.cgroup = &shim->record.cgroup;
@@ -62,12 +62,12 @@ static void remove_tree_if_abandoned(const struct cgroup *tree)
     cgroup_remove_namesakes(tree, 1);
 }
 
-static void note_tree(struct post *post, const struct cgroup *cgroup)
+static void note_tree(struct shim_process *process, const struct cgroup *cgroup)
 {
     if (!cgroup_is_set(cgroup))
         return;
-    cgroup_free(&post->tree);
-    post->tree = cgroup_parent(cgroup);
+    cgroup_free(&process->tree);
+    process->tree = cgroup_parent(cgroup);
 }
 
 /* A client is woken first, or it would wait for the daemon's CPU. It stays until it is hung up on,
@@ -91,19 +91,19 @@ static void report_no_start(struct shim *shim, const struct error *err)
 }
 
 /* Returns whether it can take another. */
-static bool run(struct post *post, int launch_file)
+static bool run(struct shim_process *process, int launch_file)
 {
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     struct shim shim = {
         .launch = &owned.launch,
-        .state_dir = post->state_dir,
+        .state_dir = process->state_dir,
         .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
-        .scribe = SCRIBE_IDLE,
+        .writer = WRITER_IDLE,
         .copier = -1,
         .client = -1,
     };
-    shim.scribe.record = &shim.record;
+    shim.writer.record = &shim.record;
     struct error err;
     int result = read_launch(launch_file, &owned, &err);
     close(launch_file);
@@ -111,15 +111,15 @@ static bool run(struct post *post, int launch_file)
                                     : owned.spec.attached  ? &attached_starter
                                                            : &child_starter;
     if (result == 0)
-        result = begin(&shim, post->self, starter, &err);
-    note_tree(post, &shim.record.cgroup);
+        result = begin(&shim, process->self, starter, &err);
+    note_tree(process, &shim.record.cgroup);
     if (result == 0)
         supervise(&shim, starter);
     if (shim.containers.keeper_failed)
         containers_remove(&shim.record, owned.launch.id);
     bool clean = result == 0 && starter != &contained_starter;
     shim_remove_cgroup(&shim.record);
-    clean &= settle_files(&shim);
+    clean &= shim_await_files(&shim);
     /* Before the report, upon which the daemon may send the next. */
     if (!clean)
         close(SHIM_CHANNEL_FD);
@@ -127,9 +127,9 @@ static bool run(struct post *post, int launch_file)
         report_end(&shim, starter);
     else
         report_no_start(&shim, &err);
-    if (getppid() != post->daemon) /* a daemon that is there commits the outcome at once */
+    if (getppid() != process->daemon) /* a daemon that is there commits the outcome at once */
         fsync(shim.record_fd);
-    scribe_free(&shim.scribe);
+    writer_free(&shim.writer);
     lines_free(&shim.orders);
     record_free(&shim.record);
     family_free(&shim.family);
@@ -138,7 +138,7 @@ static bool run(struct post *post, int launch_file)
 }
 
 /* With the lowest descriptors free, an attempt's come to lie where they belong. */
-static void serve(struct post *post)
+static void serve(struct shim_process *process)
 {
     int fds[SHIM_ATTEMPT_FDS];
     fcntl(SHIM_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
@@ -146,7 +146,7 @@ static void serve(struct post *post)
         close(SHIM_CONTROL_FD);
         close(SHIM_CLIENT_FD);
         close_from(SHIM_CHANNEL_FD + 1);
-    } while (fds_receive(SHIM_CHANNEL_FD, fds, COUNT_OF(fds)) == 0 && run(post, fds[2]));
+    } while (fds_receive(SHIM_CHANNEL_FD, fds, COUNT_OF(fds)) == 0 && run(process, fds[2]));
 }
 
 int main(int argc, char **argv)
@@ -163,16 +163,16 @@ int main(int argc, char **argv)
     inherit_apply_signals(&plain);
     alarm_resist_signals();
     alloc_tune();
-    mallopt(M_ARENA_MAX, 1); /* a scribe needs no heap of its own */
-    struct post post = { argv[2], getppid(), .self = self.id };
+    mallopt(M_ARENA_MAX, 1); /* a writer needs no heap of its own */
+    struct shim_process process = { argv[2], getppid(), .self = self.id };
     if (serves)
-        serve(&post);
+        serve(&process);
     else if (tidies)
         scratch_remove_abandoned();
     else
         return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
-    if (cgroup_is_set(&post.tree))
-        remove_tree_if_abandoned(&post.tree);
-    cgroup_free(&post.tree);
+    if (cgroup_is_set(&process.tree))
+        remove_tree_if_abandoned(&process.tree);
+    cgroup_free(&process.tree);
     return EXIT_SUCCESS;
 }

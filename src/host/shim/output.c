@@ -18,7 +18,6 @@
 #include "base/os/file.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
-#include "host/exec/durable.h"
 
 enum { CHUNK_BYTES = 65536, TAIL_BYTES = 2048, NO_SPACE_LEFT = -1, FLUSH_AFTER_MS = 10000 };
 
@@ -168,7 +167,7 @@ static void flush(struct output *output)
         log_line("cannot get a job's output to the disk: %m");
     }
     if (output->path)
-        durable_sync_parents(TAKE(output->path));
+        sync_parent_folders(TAKE(output->path));
     output->flush_at = 0;
 }
 

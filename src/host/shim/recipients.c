@@ -183,7 +183,7 @@ static void choose_around_handlers(struct tree *tree, struct occasion occasion,
         if (asked || (exposed && node->ignores))
             add(&ret->asked, node);
         else if (!is_wrapper)
-            add(&ret->spared, node);
+            add(&ret->skipped, node);
         if (exposed && node->has_ranks)
             add(&ret->launchers, node);
         if (asked && node->catches && !node->above_asked)
@@ -211,7 +211,7 @@ static void choose_without_handlers(struct tree *tree, struct occasion occasion,
     ret->all_ignore = occasion.may_finish && all_ignore(tree);
     for (struct node *node = tree->nodes; node != tree->end; node++) {
         bool asked = !ret->all_ignore || (node->ignores && cover_of(node) != COVER_SHIELDED);
-        add(asked ? &ret->asked : &ret->spared, node);
+        add(asked ? &ret->asked : &ret->skipped, node);
         if (asked && ret->all_ignore)
             add(&ret->awaited, node);
     }
@@ -240,6 +240,6 @@ void recipients_free(struct recipients *recipients)
 {
     processes_free(&recipients->asked);
     processes_free(&recipients->awaited);
-    processes_free(&recipients->spared);
+    processes_free(&recipients->skipped);
     processes_free(&recipients->launchers);
 }

@@ -1,8 +1,8 @@
 /* recipients.h - which of a job's processes are sent a warning, or a request to stop.
  *
  * A program that catches the signal must have the time to save its work, so what it depends on is
- * spared: its workers, the rest of its pipeline, and a launcher that would kill those. The rule, as
- * users read it, is under "Checkpoints" in docs/guides/researcher.md. */
+ * skipped: its workers, the rest of its pipeline, and a launcher that would kill those. The rule,
+ * as users read it, is under "Checkpoints" in docs/guides/researcher.md. */
 #pragma once
 
 #include "base/os/process.h"
@@ -17,8 +17,8 @@ struct occasion {
 struct recipients {
     struct processes asked;
     struct processes awaited;   /* those of them that are expected to act on it, and then end */
-    struct processes spared;    /* the others, but for shells that end when their program does */
-    struct processes launchers; /* those of the spared that would end all ranks when one exits */
+    struct processes skipped;   /* the others, but for shells that end when their program does */
+    struct processes launchers; /* those of the skipped that would end all ranks when one exits */
     bool all_ignore;            /* or block it; only with `may_finish` */
 };
 

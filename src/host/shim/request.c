@@ -1,6 +1,7 @@
 #include "host/shim/request.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -17,7 +18,7 @@ enum {
     BUSY_ACTIVITY = 5,
 };
 
-void request_signal(const struct request *request, const struct processes *processes)
+static void request_signal(const struct request *request, const struct processes *processes)
 {
     for (size_t i = 0; i < processes->count; i++) {
         struct process_id id = processes->items[i].id;
@@ -26,12 +27,12 @@ void request_signal(const struct request *request, const struct processes *proce
     }
 }
 
-static void hold_launchers(struct request *request, bool hold)
+static void pause_launchers(struct request *request, bool paused)
 {
     const struct processes *launchers = &request->last.launchers;
-    for (size_t i = 0; hold != request->holds_launchers && i < launchers->count; i++)
-        process_signal(launchers->items[i].id, hold ? SIGSTOP : SIGCONT);
-    request->holds_launchers = hold;
+    for (size_t i = 0; paused != request->launchers_paused && i < launchers->count; i++)
+        process_signal(launchers->items[i].id, paused ? SIGSTOP : SIGCONT);
+    request->launchers_paused = paused;
 }
 
 /* An interpreter gives up its handlers well before it is gone, and so before a launcher can tell.
@@ -50,7 +51,7 @@ static bool one_is_exiting(const struct request *request)
 
 static void send_round(struct request *request, const struct processes *job)
 {
-    hold_launchers(request, false);
+    pause_launchers(request, false);
     struct recipients chosen = recipients_choose(job, request->occasion);
     recipients_free(&request->last);
     request->last = chosen;
@@ -64,29 +65,86 @@ static void send_round(struct request *request, const struct processes *job)
     request->weigh_at = 0;
 }
 
-void request_make(struct request *request, const struct processes *job, struct occasion occasion,
-                  int64_t only_user)
+static void make_request(struct request *request, const struct processes *job,
+                         struct occasion occasion, int64_t only_user)
 {
     request_free(request);
     *request = (struct request){ occasion, only_user, .ignored = occasion.must_stop && job->count };
     send_round(request, job);
 }
 
+/* The command comes first. Services are not asked, since it may need them to save its work. */
+static void list_main_container(const struct shim *shim, struct processes *out)
+{
+    struct process init;
+    if (!process_find(shim->containers.init, &init))
+        return;
+    process_list_children(&init, out);
+    process_add_descendants(out, 0);
+}
+
+static void list_on_host(const struct shim *shim, const struct processes *guests,
+                         struct processes *out)
+{
+    const struct processes *members = &shim->family.members;
+    for (size_t i = 0; i < members->count; i++)
+        if (!processes_have(guests, members->items[i].id.pid))
+            APPEND(out->items, out->count) = members->items[i];
+}
+
+static void keep_first(const struct shim *shim, struct processes *job)
+{
+    if (shim->record.n_parts)
+        job->count = shim->first_ended ? 0 : MIN(job->count, 1);
+    else if (job->count)
+        job->count = process_find(shim->record.first, &job->items[0]);
+}
+
+bool request_make(struct shim *shim, struct request *request, struct occasion occasion,
+                  bool by_owner)
+{
+    const struct spec *spec = shim->launch->spec;
+    if (spec->gitlab || (shim->record.n_parts && !shim->containers.init.pid))
+        return false;
+    int64_t only_user = by_owner && shim->record.uid != geteuid() ? (int64_t)shim->record.uid : -1;
+    family_refresh(&shim->family);
+
+    /* What came in by `tessel exec` has no bearing on how the job itself is asked. */
+    AUTO(processes_free) struct processes guests = { 0 };
+    for (size_t i = 0; i < shim->family.guests.count; i++)
+        APPEND(guests.items, guests.count) = shim->family.guests.items[i];
+    process_add_descendants(&guests, 0);
+
+    AUTO(processes_free) struct processes job = { 0 };
+    if (shim->record.n_parts)
+        list_main_container(shim, &job);
+    else
+        list_on_host(shim, &guests, &job);
+    if (spec->signal_first)
+        keep_first(shim, &job);
+    make_request(request, &job, occasion, only_user);
+    if (request->last.launchers.count && shim->client >= 0 && !shim->record.n_parts)
+        lines_send(shim->client, json_pack("{ss}", "event", "asked"));
+    if (!spec->signal_first)
+        request_signal(request, &guests);
+    return true;
+}
+
 /* With whatever they have started since. What a handler has started is left alone: it may be
  * copying the checkpoint. */
-static void ask_the_spared(struct request *request)
+static void ask_the_skipped(struct request *request)
 {
     AUTO(processes_free) struct processes rest = { 0 };
-    const struct processes *spared = &request->last.spared;
+    const struct processes *skipped = &request->last.skipped;
     struct process process;
-    for (size_t i = 0; i < spared->count; i++)
-        if (process_find(spared->items[i].id, &process))
+    for (size_t i = 0; i < skipped->count; i++)
+        if (process_find(skipped->items[i].id, &process))
             APPEND(rest.items, rest.count) = process;
     for (size_t i = 0; i < rest.count; i++) {
         AUTO(processes_free) struct processes children = { 0 };
         process_list_children(&rest.items[i], &children);
         for (size_t j = 0; j < children.count; j++)
-            if (!processes_have(spared, children.items[j].id.pid) &&
+            if (!processes_have(skipped, children.items[j].id.pid) &&
                 !processes_have(&request->last.asked, children.items[j].id.pid))
                 APPEND(rest.items, rest.count) = children.items[j];
     }
@@ -130,12 +188,12 @@ static bool awaited_only_wait(struct request *request, int64_t kill_at)
     if (clock_steady_ms() - span < (request->weigh_at ?: request->asked_at))
         return false;
     int64_t ticks = activity_of(&request->last.awaited, false);
-    int64_t activity = activity_of(&request->last.spared, true);
+    int64_t activity = activity_of(&request->last.skipped, true);
     bool wait = request->weigh_at && ticks == request->awaited_ticks &&
-                activity - request->spared_activity >= BUSY_ACTIVITY;
+                activity - request->skipped_activity >= BUSY_ACTIVITY;
     request->weigh_at = clock_steady_ms();
     request->awaited_ticks = ticks;
-    request->spared_activity = activity;
+    request->skipped_activity = activity;
     return wait;
 }
 
@@ -153,15 +211,15 @@ void request_follow_up(struct request *request, int64_t kill_at)
     if (request->ignored)
         check_still_ignored(request);
     bool awaited = request_is_awaited(request);
-    bool has_spared = request->occasion.must_stop && request->last.spared.count;
+    bool has_skipped = request->occasion.must_stop && request->last.skipped.count;
     bool has_ranks = awaited && request->last.launchers.count;
-    hold_launchers(request, has_ranks && one_is_exiting(request));
+    pause_launchers(request, has_ranks && one_is_exiting(request));
     if (!awaited && request->next_round_at == NEVER)
         request->next_round_at = now + linger_ms(request, kill_at - now);
     request->check_at =
-        has_spared || has_ranks || (awaited && request->ignored) ? now + CHECK_MS : NEVER;
-    if (has_spared && (now >= request->next_round_at || awaited_only_wait(request, kill_at)))
-        ask_the_spared(request);
+        has_skipped || has_ranks || (awaited && request->ignored) ? now + CHECK_MS : NEVER;
+    if (has_skipped && (now >= request->next_round_at || awaited_only_wait(request, kill_at)))
+        ask_the_skipped(request);
 }
 
 bool request_is_awaited(const struct request *request)
@@ -179,6 +237,6 @@ bool request_was_ignored(const struct request *request)
 
 void request_free(struct request *request)
 {
-    hold_launchers(request, false);
+    pause_launchers(request, false);
     recipients_free(&request->last);
 }

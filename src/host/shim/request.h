@@ -1,11 +1,12 @@
 /* request.h - warning a job or asking it to stop, and following that up.
  *
- * Those that a request to stop spares are asked in their turn: once the programs that caught it
+ * Those that a request to stop skips are asked in their turn: once the programs that caught it
  * have ended, or turn out only to wait for the others. A launcher is paused from when its first
  * rank exits until its last has. Times are on the steady clock. */
 #pragma once
 
 #include "host/shim/recipients.h"
+#include "host/shim/shim.h"
 
 struct request {
     struct occasion occasion;
@@ -13,19 +14,18 @@ struct request {
     struct recipients last;
     bool ignored; /* so far, it has cut nothing short */
     bool unsure;  /* one that blocks it has not yet been seen to leave it pending */
-    bool holds_launchers;
+    bool launchers_paused;
     int64_t asked_at, check_at, next_round_at;
-    int64_t weigh_at, awaited_ticks, spared_activity;
+    int64_t weigh_at, awaited_ticks, skipped_activity;
 };
 
 #define NO_REQUEST ((struct request){ .check_at = NEVER })
 
-/* Replaces any earlier one. */
-void request_make(struct request *request, const struct processes *job, struct occasion occasion,
-                  int64_t only_user);
-
-/* Sends its signal to these as well. */
-void request_signal(const struct request *request, const struct processes *processes);
+/* Replaces any earlier one. With `by_owner`, it reaches only what the job's owner could signal
+ * themselves. Returns false, and sends nothing, for a CI job or a container that has not started,
+ * whose keeper must be told. */
+bool request_make(struct shim *shim, struct request *request, struct occasion occasion,
+                  bool by_owner);
 
 /* Due at `check_at`. A job that must stop will be killed at `kill_at`. */
 void request_follow_up(struct request *request, int64_t kill_at);

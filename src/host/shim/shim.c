@@ -1,5 +1,6 @@
 #include "host/shim/shim.h"
 
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,7 +8,8 @@
 #include "base/log.h"
 #include "base/os/crash.h"
 #include "host/exec/confine.h"
-#include "host/exec/environment.h"
+#include "host/exec/record.h"
+#include "host/shim/copier.h"
 
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults)
 {
@@ -41,6 +43,51 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
         return error_set(err, EIO, "cannot write its record: %s", strerror(-result));
     crash_point("shim-marked");
     return 0;
+}
+
+/* How long storage may keep a job that has been stopped, and so its grant. */
+enum { STORAGE_PATIENCE_MS = 5000 };
+
+static bool is_told_to_stop(struct shim *shim)
+{
+    bool told = false;
+    lines_fill(&shim->orders, SHIM_CONTROL_FD, ORDER_MAX_BYTES);
+    for (json_t *order; lines_next(&shim->orders, &order); json_decref(order))
+        told |= json_member_is(order, "op", "stop") || json_member_is(order, "op", "fail");
+    return told;
+}
+
+bool shim_await_files(struct shim *shim)
+{
+    enum { WRITER, COPIER, ORDERS };
+    struct pollfd fds[] = {
+        [WRITER] = { .fd = writer_close(&shim->writer), .events = POLLIN },
+        [COPIER] = { .fd = shim->copier, .events = POLLIN },
+        [ORDERS] = { .fd = SHIM_CONTROL_FD, .events = POLLIN },
+    };
+    if (shim->copier >= 0)
+        copier_close(shim->copier);
+    for (int64_t due = MAX(shim->due_at, clock_steady_ms());
+         fds[WRITER].fd >= 0 || fds[COPIER].fd >= 0;) {
+        int timeout = due == NEVER ? -1 : clock_timeout_until(due + STORAGE_PATIENCE_MS);
+        int ready = poll(fds, COUNT_OF(fds), timeout);
+        if (ready == 0 && clock_steady_ms() - STORAGE_PATIENCE_MS >= due)
+            break;
+        if (fds[COPIER].revents)
+            copier_conclude(take_fd(&fds[COPIER].fd), shim->launch, &shim->record.outcome);
+        if (fds[WRITER].revents)
+            fds[WRITER].fd = -1;
+        if (fds[ORDERS].revents && is_told_to_stop(shim))
+            due = MIN(due, clock_steady_ms());
+    }
+    drop_fd(&shim->copier);
+    struct outcome *outcome = &shim->record.outcome;
+    bool log_is_late = fds[COPIER].fd >= 0 || (fds[WRITER].fd >= 0 && !shim->writer.log_is_safe);
+    if (log_is_late && shim->launch->log && !outcome->reason.code && outcome->exit_code == 0)
+        reason_set(&outcome->reason, REASON_LOST,
+                   "ended, but its output may be incomplete: the storage of %.300s does not answer",
+                   shim->launch->log);
+    return fds[WRITER].fd < 0;
 }
 
 void shim_remove_cgroup(const struct record *record)

@@ -4,7 +4,7 @@
 #include "base/os/lines.h"
 #include "host/exec/family.h"
 #include "host/exec/record.h"
-#include "host/shim/scribe.h"
+#include "host/shim/writer.h"
 #include "model/launch.h"
 
 enum { ORDER_MAX_BYTES = 65536 };
@@ -12,12 +12,12 @@ enum { ORDER_MAX_BYTES = 65536 };
 struct shim {
     const struct launch *launch;
     const char *state_dir;
-    bool released;        /* if its launch is held */
+    bool released; /* if its launch is held */
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */
     struct family family;
     struct lines orders;
-    struct scribe scribe;
+    struct writer writer;
     int64_t due_at; /* after supervise(): when it was or will be out of time, on the steady clock */
     bool first_ended;      /* the command's own process; others may remain */
     bool parent_childless; /* which only the parent can tell without a race */
@@ -95,8 +95,8 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
 void supervise(struct shim *shim, const struct starter *starter);
 
 /* Then waits until its output is on the disk and its scratch folder is gone; only briefly, if the
- * job has been stopped or is stopped meanwhile. Returns false if the scribe is still at work. */
-bool settle_files(struct shim *shim);
+ * job has been stopped or is stopped meanwhile. Returns false if the writer is still at work. */
+bool shim_await_files(struct shim *shim);
 
 /* With whatever is still in it. */
 void shim_remove_cgroup(const struct record *record);

@@ -9,7 +9,7 @@
 #include "host/exec/ci.h"
 #include "host/exec/confine.h"
 #include "host/shim/alarm.h"
-#include "host/shim/asking.h"
+#include "host/shim/request.h"
 #include "host/shim/usage.h"
 
 enum {
@@ -140,7 +140,7 @@ static void clear_leftovers(struct watch *watch)
 static void ask(struct watch *watch, struct request *request, struct occasion occasion)
 {
     bool by_owner = !occasion.must_stop || occasion.signal != SIGTERM;
-    if (!ask_job(watch->shim, request, occasion, by_owner))
+    if (!request_make(watch->shim, request, occasion, by_owner))
         deliver(watch, occasion.must_stop ? SIGTERM : occasion.signal, !occasion.must_stop);
     /* A stopped process would not act on it. */
     if (occasion.must_stop || occasion.signal == SIGTERM)
@@ -217,7 +217,7 @@ static void take_orders(struct watch *watch)
         else if (json_member_is(order, "op", "pause"))
             (json_get_bool(order, "paused") ? pause_job : resume_job)(watch);
         else if (json_member_is(order, "op", "say"))
-            scribe_say(&watch->shim->scribe, json_get_string(order, "text") ?: "");
+            writer_say(&watch->shim->writer, json_get_string(order, "text") ?: "");
         else if (json_member_is(order, "op", "limit"))
             set_limit(watch, json_get_int(order, "ms"));
         else if (json_member_is(order, "op", "signal"))
@@ -409,7 +409,7 @@ static void await_change(struct watch *watch)
     struct pollfd fds[] = {
         [COMMAND] = { .fd = starter->descriptor(shim), .events = POLLIN },
         [ORDERS] = { .fd = SHIM_CONTROL_FD, .events = POLLIN },
-        [OUTPUT] = { .fd = scribe_descriptor(&shim->scribe), .events = POLLIN },
+        [OUTPUT] = { .fd = writer_descriptor(&shim->writer), .events = POLLIN },
         [OOM] = { .fd = watch->oom_alarm, .events = POLLIN },
     };
     int64_t wake_at =
@@ -424,7 +424,7 @@ static void await_change(struct watch *watch)
     if (fds[ORDERS].revents)
         take_orders(watch);
     if (fds[OUTPUT].revents)
-        scribe_on_ready(&shim->scribe, fds[OUTPUT].revents);
+        writer_on_ready(&shim->writer, fds[OUTPUT].revents);
     eventfd_t count;
     if (fds[OOM].revents && eventfd_read(watch->oom_alarm, &count) == 0)
         look_soon(watch);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "host/exec/durable.h"
+#include "base/os/file.h"
 #include "host/exec/scratch.h"
 #include "host/shim/shim.h"
 #include "model/mark.h"
@@ -38,7 +38,7 @@ static void sync_log(const struct record *record)
 {
     AUTO_CLOSE int log = open(record->log, O_RDONLY | O_CLOEXEC);
     if (log >= 0 && fdatasync(log) == 0)
-        durable_sync_parents(record->log);
+        sync_parent_folders(record->log);
 }
 
 int sweep(const char *state_dir, int64_t id, const char *path, bool shim_just_died)

@@ -104,7 +104,7 @@ static void save(struct usage *usage, struct shim *shim)
     json_object_set_new(figures, "cpus_now", json_from_scaled(usage->cpu_milli, 1000));
     json_object_set_new(figures, "mem_now",
                         json_from_figure(usage->sampled_peak ? usage->mem : -1));
-    scribe_save(&shim->scribe, figures);
+    writer_save(&shim->writer, figures);
 }
 
 static int64_t cpu_ms_so_far(struct shim *shim)

@@ -1,4 +1,4 @@
-/* scribe.h - a thread for all that the shim writes while a job runs: its log and samples, and at
+/* writer.h - a thread for all that the shim writes while a job runs: its log and samples, and at
  * the end the removal of its scratch folder.
  *
  * Storage can hang for ever, and the shim must go on keeping the job's limits. The thread starts
@@ -10,7 +10,7 @@
 #include "host/exec/record.h"
 #include "host/shim/output.h"
 
-struct scribe {
+struct writer {
     struct output output; /* the thread's, once that runs */
     const char *samples_path;
     int samples_fd;
@@ -29,25 +29,25 @@ struct scribe {
     } inbox;
 };
 
-#define SCRIBE_IDLE                                                                                \
+#define WRITER_IDLE                                                                                \
     {                                                                                              \
         .output = OUTPUT_NONE, .samples_fd = -1, .wake = -1, .done = -1,                           \
         .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
     }
 
 /* What to poll for the job's first output, or -1; and what poll() said of it. */
-int scribe_descriptor(const struct scribe *scribe);
-void scribe_on_ready(struct scribe *scribe, int events);
+int writer_descriptor(const struct writer *writer);
+void writer_on_ready(struct writer *writer, int events);
 
 /* Adds a line of tessel's own, if there is a log. */
-void scribe_say(struct scribe *scribe, const char *text);
+void writer_say(struct writer *writer, const char *text);
 
 /* Consumes `figures`. Of those that wait, only the latest are written. */
-void scribe_save(struct scribe *scribe, json_t *figures);
+void writer_save(struct writer *writer, json_t *figures);
 
 /* Once the job's processes are gone. Returns a descriptor that is readable when the log is on the
  * disk and the scratch folder is removed, or -1 if that is so already. */
-int scribe_close(struct scribe *scribe);
+int writer_close(struct writer *writer);
 
-/* After scribe_close(). Waits for as long as it takes. */
-void scribe_free(struct scribe *scribe);
+/* After writer_close(). Waits for as long as it takes. */
+void writer_free(struct writer *writer);
