@@ -1,10 +1,9 @@
 /* backend.h - somewhere that attempts run.
  *
- * The daemon calls prepare(), commits the attempt, then calls start(). To save time it may call
- * start() for a held launch before the commit is synced, and release() after that. After a
- * restart it calls recover() for each attempt that is stored as running. Either way exactly one
- * event follows, maybe before the call returns, but never before release(). Once that event's
- * result is committed, it calls forget(). No call blocks, and jobs outlive the backend.
+ * The daemon calls prepare(), commits the attempt, then calls start(). After a restart it calls
+ * recover() for each attempt that is stored as running. Either way exactly one event follows, maybe
+ * before the call returns. Once that event's result is committed, it calls forget(). No call
+ * blocks, and jobs outlive the backend.
  *
  * A backend with a queue of its own, as the other engines have, is given attempts by submit()
  * instead, and stores and recovers them itself. Of the rest it need have only stop() and enter().
@@ -39,8 +38,6 @@ struct backend_ops {
     const char *(*prepare)(struct backend *backend, struct attempt_id id);
     /* Takes `client`, the connection of an attached job; -1 for any other. */
     void (*start)(struct backend *backend, const struct launch *launch, int client);
-    /* Without this, a held attempt ends unstarted when the backend goes. */
-    void (*release)(struct backend *backend, int64_t job);
     /* Fails if it cannot tell how the attempt stands. */
     int (*recover)(struct backend *backend, struct attempt_id id, const char *handle,
                    struct error *err);

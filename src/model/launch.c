@@ -62,7 +62,7 @@ int launch_output_flags(const struct launch *launch)
 
 json_t *launch_to_json(const struct launch *launch)
 {
-    return json_pack("{so sI so so sI so* sI sI sI so so si so so so sb sI sb}", "uuid",
+    return json_pack("{so sI so so sI so* sI sI sI so so si so so so sb sI}", "uuid",
                      json_from_text(launch->uuid), "mem_total", (json_int_t)launch->mem_total,
                      "samples", json_from_text(launch->samples), "shared_images",
                      json_from_strv(launch->shared_images), "mem_ceiling",
@@ -73,7 +73,7 @@ json_t *launch_to_json(const struct launch *launch)
                      "scratch_dir", json_from_text(launch->scratch_dir), "attempt", launch->attempt,
                      "spec", spec_to_json(launch->spec), "grant", grant_to_json(launch->grant),
                      "log", json_from_text(launch->log), "gpus_by_index", launch->gpus_by_index,
-                     "kill_after_ms", (json_int_t)launch->kill_after_ms, "held", launch->held);
+                     "kill_after_ms", (json_int_t)launch->kill_after_ms);
 }
 
 void launch_write(struct strbuf *out, const struct launch *launch)
@@ -111,7 +111,6 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
         .scratch_dir = ret->scratch_dir,
         .gpus_by_index = json_get_bool(json, "gpus_by_index"),
         .kill_after_ms = json_get_int(json, "kill_after_ms"),
-        .held = json_get_bool(json, "held"),
     };
     return spec_from_json(json_object_get(json, "spec"), &ret->spec, err);
 }

@@ -24,7 +24,6 @@ struct launch {
     bool gpus_by_index;
     const struct strv *shared_images; /* patterns of those that any user may run; never NULL */
     int64_t kill_after_ms;
-    bool held; /* its start is not yet on the disk, so the command waits for word that it is */
 };
 
 /* 0 if it has none. */

@@ -1,7 +1,7 @@
 /* Opening, migrating, committing and closing. */
 #include <inttypes.h>
+#include <stdio.h>
 
-#include "store/files.h"
 #include "store/sql.h"
 
 enum { APPLICATION_ID = 0x7473656C }; /* "tsel" */
@@ -186,6 +186,27 @@ static int check_format(struct store *store, struct error *err)
     return store_commit(store, err);
 }
 
+static int keep_path(sqlite3_vfs *layer, const char *path, int size, char *out)
+{
+    (void)layer;
+    return snprintf(out, (size_t)size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+/* Names SQLite's usual file layer, changed so that a relative path stays so. SQLite refuses paths
+ * over 512 bytes, counted after it has made them absolute and resolved their links. */
+static const char *file_layer(void)
+{
+    static sqlite3_vfs layer;
+    if (!layer.zName) {
+        sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for each allocation */
+        layer = *sqlite3_vfs_find(NULL);
+        layer.zName = "tessel";
+        layer.xFullPathname = keep_path;
+        sqlite3_vfs_register(&layer, 0);
+    }
+    return layer.zName;
+}
+
 enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_IN_MEMORY };
 
 /* Somebody may be looking in with the sqlite3 shell. */
@@ -200,7 +221,7 @@ static int open_with(const char *file, const char *shown_as, enum access access,
     struct store *store = xcalloc(1, sizeof *store);
     store->path = xstrdup(shown_as);
     int result = 0;
-    if (sqlite3_open_v2(file, &store->db, flags[access] | SQLITE_OPEN_NOMUTEX, files_layer()) !=
+    if (sqlite3_open_v2(file, &store->db, flags[access] | SQLITE_OPEN_NOMUTEX, file_layer()) !=
         SQLITE_OK)
         result = error_set(err, EIO, "cannot open the job database %s: %s", shown_as,
                            sqlite3_errmsg(store->db));
@@ -236,35 +257,16 @@ int store_open_to_read(const char *file, struct store **ret, struct error *err)
     return open_with(file, file, ACCESS_READ, ret, err);
 }
 
-static int result_of(const struct store *store, struct error *err)
-{
-    if (!store->failed)
-        return 0;
-    *err = store->failure;
-    return error_result(err);
-}
-
-int store_begin_commit(struct store *store, struct error *err)
+int store_commit(struct store *store, struct error *err)
 {
     if (!store->in_memory && !sqlite3_get_autocommit(store->db))
         read_integer(store, "COMMIT");
-    store->written_id = store->next_id;
-    return result_of(store, err);
-}
-
-int store_finish_commit(struct store *store, struct error *err)
-{
-    int result = files_pay_sync();
-    if (result != SQLITE_OK)
-        sql_disk_failed(store, sqlite3_errstr(result));
-    if (!store->failed)
-        store->committed_id = store->written_id;
-    return result_of(store, err);
-}
-
-int store_commit(struct store *store, struct error *err)
-{
-    return store_begin_commit(store, err) ?: store_finish_commit(store, err);
+    if (store->failed) {
+        *err = store->failure;
+        return error_result(err);
+    }
+    store->committed_id = store->next_id;
+    return 0;
 }
 
 bool store_clear_log(struct store *store)

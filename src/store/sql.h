@@ -10,7 +10,7 @@ struct store {
     sqlite3 *db;
     char *path;
     struct map statements;
-    int64_t next_id, written_id, committed_id;
+    int64_t next_id, committed_id;
     struct id_range *staged; /* in order */
     size_t n_staged;
     int64_t command_text; /* the command that was last read, which a sweep's jobs share */

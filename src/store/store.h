@@ -28,10 +28,6 @@ int store_open_in_memory(const char *file, const char *shown_as, struct store **
 int store_open_to_read(const char *file, struct store **ret, struct error *err);
 /* After a failure, the store can only be closed. */
 int store_commit(struct store *store, struct error *err);
-/* The same in two halves. After the first, the changes outlast this process but not yet a power
- * cut; the second waits for the disk. */
-int store_begin_commit(struct store *store, struct error *err);
-int store_finish_commit(struct store *store, struct error *err);
 /* Just after a commit: rids SQLite's log of its copies of what has been erased. Returns false if
  * that must be tried again, as while somebody reads. */
 bool store_clear_log(struct store *store);

@@ -12,8 +12,8 @@ import pytest
 
 from harness import PATIENCE, SANITIZED, Wire, eventually, is_alive, until
 
-DAEMON_STEPS = ["start-decided", "start-written", "start-committed", "start-announced",
-                "start-spawned", "end-collected", "end-written", "end-committed", "end-announced"]
+DAEMON_STEPS = ["start-decided", "start-committed", "start-announced", "start-spawned",
+                "end-collected", "end-committed", "end-announced"]
 ONCE = "echo ran >> tally; exit 7"
 
 

@@ -72,7 +72,7 @@ def test_the_owner_takes_back_the_right_cards(t):
     assert t.job(victim)["attempts"][0]["reason"]["code"] == "preempted"
 
 
-@pytest.mark.parametrize("step", ["decided", "written", "committed", "announced", "ordered", None])
+@pytest.mark.parametrize("step", ["decided", "committed", "announced", "ordered", None])
 def test_killing_the_daemon_in_a_reclaim_changes_nothing(t, step):
     cards = borrow_every_card(t)
     if step:

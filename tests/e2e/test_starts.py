@@ -1,8 +1,9 @@
-"""Starts are readied during their commit's sync, in a process that may share its memory."""
+"""The moments between the decision to start a job and its command's first step."""
+import ctypes
 import fcntl
 import os
 import signal
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -24,46 +25,25 @@ def children_of(pid):
 
 @pytest.fixture
 def disk(t):
-    """Its syncs wait while the file "slow" exists, and fail while "failing" does."""
-    t.foreground_daemon(**preloading("sync"), FAKE_SYNC_WAITS=str(t.dir / "slow"),
-                        FAKE_SYNC_FAILS=str(t.dir / "failing"))
+    """Its syncs fail while the file "failing" exists."""
+    t.foreground_daemon(**preloading("sync"), FAKE_SYNC_FAILS=str(t.dir / "failing"))
     t("run", "true")
     t("wait", 1)
     yield t
-    for name in ("slow", "failing"):
-        (t.dir / name).unlink(missing_ok=True)
+    (t.dir / "failing").unlink(missing_ok=True)
 
 
-def run_up_to_the_gate(disk):
-    """Returns the client, and the process that is to become the command."""
-    disk.open("slow")
-    client = disk.spawn("run", "--shell", f"{ONCE}; {until('gate')}", process_group=0)
-    (waiting,) = eventually(lambda: children_of(client.pid))
-    eventually(lambda: process_state(waiting) == "S")
-    return client, waiting
-
-
-def test_run_is_readied_during_the_sync_and_runs_after_it(disk):
-    client, waiting = run_up_to_the_gate(disk)
-    assert os.readlink(f"/proc/{waiting}/exe").endswith("/tessel") and tally(disk) == []
-    (disk.dir / "slow").unlink()
-    disk.open("gate")
-    assert client.wait(PATIENCE) == 0 and tally(disk) == ["ran"]
-
-
-def test_a_readied_run_whose_sync_fails_runs_once_after_the_cure(disk):
-    client, waiting = run_up_to_the_gate(disk)
+def test_a_run_whose_sync_fails_runs_once_after_the_cure(disk):
     disk.open("failing")
-    disk.open("gate")
-    (disk.dir / "slow").unlink()
+    client = disk.spawn("run", "--shell", ONCE)
     assert "check its disk" in client.stderr.readline()
-    assert not is_alive(waiting) and tally(disk) == []
+    assert tally(disk) == []
     (disk.dir / "failing").unlink()
     assert client.wait(PATIENCE) == 0
     assert disk.states() == ["done", "done"] and tally(disk) == ["ran"]
 
 
-def test_a_readied_job_whose_sync_fails_runs_once_after_the_cure(disk):
+def test_a_job_whose_start_is_not_synced_runs_once_after_the_cure(disk):
     disk.submit("-c", 4, "--shell", until("gate"))
     job = disk.submit("--shell", f"test ! -e failing && {ONCE}")
     shim = disk.shim_of(2)
@@ -75,49 +55,72 @@ def test_a_readied_job_whose_sync_fails_runs_once_after_the_cure(disk):
     assert tally(disk) == ["ran"]
 
 
-def test_a_readied_job_whose_process_is_killed_runs_once(disk):
-    disk.submit("-c", 4, "--shell", until("gate"))
-    job = disk.submit("--shell", ONCE)
-    daemon = disk.daemon_pid()
-    first_shim = disk.shim_of(2)
-    (first,) = children_of(first_shim)
-    disk.open("slow")
-    disk.open("gate")
+@contextmanager
+def traced(pid):
+    """Stops it as a debugger does. A shim would undo a SIGSTOP, or give up on a stopped client."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(seize, pid, None, None) != 0:
+        pytest.skip("no right to trace")
+    ptrace(interrupt, pid, None, None)
+    eventually(lambda: process_state(pid) == "t")
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)
 
-    def readied():
+
+@contextmanager
+def run_at_the_gate(t):
+    """Gives the client, and the process that is to become the command of job 1."""
+    def shim_that_awaits_client():
         with suppress(OSError):
-            return [pid for shim in children_of(daemon) for pid in children_of(shim)
-                    if pid != first]
-    os.kill(eventually(readied)[0], signal.SIGKILL)
-    (disk.dir / "slow").unlink()
-    assert disk.outcome(job)["state"] == "done" and tally(disk) == ["ran"]
+            return [pid for pid in children_of(daemon.pid)
+                    if record in map(os.readlink, Path(f"/proc/{pid}/fd").iterdir())
+                    and process_state(pid) == "S"]
+
+    daemon = t.foreground_daemon()
+    record = str(t.home.resolve() / "attempts/1.1")
+    client = t.spawn("run", "--hold", "--shell", f"{ONCE}; {until('gate')}", process_group=0)
+    t.await_job(1, "held")
+    with ExitStack() as stack:
+        with traced(client.pid):
+            t("release", 1)
+            stack.enter_context(traced(*eventually(shim_that_awaits_client)))
+        (waiting,) = eventually(lambda: children_of(client.pid))
+        eventually(lambda: process_state(waiting) == "S")
+        yield client, waiting
+
+
+def test_a_run_waits_at_the_gate_for_its_shim(t):
+    with run_at_the_gate(t) as (client, waiting):
+        assert os.readlink(f"/proc/{waiting}/exe").endswith("/tessel") and tally(t) == []
+    t.open("gate")
+    assert client.wait(PATIENCE) == 0 and tally(t) == ["ran"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_run_that_is_signalled_at_the_gate_dies_of_it(disk, number):
-    client, waiting = run_up_to_the_gate(disk)
-    os.killpg(client.pid, number)
-    assert client.wait(PATIENCE) == -number
-    (disk.dir / "slow").unlink()
-    assert disk.outcome(2)["state"] != "done" and not is_alive(waiting) and tally(disk) == []
+def test_a_run_that_is_signalled_at_the_gate_dies_of_it(t, number):
+    with run_at_the_gate(t) as (client, waiting):
+        os.killpg(client.pid, number)
+        assert client.wait(PATIENCE) == -number
+    assert t.outcome(1)["state"] != "done" and not is_alive(waiting) and tally(t) == []
 
 
-def test_a_run_whose_process_alone_is_killed_at_the_gate_says_so(disk):
-    client, waiting = run_up_to_the_gate(disk)
-    os.kill(waiting, signal.SIGKILL)
-    (disk.dir / "slow").unlink()
+def test_a_run_whose_process_alone_is_killed_at_the_gate_says_so(t):
+    with run_at_the_gate(t) as (client, waiting):
+        os.kill(waiting, signal.SIGKILL)
     assert client.wait(PATIENCE) == -signal.SIGKILL
-    assert (disk.outcome(2)["signal"], tally(disk)) == (signal.SIGKILL, [])
+    assert (t.outcome(1)["signal"], tally(t)) == (signal.SIGKILL, [])
 
 
-def test_a_run_that_is_suspended_at_the_gate_stops_whole_and_goes_on(disk):
-    client, waiting = run_up_to_the_gate(disk)
-    os.killpg(client.pid, signal.SIGTSTP)
-    (disk.dir / "slow").unlink()
+def test_a_run_that_is_suspended_at_the_gate_stops_whole_and_goes_on(t):
+    with run_at_the_gate(t) as (client, waiting):
+        os.killpg(client.pid, signal.SIGTSTP)
     eventually(lambda: process_state(client.pid) == process_state(waiting) == "T")
     os.killpg(client.pid, signal.SIGCONT)
-    disk.open("gate")
-    assert client.wait(PATIENCE) == 0 and tally(disk) == ["ran"]
+    t.open("gate")
+    assert client.wait(PATIENCE) == 0 and tally(t) == ["ran"]
 
 
 @contextmanager
@@ -139,8 +142,8 @@ def test_a_program_that_is_slow_to_open_runs_once(t):
     with hanging_program(t) as program:
         job = t.submit(program)
         shim = t.shim_of(job)
-        first = eventually(lambda: children_of(shim))
-        eventually(lambda: children_of(shim) not in ([], first) or process_state(shim) == "S")
+        (first,) = eventually(lambda: children_of(shim))
+        eventually(lambda: process_state(first) == "S")
     assert t.outcome(job)["state"] == "done" and tally(t) == ["ran"]
 
 

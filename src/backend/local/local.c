@@ -52,7 +52,6 @@ static void remove_attempt(struct attempt *attempt)
     unwatch(attempt);
     map_remove(&attempt->local->attempts, attempt);
     processes_free(&attempt->guests);
-    free(attempt->trouble);
     free(attempt);
 }
 
@@ -212,21 +211,7 @@ static void start(struct backend *backend, const struct launch *launch, int clie
     if (hand_to_shim(attempt, &cgroup, launch, connection, &err) == 0)
         return;
     cgroup_remove(&cgroup);
-    if (launch->held)
-        attempt->trouble = xstrdup(err.text);
-    else
-        report_unstarted(attempt, err.text);
-}
-
-static void release(struct backend *backend, int64_t job)
-{
-    struct local *local = (struct local *)backend;
-    struct attempt *attempt = map_find_id(&local->attempts, job);
-    AUTO_FREE char *trouble = TAKE(attempt->trouble);
-    if (trouble)
-        report_unstarted(attempt, trouble);
-    else
-        shims_release(local->shims, attempt->id.job);
+    report_unstarted(attempt, err.text);
 }
 
 static int recover(struct backend *backend, struct attempt_id id, const char *boot_id,
@@ -330,7 +315,6 @@ static const struct backend_ops local_ops = {
     .name = "local",
     .prepare = prepare,
     .start = start,
-    .release = release,
     .recover = recover,
     .forget = forget,
     .stop = stop,

@@ -29,7 +29,6 @@ struct attempt {
     struct process_id reaper; /* read from the record when first needed */
     struct processes guests;  /* that came in by `tessel exec`, under this daemon */
     int sweeps;
-    char *trouble; /* why it could not start, until it is released */
 };
 
 int local_read_record(const struct attempt *attempt, struct record *ret);

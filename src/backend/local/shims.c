@@ -176,13 +176,6 @@ int shims_launch(struct shims *shims, const struct launch *launch, int control, 
     return cannot_start(shims, result, err);
 }
 
-void shims_release(struct shims *shims, int64_t job)
-{
-    EACH_CHANNEL(it, shims)
-        if (it->job == send(it->socket, "", 1, MSG_NOSIGNAL) < 0)
-            drop_fd(&it->socket); /* upon which it gives up */
-}
-
 void shims_give_back(struct shims *shims, int64_t job)
 {
     EACH_CHANNEL(it, shims)

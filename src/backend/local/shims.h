@@ -21,8 +21,6 @@ void shims_warm_up(struct shims *shims);
 /* `control` and `client` stay open in the caller; `client` may be -1. */
 int shims_launch(struct shims *shims, const struct launch *launch, int control, int client,
                  struct error *err);
-/* For a held launch. */
-void shims_release(struct shims *shims, int64_t job);
 /* The job's shim has let go of it, and may take another. */
 void shims_give_back(struct shims *shims, int64_t job);
 

@@ -6,9 +6,6 @@
 #include "daemon/core/owners.h"
 #include "daemon/core/state.h"
 
-/* More would put off the sync for longer than it takes. */
-enum { STAGED_MAX = 4 };
-
 static void on_ended(void *argument, int64_t job, const struct outcome *outcome)
 {
     struct daemon *daemon = argument;
@@ -51,7 +48,7 @@ struct launch daemon_describe_launch(const struct daemon *daemon, const struct j
     };
 }
 
-static void hand_to_backend(struct daemon *daemon, const struct job_record *job, bool held)
+void daemon_start_as(struct daemon *daemon, const struct job_record *job)
 {
     int client = job->spec.attached ? attached_hand_over(daemon, job->id) : -1;
     if (job->spec.attached && client < 0) {
@@ -63,14 +60,8 @@ static void hand_to_backend(struct daemon *daemon, const struct job_record *job,
     AUTO_FREE char *samples = logs_file((struct attempt_id){ job->id, job->attempt }, FILE_SAMPLES);
     launch.log = log;
     launch.samples = samples;
-    launch.held = held;
     launch.context_text = job->context_text;
     daemon->local->ops->start(daemon->local, &launch, client);
-}
-
-void daemon_start_as(struct daemon *daemon, const struct job_record *job)
-{
-    hand_to_backend(daemon, job, false);
 }
 
 static void start_attempt(struct daemon *daemon, int64_t id)
@@ -81,33 +72,7 @@ static void start_attempt(struct daemon *daemon, int64_t id)
     else if (owner_needs_check(&job))
         owners_check(owners_of(daemon), &job);
     else
-        hand_to_backend(daemon, &job, false);
-}
-
-/* Containers gain nothing by it. */
-static bool stage_attempt(struct daemon *daemon, int64_t id)
-{
-    if (!attached_has(daemon, id) && server_has_news(daemon->process->server))
-        return false; /* a client waits for this commit, and goes first */
-    AUTO(job_record_free) struct job_record job;
-    if (!store_load_job(daemon->store, id, JOB_FOR_SHIM, &job) || !job.current ||
-        job.spec.parts.count || owner_needs_check(&job) ||
-        (job.spec.attached && !attached_answer_early(daemon, id)))
-        return false;
-    hand_to_backend(daemon, &job, true);
-    return true;
-}
-
-size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count)
-{
-    size_t done = 0;
-    for (int starts = 0; done < count && starts < STAGED_MAX; done++) {
-        if (effects[done].kind == ACTION_START && stage_attempt(daemon, effects[done].id))
-            starts++;
-        else if (effects[done].kind != ACTION_CLOSE_ATTEMPT)
-            break; /* a later start may count on it, as on a move off its cores */
-    }
-    return done;
+        daemon_start_as(daemon, &job);
 }
 
 static void evict(struct daemon *daemon, const struct action *effect)
@@ -119,14 +84,12 @@ static void evict(struct daemon *daemon, const struct action *effect)
     crash_point("reclaim-ordered");
 }
 
-void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged)
+void daemon_carry_out(struct daemon *daemon, const struct action *effect)
 {
     struct backend *backend = daemon->local;
     if (owners_put_off(owners_of(daemon), effect))
         return;
-    if (effect->kind == ACTION_START && staged)
-        backend->ops->release(backend, effect->id);
-    else if (effect->kind == ACTION_START)
+    if (effect->kind == ACTION_START)
         start_attempt(daemon, effect->id);
     else if (effect->kind == ACTION_STOP)
         backend->ops->stop(backend, effect->id, effect->force);

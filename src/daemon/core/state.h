@@ -68,10 +68,7 @@ int daemon_settle(struct daemon *daemon, struct error *err);
 
 /* attempts.c */
 
-/* Between writing their commit and syncing it: readies starts among the first effects, up to where
- * their commands would run. Returns the number of effects that are then `staged`. */
-size_t daemon_stage(struct daemon *daemon, const struct action *effects, size_t count);
-void daemon_carry_out(struct daemon *daemon, const struct action *effect, bool staged);
+void daemon_carry_out(struct daemon *daemon, const struct action *effect);
 /* Starts the job's current attempt with the identity in this record, which is loaded for the shim.
  */
 void daemon_start_as(struct daemon *daemon, const struct job_record *job);

@@ -197,11 +197,7 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     bool stores = !daemon->process->outage.active;
     if (stores)
         continuity_before_commit(&daemon->continuity, daemon->store);
-    if (store_begin_commit(daemon->store, err) < 0)
-        return error_result(err);
-    crash_step(effects, count, "start-written", "end-written", "reclaim-written");
-    size_t staged = daemon_stage(daemon, effects, count);
-    if (store_finish_commit(daemon->store, err) < 0)
+    if (store_commit(daemon->store, err) < 0)
         return error_result(err);
     if (stores)
         continuity_after_commit(&daemon->continuity);
@@ -213,7 +209,7 @@ static int commit_and_act(struct daemon *daemon, struct error *err)
     server_flush(daemon->process->server);
     crash_step(effects, count, "start-announced", "end-announced", "reclaim-announced");
     for (size_t i = 0; i < count; i++)
-        daemon_carry_out(daemon, &effects[i], i < staged);
+        daemon_carry_out(daemon, &effects[i]);
     for (const struct action *it = effects; it != effects + count;
          it++) /* no start waits for this */
         if (it->kind == ACTION_CLOSE_ATTEMPT && stores)

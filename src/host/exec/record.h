@@ -14,7 +14,7 @@
 #include "model/launch.h"
 
 /* A shim's descriptors. Each attempt comes over the channel as three: its pipe, its client or else
- * any, and a file with its launch. A byte follows to release a held one. */
+ * any, and a file with its launch. */
 enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD, SHIM_CHANNEL_FD };
 enum { SHIM_ATTEMPT_FDS = 3 };
 
@@ -40,7 +40,7 @@ struct record {
     size_t n_parts; /* its containers; then `first` is the tessel-container that keeps them */
     bool ended;
     bool excused;     /* it never ran the command, and said why */
-    char excuse[256]; /* empty if its client or the daemon went away */
+    char excuse[256]; /* empty if its client went away */
     struct outcome outcome;
 };
 

@@ -30,12 +30,6 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
     shim->record.first = first->id;
     APPEND(shim->family.members.items, shim->family.members.count) = *first;
 
-    char byte;
-    if (shim->launch->held && !shim->released)
-        shim->released = TEMP_FAILURE_RETRY(read(SHIM_CHANNEL_FD, &byte, 1)) == 1;
-    if (shim->launch->held && !shim->released)
-        return error_set(err, ECONNRESET, "the daemon went away before its start was stored");
-
     /* No fsync: after a reboot, an attempt with no outcome is lost whether marked or not. */
     crash_point("shim-unmarked");
     int result = record_write_mark(shim->record_fd, &shim->record);

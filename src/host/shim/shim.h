@@ -12,7 +12,6 @@ enum { ORDER_MAX_BYTES = 65536 };
 struct shim {
     const struct launch *launch;
     const char *state_dir;
-    bool released; /* if its launch is held */
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */
     struct family family;
@@ -45,7 +44,7 @@ struct shim {
 /* How the command comes to run, and how its end is learnt. */
 struct starter {
     /* Marks the record and lets the command run. On failure it has certainly not run;
-     * ECONNRESET means that its client or the daemon went away, and EPERM that it must not run. */
+     * ECONNRESET means that its client went away, and EPERM that it must not run. */
     int (*start)(struct shim *shim, struct error *err);
     /* What to poll; -1 for nothing. */
     int (*descriptor)(const struct shim *shim);
@@ -84,8 +83,7 @@ void containers_remove(const struct record *record, int64_t job);
 /* The variables for the job, the mark included. */
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults);
 
-/* For the command's process, which waits at its gate: confines it; then waits until the start is on
- * the disk, and marks the record. */
+/* For the command's process, which waits at its gate: confines it, and then marks the record. */
 int shim_confine(const struct shim *shim, const struct process *first, bool placed,
                  struct error *err);
 int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from accounts import Login, add_user, system
-from harness import eventually, is_alive
+from harness import PATIENCE, eventually, is_alive
 
 SUBMIT = "tessel submit --shell 'echo $$ > pid; exec sleep 600'"
 IN_MANAGER = "systemd-run --quiet --user --scope "  # as a desktop's terminal is
