@@ -33,14 +33,12 @@ def disk(t):
     (t.dir / "failing").unlink(missing_ok=True)
 
 
-def test_a_run_whose_sync_fails_runs_once_after_the_cure(disk):
+def test_a_run_whose_sync_fails_is_refused_and_never_runs(disk):
     disk.open("failing")
-    client = disk.spawn("run", "--shell", ONCE)
-    assert "check its disk" in client.stderr.readline()
-    assert tally(disk) == []
+    assert "check its disk" in disk("run", "--shell", ONCE, status=125).stderr
     (disk.dir / "failing").unlink()
-    assert client.wait(PATIENCE) == 0
-    assert disk.states() == ["done", "done"] and tally(disk) == ["ran"]
+    eventually(lambda: disk("run", "true", status=None).returncode == 0)
+    assert tally(disk) == []
 
 
 def test_a_job_whose_start_is_not_synced_runs_once_after_the_cure(disk):
