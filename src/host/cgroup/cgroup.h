@@ -89,7 +89,6 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_settings *set
                   struct error *err);
 /* Moves its processes, and those beneath it, at once. With no ids: to all of its parent's. */
 int cgroup_set_cpus(const struct cgroup *cgroup, const int *ids, size_t count, struct error *err);
-int cgroup_set_weight(const struct cgroup *cgroup, int64_t weight, struct error *err);
 /* So that cgroups beneath it can have limits. On v2 it can then hold no process itself. */
 int cgroup_hand_down(const struct cgroup *cgroup, struct error *err);
 

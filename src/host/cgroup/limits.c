@@ -49,7 +49,7 @@ static int kill_as_one(const struct cgroup *cgroup, struct error *err)
         cgroup_write(cgroup->folders[CONTROL_MEMORY], "memory.oom.group", err, "1"));
 }
 
-int cgroup_set_weight(const struct cgroup *cgroup, int64_t weight, struct error *err)
+static int cgroup_set_weight(const struct cgroup *cgroup, int64_t weight, struct error *err)
 {
     const char *folder = cgroup->folders[CONTROL_CPU];
     if (!folder || !weight)

@@ -122,7 +122,7 @@ void family_refresh(struct family *family)
     family->members = found;
 }
 
-void family_signal(const struct family *family, int signal)
+static void family_signal(const struct family *family, int signal)
 {
     for (size_t i = 0; i < family->members.count; i++)
         process_signal(family->members.items[i].id, signal);

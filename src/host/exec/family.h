@@ -23,9 +23,6 @@ struct family {
  * empty list means that the job is gone. */
 void family_refresh(struct family *family);
 
-/* To the members as last refreshed. */
-void family_signal(const struct family *family, int signal);
-
 /* Refreshes too. */
 void family_kill(struct family *family);
 
