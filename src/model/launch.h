@@ -24,7 +24,6 @@ struct launch {
     bool gpus_by_index;
     const struct strv *shared_images; /* patterns of those that any user may run; never NULL */
     int64_t kill_after_ms;
-    bool held; /* its start is not yet on the disk, so the command waits for word that it is */
 };
 
 /* 0 if it has none. */
@@ -32,13 +31,6 @@ static inline int64_t launch_mem_cap(const struct launch *launch)
 {
     int64_t own = launch->spec->needs.mem_limit;
     return launch->mem_ceiling ? MIN(own ?: launch->mem_ceiling, launch->mem_ceiling) : own;
-}
-
-/* A `run` is not kept waiting while its cgroup is set aside: the daemon does that, before it tells
- * of the end. Daemons of earlier releases would not, and hold no launch. */
-static inline bool launch_leaves_cgroup(const struct launch *launch)
-{
-    return launch->spec->attached && launch->held;
 }
 
 /* For open(), of an -o file: as `> FILE` would, but a retry keeps what earlier attempts wrote. */

@@ -5,54 +5,41 @@
 #include "host/cgroup/tree.h"
 #include "model/launch.h"
 
-/* How an attempt's cgroup was made. Its shim may leave a spare, for the next that is the same. */
-struct cgroup_recipe {
-    char *settings; /* in words, with the owner; NULL for none */
-    struct cgroup spare;
-    int64_t mem;
-    bool is_left; /* by its shim, for the daemon to set aside */
-};
-
-void cgroup_recipe_free(struct cgroup_recipe *recipe);
-
-enum { RECIPES_KEPT = 16 };
-
 /* Starts as { 0 }, which enforces nothing. */
 struct enforcer {
     struct cgroup_tree tree;
     int lock; /* on TREE_LOCK_FILE */
-    bool sheltered, opened, on;
+    bool configured, opened, on;
     int64_t total_cpu_milli, processes;
     struct card_nodes nodes;
-    const char *logout_remedy;                /* NULL unless logging out would kill the jobs */
-    struct cgroup_recipe ended[RECIPES_KEPT]; /* the latest first */
+    const char *logout_remedy; /* NULL unless logging out would kill the jobs */
 };
 
 struct enforcer_settings {
     bool advisory;
-    const char *name;   /* of the tree; the same at each start */
-    const char *anchor; /* as for cgroup_tree_open() */
+    char *name;   /* of the tree; the same at each start */
+    char *anchor; /* as for cgroup_tree_open() */
     const struct hardware *hardware;
     const struct machine *machine;
     int64_t processes; /* 0 for a part of what the kernel allows */
 };
 
-/* Applies to the jobs that start from now on. */
-void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings);
+/* Applies to the jobs that start from now on. The first call, before the daemon serves, may wait
+ * for systemd. Later ones never do: they take the `answer` of enforcer_ask_systemd(). */
+void enforcer_configure(struct enforcer *enforcer, const struct enforcer_settings *settings,
+                        const json_t *answer);
+
+/* For a child of the daemon, before a reload: asks systemd for whatever these settings need. */
+json_t *enforcer_ask_systemd(const struct enforcer *enforcer,
+                             const struct enforcer_settings *settings, pid_t daemon);
 
 /* What holds those jobs; no cgroup at the advisory level. */
 const struct cgroup *enforcer_tree(const struct enforcer *enforcer);
 
 /* Names an attempt's cgroup, and then makes it. */
 struct cgroup enforcer_name(const struct enforcer *enforcer, const struct launch *launch);
-int enforcer_create(struct enforcer *enforcer, const struct cgroup *cgroup,
-                    const struct launch *launch, struct cgroup_recipe *ret, struct error *err);
-/* For an attempt whose shim has reported its end: takes its recipe, and deals with the empty cgroup
- * that an attached one may leave. */
-void enforcer_note_end(struct enforcer *enforcer, const struct cgroup *cgroup,
-                       struct cgroup_recipe *recipe);
-/* A shim removes its own, unless it is killed. */
-void enforcer_remove_spares(const struct enforcer *enforcer);
+int enforcer_create(const struct enforcer *enforcer, const struct cgroup *cgroup,
+                    const struct launch *launch, struct error *err);
 
 /* Makes the tree again, if the last shim of an earlier daemon has removed it. */
 int enforcer_mend(const struct enforcer *enforcer, struct error *err);

@@ -52,8 +52,6 @@ static void remove_attempt(struct attempt *attempt)
     unwatch(attempt);
     map_remove(&attempt->local->attempts, attempt);
     processes_free(&attempt->guests);
-    free(attempt->trouble);
-    cgroup_recipe_free(&attempt->recipe);
     free(attempt);
 }
 
@@ -131,13 +129,8 @@ static void settle(struct attempt *attempt, bool shim_just_died)
 {
     unwatch(attempt);
     AUTO_RECORD struct record record;
-    shims_give_back(attempt->local->shims, attempt->ticket);
-    attempt->ticket = (struct shim_ticket){ 0 };
+    shims_give_back(attempt->local->shims, attempt->id.job);
     int result = local_read_record(attempt, &record);
-    if (record.ended && !attempt->sweeps)
-        enforcer_note_end(attempt->local->enforcer, &record.cgroup, &attempt->recipe);
-    else
-        enforcer_remove_spares(attempt->local->enforcer);
     if (is_shortage(result))
         settle_later(attempt);
     else if (result < 0)
@@ -166,7 +159,7 @@ static const char *prepare(struct backend *backend, struct attempt_id id)
         local->stray = attempt_files_find_stray(&local->attempts, false);
     if (local->stray)
         return process_boot_id();
-    attempt_files_make(&local->spares, id);
+    attempt_files_make(&local->pool, id);
     shims_warm_up(local->shims); /* it starts while the daemon commits */
     return process_boot_id();
 }
@@ -183,7 +176,7 @@ static int make_cgroup(struct attempt *attempt, const struct cgroup *cgroup,
     int result = fd < 0 ? -errno : record_write_cgroup(fd, cgroup);
     if (result < 0)
         return error_set(err, EIO, "cannot write %s: %s", path, strerror(-result));
-    return enforcer_create(attempt->local->enforcer, cgroup, launch, &attempt->recipe, err);
+    return enforcer_create(attempt->local->enforcer, cgroup, launch, err);
 }
 
 static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
@@ -205,7 +198,7 @@ static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
     }
     if (control < 0 || make_cgroup(attempt, cgroup, launch, err) < 0)
         return error_result(err);
-    return shims_launch(attempt->local->shims, launch, control, client, &attempt->ticket, err);
+    return shims_launch(attempt->local->shims, launch, control, client, err);
 }
 
 static void start(struct backend *backend, const struct launch *launch, int client)
@@ -218,21 +211,7 @@ static void start(struct backend *backend, const struct launch *launch, int clie
     if (hand_to_shim(attempt, &cgroup, launch, connection, &err) == 0)
         return;
     cgroup_remove(&cgroup);
-    if (launch->held)
-        attempt->trouble = xstrdup(err.text);
-    else
-        report_unstarted(attempt, err.text);
-}
-
-static void release(struct backend *backend, int64_t job)
-{
-    struct local *local = (struct local *)backend;
-    struct attempt *attempt = map_find_id(&local->attempts, job);
-    AUTO_FREE char *trouble = TAKE(attempt->trouble);
-    if (trouble)
-        report_unstarted(attempt, trouble);
-    else
-        shims_release(local->shims, attempt->ticket);
+    report_unstarted(attempt, err.text);
 }
 
 static int recover(struct backend *backend, struct attempt_id id, const char *boot_id,
@@ -268,7 +247,7 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
 
 static void forget(struct backend *backend, struct attempt_id id)
 {
-    attempt_files_remove(&((struct local *)backend)->spares, id);
+    attempt_files_remove(&((struct local *)backend)->pool, id);
 }
 
 void local_give_order(struct backend *backend, int64_t job, json_t *order)
@@ -336,7 +315,6 @@ static const struct backend_ops local_ops = {
     .name = "local",
     .prepare = prepare,
     .start = start,
-    .release = release,
     .recover = recover,
     .forget = forget,
     .stop = stop,

@@ -11,9 +11,10 @@
 #include "base/os/process.h"
 #include "host/cgroup/cgroup.h"
 #include "model/job.h"
+#include "model/launch.h"
 
 /* A shim's descriptors. Each attempt comes over the channel as three: its pipe, its client or else
- * any, and a file with its launch. A byte follows to release a held one. */
+ * any, and a file with its launch. */
 enum { SHIM_CONTROL_FD = 3, SHIM_CLIENT_FD, SHIM_CHANNEL_FD };
 enum { SHIM_ATTEMPT_FDS = 3 };
 
@@ -39,7 +40,7 @@ struct record {
     size_t n_parts; /* its containers; then `first` is the tessel-container that keeps them */
     bool ended;
     bool excused;     /* it never ran the command, and said why */
-    char excuse[256]; /* empty if its client or the daemon went away */
+    char excuse[256]; /* empty if its client went away */
     struct outcome outcome;
 };
 
@@ -61,3 +62,7 @@ struct cgroup record_part_cgroup(const struct record *record, size_t part);
 /* What a mark holds, with the cgroup; and back. */
 json_t *record_to_json(const struct record *record);
 struct record record_from_json(const json_t *json);
+
+/* As launch_environment(), with the mark and the scratch folder that the record gives. */
+void job_environment(const struct launch *launch, const struct record *record,
+                     const char *state_dir, struct strv *forced, struct strv *defaults);

@@ -1,6 +1,5 @@
 /* tessel-shim serve|tidy STATE_DIR, or sweep|sweep-late STATE_DIR JOB RECORD: started by the
- * daemon, in the state folder, and never by hand. A daemon of an earlier release says `run` in the
- * second form, with one attempt's descriptors in place and its launch on stdin. */
+ * daemon, in the state folder, and never by hand. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
@@ -9,26 +8,21 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/os/fd_pass.h"
 #include "base/os/file.h"
-#include "host/cgroup/spare.h"
 #include "host/exec/inherit.h"
 #include "host/exec/scratch.h"
 #include "host/shim/alarm.h"
 #include "host/shim/shim.h"
 #include "model/mark.h"
 
-/* A longer job gains nothing by a spare, and somebody may have changed its limits by hand. */
-enum { SPARE_JOB_MAX_MS = 500 };
-
 /* What lasts from one attempt to the next. */
-struct post {
+struct shim_process {
     const char *state_dir;
     pid_t daemon;
     struct process_id self;
-    struct cgroup left, spare, tree; /* what its last attempt left for the daemon, and where */
+    struct cgroup tree; /* which held the cgroup of its last attempt */
 };
 
 static int read_launch(int file, struct owned_launch *ret, struct error *err)
@@ -47,7 +41,7 @@ static int begin(struct shim *shim, struct process_id self, const struct starter
     if (shim->record_fd < 0 || record_read(path, &shim->record) < 0)
         return error_set(err, EIO, "cannot open %s: %m", path);
     shim->record.shim = self;
-    shim->scribe.samples_path = launch->samples;
+    shim->writer.samples_path = launch->samples;
     shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
     shim->record.gid = launch->owner ? launch->owner->gid : getegid();
     shim->family.cgroup = &shim->record.cgroup;
@@ -64,34 +58,16 @@ static void remove_tree_if_abandoned(const struct cgroup *tree)
     AUTO_CLOSE int lock = open(TREE_LOCK_FILE, O_RDONLY | O_CLOEXEC);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
         return; /* a later daemon may be starting a job there */
-    cgroup_remove_spares(tree);
     cgroup_remove_if_bare(tree);
     cgroup_remove_namesakes(tree, 1);
 }
 
-static void leave_spare(struct post *post, struct shim *shim)
-{
-    const struct launch *launch = shim->launch;
-    struct cgroup *cgroup = &shim->record.cgroup;
-    shim_drop_spare(&post->spare);
-    cgroup_free(&post->left);
-    post->spare = cgroup_spare_of(cgroup);
-    if (launch_leaves_cgroup(launch) && cgroup_may_become_spare(cgroup)) {
-        post->left = *cgroup;
-        *cgroup = (struct cgroup){ 0 };
-    } else if (cgroup_set_aside(cgroup, &post->spare, launch_mem_cap(launch))) {
-        cgroup_free(cgroup);
-    } else {
-        cgroup_free(&post->spare);
-    }
-}
-
-static void note_tree(struct post *post, const struct cgroup *cgroup)
+static void note_tree(struct shim_process *process, const struct cgroup *cgroup)
 {
     if (!cgroup_is_set(cgroup))
         return;
-    cgroup_free(&post->tree);
-    post->tree = cgroup_parent(cgroup);
+    cgroup_free(&process->tree);
+    process->tree = cgroup_parent(cgroup);
 }
 
 /* A client is woken first, or it would wait for the daemon's CPU. It stays until it is hung up on,
@@ -115,51 +91,45 @@ static void report_no_start(struct shim *shim, const struct error *err)
 }
 
 /* Returns whether it can take another. */
-static bool run(struct post *post, int launch_file)
+static bool run(struct shim_process *process, int launch_file)
 {
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     struct shim shim = {
         .launch = &owned.launch,
-        .state_dir = post->state_dir,
-        .spare = &post->spare,
-        .has_channel = launch_file != STDIN_FILENO,
+        .state_dir = process->state_dir,
         .record_fd = -1,
         .record.outcome = OUTCOME_UNKNOWN,
-        .scribe = SCRIBE_IDLE,
+        .writer = WRITER_IDLE,
         .copier = -1,
         .client = -1,
     };
-    shim.scribe.record = &shim.record;
+    shim.writer.record = &shim.record;
     struct error err;
-    int64_t began = clock_steady_ms();
     int result = read_launch(launch_file, &owned, &err);
-    if (shim.has_channel)
-        close(launch_file);
+    close(launch_file);
     const struct starter *starter = owned.spec.parts.count ? &contained_starter
                                     : owned.spec.attached  ? &attached_starter
                                                            : &child_starter;
     if (result == 0)
-        result = begin(&shim, post->self, starter, &err);
-    note_tree(post, &shim.record.cgroup);
+        result = begin(&shim, process->self, starter, &err);
+    note_tree(process, &shim.record.cgroup);
     if (result == 0)
         supervise(&shim, starter);
     if (shim.containers.keeper_failed)
         containers_remove(&shim.record, owned.launch.id);
     bool clean = result == 0 && starter != &contained_starter;
-    if (clean && clock_steady_ms() - began < SPARE_JOB_MAX_MS && getppid() == post->daemon)
-        leave_spare(post, &shim);
     shim_remove_cgroup(&shim.record);
-    clean &= settle_files(&shim);
+    clean &= shim_await_files(&shim);
     /* Before the report, upon which the daemon may send the next. */
-    if (!clean && shim.has_channel)
+    if (!clean)
         close(SHIM_CHANNEL_FD);
     if (result == 0)
         report_end(&shim, starter);
     else
         report_no_start(&shim, &err);
-    if (getppid() != post->daemon) /* a daemon that is there commits the outcome at once */
+    if (getppid() != process->daemon) /* a daemon that is there commits the outcome at once */
         fsync(shim.record_fd);
-    scribe_free(&shim.scribe);
+    writer_free(&shim.writer);
     lines_free(&shim.orders);
     record_free(&shim.record);
     family_free(&shim.family);
@@ -168,7 +138,7 @@ static bool run(struct post *post, int launch_file)
 }
 
 /* With the lowest descriptors free, an attempt's come to lie where they belong. */
-static void serve(struct post *post)
+static void serve(struct shim_process *process)
 {
     int fds[SHIM_ATTEMPT_FDS];
     fcntl(SHIM_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
@@ -176,7 +146,7 @@ static void serve(struct post *post)
         close(SHIM_CONTROL_FD);
         close(SHIM_CLIENT_FD);
         close_from(SHIM_CHANNEL_FD + 1);
-    } while (fds_receive(SHIM_CHANNEL_FD, fds, COUNT_OF(fds)) == 0 && run(post, fds[2]));
+    } while (fds_receive(SHIM_CHANNEL_FD, fds, COUNT_OF(fds)) == 0 && run(process, fds[2]));
 }
 
 int main(int argc, char **argv)
@@ -193,21 +163,16 @@ int main(int argc, char **argv)
     inherit_apply_signals(&plain);
     alarm_resist_signals();
     alloc_tune();
-    mallopt(M_ARENA_MAX, 1); /* a scribe needs no heap of its own */
-    struct post post = { argv[2], getppid(), .self = self.id };
+    mallopt(M_ARENA_MAX, 1); /* a writer needs no heap of its own */
+    struct shim_process process = { argv[2], getppid(), .self = self.id };
     if (serves)
-        serve(&post);
+        serve(&process);
     else if (tidies)
         scratch_remove_abandoned();
-    else if (strcmp(argv[1], "run") == 0)
-        run(&post, STDIN_FILENO);
     else
         return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
-    cgroup_destroy(&post.left); /* first, since it may be turning into the spare */
-    cgroup_free(&post.left);
-    shim_drop_spare(&post.spare);
-    if (cgroup_is_set(&post.tree))
-        remove_tree_if_abandoned(&post.tree);
-    cgroup_free(&post.tree);
+    if (cgroup_is_set(&process.tree))
+        remove_tree_if_abandoned(&process.tree);
+    cgroup_free(&process.tree);
     return EXIT_SUCCESS;
 }

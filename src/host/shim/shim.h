@@ -4,7 +4,7 @@
 #include "base/os/lines.h"
 #include "host/exec/family.h"
 #include "host/exec/record.h"
-#include "host/shim/scribe.h"
+#include "host/shim/writer.h"
 #include "model/launch.h"
 
 enum { ORDER_MAX_BYTES = 65536 };
@@ -12,14 +12,11 @@ enum { ORDER_MAX_BYTES = 65536 };
 struct shim {
     const struct launch *launch;
     const char *state_dir;
-    bool has_channel;
-    bool released;        /* if its launch is held */
-    struct cgroup *spare; /* that the last attempt left, and the daemon may have taken since */
     int record_fd;
     struct record record; /* its outcome fills in as the job goes */
     struct family family;
     struct lines orders;
-    struct scribe scribe;
+    struct writer writer;
     int64_t due_at; /* after supervise(): when it was or will be out of time, on the steady clock */
     bool first_ended;      /* the command's own process; others may remain */
     bool parent_childless; /* which only the parent can tell without a race */
@@ -47,7 +44,7 @@ struct shim {
 /* How the command comes to run, and how its end is learnt. */
 struct starter {
     /* Marks the record and lets the command run. On failure it has certainly not run;
-     * ECONNRESET means that its client or the daemon went away, and EPERM that it must not run. */
+     * ECONNRESET means that its client went away, and EPERM that it must not run. */
     int (*start)(struct shim *shim, struct error *err);
     /* What to poll; -1 for nothing. */
     int (*descriptor)(const struct shim *shim);
@@ -86,8 +83,7 @@ void containers_remove(const struct record *record, int64_t job);
 /* The variables for the job, the mark included. */
 void shim_environment(const struct shim *shim, struct strv *forced, struct strv *defaults);
 
-/* For the command's process, which waits at its gate: confines it; then waits until the start is on
- * the disk, and marks the record. */
+/* For the command's process, which waits at its gate: confines it, and then marks the record. */
 int shim_confine(const struct shim *shim, const struct process *first, bool placed,
                  struct error *err);
 int shim_admit(struct shim *shim, const struct process *reaper, const struct process *first,
@@ -97,10 +93,8 @@ int shim_admit(struct shim *shim, const struct process *reaper, const struct pro
 void supervise(struct shim *shim, const struct starter *starter);
 
 /* Then waits until its output is on the disk and its scratch folder is gone; only briefly, if the
- * job has been stopped or is stopped meanwhile. Returns false if the scribe is still at work. */
-bool settle_files(struct shim *shim);
-
-void shim_drop_spare(struct cgroup *spare);
+ * job has been stopped or is stopped meanwhile. Returns false if the writer is still at work. */
+bool shim_await_files(struct shim *shim);
 
 /* With whatever is still in it. */
 void shim_remove_cgroup(const struct record *record);
