@@ -81,12 +81,6 @@ static void on_closed(void *all, struct connection *connection)
         daemon_tell(daemon, (struct sched_event){ .kind = EVENT_CLIENT_GONE, .id = attached->job });
 }
 
-bool attached_answer_early(struct daemon *daemon, int64_t job)
-{
-    struct attached *attached = map_find_id(&all_of(daemon)->by_job, job);
-    return attached && attached->connection && connection_answer_early(attached->connection);
-}
-
 int attached_hand_over(struct daemon *daemon, int64_t job)
 {
     struct attached *attached = map_find_id(&all_of(daemon)->by_job, job);

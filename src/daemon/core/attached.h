@@ -20,9 +20,6 @@ void attached_add(struct daemon *daemon, int64_t job, struct process_id client);
 int attached_connect(struct daemon *daemon, int64_t job, struct connection *connection,
                      struct error *err);
 
-/* For a job that starts: sends the reply to its submission before the commit is synced, since a
- * power cut would end the client too. Returns whether the connection can be handed over now. */
-bool attached_answer_early(struct daemon *daemon, int64_t job);
 /* Gives up the job's connection and returns its socket, or -1. */
 int attached_hand_over(struct daemon *daemon, int64_t job);
 

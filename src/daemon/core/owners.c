@@ -125,7 +125,7 @@ static void go_ahead(struct daemon *daemon, const struct start *start, const str
         daemon_backend(daemon)->ops->say(daemon_backend(daemon), job->id, note);
     }
     for (size_t i = 0; i < start->n_effects; i++)
-        daemon_carry_out(daemon, &start->effects[i], false);
+        daemon_carry_out(daemon, &start->effects[i]);
 }
 
 /* `entry` is NULL if there was no answer. */

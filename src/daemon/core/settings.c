@@ -333,9 +333,11 @@ static void *create(struct daemon *daemon)
 static void destroy(void *context)
 {
     struct candidate **reloads = context;
-    while (*reloads) {
-        children_cancel((*reloads)->daemon->children, *reloads);
-        forget_reload(reloads, *reloads);
+    struct candidate *it, *next;
+    DL_FOREACH_SAFE(*reloads, it, next) {
+        children_cancel(it->daemon->children, it);
+        candidate_free(it);
+        free(it);
     }
     free(reloads);
 }

@@ -196,7 +196,6 @@ void connection_answer_text(struct connection *connection, const struct strbuf *
         strbuf_puts(&connection->output, "}\n");
     }
     json_array_append(connection->uncommitted, id);
-    connection->requests++;
     if (!was_deferred)
         return;
     resume(connection);
@@ -364,15 +363,6 @@ void *connection_attachment(const struct connection *connection)
 void connection_attach(struct connection *connection, void *attachment)
 {
     connection->attachment = attachment;
-}
-
-bool connection_answer_early(struct connection *connection)
-{
-    if (connection->requests > 1 && json_array_size(connection->uncommitted))
-        return false;
-    connection->cleared = connection->output.length;
-    json_array_clear(connection->uncommitted);
-    return connection_write_cleared(connection) && !connection->output.length;
 }
 
 int connection_hand_over(struct connection *connection)

@@ -31,9 +31,8 @@ struct connection {
     struct strbuf output;
     size_t sent, cleared; /* of `output`: written so far, and allowed to be */
     json_t *uncommitted;  /* the ids of the requests answered in the rest of it */
-    size_t requests;
-    int64_t first, last; /* the jobs that it subscribes to */
-    bool hanging_up;     /* once its output is sent */
+    int64_t first, last;  /* the jobs that it subscribes to */
+    bool hanging_up;      /* once its output is sent */
     bool overflowed;
     bool by_side_door;
     char *role;

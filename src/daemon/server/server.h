@@ -91,10 +91,6 @@ void connection_send_line(struct connection *connection, const struct strbuf *li
 void *connection_attachment(const struct connection *connection);
 void connection_attach(struct connection *connection, void *attachment);
 
-/* Sends what it has now, unless that answers other requests than its first. Returns whether
- * nothing is left. */
-bool connection_answer_early(struct connection *connection);
-
 /* After a flush: frees the connection, calling no handler, and returns its socket. Gives -1 if the
  * client has left some of what it was sent unread. */
 int connection_hand_over(struct connection *connection);

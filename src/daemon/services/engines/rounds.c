@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/os/lines.h"
+#include "daemon/core/accounts.h"
 #include "daemon/core/children.h"
 #include "daemon/services/engines/engines.h"
 
@@ -306,7 +307,8 @@ static bool may_start_round(const struct channel *channel)
     int busy = 0;
     for (const struct channel *it = channel->engines->channels; it; it = it->next)
         busy += it->busy && it->uid == channel->uid;
-    return busy < ROUNDS_OF_AN_OWNER;
+    return busy < ROUNDS_OF_AN_OWNER &&
+           !account_of(channel->engines->daemon, channel->uid)->suspensions;
 }
 
 /* NULL if none is ever due. */
