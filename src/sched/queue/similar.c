@@ -1,8 +1,8 @@
 /* Sets of similar jobs, and the memory that each is expected to use. */
 #include <utlist.h>
 
-#include "sched/queue/private.h"
 #include "model/advice.h"
+#include "sched/queue/private.h"
 
 /* A change of less than 1/8 is not worth moving all the jobs to other groups. */
 enum { EXPECTATION_PART = 8 };
