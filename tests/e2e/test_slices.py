@@ -67,8 +67,8 @@ def test_a_reload_that_makes_the_jobs_too_large_leaves_none(bare):
 def test_requests_are_answered_in_order(t):
     t("daemon", "start")
     with Wire(t.home) as wire:
-        send(wire, ("submit", {**HUGE, "array": [[1, 20000, 1]]}), ("cancel", {"select": {"all": True}}),
-             ("ping", {}))
+        send(wire, ("submit", {**HUGE, "array": [[1, 20000, 1]]}),
+             ("cancel", {"select": {"all": True}}), ("ping", {}))
         answers = [wire.receive() for _ in range(3)]
     assert [answer["id"] for answer in answers] == ["submit", "cancel", "ping"]
     assert answers[1]["result"] == {"changed": list(range(1, 20001)), "skipped": []}
