@@ -127,7 +127,7 @@ struct candidate {
     struct machine *machine;
     bool done;
     struct error failure; /* once it is done; with code 0 if there is none */
-    struct candidate *prev, *next;
+    struct candidate *next;
 };
 
 static json_t *resolve_names(const struct candidate *candidate)
@@ -286,7 +286,7 @@ int settings_begin(struct daemon *daemon, struct error *err)
 /* The service's context is the list of reloads that are under way. */
 static void forget_reload(struct candidate **reloads, struct candidate *candidate)
 {
-    DL_DELETE(*reloads, candidate);
+    LL_DELETE(*reloads, candidate);
     candidate_free(candidate);
     free(candidate);
 }
@@ -316,7 +316,7 @@ static int request_reload(const struct request *request, json_t **ret, struct er
     struct candidate *candidate = xmalloc(sizeof *candidate);
     *candidate =
         (struct candidate){ request->daemon, .asker = request->connection, .daemon_pid = getpid() };
-    DL_APPEND(*reloads, candidate);
+    LL_PREPEND(*reloads, candidate);
     if (request_check_unattached(request, "ask that", err) == 0 &&
         read_candidate(candidate, on_reload_answers, err) == 0)
         return ANSWER_DEFERRED;
@@ -334,7 +334,8 @@ static void destroy(void *context)
 {
     struct candidate **reloads = context;
     struct candidate *it, *next;
-    DL_FOREACH_SAFE(*reloads, it, next) {
+    LL_FOREACH_SAFE(*reloads, it, next)
+    {
         children_cancel(it->daemon->children, it);
         candidate_free(it);
         free(it);
