@@ -73,6 +73,11 @@ def until(name):
     return f"while [ ! -e {name} ]; do sleep 0.02; done"
 
 
+def without_slowness(text):
+    """Drops the remark that the daemon is slow, which a busy machine can cause in any test."""
+    return re.sub(r"tessel: the daemon .*; still waiting\n", "", text)
+
+
 def preloading(fake):
     """The environment that puts one of tests/fakes in front of the C library."""
     return {"LD_PRELOAD": str(BUILD / f"tests/fakes/libfake-{fake}.so"),
@@ -165,6 +170,8 @@ class Tessel:
         argv = [str(word) if isinstance(word, (int, float)) else word for word in argv]
         done = subprocess.run(argv, timeout=PATIENCE, **self._settings(settings))
         assert not any(fault in str(done.stderr) for fault in FAULTS), done.stderr
+        if isinstance(done.stderr, str):
+            done.stderr = without_slowness(done.stderr)
         assert status is None or done.returncode == status, (done.returncode, done.stderr)
         return done
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from accounts import Login, add_user, system
-from harness import PATIENCE, eventually, is_alive
+from harness import PATIENCE, eventually, is_alive, without_slowness
 
 SUBMIT = "tessel submit --shell 'echo $$ > pid; exec sleep 600'"
 IN_MANAGER = "systemd-run --quiet --user --scope "  # as a desktop's terminal is
@@ -47,7 +47,7 @@ def assert_outlives(login, tessel, said):
     pid, daemon = login.user.pid_in("pid"), tessel.daemon_pid()
     login.log_out()
     assert is_alive(pid) and is_alive(daemon) and tessel.state(1) == "running"
-    assert said == "1\n"
+    assert without_slowness(said) == "1\n"
 
 
 def level(user):

@@ -1,21 +1,35 @@
 """When the guest's memory really runs out, or is taken by others."""
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness import eventually
 
-HOG = """import os, sys, time
-kept = [bytearray(b"x") * (10 << 20) for _ in range(int(sys.argv[1]) // 10)]
+ROOM = 600  # MiB
+# In one call, since an emulated guest that is short of memory takes minutes to run Python.
+HOG = """import mmap, os, sys, time
+kept = mmap.mmap(-1, int(sys.argv[1]) << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
 print(os.getpid(), file=open(sys.argv[2], "w"), flush=True)
 while not os.path.exists("gate"):
     time.sleep(0.2)
 """
 
 
-def available():
-    line, = (it for it in Path("/proc/meminfo").read_text().splitlines() if "MemAvailable" in it)
+def megabytes_of(name):
+    line, = (it for it in Path("/proc/meminfo").read_text().splitlines() if name in it)
     return int(line.split()[1]) >> 10
+
+
+@pytest.fixture(autouse=True)
+def little_room():
+    """Takes the rest without writing to it."""
+    ballast = os.memfd_create("ballast")
+    os.posix_fallocate(ballast, 0, (megabytes_of("MemAvailable") - ROOM) << 20)
+    yield
+    os.close(ballast)
 
 
 def hog(megabytes, name):
@@ -23,19 +37,20 @@ def hog(megabytes, name):
 
 
 def test_the_newcomer_goes_and_not_the_larger_job_that_ran_first(bare):
-    bare("daemon", "start")
-    room = available()
-    colleague = bare.submit(*hog(room * 6 // 10, "old"))
+    size = ROOM * 55 // 100
+    colleague = bare.submit(*hog(size, "old"))
     rank = Path(f"/proc/{bare.pid_in('old')}/oom_score_adj")
-    eventually(lambda: int(rank.read_text()) < 550)
-    newcomer = bare.submit(*hog(room, "new"))
+    # Until its age counts for more than the newcomer's can, however slow the guest.
+    eventually(lambda: int(rank.read_text()) + size * 1000 // megabytes_of("MemTotal") < 945)
+    newcomer = bare.submit(*hog(2 * ROOM, "new"))
     assert bare.outcome(newcomer)["state"] == "failed"
     bare.open("gate")
     bare("wait", colleague)
 
 
 def test_nothing_starts_into_memory_that_an_outsider_uses(bare):
-    most = available() * 6 // 10
+    most = ROOM * 55 // 100
+    bare.finish("-m", f"{most}M", "true")
     with subprocess.Popen(hog(most, "outsider"), cwd=bare.dir):
         try:
             bare.pid_in("outsider")
