@@ -1,5 +1,6 @@
 """Memory that is in use counts, whether or not anybody reserved it."""
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -112,3 +113,22 @@ def test_a_job_that_was_killed_for_memory_is_retried_with_more(small):
     assert (job["state"], job["attempt"], job["priority"]) == ("done", 2, 3)
     assert [job["needs"][key] for key in ("mem", "mem_limit", "cpus", "time_seconds")] == \
         [300 * M, 300 * M, 2, 3600]
+
+
+def test_the_kernel_would_kill_the_newcomer_and_not_the_larger_job_that_ran_first(bare):
+    (bare.dir / "hog.py").write_text(HOG)
+
+    def begin(megabytes):
+        job = bare.submit("--shell", f"echo $$ > pid$TESSEL_JOB_ID; exec {sys.executable} hog.py "
+                                     f"{megabytes}")
+        eventually((bare.dir / f"full{job}").exists)
+        return Path(f"/proc/{bare.pid_in(f'pid{job}')}")
+
+    def read(process, name):
+        return int((process / name).read_text())
+
+    bare.configure("machine: {cpus: 2, gpus: []}")
+    colleague = begin(300)
+    eventually(lambda: read(colleague, "oom_score_adj") < 950)
+    newcomer = begin(20)
+    eventually(lambda: read(newcomer, "oom_score") > read(colleague, "oom_score"))

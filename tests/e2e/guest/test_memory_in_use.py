@@ -1,12 +1,10 @@
-"""When the guest's memory really runs out, or is taken by others."""
+"""When others have taken most of the guest's memory."""
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-
-from harness import eventually
 
 ROOM = 600  # MiB
 # In one call, since an emulated guest that is short of memory takes minutes to run Python.
@@ -34,18 +32,6 @@ def little_room():
 
 def hog(megabytes, name):
     return sys.executable, "-c", HOG, str(megabytes), name
-
-
-def test_the_newcomer_goes_and_not_the_larger_job_that_ran_first(bare):
-    size = ROOM * 55 // 100
-    colleague = bare.submit(*hog(size, "old"))
-    rank = Path(f"/proc/{bare.pid_in('old')}/oom_score_adj")
-    # Until its age counts for more than the newcomer's can, however slow the guest.
-    eventually(lambda: int(rank.read_text()) + size * 1000 // megabytes_of("MemTotal") < 945)
-    newcomer = bare.submit(*hog(2 * ROOM, "new"))
-    assert bare.outcome(newcomer)["state"] == "failed"
-    bare.open("gate")
-    bare("wait", colleague)
 
 
 def test_nothing_starts_into_memory_that_an_outsider_uses(bare):
