@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/os/lines.h"
 
 enum { SLICE_MS = 5 };
 
@@ -101,8 +100,7 @@ int request_in_slices(const struct request *request, const struct sliced_work *w
 
 void result_add(struct strbuf *result, json_t *value)
 {
-    lines_encode(result, value);
-    result->data[--result->length] = 0; /* the line's end */
+    json_write_compact(result, value);
     json_decref(value);
 }
 

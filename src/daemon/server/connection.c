@@ -205,10 +205,8 @@ void connection_answer_text(struct connection *connection, const struct strbuf *
 void connection_answer(struct connection *connection, json_t *result, const struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
-    if (result) {
-        lines_encode(&text, result);
-        text.length--; /* the line's end */
-    }
+    if (result)
+        json_write_compact(&text, result);
     connection_answer_text(connection, result ? &text : NULL, err);
     json_decref(result);
 }
