@@ -115,12 +115,22 @@ int launch_from_json(const json_t *json, struct owned_launch *ret, struct error 
     return spec_from_json(json_object_get(json, "spec"), &ret->spec, err);
 }
 
-int launch_parse(const char *text, struct owned_launch *ret, struct error *err)
+void last_context_free(struct last_context *last)
+{
+    free(last->text);
+    json_decref(last->json);
+}
+
+int launch_parse(const char *text, struct last_context *last, struct owned_launch *ret,
+                 struct error *err)
 {
     const char *end = strchrnul(text, '\n'), *context = end + (*end == '\n');
     AUTO_JSON json_t *json = json_parse(text, (size_t)(end - text));
-    if (*context && json_object_set_new(json_object_get(json, "spec"), "context",
-                                        json_parse(context, strlen(context))) < 0)
+    if (strcmp(context, last->text ?: "") != 0) {
+        last_context_free(last);
+        *last = (struct last_context){ xstrdup(context), json_parse(context, strlen(context)) };
+    }
+    if (*context && json_object_set(json_object_get(json, "spec"), "context", last->json) < 0)
         return error_set(err, EILSEQ, "its stored environment is damaged");
     return launch_from_json(json, ret, err);
 }

@@ -55,5 +55,15 @@ struct owned_launch {
 
 /* *ret starts as { 0 }, must not move, and is the caller's to free even on failure. */
 int launch_from_json(const json_t *json, struct owned_launch *ret, struct error *err);
-int launch_parse(const char *text, struct owned_launch *ret, struct error *err);
 void owned_launch_free(struct owned_launch *owned);
+
+/* The context that was parsed last, since a sweep's jobs share theirs. Starts as { 0 }. */
+struct last_context {
+    char *text;
+    json_t *json;
+};
+
+/* Like launch_from_json(), for what launch_write() gives. */
+int launch_parse(const char *text, struct last_context *last, struct owned_launch *ret,
+                 struct error *err);
+void last_context_free(struct last_context *last);

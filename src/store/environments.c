@@ -111,13 +111,18 @@ static void add_run(struct store *store, struct id_range run, struct strbuf *out
     }
 }
 
-char *environments_get(struct store *store, int64_t id)
+const char *environments_get(struct store *store, int64_t id)
 {
+    if (id == store->environment_id)
+        return store->environment;
     AUTO_JSON json_t *runs = load_runs(store, id);
     AUTO_STRBUF struct strbuf variables = { 0 };
     for (size_t i = 0; i < json_array_size(runs); i++)
         add_run(store, run_at(runs, i), &variables);
-    return xasprintf("[%s]", strbuf_text(&variables));
+    free(store->environment);
+    store->environment = xasprintf("[%s]", strbuf_text(&variables));
+    store->environment_id = id;
+    return store->environment;
 }
 
 static void erase_unused(struct store *store, struct id_range run)
@@ -147,6 +152,8 @@ void environments_release(struct store *store, int64_t job)
     for (size_t i = 0; i < json_array_size(runs); i++)
         erase_unused(store, run_at(runs, i));
     sql_write(store, sql_query(store, "DELETE FROM environments WHERE id = ?", "i", id));
+    free(TAKE(store->environment)); /* its id may be given to another */
+    store->environment_id = 0;
 }
 
 void environments_release_all(struct store *store, int64_t job, int64_t n_jobs)

@@ -21,7 +21,7 @@ static void load_needs(struct store *store, int64_t text, struct needs *ret)
 static char *load_context_text(struct store *store, int64_t text, int64_t environment)
 {
     AUTO_FREE char *rest = texts_get_raw(store, text);
-    AUTO_FREE char *env = environment ? environments_get(store, environment) : xstrdup("[]");
+    const char *env = environment ? environments_get(store, environment) : "[]";
     return xasprintf("{\"env\":%s,%s", env, rest && *rest ? rest + 1 : "");
 }
 

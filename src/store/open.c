@@ -294,5 +294,6 @@ void store_close(struct store *store)
     free(store->path);
     free(store->staged);
     strv_free(&store->command);
+    free(store->environment);
     free(store);
 }

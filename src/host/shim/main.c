@@ -23,13 +23,15 @@ struct shim_process {
     pid_t daemon;
     struct process_id self;
     struct cgroup tree; /* which held the cgroup of its last attempt */
+    struct last_context context;
 };
 
-static int read_launch(int file, struct owned_launch *ret, struct error *err)
+static int read_launch(int file, struct last_context *last, struct owned_launch *ret,
+                       struct error *err)
 {
     AUTO_STRBUF struct strbuf text = { 0 };
     fd_read_all(file, SIZE_MAX, &text);
-    return launch_parse(strbuf_text(&text), ret, err);
+    return launch_parse(strbuf_text(&text), last, ret, err);
 }
 
 static int begin(struct shim *shim, struct process_id self, const struct starter *starter,
@@ -105,7 +107,7 @@ static bool run(struct shim_process *process, int launch_file)
     };
     shim.writer.record = &shim.record;
     struct error err;
-    int result = read_launch(launch_file, &owned, &err);
+    int result = read_launch(launch_file, &process->context, &owned, &err);
     close(launch_file);
     const struct starter *starter = owned.spec.parts.count ? &contained_starter
                                     : owned.spec.attached  ? &attached_starter
@@ -174,5 +176,6 @@ int main(int argc, char **argv)
     if (cgroup_is_set(&process.tree))
         remove_tree_if_abandoned(&process.tree);
     cgroup_free(&process.tree);
+    last_context_free(&process.context);
     return EXIT_SUCCESS;
 }

@@ -57,8 +57,9 @@ static void try_launch(const char *text)
 {
     AUTO(owned_launch_free) struct owned_launch owned = { 0 };
     AUTO_STRV struct strv variables = { 0 };
+    AUTO(last_context_free) struct last_context last = { 0 };
     struct error err;
-    if (launch_parse(text, &owned, &err) == 0)
+    if (launch_parse(text, &last, &owned, &err) == 0)
         launch_environment(&owned.launch, &variables, &variables);
 }
 
