@@ -117,15 +117,17 @@ static int admit(struct shim *shim, pid_t pid, int gate, struct error *err)
 {
     struct process self = { .id = shim->record.shim }, first;
     bool placed = false;
-    if (pid < 0 || read(gate, &placed, sizeof placed) < 0 || !process_read(pid, &first))
+    bool asks = cgroup_is_set(&shim->record.cgroup);
+    if (pid < 0 || (asks && read(gate, &placed, sizeof placed) < 0) || !process_read(pid, &first))
         return error_set(err, EIO, "cannot make a process for it: %m");
+    setpgid(pid, pid);
     if (shim_confine(shim, &first, placed, err) < 0)
         return error_set(err, EIO, "%s", err->text);
     return shim_admit(shim, &self, &first, err);
 }
 
-/* The child says whether it is in the cgroup, and then waits at a gate until the record is marked.
- */
+/* The child says whether it is in its cgroup, if it has one, and then waits at a gate until the
+ * record is marked. */
 static int fork_command(struct shim *shim, int output, struct error *err)
 {
     int gate[2];
@@ -140,8 +142,8 @@ static int fork_command(struct shim *shim, int output, struct error *err)
         close(opener);
         close(SHIM_CONTROL_FD); /* or the daemon would take this process for a living shim */
         close(SHIM_CHANNEL_FD);
-        setpgid(0, 0);
-        fd_write_all(gate[0], &placed, sizeof placed);
+        if (cgroup_is_set(&shim->record.cgroup))
+            fd_write_all(gate[0], &placed, sizeof placed);
         command_pass_gate(gate[0]);
         become_command(shim, &env, output);
     }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/json/json.h"
 #include "base/os/lines.h"
 #include "host/exec/command.h"
@@ -19,6 +20,8 @@
 
 /* A shorter wait is not worth a remark. */
 enum { QUIET_WAIT_MS = 500 };
+/* Searching /proc for inherited descriptors is not worth it for a command that is soon over. */
+enum { KEEP_INHERITED_MS = 10 };
 
 struct run {
     struct spec spec;
@@ -161,14 +164,18 @@ static bool hear_shim(struct run *run, struct outcome *ret)
 static void see_through(struct run *run, struct outcome *ret)
 {
     struct parent *parent = &run->parent;
-    parent_close_inherited();
+    int64_t close_at = clock_steady_ms() + KEEP_INHERITED_MS;
     struct pollfd fds[] = { { .fd = parent->signals, .events = POLLIN },
                             { .fd = client_socket(run->client), .events = POLLIN } };
     /* The child may have stopped or died at its gate, so the first look does not wait. */
     int timeout = 0;
     for (bool reported = false, childless = false; fds[1].fd >= 0 || !parent->child_ended;
-         timeout = -1) {
+         timeout = close_at == NEVER ? -1 : clock_timeout_until(close_at)) {
         poll(fds, COUNT_OF(fds), timeout);
+        if (clock_steady_ms() >= close_at) {
+            parent_close_inherited();
+            close_at = NEVER;
+        }
         if (fds[1].revents && !hear_shim(run, ret))
             fds[1].fd = -1;
         parent_attend(parent);
