@@ -1,11 +1,12 @@
 """Requests over many jobs are done in slices, and look as if they were done at once."""
 import json
+import socket
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from harness import Wire, preloading, until
+from harness import Wire, eventually, preloading, until
 
 HUGE = {"command": ["true"], "cwd": "/", "array": [[1, 1000000, 1]], "hold": True, "key": "huge",
         "context": {"env": ["SECRET=hunter2"]}}
@@ -156,3 +157,12 @@ def test_a_submission_whose_jobs_run_is_never_refused(t):
         subscriber.call("subscribe")
         assert t.sweep("--array", "1-30000", "touch", "failing") == "1-30000"
     t.kill_daemon()
+
+
+def test_requests_are_done_though_their_client_leaves_without_reading(t):
+    t("daemon", "start")
+    with Wire(t.home) as wire:
+        wire.socket.shutdown(socket.SHUT_RD)
+        send(wire, ("ping", {}), ("submit", {**HUGE, "array": [[1, 20000, 1]]}),
+             *[("ping", {})] * 1000, ("cancel", {"select": {"ids": [20000]}}))
+    eventually(lambda: t.json("status")["counts"]["held"] == 19999)

@@ -244,6 +244,9 @@ bool connection_write_cleared(struct connection *connection)
     while (connection->sent < connection->cleared) {
         ssize_t sent = send(connection->socket, connection->output.data + connection->sent,
                             connection->cleared - connection->sent, MSG_NOSIGNAL);
+        /* The client has left, but what it asked before that is still to be read and done. */
+        if (sent < 0 && errno == EPIPE && !connection->attachment)
+            sent = (ssize_t)(connection->cleared - connection->sent);
         if (sent < 0 && errno != EAGAIN)
             return false;
         if (sent < 0) {
