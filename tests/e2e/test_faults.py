@@ -1,4 +1,5 @@
 """The world changes under the daemon: its clock, its programs, its users and its clients."""
+import json
 import os
 import random
 import resource
@@ -47,6 +48,20 @@ def test_the_clock_steps(t, error):
         times = [age(job[name]) for name in ("submitted_at", "started_at", "ended_at")]
         assert job["state"] == "done" and all(-1 < seconds < 3600 for seconds in times)
     assert t.json("report")["total"]["run_seconds"] < 3600 and t.daemon_pid() == daemon.pid
+
+
+def test_a_step_of_the_clock_lets_a_request_finish(t):
+    start_with_wrong_clock(t, -YEAR)
+    t.sweep("--hold", "--array", "1-30000", "true")
+    requests = [("ping", {}), ("edit", {"select": {"all": True}, "priority": -1}),
+                ("submit", {"command": ["true"], "cwd": "/", "hold": True})]
+    with Wire(t.home) as wire:
+        lines = (json.dumps({"v": 1, "op": op, "params": params}) for op, params in requests)
+        wire.ask("\n".join(lines).encode())
+        set_clock_off(t, 0)
+        assert len(wire.receive()["result"]["changed"]) == 30000
+    assert t.job(30000)["priority"] == -1
+    assert -1 < age(t.job("last")["submitted_at"]) < 3600
 
 
 def test_a_ci_job_outlasts_a_step_of_the_clock(ci):

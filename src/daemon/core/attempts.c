@@ -10,6 +10,8 @@ static void on_ended(void *argument, int64_t job, const struct outcome *outcome)
 {
     struct daemon *daemon = argument;
     const struct service *const *services = daemon->process->services;
+    if (daemon_notice_clock_step(daemon)) /* the rebuild collects it */
+        return;
     for (size_t i = 0; services[i]; i++)
         if (services[i]->takes_end && services[i]->takes_end(daemon->contexts[i], job, outcome))
             return;

@@ -119,7 +119,13 @@ const char *daemon_stall(const struct daemon *daemon)
 
 bool daemon_may_start(const struct daemon *daemon)
 {
-    return !daemon->recovering && !daemon_outage(daemon);
+    return !daemon->recovering && !daemon_outage(daemon) && !daemon->clock_has_stepped;
+}
+
+bool daemon_notice_clock_step(struct daemon *daemon)
+{
+    daemon->clock_has_stepped |= !daemon->recovering && clock_watch_step(&daemon->process->clock);
+    return daemon->clock_has_stepped;
 }
 
 void daemon_stop(struct daemon *daemon)

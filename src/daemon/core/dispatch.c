@@ -19,6 +19,8 @@ int daemon_dispatch(void *argument, struct connection *connection, const char *o
     struct daemon *daemon = argument;
     const struct operation *operation = find_operation(daemon, op);
     struct request request = { daemon, connection, params, caller_of(daemon, connection) };
+    if (daemon_notice_clock_step(daemon)) /* the rebuild hangs up, and its client asks again */
+        return ANSWER_DEFERRED;
     if (!operation)
         return error_set(err, EINVAL,
                          "this daemon (tessel " TESSEL_VERSION

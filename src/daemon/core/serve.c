@@ -22,9 +22,8 @@ enum { RETRY_PAUSE_MS = 1000 };
 /* What only this file keeps from one rebuild to the next. */
 struct life {
     struct daemon_process process;
-    int folder; /* the socket's */
-    int ready;  /* -1 once its client has been told */
-    struct clock_watch clock;
+    int folder;            /* the socket's */
+    int ready;             /* -1 once its client has been told */
     int64_t unstored_step; /* of the clock, by which stored times are yet to be shifted */
     bool has_served;
     int64_t failed_at; /* when the disk last did, on the steady clock */
@@ -87,8 +86,8 @@ static int open_store(struct daemon *daemon, struct life *life, struct error *er
     if ((process->outage.active ? store_open_in_memory : store_open)(DATABASE_FILE, path,
                                                                      &daemon->store, err) < 0)
         return error_result(err);
-    int64_t step = clock_watch_step(&life->clock);
-    life->clock.booted_at += step;
+    int64_t step = clock_watch_step(&process->clock);
+    process->clock.booted_at += step;
     life->unstored_step += step;
     store_shift_times(daemon->store, life->unstored_step);
     store_drop_staged(daemon->store);
@@ -202,26 +201,28 @@ static void tear_down(struct daemon *daemon)
 }
 
 /* Returns 0 to stop, or to rebuild: if the clock has stepped, or an outage is over. The last turn
- * is then dropped, and its clients ask again. */
-static int loop(struct daemon *daemon, const struct clock_watch *clock, struct error *err)
+ * is then dropped, and its clients ask again; but a request that is half done is finished first. */
+static int loop(struct daemon *daemon, struct error *err)
 {
     struct daemon_process *process = daemon->process;
     if (!process->outage.active)
         log_line("tessel " TESSEL_VERSION " serves %s", process->paths->state);
     while (!process->stopping) {
+        bool half_done = slices_remain(daemon);
         event_base_loop(process->loop, EVLOOP_ONCE);
-        if (!process->stopping && clock_watch_step(clock)) {
+        bool stepped = !process->stopping && daemon_notice_clock_step(daemon);
+        if (stepped)
             log_line("the clock has been set; starting again");
+        if ((stepped && !half_done) || (!process->stopping && process->outage.over))
             return 0;
-        }
-        if (!process->stopping && process->outage.over)
-            return 0;
-        if (process->stopping)
+        if (process->stopping || stepped)
             slices_finish(daemon);
         if (daemon_settle(daemon, err) < 0) {
             server_retract(process->server, err);
             return error_result(err);
         }
+        if (stepped)
+            return 0;
     }
     attached_let_go(daemon); /* whatever the flush finds */
     server_take_leave(process->server);
@@ -280,7 +281,7 @@ static int serve_once(struct life *life, struct error *err)
     if (was_built) {
         life->has_served = true;
         say_ready(life);
-        result = loop(&daemon, &life->clock, err);
+        result = loop(&daemon, err);
     }
     if (was_built && result < 0 && !process->outage.active)
         process->refused_from = store_committed_id(daemon.store);
@@ -297,7 +298,7 @@ int daemon_serve(const struct paths *paths, const struct service *const *service
     struct life life = { { paths, services, .loop = event_base_new() }, folder, .ready = ready };
     struct daemon_process *process = &life.process;
     struct lifeline *lifeline = NULL;
-    clock_watch_init(&life.clock, process->loop);
+    clock_watch_init(&process->clock, process->loop);
     int result = MIN(folder, 0);
     if (result == 0)
         result =
@@ -315,7 +316,7 @@ int daemon_serve(const struct paths *paths, const struct service *const *service
     /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
     lifeline_free(lifeline);
     server_free(process->server);
-    clock_watch_free(&life.clock);
+    clock_watch_free(&process->clock);
     event_base_free(process->loop);
     if (life.ready >= 0)
         lines_write(life.ready, wire_error_to_json(err));

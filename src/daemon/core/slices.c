@@ -75,6 +75,12 @@ static void on_timer(evutil_socket_t unused, short what, void *slices)
     do_next_slice(slices);
 }
 
+bool slices_remain(const struct daemon *daemon)
+{
+    const struct slices *slices = daemon_service(daemon, &slices_service);
+    return slices->queue;
+}
+
 void slices_finish(struct daemon *daemon)
 {
     struct slices *slices = daemon_service(daemon, &slices_service);

@@ -24,7 +24,8 @@ int request_in_slices(const struct request *request, const struct sliced_work *w
 
 /* The same for work that nobody waits for, whose request has no connection. */
 void slices_add(struct daemon *daemon, const struct sliced_work *work, void *state);
-/* For a daemon that is stopping: does all that is left. */
+bool slices_remain(const struct daemon *daemon);
+/* For a daemon that is about to stop or to rebuild its state: does all that is left. */
 void slices_finish(struct daemon *daemon);
 
 /* For step(): appends a value, which it consumes. */

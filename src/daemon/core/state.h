@@ -23,6 +23,7 @@ struct daemon_process {
     struct event_base *loop;
     struct server *server;
     struct outage outage;
+    struct clock_watch clock;
     int64_t seq;
     bool stopping;
     /* Jobs whose submission was refused though its commit may be there after all: a range that was
@@ -46,6 +47,7 @@ struct daemon {
     struct continuity continuity;
     struct stall stall;
     bool recovering; /* so there is no pass yet */
+    bool clock_has_stepped;
 
     /* The turn under way. */
     struct action *effects; /* to carry out after the commit; their pointers are stale */
@@ -61,6 +63,10 @@ struct daemon {
     for (size_t i_ = 0; (daemon)->process->services[i_]; i_++)                                     \
         if ((daemon)->process->services[i_]->hook && (daemon)->contexts[i_])                       \
     (daemon)->process->services[i_]->hook((daemon)->contexts[i_], ##__VA_ARGS__)
+
+/* daemon.c: once it is true, nothing new may be stored with a time, since the rebuild that follows
+ * takes all stored times for the old clock's. */
+bool daemon_notice_clock_step(struct daemon *daemon);
 
 /* turn.c: ends a turn. After a failure the daemon must rebuild its state, since what it knows is
  * not what is stored. */
