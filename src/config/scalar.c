@@ -32,9 +32,7 @@ static int parse_count(const struct setting *setting, const char *text, void *st
 
 static struct short_text format_count(int64_t count)
 {
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%" PRId64, count);
-    return out;
+    return format_short("%" PRId64, count);
 }
 
 static int parse_capability(const char *text, int64_t *ret_tenths, struct error *err)
@@ -50,9 +48,7 @@ static int parse_capability(const char *text, int64_t *ret_tenths, struct error 
 
 static struct short_text format_capability(int64_t tenths)
 {
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%" PRId64 ".%" PRId64, tenths / 10, tenths % 10);
-    return out;
+    return format_short("%" PRId64 ".%" PRId64, tenths / 10, tenths % 10);
 }
 
 static int parse_cards(const char *text, int64_t *ret, struct error *err)

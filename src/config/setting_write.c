@@ -144,9 +144,7 @@ void setting_write_yaml(const struct setting *root, const void *owner, FILE *out
 
 void settings_overlay(json_t *base, json_t *over)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach(over, key, value) {
+    JSON_FOREACH_MEMBER(key, value, over) {
         if (json_is_object(value) && !json_object_get(base, key))
             json_object_set_new(base, key, json_object());
         if (json_is_object(value))

@@ -53,9 +53,7 @@ json_t *habit_to_json(const struct habit *habit)
 struct habit habit_from_json(const json_t *json)
 {
     struct habit habit = { 0 };
-    size_t i;
-    const json_t *run;
-    json_array_foreach(json, i, run)
+    JSON_FOREACH(run, json)
         habit_add(&habit, (struct past_run){ json_integer_value(json_array_get(run, 0)),
                                              json_integer_value(json_array_get(run, 1)),
                                              json_is_true(json_array_get(run, 2)) });

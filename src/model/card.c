@@ -34,10 +34,7 @@ bool card_same_model(const struct card *a, const struct card *b)
 
 struct short_text card_number(const struct card *card)
 {
-    struct short_text number;
-    snprintf(number.text, sizeof number.text, *card->parent ? "%d:%d" : "%d", card->index,
-             card->mig_index);
-    return number;
+    return format_short(*card->parent ? "%d:%d" : "%d", card->index, card->mig_index);
 }
 
 int card_distance(const struct card *a, const struct card *b)
@@ -121,9 +118,7 @@ void card_from_json(const json_t *json, struct card *ret)
     ret->mig_index = (int)json_get_int(mig, "index");
     ret->gpu_instance = (int)json_get_int(mig, "gpu_instance");
     ret->compute_instance = (int)json_get_int(mig, "compute_instance");
-    const char *name;
-    json_t *value;
-    json_object_foreach(json_object_get(json, "labels"), name, value) {
+    JSON_FOREACH_MEMBER(name, value, json_object_get(json, "labels")) {
         AUTO_FREE char *text = json_to_text(value);
         card_add_label(ret, name, text ? text : "");
     }

@@ -59,10 +59,8 @@ json_t *context_to_json(const struct context *context)
 
 static int read_signals(const json_t *json, const char *key, sigset_t *ret, struct error *err)
 {
-    size_t i;
-    const json_t *item;
     sigemptyset(ret);
-    json_array_foreach(json_object_get(json, key), i, item) {
+    JSON_FOREACH(item, json_object_get(json, key)) {
         json_int_t signal = json_integer_value(item);
         if (signal < 1 || signal >= NSIG)
             return error_set(err, EINVAL, "\"%s\" must hold signal numbers", key);

@@ -24,13 +24,11 @@ json_t *grant_to_json(const struct grant *grant)
 
 void grant_from_json(const json_t *json, struct grant *ret)
 {
-    size_t i;
-    const json_t *item;
     *ret = (struct grant){ .node = json_get_text(json, "partition"),
                            .exclusive = json_get_bool(json, "exclusive_cores") };
-    json_array_foreach(json_object_get(json, "cpus"), i, item)
+    JSON_FOREACH(item, json_object_get(json, "cpus"))
         APPEND(ret->cpu_ids, ret->n_cpu_ids) = (int)json_integer_value(item);
-    json_array_foreach(json_object_get(json, "gpus"), i, item) {
+    JSON_FOREACH(item, json_object_get(json, "gpus")) {
         struct card_grant card = {
             .index = (int)json_get_int(item, "index"),
             .fraction = json_get_scaled(item, "share", WHOLE_CARD),

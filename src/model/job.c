@@ -113,8 +113,8 @@ json_t *reason_to_json(const struct reason *reason)
 
 void reason_from_json(const json_t *json, struct reason *ret)
 {
-    AUTO_FREE char *text = json_get_text(json, "text");
-    reason_set(ret, reason_code_parse(json_get_string(json, "code")), "%s", text ? text : "");
+    reason_set(ret, reason_code_parse(json_get_string(json, "code")), "%s",
+               json_show(json, "text").text);
 }
 
 void outcome_set_status(struct outcome *outcome, int wait_status)

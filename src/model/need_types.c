@@ -116,9 +116,7 @@ static int read_uses(json_t *uses, struct needs *ret, struct error *err)
 {
     if (!json_is_object(uses) || json_object_size(uses) > COUNTED_MAX)
         return error_set(err, EINVAL, "\"use\" must map at most %d names to amounts", COUNTED_MAX);
-    const char *name;
-    json_t *value;
-    json_object_foreach(uses, name, value) {
+    JSON_FOREACH_MEMBER(name, value, uses) {
         int64_t amount = 0;
         if (strlen(name) > COUNTED_NAME_MAX)
             return error_set(err, EINVAL, "a resource's name is over %d bytes", COUNTED_NAME_MAX);

@@ -228,12 +228,11 @@ static int read_list(const json_t *json, const char *key, size_t most, const jso
 
 static int read_part(const json_t *json, struct part *ret, struct error *err)
 {
-    const json_t *cards, *card;
+    const json_t *cards;
     if (json_read_text(json, "image", WORD_MAX_BYTES, &ret->image, err) < 0 ||
         read_list(json, "cards", CARDS_MAX, &cards, err) < 0)
         return error_result(err);
-    size_t i;
-    json_array_foreach(cards, i, card) {
+    JSON_FOREACH(card, cards) {
         if (!json_is_integer(card) || json_integer_value(card) < 0 ||
             json_integer_value(card) >= CARDS_MAX)
             return error_set(err, EINVAL, "\"cards\" must hold positions among the job's, from 0");
@@ -260,7 +259,7 @@ static int read_service(const json_t *json, struct part *ret, struct error *err)
 int parts_from_json(const json_t *json, struct parts *ret, struct error *err)
 {
     AUTO(part_free) struct part first = { 0 };
-    const json_t *services, *service;
+    const json_t *services;
     if (read_part(json, &first, err) < 0 ||
         read_list(json, "services", SERVICES_MAX, &services, err) < 0)
         return error_result(err);
@@ -268,10 +267,9 @@ int parts_from_json(const json_t *json, struct parts *ret, struct error *err)
         return 0;
     APPEND(ret->items, ret->count) = first;
     first = (struct part){ 0 };
-    size_t i;
-    json_array_foreach(services, i, service) {
+    JSON_FOREACH(service, services) {
         APPEND(ret->items, ret->count) = (struct part){ 0 };
-        if (read_service(service, &ret->items[i + 1], err) < 0)
+        if (read_service(service, &ret->items[ret->count - 1], err) < 0)
             return error_result(err);
     }
     return parts_validate(ret, err);

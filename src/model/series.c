@@ -66,9 +66,7 @@ struct series series_from_json(const json_t *json, int64_t scale)
     while (series.doublings < DOUBLINGS_MAX &&
            INT64_C(1) << series.doublings < json_get_int(json, "step_seconds"))
         series.doublings++;
-    size_t i;
-    const json_t *value;
-    json_array_foreach(json_object_get(json, "values"), i, value)
+    JSON_FOREACH(value, json_object_get(json, "values"))
         series_add(&series, series.until_ms + step_of(&series),
                    json_is_number(value) ? json_to_scaled(value, scale) : -1);
     return series;

@@ -105,9 +105,7 @@ json_t *tasks_to_json(const struct tasks *tasks)
 
 int tasks_from_json(const json_t *json, struct tasks *ret, struct error *err)
 {
-    size_t i;
-    json_t *entry;
-    json_array_foreach(json_object_get(json, "array"), i, entry) {
+    JSON_FOREACH(entry, json_object_get(json, "array")) {
         json_int_t first, last, step;
         if (json_unpack(entry, "[III!]", &first, &last, &step) < 0)
             return error_set(err, EINVAL, "\"array\" must hold [first, last, step] entries");

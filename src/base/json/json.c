@@ -70,6 +70,11 @@ int64_t json_get_int(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+double json_get_real(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
 bool json_get_bool(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
@@ -95,6 +100,13 @@ void json_copy_text(const json_t *object, const char *key, char *to, size_t size
 {
     AUTO_FREE char *text = json_get_text(object, key);
     snprintf(to, size, "%s", text ? text : "");
+}
+
+struct shown_text json_show(const json_t *object, const char *key)
+{
+    struct shown_text out;
+    json_copy_text(object, key, out.text, sizeof out.text);
+    return out;
 }
 
 int64_t json_to_scaled(const json_t *value, int64_t scale)
@@ -198,9 +210,7 @@ int json_check_keys(const json_t *object, const char *const *keys, struct error 
 {
     if (object && !json_is_null(object) && !json_is_object(object))
         return error_set(err, EINVAL, "expected a JSON object");
-    const char *key;
-    json_t *value;
-    json_object_foreach((json_t *)object, key, value) {
+    JSON_FOREACH_MEMBER(key, value, (json_t *)object) {
         const char *const *known = keys;
         while (*known && strcmp(*known, key) != 0)
             known++;

@@ -11,6 +11,17 @@
 
 #define AUTO_JSON AUTO(json_decrefp)
 
+/* jansson's loops, with variables of their own. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): names are declared */
+#define JSON_FOREACH(item, array)                                                                  \
+    for (size_t item##_at = 0, item##_once = 1; item##_once; item##_once = 0)                      \
+        for (json_t * item; (item = json_array_get((array), item##_at)); item##_at++)
+#define JSON_FOREACH_MEMBER(key, value, object)                                                    \
+    for (const char *key, *key##_once = ""; key##_once; key##_once = NULL)                         \
+        for (json_t * value; key##_once; key##_once = NULL)                                        \
+            json_object_foreach(object, key, value)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* A string, or {"base64": ...} where the bytes are not UTF-8 or hold a NUL. */
 json_t *json_from_bytes(const char *data, size_t size);
 /* The same for a C string; NULL gives null. */
@@ -34,10 +45,15 @@ bool json_to_strv(const json_t *value, struct strv *out);
 
 /* Lenient readers, for what tessel itself wrote: a missing member gives 0, false or NULL. */
 int64_t json_get_int(const json_t *object, const char *key);
+double json_get_real(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 const char *json_get_string(const json_t *object, const char *key);
 char *json_get_text(const json_t *object, const char *key);
 bool json_member_is(const json_t *object, const char *key, const char *text);
+/* To show, as an argument of printf: empty if missing, and cut at the length of a path. */
+struct shown_text {
+    char text[PATH_MAX];
+} json_show(const json_t *object, const char *key);
 /* Into a buffer, cut to fit. */
 void json_copy_text(const json_t *object, const char *key, char *to, size_t size);
 /* The reverses of json_from_scaled() and json_from_figure(). */

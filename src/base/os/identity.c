@@ -131,13 +131,12 @@ json_t *identity_to_json(const struct identity *identity)
 bool identity_from_json(const json_t *json, struct identity *ret)
 {
     json_int_t uid, gid;
-    json_t *groups, *group;
+    json_t *groups;
     if (json_unpack((json_t *)json, "{sI sI so}", "uid", &uid, "gid", &gid, "groups", &groups) < 0)
         return false;
     *ret = (struct identity){ .uid = (uid_t)uid, .gid = (gid_t)gid };
     json_copy_text(json, "login", ret->login, sizeof ret->login);
-    size_t i;
-    json_array_foreach(groups, i, group)
+    JSON_FOREACH(group, groups)
         APPEND(ret->groups, ret->n_groups) = (gid_t)json_integer_value(group);
     return true;
 }

@@ -1,7 +1,7 @@
 #include "base/text/signame.h"
 
 #include <signal.h>
-#include <stdio.h>
+#include <stdbool.h>
 #include <strings.h>
 
 #define NAMED(name) [SIG##name] = #name
@@ -31,10 +31,6 @@ int parse_signal(const char *text, int *ret_signal, struct error *err)
 
 struct short_text format_signal(int signal)
 {
-    struct short_text out;
-    if (signal > 0 && (size_t)signal < COUNT_OF(names) && names[signal])
-        snprintf(out.text, sizeof out.text, "SIG%s", names[signal]);
-    else
-        snprintf(out.text, sizeof out.text, "signal %d", signal);
-    return out;
+    bool named = signal > 0 && (size_t)signal < COUNT_OF(names) && names[signal];
+    return named ? format_short("SIG%s", names[signal]) : format_short("signal %d", signal);
 }

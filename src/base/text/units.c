@@ -220,6 +220,21 @@ int parse_integer(const char *text, int64_t min, int64_t max, int64_t *ret, stru
     return 0;
 }
 
+struct short_text format_short(const char *fmt, ...)
+{
+    struct short_text out;
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(out.text, sizeof out.text, fmt, args);
+    va_end(args);
+    return out;
+}
+
+struct short_text format_integer(int64_t number)
+{
+    return format_short("%" PRId64, number);
+}
+
 struct short_text format_size(int64_t bytes)
 {
     int power = 0;
@@ -227,10 +242,8 @@ struct short_text format_size(int64_t bytes)
     for (; value >= 1023.5 && size_letters[power + 1]; power++)
         value /= 1024;
     int64_t tenths = value < 99.95 ? (int64_t)(value * 10 + 0.5) : (int64_t)(value + 0.5) * 10;
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%.30s%.*s", format_milli(tenths * 100).text, bytes != 0,
-             &size_letters[power]);
-    return out;
+    return format_short("%.30s%.*s", format_milli(tenths * 100).text, bytes != 0,
+                        &size_letters[power]);
 }
 
 struct short_text format_size_exact(int64_t bytes)
@@ -238,9 +251,7 @@ struct short_text format_size_exact(int64_t bytes)
     int power = 0;
     for (; bytes != 0 && bytes % 1024 == 0 && size_letters[power + 1]; power++)
         bytes /= 1024;
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%" PRId64 "%.*s", bytes, bytes != 0, &size_letters[power]);
-    return out;
+    return format_short("%" PRId64 "%.*s", bytes, bytes != 0, &size_letters[power]);
 }
 
 /* Writes `ms` in at most `places` units, counted from the largest that it needs. */
@@ -282,7 +293,5 @@ struct short_text format_milli(int64_t milli)
 
 struct short_text format_percent(double fraction)
 {
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%.0f%%", 100 * MIN(fraction, 1e9));
-    return out;
+    return format_short("%.0f%%", 100 * MIN(fraction, 1e9));
 }

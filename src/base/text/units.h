@@ -45,6 +45,8 @@ struct short_text {
     char text[40];
 };
 
+PRINTF_LIKE(1, 2) struct short_text format_short(const char *fmt, ...);
+struct short_text format_integer(int64_t number);
 struct short_text format_size(int64_t bytes);       /* "4.7G": short, rounded */
 struct short_text format_size_exact(int64_t bytes); /* "4800M": parses back to the same */
 struct short_text format_span(int64_t ms);          /* "1h30m": the two largest units */

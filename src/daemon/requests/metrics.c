@@ -19,14 +19,9 @@ static json_t *find_project(const struct census *census, const char *project)
     return json_object_get(census->projects, name);
 }
 
-static double figure(const json_t *project, const char *key)
-{
-    return json_number_value(json_object_get(project, key));
-}
-
 static void add(json_t *project, const char *key, double amount)
 {
-    json_object_set_new(project, key, json_real(figure(project, key) + amount));
+    json_object_set_new(project, key, json_real(json_get_real(project, key) + amount));
 }
 
 static void add_if_measured(json_t *project, const char *key, const json_t *amount, double part)
@@ -64,7 +59,7 @@ static void count_waiting(void *argument, const struct needs *needs, size_t coun
     json_t *project = find_project(census, needs->project);
     double waited = since == NEVER ? 0 : (double)(census->now - since) / SECOND_MS;
     add(project, "waiting", (double)count);
-    if (waited > figure(project, "longest_wait"))
+    if (waited > json_get_real(project, "longest_wait"))
         json_object_set_new(project, "longest_wait", json_real(waited));
 }
 

@@ -40,9 +40,8 @@ static json_t *check_mechanism(const json_t *facts, const struct cgroup *tree,
                                const struct mechanism *it)
 {
     if (json_get_bool(facts, "advisory")) {
-        AUTO_FREE char *config = json_get_text(facts, "config");
-        AUTO_FREE char *fix =
-            xasprintf("remove that from %s, then run `tessel config reload`", config);
+        AUTO_FREE char *fix = xasprintf("remove that from %s, then run `tessel config reload`",
+                                        json_show(facts, "config").text);
         return check_json(it->name, false, it->instead,
                           "the configuration says `enforcement: advisory`", fix);
     }

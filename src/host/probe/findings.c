@@ -112,9 +112,7 @@ static void read_problem(struct findings *findings, const json_t *record)
 
 static void read_host(struct hardware *hardware, const json_t *host)
 {
-    size_t i;
-    json_t *row;
-    json_array_foreach(json_object_get(host, "cpus"), i, row) {
+    JSON_FOREACH(row, json_object_get(host, "cpus")) {
         struct cpu cpu;
         if (json_unpack(row, "[iii]", &cpu.id, &cpu.core, &cpu.numa) == 0)
             APPEND(hardware->cpus, hardware->n_cpus) = cpu;
@@ -125,11 +123,9 @@ static void read_host(struct hardware *hardware, const json_t *host)
 
 static void read_distances(struct hardware *hardware, const json_t *record)
 {
-    size_t i;
-    const json_t *distance;
     for (struct card *card = hardware->cards; card != hardware->cards + hardware->n_cards; card++)
         if (card->index == json_get_int(record, "index"))
-            json_array_foreach(json_object_get(record, "distances"), i, distance)
+            JSON_FOREACH(distance, json_object_get(record, "distances"))
                 APPEND(card->distances, card->n_distances) = (int)json_integer_value(distance);
 }
 

@@ -64,14 +64,13 @@ static struct finding finding_from_json(const json_t *json)
 
 static struct reading reading_from_json(const json_t *json)
 {
-    const json_t *processes = json_object_get(json, "processes"), *process;
+    const json_t *processes = json_object_get(json, "processes");
     struct reading reading = { .finding = finding_from_json(json),
                                .percent = json_get_figure(json, "percent"),
                                .mem = json_get_figure(json, "mem"),
                                .has_processes = json_is_array(processes) };
     json_copy_text(json, "uuid", reading.uuid, sizeof reading.uuid);
-    size_t i;
-    json_array_foreach(processes, i, process)
+    JSON_FOREACH(process, processes)
         APPEND(reading.processes, reading.n_processes) = (struct card_process){
             (pid_t)json_get_int(process, "pid"), json_get_bool(process, "computes"),
             json_get_figure(process, "mem"), json_get_figure(process, "percent")
@@ -83,9 +82,7 @@ struct report report_from_json(const json_t *json)
 {
     struct report report = { .answered = json_get_int(json, "answered"),
                              .finding = finding_from_json(json) };
-    size_t i;
-    const json_t *reading;
-    json_array_foreach(json_object_get(json, "readings"), i, reading)
+    JSON_FOREACH(reading, json_object_get(json, "readings"))
         APPEND(report.readings, report.n_readings) = reading_from_json(reading);
     return report;
 }

@@ -50,9 +50,7 @@ void question_find_use(const json_t *running, struct attempt_use *use)
 {
     int64_t *const figures[] = { &use->paused_ms, &use->cpu_ms, &use->mem_mean, &use->mem_peak,
                                  &use->gpu_permille };
-    size_t i;
-    const json_t *row;
-    json_array_foreach(running, i, row) {
+    JSON_FOREACH(row, running) {
         if (json_integer_value(json_array_get(row, 0)) != use->job ||
             json_integer_value(json_array_get(row, 1)) != use->attempt)
             continue;

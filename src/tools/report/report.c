@@ -56,9 +56,7 @@ static struct row *find_row(struct report *report, const char *key)
 
 static const char *department_of(const struct report *report, const char *project)
 {
-    const char *name;
-    json_t *path;
-    json_object_foreach(json_object_get(report->facts, "departments"), name, path)
+    JSON_FOREACH_MEMBER(name, path, json_object_get(report->facts, "departments"))
         if (strcasecmp(name, project) == 0)
             return json_string_value(path);
     return "";
@@ -81,9 +79,7 @@ static void add_destination(struct report *report, struct label_info *label_info
 static void add_model_destinations(struct report *report, struct label_info *label_info,
                                    const json_t *cards)
 {
-    size_t i;
-    const json_t *card;
-    json_array_foreach(cards, i, card)
+    JSON_FOREACH(card, cards)
         add_destination(report, label_info,
                         card_name_without_maker(json_get_string(card, "model") ?: "?"),
                         1 / (double)json_array_size(cards));
@@ -95,16 +91,14 @@ static void read_label(struct report *report, const struct attempt_use *use, str
 {
     const struct question *question = report->question;
     AUTO_JSON json_t *label = store_load_label(report->store, use);
-    const json_t *needs = json_object_get(label, "needs"), *cards = json_object_get(label, "cards"),
-                 *card;
+    const json_t *needs = json_object_get(label, "needs"), *cards = json_object_get(label, "cards");
     AUTO_FREE char *user = json_get_text(label, "user");
     const char *project = json_get_string(needs, "project") ?: DEFAULT_PROJECT;
     *ret = (struct label_info){ .label = use->label,
-                                .held = { { json_number_value(json_object_get(needs, "cpus")),
+                                .held = { { json_get_real(needs, "cpus"),
                                             (double)json_get_int(needs, "mem") } } };
-    size_t i;
-    json_array_foreach(cards, i, card)
-        ret->held.of[KIND_GPU] += json_number_value(json_object_get(card, "share"));
+    JSON_FOREACH(card, cards)
+        ret->held.of[KIND_GPU] += json_get_real(card, "share");
     ret->wanted = (!question->user || strcmp(question->user, user ?: "") == 0) &&
                   (!question->project || strcasecmp(question->project, project) == 0);
     if (!ret->wanted || question->by == BY_JOB)

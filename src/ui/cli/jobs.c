@@ -63,9 +63,7 @@ int jobs_each(struct client *client, const struct selector *selector, int64_t af
                       "series", view == VIEW_SERIES ? json_true() : NULL);
         if (client_call_retrying(client, "list", params, &page, err) < 0)
             return error_result(err);
-        size_t i;
-        const json_t *job;
-        json_array_foreach(json_object_get(page, "jobs"), i, job)
+        JSON_FOREACH(job, json_object_get(page, "jobs"))
             if (visit(context, job, err) < 0)
                 return error_result(err);
         after = json_get_figure(page, "next");
@@ -159,6 +157,5 @@ int jobs_check_deadlock(const json_t *event, struct error *err)
 {
     if (!json_member_is(event, "event", "deadlock"))
         return 0;
-    AUTO_FREE char *cycle = json_get_text(event, "text");
-    return error_set(err, EDEADLK, "this wait would never end: %s", cycle ?: "");
+    return error_set(err, EDEADLK, "this wait would never end: %s", json_show(event, "text").text);
 }

@@ -14,25 +14,23 @@ char *card_model_text(const struct card *card)
 char *card_holders_text(const json_t *json)
 {
     struct strbuf text = { 0 };
-    size_t i;
-    const json_t *job;
-    json_array_foreach(json_object_get(json, "jobs"), i, job) {
-        AUTO_FREE char *name = json_get_text(job, "name");
-        double share = json_number_value(json_object_get(job, "share"));
-        strbuf_printf(&text, "%s%" PRId64 " %s", i ? ", " : "", json_get_int(job, "id"),
-                      name ?: "");
+    JSON_FOREACH(job, json_object_get(json, "jobs")) {
+        double share = json_get_real(job, "share");
+        strbuf_separate(&text, ", ");
+        strbuf_printf(&text, "%" PRId64 " %s", json_get_int(job, "id"),
+                      json_show(job, "name").text);
         if (share < 1)
             strbuf_printf(&text, " %.0f%%", 100 * share);
     }
     const json_t *outside = json_object_get(json, "outside");
     bool problem = json_is_string(json_object_get(json, "problem"));
-    json_array_foreach(outside, i, job) {
+    JSON_FOREACH(job, outside) {
         AUTO_FREE char *name = json_get_text(job, "name");
         AUTO_FREE char *user = json_get_text(job, "user");
         strbuf_separate(&text, ", ");
         strbuf_printf(&text, "outside: %s of %s", name ?: "a process", user ?: "somebody");
     }
-    if (json_get_bool(json, "drained") || (problem && !i)) {
+    if (json_get_bool(json, "drained") || (problem && !json_array_size(outside))) {
         strbuf_separate(&text, "; ");
         strbuf_puts(&text, !json_get_bool(json, "drained") ? "unavailable"
                            : problem                       ? "failed, drained"
@@ -42,8 +40,7 @@ char *card_holders_text(const json_t *json)
         strbuf_puts(&text, "free");
     else if (json_is_number(json_object_get(json, "util")) &&
              json_get_figure(json, "mem_used") >= 0)
-        strbuf_printf(&text, " (%.0f%% busy, %s used)",
-                      100 * json_number_value(json_object_get(json, "util")),
+        strbuf_printf(&text, " (%.0f%% busy, %s used)", 100 * json_get_real(json, "util"),
                       format_size(json_get_int(json, "mem_used")).text);
     return strbuf_take(&text);
 }

@@ -48,9 +48,7 @@ static void add_reruns(const json_t *job, struct strbuf *out)
     int64_t attempt = json_get_int(job, "attempt"), evictions = 0;
     if (attempt < 2 || job_state_is_waiting(job_state_of(job)))
         return;
-    size_t i;
-    const json_t *earlier;
-    json_array_foreach(json_object_get(job, "attempts"), i, earlier)
+    JSON_FOREACH(earlier, json_object_get(job, "attempts"))
         evictions += json_member_is(json_object_get(earlier, "reason"), "code", "preempted");
     strbuf_printf(out, " (attempt %" PRId64, attempt);
     if (evictions)
@@ -91,9 +89,7 @@ char *job_command_text(const json_t *job)
 char *job_cards_text(const json_t *job)
 {
     AUTO_JSON json_t *numbers = json_array();
-    size_t i;
-    const json_t *card;
-    json_array_foreach(json_object_get(json_object_get(job, "granted"), "gpus"), i, card)
+    JSON_FOREACH(card, json_object_get(json_object_get(job, "granted"), "gpus"))
         json_array_append(numbers, json_object_get(card, "index"));
     return ranges_text(numbers);
 }

@@ -80,6 +80,16 @@ const char *term_spark(double fraction)
     return (term_has_unicode() ? blocks : plain)[(int)(MIN(fraction, 1) * 7 + 0.5)];
 }
 
+void term_line(const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    AUTO_FREE char *text = xvasprintf(fmt, args);
+    va_end(args);
+    AUTO_FREE char *safe = escape_text(text);
+    puts(safe);
+}
+
 void term_say(const char *fmt, ...)
 {
     char text[2048];

@@ -26,6 +26,8 @@ char *term_bar(double fraction, int width);
 /* One character, whose height is `fraction` of the highest; a space if that is negative. */
 const char *term_spark(double fraction);
 
+/* Writes a line to stdout, escaped. */
+PRINTF_LIKE(1, 2) void term_line(const char *fmt, ...);
 /* Writes "tessel: ..." to stderr, escaped. */
 PRINTF_LIKE(1, 2) void term_say(const char *fmt, ...);
 

@@ -91,9 +91,7 @@ static bool page_draw(const struct strv *lines, int *first, int row, int rows)
 
 static void draw_counted(const json_t *scene, struct pen *pen)
 {
-    const char *name;
-    json_t *amount;
-    json_object_foreach(json_object_get(scene, "resources"), name, amount)
+    JSON_FOREACH_MEMBER(name, amount, json_object_get(scene, "resources"))
         pen_write(pen, A_DIM, "   %s: %" PRId64 " free of %" PRId64, name,
                   MAX(json_get_int(amount, "total") - json_get_int(amount, "allocated") -
                           json_get_int(amount, "outside"),
@@ -109,15 +107,14 @@ static void draw_title(const struct top *top)
         pen_write(&pen, screen_warning() | A_REVERSE, "%s", feed_error(&top->feed));
         pen_fill(&pen, screen_warning() | A_REVERSE);
     } else if (top->view == VIEW_LOG || top->view == VIEW_JOB) {
-        AUTO_FREE char *name = json_get_text(scene_find(scene, top->subject), "name");
         const char *what = top->view == VIEW_JOB ? "About"
                            : top->tail.reader    ? "Following"
                                                  : "The log of";
-        pen_write(&pen, A_BOLD, "%s job %" PRId64 "  %s", what, top->subject, name ?: "");
+        pen_write(&pen, A_BOLD, "%s job %" PRId64 "  %s", what, top->subject,
+                  json_show(scene_find(scene, top->subject), "name").text);
     } else if (scene) {
-        AUTO_FREE char *host = json_get_text(scene, "host");
         struct pen label = { .end = COLS / 3 };
-        pen_write(&label, A_BOLD, "%s", host ?: "");
+        pen_write(&label, A_BOLD, "%s", json_show(scene, "host").text);
         pen_take(&pen, label.column);
         pen_write(&pen, A_NORMAL, "  %" PRId64 " running, %" PRId64 " waiting",
                   scene_count_running(scene), scene_count_waiting(scene));
@@ -144,9 +141,9 @@ static void draw_footer(const struct top *top)
     struct pen pen = pen_on_row(LINES - 1), under = pen;
     pen_fill(&under, A_NORMAL); /* on a tiny screen the map reaches here */
     if (top->view == VIEW_CONFIRM) {
-        AUTO_FREE char *name = json_get_text(scene_find(top->feed.scene, top->subject), "name");
         pen_write(&pen, screen_warning() | A_BOLD, "Cancel job %" PRId64 "? y/n", top->subject);
-        pen_write(&pen, A_NORMAL, "  %s", name ?: "");
+        pen_write(&pen, A_NORMAL, "  %s",
+                  json_show(scene_find(top->feed.scene, top->subject), "name").text);
     } else if (top->feed.message) {
         pen_write(&pen, screen_warning(), "%s", top->feed.message);
     } else {

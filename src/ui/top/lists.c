@@ -82,10 +82,8 @@ static int natural_width(const json_t *scene, enum cell cell)
     const char *me = own_user_name();
     int width = (int)strlen(forms[cell].heading);
     bool informative = false;
-    size_t i;
-    const json_t *job;
     for (enum section section = 0; section < SECTION_COUNT; section++)
-        json_array_foreach(is_in(cell, section) ? scene_jobs(scene, section) : NULL, i, job) {
+        JSON_FOREACH(job, is_in(cell, section) ? scene_jobs(scene, section) : NULL) {
             AUTO_FREE char *text = cell_text(cell, scene, job);
             width = MAX(width, printed_width(text));
             informative |= !is_trivial(cell, text, me);

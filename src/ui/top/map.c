@@ -35,9 +35,7 @@ static void cards_add_to_bar(const json_t *scene, const json_t *card, struct pro
     bar->total++;
     bar->held += scene_figure(card, "allocated");
     bar->withdrawn += is_withdrawn(card) ? 1 - scene_figure(card, "allocated") : 0;
-    size_t i;
-    const json_t *holder;
-    json_array_foreach(json_object_get(card, "jobs"), i, holder) {
+    JSON_FOREACH(holder, json_object_get(card, "jobs")) {
         const json_t *job = scene_find(scene, json_get_int(holder, "id"));
         double share = scene_figure(holder, "share");
         if (job)
@@ -47,9 +45,7 @@ static void cards_add_to_bar(const json_t *scene, const json_t *card, struct pro
 
 static void measure_labels(const json_t *cards, struct grid *grid)
 {
-    size_t i;
-    const json_t *json;
-    json_array_foreach(cards, i, json) {
+    JSON_FOREACH(json, cards) {
         AUTO(card_free) struct card card;
         card_from_json(json, &card);
         AUTO_FREE char *model = card_model_text(&card);
@@ -161,12 +157,11 @@ static struct pen draw_gauge(struct map *map, const char *partition, const char 
 /* `place` is a partition, or the scene for the whole machine. */
 static struct bar resource_bar(const struct map *map, const json_t *place, const char *resource)
 {
-    const json_t *amount = json_object_get(place, resource), *job;
+    const json_t *amount = json_object_get(place, resource);
     const json_t *partition = json_object_get(place, "name");
     struct bar bar = { .total = scene_figure(amount, "total"),
                        .held = scene_figure(amount, "allocated") };
-    size_t i;
-    json_array_foreach(scene_jobs(map->scene, SECTION_RUNNING), i, job)
+    JSON_FOREACH(job, scene_jobs(map->scene, SECTION_RUNNING))
         if (!partition ||
             json_equal(partition, json_object_get(json_object_get(job, "granted"), "partition")))
             bar_add(&bar, projects_number(map->projects, job), job_holds(job, resource),
@@ -194,18 +189,17 @@ static void draw_place(struct map *map, const json_t *place)
 /* Each partition by itself, if that leaves most of the rows to the rest. */
 static void draw_places(struct map *map)
 {
-    const json_t *partitions = json_object_get(map->scene, "partitions"), *partition;
+    const json_t *partitions = json_object_get(map->scene, "partitions");
     int rows = 2 * (int)json_array_size(partitions);
     if (!rows || rows > (map->end - map->row) / 2) {
         draw_place(map, map->scene);
         return;
     }
-    size_t i;
-    json_array_foreach(partitions, i, partition) {
+    JSON_FOREACH(partition, partitions) {
         int width = (int)strlen(json_get_string(partition, "name") ?: "");
         map->name_width = MAX(map->name_width, MIN(width, NAME_MAX_WIDTH) + 1);
     }
-    json_array_foreach(partitions, i, partition)
+    JSON_FOREACH(partition, partitions)
         draw_place(map, partition);
 }
 
@@ -213,17 +207,15 @@ static void draw_card_gauge(struct map *map)
 {
     AUTO(bar_free) struct bar bar = { 0 };
     int64_t free = 0, stand_ins = 0;
-    size_t i;
-    const json_t *card;
-    json_array_foreach(json_object_get(map->scene, "gpus"), i, card) {
+    JSON_FOREACH(card, json_object_get(map->scene, "gpus")) {
         cards_add_to_bar(map->scene, card, map->projects, &bar);
         free += cards_is_free(card);
         stand_ins += json_get_bool(card, "stand_in");
     }
-    if (!i)
+    if (!bar.total)
         return;
-    struct pen pen = draw_gauge(map, "", "GPUs", &bar, format_milli(free * 1000).text,
-                                format_milli((int64_t)i * 1000).text);
+    struct pen pen = draw_gauge(map, "", "GPUs", &bar, format_integer(free).text,
+                                format_integer((int64_t)bar.total).text);
     if (stand_ins)
         pen_write(&pen, A_DIM, ", %d stand-in%s", (int)stand_ins, plural(stand_ins));
 }
@@ -231,11 +223,9 @@ static void draw_card_gauge(struct map *map)
 static void draw_legend(struct map *map)
 {
     AUTO(bar_free) struct bar holders = { 0 };
-    size_t i;
-    const json_t *job;
-    json_array_foreach(scene_jobs(map->scene, SECTION_RUNNING), i, job)
+    JSON_FOREACH(job, scene_jobs(map->scene, SECTION_RUNNING))
         bar_add(&holders, projects_number(map->projects, job), 1, 0);
-    if (i)
+    if (holders.n_slices)
         bar_draw_legend(&holders, map->projects, next_row(map));
 }
 
@@ -257,10 +247,8 @@ static void draw_notes(struct map *map, int count)
 int map_draw(const json_t *scene, struct projects *projects, int row, int rows)
 {
     /* Whether bars need letters depends on every project. */
-    size_t i;
-    const json_t *job;
     for (enum section section = 0; section < SECTION_COUNT; section++)
-        json_array_foreach(scene_jobs(scene, section), i, job)
+        JSON_FOREACH(job, scene_jobs(scene, section))
             projects_number(projects, job);
 
     int notes = map_note_rows(scene);

@@ -36,10 +36,8 @@ const json_t *scene_jobs(const json_t *scene, enum section section)
 
 const json_t *scene_find(const json_t *scene, int64_t id)
 {
-    size_t i;
-    const json_t *job;
     for (enum section section = 0; section < SECTION_COUNT; section++)
-        json_array_foreach(scene_jobs(scene, section), i, job)
+        JSON_FOREACH(job, scene_jobs(scene, section))
             if (json_get_int(job, "id") == id)
                 return job;
     return NULL;
@@ -136,9 +134,7 @@ static char *note(const json_t *job)
 static char *start(const json_t *scene, const json_t *job)
 {
     int64_t at = job_time(json_object_get(job, "reason"), "expected_start");
-    size_t i;
-    const json_t *reserved;
-    json_array_foreach(json_object_get(scene, "reservations"), i, reserved)
+    JSON_FOREACH(reserved, json_object_get(scene, "reservations"))
         if (json_get_int(reserved, "id") == json_get_int(job, "id"))
             at = job_time(reserved, "due_at") ?: at;
     int64_t ms = MAX(at - job_time(scene, "now"), SECOND_MS);

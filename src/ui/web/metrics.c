@@ -118,14 +118,13 @@ static void write_bucket(struct strbuf *out, const char *name, const char *label
 static void write_histogram(struct strbuf *out, const char *name, const char *labels,
                             const json_t *histogram)
 {
-    size_t i;
-    const json_t *bucket, *count = json_object_get(histogram, "count");
-    json_array_foreach(json_object_get(histogram, "buckets"), i, bucket) {
+    const json_t *count = json_object_get(histogram, "count");
+    JSON_FOREACH(bucket, json_object_get(histogram, "buckets")) {
         AUTO_FREE char *bound = xasprintf("%g", json_number_value(json_array_get(bucket, 0)));
         write_bucket(out, name, labels, bound, json_array_get(bucket, 1));
     }
     write_bucket(out, name, labels, "+Inf", count);
-    write_line(out, name, "_sum", labels, json_number_value(json_object_get(histogram, "sum")));
+    write_line(out, name, "_sum", labels, json_get_real(histogram, "sum"));
     write_line(out, name, "_count", labels, json_number_value(count));
 }
 
@@ -149,9 +148,7 @@ static void write_sample(struct strbuf *out, const struct metric *metric, struct
 static void write_by_key(struct strbuf *out, const struct metric *metric, const char *label,
                          json_t *members)
 {
-    const char *key;
-    json_t *member;
-    json_object_foreach(members, key, member) {
+    JSON_FOREACH_MEMBER(key, member, members) {
         struct strbuf labels = { 0 };
         add_label(&labels, label, key);
         write_sample(out, metric, &labels, member);
@@ -167,9 +164,7 @@ static void label_card(struct strbuf *labels, const json_t *card)
 
 static void write_holders(struct strbuf *out, const struct metric *metric, const json_t *card)
 {
-    size_t i;
-    const json_t *job;
-    json_array_foreach(json_object_get(card, "jobs"), i, job) {
+    JSON_FOREACH(job, json_object_get(card, "jobs")) {
         struct strbuf labels = { 0 };
         label_card(&labels, card);
         add_member(&labels, "job_id", job, "id");
@@ -181,9 +176,7 @@ static void write_holders(struct strbuf *out, const struct metric *metric, const
 
 static void write_by_item(struct strbuf *out, const struct metric *metric, const json_t *items)
 {
-    size_t i;
-    const json_t *item;
-    json_array_foreach(items, i, item) {
+    JSON_FOREACH(item, items) {
         struct strbuf labels = { 0 };
         if (metric->subject == HOLDERS) {
             write_holders(out, metric, item);

@@ -304,9 +304,7 @@ static void *create(struct daemon *daemon)
 static void resolve_members(json_t *engine)
 {
     json_t *groups = json_array();
-    size_t i;
-    const json_t *member;
-    json_array_foreach(json_object_get(engine, "members"), i, member) {
+    JSON_FOREACH(member, json_object_get(engine, "members")) {
         const char *name = json_string_value(member) ?: "";
         int64_t gid = *name == '@' ? roster_find_group(name + 1) : -1;
         if (gid >= 0)

@@ -78,9 +78,7 @@ static bool would_take(const struct daemon *daemon, const json_t *engine, const 
 const char *engines_choose_overflow(const struct daemon *daemon, const struct spec *spec,
                                     struct person owner, struct error *refusal)
 {
-    size_t i;
-    const json_t *engine;
-    json_array_foreach(engines_of(daemon)->list, i, engine) {
+    JSON_FOREACH(engine, engines_of(daemon)->list) {
         struct error why_not;
         if (json_member_is(engine, "overflow", "never"))
             continue;
@@ -169,9 +167,7 @@ int64_t engines_overflow_waiting(struct engines *engines)
     if (clock_steady_ms() < engines->overflow_at)
         return engines->overflow_at;
     engines->overflow_at = NEVER;
-    size_t i;
-    const json_t *engine;
-    json_array_foreach(engines->list, i, engine) {
+    JSON_FOREACH(engine, engines->list) {
         int64_t after = json_get_scaled(engine, "overflow_after", SECOND_MS);
         if (!json_member_is(engine, "overflow", "busy"))
             continue;

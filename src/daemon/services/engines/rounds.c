@@ -133,12 +133,10 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
     struct channel *channel = argument;
     AUTO_JSON json_t *answer =
         failure ? NULL : json_loadb(strbuf_text(output), output->length, 0, NULL);
-    size_t i;
-    const json_t *news;
     channel->busy = false;
     channel->engines->n_busy--;
     note_health(channel, answer, failure);
-    json_array_foreach(json_object_get(answer, "news"), i, news) {
+    JSON_FOREACH(news, json_object_get(answer, "news")) {
         const char *name = json_get_string(news, "name") ?: "";
         struct remote *remote = map_find(&channel->attempts, name, strlen(name));
         if (remote)

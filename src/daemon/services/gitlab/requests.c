@@ -54,9 +54,8 @@ int request_gitlab(const struct request *request, json_t **ret, struct error *er
 {
     (void)err;
     const struct runners *runners = runners_of(request->daemon);
-    json_t *list = json_array(), *runner;
-    size_t i;
-    json_array_foreach(runners_list(runners), i, runner) {
+    json_t *list = json_array();
+    JSON_FOREACH(runner, runners_list(runners)) {
         json_t *shown = json_pack("{sn sn sn sn si si}", "problem", "note", "needs", "contacted_at",
                                   "running", 0, "waiting", 0);
         copy_members(shown, runner,
@@ -71,12 +70,11 @@ int request_gitlab(const struct request *request, json_t **ret, struct error *er
 
 static void write_environment(const json_t *runner, struct strv *env)
 {
-    AUTO_FREE char *home = json_get_text(runner, "home");
     AUTO_FREE char *user = json_get_text(runner, "user");
     AUTO_FREE char *runtime = xasprintf("/run/user/%u", geteuid());
     strv_add(env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     strv_add(env, "LANG=C.UTF-8");
-    strv_add_owned(env, xasprintf("HOME=%s", home));
+    strv_add_owned(env, xasprintf("HOME=%s", json_show(runner, "home").text));
     strv_add_owned(env, xasprintf("USER=%s", user));
     strv_add_owned(env, xasprintf("LOGNAME=%s", user));
     if (geteuid() != 0 && access(runtime, W_OK) == 0) /* for rootless podman */

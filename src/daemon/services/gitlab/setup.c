@@ -86,9 +86,7 @@ static int provide_folders(const struct daemon *daemon, json_t *runner, const st
 static void add_secret_files(const json_t *all, struct strv *out)
 {
     static const char *const keys[] = { "token_file", "api_token_file", "environment_file" };
-    size_t i;
-    const json_t *runner;
-    json_array_foreach(all, i, runner) {
+    JSON_FOREACH(runner, all) {
         for (size_t j = 0; j < COUNT_OF(keys); j++) {
             AUTO_FREE char *path = json_get_text(runner, keys[j]);
             if (path && !strv_has(out, path))

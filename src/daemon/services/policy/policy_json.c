@@ -19,13 +19,6 @@ struct listing {
     json_t *ids;
 };
 
-static struct short_text format_id(int64_t id)
-{
-    struct short_text text;
-    snprintf(text.text, sizeof text.text, "%" PRId64, id);
-    return text;
-}
-
 static void add_job(void *argument, int64_t id, const struct needs *needs, int64_t since)
 {
     const struct listing *listing = argument;
@@ -50,7 +43,7 @@ static void add_job(void *argument, int64_t id, const struct needs *needs, int64
     if (spec->gitlab)
         json_object_set(job, "gitlab_id", json_object_get(spec->gitlab, "id"));
     else
-        json_object_set_new(listing->ids, format_id(id).text, json_integer(id));
+        json_object_set_new(listing->ids, format_integer(id).text, json_integer(id));
     if (record.next)
         json_object_set_new(job, "next", json_true());
     if (id >= FIRST_OFFER_ID)
@@ -110,15 +103,13 @@ static json_t *amounts_json(const struct sched *sched, bool only_free)
 /* CI jobs go by GitLab's ids, but where two jobs would have the same, by a number far above all. */
 static void rename_ci_jobs(json_t *jobs, json_t *ids)
 {
-    size_t i;
-    json_t *job;
-    json_array_foreach(jobs, i, job) {
+    JSON_FOREACH(job, jobs) {
         int64_t own = json_get_int(job, "job_id"), shown = json_get_int(job, "gitlab_id");
         if (!shown)
             continue;
-        if (shown >= FIRST_OFFER_ID || json_object_get(ids, format_id(shown).text))
+        if (shown >= FIRST_OFFER_ID || json_object_get(ids, format_integer(shown).text))
             shown = own + 2 * FIRST_OFFER_ID;
-        json_object_set_new(ids, format_id(shown).text, json_integer(own));
+        json_object_set_new(ids, format_integer(shown).text, json_integer(own));
         json_object_set_new(job, "job_id", json_integer(shown));
     }
 }
@@ -170,7 +161,8 @@ int policy_read_answer(const struct strbuf *output, const json_t *ids, struct an
     for (size_t i = 0; i < ret->count; i++) {
         if (read_pick(json_array_get(jobs, i), &ret->picks[i], err) < 0)
             return error_result(err);
-        ret->picks[i].id = json_get_int(ids, format_id(ret->picks[i].id).text) ?: ret->picks[i].id;
+        ret->picks[i].id =
+            json_get_int(ids, format_integer(ret->picks[i].id).text) ?: ret->picks[i].id;
     }
     return 0;
 }

@@ -73,9 +73,7 @@ static void offer_jobs(struct unfinished_word word, const char *suits)
 {
     AUTO_JSON json_t *overview =
         ask_daemon("overview", json_pack("{sb si}", "rows", true, "limit", JOBS_OFFERED));
-    size_t i;
-    const json_t *row;
-    json_array_foreach(json_object_get(overview, "jobs"), i, row) {
+    JSON_FOREACH(row, json_object_get(overview, "jobs")) {
         const char *state = json_string_value(json_array_get(row, ROW_STATE)) ?: "";
         AUTO_FREE char *name = json_to_text(json_array_get(row, ROW_NAME));
         AUTO_FREE char *description = xasprintf("%s, %s", name ?: "", state);
@@ -91,9 +89,7 @@ static void offer_jobs(struct unfinished_word word, const char *suits)
 static void offer_names(struct unfinished_word word, const char *op, const char *list)
 {
     AUTO_JSON json_t *result = ask_daemon(op, NULL);
-    size_t i;
-    const json_t *item;
-    json_array_foreach(json_object_get(result, list), i, item)
+    JSON_FOREACH(item, json_object_get(result, list))
         if (!json_member_is(item, "kind", "department"))
             offer(word, json_get_string(item, "name") ?: "", NULL);
 }

@@ -15,7 +15,7 @@ struct verb {
 
 static int report(const struct args *args, const struct verb *verb, const json_t *result)
 {
-    const json_t *changed = json_object_get(result, "changed"), *job;
+    const json_t *changed = json_object_get(result, "changed");
     const json_t *skipped = json_object_get(result, "skipped");
     AUTO_FREE char *ids = ranges_text(changed);
     if (args_has(args, OPT_JSON))
@@ -24,14 +24,13 @@ static int report(const struct args *args, const struct verb *verb, const json_t
         printf("%s job%s %s\n", verb->past, plural((int64_t)json_array_size(changed)), ids);
 
     submission_warn(result);
-    size_t i;
     bool failed = false;
-    json_array_foreach(skipped, i, job) {
+    JSON_FOREACH(job, skipped) {
         failed |= !verb->wants_end || !job_state_is_final(job_state_of(job));
-        AUTO_FREE char *why = json_get_text(job, "text");
-        term_say("job %" PRId64 " is left as it is: %s", json_get_int(job, "id"), why ?: "");
+        term_say("job %" PRId64 " is left as it is: %s", json_get_int(job, "id"),
+                 json_show(job, "text").text);
     }
-    if (!*ids && !i)
+    if (!*ids && !json_array_size(skipped))
         term_say("there is no such job to %s", args->command->name);
     return failed ? EXIT_FAILURE : 0;
 }

@@ -255,9 +255,8 @@ static int print_log(void *context, const json_t *job, struct error *err)
     struct logs *logs = context;
     AUTO(reader_free) struct reader reader = { logs, json_get_int(job, "id"), .fd = -1 };
     if (!logs->choice->single && !logs->as_json) {
-        AUTO_FREE char *name = json_get_text(job, "name");
-        AUTO_FREE char *safe = escape_text(name ?: "");
-        printf("%s==> job %" PRId64 ", %s <==\n", logs->list.count++ ? "\n" : "", reader.id, safe);
+        fputs(logs->list.count++ ? "\n" : "", stdout);
+        term_line("==> job %" PRId64 ", %s <==", reader.id, json_show(job, "name").text);
     }
     if (read_job(&reader, job, err) < 0) {
         if (logs->choice->single || ferror(stdout))

@@ -35,12 +35,11 @@ static int visit_screenful(struct client *client, bool as_json, job_fn *visit, v
     AUTO_JSON json_t *overview = NULL;
     if (client_call_retrying(client, "overview", params, &overview, err) < 0)
         return error_result(err);
-    size_t i;
-    const json_t *job;
-    json_array_foreach(json_object_get(overview, "jobs"), i, job)
+    const json_t *jobs = json_object_get(overview, "jobs");
+    JSON_FOREACH(job, jobs)
         visit(context, job, err);
     *ret_omitted = json_get_int(overview, "omitted");
-    if (!i && !as_json)
+    if (!json_array_size(jobs) && !as_json)
         term_say("there are no jobs yet; try `tessel submit sleep 60`");
     return 0;
 }

@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include "api/client.h"
-#include "base/text/escape.h"
 #include "ui/cli/cli.h"
 #include "ui/cli/machine/handover.h"
 #include "ui/cli/submission.h"
+#include "ui/term/term.h"
 
 enum { CHECK, SHOW, RELOAD };
 
@@ -18,12 +18,10 @@ static int reload(const struct args *args, struct error *err)
         return error_result(err);
     if (client_call_retrying(client, "reload", NULL, &result, err) < 0)
         return error_prefix(err, "the old settings stay");
-    AUTO_FREE char *path = json_get_text(result, "config");
-    AUTO_FREE char *safe = escape_text(path ?: "");
     if (args_has(args, OPT_JSON))
         json_print(TAKE(result));
     else
-        printf("applied %s\n", safe);
+        term_line("applied %s", json_show(result, "config").text);
     submission_warn(result);
     return 0;
 }

@@ -24,10 +24,9 @@ static void print_present(const struct args *args, const json_t *daemon)
         json_print(json);
         return;
     }
-    AUTO_FREE char *state = json_get_text(daemon, "state_dir");
-    AUTO_FREE char *safe = escape_text(state ?: "");
-    printf("the daemon is running: pid %" PRId64 ", tessel %s, state in %s\n",
-           json_get_int(daemon, "pid"), json_get_string(daemon, "version"), safe);
+    term_line("the daemon is running: pid %" PRId64 ", tessel %s, state in %s",
+              json_get_int(daemon, "pid"), json_get_string(daemon, "version"),
+              json_show(daemon, "state_dir").text);
     if (json_get_string(daemon, "dashboard"))
         printf("the dashboard is at %s\n", json_get_string(daemon, "dashboard"));
 }

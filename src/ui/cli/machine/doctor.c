@@ -19,24 +19,15 @@ static int examine(json_t **ret, struct error *err)
     return 0;
 }
 
-static char *safe_member(const json_t *check, const char *key)
-{
-    AUTO_FREE char *text = json_get_text(check, key);
-    return escape_text(text ?: "");
-}
-
 static void print_table(const json_t *checks)
 {
     static const struct column columns[] = { { NULL, 0 }, { NULL, 0 }, { NULL, COLUMN_SHRINKS } };
     struct table *table = table_new(columns, COUNT_OF(columns));
-    size_t i;
-    const json_t *check;
-    json_array_foreach(checks, i, check) {
+    JSON_FOREACH(check, checks) {
         bool holds = json_get_bool(check, "holds");
-        AUTO_FREE char *text = json_get_text(check, "text");
         table_cell(table, holds ? COLOUR_GREEN : COLOUR_RED, "%s", holds ? "ok" : "no");
         table_cell(table, COLOUR_NONE, "%s", json_get_string(check, "name"));
-        table_cell(table, COLOUR_NONE, "%s", text ?: "");
+        table_cell(table, COLOUR_NONE, "%s", json_show(check, "text").text);
     }
     table_finish(table);
 }
@@ -60,9 +51,9 @@ static void print_fix(const json_t *checks, size_t first)
         strbuf_separate(&names, ", ");
         strbuf_puts(&names, json_get_string(other, "name"));
     }
-    AUTO_FREE char *cause = safe_member(check, "cause");
-    AUTO_FREE char *fix = safe_member(check, "fix");
-    printf("\nFor %s:\n  cause: %s\n  fix:   %s\n", names.data, cause, fix);
+    printf("\nFor %s:\n", names.data);
+    term_line("  cause: %s", json_show(check, "cause").text);
+    term_line("  fix:   %s", json_show(check, "fix").text);
 }
 
 int cmd_doctor(const struct args *args, struct error *err)

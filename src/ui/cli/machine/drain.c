@@ -29,11 +29,10 @@ static int read_target(const struct args *args, struct target *ret, struct error
         return error_set(err, EINVAL, "name one partition or one GPU at a time");
     if (card && parse_integer(card, 0, INT32_MAX, &index, err) < 0)
         return error_prefix(err, "--gpu");
-    AUTO_FREE char *safe = escape_text(partition ?: "");
     ret->params = partition ? json_pack("{so}", "partition", json_from_text(partition))
                   : card    ? json_pack("{sI}", "gpu", (json_int_t)index)
                             : json_object();
-    ret->text = partition ? xasprintf("partition %s", safe)
+    ret->text = partition ? xasprintf("partition %s", partition)
                 : card    ? xasprintf("GPU %" PRId64, index)
                           : xstrdup("the machine");
     return 0;
@@ -46,8 +45,8 @@ static int await_empty(struct client *client, const struct target *target, json_
     json_object_set_new(target->params, "only_count", json_true());
     client_be_patient(client);
     for (int64_t running; (running = json_get_int(*state, "running")) > 0;) {
-        AUTO_FREE char *text = xasprintf("%" PRId64 " still running", running);
-        term_progress(1 - (double)running / (double)at_first, text);
+        term_progress(1 - (double)running / (double)at_first,
+                      format_short("%" PRId64 " still running", running).text);
         AUTO_JSON json_t *event = NULL;
         if (client_is_subscribed(client))
             client_next_event(client, RECOUNT_MS, &event, err); /* the next call finds any fault */
@@ -78,10 +77,10 @@ int cmd_drain(const struct args *args, struct error *err)
     if (args_has(args, OPT_JSON))
         json_print(TAKE(state));
     else if (!json_get_bool(state, "drained"))
-        printf("%s is resumed\n", target.text);
+        term_line("%s is resumed", target.text);
     else
-        printf("%s is drained, with %" PRId64 " job%s running\n", target.text, running,
-               plural(running));
+        term_line("%s is drained, with %" PRId64 " job%s running", target.text, running,
+                  plural(running));
     return 0;
 }
 

@@ -35,9 +35,7 @@ static const json_t *figures_of(const json_t *node, struct resource resource)
 static void add_if_bounded(const json_t *tree, struct resource resource, struct resources *out)
 {
     bool bounded = false;
-    size_t i;
-    const json_t *node;
-    json_array_foreach(tree, i, node)
+    JSON_FOREACH(node, tree)
         bounded |= json_is_number(json_object_get(figures_of(node, resource), "quota")) ||
                    json_is_number(json_object_get(figures_of(node, resource), "limit"));
     if (bounded)
@@ -46,9 +44,7 @@ static void add_if_bounded(const json_t *tree, struct resource resource, struct 
 
 static void add_section(const json_t *tree, const char *section, struct resources *out)
 {
-    const char *name;
-    json_t *figures;
-    json_object_foreach(json_object_get(json_array_get(tree, 0), section), name, figures)
+    JSON_FOREACH_MEMBER(name, figures, json_object_get(json_array_get(tree, 0), section))
         add_if_bounded(tree, (struct resource){ section, name }, out);
 }
 
@@ -68,7 +64,7 @@ static struct resources choose_resources(const json_t *tree)
 
 static void add_figure(struct table *table, const json_t *figures, const char *key, bool is_size)
 {
-    double value = json_number_value(json_object_get(figures, key));
+    double value = json_get_real(figures, key);
     enum colour colour = value <= 0                     ? COLOUR_DIM
                          : strcmp(key, "borrowed") == 0 ? COLOUR_YELLOW
                                                         : COLOUR_NONE;
@@ -110,9 +106,7 @@ static void print_tree(const json_t *tree)
 {
     struct resources resources = choose_resources(tree);
     struct table *table = table_new(columns, COUNT_OF(columns));
-    size_t i;
-    const json_t *node;
-    json_array_foreach(tree, i, node)
+    JSON_FOREACH(node, tree)
         add_node(table, node, &resources);
     table_finish(table);
     free(resources.items);

@@ -87,13 +87,8 @@ struct unit {
 
 static struct short_text format_amount(double amount)
 {
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%.*f",
-             amount >= 100 || amount == 0 ? 0
-             : amount >= 1                ? 1
-                                          : 2,
-             amount);
-    return out;
+    int decimals = amount < 1 ? 2 : 1;
+    return format_short("%.*f", amount >= 100 || amount == 0 ? 0 : decimals, amount);
 }
 
 static void add_pair(struct table *table, const json_t *row, const char *key, const char *short_key,
@@ -127,11 +122,10 @@ static void add_row(struct table *table, const json_t *row, const char *by, stru
     bool by_job = strcmp(by, "job") == 0;
     AUTO_FREE char *key =
         by_job ? xasprintf("%" PRId64, json_get_int(row, by)) : json_get_text(row, by);
-    AUTO_FREE char *name = json_get_text(row, "name");
     AUTO_FREE char *user =
         by_job ? json_get_text(row, "user") : xasprintf("%" PRId64, json_get_int(row, "jobs"));
     table_cell(table, COLOUR_NONE, "%s", key ?: "(none)");
-    table_cell(table, COLOUR_NONE, "%s", name ?: "");
+    table_cell(table, COLOUR_NONE, "%s", json_show(row, "name").text);
     table_cell(table, COLOUR_NONE, "%s", user ?: "");
     add_figures(table, row, unit);
 }
@@ -156,15 +150,14 @@ static void print_table(const json_t *report, struct unit unit)
         { "USED", FIGURE },
     };
     struct table *table = table_new(columns, COUNT_OF(columns));
-    const json_t *total = json_object_get(report, "total"), *row;
-    size_t i;
-    json_array_foreach(json_object_get(report, "rows"), i, row)
+    const json_t *total = json_object_get(report, "total"), *rows = json_object_get(report, "rows");
+    JSON_FOREACH(row, rows)
         add_row(table, row, by, unit);
-    if (i > 1 || json_get_int(report, "omitted")) {
+    if (json_array_size(rows) > 1 || json_get_int(report, "omitted")) {
         table_cell(table, COLOUR_CYAN, "all");
         table_cell(table, COLOUR_NONE, "%s", "");
         table_cell(table, COLOUR_NONE, "%s",
-                   by_job ? "" : format_milli(1000 * json_get_int(total, "jobs")).text);
+                   by_job ? "" : format_integer(json_get_int(total, "jobs")).text);
         add_figures(table, total, unit);
     }
     table_finish(table);
@@ -172,14 +165,11 @@ static void print_table(const json_t *report, struct unit unit)
 
 static void print_advice(const json_t *advice)
 {
-    size_t i;
-    const json_t *job;
-    json_array_foreach(advice, i, job) {
-        AUTO_FREE char *name = json_get_text(job, "name");
-        AUTO_FREE char *safe = escape_text(name ?: "");
-        printf("%sjob %" PRId64 " (%s) %s\n", i ? "" : "\n", json_get_int(job, "job"), safe,
-               json_get_string(json_object_get(job, "advice"), "text"));
-    }
+    if (json_array_size(advice))
+        putchar('\n');
+    JSON_FOREACH(job, advice)
+        term_line("job %" PRId64 " (%s) %s", json_get_int(job, "job"), json_show(job, "name").text,
+                  json_get_string(json_object_get(job, "advice"), "text"));
 }
 
 static void print_text(const json_t *report)

@@ -9,11 +9,6 @@
 
 enum { BAR_WIDTH = 20 };
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static void add_gauge(struct table *table, const char *label, double fraction, const char *text)
 {
     AUTO_FREE char *bar = term_bar(fraction, BAR_WIDTH);
@@ -50,7 +45,7 @@ static bool add_card(struct table *table, const json_t *json)
     AUTO_FREE char *label =
         xasprintf("GPU %s%s %s", card_number(&card).text, card.stand_in ? "*" : "", model);
     AUTO_FREE char *holders = card_holders_text(json);
-    add_gauge(table, label, number(json, "allocated"), holders);
+    add_gauge(table, label, json_get_real(json, "allocated"), holders);
     return card.stand_in;
 }
 
@@ -75,23 +70,22 @@ static void print_machine(const json_t *status)
     static const struct column columns[] = { { NULL, 0 }, { NULL, 0 }, { NULL, COLUMN_SHRINKS } };
     struct table *table = table_new(columns, COUNT_OF(columns));
     const json_t *cards = json_object_get(status, "gpus");
-    const char *name;
-    json_t *item;
-    size_t i, first_card = 0;
+    const json_t *partitions = json_object_get(status, "partitions");
+    size_t first_card = 0;
     bool stand_ins = false;
-    json_array_foreach(json_object_get(status, "partitions"), i, item) {
+    JSON_FOREACH(item, partitions) {
         stand_ins |= add_partition(table, item, cards, first_card);
         first_card += json_array_size(json_object_get(item, "gpus"));
     }
-    if (!i)
+    if (!json_array_size(partitions))
         stand_ins = add_partition(table, status, cards, 0);
     for (size_t kind = NODE_RESOURCES; kind < RESOURCE_FIRST_COUNTED; kind++) {
         const char *key = resource_kinds[kind].name;
         AUTO_FREE char *label = xasprintf("%c%s", toupper(*key), key + 1);
-        if (number(json_object_get(status, key), "allocated") > 0)
+        if (json_get_real(json_object_get(status, key), "allocated") > 0)
             add_resource(table, label, json_object_get(status, key), kind);
     }
-    json_object_foreach(json_object_get(status, "resources"), name, item)
+    JSON_FOREACH_MEMBER(name, item, json_object_get(status, "resources"))
         add_resource(table, name, item, RESOURCE_FIRST_COUNTED);
     table_finish(table);
     if (stand_ins)
@@ -111,14 +105,12 @@ static void print_jobs(const char *heading, const json_t *jobs, int64_t total)
         return;
     putchar('\n');
     struct table *table = table_new(columns, COUNT_OF(columns));
-    size_t i;
-    const json_t *job;
-    json_array_foreach(jobs, i, job)
+    JSON_FOREACH(job, jobs)
         for (size_t column = 0; column < COUNT_OF(fields); column++)
             row_cell(table, job, fields[column]);
     table_finish(table);
-    if (total > (int64_t)i)
-        printf("and %" PRId64 " more\n", total - (int64_t)i);
+    if (total > (int64_t)json_array_size(jobs))
+        printf("and %" PRId64 " more\n", total - (int64_t)json_array_size(jobs));
 }
 
 static void print_notes(const json_t *status)
@@ -133,11 +125,9 @@ static void print_notes(const json_t *status)
            json_get_string(enforcement, "gpus"));
     if (!json_is_null(json_object_get(enforcement, "shortfall")))
         puts("A job could take more than it was granted; `tessel doctor` says why.");
-    AUTO_STRV struct strv notes = { 0 };
-    json_to_strv(json_object_get(status, "notes"), &notes);
-    for (size_t i = 0; i < notes.count; i++) {
-        AUTO_FREE char *safe = escape_text(notes.items[i]);
-        printf("Note: %s.\n", safe);
+    JSON_FOREACH(note, json_object_get(status, "notes")) {
+        AUTO_FREE char *text = json_to_text(note);
+        term_line("Note: %s.", text);
     }
 }
 
@@ -146,14 +136,13 @@ static void print_status(const json_t *status)
     const json_t *counts = json_object_get(status, "counts");
     int64_t running = json_get_int(counts, "running"), paused = json_get_int(counts, "paused");
     int64_t waiting = json_get_int(counts, "pending") + json_get_int(counts, "held");
-    AUTO_FREE char *host = json_get_text(status, "host");
-    AUTO_FREE char *safe_host = escape_text(host ?: "");
-    AUTO_FREE char *pauses = xasprintf("%" PRId64 " paused, ", paused);
+    struct shown_text host = json_show(status, "host");
     if (running || paused || waiting)
-        printf("%s: %" PRId64 " running, %s%" PRId64 " waiting\n\n", safe_host, running,
-               paused ? pauses : "", waiting);
+        term_line("%s: %" PRId64 " running, %s%" PRId64 " waiting", host.text, running,
+                  paused ? format_short("%" PRId64 " paused, ", paused).text : "", waiting);
     else
-        printf("%s is idle; try `tessel run echo hi`, or `tessel --help`\n\n", safe_host);
+        term_line("%s is idle; try `tessel run echo hi`, or `tessel --help`", host.text);
+    putchar('\n');
     print_machine(status);
     print_jobs("RUNNING", json_object_get(status, "running"), running + paused);
     print_jobs("WAITING", json_object_get(status, "waiting"), waiting);
