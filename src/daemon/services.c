@@ -8,18 +8,13 @@
 #include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/dashboard.h"
-#include "daemon/services/doctor.h"
 #include "daemon/services/engines/engines.h"
 #include "daemon/services/erasure.h"
 #include "daemon/services/gitlab/runners.h"
 #include "daemon/services/gpus/gpus.h"
 #include "daemon/services/memory_watch.h"
-#include "daemon/services/notices.h"
 #include "daemon/services/offers.h"
 #include "daemon/services/policy/policy.h"
-#include "daemon/services/reports.h"
-#include "daemon/services/retention.h"
-#include "daemon/services/waits.h"
 
 const struct service *const daemon_services[] = {
     /* The core needs these. */

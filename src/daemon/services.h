@@ -4,3 +4,7 @@
 #include "daemon/core/service.h"
 
 extern const struct service *const daemon_services[];
+
+/* Those that nothing calls, and so have no header. */
+extern const struct service doctor_service, notices_service, reports_service, retention_service,
+    waits_service;

@@ -1,6 +1,5 @@
 #include "daemon/services/dashboard.h"
 
-#include <event2/event.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,9 +9,9 @@
 #include "base/json/json.h"
 #include "base/log.h"
 #include "base/os/address.h"
-#include "base/os/file.h"
-#include "base/os/spawn.h"
 #include "base/text/text.h"
+#include "daemon/services/programs.h"
+#include "daemon/services/timer.h"
 
 #define TOKEN_FILE "web.token"
 enum { TOKEN_MIN_BYTES = 16, TOKEN_MAX_BYTES = 256, RETRY_SOON_MS = 100, RETRY_RARELY_MS = 30000 };
@@ -23,7 +22,7 @@ struct dashboard {
     int listener;
     struct connection *connection;
     char *address, *problem;
-    struct event *timer;
+    struct timer *timer;
     int64_t retry_ms;
 };
 
@@ -63,32 +62,16 @@ static int provide_token(char **ret, struct error *err)
 static int start_program(struct dashboard *dashboard, const char *token, struct error *err)
 {
     struct daemon *daemon = dashboard->daemon;
-    AUTO_FREE char *program = NULL;
-    if (program_find("tessel-web", &program, err) < 0)
-        return error_result(err);
-    AUTO_JSON json_t *settings = json_pack("{ss? so}", "token", token, "hosts",
-                                           json_from_strv(&daemon_config(daemon)->web.hosts));
-    AUTO_STRBUF struct strbuf text = { 0 };
-    json_write_compact(&text, settings);
-    AUTO_CLOSE int input = file_in_memory(&text);
-    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    int ends[2];
-    if (input < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set(err, EIO, "%m");
-    pid_t pid = spawn(&(struct spawn){ .argv = (const char *[]){ program, "serve", NULL },
-                                       .env = environ,
-                                       .fds = { input, nothing, -1, dashboard->listener, ends[1] },
-                                       .n_fds = DASHBOARD_DAEMON_FD + 1,
-                                       .cwd = "/",
-                                       .own_session = true });
-    close(ends[1]);
-    if (pid < 0) {
-        close(ends[0]);
-        return error_set(err, EIO, "cannot run %s: %s", program, strerror(-pid));
-    }
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    dashboard->connection = server_adopt_onlooker(daemon_server(daemon), ends[0]);
-    return dashboard->connection ? 0 : error_set(err, EIO, "cannot talk to %s", program);
+    json_t *settings = json_pack("{ss? so}", "token", token, "hosts",
+                                 json_from_strv(&daemon_config(daemon)->web.hosts));
+    struct spawn order = { .fds[DASHBOARD_LISTENER_FD] = dashboard->listener,
+                           .n_fds = DASHBOARD_DAEMON_FD + 1,
+                           .cwd = "/" };
+    int socket = program_serve("tessel-web", settings, order, &(pid_t){ 0 }, err);
+    if (socket < 0)
+        return socket;
+    dashboard->connection = server_adopt_onlooker(daemon_server(daemon), socket);
+    return dashboard->connection ? 0 : error_set(err, EIO, "cannot talk to tessel-web");
 }
 
 static int launch(struct dashboard *dashboard, struct error *err)
@@ -107,14 +90,12 @@ static int launch(struct dashboard *dashboard, struct error *err)
 
 static void retry_later(struct dashboard *dashboard)
 {
-    struct timeval pause = clock_timeval(dashboard->retry_ms);
+    timer_set(dashboard->timer, dashboard->retry_ms);
     dashboard->retry_ms = MIN(dashboard->retry_ms * 2, RETRY_RARELY_MS);
-    event_add(dashboard->timer, &pause);
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void on_timer(void *argument)
 {
-    (void)unused, (void)what;
     struct dashboard *dashboard = argument;
     AUTO_FREE char *said = TAKE(dashboard->problem);
     struct error err;
@@ -133,15 +114,14 @@ static void on_timer(evutil_socket_t unused, short what, void *argument)
 static void *create(struct daemon *daemon)
 {
     struct dashboard *dashboard = xmalloc(sizeof *dashboard);
-    *dashboard =
-        (struct dashboard){ daemon, .listener = -1,
-                            .timer = evtimer_new(daemon_loop(daemon), on_timer, dashboard) };
+    *dashboard = (struct dashboard){ daemon, .listener = -1,
+                                     .timer = timer_new(daemon_loop(daemon), on_timer, dashboard) };
     return dashboard;
 }
 
 static void stop(struct dashboard *dashboard)
 {
-    event_del(dashboard->timer);
+    timer_set(dashboard->timer, NEVER);
     free(TAKE(dashboard->address));
     free(TAKE(dashboard->problem));
     if (dashboard->connection)
@@ -153,7 +133,7 @@ static void destroy(void *context)
     struct dashboard *dashboard = context;
     stop(dashboard);
     drop_fd(&dashboard->listener);
-    event_free(dashboard->timer);
+    timer_free(dashboard->timer);
     free(dashboard->listen);
     free(dashboard);
 }
@@ -170,7 +150,7 @@ static void configure(void *context, const json_t *resolved)
     dashboard->listen = xstrdup(listen);
     dashboard->retry_ms = RETRY_SOON_MS;
     if (listen)
-        on_timer(-1, 0, dashboard);
+        on_timer(dashboard);
 }
 
 static void on_closed(void *context, struct connection *connection)

@@ -1,13 +1,11 @@
-#include "daemon/services/doctor.h"
-
-#include <unistd.h>
-
-#include "base/os/lines.h"
-#include "daemon/core/children.h"
+/* `tessel doctor`: tessel-doctor tries each mechanism beside the loop, with the daemon's own
+ * rights. */
 #include "daemon/core/request.h"
+#include "daemon/services.h"
+#include "daemon/services/programs.h"
 
 /* Those who wait for the findings subscribe to this, as if it were a job. */
-enum { FINDINGS = -1, TIMEOUT_MS = 120000, OUTPUT_MAX_BYTES = 1 << 20 };
+enum { FINDINGS = -1, TIMEOUT_MS = 120000 };
 
 static void *create(struct daemon *daemon)
 {
@@ -55,25 +53,15 @@ static int request_doctor(const struct request *request, json_t **ret, struct er
 {
     struct daemon *daemon = request->daemon;
     AUTO_FREE char *program = NULL;
-    if (request_check_unattached(request, "ask that", err) < 0)
-        return error_result(err);
-    if (program_find("tessel-doctor", &program, err) < 0)
+    if (request_check_unattached(request, "ask that", err) < 0 ||
+        program_find("tessel-doctor", &program, err) < 0)
         return error_result(err);
     connection_subscribe(request->connection, FINDINGS, FINDINGS);
     *ret = json_object();
     if (*is_examining(daemon))
         return 0;
     enforcer_mend(daemon_enforcer(daemon), err); /* the trials report what is wrong */
-    AUTO_JSON json_t *facts = facts_json(daemon);
-    AUTO_STRBUF struct strbuf input = { 0 };
-    lines_encode(&input, facts);
-    struct child_order order = { .argv = (char *[]){ program, NULL },
-                                 .env = environ,
-                                 .cwd = "/",
-                                 .input = &input,
-                                 .timeout_ms = TIMEOUT_MS,
-                                 .output_limit = OUTPUT_MAX_BYTES };
-    children_start(daemon_children(daemon), &order, on_done, daemon);
+    program_ask(daemon, program, facts_json(daemon), TIMEOUT_MS, on_done, daemon);
     *is_examining(daemon) = true;
     return 0;
 }

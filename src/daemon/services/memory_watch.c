@@ -1,10 +1,9 @@
 #include "daemon/services/memory_watch.h"
 
-#include <event2/event.h>
-
 #include "base/clock.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/logs.h"
+#include "daemon/services/timer.h"
 #include "host/exec/record.h"
 #include "host/exec/samples.h"
 #include "host/probe/free_memory.h"
@@ -18,7 +17,7 @@ enum {
 
 struct memory_watch {
     struct daemon *daemon;
-    struct event *timer;
+    struct timer *timer;
     int64_t fresh_until; /* on the steady clock */
 };
 
@@ -85,28 +84,20 @@ static void before_pass(void *context)
     if (!sched_has_candidates(daemon_sched(watch->daemon)))
         return;
     memory_watch_refresh(watch);
-    struct timeval pause = clock_timeval(WHILE_WAITING_MS);
-    if (!evtimer_pending(watch->timer, NULL))
-        event_add(watch->timer, &pause);
-}
-
-static void on_timer(evutil_socket_t unused, short what, void *watch)
-{
-    (void)unused, (void)what, (void)watch; /* the turn that it causes does the rest */
+    timer_set_within(watch->timer, WHILE_WAITING_MS);
 }
 
 static void *create(struct daemon *daemon)
 {
     struct memory_watch *watch = xmalloc(sizeof *watch);
-    *watch =
-        (struct memory_watch){ daemon, .timer = evtimer_new(daemon_loop(daemon), on_timer, watch) };
+    *watch = (struct memory_watch){ daemon, .timer = timer_new(daemon_loop(daemon), NULL, NULL) };
     return watch;
 }
 
 static void destroy(void *context)
 {
     struct memory_watch *watch = context;
-    event_free(watch->timer);
+    timer_free(watch->timer);
     free(watch);
 }
 

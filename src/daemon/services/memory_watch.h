@@ -12,7 +12,5 @@ static inline struct memory_watch *memory_watch_of(const struct daemon *daemon)
     return daemon_service(daemon, &memory_watch_service);
 }
 
-struct memory_watch;
-
 /* Unless it has just looked. */
 void memory_watch_refresh(struct memory_watch *watch);

@@ -1,6 +1,5 @@
-#include "daemon/services/notices.h"
-
-#include <event2/event.h>
+/* Runs `--notify` commands as their owners, a few at a time for each. A notice is stored in the
+ * same commit as its job's end, and dropped once tessel-owner has run it. */
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,8 +7,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "daemon/core/children.h"
-#include "daemon/core/daemon.h"
 #include "daemon/core/owners.h"
+#include "daemon/services.h"
+#include "daemon/services/timer.h"
 #include "daemon/services/views/job_json.h"
 #include "host/exec/command.h"
 #include "model/mark.h"
@@ -32,7 +32,7 @@ struct queue {
     int64_t last_sent; /* its id */
     bool has_more, has_failed;
     int64_t pause_ms;
-    struct event *pause_over;
+    struct timer *pause_over;
     struct sent_notice {
         struct queue *queue; /* NULL while this slot is free */
         struct notice notice;
@@ -45,9 +45,8 @@ struct notices {
     struct strv used_markers; /* to remove once their notices' dropping is committed */
 };
 
-static void on_pause_over(evutil_socket_t unused, short what, void *argument)
+static void on_pause_over(void *argument)
 {
-    (void)unused, (void)what;
     struct queue *queue = argument;
     queue->has_failed = false;
     queue->has_more = true;
@@ -61,8 +60,8 @@ static void stir(struct notices *notices, int64_t uid)
         queue = xmalloc(sizeof *queue);
         *queue = (struct queue){ .uid = uid,
                                  .all = notices,
-                                 .pause_over = evtimer_new(daemon_loop(notices->daemon),
-                                                           on_pause_over, queue) };
+                                 .pause_over = timer_new(daemon_loop(notices->daemon),
+                                                         on_pause_over, queue) };
         map_add(&notices->queues, queue, &queue->uid, sizeof queue->uid);
     }
     queue->has_more = true;
@@ -78,7 +77,7 @@ static void destroy(void *context)
     struct notices *notices = context;
     MAP_FOREACH(struct queue, queue, &notices->queues) {
         map_remove(&notices->queues, queue);
-        event_free(queue->pause_over);
+        timer_free(queue->pause_over);
         free(queue);
     }
     strv_free(&notices->used_markers);
@@ -145,9 +144,8 @@ static void on_done(void *argument, const char *failure, const struct strbuf *ou
         return;
     queue->pause_ms =
         queue->has_failed ? MIN(MAX(2 * queue->pause_ms, PAUSE_MIN_MS), PAUSE_MAX_MS) : 0;
-    struct timeval pause = clock_timeval(queue->pause_ms);
     if (queue->has_failed)
-        event_add(queue->pause_over, &pause);
+        timer_set(queue->pause_over, queue->pause_ms);
 }
 
 static void describe(const struct job_record *job, const struct notice *notice, struct strv *out)

@@ -1,13 +1,10 @@
-#include "daemon/services/reports.h"
-
-#include <unistd.h>
+/* Questions about the past, which tessel-report answers beside the loop. */
 #include <utlist.h>
 
-#include "api/wire.h"
 #include "base/clock.h"
-#include "base/os/lines.h"
-#include "daemon/core/children.h"
 #include "daemon/core/request.h"
+#include "daemon/services.h"
+#include "daemon/services/programs.h"
 #include "daemon/services/views/usage.h"
 #include "tools/report/question.h"
 
@@ -144,20 +141,12 @@ static int inquire(const struct request *request, const char *event, json_t **re
         program_find("tessel-report", &program, err) < 0 ||
         store_commit(daemon_store(daemon), err) < 0) /* so that it reads every end so far */
         return error_result(err);
-    AUTO_JSON json_t *order = json_pack("{ss sO? so}", "event", event, "params", request->params,
-                                        "facts", facts_json(daemon));
-    AUTO_STRBUF struct strbuf input = { 0 };
-    lines_encode(&input, order);
+    json_t *order = json_pack("{ss sO? so}", "event", event, "params", request->params, "facts",
+                              facts_json(daemon));
     struct pending_report *pending = xmalloc(sizeof *pending);
     *pending = (struct pending_report){ daemon, request->connection, .event = event };
     DL_APPEND(reports_of(daemon)->list, pending);
-    struct child_order child = { .argv = (char *[]){ program, NULL },
-                                 .env = environ,
-                                 .cwd = ".",
-                                 .input = &input,
-                                 .timeout_ms = TIMEOUT_MS,
-                                 .output_limit = WIRE_BACKLOG_MAX_BYTES };
-    children_start(daemon_children(daemon), &child, on_answer, pending);
+    program_ask(daemon, program, order, TIMEOUT_MS, on_answer, pending);
     *ret = json_object();
     return 0;
 }

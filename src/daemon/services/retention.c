@@ -1,13 +1,13 @@
-/* Files go first and are forgotten after, so a crash in between only means a second try. */
-#include "daemon/services/retention.h"
-
-#include <event2/event.h>
+/* Removes the logs and samples of old jobs, beside the loop. Files go first and are forgotten
+ * after, so a crash in between only means a second try. */
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "daemon/core/children.h"
 #include "daemon/core/logs.h"
+#include "daemon/services.h"
+#include "daemon/services/timer.h"
 
 enum { ATTEMPTS_AT_ONCE = 300, OUTPUT_MAX_BYTES = 1 << 16 };
 
@@ -17,21 +17,11 @@ enum { ATTEMPTS_AT_ONCE = 300, OUTPUT_MAX_BYTES = 1 << 16 };
 
 struct sweeper {
     struct daemon *daemon;
-    struct event *timer;
-    int64_t due_at;         /* on the wall clock; NEVER if the timer is not set */
+    struct timer *timer;
     struct ended_job *jobs; /* whose files are being removed */
     size_t n_jobs;
     int64_t ended_meanwhile; /* the earliest end since then; NEVER if there was none */
 };
-
-static void wake_by(struct sweeper *sweeper, int64_t at)
-{
-    if (at >= sweeper->due_at)
-        return;
-    sweeper->due_at = at;
-    struct timeval delay = clock_timeval(MAX(at - clock_wall_ms(), 0));
-    event_add(sweeper->timer, &delay);
-}
 
 /* A file that cannot be removed is said and left, or it would keep all later ones too. */
 static void on_removed(void *argument, const char *failure, const struct strbuf *output)
@@ -44,8 +34,8 @@ static void on_removed(void *argument, const char *failure, const struct strbuf 
     for (const struct ended_job *it = sweeper->jobs; it != sweeper->jobs + sweeper->n_jobs; it++)
         logs_count(daemon, it->uid, -store_mark_swept(daemon_store(daemon), it));
     store_mark_unswept(daemon_store(daemon), sweeper->ended_meanwhile);
-    wake_by(sweeper,
-            clock_wall_ms() + (sweeper->n_jobs < ATTEMPTS_AT_ONCE / 2 || failure ? REST_MS : 0));
+    timer_set_within(sweeper->timer,
+                     sweeper->n_jobs < ATTEMPTS_AT_ONCE / 2 || failure ? REST_MS : 0);
     sweeper->n_jobs = 0;
 }
 
@@ -57,10 +47,9 @@ static void add_files(struct store *store, const struct ended_job *job, struct s
         char *folder = logs_spool_folder(&record, attempt);
         if (folder)
             strv_add_owned(out, folder);
-    }
-    for (int attempt = 1; attempt <= job->attempts; attempt++)
         for (enum attempt_file file = 0; file < ATTEMPT_FILES; file++)
             strv_add_owned(out, logs_file((struct attempt_id){ job->id, attempt }, file));
+    }
 }
 
 /* For size, a log stays until later jobs have written a fair amount: somebody may be about to read
@@ -77,7 +66,8 @@ static void choose_jobs(struct sweeper *sweeper, struct strv *argv)
         bool too_much = rules->max_size && bytes > rules->max_size &&
                         bytes - job.log_bytes > rules->max_size / 16;
         if (!too_much && expires_at > clock_wall_ms()) {
-            wake_by(sweeper, expires_at);
+            timer_set_within(sweeper->timer,
+                             expires_at == NEVER ? NEVER : expires_at - clock_wall_ms());
             return;
         }
         bytes -= job.log_bytes;
@@ -86,12 +76,10 @@ static void choose_jobs(struct sweeper *sweeper, struct strv *argv)
     }
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void on_timer(void *argument)
 {
-    (void)unused, (void)what;
     struct sweeper *sweeper = argument;
     AUTO_STRV struct strv argv = { 0 };
-    sweeper->due_at = NEVER;
     if (sweeper->n_jobs)
         return;
     strv_add_all(&argv, (const char *[]){ "/bin/rm", "-rf", "--", NULL });
@@ -110,15 +98,15 @@ static void on_timer(evutil_socket_t unused, short what, void *argument)
 static void *create(struct daemon *daemon)
 {
     struct sweeper *sweeper = xmalloc(sizeof *sweeper);
-    *sweeper = (struct sweeper){ daemon, evtimer_new(daemon_loop(daemon), on_timer, sweeper),
-                                 .due_at = NEVER };
+    *sweeper =
+        (struct sweeper){ daemon, .timer = timer_new(daemon_loop(daemon), on_timer, sweeper) };
     return sweeper;
 }
 
 static void destroy(void *context)
 {
     struct sweeper *sweeper = context;
-    event_free(sweeper->timer);
+    timer_free(sweeper->timer);
     free(sweeper->jobs);
     free(sweeper);
 }
@@ -129,7 +117,7 @@ static void configure(void *context, const json_t *resolved)
     struct sweeper *sweeper = context;
     const struct retention *rules = &daemon_config(sweeper->daemon)->retention;
     if (rules->max_age_ms || rules->max_size)
-        wake_by(sweeper, clock_wall_ms());
+        timer_set_within(sweeper->timer, 0);
 }
 
 static void on_action(void *context, const struct action *action)
@@ -142,9 +130,9 @@ static void on_action(void *context, const struct action *action)
     store_mark_unswept(daemon_store(sweeper->daemon), ended_at);
     sweeper->ended_meanwhile = MIN(sweeper->ended_meanwhile, ended_at);
     if (rules->max_age_ms)
-        wake_by(sweeper, ended_at + rules->max_age_ms);
+        timer_set_within(sweeper->timer, ended_at + rules->max_age_ms - clock_wall_ms());
     if (rules->max_size && logs_bytes(sweeper->daemon, EVERYBODY) > rules->max_size)
-        wake_by(sweeper, clock_wall_ms() + REST_MS);
+        timer_set_within(sweeper->timer, REST_MS);
 }
 
 const struct service retention_service = {

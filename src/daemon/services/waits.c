@@ -1,9 +1,7 @@
-#include "daemon/services/waits.h"
-
-#include <event2/event.h>
-#include <string.h>
-
+/* `tessel wait` inside jobs, and telling one that it would never end. */
 #include "daemon/core/request.h"
+#include "daemon/services.h"
+#include "daemon/services/timer.h"
 
 /* If the first so many can end, the rest are looked at once those have. */
 enum { AWAITED_EXAMINED = 1000 };
@@ -18,7 +16,7 @@ struct waits {
     struct daemon *daemon;
     struct wait *items; /* oldest first */
     size_t count;
-    struct event *timer;
+    struct timer *timer;
     /* A cycle must be there twice in a row, since a wait may be about to be given up. */
     const struct connection *suspect;
 };
@@ -34,7 +32,7 @@ static void waits_drop(void *context, struct connection *connection)
             waits->items[kept++] = waits->items[i];
     waits->count = kept;
     if (!kept)
-        event_del(waits->timer);
+        timer_set(waits->timer, NEVER);
 }
 
 static ssize_t find_deadlock(const struct waits *waits, struct reason *ret)
@@ -52,11 +50,11 @@ static ssize_t find_deadlock(const struct waits *waits, struct reason *ret)
     return found;
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void on_timer(void *argument)
 {
-    (void)unused, (void)what;
     struct waits *waits = argument;
     struct reason cycle;
+    timer_set(waits->timer, SECOND_MS);
     ssize_t found = find_deadlock(waits, &cycle);
     struct connection *connection = found < 0 ? NULL : waits->items[found].connection;
     bool confirmed = connection && connection == waits->suspect;
@@ -71,8 +69,7 @@ static void on_timer(evutil_socket_t unused, short what, void *argument)
 static void *create(struct daemon *daemon)
 {
     struct waits *waits = xmalloc(sizeof *waits);
-    *waits = (struct waits){ daemon, .timer = event_new(daemon_loop(daemon), -1, EV_PERSIST,
-                                                        on_timer, waits) };
+    *waits = (struct waits){ daemon, .timer = timer_new(daemon_loop(daemon), on_timer, waits) };
     return waits;
 }
 
@@ -81,7 +78,7 @@ static void destroy(void *context)
     struct waits *waits = context;
     while (waits->count)
         waits_drop(waits, waits->items[0].connection);
-    event_free(waits->timer);
+    timer_free(waits->timer);
     free(waits->items);
     free(waits);
 }
@@ -105,8 +102,7 @@ static int request_await(const struct request *request, json_t **ret, struct err
         awaited.states[state] = !job_state_is_final(state);
     APPEND(waits->items, waits->count) = (struct wait){ request->connection, job, awaited };
     awaited = (struct selector){ 0 };
-    if (!evtimer_pending(waits->timer, NULL))
-        event_add(waits->timer, &(struct timeval){ .tv_sec = 1 });
+    timer_set_within(waits->timer, SECOND_MS);
     return 0;
 }
 

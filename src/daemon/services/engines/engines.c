@@ -1,6 +1,5 @@
 #include "daemon/services/engines/engines.h"
 
-#include <event2/event.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
@@ -9,11 +8,6 @@
 
 #include "backend/engine/engine.h"
 #include "base/clock.h"
-
-static void on_timer(evutil_socket_t unused, short what, void *argument)
-{
-    (void)unused, (void)what, (void)argument; /* the turn that it causes does the rest */
-}
 
 static void forget(struct remote *remote)
 {
@@ -28,6 +22,7 @@ static void forget(struct remote *remote)
 
 static void free_channel(struct channel *channel)
 {
+    DL_DELETE(channel->engines->channels, channel);
     MAP_FOREACH(struct remote, remote, &channel->attempts)
         forget(remote);
     json_decref(channel->engine);
@@ -39,23 +34,18 @@ static void free_channel(struct channel *channel)
 
 void engines_prune(struct engines *engines)
 {
-    for (struct channel *channel = engines->channels, *next; channel; channel = next) {
-        next = channel->next;
-        if (channel->busy || map_count(&channel->attempts))
-            continue;
-        DL_DELETE(engines->channels, channel);
-        free_channel(channel);
-    }
+    struct channel *channel, *next;
+    DL_FOREACH_SAFE(engines->channels, channel, next)
+        if (!channel->busy && !map_count(&channel->attempts))
+            free_channel(channel);
 }
 
 static void destroy(void *context)
 {
     struct engines *engines = context;
-    for (struct channel *channel = engines->channels, *next; channel; channel = next) {
-        next = channel->next;
-        free_channel(channel);
-    }
-    event_free(engines->timer);
+    while (engines->channels)
+        free_channel(engines->channels);
+    timer_free(engines->timer);
     json_decref(engines->list);
     free(engines->prefix);
     free(engines);
@@ -63,9 +53,9 @@ static void destroy(void *context)
 
 json_t *engines_engine(const struct engines *engines, const char *name)
 {
-    for (size_t i = 0; name && i < json_array_size(engines->list); i++)
-        if (strcasecmp(json_get_string(json_array_get(engines->list, i), "name"), name) == 0)
-            return json_array_get(engines->list, i);
+    JSON_FOREACH(engine, engines->list)
+        if (name && strcasecmp(json_get_string(engine, "name"), name) == 0)
+            return engine;
     return NULL;
 }
 
@@ -295,7 +285,7 @@ static void *create(struct daemon *daemon)
     *engines = (struct engines){ { .ops = &engine_ops },
                                  daemon,
                                  .prefix = xasprintf("tessel-%s-", installation),
-                                 .timer = evtimer_new(daemon_loop(daemon), on_timer, NULL) };
+                                 .timer = timer_new(daemon_loop(daemon), NULL, NULL) };
     store_each_sending(daemon_store(daemon), restore, engines);
     daemon_set_remote_backend(daemon, &engines->backend);
     return engines;

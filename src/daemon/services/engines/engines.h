@@ -7,6 +7,7 @@
 
 #include "daemon/core/request.h"
 #include "daemon/core/service.h"
+#include "daemon/services/timer.h"
 
 extern const struct service engines_service;
 
@@ -56,7 +57,7 @@ struct engines {
     struct channel *channels;
     struct map by_job; /* those that are not over */
     size_t n_busy;
-    struct event *timer;
+    struct timer *timer;
     int64_t overflow_at;
 };
 

@@ -40,9 +40,9 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
 static int refuse_unknown(const struct engines *engines, const char *name, struct error *err)
 {
     AUTO_STRBUF struct strbuf known = { 0 };
-    for (size_t i = 0; i < json_array_size(engines->list); i++)
-        strbuf_printf(&known, "%s%s", i ? ", " : "there are: ",
-                      json_get_string(json_array_get(engines->list, i), "name"));
+    JSON_FOREACH(engine, engines->list)
+        strbuf_printf(&known, "%s%s",
+                      known.length ? ", " : "there are: ", json_get_string(engine, "name"));
     return error_set(err, ERANGE, "there is no engine '%.100s'; %s", name,
                      known.length ? known.data : "declare it under `engines` in the configuration");
 }

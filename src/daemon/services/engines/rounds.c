@@ -1,15 +1,12 @@
 /* Asking tessel-engine, and taking in its answers. */
-#include <event2/event.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "api/wire.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/os/lines.h"
 #include "daemon/core/accounts.h"
-#include "daemon/core/children.h"
 #include "daemon/services/engines/engines.h"
+#include "daemon/services/programs.h"
 
 enum {
     ROUNDS_AT_ONCE = 8,
@@ -272,24 +269,15 @@ static void start_round(struct channel *channel)
     AUTO_FREE char *program = NULL;
     struct error err;
     program_find("tessel-engine", &program, &err); /* or else it cannot be run, which is said */
-    AUTO_JSON json_t *question =
-        channel->route ? make_question(channel, poll) : ask_for_routes(channel);
-    AUTO_STRBUF struct strbuf input = { 0 };
+    json_t *question = channel->route ? make_question(channel, poll) : ask_for_routes(channel);
     channel->polling = json_get_bool(question, "poll");
-    lines_encode(&input, question);
     channel->urgent = false;
     channel->busy = true;
     engines->n_busy++;
     if (poll)
         channel->poll_at = clock_steady_ms() + span_of(channel, "poll_interval");
-    struct child_order order = { .argv = (char *[]){ program ?: "tessel-engine", NULL },
-                                 .env = environ,
-                                 .cwd = ".",
-                                 .input = &input,
-                                 .timeout_ms =
-                                     TIMEOUTS_IN_A_ROUND * span_of(channel, "timeout") + MINUTE_MS,
-                                 .output_limit = WIRE_BACKLOG_MAX_BYTES };
-    children_start(daemon_children(engines->daemon), &order, on_answer, channel);
+    program_ask(engines->daemon, program ?: "tessel-engine", question,
+                TIMEOUTS_IN_A_ROUND * span_of(channel, "timeout") + MINUTE_MS, on_answer, channel);
 }
 
 static int64_t due_at(const struct channel *channel)
@@ -340,9 +328,5 @@ void engines_consider(void *context)
             refuse_all(first);
     }
     next = MIN(next, engines_overflow_waiting(engines));
-    struct timeval delay = clock_timeval(next == NEVER ? 0 : clock_timeout_until(next));
-    if (next == NEVER)
-        event_del(engines->timer);
-    else
-        event_add(engines->timer, &delay);
+    timer_set(engines->timer, next == NEVER ? NEVER : clock_timeout_until(next));
 }

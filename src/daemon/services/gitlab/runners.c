@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/os/file.h"
-#include "base/os/lines.h"
-#include "base/os/spawn.h"
+#include "daemon/services/programs.h"
+#include "daemon/services/timer.h"
 #include "host/exec/ci.h"
 
 enum { RESTART_MS = 1000 };
@@ -20,7 +20,8 @@ struct runners {
     json_t *list;
     pid_t pid;
     int lifeline;
-    struct event *gone, *timer;
+    struct event *gone;
+    struct timer *timer;
 };
 
 static void let_go(struct runners *runners)
@@ -35,10 +36,9 @@ static void on_gone(evutil_socket_t unused, short what, void *argument)
 {
     (void)unused, (void)what;
     struct runners *runners = argument;
-    struct timeval pause = clock_timeval(RESTART_MS);
     log_line("tessel-gitlab has died, and is started again");
     let_go(runners);
-    event_add(runners->timer, &pause);
+    timer_set(runners->timer, RESTART_MS);
 }
 
 static int open_folder(struct runners *runners, struct error *err)
@@ -57,35 +57,18 @@ static int open_folder(struct runners *runners, struct error *err)
 static int launch(struct runners *runners, struct error *err)
 {
     const struct config *config = daemon_config(runners->daemon);
-    AUTO_FREE char *program = NULL;
-    if (open_folder(runners, err) < 0 || program_find("tessel-gitlab", &program, err) < 0)
+    if (open_folder(runners, err) < 0)
         return error_result(err);
-    AUTO_JSON json_t *settings = json_pack("{sO so sI sI}", "runners", runners->list, "state",
-                                           json_from_text(daemon_paths(runners->daemon)->state),
-                                           "patience_ms", (json_int_t)config->timing.patience_ms,
-                                           "max_time_ms", (json_int_t)config->limits.max_time_ms);
-    AUTO_STRBUF struct strbuf text = { 0 };
-    lines_encode(&text, settings);
-    AUTO_CLOSE int input = file_in_memory(&text);
-    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    int ends[2];
-    if (input < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set(err, EIO, "%m");
-    runners->pid =
-        spawn(&(struct spawn){ .program = program,
-                               .argv = (const char *[]){ program, "serve", NULL },
-                               .env = environ,
-                               .fds = { input, nothing, -1, [RUNNER_LIFELINE_FD] = ends[1] },
-                               .n_fds = RUNNER_LIFELINE_FD + 1,
-                               .cwd = RUNNER_FOLDER,
-                               .own_session = true });
-    close(ends[1]);
-    if (runners->pid < 0) {
-        close(ends[0]);
-        return error_set(err, EIO, "%s", strerror(-runners->pid));
-    }
-    runners->lifeline = ends[0];
-    runners->gone = event_new(daemon_loop(runners->daemon), ends[0], EV_READ, on_gone, runners);
+    json_t *settings = json_pack("{sO so sI sI}", "runners", runners->list, "state",
+                                 json_from_text(daemon_paths(runners->daemon)->state),
+                                 "patience_ms", (json_int_t)config->timing.patience_ms,
+                                 "max_time_ms", (json_int_t)config->limits.max_time_ms);
+    struct spawn order = { .n_fds = RUNNER_LIFELINE_FD + 1, .cwd = RUNNER_FOLDER };
+    runners->lifeline = program_serve("tessel-gitlab", settings, order, &runners->pid, err);
+    if (runners->lifeline < 0)
+        return error_result(err);
+    runners->gone =
+        event_new(daemon_loop(runners->daemon), runners->lifeline, EV_READ, on_gone, runners);
     event_add(runners->gone, NULL);
     return 0;
 }
@@ -97,16 +80,15 @@ static bool is_needed(const struct runners *runners)
            (rmdir(RUNNER_FOLDER "/" CI_JOBS_FOLDER) < 0 && errno == ENOTEMPTY);
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void on_timer(void *argument)
 {
-    (void)unused, (void)what;
     struct runners *runners = argument;
     struct error err;
     if (!is_needed(runners) || launch(runners, &err) == 0)
         return;
     log_line("cannot start tessel-gitlab: %s", err.text);
-    for (size_t i = 0; i < json_array_size(runners->list); i++)
-        json_object_set_new(json_array_get(runners->list, i), "status",
+    JSON_FOREACH(runner, runners->list)
+        json_object_set_new(runner, "status",
                             json_pack("{so}", "problem", json_from_text(err.text)));
 }
 
@@ -114,7 +96,7 @@ static void *create(struct daemon *daemon)
 {
     struct runners *runners = xmalloc(sizeof *runners);
     *runners = (struct runners){ daemon, .lifeline = -1,
-                                 .timer = evtimer_new(daemon_loop(daemon), on_timer, runners) };
+                                 .timer = timer_new(daemon_loop(daemon), on_timer, runners) };
     return runners;
 }
 
@@ -122,16 +104,16 @@ static void destroy(void *context)
 {
     struct runners *runners = context;
     let_go(runners);
-    event_free(runners->timer);
+    timer_free(runners->timer);
     json_decref(runners->list);
     free(runners);
 }
 
 json_t *runners_find(const struct runners *runners, const char *name)
 {
-    for (size_t i = 0; name && i < json_array_size(runners->list); i++)
-        if (json_member_is(json_array_get(runners->list, i), "name", name))
-            return json_array_get(runners->list, i);
+    JSON_FOREACH(runner, runners->list)
+        if (name && json_member_is(runner, "name", name))
+            return runner;
     return NULL;
 }
 
@@ -160,7 +142,7 @@ static void configure(void *context, const json_t *resolved)
     json_decref(runners->list);
     runners->list = json_deep_copy(resolved) ?: json_array();
     if (!daemon_outage(runners->daemon))
-        event_add(runners->timer, &(struct timeval){ 0 });
+        timer_set(runners->timer, 0);
 }
 
 const struct service runners_service = {

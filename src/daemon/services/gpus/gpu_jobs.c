@@ -1,14 +1,19 @@
 /* The jobs on real cards: what they use, their shares, and whether a card is why one failed. */
-#include <event2/event.h>
 
 #include "base/clock.h"
 #include "daemon/core/logs.h"
+#include "daemon/core/projects.h"
 #include "daemon/services/gpus/gpus.h"
-#include "daemon/services/gpus/idleness.h"
 #include "host/exec/samples.h"
 #include "model/series.h"
 
 enum { STORE_EVERY_TICKS = 30, LAST_LOOK_PATIENCE_MS = 2000 };
+
+/* A job whose cards do nothing is warned and then stopped, where its project says so. */
+struct idleness {
+    int64_t idle_ms;
+    bool warned, stopped;
+};
 
 struct gpu_job {
     struct map_entry entry;
@@ -143,6 +148,64 @@ static int64_t busy_percent(const struct gpus *gpus, int64_t id, const struct gr
     return MAX(sum / (int64_t)MAX(grant->n_cards, 1), sum > 0);
 }
 
+static const struct quota_node *project_of(const struct daemon *daemon, int64_t job)
+{
+    return projects_find(daemon, sched_needs(daemon_sched(daemon), job)->project);
+}
+
+static void idleness_explain(const struct daemon *daemon, int64_t job,
+                             const struct idleness *idleness, struct reason *ret)
+{
+    const struct quota_node *project = project_of(daemon, job);
+    AUTO_FREE char *threat = xasprintf("; the project %s stops such jobs after %s", project->name,
+                                       format_span(project->idle.stop_ms).text);
+    reason_set(ret, REASON_IDLE_GPU, "has left its GPU%s idle for %s%s",
+               plural(sched_needs(daemon_sched(daemon), job)->gpus),
+               format_span(idleness->idle_ms).text, project->idle.stop_ms ? threat : "");
+}
+
+static void warn(struct daemon *daemon, int64_t job, struct idleness *idleness)
+{
+    struct reason reason;
+    idleness_explain(daemon, job, idleness, &reason);
+    AUTO_FREE char *line = xasprintf("this job %s", reason.text);
+    daemon_backend(daemon)->ops->say(daemon_backend(daemon), job, line);
+    idleness->warned = true;
+}
+
+static void stop(struct daemon *daemon, int64_t job, struct idleness *idleness)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_IDLE_GPU,
+               "left its GPU%s idle for %s, which the project %s does not allow (idle_gpu.stop)",
+               plural(sched_needs(daemon_sched(daemon), job)->gpus),
+               format_span(idleness->idle_ms).text, project_of(daemon, job)->name);
+    daemon_backend(daemon)->ops->fail(daemon_backend(daemon), job, &reason,
+                                      daemon_config(daemon)->grace_ms);
+    idleness->stopped = true;
+}
+
+/* For each second in which the use of all the job's cards is known. */
+static void idleness_note(struct daemon *daemon, int64_t job, struct idleness *idleness, bool busy)
+{
+    struct idle_rule rule = project_of(daemon, job)->idle;
+    struct reason interruption;
+    if (busy || !rule.warn_ms) {
+        *idleness = (struct idleness){ .stopped = idleness->stopped };
+        return;
+    }
+    sched_explain(daemon_sched(daemon), job, clock_wall_ms(), &interruption);
+    if (interruption.code || idleness->stopped) /* it is paused, or on its way out */
+        return;
+    idleness->idle_ms += SECOND_MS;
+    if (!idleness->warned && idleness->idle_ms >= rule.warn_ms) {
+        warn(daemon, job, idleness);
+        idleness->idle_ms = rule.warn_ms; /* after a reload too, the warning comes in good time */
+    } else if (rule.stop_ms && idleness->idle_ms >= rule.stop_ms) {
+        stop(daemon, job, idleness);
+    }
+}
+
 static bool awaits_last_look(const struct gpus *gpus, const struct gpu_job *job,
                              const struct grant *grant)
 {
@@ -189,12 +252,13 @@ void gpu_jobs_check(struct gpus *gpus)
         else if (!awaits_last_look(gpus, job, grant))
             conclude(gpus, job, grant);
     }
-    if (map_count(&gpus->jobs) && !evtimer_pending(gpus->tick, NULL))
-        evtimer_add(gpus->tick, &(struct timeval){ .tv_sec = 1 });
+    if (map_count(&gpus->jobs))
+        timer_set_within(gpus->tick, SECOND_MS);
 }
 
-void gpu_jobs_sample(struct gpus *gpus)
+void gpu_jobs_sample(void *context)
 {
+    struct gpus *gpus = context;
     MAP_FOREACH(struct gpu_job, job, &gpus->jobs) {
         const struct grant *grant = sched_grant(daemon_sched(gpus->daemon), job->id);
         int64_t percent = grant && !job->outcome ? busy_percent(gpus, job->id, grant) : -1;

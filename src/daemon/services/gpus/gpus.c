@@ -1,6 +1,5 @@
 #include "daemon/services/gpus/gpus.h"
 
-#include <event2/event.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -262,18 +261,12 @@ void gpus_describe(const struct gpus *gpus, size_t card, json_t *json)
     json_object_set_new(json, "problem", json_from_text(gpus_problem(gpus, card)));
 }
 
-static void on_tick(evutil_socket_t unused, short what, void *gpus)
-{
-    (void)unused, (void)what;
-    gpu_jobs_sample(gpus);
-}
-
 static void *create(struct daemon *daemon)
 {
     struct gpus *gpus = xcalloc(1, sizeof *gpus);
     gpus->daemon = daemon;
     gpus->watchers = watchers_new(daemon_loop(daemon), on_report, gpus);
-    gpus->tick = evtimer_new(daemon_loop(daemon), on_tick, gpus);
+    gpus->tick = timer_new(daemon_loop(daemon), gpu_jobs_sample, gpus);
     return gpus;
 }
 
@@ -282,7 +275,7 @@ static void destroy(void *context)
     struct gpus *gpus = context;
     gpu_jobs_free(gpus);
     watchers_free(gpus->watchers);
-    event_free(gpus->tick);
+    timer_free(gpus->tick);
     forget_cards(gpus);
     drains_free(&gpus->passing);
     free(gpus);

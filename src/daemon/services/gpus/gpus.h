@@ -8,6 +8,7 @@
 #include "daemon/core/service.h"
 #include "daemon/services/gpus/occupancy.h"
 #include "daemon/services/gpus/watchers.h"
+#include "daemon/services/timer.h"
 
 extern const struct service gpus_service;
 
@@ -30,7 +31,7 @@ struct gpus {
     bool started, drains_changed;
 
     struct map jobs; /* those on real cards */
-    struct event *tick;
+    struct timer *tick;
 };
 
 /* The machine or the daemon's drains have changed. */
@@ -50,7 +51,7 @@ void gpus_describe(const struct gpus *gpus, size_t card, json_t *json);
 /* Starts measuring the jobs that are new on their cards, and kills those over their shares. */
 void gpu_jobs_check(struct gpus *gpus);
 /* Once a second, while there are any. */
-void gpu_jobs_sample(struct gpus *gpus);
+void gpu_jobs_sample(void *gpus);
 
 /* For a job on real cards. If it failed, the scheduler is told only once they have been looked at
  * again. */

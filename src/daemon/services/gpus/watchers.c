@@ -13,6 +13,7 @@
 #include "base/os/paths.h"
 #include "base/os/process.h"
 #include "base/os/spawn.h"
+#include "daemon/services/timer.h"
 
 enum { FIRST_PAUSE_MS = 1000, LONGEST_PAUSE_MS = 30000, REPORT_MAX_BYTES = 16 << 20 };
 
@@ -28,7 +29,8 @@ struct watcher {
     struct process process;
     struct lines input;
     int64_t asked, pause_ms;
-    struct event *readable, *restart;
+    struct event *readable;
+    struct timer *restart;
 };
 
 struct watchers {
@@ -61,8 +63,7 @@ static void retry_later(struct watcher *watcher, const char *cause)
         finding_raise(&watcher->report.finding, HEALTH_UNKNOWN, "%s", cause);
     }
     watcher->reported = true;
-    struct timeval pause = clock_timeval(watcher->pause_ms);
-    event_add(watcher->restart, &pause);
+    timer_set(watcher->restart, watcher->pause_ms);
     watcher->pause_ms = MIN(2 * watcher->pause_ms, LONGEST_PAUSE_MS);
 }
 
@@ -88,7 +89,6 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
 static int spawn_watcher(struct watcher *watcher, struct error *err)
 {
     AUTO_FREE char *program = NULL;
-    AUTO_FREE char *index = xasprintf("%d", watcher->index);
     int ends[2];
     if (program_find("tessel-probe", &program, err) < 0)
         return error_result(err);
@@ -98,7 +98,8 @@ static int spawn_watcher(struct watcher *watcher, struct error *err)
     watcher->socket = ends[0];
     evutil_make_socket_nonblocking(watcher->socket);
     pid_t pid = spawn(
-        &(struct spawn){ .argv = (const char *[]){ program, "watch", watcher->uuid, index, NULL },
+        &(struct spawn){ .argv = (const char *[]){ program, "watch", watcher->uuid,
+                                                   format_integer(watcher->index).text, NULL },
                          .env = environ,
                          .fds = { theirs, theirs },
                          .n_fds = 2,
@@ -109,8 +110,9 @@ static int spawn_watcher(struct watcher *watcher, struct error *err)
     return 0;
 }
 
-static void start(struct watcher *watcher)
+static void start(void *context)
 {
+    struct watcher *watcher = context;
     struct error err;
     watcher->asked = watcher->report.answered = 0;
     if (spawn_watcher(watcher, &err) < 0) {
@@ -122,12 +124,6 @@ static void start(struct watcher *watcher)
     event_add(watcher->readable, NULL);
 }
 
-static void on_restart(evutil_socket_t unused, short what, void *watcher)
-{
-    (void)unused, (void)what;
-    start(watcher);
-}
-
 static struct watcher *add_watcher(struct watchers *watchers, const struct card *card)
 {
     struct watcher *watcher = xmalloc(sizeof *watcher);
@@ -135,7 +131,7 @@ static struct watcher *add_watcher(struct watchers *watchers, const struct card 
         .all = watchers, .index = card->index, .socket = -1, .pause_ms = FIRST_PAUSE_MS
     };
     memcpy(watcher->uuid, card_physical_uuid(card), sizeof watcher->uuid);
-    watcher->restart = evtimer_new(watchers->loop, on_restart, watcher);
+    watcher->restart = timer_new(watchers->loop, start, watcher);
     map_add(&watchers->by_uuid, watcher, watcher->uuid, strlen(watcher->uuid));
     start(watcher);
     return watcher;
@@ -146,7 +142,7 @@ static void remove_watcher(struct watcher *watcher)
     if (watcher->socket >= 0)
         process_signal(watcher->process.id, SIGKILL);
     disconnect(watcher);
-    event_free(watcher->restart);
+    timer_free(watcher->restart);
     report_free(&watcher->report);
     map_remove(&watcher->all->by_uuid, watcher);
     free(watcher);

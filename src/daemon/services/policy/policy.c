@@ -1,6 +1,5 @@
 #include "daemon/services/policy/policy.h"
 
-#include <event2/event.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,12 +9,13 @@
 #include "daemon/core/accounts.h"
 #include "daemon/core/children.h"
 #include "daemon/core/settings.h"
+#include "daemon/services/timer.h"
 
 enum { ASK_EVERY_MS = 3000, RETRY_MS = 1000, ANSWER_MAX_BYTES = 4 << 20 };
 
 struct policy {
     struct daemon *daemon;
-    struct event *timer;
+    struct timer *timer;
     json_t *ids;      /* of the last question */
     uint64_t changes; /* the daemon's, when last looked at */
     bool stirred, asking;
@@ -23,9 +23,8 @@ struct policy {
     bool resting; /* after that, until the timer */
 };
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void on_timer(void *argument)
 {
-    (void)unused, (void)what;
     struct policy *policy = argument;
     policy->stirred = true;
     policy->resting = false;
@@ -36,7 +35,7 @@ static void *create(struct daemon *daemon)
     struct policy *policy = xcalloc(1, sizeof *policy);
     policy->daemon = daemon;
     policy->ids = json_object();
-    policy->timer = evtimer_new(daemon_loop(daemon), on_timer, policy);
+    policy->timer = timer_new(daemon_loop(daemon), on_timer, policy);
     return policy;
 }
 
@@ -53,7 +52,7 @@ static void destroy(void *context)
 {
     struct policy *policy = context;
     configure(policy, NULL);
-    event_free(policy->timer);
+    timer_free(policy->timer);
     json_decref(policy->ids);
     free(policy);
 }
@@ -80,8 +79,7 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
     if (!failure && policy_read_answer(output, policy->ids, &answer, &err) < 0)
         failure = err.text;
     give_verdict(policy, &answer, failure);
-    struct timeval pause = clock_timeval(failure ? RETRY_MS : ASK_EVERY_MS);
-    event_add(policy->timer, &pause);
+    timer_set(policy->timer, failure ? RETRY_MS : ASK_EVERY_MS);
 }
 
 static void ask(struct policy *policy)
