@@ -320,20 +320,6 @@ static int build_items(struct builder *builder, int depth, struct doc_value *par
     return -EINVAL;
 }
 
-struct properties {
-    const yaml_char_t *anchor, *tag;
-};
-
-static struct properties properties_of(const yaml_event_t *event)
-{
-    if (event->type == YAML_SCALAR_EVENT)
-        return (struct properties){ event->data.scalar.anchor, event->data.scalar.tag };
-    if (event->type == YAML_SEQUENCE_START_EVENT)
-        return (struct properties){ event->data.sequence_start.anchor,
-                                    event->data.sequence_start.tag };
-    return (struct properties){ event->data.mapping_start.anchor, event->data.mapping_start.tag };
-}
-
 /* Starts at the value's first event and ends at its last. */
 static int build_value(struct builder *builder, int depth, struct doc_value *value)
 {
@@ -341,12 +327,14 @@ static int build_value(struct builder *builder, int depth, struct doc_value *val
         return build_alias(builder, depth, value);
     if (check_limits(builder, depth) < 0)
         return -EINVAL;
-    struct properties properties = properties_of(&builder->event);
-    if (properties.tag)
+    /* A scalar's, a list's and a mapping's event all start with these two. */
+    const yaml_char_t *name = builder->event.data.scalar.anchor,
+                      *tag = builder->event.data.scalar.tag;
+    if (tag)
         return refuse(builder, "a value that starts with ! is a YAML tag, and those are not "
                                "supported; remove it, or put the value in single quotes");
 
-    AUTO_FREE char *anchor = xstrdup((const char *)properties.anchor);
+    AUTO_FREE char *anchor = xstrdup((const char *)name);
     value->line = event_line(builder);
     int result = builder->event.type == YAML_SCALAR_EVENT ? build_text(builder, value)
                                                           : build_items(builder, depth, value);

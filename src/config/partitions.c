@@ -20,16 +20,6 @@ static int refuse_no_match(const struct config *config, const struct partition_e
                       entry->name, hint.length ? ": " : "", strbuf_text(&hint));
 }
 
-static int refuse_overlap(const struct config *config, const struct partition_entry *entry,
-                          const struct partition_entry *owner, const struct card *card,
-                          struct error *err)
-{
-    return mistake_at(err, config->path, entry->line,
-                      "partitions.%s.gpus: card %d (%s) is already in '%s', on line %d; narrow one "
-                      "of the two expressions",
-                      entry->name, card->index, card->name, owner->name, owner->line);
-}
-
 /* `owners` holds, for each card, the partition that takes it. */
 static int assign_cards(const struct config *config, const struct partition_entry *entry,
                         const struct machine *machine, const struct partition_entry **owners,
@@ -45,7 +35,11 @@ static int assign_cards(const struct config *config, const struct partition_entr
         if (!matcher_accepts(matcher, &machine->cards[i]))
             continue;
         if (owners[i])
-            return refuse_overlap(config, entry, owners[i], &machine->cards[i], err);
+            return mistake_at(err, config->path, entry->line,
+                              "partitions.%s.gpus: card %d (%s) is already in '%s', on line %d; "
+                              "narrow one of the two expressions",
+                              entry->name, machine->cards[i].index, machine->cards[i].name,
+                              owners[i]->name, owners[i]->line);
         owners[i] = entry;
         any = true;
     }
@@ -115,35 +109,9 @@ static int64_t *amount_in(const struct slice *slice, const struct quantity *quan
     return (int64_t *)((char *)slice + quantity->offset);
 }
 
-static int subtract_written(const struct cut *cut, const struct quantity *quantity, int64_t total,
-                            int64_t *ret_left, struct error *err)
-{
-    int64_t sum = 0;
-    for (size_t i = 0; i < cut->n_entries; i++) {
-        sum += *amount_in(&cut->slices[i], quantity);
-        if (sum > total)
-            return mistake_at(err, cut->path, cut->entries[i].line,
-                              "partitions.%s.%s: the partitions up to here take %s, and the "
-                              "machine has %s after its reserve; give them less",
-                              cut->entries[i].name, quantity->key, quantity->format(sum).text,
-                              quantity->format(total).text);
-    }
-    *ret_left = total - sum;
-    return 0;
-}
-
-static int64_t count_sharers(const struct cut *cut, const struct quantity *quantity)
-{
-    int64_t sharers = cut->rest->n_cards > 0;
-    for (size_t i = 0; i < cut->n_entries; i++)
-        sharers += *amount_in(&cut->slices[i], quantity) == 0;
-    return sharers;
-}
-
 static int share_out(const struct cut *cut, const struct quantity *quantity, int64_t left,
-                     struct error *err)
+                     int64_t sharers, struct error *err)
 {
-    int64_t sharers = count_sharers(cut, quantity);
     for (size_t i = 0; i < cut->n_entries && sharers > 0; i++) {
         int64_t *amount = amount_in(&cut->slices[i], quantity);
         if (*amount)
@@ -164,10 +132,18 @@ static int share_out(const struct cut *cut, const struct quantity *quantity, int
 static int divide(const struct cut *cut, const struct quantity *quantity, const struct slice *pool,
                   struct error *err)
 {
-    int64_t left = 0;
-    if (subtract_written(cut, quantity, *amount_in(pool, quantity), &left, err) < 0)
-        return -EINVAL;
-    return share_out(cut, quantity, left, err);
+    int64_t total = *amount_in(pool, quantity), written = 0, sharers = cut->rest->n_cards > 0;
+    for (size_t i = 0; i < cut->n_entries; i++) {
+        written += *amount_in(&cut->slices[i], quantity);
+        sharers += *amount_in(&cut->slices[i], quantity) == 0;
+        if (written > total)
+            return mistake_at(err, cut->path, cut->entries[i].line,
+                              "partitions.%s.%s: the partitions up to here take %s, and the "
+                              "machine has %s after its reserve; give them less",
+                              cut->entries[i].name, quantity->key, quantity->format(written).text,
+                              quantity->format(total).text);
+    }
+    return share_out(cut, quantity, total - written, sharers, err);
 }
 
 static int check_rest_name_is_free(const struct cut *cut, struct error *err)

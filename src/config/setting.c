@@ -7,7 +7,7 @@ void setting_set_defaults(const struct setting *setting, void *owner)
     void *storage = setting_storage(setting, owner);
     if (setting->fallback) {
         struct error err;
-        int result = setting->type->parse(setting, setting->fallback, storage, &err);
+        int result = scalar_parse(setting, setting->fallback, storage, &err);
         assert(result == 0);
     }
     if (setting->preset)
@@ -30,8 +30,8 @@ static void free_items(const struct setting *setting, struct config_list *list)
 void setting_free(const struct setting *setting, void *owner)
 {
     void *storage = setting_storage(setting, owner);
-    if (setting->type && setting->type->release)
-        setting->type->release(storage);
+    if (setting->type && setting->type->kind == SCALAR_TEXT)
+        drop_pointer(storage);
     for (const struct setting *member = setting->members; member && member->key; member++)
         setting_free(member, storage);
     if (setting->shape == SHAPE_TEXTS)
@@ -46,7 +46,7 @@ bool setting_has_value(const struct setting *setting, const void *owner)
     if (setting->preset == NOT_GIVEN)
         return *(const int64_t *)storage != NOT_GIVEN;
     if (setting->shape == SHAPE_SCALAR)
-        return setting->fallback || setting->preset || setting->type->is_set(storage);
+        return setting->fallback || setting->preset || scalar_is_set(setting, storage);
     return setting->shape == SHAPE_MAPPING || setting->shape == SHAPE_TEXTS ||
            ((const struct config_list *)storage)->given;
 }

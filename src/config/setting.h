@@ -79,14 +79,12 @@ void setting_write_yaml(const struct setting *root, const void *owner, FILE *out
 /* The types of single values: how each is read, stored and shown. */
 
 struct scalar_type {
+    enum { SCALAR_NUMBER, SCALAR_WORD, SCALAR_TRUTH, SCALAR_MAYBE, SCALAR_TEXT } kind;
     const char *description; /* "a size, such as 8G"; NULL where the row's words say it */
-    int (*parse)(const struct setting *setting, const char *text, void *storage, struct error *err);
-    bool (*is_set)(const void *storage);
-    /* Text that parses back to the same; the caller frees it. */
-    char *(*to_text)(const struct setting *setting, const void *storage);
-    json_t *(*to_json)(const struct setting *setting, const void *storage);
-    void (*release)(void *storage); /* may be NULL */
-    const struct number_unit *unit; /* of numbers */
+    /* Of a number. A count has no `parse`, since its row gives its range. */
+    int (*parse)(const char *text, int64_t *ret, struct error *err);
+    struct short_text (*format)(int64_t value);
+    int64_t json_scale;
 };
 
 /* Stored as int64_t: millicores, bytes, milliseconds, a count, and tenths. */
@@ -102,5 +100,10 @@ extern const struct scalar_type scalar_word, scalar_truth, scalar_maybe;
 /* Stored as an owned char *. Only scalar_text may hold tabs and line breaks. */
 extern const struct scalar_type scalar_line, scalar_text;
 
+int scalar_parse(const struct setting *setting, const char *text, void *storage, struct error *err);
+bool scalar_is_set(const struct setting *setting, const void *storage);
+/* Text that parses back to the same; the caller frees it. */
+char *scalar_to_text(const struct setting *setting, const void *storage);
+json_t *scalar_to_json(const struct setting *setting, const void *storage);
 /* Appends what the row takes, as in "auto or advisory". */
 void scalar_describe(const struct setting *setting, struct strbuf *out);

@@ -57,32 +57,6 @@ static void find_homes(const struct setting *setting, const struct trail *up, co
         find_homes(setting->item, &here, key, homes);
 }
 
-/* Appends the fix: the nearest key of `mapping`, and the other sections beneath `root` where `key`
- * is valid, if any. */
-static void unknown_key_advise(const struct setting *root, const struct setting *mapping,
-                               const char *key, struct strbuf *out)
-{
-    AUTO_STRBUF struct strbuf keys = { 0 };
-    AUTO_STRBUF struct strbuf homes = { 0 };
-    struct suggestion near = { .typed = key };
-    for (const struct setting *member = mapping->members; member->key; member++) {
-        suggestion_consider(&near, member->key);
-        strbuf_separate(&keys, ", ");
-        strbuf_puts(&keys, member->key);
-    }
-    find_homes(root, NULL, key, &homes);
-
-    if (strpbrk(key, ":="))
-        strbuf_puts(out, "write `key: value`, with a space after the colon");
-    else if (homes.length)
-        strbuf_printf(out, "it belongs %s, and the nearest key here is '%s'", homes.data,
-                      near.best);
-    else if (suggestion_is_close(&near))
-        strbuf_printf(out, "did you mean '%s'?", near.best);
-    else
-        strbuf_printf(out, "the nearest is '%s', out of %s", near.best, strbuf_text(&keys));
-}
-
 struct reader {
     const struct setting *root;
     const char *path;
@@ -131,12 +105,31 @@ static const struct setting *find_member(const struct setting *mapping, const ch
     return NULL;
 }
 
+/* With the nearest key of `mapping`, and the other sections where the key is valid, if any. */
 static int refuse_unknown_key(const struct reader *reader, const struct setting *mapping,
                               const struct doc_value *key)
 {
-    AUTO_STRBUF struct strbuf advice = { 0 };
-    unknown_key_advise(reader->root, mapping, key->text, &advice);
-    return refuse(reader, key, "unknown key '%.60s'; %s", key->text, strbuf_text(&advice));
+    AUTO_STRBUF struct strbuf keys = { 0 };
+    AUTO_STRBUF struct strbuf homes = { 0 };
+    struct suggestion near = { .typed = key->text };
+    for (const struct setting *member = mapping->members; member->key; member++) {
+        suggestion_consider(&near, member->key);
+        strbuf_separate(&keys, ", ");
+        strbuf_puts(&keys, member->key);
+    }
+    find_homes(reader->root, NULL, key->text, &homes);
+
+    AUTO_STRBUF struct strbuf fix = { 0 };
+    if (strpbrk(key->text, ":="))
+        strbuf_puts(&fix, "write `key: value`, with a space after the colon");
+    else if (homes.length)
+        strbuf_printf(&fix, "it belongs %s, and the nearest key here is '%s'", homes.data,
+                      near.best);
+    else if (suggestion_is_close(&near))
+        strbuf_printf(&fix, "did you mean '%s'?", near.best);
+    else
+        strbuf_printf(&fix, "the nearest is '%s', out of %s", near.best, strbuf_text(&keys));
+    return refuse(reader, key, "unknown key '%.60s'; %s", key->text, fix.data);
 }
 
 static int read_members(const struct reader *reader, const struct setting *setting,
@@ -274,7 +267,7 @@ static int read_by_shape(const struct reader *reader, const struct setting *sett
     case SHAPE_SCALAR:
         break;
     }
-    if (setting->type->parse(setting, value->text, storage, reader->err) < 0)
+    if (scalar_parse(setting, value->text, storage, reader->err) < 0)
         return blame(reader, value);
     return 0;
 }

@@ -35,7 +35,7 @@ json_t *setting_to_json(const struct setting *setting, const void *owner)
 {
     const void *storage = setting_storage(setting, owner);
     if (setting->shape == SHAPE_SCALAR)
-        return setting->type->to_json(setting, storage);
+        return scalar_to_json(setting, storage);
     if (setting->shape == SHAPE_MAPPING)
         return members_to_json(setting, storage);
     if (setting->shape == SHAPE_TEXTS)
@@ -43,101 +43,70 @@ json_t *setting_to_json(const struct setting *setting, const void *owner)
     return items_to_json(setting, storage);
 }
 
-/* A failed write stops the output, and stays in the stream's error flag for the caller. */
-static void emit(yaml_emitter_t *emitter, yaml_event_t *event)
-{
-    if (emitter->error)
-        yaml_event_delete(event);
-    else
-        (void)yaml_emitter_emit(emitter, event);
-}
-
-/* EMIT(emitter, mapping_end) makes that event, from any further arguments, and emits it. */
-#define EMIT(emitter, kind, ...)                                                                   \
-    do {                                                                                           \
-        yaml_event_t event;                                                                        \
-        if (!yaml_##kind##_event_initialize(&event, ##__VA_ARGS__))                                \
-            abort();                                                                               \
-        emit((emitter), &event);                                                                   \
-    } while (0)
-
-static void emit_text(yaml_emitter_t *emitter, const char *text)
+/* These return the number of the node that they add. */
+static int add_text(yaml_document_t *document, const char *text)
 {
     yaml_scalar_style_t style =
         text_spells_null(text) ? YAML_SINGLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE;
-    EMIT(emitter, scalar, NULL, NULL, (yaml_char_t *)text, -1, true, true, style);
+    return yaml_document_add_scalar(document, NULL, (yaml_char_t *)text, -1, style);
 }
 
-static void emit_value(yaml_emitter_t *emitter, const struct setting *setting, const void *owner);
-
-static void emit_members(yaml_emitter_t *emitter, const struct setting *setting,
-                         const void *storage)
+/* `key` is NULL for a list. */
+static void attach(yaml_document_t *document, int parent, const char *key, int value)
 {
-    for (const struct setting *member = setting->members; member->key; member++) {
-        if (!setting_has_value(member, storage))
-            continue;
-        emit_text(emitter, member->key);
-        emit_value(emitter, member, storage);
-    }
+    if (key)
+        yaml_document_append_mapping_pair(document, parent, add_text(document, key), value);
+    else
+        yaml_document_append_sequence_item(document, parent, value);
 }
 
-static void emit_items(yaml_emitter_t *emitter, const struct setting *setting,
-                       const struct config_list *list)
+static int add_collection(yaml_document_t *document, const struct setting *setting)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        const void *element = setting_element(setting, list, i);
-        if (setting->shape == SHAPE_NAMED)
-            emit_text(emitter, *element_name(element));
-        emit_value(emitter, setting->item, element);
-    }
+    bool flows = setting->one_line || setting->shape == SHAPE_TEXTS;
+    if (setting->shape == SHAPE_LIST || setting->shape == SHAPE_TEXTS)
+        return yaml_document_add_sequence(
+            document, NULL, flows ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE);
+    return yaml_document_add_mapping(document, NULL,
+                                     flows ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE);
 }
 
-static void emit_texts(yaml_emitter_t *emitter, const struct strv *argv)
-{
-    EMIT(emitter, sequence_start, NULL, NULL, true, YAML_FLOW_SEQUENCE_STYLE);
-    for (size_t i = 0; i < argv->count; i++)
-        emit_text(emitter, argv->items[i]);
-    EMIT(emitter, sequence_end);
-}
-
-static void emit_value(yaml_emitter_t *emitter, const struct setting *setting, const void *owner)
+static int add_value(yaml_document_t *document, const struct setting *setting, const void *owner)
 {
     const void *storage = setting_storage(setting, owner);
     if (setting->shape == SHAPE_SCALAR) {
-        AUTO_FREE char *text = setting->type->to_text(setting, storage);
-        emit_text(emitter, text);
-    } else if (setting->shape == SHAPE_TEXTS) {
-        emit_texts(emitter, storage);
-    } else if (setting->shape == SHAPE_LIST) {
-        EMIT(emitter, sequence_start, NULL, NULL, true,
-             setting->one_line ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE);
-        emit_items(emitter, setting, storage);
-        EMIT(emitter, sequence_end);
-    } else {
-        EMIT(emitter, mapping_start, NULL, NULL, true,
-             setting->one_line ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE);
-        if (setting->shape == SHAPE_MAPPING)
-            emit_members(emitter, setting, storage);
-        else
-            emit_items(emitter, setting, storage);
-        EMIT(emitter, mapping_end);
+        AUTO_FREE char *text = scalar_to_text(setting, storage);
+        return add_text(document, text);
     }
+    int node = add_collection(document, setting);
+    const struct strv *texts = storage;
+    const struct config_list *list = storage;
+    for (const struct setting *member = setting->members; member && member->key; member++)
+        if (setting_has_value(member, storage))
+            attach(document, node, member->key, add_value(document, member, storage));
+    for (size_t i = 0; setting->shape == SHAPE_TEXTS && i < texts->count; i++)
+        attach(document, node, NULL, add_text(document, texts->items[i]));
+    for (size_t i = 0; setting->item && i < list->count; i++) {
+        const void *element = setting_element(setting, list, i);
+        attach(document, node, setting->shape == SHAPE_NAMED ? *element_name(element) : NULL,
+               add_value(document, setting->item, element));
+    }
+    return node;
 }
 
+/* A failed write stays in the stream's error flag, for the caller. */
 void setting_write_yaml(const struct setting *root, const void *owner, FILE *out)
 {
     AUTO(yaml_emitter_delete) yaml_emitter_t emitter;
-    if (!yaml_emitter_initialize(&emitter))
+    yaml_document_t document;
+    if (!yaml_emitter_initialize(&emitter) ||
+        !yaml_document_initialize(&document, NULL, NULL, NULL, true, true))
         abort();
     yaml_emitter_set_output_file(&emitter, out);
     yaml_emitter_set_unicode(&emitter, true);
     yaml_emitter_set_width(&emitter, -1);
-
-    EMIT(&emitter, stream_start, YAML_UTF8_ENCODING);
-    EMIT(&emitter, document_start, NULL, NULL, NULL, true);
-    emit_value(&emitter, root, owner);
-    EMIT(&emitter, document_end, true);
-    EMIT(&emitter, stream_end);
+    add_value(&document, root, owner);
+    if (yaml_emitter_dump(&emitter, &document))
+        yaml_emitter_close(&emitter);
 }
 
 /* Settings that other programs get as JSON. */
