@@ -10,11 +10,6 @@
 /* Gives the limit that one cgroup sets by itself. */
 typedef int64_t limit_reader(const char *folder);
 
-struct controller {
-    const char *name;
-    limit_reader *read_v1, *read_v2;
-};
-
 /* No limit is spelled "max", -1 or nearly INT64_MAX, depending on the file. */
 static int64_t parse_limit(const char *word)
 {
@@ -63,18 +58,6 @@ static int64_t read_memory_v2(const char *folder)
     return read_limit(folder, "memory.max");
 }
 
-static int64_t tightest_up_to(const char *top, const char *below, limit_reader *read_one)
-{
-    AUTO_FREE char *folder = xasprintf("%s%s", top, below);
-    int64_t tightest = read_one(folder);
-    for (char *slash; (slash = strrchr(folder + strlen(top), '/'));) {
-        *slash = '\0';
-        int64_t limit = read_one(folder);
-        tightest = MIN(tightest, limit);
-    }
-    return tightest;
-}
-
 struct search {
     const char *root;
     limit_reader *read_one;
@@ -84,29 +67,30 @@ struct search {
 static void search_mount(void *context, const char *point, const char *below)
 {
     struct search *search = context;
-    AUTO_FREE char *top = xasprintf("%s%s", search->root, point);
-    int64_t limit = tightest_up_to(top, below, search->read_one);
-    search->tightest = MIN(search->tightest, limit);
+    AUTO_FREE char *folder = xasprintf("%s%s%s", search->root, point, below);
+    const char *top = folder + strlen(search->root) + strlen(point);
+    for (char *end = strchr(top, '\0'); end; end = strrchr(top, '/')) {
+        *end = '\0';
+        search->tightest = MIN(search->tightest, search->read_one(folder));
+    }
 }
 
 /* A hierarchy can be mounted many times, each showing a different part, so all are tried. */
-static int64_t tightest_limit(const char *root, const struct controller *controller)
+static int64_t tightest_limit(const char *root, const char *controller, limit_reader *read_v1,
+                              limit_reader *read_v2)
 {
     AUTO(cgroup_view_free) struct cgroup_view view = cgroup_view_read(root);
-    bool v1 = cgroup_view_is_v1(&view, controller->name);
-    struct search search = { root, v1 ? controller->read_v1 : controller->read_v2,
-                             CGROUP_UNLIMITED };
-    cgroup_view_each_mount(&view, controller->name, search_mount, &search);
+    bool v1 = cgroup_view_is_v1(&view, controller);
+    struct search search = { root, v1 ? read_v1 : read_v2, CGROUP_UNLIMITED };
+    cgroup_view_each_mount(&view, controller, search_mount, &search);
     return search.tightest;
 }
 
 struct cgroup_limits cgroup_limits_read(const char *root)
 {
-    static const struct controller cpu = { "cpu", read_cpu_v1, read_cpu_v2 };
-    static const struct controller memory = { "memory", read_memory_v1, read_memory_v2 };
     return (struct cgroup_limits){
-        .cpu_milli = tightest_limit(root, &cpu),
-        .mem = tightest_limit(root, &memory),
+        .cpu_milli = tightest_limit(root, "cpu", read_cpu_v1, read_cpu_v2),
+        .mem = tightest_limit(root, "memory", read_memory_v1, read_memory_v2),
     };
 }
 
@@ -132,6 +116,5 @@ static int64_t read_left_v2(const char *folder)
 
 int64_t cgroup_limits_memory_left(const char *root)
 {
-    static const struct controller memory = { "memory", read_left_v1, read_left_v2 };
-    return tightest_limit(root, &memory);
+    return tightest_limit(root, "memory", read_left_v1, read_left_v2);
 }

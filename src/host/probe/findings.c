@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/file.h"
+#include "base/os/lines.h"
 #include "base/text/units.h"
 
 /* Cards that fail alike share one, so that a full machine does not say the same eight times. */
@@ -14,14 +14,12 @@ struct problem {
     int n_cards;
 };
 
-/* Takes over `record`. */
-static void send_record(int fd, json_t *record)
+void findings_send(int fd, const char *format, ...)
 {
-    AUTO_STRBUF struct strbuf line = { 0 };
-    json_write(&line, record, 0);
-    json_decref(record);
-    strbuf_puts(&line, "\n");
-    fd_write_all(fd, line.data, line.length);
+    va_list args;
+    va_start(args, format);
+    lines_write(fd, json_vpack_ex(NULL, 0, format, args));
+    va_end(args);
 }
 
 void findings_send_host(int fd, const struct hardware *host)
@@ -31,55 +29,8 @@ void findings_send_host(int fd, const struct hardware *host)
         const struct cpu *cpu = &host->cpus[i];
         json_array_append_new(cpus, json_pack("[iii]", cpu->id, cpu->core, cpu->numa));
     }
-    send_record(fd, json_pack("{s{so sI sI}}", "host", "cpus", cpus, "cpu_milli",
-                              (json_int_t)host->cpu_milli, "mem", (json_int_t)host->mem));
-}
-
-void findings_send_step(int fd, const char *fmt, ...)
-{
-    va_list args;
-    va_start(args, fmt);
-    send_record(fd, json_pack("{so}", "step", json_vsprintf(fmt, args)));
-    va_end(args);
-}
-
-void findings_send_reading(int fd, int index)
-{
-    findings_send_step(fd, "reading GPU %d", index);
-    send_record(fd, json_pack("{si}", "reading", index));
-}
-
-void findings_send_lost(int fd, int index)
-{
-    send_record(fd, json_pack("{si}", "lost", index));
-}
-
-void findings_send_card(int fd, const struct card *card)
-{
-    send_record(fd, json_pack("{so}", "card", card_to_json(card)));
-}
-
-void findings_send_distances(int fd, int index, const int *distances, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_integer(distances[i]));
-    send_record(fd, json_pack("{so si}", "distances", list, "index", index));
-}
-
-void findings_send_card_problem(int fd, int index, const char *text)
-{
-    send_record(fd, json_pack("{so si}", "problem", json_from_text(text), "index", index));
-}
-
-void findings_send_problem(int fd, const char *text)
-{
-    send_record(fd, json_pack("{so}", "problem", json_from_text(text)));
-}
-
-void findings_send_done(int fd)
-{
-    send_record(fd, json_pack("{sb}", "done", true));
+    findings_send(fd, "{s{so sI sI}}", "host", "cpus", cpus, "cpu_milli",
+                  (json_int_t)host->cpu_milli, "mem", (json_int_t)host->mem);
 }
 
 static struct problem *find_or_add_problem(struct findings *findings, const char *text)
@@ -129,7 +80,7 @@ static void read_distances(struct hardware *hardware, const json_t *record)
                 APPEND(card->distances, card->n_distances) = (int)json_integer_value(distance);
 }
 
-static void read_record(struct findings *findings, const json_t *record)
+void findings_read(struct findings *findings, const json_t *record)
 {
     struct hardware *hardware = &findings->hardware;
     const json_t *value;
@@ -152,16 +103,6 @@ static void read_record(struct findings *findings, const json_t *record)
         read_problem(findings, record);
     } else if (json_get_bool(record, "done")) {
         findings->done = true;
-    }
-}
-
-void findings_read(struct findings *findings, struct strbuf *input)
-{
-    for (const char *end; (end = memchr(strbuf_text(input), '\n', input->length));) {
-        size_t length = (size_t)(end - input->data);
-        AUTO_JSON json_t *record = json_loadb(input->data, length, 0, NULL);
-        read_record(findings, record);
-        strbuf_consume(input, length + 1);
     }
 }
 

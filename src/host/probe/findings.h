@@ -17,14 +17,8 @@
 /* Writing. A problem gives the cause, then the fix, with no full stop. Write errors are ignored:
  * they mean that nobody is listening. */
 void findings_send_host(int fd, const struct hardware *host);
-PRINTF_LIKE(2, 3) void findings_send_step(int fd, const char *fmt, ...);
-void findings_send_reading(int fd, int index);
-void findings_send_lost(int fd, int index);
-void findings_send_card(int fd, const struct card *card);
-void findings_send_distances(int fd, int index, const int *distances, size_t count);
-void findings_send_card_problem(int fd, int index, const char *text);
-void findings_send_problem(int fd, const char *text);
-void findings_send_done(int fd);
+/* Any other line, as for json_pack(). */
+void findings_send(int fd, const char *format, ...);
 
 /* Reading. Starts as { 0 }. */
 struct findings {
@@ -37,8 +31,8 @@ struct findings {
     bool done;
 };
 
-/* Takes in the complete lines at the start of `input`, and removes them. */
-void findings_read(struct findings *findings, struct strbuf *input);
+/* Takes in one line. */
+void findings_read(struct findings *findings, const json_t *record);
 void findings_add_problem(struct findings *findings, const char *text);
 
 /* Moves the hardware out, with all the problems in its gpu_problem. */

@@ -52,6 +52,6 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     nvidia_discover(fd, argc > 1 && strcmp(argv[1], "without") == 0 ? argv + 2 : argv + argc);
-    findings_send_done(fd);
+    findings_send(fd, "{sb}", "done", true);
     return EXIT_SUCCESS;
 }

@@ -5,7 +5,6 @@
 
 #include "base/os/file.h"
 #include "host/probe/findings.h"
-#include "host/probe/links.h"
 #include "host/probe/nvml.h"
 
 /* Returns an NVML code, and leaves the property as it was unless that is success. */
@@ -99,12 +98,12 @@ static int read_instance(const struct nvml *nvml, struct nvml_instance instance,
 static void send_card_or_problem(int fd, const struct nvml *nvml, const struct card *card, int code)
 {
     if (code == NVML_GPU_LOST || code == NVML_RESET_REQUIRED)
-        findings_send_lost(fd, card->index);
+        findings_send(fd, "{si}", "lost", card->index);
     AUTO_FREE char *problem = code == NVML_SUCCESS ? NULL : nvml_explain(nvml, code);
     if (problem)
-        findings_send_card_problem(fd, card->index, problem);
+        findings_send(fd, "{so si}", "problem", json_from_text(problem), "index", card->index);
     else
-        findings_send_card(fd, card);
+        findings_send(fd, "{so}", "card", card_to_json(card));
 }
 
 /* A card in MIG mode runs nothing itself. Returns whether it is in that mode. */
@@ -116,9 +115,9 @@ static bool discover_instances(int fd, const struct nvml *nvml, struct nvml_devi
     if (!nvml_list_instances(nvml, device, &instances, &count))
         return false;
     if (!count)
-        findings_send_card_problem(fd, whole->index,
-                                   "MIG is on, with no instances; make some with `nvidia-smi mig "
-                                   "-cgi PROFILE -C`, then restart tessel's daemon");
+        findings_send(fd, "{si ss}", "index", whole->index, "problem",
+                      "MIG is on, with no instances; make some with `nvidia-smi mig "
+                      "-cgi PROFILE -C`, then restart tessel's daemon");
     for (size_t i = 0; i < count; i++) {
         struct card card = *whole;
         send_card_or_problem(fd, nvml, &card, read_instance(nvml, instances[i], &card));
@@ -126,10 +125,72 @@ static bool discover_instances(int fd, const struct nvml *nvml, struct nvml_devi
     return true;
 }
 
+struct linked_card {
+    struct nvml_device *device; /* NULL to leave it out */
+    char pci[CARD_PCI_SIZE];
+};
+
+/* Fills the card's row: how many NVLinks lead to each card, and last to a switch. */
+static void count_links(const struct nvml *nvml, const struct linked_card *cards, size_t count,
+                        size_t from, int *row)
+{
+    for (uint32_t link = 0; link < NVML_LINKS; link++) {
+        int on = 0;
+        struct nvml_pci peer = { 0 };
+        char address[CARD_PCI_SIZE] = "";
+        if (NVML_TRY(nvml->get_link_state, cards[from].device, link, &on) != NVML_SUCCESS || !on)
+            continue;
+        if (NVML_TRY(nvml->get_link_peer, cards[from].device, link, &peer) == NVML_SUCCESS)
+            nvml_pci_address(&peer, address);
+        size_t to = 0;
+        while (to < count && !(*address && strcmp(cards[to].pci, address) == 0))
+            to++;
+        row[to]++;
+    }
+}
+
+static int distance(const struct nvml *nvml, struct nvml_device *a, struct nvml_device *b,
+                    int links)
+{
+    int level;
+    if (links)
+        return MAX(0, NVML_LINKS - links);
+    if (!b || a == b || NVML_TRY(nvml->get_common_ancestor, a, b, &level) != NVML_SUCCESS)
+        return DISTANCE_UNKNOWN;
+    return DISTANCE_PCI + level;
+}
+
+/* Sends how well each card is connected to each other. `cards` is by index. */
+static void links_discover(int fd, const struct nvml *nvml, const struct linked_card *cards,
+                           size_t count)
+{
+    if (count < 3) /* there is nothing to choose */
+        return;
+    findings_send(fd, "{ss}", "step", "reading how the cards are connected");
+    size_t width = count + 1;
+    AUTO_FREE int *links = xcalloc(count * width, sizeof *links);
+    for (size_t a = 0; a < count; a++)
+        if (cards[a].device)
+            count_links(nvml, cards, count, a, links + a * width);
+    for (size_t a = 0; a < count; a++) {
+        if (!cards[a].device)
+            continue;
+        json_t *distances = json_array();
+        for (size_t b = 0; b < count; b++) {
+            int shared =
+                links[a * width + b] + MIN(links[a * width + count], links[b * width + count]);
+            json_array_append_new(
+                distances, json_integer(distance(nvml, cards[a].device, cards[b].device, shared)));
+        }
+        findings_send(fd, "{so si}", "distances", distances, "index", (int)a);
+    }
+}
+
 /* Fills in *ret if it is a whole card, fit for jobs. */
 static void discover_card(int fd, const struct nvml *nvml, int index, struct linked_card *ret)
 {
-    findings_send_reading(fd, index);
+    findings_send(fd, "{ss+}", "step", "reading GPU ", format_integer(index).text);
+    findings_send(fd, "{si}", "reading", index);
     struct card card = { .index = index, .name = "unknown", .minor = -1, .numa = -1 };
     struct nvml_device *device = NULL;
     int code = nvml->get_device((uint32_t)index, &device);
@@ -154,7 +215,7 @@ static bool is_listed(char *const *numbers, uint32_t index)
 
 static int discover_cards(int fd, const struct nvml *nvml, char *const *skipped)
 {
-    findings_send_step(fd, "opening the NVIDIA driver");
+    findings_send(fd, "{ss}", "step", "opening the NVIDIA driver");
     int code = nvml->init();
     if (code != NVML_SUCCESS)
         return code;
@@ -166,7 +227,7 @@ static int discover_cards(int fd, const struct nvml *nvml, char *const *skipped)
         if (!is_listed(skipped, i))
             discover_card(fd, nvml, (int)i, &cards[i]);
     links_discover(fd, nvml, cards, count);
-    findings_send_step(fd, "closing the NVIDIA driver");
+    findings_send(fd, "{ss}", "step", "closing the NVIDIA driver");
     nvml->shutdown();
     return code;
 }
@@ -182,18 +243,18 @@ static void send_lacking(int fd, const struct strv *lacking)
         xasprintf("the NVIDIA library lacks %s, so some facts about the cards are unknown; "
                   "upgrade the driver, then restart tessel's daemon",
                   strbuf_text(&names));
-    findings_send_problem(fd, problem);
+    findings_send(fd, "{so}", "problem", json_from_text(problem));
 }
 
 void nvidia_discover(int fd, char *const *skipped)
 {
-    findings_send_step(fd, "loading the NVIDIA library");
+    findings_send(fd, "{ss}", "step", "loading the NVIDIA library");
     struct nvml nvml;
     struct error err;
     AUTO_STRV struct strv lacking = { 0 };
     if (nvml_load(&nvml, &lacking, &err) < 0) {
         if (err.code != ENOENT)
-            findings_send_problem(fd, err.text);
+            findings_send(fd, "{so}", "problem", json_from_text(err.text));
         return;
     }
     if (lacking.count)
@@ -201,6 +262,6 @@ void nvidia_discover(int fd, char *const *skipped)
     int code = discover_cards(fd, &nvml, skipped);
     if (code != NVML_SUCCESS) {
         AUTO_FREE char *problem = nvml_explain(&nvml, code);
-        findings_send_problem(fd, problem);
+        findings_send(fd, "{so}", "problem", json_from_text(problem));
     }
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/os/lines.h"
 #include "base/os/paths.h"
 #include "base/os/process.h"
 #include "base/os/spawn.h"
@@ -37,23 +38,15 @@ static int start_probe(const struct strv *words, pid_t *ret_pid, int *ret_fd, st
     return 0;
 }
 
-static bool wait_readable(int fd, int64_t deadline_ms)
-{
-    struct pollfd watch = { .fd = fd, .events = POLLIN };
-    return TEMP_FAILURE_RETRY(poll(&watch, 1, clock_timeout_until(deadline_ms))) > 0;
-}
-
 /* False if the probe fell silent before the end of its output. */
 static bool read_to_end(int fd, int64_t timeout_ms, struct findings *findings)
 {
-    AUTO_STRBUF struct strbuf input = { 0 };
-    while (wait_readable(fd, clock_steady_ms() + timeout_ms)) {
-        char chunk[4096];
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
-        if (got <= 0)
+    AUTO(lines_free) struct lines input = { 0 };
+    while (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, (int)timeout_ms)) > 0) {
+        if (lines_fill(&input, fd, SIZE_MAX) < 0)
             return true;
-        strbuf_add(&input, chunk, (size_t)got);
-        findings_read(findings, &input);
+        for (json_t *record; lines_next(&input, &record); json_decref(record))
+            findings_read(findings, record);
     }
     return false;
 }

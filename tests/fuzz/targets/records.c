@@ -5,6 +5,7 @@
 
 #include "backend/engine/spool.h"
 #include "base/os/file.h"
+#include "base/os/lines.h"
 #include "fuzz.h"
 #include "host/cgroup/mounts.h"
 #include "host/exec/record.h"
@@ -66,9 +67,10 @@ static void try_launch(const char *text)
 static void try_findings(const char *text, size_t size)
 {
     AUTO(findings_free) struct findings findings = { 0 };
-    AUTO_STRBUF struct strbuf input = { 0 };
-    strbuf_add(&input, text, size);
-    findings_read(&findings, &input);
+    AUTO(lines_free) struct lines input = { 0 };
+    strbuf_add(&input.buffer, text, size);
+    for (json_t *record; lines_next(&input, &record); json_decref(record))
+        findings_read(&findings, record);
     AUTO(hardware_free) struct hardware hardware = findings_take_hardware(&findings);
     for (size_t i = 0; i < hardware.n_cards; i++)
         fuzz_check_json(card_to_json(&hardware.cards[i]));
