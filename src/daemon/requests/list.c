@@ -111,10 +111,9 @@ static int request_overview(const struct request *request, json_t **ret, struct 
     select_running(daemon, limit - ids.count - MIN(waiting, limit / 4), &ids);
     select_waiting(daemon, limit - ids.count, &ids);
     ids_sort(&ids);
-    *ret =
-        json_pack("{so sI}", "jobs",
-                  jobs_json(daemon, request->caller, &ids, json_get_bool(request->params, "rows")),
-                  "omitted", (json_int_t)(unfinished - (ids.count - recent)));
+    enum job_view view = json_get_bool(request->params, "rows") ? VIEW_ROW : VIEW_FULL;
+    *ret = json_pack("{so sI}", "jobs", jobs_json(daemon, request->caller, &ids, view), "omitted",
+                     (json_int_t)(unfinished - (ids.count - recent)));
     return 0;
 }
 

@@ -20,14 +20,6 @@ static json_t *add_tile(const struct tiles *tiles, int64_t id)
     return tile;
 }
 
-static json_t *tiles_json(const struct daemon *daemon, const struct ids *ids)
-{
-    struct tiles tiles = { daemon, json_array() };
-    for (size_t i = 0; i < ids->count; i++)
-        add_tile(&tiles, ids->items[i]);
-    return tiles.list;
-}
-
 static void add_in_line(void *tiles, int64_t id, size_t more)
 {
     json_object_set_new(add_tile(tiles, id), "more", json_integer((json_int_t)more));
@@ -74,11 +66,12 @@ static int request_scene(const struct request *request, json_t **ret, struct err
     sched_each_reservation(daemon_sched(daemon), add_reservation, &reserved);
 
     *ret = machine_status_json(daemon);
-    json_object_update_new(
-        *ret, json_pack("{so so so so so so}", "now", json_from_time(clock_wall_ms()), "running",
-                        tiles_json(daemon, &running), "waiting", queue_json(daemon, (size_t)limit),
-                        "ended", tiles_json(daemon, &ended), "reservations", reserved.list, "quota",
-                        quota_tree_json(daemon)));
+    json_object_update_new(*ret,
+                           json_pack("{so so so so so so}", "now", json_from_time(clock_wall_ms()),
+                                     "running", jobs_json(daemon, ONLOOKER, &running, VIEW_TILE),
+                                     "waiting", queue_json(daemon, (size_t)limit), "ended",
+                                     jobs_json(daemon, ONLOOKER, &ended, VIEW_TILE), "reservations",
+                                     reserved.list, "quota", quota_tree_json(daemon)));
     return 0;
 }
 

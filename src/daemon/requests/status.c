@@ -182,10 +182,10 @@ static int request_status(const struct request *request, json_t **ret, struct er
     AUTO(ids_free) struct ids waiting = { 0 };
     select_running(daemon, (size_t)limit, &running);
     select_waiting(daemon, (size_t)limit, &waiting);
-    bool rows = json_get_bool(request->params, "rows");
+    enum job_view view = json_get_bool(request->params, "rows") ? VIEW_ROW : VIEW_FULL;
     *ret = machine_status_json(daemon);
-    json_object_set_new(*ret, "running", jobs_json(daemon, request->caller, &running, rows));
-    json_object_set_new(*ret, "waiting", jobs_json(daemon, request->caller, &waiting, rows));
+    json_object_set_new(*ret, "running", jobs_json(daemon, request->caller, &running, view));
+    json_object_set_new(*ret, "waiting", jobs_json(daemon, request->caller, &waiting, view));
     return 0;
 }
 

@@ -55,6 +55,7 @@ void choice_free(struct choice *choice)
 int jobs_each(struct client *client, const struct selector *selector, int64_t after,
               enum job_view view, job_fn *visit, void *context, struct error *err)
 {
+    bool any = false;
     while (after >= 0) {
         AUTO_JSON json_t *page = NULL;
         json_t *params =
@@ -63,35 +64,21 @@ int jobs_each(struct client *client, const struct selector *selector, int64_t af
                       "series", view == VIEW_SERIES ? json_true() : NULL);
         if (client_call_retrying(client, "list", params, &page, err) < 0)
             return error_result(err);
-        JSON_FOREACH(job, json_object_get(page, "jobs"))
-            if (visit(context, job, err) < 0)
+        JSON_FOREACH(job, json_object_get(page, "jobs")) {
+            any = true;
+            if (visit && visit(context, job, err) < 0)
                 return error_result(err);
+        }
         after = json_get_figure(page, "next");
     }
-    return 0;
-}
-
-struct counting {
-    job_fn *visit;
-    void *context;
-    bool any;
-};
-
-static int count_and_visit(void *argument, const json_t *job, struct error *err)
-{
-    struct counting *counting = argument;
-    counting->any = true;
-    return counting->visit(counting->context, job, err);
+    return any;
 }
 
 int choice_each(const struct choice *choice, job_fn *visit, void *context, struct error *err)
 {
-    struct counting counting = { visit, context, false };
-    if (jobs_each(choice->client, &choice->selector, 0,
-                  choice->with_series ? VIEW_SERIES : VIEW_FULL, count_and_visit, &counting,
-                  err) < 0)
-        return error_result(err);
-    return counting.any ? 0 : error_set(err, ENOENT, NO_JOB_MATCHES);
+    enum job_view view = choice->with_series ? VIEW_SERIES : VIEW_FULL;
+    int any = jobs_each(choice->client, &choice->selector, 0, view, visit, context, err);
+    return any ? MIN(any, 0) : error_set(err, ENOENT, NO_JOB_MATCHES);
 }
 
 static int keep_job(void *ret, const json_t *job, struct error *err)

@@ -30,7 +30,8 @@ void choice_free(struct choice *choice);
 
 typedef int job_fn(void *context, const json_t *job, struct error *err);
 
-/* Visits the selected jobs above `after` in order of id, a page at a time. */
+/* Visits the selected jobs above `after` in order of id, a page at a time. Returns whether there
+ * was any, or fails. `visit` may be NULL. */
 int jobs_each(struct client *client, const struct selector *selector, int64_t after,
               enum job_view view, job_fn *visit, void *context, struct error *err);
 /* The same in full, failing if there is none. */

@@ -14,27 +14,17 @@ enum { QUEUE_LENGTH = 100, ESCAPE = 27, CONTROL_L = 12 };
 static int steps_of(int key)
 {
     int page = MAX(LINES / 2, 1);
-    switch (key) {
-    case KEY_DOWN:
-    case 'j':
-        return 1;
-    case KEY_UP:
-    case 'k':
-        return -1;
-    case KEY_NPAGE:
-    case ' ':
-        return page;
-    case KEY_PPAGE:
-        return -page;
-    case KEY_END:
-    case 'G':
-        return FARTHEST;
-    case KEY_HOME:
-    case 'g':
-        return -FARTHEST;
-    default:
-        return 0;
-    }
+    const struct {
+        int key, other_key, steps;
+    } moves[] = {
+        { KEY_DOWN, 'j', 1 },       { KEY_UP, 'k', -1 },
+        { KEY_NPAGE, ' ', page },   { KEY_PPAGE, KEY_PPAGE, -page },
+        { KEY_END, 'G', FARTHEST }, { KEY_HOME, 'g', -FARTHEST },
+    };
+    for (size_t i = 0; i < COUNT_OF(moves); i++)
+        if (key == moves[i].key || key == moves[i].other_key)
+            return moves[i].steps;
+    return 0;
 }
 
 static void move_by(struct top *top, int steps)

@@ -85,11 +85,6 @@ struct short_text format_amount(const char *resource, double amount)
                              : format_size((int64_t)amount);
 }
 
-static char *member(const json_t *object, const char *key)
-{
-    return json_get_text(object, key) ?: xstrdup("");
-}
-
 /* By the scene's clock, so that a stale one stands still. */
 static char *time_since(const json_t *scene, int64_t then)
 {
@@ -151,16 +146,16 @@ static char *why(const json_t *job)
 
 char *cell_text(enum cell cell, const json_t *scene, const json_t *job)
 {
+    static const char *const members[CELL_COUNT] = { [CELL_NAME] = "name",
+                                                     [CELL_USER] = "user",
+                                                     [CELL_PROJECT] = "project",
+                                                     [CELL_NEEDS] = "needs_text" };
+    if (members[cell])
+        return xstrdup(json_show(job, members[cell]).text);
     int64_t more = json_get_int(job, "more");
     switch (cell) {
     case CELL_ID:
         return xasprintf("%" PRId64, json_get_int(job, "id"));
-    case CELL_NAME:
-        return member(job, "name");
-    case CELL_USER:
-        return member(job, "user");
-    case CELL_PROJECT:
-        return member(job, "project");
     case CELL_AGE:
         return age(job);
     case CELL_CPUS:
@@ -173,8 +168,6 @@ char *cell_text(enum cell cell, const json_t *scene, const json_t *job)
         return note(job);
     case CELL_MORE:
         return more ? xasprintf("+%" PRId64, more) : xstrdup("");
-    case CELL_NEEDS:
-        return member(job, "needs_text");
     case CELL_START:
         return start(scene, job);
     case CELL_WHY:

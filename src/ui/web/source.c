@@ -172,11 +172,6 @@ void source_free(struct source *source)
 
 typedef void writer_fn(struct strbuf *out, const json_t *result);
 
-static void write_json(struct strbuf *out, const json_t *result)
-{
-    json_write_compact(out, result);
-}
-
 /* False if it has answered with a failure instead. */
 static bool renew(struct source *source, struct evhttp_request *request, const char *op,
                   json_t *params, writer_fn *writer, struct answer *answer)
@@ -197,7 +192,7 @@ static bool renew(struct source *source, struct evhttp_request *request, const c
 void source_scene(struct source *source, struct evhttp_request *request)
 {
     struct answer *answer = &source->scene;
-    if (is_fresh(answer) || renew(source, request, "scene", NULL, write_json, answer))
+    if (is_fresh(answer) || renew(source, request, "scene", NULL, json_write_compact, answer))
         give(answer, request, JSON_TYPE);
 }
 
@@ -215,8 +210,8 @@ void source_job(struct source *source, struct evhttp_request *request, const cha
     int64_t number;
     if (parse_integer(id, 1, INT64_MAX, &number, &err) < 0)
         reply_text(request, HTTP_NOTFOUND, "a job's id is a number, such as 42");
-    else if (renew(source, request, "job", json_pack("{sI}", "id", (json_int_t)number), write_json,
-                   &answer))
+    else if (renew(source, request, "job", json_pack("{sI}", "id", (json_int_t)number),
+                   json_write_compact, &answer))
         give(&answer, request, JSON_TYPE);
     strbuf_free(&answer.text);
 }

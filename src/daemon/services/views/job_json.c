@@ -223,11 +223,10 @@ json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, 
 }
 
 json_t *jobs_json(const struct daemon *daemon, struct caller viewer, const struct ids *ids,
-                  bool rows)
+                  enum job_view view)
 {
     json_t *jobs = json_array();
     for (size_t i = 0; i < ids->count; i++)
-        json_array_append_new(jobs,
-                              job_json(daemon, viewer, ids->items[i], rows ? VIEW_ROW : VIEW_FULL));
+        json_array_append_new(jobs, job_json(daemon, viewer, ids->items[i], view));
     return jobs;
 }

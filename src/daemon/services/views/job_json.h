@@ -6,6 +6,5 @@
 
 /* As much as `viewer` may see. NULL if there is no such job. */
 json_t *job_json(const struct daemon *daemon, struct caller viewer, int64_t id, enum job_view view);
-/* In full, or with `rows` only what a table shows. */
 json_t *jobs_json(const struct daemon *daemon, struct caller viewer, const struct ids *ids,
-                  bool rows);
+                  enum job_view view);

@@ -1,12 +1,5 @@
 #include "ui/cli/jobs.h"
 
-static int note_match(void *found, const json_t *job, struct error *err)
-{
-    (void)job, (void)err;
-    *(bool *)found = true;
-    return 0;
-}
-
 /* Returns 1 if the event's job is chosen. Its name and tags are known only to the daemon. */
 static int is_chosen(const struct choice *choice, const json_t *job, struct error *err)
 {
@@ -21,8 +14,7 @@ static int is_chosen(const struct choice *choice, const json_t *job, struct erro
         return 1;
     struct selector rest = { &(struct id_range){ id, id }, 1, .name = selector->name,
                              .tags = selector->tags, .user = selector->user };
-    found = false;
-    return jobs_each(choice->client, &rest, 0, VIEW_BRIEF, note_match, &found, err) ?: found;
+    return jobs_each(choice->client, &rest, 0, VIEW_BRIEF, NULL, NULL, err);
 }
 
 static int add_id(void *selector, const json_t *job, struct error *err)

@@ -61,10 +61,10 @@ int cmd_ls(const struct args *args, struct error *err)
                                  visit, context, err);
     if (!as_json)
         table_finish(context);
-    else if (result == 0)
+    else if (result >= 0)
         json_list_end(&list);
     if (omitted)
         term_say("%" PRId64 " more unfinished job%s not shown; `tessel ls --all` lists every job",
                  omitted, omitted == 1 ? " is" : "s are");
-    return result;
+    return MIN(result, 0);
 }

@@ -88,13 +88,6 @@ static int add(void *context, const json_t *job, struct error *err)
     return update(wait, job, err);
 }
 
-static int add_chosen(struct wait *wait, struct error *err)
-{
-    int64_t after = wait->count ? wait->jobs[wait->count - 1].id : 0;
-    return jobs_each(wait->choice.client, &wait->choice.selector, after, VIEW_BRIEF, add, wait,
-                     err);
-}
-
 static void declare_wait(const struct wait *wait)
 {
     AUTO(selector_free) struct selector awaited = { 0 };
@@ -168,7 +161,9 @@ static int await_known(struct wait *wait, struct error *err)
 static int await_all(struct wait *wait, struct error *err)
 {
     for (size_t known = 0;; known = wait->count) {
-        if (add_chosen(wait, err) < 0)
+        int64_t after = known ? wait->jobs[known - 1].id : 0;
+        if (jobs_each(wait->choice.client, &wait->choice.selector, after, VIEW_BRIEF, add, wait,
+                      err) < 0)
             return error_result(err);
         int result = await_known(wait, err);
         term_progress_clear();
