@@ -1,6 +1,5 @@
 #include "model/card.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 int64_t card_fraction_amount(const struct card *card, int64_t fraction)

@@ -7,7 +7,6 @@
 
 #include "base/text/units.h"
 #include "base/text/utf8.h"
-#include "model/machine.h"
 
 static int complete_gpus(struct needs *needs, const struct needs_defaults *defaults,
                          struct error *err)

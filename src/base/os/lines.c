@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/json/json.h"
 #include "base/os/file.h"
 
 enum { SEND_PATIENCE_MS = 5000, BYTES_PER_VALUE = 8, CONTAINER_VALUES = 4 };

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text/strbuf.h"
 #include "base/text/utf8.h"
 
 static bool is_harmless(uint32_t code)

@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "daemon/core/request.h"
 #include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "api/dashboard.h"
-#include "base/clock.h"
 #include "base/json/json.h"
 #include "base/log.h"
 #include "base/os/address.h"

@@ -1,5 +1,4 @@
 /* Whether a job may go to an engine, and when one overflows. */
-#include <string.h>
 #include <unistd.h>
 
 #include "backend/engine/engine.h"

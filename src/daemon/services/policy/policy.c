@@ -2,10 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/os/lines.h"
-#include "base/os/trust.h"
 #include "daemon/core/accounts.h"
 #include "daemon/core/children.h"
 #include "daemon/core/settings.h"

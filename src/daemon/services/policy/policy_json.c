@@ -1,5 +1,4 @@
 /* What the policy script is asked, and what it answers; docs/policy.md is the reference. */
-#include <inttypes.h>
 #include <strings.h>
 
 #include "base/clock.h"

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text/escape.h"
 #include "model/mark.h"
 #include "ui/cli/jobs.h"
 

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "base/text/escape.h"
 #include "ui/cli/jobs.h"
 #include "ui/cli/machine/handover.h"
 

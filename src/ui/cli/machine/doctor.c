@@ -1,4 +1,3 @@
-#include "base/text/escape.h"
 #include "ui/cli/jobs.h"
 #include "ui/term/table.h"
 

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/text/escape.h"
 #include "base/text/units.h"
 #include "ui/cli/jobs.h"
 

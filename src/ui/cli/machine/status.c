@@ -1,7 +1,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/text/escape.h"
 #include "model/resources.h"
 #include "ui/cli/jobs.h"
 #include "ui/cli/row.h"
