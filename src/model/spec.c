@@ -53,12 +53,6 @@ static int rules_from_json(const json_t *json, struct rules *ret, struct error *
     return 0;
 }
 
-static void rules_free(struct rules *rules)
-{
-    selector_free(&rules->after);
-    selector_free(&rules->after_any);
-}
-
 /* The kernel's own bounds are tighter; these only keep a request finite. */
 enum { ARGUMENTS_MAX = 1 << 20, ARGUMENT_MAX_BYTES = 1 << 20, DEFAULT_NAME_MAX_BYTES = 40 };
 #define FILLED_MAX_BYTES (8 * MIB)
@@ -230,7 +224,8 @@ void spec_free(struct spec *spec)
     free(spec->notify);
     json_decref(spec->gitlab);
     tasks_free(&spec->tasks);
-    rules_free(&spec->rules);
+    selector_free(&spec->rules.after);
+    selector_free(&spec->rules.after_any);
     parts_free(&spec->parts);
     strv_free(&spec->command);
     strv_free(&spec->tags);
@@ -271,9 +266,9 @@ void spec_bind_task(struct spec *spec, const struct task *task)
 
 char *spec_output_path(const struct spec *spec, int64_t id, const struct task *task)
 {
-    AUTO_FREE char *id_text = xasprintf("%" PRId64, id);
-    AUTO_FREE char *task_text = xasprintf("%" PRId64, MAX(task->number, 0));
-    const char *const fields[][2] = { { "{id}", id_text }, { "{task}", task_text } };
+    struct short_text id_text = format_integer(id),
+                      task_text = format_integer(MAX(task->number, 0));
+    const char *const fields[][2] = { { "{id}", id_text.text }, { "{task}", task_text.text } };
     struct strbuf path = { 0 };
     if (spec->output[0] != '/')
         strbuf_printf(&path, "%s/", strcmp(spec->cwd, "/") == 0 ? "" : spec->cwd);

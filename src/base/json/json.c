@@ -96,6 +96,11 @@ bool json_member_is(const json_t *object, const char *key, const char *text)
     return value && strcmp(value, text) == 0;
 }
 
+bool json_same_member(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
 void json_copy_text(const json_t *object, const char *key, char *to, size_t size)
 {
     AUTO_FREE char *text = json_get_text(object, key);

@@ -50,6 +50,7 @@ bool json_get_bool(const json_t *object, const char *key);
 const char *json_get_string(const json_t *object, const char *key);
 char *json_get_text(const json_t *object, const char *key);
 bool json_member_is(const json_t *object, const char *key, const char *text);
+bool json_same_member(const json_t *a, const json_t *b, const char *key);
 /* To show, as an argument of printf: empty if missing, and cut at the length of a path. */
 struct shown_text {
     char text[PATH_MAX];

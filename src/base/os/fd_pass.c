@@ -40,17 +40,16 @@ int fds_receive(int socket, int *ret, size_t count)
     if (TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC)) < 0)
         return -errno;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
-    int fds[FD_PASS_MAX];
     size_t got = header && header->cmsg_type == SCM_RIGHTS
                      ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int)
                      : 0;
-    for (size_t i = 0; i < got; i++)
-        memcpy(&fds[i], CMSG_DATA(header) + i * sizeof(int), sizeof(int));
     for (size_t i = 0; i < got; i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
         if (got == count)
-            ret[i] = fds[i];
+            ret[i] = fd;
         else
-            close(fds[i]);
+            close(fd);
     }
     return got == count ? 0 : -EBADMSG;
 }

@@ -8,18 +8,11 @@
 static int ping(const struct request *request, json_t **ret, struct error *err)
 {
     (void)err;
-    const struct daemon *daemon = request->daemon;
-    const struct dashboard *dashboard = dashboard_of(daemon);
-    const char *remedy = daemon_enforcer(daemon)->logout_remedy;
-    *ret = request_describe_daemon(daemon);
-    if (dashboard_address(dashboard))
-        json_object_set_new(*ret, "dashboard", json_from_text(dashboard_address(dashboard)));
-    if (daemon_outage(daemon))
-        return 0;
-    if (remedy)
+    const char *remedy = daemon_enforcer(request->daemon)->logout_remedy;
+    *ret = request_describe_daemon(request->daemon);
+    if (remedy && !daemon_outage(request->daemon))
         json_object_set_new(*ret, "warning", json_sprintf(LOGOUT_NOTE, remedy));
-    else if (dashboard_problem(dashboard))
-        json_object_set_new(*ret, "warning", json_from_text(dashboard_problem(dashboard)));
+    dashboard_describe(request->daemon, *ret);
     return 0;
 }
 

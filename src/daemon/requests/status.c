@@ -158,7 +158,7 @@ json_t *machine_status_json(const struct daemon *daemon)
 {
     struct utsname host = { 0 };
     uname(&host);
-    memory_watch_refresh(memory_watch_of(daemon));
+    memory_watch_refresh(daemon);
     json_t *json = json_pack("{so so}", "host", json_from_text(host.nodename), "enforcement",
                              enforcer_to_json(daemon_enforcer(daemon)));
     for (size_t i = 0; i < RESOURCE_FIRST_COUNTED; i++)

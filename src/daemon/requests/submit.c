@@ -134,7 +134,7 @@ static int forecast(const struct request *request, struct spec *spec, json_t **r
         *ret = engines_forecast(request->daemon, spec, request_person(request));
         return 0;
     }
-    memory_watch_refresh(memory_watch_of(request->daemon));
+    memory_watch_refresh(request->daemon);
     if (sched_forecast(daemon_sched(request->daemon), &job, job.submitted_at, &reason, &grant,
                        err) < 0)
         return error_result(err);

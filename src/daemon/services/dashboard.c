@@ -162,20 +162,20 @@ static void on_closed(void *context, struct connection *connection)
     retry_later(dashboard);
 }
 
-const char *dashboard_address(const struct dashboard *dashboard)
+void dashboard_describe(const struct daemon *daemon, json_t *ping)
 {
-    return dashboard->address;
+    const struct dashboard *dashboard = daemon_service(daemon, &dashboard_service);
+    if (dashboard->address)
+        json_object_set_new(ping, "dashboard", json_from_text(dashboard->address));
+    if (dashboard->problem && !json_object_get(ping, "warning"))
+        json_object_set_new(ping, "warning", json_from_text(dashboard->problem));
 }
 
-const char *dashboard_problem(const struct dashboard *dashboard)
+static void add_problem(const void *context, json_t *sentences)
 {
-    return dashboard->problem;
-}
-
-static void add_problem(const void *dashboard, json_t *sentences)
-{
-    if (dashboard_problem(dashboard))
-        json_array_append_new(sentences, json_from_text(dashboard_problem(dashboard)));
+    const struct dashboard *dashboard = context;
+    if (dashboard->problem)
+        json_array_append_new(sentences, json_from_text(dashboard->problem));
 }
 
 const struct service dashboard_service = {

@@ -63,16 +63,16 @@ static int64_t outside_memory(const struct daemon *daemon, int64_t used_by_jobs)
     return MAX(0, scheduled - MIN(free_memory(""), scheduled) - used_by_jobs);
 }
 
-void memory_watch_refresh(struct memory_watch *watch)
+void memory_watch_refresh(const struct daemon *daemon)
 {
-    struct daemon *daemon = watch->daemon;
+    struct memory_watch *watch = daemon_service(daemon, &memory_watch_service);
     int64_t began = clock_steady_ms();
     if (began < watch->fresh_until)
         return;
     struct look look = { .daemon = daemon };
     sched_each_running(daemon_sched(daemon), look_at_job, &look);
     struct memory_use use = { look.jobs, look.n_jobs, outside_memory(daemon, look.sum) };
-    daemon_tell(daemon, (struct sched_event){ EVENT_MEMORY, .memory = &use });
+    daemon_tell(watch->daemon, (struct sched_event){ EVENT_MEMORY, .memory = &use });
     free(look.jobs);
     int64_t now = clock_steady_ms();
     watch->fresh_until = now + MAX(FRESH_MS, (now - began - 1) * BUDGET);
@@ -83,7 +83,7 @@ static void before_pass(void *context)
     struct memory_watch *watch = context;
     if (!sched_has_candidates(daemon_sched(watch->daemon)))
         return;
-    memory_watch_refresh(watch);
+    memory_watch_refresh(watch->daemon);
     timer_set_within(watch->timer, WHILE_WAITING_MS);
 }
 

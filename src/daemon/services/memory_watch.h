@@ -7,10 +7,5 @@
 
 extern const struct service memory_watch_service;
 
-static inline struct memory_watch *memory_watch_of(const struct daemon *daemon)
-{
-    return daemon_service(daemon, &memory_watch_service);
-}
-
 /* Unless it has just looked. */
-void memory_watch_refresh(struct memory_watch *watch);
+void memory_watch_refresh(const struct daemon *daemon);

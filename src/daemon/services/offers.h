@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "daemon/core/daemon.h"
 #include "daemon/core/service.h"
 
 extern const struct service offers_service;

@@ -72,14 +72,12 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
 static int check_room(const struct request *request, struct error *err)
 {
     int count = 0;
-    if (request_check_unattached(request, "ask that", err) < 0)
-        return error_result(err);
     for (const struct pending_report *it = reports_of(request->daemon)->list; it; it = it->next)
         count += connection_identity(it->connection)->uid == request->caller.uid;
-    return count < FOR_A_USER
-               ? 0
-               : error_set(err, EBUSY, "%d reports are being made for you; wait for one of them",
-                           count);
+    if (count >= FOR_A_USER)
+        return error_set(err, EBUSY, "%d reports are being made for you; wait for one of them",
+                         count);
+    return 0;
 }
 
 struct survey {
@@ -137,7 +135,8 @@ static int inquire(const struct request *request, const char *event, json_t **re
     struct daemon *daemon = request->daemon;
     AUTO(question_free) struct question checked = { 0 };
     AUTO_FREE char *program = NULL;
-    if (question_read(request->params, &checked, err) < 0 || check_room(request, err) < 0 ||
+    if (question_read(request->params, &checked, err) < 0 ||
+        request_check_unattached(request, "ask that", err) < 0 || check_room(request, err) < 0 ||
         program_find("tessel-report", &program, err) < 0 ||
         store_commit(daemon_store(daemon), err) < 0) /* so that it reads every end so far */
         return error_result(err);

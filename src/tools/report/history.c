@@ -1,26 +1,19 @@
 /* Past jobs, for `tessel simulate --history` to replay. */
 #include "base/json/json.h"
-#include "base/map.h"
 #include "tools/report/report.h"
 
 enum { JOBS_MAX = 200000 };
 
-/* What many jobs have in common, sent once. */
-struct known_kind {
-    struct map_entry entry;
-    char *text;
-    size_t number;
-};
-
 struct history {
     struct store *store;
     int64_t now;
-    struct map known;
-    json_t *kinds, *jobs;
+    json_t *kinds;   /* what many jobs have in common, sent once */
+    json_t *numbers; /* of those, by their text */
+    json_t *jobs;
     int64_t submission, released_at; /* the last that was looked up */
 };
 
-static size_t number_kind(struct history *history, const struct job_record *job)
+static json_int_t number_kind(struct history *history, const struct job_record *job)
 {
     const struct spec *spec = &job->spec;
     AUTO_JSON json_t *kind = json_pack(
@@ -29,15 +22,12 @@ static size_t number_kind(struct history *history, const struct job_record *job)
         "max_running", (json_int_t)spec->rules.max_running, "needs", needs_to_json(&spec->needs));
     AUTO_STRBUF struct strbuf text = { 0 };
     json_write_compact(&text, kind);
-    struct known_kind *known = map_find(&history->known, text.data, text.length);
-    if (!known) {
-        known = xcalloc(1, sizeof *known);
-        known->text = strbuf_take(&text);
-        known->number = json_array_size(history->kinds);
-        map_add(&history->known, known, known->text, strlen(known->text));
+    if (!json_object_get(history->numbers, text.data)) {
+        json_object_set_new(history->numbers, text.data,
+                            json_integer((json_int_t)json_array_size(history->kinds)));
         json_array_append(history->kinds, kind);
     }
-    return known->number;
+    return json_get_int(history->numbers, text.data);
 }
 
 /* When the jobs that it was to follow had ended. */
@@ -72,7 +62,7 @@ static bool add_job(struct history *history, int64_t id, int64_t since)
         ready_at = last->started_at - (job.attempts[0].started_at - ready_at);
     json_array_append_new(history->jobs,
                           json_pack("[I I I I I I]", (json_int_t)id, (json_int_t)job.submission,
-                                    (json_int_t)number_kind(history, &job), (json_int_t)ready_at,
+                                    number_kind(history, &job), (json_int_t)ready_at,
                                     (json_int_t)run_ms,
                                     (json_int_t)MAX(0, ended_at - ready_at - run_ms)));
     return true;
@@ -80,7 +70,7 @@ static bool add_job(struct history *history, int64_t id, int64_t since)
 
 json_t *history_make(struct store *store, int64_t since, int64_t now)
 {
-    struct history history = { store, now, .kinds = json_array(), .jobs = json_array() };
+    struct history history = { store, now, json_array(), json_object(), .jobs = json_array() };
     AUTO(ids_free) struct ids ids = { 0 };
     store_select(
         store,
@@ -91,11 +81,7 @@ json_t *history_make(struct store *store, int64_t since, int64_t now)
     size_t taken = 0;
     while (taken < ids.count && add_job(&history, ids.items[taken], since))
         taken++;
-    MAP_FOREACH(struct known_kind, known, &history.known) {
-        map_remove(&history.known, known);
-        free(known->text);
-        free(known);
-    }
+    json_decref(history.numbers);
     return json_pack("{so so sb}", "kinds", history.kinds, "jobs", history.jobs, "cut",
                      taken == JOBS_MAX);
 }

@@ -223,11 +223,6 @@ static json_t *group_rows_json(const struct report *report)
     return rows;
 }
 
-static bool same_member(const json_t *a, const json_t *b, const char *key)
-{
-    return json_equal(json_object_get(a, key), json_object_get(b, key));
-}
-
 /* Once for each user's name for a job, since a sweep would otherwise fill it. */
 static json_t *advice_json(const struct report *report)
 {
@@ -236,9 +231,8 @@ static json_t *advice_json(const struct report *report)
          i < MIN(report->n_jobs, JOBS_CONSIDERED) && json_array_size(list) < JOBS_ADVISED; i++) {
         AUTO_JSON json_t *job = describe_job(report->store, report->jobs[i].last_job);
         bool wanted = json_is_object(json_object_get(job, "advice"));
-        for (size_t said = 0; said < json_array_size(list); said++)
-            wanted &= !same_member(job, json_array_get(list, said), "name") ||
-                      !same_member(job, json_array_get(list, said), "user");
+        JSON_FOREACH(said, list)
+            wanted &= !json_same_member(job, said, "name") || !json_same_member(job, said, "user");
         if (wanted)
             json_array_append(list, job);
     }

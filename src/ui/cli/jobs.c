@@ -9,6 +9,15 @@ int daemon_ask(const char *op, json_t *params, json_t **ret, struct error *err)
                ?: client_call_retrying(client, op, TAKE(kept), ret, err);
 }
 
+int daemon_print(const char *op, json_t *params, struct error *err)
+{
+    json_t *result = NULL;
+    if (daemon_ask(op, params, &result, err) < 0)
+        return error_result(err);
+    json_print(result);
+    return 0;
+}
+
 static int read_filters(const struct args *args, struct selector *selector, struct error *err)
 {
     selector->all = args_has(args, OPT_ALL);

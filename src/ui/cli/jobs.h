@@ -10,6 +10,8 @@
 
 /* One request on a connection of its own, starting the daemon if need be. Consumes `params`. */
 int daemon_ask(const char *op, json_t *params, json_t **ret, struct error *err);
+/* The same, and prints the result as JSON. */
+int daemon_print(const char *op, json_t *params, struct error *err);
 
 /* The jobs that a command is about, and the daemon to ask. */
 struct choice {

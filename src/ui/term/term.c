@@ -46,11 +46,6 @@ int term_rows(int fd)
     return window_size(fd).ws_row;
 }
 
-static int term_columns(int fd)
-{
-    return window_size(fd).ws_col;
-}
-
 bool term_has_unicode(void)
 {
     static int known = -1;
@@ -108,7 +103,7 @@ void term_progress(double fraction, const char *text)
     if (!is_capable(STDERR_FILENO))
         return;
     AUTO_FREE char *bar = term_bar(fraction, BAR_WIDTH);
-    int room = MAX(0, term_columns(STDERR_FILENO) - BAR_WIDTH - 2);
+    int room = MAX(0, window_size(STDERR_FILENO).ws_col - BAR_WIDTH - 2);
     fprintf(stderr, "\r%s %.*s\033[K", bar, room, text);
 }
 

@@ -7,11 +7,8 @@
 
 static bool read_alike(const json_t *a, const json_t *b)
 {
-    static const char *const keys[] = { "name", "user", "needs", "reason" };
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i])))
-            return false;
-    return true;
+    return json_same_member(a, b, "name") && json_same_member(a, b, "user") &&
+           json_same_member(a, b, "needs") && json_same_member(a, b, "reason");
 }
 
 void scene_fold_sweeps(json_t *scene)

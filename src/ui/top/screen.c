@@ -32,6 +32,7 @@ char *text_printable(const char *text)
     return strbuf_take(&out);
 }
 
+/* How many bytes fit in `limit` cells; a character keeps its combining marks. */
 static size_t measure(const char *text, int limit, int *ret_width)
 {
     size_t size = 0;
@@ -53,17 +54,11 @@ int text_width(const char *text)
     return width;
 }
 
-size_t text_fitting(const char *text, int width)
-{
-    int taken;
-    return measure(text, width, &taken);
-}
-
 void text_wrap(const char *text, int width, struct strv *out)
 {
     enum { WIDEST_CHARACTER = 2 };
     do {
-        size_t size = text_fitting(text, MAX(width, WIDEST_CHARACTER));
+        size_t size = measure(text, MAX(width, WIDEST_CHARACTER), &(int){ 0 });
         const char *space = text[size] ? memrchr(text + 1, ' ', size) : NULL;
         size = space ? (size_t)(space - text) : size;
         strv_add_owned(out, xstrndup(text, size));
@@ -169,7 +164,7 @@ void pen_write(struct pen *pen, attr_t style, const char *fmt, ...)
     AUTO_FREE char *text = text_printable(raw);
     bool cut = text_width(text) > room;
     if (cut)
-        text[text_fitting(text, room - 1)] = '\0';
+        text[measure(text, room - 1, &(int){ 0 })] = '\0';
     put(pen, style, text);
     if (cut)
         put(pen, style, text_glyph("…", "~"));

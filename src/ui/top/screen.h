@@ -11,8 +11,6 @@
 char *text_printable(const char *text);
 
 int text_width(const char *text);
-/* How many bytes fit in `width` cells; a character keeps its combining marks. */
-size_t text_fitting(const char *text, int width);
 /* Appends it as lines of at most `width` cells, broken at spaces where there are any. */
 void text_wrap(const char *text, int width, struct strv *out);
 

@@ -53,8 +53,6 @@ static const char *asset_type(const struct asset *asset)
 
 enum { HEADERS_MAX_BYTES = 32768, IDLE_SECONDS = 30, PAUSE_US = 100000 };
 
-#define JOB_ROUTE "/api/job/"
-
 struct site {
     const struct guard *guard;
     struct source *source;
@@ -75,26 +73,6 @@ static bool has_token(const struct site *site, struct evhttp_request *request,
             guard_takes_token(site->guard, credentials + strlen(scheme)));
 }
 
-static void route_data(const struct site *site, struct evhttp_request *request, const char *path,
-                       const struct evkeyvalq *query)
-{
-    if (!has_token(site, request, query))
-        reply_text(
-            request, HTTP_UNAUTHORIZED,
-            "this needs the token in the address that `tessel web` or `tessel daemon status` "
-            "prints");
-    else if (strcmp(path, "/api/scene") == 0)
-        source_scene(site->source, request);
-    else if (strcmp(path, "/api/timeline") == 0)
-        source_timeline(site->source, request, evhttp_find_header(query, "period"));
-    else if (strncmp(path, JOB_ROUTE, strlen(JOB_ROUTE)) == 0)
-        source_job(site->source, request, path + strlen(JOB_ROUTE));
-    else if (strcmp(path, "/metrics") == 0)
-        source_metrics(site->source, request);
-    else
-        reply_text(request, HTTP_NOTFOUND, "there is no such page");
-}
-
 static void on_request(struct evhttp_request *request, void *argument)
 {
     const struct site *site = argument;
@@ -113,8 +91,12 @@ static void on_request(struct evhttp_request *request, void *argument)
               (size_t)(asset->end - asset->start));
     else if (!parsed)
         reply_text(request, HTTP_BADREQUEST, "each part of the query must be NAME=VALUE");
+    else if (!has_token(site, request, &query))
+        reply_text(request, HTTP_UNAUTHORIZED,
+                   "this needs the token in the address that `tessel web` or `tessel daemon "
+                   "status` prints");
     else
-        route_data(site, request, path, &query);
+        source_answer(site->source, request, path, evhttp_find_header(&query, "period"));
     evhttp_clear_headers(&query);
 }
 

@@ -170,53 +170,40 @@ void source_free(struct source *source)
     free(source);
 }
 
-typedef void writer_fn(struct strbuf *out, const json_t *result);
-
-/* False if it has answered with a failure instead. */
-static bool renew(struct source *source, struct evhttp_request *request, const char *op,
-                  json_t *params, writer_fn *writer, struct answer *answer)
+/* Asks the daemon, unless `answer` is still fresh. Consumes `params`. */
+static void give_fresh(struct source *source, struct evhttp_request *request, const char *op,
+                       json_t *params, struct answer *answer)
 {
-    AUTO_JSON json_t *result = NULL;
-    struct error err;
-    answer->asked_at = clock_steady_ms();
-    if (call(source, op, params, &result, &err) < 0) {
-        reply_failure(request, &err);
-        return false;
+    bool metrics = answer == &source->metrics;
+    if (!is_fresh(answer)) {
+        AUTO_JSON json_t *result = NULL;
+        struct error err;
+        answer->asked_at = clock_steady_ms();
+        if (call(source, op, TAKE(params), &result, &err) < 0) {
+            reply_failure(request, &err);
+            return;
+        }
+        strbuf_free(&answer->text);
+        (metrics ? metrics_write : json_write_compact)(&answer->text, result);
+        keep(answer, answer == &source->scene ? SCENE_KEPT_MS : 0);
     }
-    strbuf_free(&answer->text);
-    writer(&answer->text, result);
-    keep(answer, answer == &source->scene ? SCENE_KEPT_MS : 0);
-    return true;
+    json_decref(params);
+    give(answer, request, metrics ? METRICS_TYPE : JSON_TYPE);
 }
 
-void source_scene(struct source *source, struct evhttp_request *request)
-{
-    struct answer *answer = &source->scene;
-    if (is_fresh(answer) || renew(source, request, "scene", NULL, json_write_compact, answer))
-        give(answer, request, JSON_TYPE);
-}
-
-void source_metrics(struct source *source, struct evhttp_request *request)
-{
-    struct answer *answer = &source->metrics;
-    if (is_fresh(answer) || renew(source, request, "metrics", NULL, metrics_write, answer))
-        give(answer, request, METRICS_TYPE);
-}
-
-void source_job(struct source *source, struct evhttp_request *request, const char *id)
+static void give_job(struct source *source, struct evhttp_request *request, const char *id)
 {
     struct answer answer = { 0 };
     struct error err;
     int64_t number;
     if (parse_integer(id, 1, INT64_MAX, &number, &err) < 0)
         reply_text(request, HTTP_NOTFOUND, "a job's id is a number, such as 42");
-    else if (renew(source, request, "job", json_pack("{sI}", "id", (json_int_t)number),
-                   json_write_compact, &answer))
-        give(&answer, request, JSON_TYPE);
+    else
+        give_fresh(source, request, "job", json_pack("{sI}", "id", (json_int_t)number), &answer);
     strbuf_free(&answer.text);
 }
 
-void source_timeline(struct source *source, struct evhttp_request *request, const char *period)
+static void give_timeline(struct source *source, struct evhttp_request *request, const char *period)
 {
     size_t at = 0;
     while (period && at < COUNT_OF(periods) && strcasecmp(period, periods[at].name) != 0)
@@ -232,4 +219,20 @@ void source_timeline(struct source *source, struct evhttp_request *request, cons
         APPEND(answer->waiters, answer->n_waiters) = request;
         ask_next_timeline(source);
     }
+}
+
+void source_answer(struct source *source, struct evhttp_request *request, const char *path,
+                   const char *period)
+{
+    static const char job_route[] = "/api/job/";
+    if (strcmp(path, "/api/scene") == 0)
+        give_fresh(source, request, "scene", NULL, &source->scene);
+    else if (strcmp(path, "/api/timeline") == 0)
+        give_timeline(source, request, period);
+    else if (strncmp(path, job_route, strlen(job_route)) == 0)
+        give_job(source, request, path + strlen(job_route));
+    else if (strcmp(path, "/metrics") == 0)
+        give_fresh(source, request, "metrics", NULL, &source->metrics);
+    else
+        reply_text(request, HTTP_NOTFOUND, "there is no such page");
 }

@@ -14,9 +14,6 @@ struct evhttp_request;
 struct source *source_new(struct event_base *loop, struct client *client, bool only);
 void source_free(struct source *source);
 
-/* Each answers the request, now or later. */
-void source_scene(struct source *source, struct evhttp_request *request);
-void source_metrics(struct source *source, struct evhttp_request *request);
-void source_job(struct source *source, struct evhttp_request *request, const char *id);
-/* `period` may be NULL. */
-void source_timeline(struct source *source, struct evhttp_request *request, const char *period);
+/* Answers a request for data, now or later. `period` is the query's, and may be NULL. */
+void source_answer(struct source *source, struct evhttp_request *request, const char *path,
+                   const char *period);

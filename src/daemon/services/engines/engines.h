@@ -6,7 +6,6 @@
 #pragma once
 
 #include "daemon/core/request.h"
-#include "daemon/core/service.h"
 #include "daemon/services/timer.h"
 
 extern const struct service engines_service;

@@ -6,29 +6,11 @@
 #pragma once
 
 #include "daemon/core/request.h"
-#include "daemon/core/service.h"
 
 extern const struct service runners_service;
 
-static inline struct runners *runners_of(const struct daemon *daemon)
-{
-    return daemon_service(daemon, &runners_service);
-}
-
-/* The settings of the runner of that name; NULL if there is none. */
-json_t *runners_find(const struct runners *runners, const char *name);
-/* All of them, each with its latest `status`. */
-const json_t *runners_list(const struct runners *runners);
-pid_t runners_pid(const struct runners *runners);
-
-/* setup.c */
-
-/* Adds to a runner's settings its `identity`, `home` and folders, or else a `problem`. */
-void runner_set_up(const struct daemon *daemon, const json_t *all, json_t *runner);
-
-/* requests.c */
-
-request_fn request_serve, request_gitlab;
-
 /* Makes a submission with `gitlab` into a CI job, if the connection serves a runner. */
 int runner_complete_spec(const struct request *request, struct spec *spec, struct error *err);
+
+/* setup.c: adds to a runner's settings its `identity`, `home` and folders, or else a `problem`. */
+void runner_set_up(const struct daemon *daemon, const json_t *all, json_t *runner);

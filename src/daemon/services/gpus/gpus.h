@@ -4,7 +4,6 @@
  * size, and measures each job's use. With no real card it does nothing. */
 #pragma once
 
-#include "daemon/core/daemon.h"
 #include "daemon/core/service.h"
 #include "daemon/services/gpus/occupancy.h"
 #include "daemon/services/gpus/watchers.h"

@@ -92,8 +92,7 @@ int64_t occupancy_mem(const struct occupancy *occupancy, int64_t job)
 
 int64_t occupancy_percent(const struct occupancy *occupancy, int64_t job)
 {
-    int64_t sum = sum_for(occupancy, job, true);
-    return MIN(sum, 100);
+    return MIN(sum_for(occupancy, job, true), 100);
 }
 
 void occupancy_describe_outsiders(const struct occupancy *occupancy, struct daemon *daemon,

@@ -1,7 +1,6 @@
 /* policy.h - asking the policy script: one call at a time, whenever something has changed. */
 #pragma once
 
-#include "daemon/core/daemon.h"
 #include "daemon/core/service.h"
 
 extern const struct service policy_service;

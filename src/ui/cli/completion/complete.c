@@ -77,10 +77,9 @@ static void offer_jobs(struct unfinished_word word, const char *suits)
         const char *state = json_string_value(json_array_get(row, ROW_STATE)) ?: "";
         AUTO_FREE char *name = json_to_text(json_array_get(row, ROW_NAME));
         AUTO_FREE char *description = xasprintf("%s, %s", name ?: "", state);
-        AUTO_FREE char *id =
-            xasprintf("%" PRId64, (int64_t)json_integer_value(json_array_get(row, ROW_ID)));
         if (!suits || strstr(suits, state))
-            offer(word, id, description);
+            offer(word, format_integer(json_integer_value(json_array_get(row, ROW_ID))).text,
+                  description);
     }
     offer(word, "last", "your latest job");
 }
@@ -126,9 +125,10 @@ static void offer_values(struct unfinished_word word, const char *kind, const ch
             offer(after_last_comma(word), job_state_name(state), NULL);
 }
 
-static void offer_option_values(struct unfinished_word word, const struct option *option)
+static void complete_option_value(const struct option *option, struct unfinished_word word)
 {
     AUTO_STRV struct strv choices = { 0 };
+    puts(strcmp(option->value, "FILE") == 0 ? "files" : "words");
     split_words(option->choices ?: "", " ", &choices);
     for (size_t i = 0; i < choices.count; i++)
         offer(word, choices.items[i], NULL);
@@ -157,12 +157,6 @@ static void complete_option_name(const struct command *command, const char *type
         AUTO_FREE char *name = xasprintf("--%s", known[i]->name);
         offer((struct unfinished_word){ typed, 0 }, name, known[i]->help);
     }
-}
-
-static void complete_option_value(const struct option *option, struct unfinished_word word)
-{
-    puts(strcmp(option->value, "FILE") == 0 ? "files" : "words");
-    offer_option_values(word, option);
 }
 
 /* What one form of a usage, such as "check [FILE]" or "SIGNAL ID...", has for the last of the

@@ -178,7 +178,7 @@ static int copy_new(struct reader *reader, const json_t *job, struct error *err)
     while (copied >= 0 && !reader->logs->attempt && find_attempt(job, reader->wanted + 1)) {
         const json_t *old = find_attempt(job, reader->wanted),
                      *new = find_attempt(job, ++reader->wanted);
-        if (!json_equal(json_object_get(old, "log"), json_object_get(new, "log")))
+        if (!json_same_member(old, new, "log"))
             reader->offset = 0;
         drop_fd(&reader->fd);
         reader->continues = true;

@@ -31,11 +31,6 @@ static void print_table(const json_t *checks)
     table_finish(table);
 }
 
-static bool same_fix(const json_t *a, const json_t *b)
-{
-    return json_equal(json_object_get(a, "fix"), json_object_get(b, "fix"));
-}
-
 /* Each fix once, with all that it mends and the first cause. */
 static void print_fix(const json_t *checks, size_t first)
 {
@@ -43,7 +38,7 @@ static void print_fix(const json_t *checks, size_t first)
     AUTO_STRBUF struct strbuf names = { 0 };
     size_t i;
     json_array_foreach(checks, i, other) {
-        if (!same_fix(check, other))
+        if (!json_same_member(check, other, "fix"))
             continue;
         if (i < first)
             return;

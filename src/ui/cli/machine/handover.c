@@ -18,22 +18,13 @@ int hand_over(const char *const *argv, struct error *err)
     return error_set(err, EIO, "cannot run %s: %m", program);
 }
 
-static int print_scene(struct error *err)
-{
-    json_t *scene = NULL;
-    if (daemon_ask("scene", NULL, &scene, err) < 0)
-        return error_result(err);
-    json_print(scene);
-    return 0;
-}
-
 int cmd_top(const struct args *args, struct error *err)
 {
     if (args->n_words)
         return error_set(err, EINVAL, "top is about the machine; for a job, `tessel show %.60s`",
                          args->words[0]);
     if (args_has(args, OPT_JSON))
-        return print_scene(err);
+        return daemon_print("scene", NULL, err);
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return error_set(err, ENOTTY,
                          "top needs a terminal; `tessel status` prints the machine once");

@@ -120,13 +120,11 @@ int cmd_quota(const struct args *args, struct error *err)
             err, EINVAL,
             "quota shows every project, and takes no '%.60s'; quotas are set in the configuration",
             args->words[0]);
+    if (args_has(args, OPT_JSON))
+        return daemon_print("quota", NULL, err);
     if (daemon_ask("quota", NULL, &result, err) < 0)
         return error_result(err);
     const json_t *tree = json_object_get(result, "tree");
-    if (args_has(args, OPT_JSON)) {
-        json_print(TAKE(result));
-        return 0;
-    }
     if (json_array_size(tree))
         print_tree(tree);
     else

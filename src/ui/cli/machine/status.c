@@ -153,13 +153,11 @@ int cmd_status(const struct args *args, struct error *err)
     if (args->n_words)
         return error_set(err, EINVAL, "status is about the machine; for a job, `tessel show %.60s`",
                          args->words[0]);
-    AUTO_JSON json_t *status = NULL;
-    if (daemon_ask("status", json_pack("{sb}", "rows", !args_has(args, OPT_JSON)), &status, err) <
-        0)
-        return error_result(err);
     if (args_has(args, OPT_JSON))
-        json_print(TAKE(status));
-    else
-        print_status(status);
+        return daemon_print("status", NULL, err);
+    AUTO_JSON json_t *status = NULL;
+    if (daemon_ask("status", json_pack("{sb}", "rows", true), &status, err) < 0)
+        return error_result(err);
+    print_status(status);
     return 0;
 }
