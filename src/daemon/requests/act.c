@@ -4,7 +4,6 @@
 
 #include "daemon/core/outage.h"
 #include "daemon/core/slices.h"
-#include "daemon/requests/edit.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/erasure.h"
 

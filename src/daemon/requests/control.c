@@ -1,7 +1,6 @@
 /* Operations on the daemon itself. */
 #include <unistd.h>
 
-#include "daemon/core/request.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/dashboard.h"
 

@@ -1,7 +1,6 @@
 /* Stopping and resuming starts on a part of the machine. */
 #include <inttypes.h>
 
-#include "daemon/core/request.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/gpus/gpus.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/requests/edit.h"
+#include "daemon/requests/requests.h"
 
 #include "daemon/core/limits.h"
 #include "daemon/core/projects.h"

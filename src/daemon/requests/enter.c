@@ -1,7 +1,6 @@
 /* `tessel exec`: the process that asks becomes part of a running job, and stays its own user. */
 #include <inttypes.h>
 
-#include "daemon/core/request.h"
 #include "daemon/requests/requests.h"
 
 static int request_enter(const struct request *request, json_t **ret, struct error *err)

@@ -1,4 +1,3 @@
-#include "daemon/core/request.h"
 #include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/views/job_json.h"

@@ -1,7 +1,6 @@
 /* The figures behind /metrics: the machine, the meters, and each project's present. */
 #include "base/clock.h"
 #include "daemon/core/meters.h"
-#include "daemon/core/request.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/views/job_json.h"
 

@@ -1,6 +1,5 @@
 /* `tessel quota`: the tree, with what each part of it holds, borrows and waits for. */
 #include "base/clock.h"
-#include "daemon/core/request.h"
 #include "daemon/requests/requests.h"
 
 static json_t *amount_json(const struct machine *machine, size_t dimension, int64_t amount)

@@ -1,7 +1,7 @@
 /* requests.h - the services that only answer requests, and what they share. */
 #pragma once
 
-#include "daemon/core/service.h"
+#include "daemon/core/request.h"
 
 extern const struct service act_service, control_service, drain_service, enter_service,
     list_service, metrics_service, quota_service, scene_service, status_service, submit_service;
@@ -13,3 +13,33 @@ json_t *quota_tree_json(struct daemon *daemon);
 /* Appends the first `limit` jobs that are running, or that are waiting. */
 void select_running(const struct daemon *daemon, size_t limit, struct ids *out);
 void select_waiting(const struct daemon *daemon, size_t limit, struct ids *out);
+
+/* sizing.c: what past runs of a command say about a new submission. */
+
+/* For --auto: fills in the CPUs and memory that were not given, and appends a line on that. The
+ * spec's project must be resolved. */
+void sizing_choose(const struct request *request, struct spec *spec, struct strv *out);
+
+/* Appends a line if past runs used far less than these complete needs. */
+void sizing_advise(const struct request *request, const struct spec *spec, struct strv *out);
+
+/* edit.c: changing one job's needs, or running it again with changes. */
+
+struct edit {
+    struct needs needs;
+    bool no_gpus, next, to_default_project;
+    bool by_admin;    /* or a job that was put first could grow, and stay first */
+    int64_t priority; /* INT64_MIN to leave it */
+    /* For a retry: the caller's environment, and how many jobs took it as their own was erased. */
+    bool has_env;
+    struct context context;
+    int64_t env_takers;
+};
+
+/* *ret is the caller's to free even on failure. */
+int edit_read(const struct request *request, struct edit *ret, struct error *err);
+void edit_free(struct edit *edit);
+
+/* ERANGE and EINVAL are worth telling the user of, even for one job among many. */
+int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct error *err);
+int retry_job(const struct request *request, int64_t id, struct edit *edit, struct error *err);

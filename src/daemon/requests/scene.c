@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "daemon/core/request.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/views/job_json.h"
 

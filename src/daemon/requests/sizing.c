@@ -1,4 +1,4 @@
-#include "daemon/requests/sizing.h"
+#include "daemon/requests/requests.h"
 
 #include "daemon/core/projects.h"
 

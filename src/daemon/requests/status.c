@@ -1,7 +1,6 @@
 #include <sys/utsname.h>
 
 #include "daemon/core/continuity.h"
-#include "daemon/core/request.h"
 #include "daemon/core/settings.h"
 #include "daemon/core/stall.h"
 #include "daemon/requests/requests.h"

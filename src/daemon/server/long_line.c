@@ -1,4 +1,4 @@
-#include "daemon/server/long_line.h"
+#include "daemon/server/connection.h"
 
 #include <event2/event.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* tessel-probe - print this host's CPUs, memory and GPUs as JSON lines (see findings.h), or
- * watch one card (see watch.h). */
+ * watch one card (see nvidia.h). */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +12,6 @@
 #include "host/probe/findings.h"
 #include "host/probe/nvidia.h"
 #include "host/probe/topology.h"
-#include "host/probe/watch.h"
 
 /* Moves standard output to a descriptor of its own, so that nothing a driver prints or starts can
  * break a line or hold the pipe open. */

@@ -1,4 +1,4 @@
-#include "host/probe/watch.h"
+#include "host/probe/nvidia.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "ui/top/feed.h"
+#include "ui/top/top.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "ui/top/lists.h"
+#include "ui/top/top.h"
 
 #include <inttypes.h>
 #include <pwd.h>

@@ -1,4 +1,4 @@
-#include "ui/top/tail.h"
+#include "ui/top/top.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -8,7 +8,7 @@
 #include "base/os/address.h"
 #include "base/os/identity.h"
 #include "base/text/escape.h"
-#include "ui/web/site.h"
+#include "ui/web/web.h"
 
 static int serve(int listener, struct guard *guard, struct client *client, bool only,
                  struct error *err)

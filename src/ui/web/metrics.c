@@ -1,4 +1,4 @@
-#include "ui/web/metrics.h"
+#include "ui/web/web.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "ui/web/reply.h"
+#include "ui/web/web.h"
 
 #include <event2/buffer.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "ui/web/site.h"
+#include "ui/web/web.h"
 
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>
@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "ui/web/reply.h"
-#include "ui/web/source.h"
 
 /* The files of page/, and Chart.js, as they were when this was built. */
 

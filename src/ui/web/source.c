@@ -1,12 +1,10 @@
-#include "ui/web/source.h"
+#include "ui/web/web.h"
 
 #include <event2/event.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/json/json.h"
-#include "ui/web/metrics.h"
-#include "ui/web/reply.h"
 
 enum {
     KEPT_FOR_TIMES = 30,
