@@ -212,7 +212,7 @@ static void draw_card_gauge(struct map *map)
         free += cards_is_free(card);
         stand_ins += json_get_bool(card, "stand_in");
     }
-    if (!bar.total)
+    if (bar.total == 0)
         return;
     struct pen pen = draw_gauge(map, "", "GPUs", &bar, format_integer(free).text,
                                 format_integer((int64_t)bar.total).text);
