@@ -111,18 +111,13 @@ static void add_run(struct store *store, struct id_range run, struct strbuf *out
     }
 }
 
-const char *environments_get(struct store *store, int64_t id)
+char *environments_get(struct store *store, int64_t id)
 {
-    if (id == store->environment_id)
-        return store->environment;
     AUTO_JSON json_t *runs = load_runs(store, id);
     AUTO_STRBUF struct strbuf variables = { 0 };
     for (size_t i = 0; i < json_array_size(runs); i++)
         add_run(store, run_at(runs, i), &variables);
-    free(store->environment);
-    store->environment = xasprintf("[%s]", strbuf_text(&variables));
-    store->environment_id = id;
-    return store->environment;
+    return xasprintf("[%s]", strbuf_text(&variables));
 }
 
 static void erase_unused(struct store *store, struct id_range run)

@@ -21,8 +21,12 @@ static void load_needs(struct store *store, int64_t text, struct needs *ret)
 static char *load_context_text(struct store *store, int64_t text, int64_t environment)
 {
     AUTO_FREE char *rest = texts_get_raw(store, text);
-    const char *env = environment ? environments_get(store, environment) : "[]";
-    return xasprintf("{\"env\":%s,%s", env, rest && *rest ? rest + 1 : "");
+    if (environment != store->environment_id) {
+        free(store->environment);
+        store->environment = environment ? environments_get(store, environment) : NULL;
+        store->environment_id = environment;
+    }
+    return xasprintf("{\"env\":%s,%s", store->environment ?: "[]", rest && *rest ? rest + 1 : "");
 }
 
 static void load_context(struct store *store, int64_t text, int64_t environment,

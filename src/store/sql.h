@@ -69,8 +69,8 @@ char *texts_get_raw(struct store *store, int64_t id);
 
 /* Stores a JSON array of variables for so many jobs, and returns its number. */
 int64_t environments_put(struct store *store, const json_t *variables, int64_t n_jobs);
-/* The text of that array, which is good until the next call here. */
-const char *environments_get(struct store *store, int64_t id);
+/* The text of that array. The caller frees it. */
+char *environments_get(struct store *store, int64_t id);
 /* Takes the job's away, and erases what no other job has. */
 void environments_release(struct store *store, int64_t job);
 /* The same for the first of so many jobs that were counted together, and are all being deleted. */
