@@ -33,7 +33,13 @@ tessel_processes() {
         if (q == top || (q in marked && group[q] == group[me])) { print p; break } }'
 }
 
-tessel_group() { sed 's/.*) . [0-9]* //; s/ .*//' /proc/$1/stat; }
+# Sets tessel_group to a process's group. It starts no program, which the next signal could kill.
+tessel_read_group() {
+  tessel_stat=
+  while read -r tessel_line; do tessel_stat=$tessel_line; done </proc/$1/stat
+  set -- ${tessel_stat##*) }
+  tessel_group=$3
+}
 
 # An engine signals either this script alone or all its processes. An idle probe tells which: if the
 # probe died of a signal, the job has had it too, unless the job has left the process group.
@@ -50,8 +56,9 @@ tessel_relay() {
   while wait $tessel_probe; tessel_death=$?; kill -0 $tessel_probe; do :; done
   set -- $tessel_got; tessel_got='' tessel_had=''
   tessel_start_probe
-  [ $tessel_death = 137 ] || [ "$(tessel_group $tessel_job)" != "$(tessel_group $$)" ] ||
-    tessel_had=yes
+  tessel_read_group $$; tessel_own=$tessel_group
+  tessel_read_group $tessel_job
+  [ $tessel_death = 137 ] || [ "$tessel_group" != "$tessel_own" ] || tessel_had=yes
   for tessel_signal; do
     case $tessel_had$tessel_signal in
     yesTERM) tessel_told=yes ;;
