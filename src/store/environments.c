@@ -3,7 +3,10 @@
  * An environment is a list of variables, and each variable is stored once. Both are counted, and go
  * with the last job that has them. When SQLite deletes or resizes a row it moves its neighbours,
  * and may leave copies of them behind. So the text of variables has a table to itself, which is
- * only appended to, and is erased by writing as many zeros over it. */
+ * only appended to, and is erased by writing as many zeros over it.
+ *
+ * If a job's services have variables, those come last in its environment, as one array that has
+ * each service's list. The spec keeps only their names. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -68,7 +71,7 @@ static void count_jobs(struct store *store, int64_t id, int64_t change)
                                change, id));
 }
 
-int64_t environments_put(struct store *store, const json_t *variables, int64_t n_jobs)
+static int64_t environments_put(struct store *store, const json_t *variables, int64_t n_jobs)
 {
     AUTO_JSON json_t *runs = put_variables(store, variables);
     AUTO_STRBUF struct strbuf text = { 0 };
@@ -106,8 +109,10 @@ static void add_run(struct store *store, struct id_range run, struct strbuf *out
         const char *body = sql_row(store, row) ? sql_text(row, 0) : NULL;
         if (!body || !*body)
             sql_damaged(store, "a stored variable is missing");
-        strbuf_separate(out, ",");
-        strbuf_puts(out, body ?: "");
+        if (body && *body != '[') {
+            strbuf_separate(out, ",");
+            strbuf_puts(out, body);
+        }
     }
 }
 
@@ -118,6 +123,46 @@ char *environments_get(struct store *store, int64_t id)
     for (size_t i = 0; i < json_array_size(runs); i++)
         add_run(store, run_at(runs, i), &variables);
     return xasprintf("[%s]", strbuf_text(&variables));
+}
+
+static void take_from_services(json_t *extras, json_t *variables)
+{
+    AUTO_JSON json_t *lists = json_array();
+    json_t *service, *variable;
+    size_t i, j, count = 0;
+    json_array_foreach(json_object_get(extras, "services"), i, service) {
+        json_t *env = json_object_get(service, "env");
+        json_array_append_new(lists, json_copy(env) ?: json_array());
+        json_array_foreach(env, j, variable) {
+            AUTO_FREE char *text = json_to_text(variable);
+            json_array_set_new(env, j, json_from_bytes(text, strcspn(text, "=") + 1));
+            count++;
+        }
+    }
+    if (count)
+        json_array_append(variables, lists);
+}
+
+int64_t environments_take(struct store *store, json_t *context, json_t *extras, int64_t n_jobs)
+{
+    AUTO_JSON json_t *variables = json_incref(json_object_get(context, "env")) ?: json_array();
+    json_object_del(context, "env");
+    take_from_services(extras, variables);
+    return context || json_array_size(variables) ? environments_put(store, variables, n_jobs) : -1;
+}
+
+void environments_give_to_services(struct store *store, int64_t id, json_t *extras)
+{
+    json_t *services = json_object_get(extras, "services"), *list;
+    if (!id || !services)
+        return;
+    AUTO_JSON json_t *runs = load_runs(store, id);
+    AUTO_SQL sqlite3_stmt *row = sql_query(store, "SELECT body FROM variable_texts WHERE id = ?",
+                                           "i", run_at(runs, json_array_size(runs) - 1).last);
+    AUTO_JSON json_t *lists = sql_row(store, row) ? sql_json(row, 0) : NULL;
+    size_t i;
+    json_array_foreach(lists, i, list)
+        json_object_set(json_array_get(services, i), "env", list);
 }
 
 static void erase_unused(struct store *store, struct id_range run)
@@ -194,31 +239,38 @@ int64_t store_oldest_environment(struct store *store)
             ""));
 }
 
+static json_t *load_text_of(struct store *store, const char *sql, int64_t spec)
+{
+    int64_t text = sql_integer(store, sql_query(store, sql, "i", spec));
+    return text ? texts_get(store, text) : NULL;
+}
+
 static void migrate_spec(struct store *store, int64_t spec)
 {
-    int64_t text =
-        sql_integer(store, sql_query(store, "SELECT context FROM specs WHERE id = ?", "i", spec));
     int64_t n_jobs =
         sql_integer(store, sql_query(store, "SELECT n_jobs FROM specs WHERE id = ?", "i", spec));
-    AUTO_JSON json_t *context = texts_get(store, text);
-    int64_t id = environments_put(store, json_object_get(context, "env"), n_jobs);
+    json_t *context = load_text_of(store, "SELECT context FROM specs WHERE id = ?", spec);
+    json_t *extras = load_text_of(store, "SELECT extras FROM specs WHERE id = ?", spec);
+    int64_t id = environments_take(store, context, extras, n_jobs);
     sql_write(store, sql_query(store, "UPDATE jobs SET environment = ? WHERE id BETWEEN ? AND ?",
-                               "iii", id, spec, spec + n_jobs - 1));
-    json_object_del(context, "env");
-    int64_t rest = context ? texts_put(store, TAKE(context)) : 0;
-    sql_write(store,
-              sql_query(store, "UPDATE specs SET context = ? WHERE id = ?", "ii", rest, spec));
+                               "nii", id, spec, spec + n_jobs - 1));
+    int64_t context_id = context ? texts_put(store, context) : -1;
+    int64_t extras_id = extras ? texts_put(store, extras) : -1;
+    sql_write(store, sql_query(store, "UPDATE specs SET context = ?, extras = ? WHERE id = ?",
+                               "nni", context_id, extras_id, spec));
 }
 
 void environments_migrate(struct store *store)
 {
     AUTO(ids_free) struct ids specs = { 0 };
-    sql_collect(store, sql_query(store, "SELECT id FROM specs WHERE context IS NOT NULL", ""),
+    sql_collect(store, sql_query(store, "SELECT id FROM specs WHERE context OR extras", ""),
                 &specs);
     if (!specs.count)
         return;
-    sql_script(store, "CREATE TABLE " VACUUM_DUE " AS SELECT DISTINCT context FROM specs");
+    sql_script(store, "CREATE TABLE " VACUUM_DUE
+                      " AS SELECT context FROM specs UNION SELECT extras FROM specs");
     for (size_t i = 0; i < specs.count && !store->failed; i++)
         migrate_spec(store, specs.items[i]);
-    sql_script(store, "DELETE FROM texts WHERE id IN (SELECT context FROM " VACUUM_DUE ")");
+    sql_script(store, "DELETE FROM texts WHERE id IN (SELECT context FROM " VACUUM_DUE
+                      " EXCEPT SELECT extras FROM specs)");
 }

@@ -49,9 +49,10 @@ static void make_uuid(const unsigned char *seed, int64_t place, char *ret)
              (halves[1] >> 48 & 0x3FFF) | 0x8000, (halves[1] + (uint64_t)place) & 0xFFFFFFFFFFFF);
 }
 
-static void load_extras(struct store *store, int64_t text, struct spec *ret)
+static void load_extras(struct store *store, int64_t text, int64_t environment, struct spec *ret)
 {
     AUTO_JSON json_t *json = texts_get(store, text);
+    environments_give_to_services(store, environment, json);
     struct error err;
     if (spec_extras_from_json(json, ret, &err) < 0)
         sql_damaged(store, err.text);
@@ -127,7 +128,7 @@ static void load_spec(struct store *store, int64_t id, enum job_detail detail,
     struct task task = job_record_task(job);
     spec_bind_task(spec, &task);
     if (sql_figure(row, EXTRAS) >= 0)
-        load_extras(store, sql_figure(row, EXTRAS), spec);
+        load_extras(store, sql_figure(row, EXTRAS), job->environment, spec);
     load_tags(store, id, &spec->tags);
     if (detail >= JOB_FOR_LAUNCH && sql_figure(row, IDENTITY) >= 0)
         job->submitter.identity = load_identity(store, sql_figure(row, IDENTITY));

@@ -65,10 +65,13 @@ char *texts_get_raw(struct store *store, int64_t id);
 
 /* environments.c */
 
-/* Stores a JSON array of variables for so many jobs, and returns its number. */
-int64_t environments_put(struct store *store, const json_t *variables, int64_t n_jobs);
-/* The text of that array. The caller frees it. */
+/* Moves the variables out of a spec's context and extras, either of which may be NULL, and stores
+ * them for so many jobs. Returns the environment's number, or -1 if there is nothing to store. */
+int64_t environments_take(struct store *store, json_t *context, json_t *extras, int64_t n_jobs);
+/* The text of the context's array of variables. The caller frees it. */
 char *environments_get(struct store *store, int64_t id);
+/* Puts the services' values back, unless `id` is 0. */
+void environments_give_to_services(struct store *store, int64_t id, json_t *extras);
 /* Takes the job's away, and erases what no other job has. */
 void environments_release(struct store *store, int64_t job);
 /* The same for the first of so many jobs that were counted together, and are all being deleted. */

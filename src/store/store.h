@@ -149,7 +149,7 @@ struct job_record {
     int64_t id;
     char uuid[JOB_UUID_SIZE];
     int64_t likeness;    /* see store_likeness() */
-    int64_t environment; /* 0 if it has been erased, or the job is attached */
+    int64_t environment; /* 0 if it has been erased, or an attached job has none */
     enum job_state state;
     int attempt, excused;
     struct reason reason;

@@ -23,15 +23,10 @@ struct stored_spec store_add_spec(struct store *store, const struct spec *spec,
     int64_t id = store->next_id;
     store->next_id += tasks_count(&spec->tasks);
     int64_t command = texts_put(store, json_from_strv(&spec->command));
-    int64_t context = -1, environment = -1;
-    if (!spec->attached) {
-        json_t *json = context_to_json(&spec->context);
-        environment =
-            environments_put(store, json_object_get(json, "env"), tasks_count(&spec->tasks));
-        json_object_del(json, "env");
-        context = texts_put(store, json);
-    }
+    json_t *inherited = spec->attached ? NULL : context_to_json(&spec->context);
     AUTO_JSON json_t *extras = spec_extras_to_json(spec);
+    int64_t environment = environments_take(store, inherited, extras, tasks_count(&spec->tasks));
+    int64_t context = inherited ? texts_put(store, inherited) : -1;
     int64_t extras_id = json_object_size(extras) ? texts_put(store, TAKE(extras)) : -1;
     int64_t identity = texts_put(store, identity_to_json(submitter->identity));
     struct habit_keys habits = habit_keys_of(spec, submitter->uid);

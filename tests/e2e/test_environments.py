@@ -1,7 +1,10 @@
 """Environments hold secrets, so they are stored sparingly and erased for real."""
+import json
 import random
 import sqlite3
 from contextlib import closing
+
+import pytest
 
 from harness import ROOT, Wire, eventually, preloading, until
 
@@ -64,6 +67,23 @@ def test_no_copy_is_left_anywhere_in_the_file(t):
     assert all(b"s3cret-%d-" % i in data for i in set(range(len(secrets))) - set(gone))
 
 
+@pytest.mark.parametrize("verb", ["submit", "run"])
+def test_a_services_values_go_with_it(t, verb):
+    def job_with(value):
+        return ["--image", "a", "--service", "plain", "--service", f"db,env=PASS={value}", "true"]
+
+    expire_after(t, "1ms")
+    t("drain")
+    held = t.submit("--hold", *job_with("s3cret-held"))
+    client = t.spawn(verb, *job_with("s3cret-gone"))
+    eventually(lambda: len(t.jobs()) == 2)
+    assert b"s3cret-gone" in stored(t)
+    t("cancel", held + 1)
+    client.wait()
+    eventually(lambda: b"s3cret-gone" not in stored(t))
+    assert b"s3cret-held" in stored(t)
+
+
 def test_a_notice_still_has_it(t):
     expire_after(t, "1ms")
     t.sweep("--array", "1-6", "--notify", f"{until('gate')}; echo $TOKEN >> told", "true",
@@ -106,8 +126,12 @@ def test_what_an_earlier_release_stored_is_erased_too(bare):
     with closing(sqlite3.connect(bare.home / "tessel.db")) as db, db:
         db.execute("PRAGMA secure_delete = OFF")
         db.execute("UPDATE texts SET body = replace(body, 'COLOUR=', 'S3CRET=')")
+        services = {"image": "a", "services": [{"image": "b", "env": ["PASS=S3CRET=x"]}]}
+        text = db.execute("INSERT INTO texts (hash, body) VALUES (0, ?)", [json.dumps(services)])
+        db.execute("UPDATE specs SET extras = ?", [text.lastrowid])
         db.execute("UPDATE jobs SET state = 'cancelled', ended_at = 1 WHERE ended_at IS NULL")
         db.execute("UPDATE jobs SET ended_at = 1")
     assert b"S3CRET=" in stored(bare)
     bare("daemon", "start")
     eventually(lambda: b"S3CRET=" not in stored(bare))
+    assert bare.job(1)["services"][0]["image"] == "b"
