@@ -43,6 +43,7 @@ struct listed_job {
     bool needs_removal; /* it has ended, and stays listed until it is cancelled */
     char *uid;          /* of its Kubernetes Job */
     char *pod;          /* the uid of its pod */
+    char *gated;        /* that pod's name, if it waits for release() */
 };
 
 struct listing {
@@ -105,9 +106,11 @@ struct driver {
     int (*poll_history)(const struct session *session, const struct strv *names,
                         struct listing *out, struct error *err);
     /* Optional, for jobs that cannot write to the spool and so run without script.h: appends a
-     * job's output after *cursor, and moves that on. */
-    int (*fetch_log)(const struct session *session, const char *name, char **cursor,
+     * job's output after *cursor, with a note where some may be lost, and moves that on. */
+    int (*fetch_log)(const struct session *session, const struct listed_job *job, char **cursor,
                      struct strbuf *out, struct error *err);
+    /* Optional: appends the command that lets `gated` pods start; their names will follow. */
+    void (*release)(const struct session *session, struct strv *out);
     /* Optional: adds to `settings` the user's present defaults, which the job then keeps. */
     int (*pin_settings)(const struct session *session, json_t *settings, struct error *err);
     /* Optional, for a job that cannot start until a second command has sent its environment.

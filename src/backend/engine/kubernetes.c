@@ -1,7 +1,9 @@
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
 #include "backend/engine/kubernetes.h"
+#include "base/clock.h"
 #include "base/json/json.h"
 #include "base/text/units.h"
 
@@ -108,12 +110,16 @@ static const json_t *condition(const json_t *object, const char *type, const cha
     return json_member_is(found, "status", status) ? found : NULL;
 }
 
-static int64_t time_in(const json_t *state, const char *key)
+/* To the second; 0 unless the text starts with a time. */
+static int64_t parse_stamp(const char *text)
 {
     struct tm parts = { 0 };
-    return strptime(json_get_string(state, key) ?: "", "%FT%TZ", &parts)
-               ? timegm(&parts) * SECOND_MS
-               : 0;
+    return strptime(text, "%FT%T", &parts) ? timegm(&parts) * SECOND_MS : 0;
+}
+
+static int64_t time_in(const json_t *state, const char *key)
+{
+    return parse_stamp(json_get_string(state, key) ?: "");
 }
 
 /* NULL unless it gives a reason. */
@@ -160,6 +166,10 @@ static void read_pod(const json_t *pod, struct listed_job *ret)
     } else if (running || (!state && json_member_is(status, "phase", "Running"))) {
         ret->state = LISTED_RUNNING;
         ret->started_at = time_in(running, "startedAt") ?: 1;
+    } else if (find_in(below(pod, "spec", "schedulingGates"), "name", GATE)) {
+        ret->gated = json_get_text(json_object_get(pod, "metadata"), "name");
+        ret->text =
+            xstrdup("its pod is yet to be released, which takes the right to `patch` `pods`");
     } else {
         const char *node = json_string_value(below(pod, "spec", "nodeName"));
         ret->text = reason_in(json_object_get(state, "waiting"))
@@ -239,31 +249,82 @@ static void cancel(const struct session *session, struct strv *out)
         out);
 }
 
-/* The API has no offsets, and takes a time only to the second, so the cursor is the last line's
- * timestamp. */
-static int fetch_log(const struct session *session, const char *name, char **cursor,
-                     struct strbuf *out, struct error *err)
+static void release(const struct session *session, struct strv *out)
 {
-    AUTO_FREE char *job = xasprintf("job/%s", name);
+    static const char patch[] =
+        "{\"spec\":{\"schedulingGates\":[{\"name\":\"" GATE "\",\"$patch\":\"delete\"}]}}";
+    add_kubectl(session->engine, WORDS_OF("patch", "pod", "--patch", patch), out);
+}
+
+/* The API has no offsets, and takes a time only to the second. So a log's cursor is the timestamp
+ * of its last line, with the bytes taken of that if it was unfinished. While there is no such line,
+ * it is "@" and the time of the last look.
+ *
+ * A node serves only what was written since it last rotated the log. That has happened if the
+ * cursor's line is not served again. With no such line it cannot be told, and is taken to be
+ * possible after so long without a look. */
+#define UNWATCHED_MAX_MS MINUTE_MS
+
+/* Appends the lines after the cursor's, without their timestamps, and moves the cursor on. Returns
+ * whether its line was there. */
+static bool take_lines(const struct strbuf *served, char **cursor, struct strbuf *out)
+{
     AUTO_FREE char *before = xstrdup(*cursor ?: "");
-    AUTO_FREE char *since = *cursor ? xasprintf("--since-time=%s", *cursor) : NULL;
-    AUTO_RESPONSE struct response response = { 0 };
-    if (!kubectl(session,
-                 WORDS_OF("logs", job, "--container", MAIN_CONTAINER, "--timestamps",
-                          "--pod-running-timeout=2s", since),
-                 &response))
-        return error_set(err, EIO, "%s", response.trouble);
-    const char *end = strbuf_text(&response.output) + response.output.length;
-    for (const char *line = strbuf_text(&response.output), *next; line < end; line = next) {
+    char *taken = before, *last = strsep(&taken, " ");
+    bool found = false;
+    const char *end = strbuf_text(served) + served->length;
+    for (const char *line = strbuf_text(served), *next; line < end; line = next) {
         const char *newline = memchr(line, '\n', (size_t)(end - line));
         next = newline ? newline + 1 : end;
         const char *space = memchr(line, ' ', (size_t)(next - line));
         AUTO_FREE char *stamp = space ? xstrndup(line, (size_t)(space - line)) : NULL;
-        if (!stamp || strcmp(stamp, before) <= 0)
+        if (!stamp || !parse_stamp(stamp))
             continue;
-        strbuf_add(out, space + 1, (size_t)(next - space - 1));
+        size_t length = (size_t)(next - space - 1), known = 0;
+        if (strcmp(stamp, last) == 0) {
+            strbuf_free(out);
+            found = true;
+            known = taken ? MIN(strtoul(taken, NULL, 10), length) : length;
+        }
+        strbuf_add(out, space + 1 + known, length - known);
         free(*cursor);
-        *cursor = TAKE(stamp);
+        *cursor = newline ? TAKE(stamp) : xasprintf("%s %zu", stamp, length);
+    }
+    return found;
+}
+
+static int fetch_log(const struct session *session, const struct listed_job *job, char **cursor,
+                     struct strbuf *out, struct error *err)
+{
+    AUTO_FREE char *name = xasprintf("job/%s", job->name);
+    AUTO_FREE char *since =
+        *cursor && **cursor != '@'
+            ? xasprintf("--since-time=%.*s", (int)strcspn(*cursor, " "), *cursor)
+            : NULL;
+    int64_t now = clock_wall_ms(),
+            looked_at = *cursor ? strtoll(*cursor + 1, NULL, 10) : job->started_at;
+    AUTO_RESPONSE struct response response = { 0 };
+    AUTO_STRBUF struct strbuf lines = { 0 };
+    if (!kubectl(session,
+                 WORDS_OF("logs", name, "--container", MAIN_CONTAINER, "--timestamps",
+                          "--pod-running-timeout=2s", since),
+                 &response))
+        return error_set(err, EIO, "%s", response.trouble);
+    const char *served = strbuf_text(&response.output);
+    bool found = take_lines(&response.output, cursor, &lines);
+    if (*served && !found && !lines.length) /* a node's error can come in place of the log */
+        return error_set(err, EIO, "%.300s", served);
+    int64_t served_from = parse_stamp(served) ?: job->ended_at ?: now;
+    if (since ? !found : served_from - looked_at > UNWATCHED_MAX_MS)
+        strbuf_printf(out,
+                      "[tessel: output may be missing here: the node %s, and Kubernetes "
+                      "serves only the part since]\n",
+                      since ? "has rotated the log"
+                            : "may have rotated the log before it was fetched");
+    strbuf_add(out, strbuf_text(&lines), lines.length);
+    if (!*served) {
+        free(*cursor);
+        *cursor = xasprintf("@%" PRId64, now);
     }
     return 0;
 }
@@ -316,6 +377,7 @@ const struct driver kubernetes_driver = {
     .poll = poll_jobs,
     .cancel = cancel,
     .fetch_log = fetch_log,
+    .release = release,
     .pin_settings = pin_settings,
     .send_secrets = send_secrets,
 };

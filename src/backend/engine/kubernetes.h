@@ -6,6 +6,9 @@
 #define MAIN_CONTAINER "job"
 #define INSTALLATION_LABEL "tessel/installation"
 #define OWNER_LABEL "tessel/owner"
+/* A Job that is suspended and resumed makes a second pod. So each pod is born with this scheduling
+ * gate, and tessel lifts it for only the first. */
+#define GATE "tessel/first-pod"
 
 /* kubernetes_manifest.c: sets the `manifest`, a Job, and the `secrets` that it refers to. */
 int manifest_write(const struct engine_job *job, struct submission *ret, struct error *err);

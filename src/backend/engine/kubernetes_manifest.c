@@ -199,6 +199,7 @@ static json_t *main_json(const struct engine_job *job, const char *image, json_t
     json_object_set_new(container, "command", words_json(&spec->command));
     if (spec->needs.scratch) {
         set_variable(container, "TMPDIR", SCRATCH_PATH);
+        set_variable(container, "TESSEL_JOB_SCRATCH", SCRATCH_PATH);
         json_object_set_new(container, "volumeMounts",
                             json_pack("[{ss ss}]", "name", "scratch", "mountPath", SCRATCH_PATH));
     }
@@ -269,10 +270,11 @@ int manifest_write(const struct engine_job *job, struct submission *ret, struct 
     if (affinity_list_terms(job, terms, err) < 0)
         return error_result(err);
     ret->secrets = json_array();
-    json_t *pod = json_pack("{ss sb sI s[o]}", "restartPolicy", "Never",
-                            "automountServiceAccountToken", false, "terminationGracePeriodSeconds",
-                            (json_int_t)howmany(launch->kill_after_ms, SECOND_MS), "containers",
-                            main_json(job, image, ret->secrets));
+    json_t *pod =
+        json_pack("{ss s[{ss}] sb sI s[o]}", "restartPolicy", "Never", "schedulingGates", "name",
+                  GATE, "automountServiceAccountToken", false, "terminationGracePeriodSeconds",
+                  (json_int_t)howmany(launch->kill_after_ms, SECOND_MS), "containers",
+                  main_json(job, image, ret->secrets));
     if (engine_time_ms(job)) /* the Job's own would count the wait too */
         json_object_set_new(pod, "activeDeadlineSeconds",
                             json_integer(howmany(engine_time_ms(job), SECOND_MS)));

@@ -167,19 +167,20 @@ static void poll_engine(struct round *round, const json_t *attempts)
     round->log_rotation = (size_t)clock_wall_ms();
 }
 
-/* A failure is only reported: every round cancels again until a poll shows that the job has
- * gone. */
-static void send_cancels(struct round *round)
+/* Runs a command of the driver's on all the ids. A failure is only reported: every round does it
+ * again until a poll shows the effect. */
+static void act_on(const struct round *round,
+                   void (*add_command)(const struct session *, struct strv *),
+                   const struct strv *ids, struct error *failure)
 {
-    for (size_t first = 0; first < round->to_cancel.count; first += IDS_IN_A_COMMAND) {
+    for (size_t first = 0; first < ids->count; first += IDS_IN_A_COMMAND) {
         AUTO_STRV struct strv argv = { 0 };
         AUTO_RESPONSE struct response response = { 0 };
-        round->driver->cancel(&round->session, &argv);
-        for (size_t i = first; i < MIN(first + IDS_IN_A_COMMAND, round->to_cancel.count); i++)
-            strv_add(&argv, round->to_cancel.items[i]);
+        add_command(&round->session, &argv);
+        for (size_t i = first; i < MIN(first + IDS_IN_A_COMMAND, ids->count); i++)
+            strv_add(&argv, ids->items[i]);
         if (!command_run(&round->session, &argv, NULL, &response))
-            error_format(&round->failed_cancel, EIO, "%s failed: %s", argv.items[0],
-                         response.trouble);
+            error_format(failure, EIO, "%s failed: %s", argv.items[0], response.trouble);
     }
 }
 
@@ -291,7 +292,8 @@ static void work(struct round *round, const json_t *request, json_t *updates)
     if (json_get_bool(request, "poll"))
         poll_engine(round, attempts);
     visit_attempts(round, attempts, false, updates);
-    send_cancels(round);
+    act_on(round, round->driver->cancel, &round->to_cancel, &round->failed_cancel);
+    act_on(round, round->driver->release, &round->to_release, &round->trouble);
     round->submit_until = round->lacks_secrets ? 0 : clock_steady_ms() + SUBMIT_FOR_MS;
     visit_attempts(round, attempts, true, updates);
 }
@@ -351,6 +353,7 @@ json_t *round_run(const json_t *request)
     drop_fd(&round.spool);
     listing_free(&round.listing);
     strv_free(&round.to_cancel);
+    strv_free(&round.to_release);
     strv_free(&round.session.env);
     return json_pack("{so sb so so}", "news", updates, "polled", round.polled, "failed_cancel",
                      json_from_text(round.failed_cancel.code ? round.failed_cancel.text : NULL),

@@ -93,23 +93,40 @@ static bool may_fetch_log(struct round *round)
     return round->log_rotation++ % MAX(round->n_running, 1) < LOG_FETCHES_MAX;
 }
 
+static void note_log_is_gone(const struct attempt_view *view, const char *why)
+{
+    AUTO_STRBUF struct strbuf note = { 0 };
+    strbuf_printf(&note, "[tessel: any output after this is lost: %s]\n", why);
+    if (view->round->driver->fetch_log && has_started(view))
+        spool_write(view->folder, REMOTE_LOG_FILE, &note, O_APPEND, 0600);
+}
+
 /* Returns whether the log is whole, as far as it can be. */
 static bool fetch_log(const struct attempt_view *view, bool is_last)
 {
     struct round *round = view->round;
     if (!round->driver->fetch_log || !has_started(view) || (!is_last && !may_fetch_log(round)))
         return true;
-    AUTO_FREE char *cursor = spool_get(view->folder, "cursor");
+    if (!view->listed || !view->listed->pod) {
+        if (is_last)
+            note_log_is_gone(view, "its pod was deleted");
+        return true;
+    }
+    AUTO_FREE char *before = spool_get(view->folder, "cursor");
+    AUTO_FREE char *cursor = xstrdup(before);
     AUTO_STRBUF struct strbuf text = { 0 };
     struct error err;
     identity_return();
-    bool fetched = round->driver->fetch_log(&round->session, view->name, &cursor, &text, &err) == 0;
+    bool fetched =
+        round->driver->fetch_log(&round->session, view->listed, &cursor, &text, &err) == 0;
     round_act_as_folder_owner(round);
     if (!fetched && (!is_last || !has_settled(view)))
         return false;
     if (!fetched)
-        strbuf_printf(&text, "[tessel: the rest of the log could not be fetched: %s]\n", err.text);
-    if (text.length && spool_write(view->folder, REMOTE_LOG_FILE, &text, O_APPEND, 0600) && cursor)
+        note_log_is_gone(view, err.text);
+    if (text.length && !spool_write(view->folder, REMOTE_LOG_FILE, &text, O_APPEND, 0600))
+        return view->folder < 0;
+    if (cursor && strcmp(cursor, before ?: "") != 0)
         spool_set(view->folder, "cursor", cursor);
     return true;
 }
@@ -202,7 +219,7 @@ static void conclude(const struct attempt_view *view)
     if (cause)
         set_cause(view, cause, &outcome);
     if ((cause || view->spool.ended || explain_missing_status(view, &outcome)) &&
-        (!listed || fetch_log(view, true)))
+        fetch_log(view, true))
         update_set_outcome(view->update, &outcome);
 }
 
@@ -215,6 +232,9 @@ static bool was_requeued(const struct attempt_view *view)
         return false;
     if (view->spool.again || !listed)
         return view->spool.again;
+    AUTO_FREE char *first = listed->gated ? spool_get(view->folder, "first") : NULL;
+    if (first) /* that may have run between two polls */
+        return strcmp(listed->pod, first) != 0;
     if (*view->spool.pod)
         return listed->pod ? strcmp(listed->pod, view->spool.pod) != 0
                            : listed->state != LISTED_ENDED;
@@ -235,6 +255,7 @@ static void end_requeued(const struct attempt_view *view)
         reason_set(&outcome.reason, REASON_LOST,
                    "was restarted on %s, which ended its run; an attempt runs only once",
                    view->engine);
+    note_log_is_gone(view, "its pod was deleted");
     cancel_copies(view, NULL);
     update_set_outcome(view->update, &outcome);
 }
@@ -293,6 +314,14 @@ static bool may_lack_secrets(const struct attempt_view *view)
            !*view->spool.id && !json_object_get(view->attempt, "id");
 }
 
+static void release_pod(const struct attempt_view *view)
+{
+    if (spool_set(view->folder, "first", view->listed->pod))
+        strv_add(&view->round->to_release, view->listed->gated);
+    else
+        round_spool_error(view->round, &view->round->trouble);
+}
+
 static void examine(const struct attempt_view *view)
 {
     const struct listed_job *listed = view->listed;
@@ -309,6 +338,8 @@ static void examine(const struct attempt_view *view)
         end_requeued(view);
         return;
     }
+    if (!stopping && listed && listed->gated)
+        release_pod(view);
     if (stopping && listed && listed->state != LISTED_ENDED)
         fetch_log(view, false); /* the log is deleted with the pod */
     if (stopping || *view->spool.claimant)
@@ -345,8 +376,9 @@ void round_follow(struct round *round, const json_t *attempt, json_t *update)
     find_copies(&view);
     /* Skip the spool for a job that only waits: there may be thousands, and it may be slow. */
     bool only_waits = view.first && view.end - view.first == 1 &&
-                      view.first->state <= LISTED_HELD && !over && json_object_get(attempt, "id") &&
-                      !json_get_bool(attempt, "stopping") && !json_get_bool(attempt, "started");
+                      view.first->state <= LISTED_HELD && !view.first->gated && !over &&
+                      json_object_get(attempt, "id") && !json_get_bool(attempt, "stopping") &&
+                      !json_get_bool(attempt, "started");
     round_act_as_folder_owner(round);
     if (!only_waits) {
         view.folder = round_open_folder(round, view.name);

@@ -6,6 +6,7 @@
  *   id      what the engine answered
  *   uid     of its Kubernetes Job, which from then on is never created again. Until there is an
  *           `id` too, the Job may lack its Secrets
+ *   first   the uid of the one pod that may start
  *   pod     the uid of the pod that has started
  *   cursor  how far its log has been fetched
  */

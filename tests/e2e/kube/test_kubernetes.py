@@ -1,6 +1,7 @@
 """A real control plane with no kubelet, whose part the tests play."""
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -27,6 +28,50 @@ def test_a_job_runs_with_its_log_and_is_removed(kube):
     eventually(lambda: not pods_of(kube, job))
 
 
+def serve(kube, *lines):
+    """What the node has of the log, as pairs of a second and a text."""
+    draft = kube.t.dir / "draft"
+    draft.write_text("".join(f"2026-01-01T00:{at // 60:02}:{at % 60:02}.000000000Z {text}"
+                             for at, text in lines))
+    draft.rename(kube.t.dir / "pod.log")
+
+
+def await_log(kube, job, pattern):
+    eventually(lambda: re.fullmatch(pattern, kube.t("logs", job).stdout))
+
+
+GAP = r"\[tessel: output may be missing here: .*\]\n"
+
+
+def test_a_log_is_whole_or_says_where_it_is_not(kube):
+    job = kube.submit("-c", 0.1, "true")
+    pod = bound_pod(kube, job)
+    serve(kube, (2, "one\n"), (3, "unfin"))
+    report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
+    await_log(kube, job, "one\nunfin")
+    serve(kube, (2, "one\n"), (3, "unfinished\n"), (1, "out of order\n"))
+    await_log(kube, job, log := "one\nunfinished\nout of order\n")
+    serve(kube, (9, "rotated\n"))
+    await_log(kube, job, log := f"{log}{GAP}rotated\n")
+    serve(kube)
+    await_log(kube, job, log := log + GAP)
+    serve(kube, (11, "last\n"))
+    await_log(kube, job, log := log + "last\n")
+    kube.ask("kubectl", "delete", "job", kube.id_of(job))
+    kube.ask("kubectl", "delete", "pod", pod["metadata"]["name"], "--force", "--grace-period=0",
+             "--ignore-not-found")
+    kube.t.outcome(job)
+    await_log(kube, job, log + r"\[tessel: any output after this is lost: .*\]\n")
+
+
+def test_a_log_that_is_first_fetched_late_says_so(kube):
+    job = kube.submit("-c", 0.1, "true")
+    serve(kube, (600, "late\n"))
+    end(kube, bound_pod(kube, job))
+    kube.t("wait", job)
+    await_log(kube, job, GAP + "late\n")
+
+
 def test_every_running_job_has_its_log_fetched(kube):
     (kube.t.dir / "pod.log").write_text("2026-01-01T00:00:00.100000000Z one\n")
     jobs = [kube.submit("-c", 0.01, "true") for _ in range(21)]
@@ -41,12 +86,13 @@ def test_every_running_job_has_its_log_fetched(kube):
     kube.t("wait", *jobs)
 
 
-@pytest.mark.parametrize("resumed", [False, True])
-def test_a_job_that_is_suspended_does_not_run_again(kube, resumed):
+@pytest.mark.parametrize("resumed, seen", [(False, True), (True, True), (True, False)])
+def test_a_job_that_is_suspended_does_not_run_again(kube, resumed, seen):
     job = kube.submit("-c", 0.1, "true")
     pod, name = bound_pod(kube, job), kube.id_of(job)
-    report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
-    kube.t.await_job(job, "running")
+    if seen:
+        report(kube, pod, "Running", {"running": {"startedAt": STARTED}})
+        kube.t.await_job(job, "running")
     kube.t.kill_daemon()
 
     def pods():
@@ -57,7 +103,9 @@ def test_a_job_that_is_suspended_does_not_run_again(kube, resumed):
     kube.ask("kubectl", "delete", "pod", pod["metadata"]["name"], "--force", "--grace-period=0")
     if resumed:
         kube.ask("kubectl", "patch", "job", name, "-p", '{"spec": {"suspend": false}}')
-        eventually(lambda: json.loads(pods())["items"])
+        [second] = eventually(lambda: [it for it in json.loads(pods())["items"]
+                                       if it["metadata"]["uid"] != pod["metadata"]["uid"]])
+        assert second["status"]["conditions"][0]["reason"] == "SchedulingGated"
     reason = kube.t.outcome(job)["reason"]
     assert reason["code"] == "lost" and ("restarted" if resumed else "suspended") in reason["text"]
     eventually(lambda: not kube.ask("kubectl", "get", "job", name, "--ignore-not-found")
@@ -104,6 +152,8 @@ def test_services_and_exclusive_cores(kube):
     assert pod["status"]["qosClass"] == "Guaranteed"
     assert [it["image"] for it in pod["spec"]["initContainers"]] == ["redis"]
     assert pod["spec"]["hostAliases"][0]["hostnames"] == ["redis"]
+    [container] = pod["spec"]["containers"]
+    assert {"name": "TESSEL_JOB_SCRATCH", "value": "/scratch"} in container["env"]
     end(kube, pod)
     kube.t("wait", job)
 

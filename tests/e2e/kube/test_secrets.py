@@ -113,7 +113,7 @@ def test_a_full_quota_of_secrets_is_waited_out(kube, space):
     kube.t("wait", *jobs)
 
 
-def test_the_right_to_create_secrets_is_named_and_is_enough(kube, space):
+def test_missing_rights_are_named_and_are_enough(kube, space):
     def grant(name, verbs, resources):
         kube.ask("kubectl", "create", "role", name, f"--verb={verbs}", f"--resource={resources}")
         kube.ask("kubectl", "create", "rolebinding", name, f"--role={name}", "--user=ann")
@@ -134,6 +134,8 @@ def test_the_right_to_create_secrets_is_named_and_is_enough(kube, space):
 
     grant("secrets", "create", "secrets")
     job = kube.submit("-c", 0.1, "true", env=as_ann)
+    kube.await_why(job, "the right to `patch` `pods`")
+    grant("release", "patch", "pods")
     pod = bound_pod(kube, job)
     assert token_of(kube, pod) == b"hunter2"
     end(kube, pod)

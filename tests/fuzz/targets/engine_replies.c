@@ -52,7 +52,8 @@ static void try_questions(const struct driver *driver)
     for (size_t i = 0; i < listing.count; i++)
         assert(strncmp(listing.items[i].name, "t1-", 3) == 0 && *listing.items[i].id);
     if (driver->fetch_log)
-        driver->fetch_log(&session, "t1-7-abcdefgh", &cursor, &log, &err);
+        driver->fetch_log(&session, &(struct listed_job){ .name = "t1-7-abcdefgh" }, &cursor, &log,
+                          &err);
     if (driver->pin_settings)
         driver->pin_settings(&session, settings, &err);
 }
