@@ -401,3 +401,14 @@ def test_a_bad_count_of_attempts_is_named(ci):
     ci.gitlab.add_project(files={"a": ""})
     assert "GET_SOURCES_ATTEMPTS is ignored" in ci.succeed(
         "true", variables={"GET_SOURCES_ATTEMPTS": "30"}).text
+
+
+def test_an_archive_that_would_be_incomplete_fails_the_job(ci):
+    ci.start()
+    script = "mkdir -p out/closed; touch out/a; chmod 0 out/closed"
+    job = ci.finish(script, artifacts=[archive("out")])
+    assert job.state == "failed" and "out/closed cannot be read" in job.text
+    job = ci.succeed(script, artifacts=[archive("out", exclude=["out/closed"])])
+    assert "out/a" in job.archive().namelist()
+    job = ci.finish("touch a", artifacts=[archive("a", "{a,b}" * 20)])
+    assert job.state == "failed" and not job.artifacts

@@ -21,6 +21,7 @@ struct search {
     size_t n_patterns;
     struct globs excluded;
     struct strv *out;
+    struct error *lost; /* has a code once a wanted folder could not be searched */
 };
 
 /* Returns 1, or 0 for a pattern that can name no file of the project. */
@@ -31,12 +32,14 @@ static int compile(struct job *job, const char *text, struct globs *out, struct 
         strncmp(text, job->directory, length) == 0 && (!text[length] || text[length] == '/');
     AUTO_FREE char *relative = xasprintf("./%s/x", absolute ? text + length : text);
     bool inside = *text && (absolute || *text != '/') && path_stays_inside(relative);
-    if (inside && globs_add(out, absolute ? text + length : text, err) == 0)
-        return 1;
+    if (inside)
+        return globs_add(out, absolute ? text + length : text, err) < 0
+                   ? error_set(err, EINVAL, "%.200s: %s", text, err->text)
+                   : 1;
     if (*text)
-        trace_say(&job->trace, TONE_WARNING, "%.200s is left out: %s", text,
-                  inside ? err->text : "it is outside the project's folder");
-    return inside ? error_result(err) : 0;
+        trace_say(&job->trace, TONE_WARNING,
+                  "%.200s is left out: it is outside the project's folder", text);
+    return 0;
 }
 
 static enum glob_fit fit_patterns(const struct search *search, const char *path, bool taken)
@@ -75,7 +78,10 @@ static void walk(const struct search *search, int folder, const char *prefix, bo
             continue;
         AUTO_CLOSE int below = depth < TREE_DEPTH_MAX ? tree_open(folder, names.items[i]) : -1;
         AUTO_FREE char *deeper = xasprintf("%s/", path);
-        if (below < 0)
+        if (below < 0 && take && globs_fit(&search->excluded, path) != GLOB_YES)
+            error_format(search->lost, EIO,
+                         "%.200s cannot be read, or is too deep; put it in `exclude`", path);
+        else if (below < 0)
             trace_say(&search->job->trace, TONE_WARNING,
                       "%.200s is left out: it cannot be read, or is too deep", deeper);
         else
@@ -95,16 +101,18 @@ static void search_free(struct search *search)
 
 int select_files(struct job *job, const json_t *entry, struct strv *out, struct error *err)
 {
-    AUTO(search_free) struct search search = { job, .out = out };
+    AUTO(search_free) struct search search = { job, .out = out, .lost = err };
     size_t i;
     const json_t *item;
     json_array_foreach(json_object_get(entry, "paths"), i, item) {
         struct pattern pattern = { 0 };
         if (variables_expand_path(job->variables, json_string_value(item), &pattern.text, err) < 0)
             return error_result(err);
-        /* One that is left out has been spoken of. */
-        pattern.matched = compile(job, pattern.text, &pattern.globs, err) <= 0;
+        int compiled = compile(job, pattern.text, &pattern.globs, err);
+        pattern.matched = !compiled; /* one that is left out has been spoken of */
         APPEND(search.patterns, search.n_patterns) = pattern;
+        if (compiled < 0)
+            return compiled;
     }
     json_array_foreach(json_object_get(entry, "exclude"), i, item) {
         AUTO_FREE char *text = NULL;
@@ -113,12 +121,13 @@ int select_files(struct job *job, const json_t *entry, struct strv *out, struct 
             compile(job, text, &search.excluded, err) < 0)
             return error_prefix(err, "exclude");
     }
+    err->code = 0;
     walk(&search, AT_FDCWD, "", fit_patterns(&search, "", false) == GLOB_YES,
          json_get_bool(entry, "untracked"), 0);
     for (struct pattern *it = search.patterns; it != search.patterns + search.n_patterns; it++)
         if (!it->matched)
             trace_say(&job->trace, TONE_WARNING, "%.200s matches no file", it->text);
-    return 0;
+    return err->code ? error_result(err) : 0;
 }
 
 /* Returns the path within the project that a link leads to, or NULL if it leads anywhere else. */
