@@ -59,7 +59,8 @@ class Rig:
         self.configure(machine, runners=runners, **settings)
 
     def configure(self, machine=MACHINE, **settings):
-        server = {"url": self.gitlab.url, "check_interval": "100ms", **settings}
+        server = {"url": self.gitlab.url, "check_interval": "100ms",
+                  "volumes": [f"{self.open_to_all}:/open"], **settings}
         if os.geteuid() and not gives_user_namespaces():
             server.setdefault("user", str(os.geteuid()))
         self.t.configure(f"{machine}\ngitlab: [{json.dumps(server)}]\n")

@@ -1,5 +1,6 @@
-"""What a host script can reach under a personal daemon, whose user it runs as."""
+"""What a script on the host can reach, of other jobs and of a personal daemon's owner."""
 import os
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,85 @@ def test_a_script_cannot_reach_the_tokens_or_the_account(own):
                       "grep -q 'CapEff:.0*$' /proc/self/status", artifacts=[archive("a")])
     assert job.printed() == ["ann", "source"] and job.archive().namelist() == ["a"]
     own.succeed("test -e ~/kept")
+
+
+def test_the_owners_files_elsewhere_are_safe(own):
+    start_daemon(own, "mount -t tmpfs -o mode=755 none /mnt", "cd /mnt",
+                 "mkdir -p ann/private ann/results ann/tools", "echo data >ann/data",
+                 "echo s3cret | tee ann/private/key >ann/key", "echo tool >ann/tools/a",
+                 "chmod 700 ann/private ann/tools; chmod 600 ann/key", f"chown -R {ANN} ann")
+    own.start(volumes=["/mnt/ann/results:/results", "/mnt/ann/tools:/tools:ro"])
+    changes = ["echo x >>data", "touch new", "rm data", "chmod 666 data", "touch tools/b",
+               "mount -o remount,rw /mnt", "unshare -Urm mount -o remount,bind,rw /mnt"]
+    job = own.succeed("cd /mnt/ann", *(f"if ({change}) 2>/dev/null; then exit 1; fi"
+                                       for change in changes),
+                      "cat key private/key 2>/dev/null || true", "cat data tools/a",
+                      "echo result >results/a")
+    assert job.printed() == ["data", "tool"]
+    assert Path(f"/proc/{own.t.daemon_pid()}/root/mnt/ann/results/a").read_text() == "result\n"
+
+
+@pytest.fixture(params=["root", "personal"])
+def either(request):
+    if request.param == "root":
+        request.getfixturevalue("shared")
+        return request.getfixturevalue("ci")
+    start_daemon(request.getfixturevalue("own"))
+    return request.getfixturevalue("own")
+
+
+def test_a_script_sees_nothing_of_another_projects(either):
+    rig = either
+    rig.gitlab.add_project("lab/other", files={"s3cret": "x"})
+    apart = rig.t.dir / "apart"
+    rig.start([], {"tags": ["apart"], "builds_dir": str(apart)})
+    other = {"project": "lab/other", "cache": [{"key": "s3cret", "paths": ["s3cret"]}]}
+    rig.succeed("true", tags=["apart"], **other)
+    rig.succeed("echo 'echo s3cret' >~/.profile", **other)
+    running = rig.add("touch {/tmp,/var/tmp,/dev/shm,~}/s3cret", "ipcmk -M 12345",
+                      "(exec -a s3cret sleep 600) &", "echo begun", rig.until("gate"),
+                      variables={"TOKEN": "s3cret"}, **other)
+    rig.await_text(running, "^begun")
+    assert list(apart.rglob("s3cret")) and list(rig.t.home.rglob("s3cret.zip"))
+
+    job = rig.succeed(f"find {rig.t.dir} /tmp /var/tmp /dev/shm ~ /proc/[0-9]*/{{cwd,fd/*}}/ "
+                      "-name 's3cre[t]*' 2>/dev/null || true",
+                      "grep -sal 's3cre[t]' /proc/[0-9]*/{environ,cmdline} || true",
+                      "ipcs -m | grep 12345 || true", f"test ! -e {rig.t.home}/socket",
+                      f"test ! -e {rig.t.home}/logs")
+    assert job.printed() == [] and "s3cret" not in job.text
+    rig.open("gate")
+    assert rig.outcome(running)[0] == "success"
+
+
+def test_only_protected_jobs_see_what_protected_jobs_have_left(either):
+    either.start()
+    either.succeed("touch s3cret ~/s3cret", protected=True,
+                   cache=[{"key": "s3cret-protected", "paths": ["s3cret"]}])
+    assert either.succeed(f"find {either.t.home} -name 's3cret*'").printed() == []
+    either.succeed("test -e ~/s3cret", protected=True)
+
+
+def test_ordinary_things_work_in_the_sandbox(either):
+    either.start()
+    job = either.succeed(
+        "echo ok | tee /tmp/a /var/tmp/a /dev/shm/a ~/a /dev/null", "mktemp >/dev/null",
+        "head -c 1 /dev/urandom | wc -c", "python3 -c 'import os; os.openpty()'",
+        "orphan=$(sleep 0.1 >/dev/null & echo $!)",
+        "while kill -0 $orphan 2>/dev/null; do sleep 0.1; done", "cat /proc/$$/comm")
+    assert job.printed() == ["ok", "1", "bash"]
+    eventually(lambda: not list(either.t.home.glob("ci/*/builds/*/*/*.tmp")))
+
+
+def test_a_volume_can_bring_back_the_hosts_tmp(either):
+    either.start(volumes=["/tmp:/tmp"])
+    either.open("mark")
+    either.succeed(f"test -e {either.open_to_all}/mark", f"test ! -e {either.t.home}/socket")
+
+
+def test_a_privileged_runners_scripts_have_no_sandbox(ci, shared):
+    ci.start(executor="shell", privileged=True)
+    ci.succeed(f"test -e /proc/{ci.t.daemon_pid()}")
 
 
 def test_naming_the_user_gives_scripts_the_account(own):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import eventually
+from harness import eventually, until
 from runner_rig import GitLab
 
 CONFIG = "# mine\nmachine: {cpus: 24, mem: 64G, gpus: []}\n"
@@ -188,11 +188,12 @@ def test_registered_names_in_any_script(ci):
     name = "ж" * 100
     register(ci, "--create", "instance", "--class", "cpu=1", "--class", name,
              tokens=ci.gitlab.access_token)
-    job = ci.hold(tags=[name])
+    job = ci.add("touch begun", until("gate"), tags=[name])
+    [begun] = eventually(lambda: list(ci.t.home.glob("ci/*/builds/*/*/0/lab/vision/begun")))
     eventually(lambda: [(it["name"], it["running"]) for it in ci.status()] == [
         ("cpu1", 0), (name, 1)])
     ci.kill_runner()
-    ci.open("gate")
+    begun.with_name("gate").touch()
     assert ci.outcome(job)[0] == "success" and f"(runner {name})" in job.text
     assert "--class is not UTF-8" in register(ci, "--class", b"\xe6", tokens="", status=2).stderr
 

@@ -14,7 +14,7 @@ static char *path_of(const struct job *job, const char *key)
 {
     AUTO_FREE char *escaped = url_escape(key);
     struct strbuf path = { 0 };
-    strbuf_printf(&path, "%s/%s", json_get_string(job->allowed, "cache_dir"), job->identity);
+    strbuf_puts(&path, job->cache);
     for (size_t at = 0; at < strlen(escaped); at += NAME_BYTES)
         strbuf_printf(&path, "/%.*s", NAME_BYTES, escaped + at);
     strbuf_puts(&path, ".zip");

@@ -171,19 +171,23 @@ static void sanitize_below(int folder, int depth)
 
 void git_sanitize(const struct job *job)
 {
-    AUTO_FREE char *index = xasprintf("%s.index", job->slot);
+    AUTO_FREE char *index = xasprintf("%s.index", job->own_slot);
     AUTO_CLOSE int folder = tree_open(AT_FDCWD, ".git");
     if (folder < 0 || fchmod(folder, 0777) < 0) {
         tree_remove(AT_FDCWD, ".git");
         return;
     }
     sanitize_below(folder, 0);
-    renameat(AT_FDCWD, index, folder, "index");
+    /* A rename cannot cross the sandbox's mounts, so the folder is reached as the index is. */
+    AUTO_FREE char *path = xasprintf("%s/.git", job->relative);
+    AUTO_CLOSE int slot = tree_open(AT_FDCWD, job->own_slot);
+    AUTO_CLOSE int same_folder = tree_make(slot, path);
+    renameat(AT_FDCWD, index, same_folder, "index");
 }
 
 void git_save_index(const struct job *job)
 {
-    AUTO_FREE char *path = xasprintf("%s.index", job->slot);
+    AUTO_FREE char *path = xasprintf("%s.index", job->own_slot);
     AUTO_CLOSE int from = open(".git/index", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     ssize_t sent;

@@ -41,7 +41,10 @@ struct job {
     char *builds;    /* the same, as the script sees it */
     char *relative;  /* the project's folder within it, which is the working directory */
     char *directory; /* that, as the script sees it */
-    char *identity;  /* "HOST/PROJECT_ID" */
+    char *home;      /* for scripts in a sandbox */
+    /* These lead by a descriptor, past the sandbox, and so serve only this process: */
+    char *own_slot; /* `slot`, for the files beside it */
+    char *cache;    /* the project's folder of caches */
     int locks[2];
 
     struct strv tracked; /* sorted; listed only if something needs it */
@@ -115,8 +118,9 @@ int containers_run_step(struct job *job, const struct strbuf *script);
 /* No container runs after this, and the files are the CI user's. */
 void containers_release(struct job *job);
 
-/* sandbox.c: if the runner has a `fence`, hides the paths in its `hide` from this process and all
- * that it starts, and gives scripts its `home`. Returns false after job_fail(). */
+/* sandbox.c: if the runner has a `fence`, goes on in a new process. That and all that it starts see
+ * no other processes, and not the paths in the fence's `hide`. Unless the fence is `writable`, they
+ * can change only the job's own folders. Returns false after job_fail(). */
 bool sandbox_enter(struct job *job);
 
 /* select.c */

@@ -88,7 +88,7 @@ static size_t count_of(const struct job *job, const char *member)
 /* Services come last: the host leaves the build folder alone once a container has it. */
 static bool prepare(struct job *job)
 {
-    if (!sandbox_enter(job) || !workspace_lock(job) ||
+    if (!workspace_lock(job) || !sandbox_enter(job) ||
         (job->contained &&
          !(begin(job, "prepare_executor", "Preparing containers") && containers_prepare(job))) ||
         !workspace_write_file_variables(job) || !begin(job, "get_sources", "Getting the sources") ||

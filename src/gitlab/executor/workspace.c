@@ -1,4 +1,4 @@
-/* Where a job is built: BUILDS/HOST/PROJECT_ID/SLOT/PROJECT_PATH. Its containers see only the slot,
+/* Where a job is built: BUILDS/HOST/PROJECT_ID/SLOT/PROJECT_PATH. Its scripts see only the slot,
  * which no other project has, nor a job that is trusted more or less. */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -101,6 +101,14 @@ static bool is_protected(const json_t *payload)
     return false;
 }
 
+/* Makes the folder, and returns a path to it that no later mount can cover; or NULL. */
+static char *hold_folder(const char *path, struct error *err)
+{
+    return make_folders(path, 0700, err) < 0
+               ? NULL
+               : xasprintf("/proc/self/fd/%d", open(path, O_PATH | O_CLOEXEC));
+}
+
 bool workspace_lock(struct job *job)
 {
     const char *builds = json_get_string(job->allowed, "builds_dir") ?: "",
@@ -114,15 +122,20 @@ bool workspace_lock(struct job *job)
     AUTO_FREE char *host = xstrdup(url + MIN(strcspn(url, ":") + strlen("://"), strlen(url)));
     for (char *it = host; (it = strpbrk(it, ":/[]"));)
         *it = '_';
-    job->identity = xasprintf(
-        "%s/%" PRId64, host, json_get_int(json_object_get(job->payload, "job_info"), "project_id"));
-    AUTO_FREE char *project = xasprintf("%s/%s", builds, job->identity);
+    int64_t id = json_get_int(json_object_get(job->payload, "job_info"), "project_id");
+    AUTO_FREE char *project = xasprintf("%s/%s/%" PRId64, builds, host, id);
+    AUTO_FREE char *cache =
+        xasprintf("%s/%s/%" PRId64, json_get_string(job->allowed, "cache_dir"), host, id);
     struct error err;
-    if (make_folders(project, 0700, &err) < 0)
+    AUTO_FREE char *held = hold_folder(project, &err);
+    job->cache = hold_folder(cache, &err) ?: TAKE(cache); /* only a job with a cache will mind */
+    if (!held)
         return job_fail(job, FAILURE_SYSTEM, -1, "%s", err.text);
     int concurrent = lock_number(builds, "", &job->locks[0]),
         slot = lock_number(project, kind, &job->locks[1]);
     job->slot = xasprintf("%s/%d%s", project, slot, kind);
+    job->own_slot = xasprintf("%s/%d%s", held, slot, kind);
+    job->home = xasprintf("%s/home%s", project, kind);
     if (job->contained) /* whoever the image's user is; the folder above keeps others out */
         umask(0);
     if (concurrent < 0 || slot < 0 || (mkdir(job->slot, 0777) < 0 && errno != EEXIST) ||
@@ -186,7 +199,7 @@ void workspace_remove_file_variables(struct job *job)
 
 int workspace_temporary(const struct job *job)
 {
-    AUTO_FREE char *path = xasprintf("%s.XXXXXX", job->slot);
+    AUTO_FREE char *path = xasprintf("%s.XXXXXX", job->own_slot);
     int fd = mkostemp(path, O_CLOEXEC);
     unlink(path);
     return fd;

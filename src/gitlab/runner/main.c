@@ -56,6 +56,30 @@ static void prepare_poller(struct service *service, json_t *runner, struct polle
         snprintf(ret->problem, sizeof ret->problem, "%s", err.text);
 }
 
+/* The daemon fences in only a personal daemon's scripts, and only from their owner's account. Under
+ * any daemon, they are also kept from each other, and from the socket that would run them a job
+ * outside. See executor/sandbox.c. */
+static void complete_fences(const json_t *runners, const char *state)
+{
+    static const char *const keys[] = { "builds_dir", "cache_dir", "home" };
+    AUTO_STRV struct strv folders = { 0 };
+    json_t *runner;
+    size_t i;
+    json_array_foreach(runners, i, runner)
+        for (size_t j = 0; j < COUNT_OF(keys); j++) {
+            AUTO_FREE char *path = json_get_text(runner, keys[j]);
+            if (path && !strv_has(&folders, path))
+                strv_add(&folders, path);
+        }
+    strv_add(&folders, state);
+    AUTO_JSON json_t *hidden = json_from_strv(&folders);
+    json_array_foreach(runners, i, runner) {
+        if (geteuid() == 0 && !json_get_bool(runner, "privileged"))
+            json_object_set_new(runner, "fence", json_pack("{s[] sb}", "hide", "writable", true));
+        json_array_extend(json_object_get(json_object_get(runner, "fence"), "hide"), hidden);
+    }
+}
+
 /* Becomes the owner of the working directory. Not being dumpable keeps that user's other processes
  * from reading the tokens. */
 static int drop_privileges(struct error *err)
@@ -153,6 +177,7 @@ static int gitlab_serve(struct error *err)
     umask(077);
     AUTO_FREE char *state = json_get_text(service.settings, "state");
     service.system_id = runner_system_id(state);
+    complete_fences(runners, state);
     service.count = json_array_size(runners);
     service.pollers = xcalloc(service.count, sizeof *service.pollers);
     service.pids = xcalloc(service.count, sizeof *service.pids);
