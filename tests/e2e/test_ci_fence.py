@@ -25,6 +25,11 @@ def start_daemon(rig, *mounts, wrapper=""):
                   user=None, group=None, extra_groups=None)
 
 
+def outside_tmp(rig):
+    """Settings that keep the test's folder in sight, though scripts get a /tmp of their own."""
+    return {"volumes": [f"{rig.open_to_all.parent}:/test"]}
+
+
 @pytest.fixture
 def own(shared):
     """Ann's daemon, with a home folder that holds tessel's."""
@@ -50,7 +55,7 @@ def test_a_script_cannot_reach_the_tokens_or_the_account(own):
     elsewhere = own.open_to_all / "variables"
     own.t.bash(f"echo A=1 >{elsewhere}; echo key >.key; echo true >.profile")
     own.gitlab.add_project(files={"a": "source\n"})
-    own.start([], {"tags": ["other"], "environment_file": str(elsewhere)})
+    own.start([], {"tags": ["other"], "environment_file": str(elsewhere)}, **outside_tmp(own))
     pids = [own.t.daemon_pid(), *eventually(lambda: len(own.processes()) == 3 and own.processes())]
     token = own.t.home / "r0.token"
     places = [token, own.t.home / "config.yaml", own.t.home / "socket", own.t.home / "gitlab",
@@ -91,8 +96,8 @@ def either(request):
 def test_a_script_sees_nothing_of_another_projects(either):
     rig = either
     rig.gitlab.add_project("lab/other", files={"s3cret": "x"})
-    apart = rig.t.dir / "apart"
-    rig.start([], {"tags": ["apart"], "builds_dir": str(apart)})
+    apart = rig.open_to_all / "apart"
+    rig.start([], {"tags": ["apart"], "builds_dir": str(apart)}, **outside_tmp(rig))
     other = {"project": "lab/other", "cache": [{"key": "s3cret", "paths": ["s3cret"]}]}
     rig.succeed("true", tags=["apart"], **other)
     rig.succeed("echo 'echo s3cret' >~/.profile", **other)
@@ -102,7 +107,7 @@ def test_a_script_sees_nothing_of_another_projects(either):
     rig.await_text(running, "^begun")
     assert list(apart.rglob("s3cret")) and list(rig.t.home.rglob("s3cret.zip"))
 
-    job = rig.succeed(f"find {rig.t.dir} /tmp /var/tmp /dev/shm ~ /proc/[0-9]*/{{cwd,fd/*}}/ "
+    job = rig.succeed("find /tmp /var/tmp /dev/shm ~ /proc/[0-9]*/{{cwd,fd/*}}/ "
                       "-name 's3cre[t]*' 2>/dev/null || true",
                       "grep -sal 's3cre[t]' /proc/[0-9]*/{environ,cmdline} || true",
                       "ipcs -m | grep 12345 || true", f"test ! -e {rig.t.home}/socket",
@@ -113,7 +118,7 @@ def test_a_script_sees_nothing_of_another_projects(either):
 
 
 def test_only_protected_jobs_see_what_protected_jobs_have_left(either):
-    either.start()
+    either.start(**outside_tmp(either))
     either.succeed("touch s3cret ~/s3cret", protected=True,
                    cache=[{"key": "s3cret-protected", "paths": ["s3cret"]}])
     assert either.succeed(f"find {either.t.home} -name 's3cret*'").printed() == []
