@@ -114,6 +114,63 @@ def test_a_warned_chain_goes_on_after_a_program_that_succeeds(t, occasion):
     assert attempt["exit_code"] == 0 and (t.dir / "after").exists()
 
 
+HIDING = {"pipe": "{} | tee log; touch after", "list": "{}; touch after",
+          "or": "{} || true; touch after", "nested": "({} | cat; true) | cat; touch after",
+          "captured": "x=$({}); touch after", "background": "{} & wait; touch after",
+          "wrapped": "timeout 10h {} | cat; touch after"}
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("line", HIDING)
+def test_no_shell_hides_that_a_warned_program_gave_up(t, shell, line):
+    job = start(t, "warn-USR1", shell, "-c", HIDING[line].format(TRAIN))
+    bring_about(t, job, "warn-USR1")
+    assert t.outcome(job)["state"] == "failed"
+    assert saved(t) == ["SIGUSR1"] and not (t.dir / "after").exists()
+
+
+@pytest.mark.parametrize("line", ["pipe", "list", "nested", "background"])
+def test_a_script_goes_on_after_a_warned_program_that_finishes(t, line):
+    attempt = interrupt(t, "warn-USR1", "sh", "-c", HIDING[line].format(f"{TRAIN} 0"))
+    assert attempt["exit_code"] == 0 and saved(t) == ["SIGUSR1"] and (t.dir / "after").exists()
+
+
+GOES_ON = shlex.join(python(
+    "signal.signal(signal.SIGUSR1, lambda *_: (print('x' * 200000), open('saved', 'w')))",
+    "open('ready0', 'w')", "while True: time.sleep(0.02)"))
+
+
+@pytest.mark.parametrize("line", [
+    f"{GOES_ON} & {until('saved')}; touch after; wait",
+    f"({until('saved')}; touch after) & x=$({GOES_ON}); true"], ids=["beside", "reading"])
+def test_a_script_keeps_working_while_its_warned_program_does(t, line):
+    job = start(t, "warn-USR1", "sh", "-c", line)
+    bring_about(t, job, "warn-USR1")
+    eventually((t.dir / "after").exists)
+    t("cancel", job)
+    assert first_attempt(t, job)["signal"] == signal.SIGTERM
+
+
+def test_one_program_that_gives_up_leaves_another_the_time_to_save(t):
+    slow = python("signal.signal(10, lambda *_: (time.sleep(5), open('saved', 'w'), os._exit(1)))",
+                  "open('ready1', 'w')", "time.sleep(600)")
+    attempt = interrupt(t, "warn-USR1", "sh", "-c", f"{TRAIN} & {shlex.join(slow)} & wait", ranks=2)
+    assert len(saved(t)) == 2 and attempt["signal"] == signal.SIGUSR1
+
+
+def test_run_stays_in_the_foreground_while_its_shell_is_held(t):
+    job, client = t.begin("run", *options_for("warn-USR1"), "--shell", f"{TRAIN} | cat >out")
+    eventually((t.dir / "ready0").exists)
+    bring_about(t, job, "warn-USR1")
+    assert os.waitpid(client.pid, os.WUNTRACED)[1] == signal.SIGUSR1 and saved(t) == ["SIGUSR1"]
+
+
+@pytest.mark.parametrize("occasion", OCCASIONS)
+def test_timeout_does_not_pass_the_signal_to_the_workers(t, occasion):
+    attempt = interrupt(t, occasion, "timeout", "10h", *TRAINER, "fork")
+    assert saved(t) == [signal_of(occasion)] and attempt["exit_code"] == 3
+
+
 def test_a_warned_program_outlasts_a_wrapper_whose_shell_has_died(t):
     """As under `conda run`. It saves for longer than leftovers are given."""
     saver = python("signal.signal(15, lambda *_: (time.sleep(3), open('saved', 'w'), os._exit(1)))",

@@ -6,6 +6,7 @@
 
 #include "base/os/file.h"
 #include "base/text/units.h"
+#include "host/exec/family.h"
 
 /* The most that Linux can be built for. */
 enum { CPUS_MAX = 8192 };
@@ -49,10 +50,9 @@ static void rank_for_oom(pid_t pid, const struct needs *needs)
  * adjustment. Taking the first off the second leaves only age to decide. */
 static void rerank(pid_t pid, int highest, int64_t for_age, int64_t mem_total)
 {
-    AUTO_FREE char *statm = xasprintf("/proc/%d/statm", pid);
     AUTO_FREE char *path = xasprintf("/proc/%d/oom_score_adj", pid);
-    AUTO_STRBUF struct strbuf sizes = { 0 };
-    if (file_read(statm, 256, &sizes) < 0)
+    AUTO_STRBUF struct strbuf sizes = proc_file(pid, "statm");
+    if (!sizes.length)
         return;
     int64_t resident = strtoll(strchrnul(strbuf_text(&sizes), ' '), NULL, 10) * getpagesize();
     int64_t rank = OOM_RANK_MAX - for_age - resident * OOM_RANK_MAX / mem_total;

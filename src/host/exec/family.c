@@ -143,11 +143,13 @@ bool family_is_alive(const struct family *family)
     return false;
 }
 
-static void read_proc(pid_t pid, const char *file, struct strbuf *out)
+struct strbuf proc_file(pid_t pid, const char *name)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-    file_read(path, (size_t)MIB, out);
+    struct strbuf text = { 0 };
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    file_read(path, (size_t)MIB, &text);
+    return text;
 }
 
 /* A "Name: N kB" line, in bytes; 0 if there is none. */
@@ -157,41 +159,59 @@ static int64_t find_size(const struct strbuf *text, const char *name)
     return line ? KIB * strtoll(line + strlen(name), NULL, 10) : 0;
 }
 
-static int64_t resident_memory(struct family *family, pid_t pid)
-{
-    AUTO_STRBUF struct strbuf status = { 0 };
-    read_proc(pid, "status", &status);
-    family->mapped_peak = MAX(family->mapped_peak, find_size(&status, "\nRssFile:"));
-    return find_size(&status, "\nRssAnon:") + find_size(&status, "\nRssShmem:");
-}
-
 /* Between vfork() and exec, a child shows all of its parent's memory as its own. */
 static bool borrows_memory(const struct process *process)
 {
     return syscall(SYS_kcmp, process->id.pid, process->parent, KCMP_VM, 0, 0) == 0;
 }
 
+/* The most of its memory that can be from before it was forked. */
+static int64_t inherited_at_most(const struct process *process)
+{
+    struct process parent;
+    if (process->has_executed)
+        return 0;
+    if (!process_read(process->parent, &parent))
+        return INT64_MAX;
+    AUTO_FREE char *program = process_program(process);
+    AUTO_FREE char *parents = process_program(&parent);
+    AUTO_STRBUF struct strbuf status = proc_file(parent.id.pid, "status");
+    return strcmp(program, parents) == 0 ? find_size(&status, "\nVmHWM:") ?: INT64_MAX : INT64_MAX;
+}
+
+/* Forked workers share most of their pages. Telling so walks their page tables, and in Linux 6.1
+ * that misses the huge pages that NUMA balancing has marked. So the sum is kept above what the
+ * plain counters prove. */
+static int64_t memory_counted_once(const struct processes *members)
+{
+    int64_t anon = 0, shmem = 0, own = 0, largest = 0;
+    for (size_t i = 0; i < members->count; i++) {
+        const struct process *process = &members->items[i];
+        if (borrows_memory(process))
+            continue;
+        AUTO_STRBUF struct strbuf status = proc_file(process->id.pid, "status");
+        AUTO_STRBUF struct strbuf rollup = proc_file(process->id.pid, "smaps_rollup");
+        int64_t resident = find_size(&status, "\nRssAnon:");
+        int64_t share = find_size(&rollup, "\nPss_Anon:");
+        anon += share ?: resident;
+        shmem += share ? find_size(&rollup, "\nPss_Shmem:") : find_size(&status, "\nRssShmem:");
+        int64_t inherited = inherited_at_most(process);
+        own += MAX(resident - inherited, 0);
+        largest = MAX(largest, resident);
+    }
+    return MAX(anon, MAX(own, largest)) + shmem;
+}
+
 int64_t family_memory(struct family *family, int64_t floor)
 {
     const struct processes *members = &family->members;
     int64_t sum = 0;
-    for (size_t i = 0; i < members->count; i++)
-        sum += resident_memory(family, members->items[i].id.pid);
-    if (members->count == 1 || sum <= floor)
-        return sum;
-
-    /* Forked workers share most of their pages. Telling so walks their page tables. */
-    sum = 0;
     for (size_t i = 0; i < members->count; i++) {
-        if (borrows_memory(&members->items[i]))
-            continue;
-        pid_t pid = members->items[i].id.pid;
-        AUTO_STRBUF struct strbuf rollup = { 0 };
-        read_proc(pid, "smaps_rollup", &rollup);
-        sum += find_size(&rollup, "\nPss_Anon:") + find_size(&rollup, "\nPss_Shmem:")
-                   ?: resident_memory(family, pid);
+        AUTO_STRBUF struct strbuf status = proc_file(members->items[i].id.pid, "status");
+        family->mapped_peak = MAX(family->mapped_peak, find_size(&status, "\nRssFile:"));
+        sum += find_size(&status, "\nRssAnon:") + find_size(&status, "\nRssShmem:");
     }
-    return sum;
+    return members->count == 1 || sum <= floor ? sum : memory_counted_once(members);
 }
 
 int64_t family_cpu_ms(const struct family *family)

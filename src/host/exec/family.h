@@ -5,6 +5,7 @@
  * which a process that has left its session and cleared its environment escapes. */
 #pragma once
 
+#include "base/text/strbuf.h"
 #include "host/cgroup/cgroup.h"
 
 struct family {
@@ -37,3 +38,6 @@ int64_t family_memory(struct family *family, int64_t floor);
 int64_t family_cpu_ms(const struct family *family);
 
 void family_free(struct family *family);
+
+/* A small file of /proc/PID; empty if it cannot be read. */
+struct strbuf proc_file(pid_t pid, const char *name);

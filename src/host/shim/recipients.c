@@ -46,10 +46,19 @@ static bool is_shell(const char *program)
     return false;
 }
 
+/* These catch a signal only to pass it on, and may pass it to a whole process group. */
+static bool is_relay(const struct process *process)
+{
+    return strcmp(process->name, "timeout") == 0 || strcmp(process->name, "dumb-init") == 0 ||
+           strcmp(process->name, "tini") == 0;
+}
+
 static struct node describe(const struct process *process, int signal)
 {
-    struct process_status status = process_read_status(process->id.pid);
     struct node node = { process, .program = process_program(process) };
+    if (is_relay(process))
+        return node;
+    struct process_status status = process_read_status(process->id.pid);
     node.is_shell = is_shell(node.program);
     node.catches = status.caught & signal_bit(signal);
     node.ignores = !node.catches && (status.ignored | status.blocked) & signal_bit(signal);
@@ -170,6 +179,14 @@ static void add(struct processes *list, const struct node *node)
     APPEND(list->items, list->count) = *node->process;
 }
 
+/* After a warning that is no SIGTERM the program may well go on, and then so should its shell. */
+static bool is_to_be_held(struct node *shell, struct occasion occasion)
+{
+    return !occasion.must_stop && occasion.signal != SIGTERM && shell && shell->is_shell &&
+           !shell->catches && !shell->ignores && cover_of(shell) != COVER_SHIELDED &&
+           !runs_one_command(shell, true);
+}
+
 static void choose_around_handlers(struct tree *tree, struct occasion occasion,
                                    struct recipients *ret)
 {
@@ -188,6 +205,8 @@ static void choose_around_handlers(struct tree *tree, struct occasion occasion,
             add(&ret->launchers, node);
         if (asked && node->catches && !node->above_asked)
             add(&ret->awaited, node);
+        if ((node->above_asked || is_asked_to_act(node)) && is_to_be_held(node->parent, occasion))
+            add(&ret->commands, node);
     }
 }
 
@@ -242,4 +261,5 @@ void recipients_free(struct recipients *recipients)
     processes_free(&recipients->awaited);
     processes_free(&recipients->skipped);
     processes_free(&recipients->launchers);
+    processes_free(&recipients->commands);
 }

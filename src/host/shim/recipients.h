@@ -19,6 +19,7 @@ struct recipients {
     struct processes awaited;   /* those of them that are expected to act on it, and then end */
     struct processes skipped;   /* the others, but for shells that end when their program does */
     struct processes launchers; /* those of the skipped that would end all ranks when one exits */
+    struct processes commands;  /* those whose failure after a warning their shell would hide */
     bool all_ignore;            /* or block it; only with `may_finish` */
 };
 

@@ -18,13 +18,16 @@ enum {
     BUSY_ACTIVITY = 5,
 };
 
+static bool may_signal(const struct request *request, pid_t pid)
+{
+    return request->only_user < 0 || process_user(pid) == request->only_user;
+}
+
 static void request_signal(const struct request *request, const struct processes *processes)
 {
-    for (size_t i = 0; i < processes->count; i++) {
-        struct process_id id = processes->items[i].id;
-        if (request->only_user < 0 || process_user(id.pid) == request->only_user)
-            process_signal(id, request->occasion.signal);
-    }
+    for (size_t i = 0; i < processes->count; i++)
+        if (may_signal(request, processes->items[i].id.pid))
+            process_signal(processes->items[i].id, request->occasion.signal);
 }
 
 static void pause_launchers(struct request *request, bool paused)
@@ -55,6 +58,9 @@ static void send_round(struct request *request, const struct processes *job)
     struct recipients chosen = recipients_choose(job, request->occasion);
     recipients_free(&request->last);
     request->last = chosen;
+    for (size_t i = 0; i < chosen.commands.count; i++)
+        if (may_signal(request, chosen.commands.items[i].parent))
+            shells_hold(&request->shells, &chosen.commands.items[i]);
     request_signal(request, &chosen.asked);
     request->ignored &= chosen.all_ignore || !chosen.asked.count;
     for (size_t i = 0; request->ignored && i < chosen.awaited.count; i++)
@@ -63,14 +69,6 @@ static void send_round(struct request *request, const struct processes *job)
     request->asked_at = request->check_at = clock_steady_ms();
     request->next_round_at = NEVER;
     request->weigh_at = 0;
-}
-
-static void make_request(struct request *request, const struct processes *job,
-                         struct occasion occasion, int64_t only_user)
-{
-    request_free(request);
-    *request = (struct request){ occasion, only_user, .ignored = occasion.must_stop && job->count };
-    send_round(request, job);
 }
 
 /* The command comes first. Services are not asked, since it may need them to save its work. */
@@ -122,9 +120,11 @@ bool request_make(struct shim *shim, struct request *request, struct occasion oc
         list_on_host(shim, &guests, &job);
     if (spec->signal_first)
         keep_first(shim, &job);
-    make_request(request, &job, occasion, only_user);
-    if (request->last.launchers.count && shim->client >= 0 && !shim->record.n_parts)
+    if (shim->client >= 0 && !shim->record.n_parts) /* before anything is paused */
         lines_send(shim->client, json_pack("{ss}", "event", "asked"));
+    request_free(request);
+    *request = (struct request){ occasion, only_user, .ignored = occasion.must_stop && job.count };
+    send_round(request, &job);
     if (!spec->signal_first)
         request_signal(request, &guests);
     return true;
@@ -216,8 +216,10 @@ void request_follow_up(struct request *request, int64_t kill_at)
     pause_launchers(request, has_ranks && one_is_exiting(request));
     if (!awaited && request->next_round_at == NEVER)
         request->next_round_at = now + linger_ms(request, kill_at - now);
-    request->check_at =
-        has_skipped || has_ranks || (awaited && request->ignored) ? now + CHECK_MS : NEVER;
+    bool has_shells = shells_follow_up(&request->shells, request->occasion.signal);
+    request->check_at = has_skipped || has_ranks || has_shells || (awaited && request->ignored)
+                            ? now + CHECK_MS
+                            : NEVER;
     if (has_skipped && (now >= request->next_round_at || awaited_only_wait(request, kill_at)))
         ask_the_skipped(request);
 }
@@ -238,5 +240,6 @@ bool request_was_ignored(const struct request *request)
 void request_free(struct request *request)
 {
     pause_launchers(request, false);
+    shells_free(&request->shells);
     recipients_free(&request->last);
 }

@@ -6,12 +6,14 @@
 #pragma once
 
 #include "host/shim/recipients.h"
+#include "host/shim/shells.h"
 #include "host/shim/shim.h"
 
 struct request {
     struct occasion occasion;
     int64_t only_user; /* whose processes alone are signalled; -1 for all */
     struct recipients last;
+    struct shells shells;
     bool ignored; /* so far, it has cut nothing short */
     bool unsure;  /* one that blocks it has not yet been seen to leave it pending */
     bool launchers_paused;

@@ -373,7 +373,8 @@ static bool may_be_saving(const struct watch *watch)
 {
     const struct recipients *warned = &watch->warning.last;
     return watch->shim->record.outcome.exit_code != 0 &&
-           warned->asked.count > warned->awaited.count && request_is_awaited(&watch->warning);
+           (warned->asked.count > warned->awaited.count || warned->commands.count) &&
+           request_is_awaited(&watch->warning);
 }
 
 static bool is_over(struct watch *watch)
