@@ -286,6 +286,23 @@ static bool is_given_again(const struct submit_input *input, size_t at)
     return false;
 }
 
+/* Several are joined as `(a) && (b)`, so each must end within its own brackets. The daemon parses
+ * the rest. */
+static bool is_whole_expression(const char *text)
+{
+    int depth = 0;
+    bool quoted = false;
+    for (const char *at = text; *at && depth >= 0; at++) {
+        if (quoted && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (*at == '(') - (*at == ')');
+    }
+    return !depth && !quoted;
+}
+
 static int read_value(const struct submit_input *input, size_t at, struct spec *spec,
                       struct error *err)
 {
@@ -298,6 +315,12 @@ static int read_value(const struct submit_input *input, size_t at, struct spec *
     if (!option->repeats && is_given_again(input, at))
         return 0;
     const struct need *need = find_need(name);
+    if (text && strcmp(name, "gpu-where") == 0 &&
+        (spec->needs.filter.where || is_given_again(input, at)) && !is_whole_expression(text))
+        return error_set(err, EINVAL,
+                         "--gpu-where: the brackets or quotes of '%.60s' do not pair up; "
+                         "each must be a whole expression",
+                         text);
     int result = need   ? need_parse(need, text, &spec->needs, err)
                  : text ? find_spec_option(name)->read(text, spec, err)
                         : 0;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/os/process.h"
 #include "host/exec/command.h"
 #include "submit/options.h"
 
@@ -19,32 +20,60 @@ static void use_shell(struct spec *spec, const char *line)
     strv_add(&spec->command, line);
 }
 
-static void read_shell_line(const struct submit_input *input, struct spec *spec)
+/* `open` holds the quotes and brackets of a line of shell that are open so far. Returns the
+ * innermost after this further text; 0 if none is. */
+static char follow_quotes(struct strbuf *open, const char *text, const char *end)
+{
+    for (const char *at = text;; at++) {
+        char top = open->length ? open->data[open->length - 1] : '\0';
+        if (at >= end)
+            return top;
+        bool starts_command = *at == '`' || (*at == '(' && at > text && at[-1] == '$');
+        if (*at == (top == '(' ? ')' : top))
+            open->length--;
+        else if (top != '\'' && *at == '\\')
+            at++;
+        else if (top == '"' ? starts_command : top != '\'' && strchr("'\"`(", *at))
+            strbuf_put(open, *at);
+    }
+}
+
+static int read_shell_line(const struct submit_input *input, struct spec *spec, struct error *err)
 {
     AUTO_STRBUF struct strbuf line = { 0 };
+    AUTO_STRBUF struct strbuf open = { 0 };
     for (size_t i = 0; i < input->n_words; i++) {
         const char *word = input->words[i];
         strbuf_puts(&line, i ? " " : "");
         /* A line of a list is data: it reaches the shell as a variable, which no quoting can run.
          */
         for (const char *field; spec->tasks.items.count && (field = strstr(word, "{}"));
-             word = field + 2)
-            strbuf_printf(&line, "%.*s\"$TESSEL_ITEM\"", (int)(field - word), word);
+             word = field + 2) {
+            strbuf_add(&line, word, (size_t)(field - word));
+            char quote = follow_quotes(&open, word, field);
+            if (quote == '\'')
+                return error_set(err, EINVAL,
+                                 "the shell fills in nothing between single quotes; move {} out of "
+                                 "them, or for an inner shell write \"$TESSEL_ITEM\"");
+            strbuf_puts(&line, quote == '"' ? "$TESSEL_ITEM\"\"" : "\"$TESSEL_ITEM\"");
+        }
         strbuf_puts(&line, word);
+        follow_quotes(&open, word, word + strlen(word));
     }
     use_shell(spec, strbuf_text(&line));
     if (spec->name)
-        return;
+        return 0;
     /* Named after the line's own program, not after the shell or a leading NAME=value. */
     AUTO_FREE char *copy = xstrdup(spec->command.items[2]);
     AUTO_STRV struct strv words = { 0 };
     for (char *rest = copy, *word; words.count < 2 && (word = strsep(&rest, " \t\n;|&()<>"));)
         if (!words.count && strchr(word, '=') && strpbrk(word, "\"'`$\\"))
-            return; /* its value may go on, and is no name */
+            return 0; /* its value may go on, and is no name */
         else if (*word && (words.count || !strchr(word, '=')))
             strv_add(&words, word);
     if (words.count)
         spec->name = spec_default_name(&words);
+    return 0;
 }
 
 static int make_key(char **ret, struct error *err)
@@ -71,7 +100,7 @@ static int read_command(const struct submit_input *input, struct spec *spec, str
         char *file = strcmp(list, "-") == 0 ? "commands" : (char *)list;
         spec->name = spec->name ?: spec_default_name(&(struct strv){ &file, 1 });
     } else if (submit_given(input, "shell")) {
-        read_shell_line(input, spec);
+        return read_shell_line(input, spec, err);
     } else {
         for (size_t i = 0; i < input->n_words; i++)
             strv_add(&spec->command, input->words[i]);
@@ -128,26 +157,51 @@ int submit_read_changes(const struct submit_input *input, json_t **ret, struct e
 /* For the first bytes of a program that was started in the same pipeline. */
 enum { PIPE_WAIT_MS = 50 };
 
-/* As in `while read …; do tessel submit …; done <list`, where the input is the loop's. If that
- * cannot be told, it is taken to be so. */
-static bool is_shared_with_parent(const struct stat *input)
+static bool has_input(pid_t pid, const struct stat *input)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd/0", getppid());
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd/0", pid);
     struct stat theirs;
-    return stat(path, &theirs) < 0 ||
-           (theirs.st_dev == input->st_dev && theirs.st_ino == input->st_ino);
+    return stat(path, &theirs) == 0 && theirs.st_dev == input->st_dev &&
+           theirs.st_ino == input->st_ino;
 }
 
-/* Whether data has been sent to this very command's stdin. Reads none of it. */
-static bool is_given_input(void)
+static bool ends_with_command(pid_t pid, const struct submit_input *input)
 {
-    struct stat input;
-    int bytes = 0;
-    if (fstat(STDIN_FILENO, &input) < 0 || !(S_ISREG(input.st_mode) || S_ISFIFO(input.st_mode)) ||
-        is_shared_with_parent(&input))
+    AUTO_STRV struct strv words = process_arguments(pid);
+    size_t same = 0;
+    while (same < MIN(words.count, input->n_words) &&
+           strcmp(words.items[words.count - 1 - same], input->words[input->n_words - 1 - same]) ==
+               0)
+        same++;
+    return same && same == input->n_words;
+}
+
+/* Whether the input was given to this process, or to a wrapper along with the job's command, as in
+ * `… | ./wrapper sort`. In `… | while read …; do tessel submit …; done` it is the loop's. */
+static bool came_with_command(const struct stat *data, const struct submit_input *input)
+{
+    struct process first = { .parent = getppid() };
+    AUTO_FREE char *parents = xasprintf("/proc/%d/fd/0", first.parent);
+    if (access(parents, F_OK) < 0)
         return false;
-    if (S_ISREG(input.st_mode))
-        return input.st_size > 0 && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0;
+    while (has_input(first.parent, data) && process_read(first.parent, &first))
+        continue;
+    return !first.id.pid || (first.has_executed && ends_with_command(first.id.pid, input));
+}
+
+/* Whether stdin holds data that seems meant for the job: a file that nothing has read from is,
+ * whoever opened it. Reads none of it. */
+static bool is_given_input(const struct submit_input *input)
+{
+    struct stat data;
+    int bytes = 0;
+    if (fstat(STDIN_FILENO, &data) < 0)
+        return false;
+    if (S_ISREG(data.st_mode))
+        return data.st_size > 0 && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0 &&
+               (data.st_nlink || came_with_command(&data, input));
+    if (!S_ISFIFO(data.st_mode) || !came_with_command(&data, input))
+        return false;
     poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, PIPE_WAIT_MS);
     return ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
 }
@@ -183,12 +237,29 @@ static int check_input(const struct submit_input *input, const struct spec *spec
             "a submitted job's stdin is empty, so %.60s would run nothing; name the script, as in "
             "`tessel submit %.60s job.sh`, or use `tessel run`",
             program, program);
-    if (!takes_list_from_stdin(input) && is_given_input())
+    if (!takes_list_from_stdin(input) && is_given_input(input))
         return error_set(
             err, EINVAL,
             "a submitted job's stdin is empty, so this input would be lost; name a file, as in "
             "`tessel submit --shell 'sort <data'`, or use `tessel run`. If it is not for the job, "
             "add </dev/null");
+    return 0;
+}
+
+/* As a shell writes for <(...). */
+static int check_descriptors(const struct submit_input *input, struct error *err)
+{
+    for (size_t i = 0; i < input->n_words; i++) {
+        const char *word = input->words[i],
+                   *path = strchr(word, '=') ? strchr(word, '=') + 1 : word;
+        const char *number = basename(path);
+        if ((strstr(path, "/dev/fd/") == path || strstr(path, "/proc/self/fd/") == path) &&
+            strtol(number, NULL, 10) > STDERR_FILENO && access(path, F_OK) == 0)
+            return error_set(err, EINVAL,
+                             "%.60s will not be there when the job runs; for <(...), quote the "
+                             "line and add --shell, or use `tessel run`",
+                             path);
+    }
     return 0;
 }
 
@@ -210,11 +281,30 @@ static int check_program(const char *program, struct error *err)
         program, program, program);
 }
 
+static int check_scratch(const struct spec *spec, struct error *err)
+{
+    const char *scratch = getenv(SCRATCH_NAME);
+    if (!scratch || !*scratch)
+        return 0;
+    const char *name = basename(scratch); /* which is unique, and the same through any link */
+    bool used = strstr(spec->cwd, name) || strstr(spec->output ?: "", name);
+    for (size_t i = 0; i < spec->command.count; i++)
+        used |= strstr(spec->command.items[i], name) != NULL;
+    if (!used)
+        return 0;
+    return error_set(
+        err, EINVAL,
+        "the new job would %s %.200s, which is deleted when this job ends; use a folder that "
+        "lasts. If this job waits for the new one, write `env -u " SCRATCH_NAME " tessel submit`",
+        strstr(spec->cwd, name) ? "start in" : "use", scratch);
+}
+
 int submit_check_pitfalls(const struct submit_input *input, const struct spec *spec,
                           struct error *err)
 {
+    if (check_input(input, spec, err) < 0 || check_descriptors(input, err) < 0 ||
+        check_scratch(spec, err) < 0)
+        return error_result(err);
     bool has_own_path = spec->parts.count || needs_are_remote(&spec->needs);
-    return check_input(input, spec, err)
-               ?: has_own_path ? 0
-                               : check_program(spec->command.items[0], err);
+    return has_own_path ? 0 : check_program(spec->command.items[0], err);
 }

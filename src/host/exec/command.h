@@ -36,7 +36,8 @@ void command_note_usage(struct outcome *outcome, const struct rusage *usage);
 
 /* Names a job's scratch folder, so that the jobs that it submits can tell it from their own TMPDIR.
  */
-#define SCRATCH_VARIABLE "TESSEL_JOB_SCRATCH="
+#define SCRATCH_NAME "TESSEL_JOB_SCRATCH"
+#define SCRATCH_VARIABLE SCRATCH_NAME "="
 
 /* Takes out of a submitter's variables what only holds within the job that it ran in, if any. */
 void command_drop_enclosing_job(struct strv *env);

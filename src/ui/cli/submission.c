@@ -1,7 +1,6 @@
 #include "ui/cli/submission.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/text/escape.h"
 #include "host/exec/inherit.h"
@@ -130,12 +129,6 @@ int cmd_submit(const struct args *args, struct error *err)
     inherit_capture(&spec.context);
     if (client_call_retrying(client, "submit", spec_to_json(&spec), &result, err) < 0)
         return error_result(err);
-
-    for (size_t i = 0; i < spec.command.count; i++)
-        if (strncmp(spec.command.items[i], "/dev/fd/", strlen("/dev/fd/")) == 0)
-            term_say(
-                "%s will not be there when the job runs; for <(...), use --shell or `tessel run`",
-                spec.command.items[i]);
     submission_warn(result);
     print_ids(args, result);
     return 0;
