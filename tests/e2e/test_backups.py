@@ -1,11 +1,12 @@
 """A database that goes back in time must not run again what has run since."""
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 
-from harness import eventually, is_alive, until
+from harness import ROOT, eventually, is_alive, until
 
 
 def stop(t):
@@ -62,6 +63,27 @@ def test_a_backup_of_a_live_database_is_told_too(t):
     stop(t)
     shutil.copy(t.dir / "copy.db", t.home / "tessel.db")
     assert t.state(2) == "held" and tally(t) == ["2"]
+
+
+def test_a_job_that_was_held_already_says_so(t):
+    t.submit("--hold", "true")
+    stop(t)
+    t.bash("cp -a home backup; rm -r home; mv backup home")
+    assert "was held already when the database was restored" in t("why", 1).stdout
+    stop(t)
+    assert "was held already" in t("why", 1).stdout and "1 job is held" in t("status").stdout
+
+
+@pytest.mark.parametrize("copied", [True, False])
+def test_a_folder_from_before_there_were_stamps(bare, copied):
+    bare.home.mkdir()
+    bare.execute(["tar", "-xf", ROOT / "tests/formats/0.1.0-format-4/state.tar.gz", "-C", "home"])
+    if bare.execute(["stat", "-c", "%W", "home"]).stdout == "0\n":
+        pytest.skip("this file system keeps no time of birth")
+    with closing(sqlite3.connect(bare.home / "tessel.db")) as db, db:
+        db.execute("UPDATE jobs SET submitted_at = ?", [int(time.time() + 1 - 3600 * copied) * 1000])
+        job, = db.execute("SELECT id FROM jobs WHERE state IN ('pending', 'held')").fetchone()
+    assert ("restored from a backup" in bare("why", job).stdout) == copied
 
 
 def test_restarts_new_modes_and_a_new_name_hold_nothing(t):

@@ -35,6 +35,8 @@ def disguise_the_copy(home):
     if any(home.glob("stamp-*")):
         with closing(sqlite3.connect(home / "tessel.db")) as db, db:
             db.execute("UPDATE progress SET stamp = 0")
+    else:
+        (home / "stamp-0").touch()
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)

@@ -40,6 +40,11 @@ static int64_t find_stamp(void)
     return latest;
 }
 
+static int64_t birth_ns(const struct statx *info)
+{
+    return info->stx_btime.tv_sec * INT64_C(1000000000) + info->stx_btime.tv_nsec;
+}
+
 /* What no copy of the stamp shares with it. Makes it if need be; 0 if that fails. */
 static int64_t identify_stamp(int64_t changes)
 {
@@ -53,9 +58,24 @@ static int64_t identify_stamp(int64_t changes)
     struct statx info;
     if (statx(AT_FDCWD, name, 0, STATX_BTIME | STATX_INO, &info) < 0)
         return 0;
-    return info.stx_mask & STATX_BTIME
-               ? info.stx_btime.tv_sec * INT64_C(1000000000) + info.stx_btime.tv_nsec
-               : (int64_t)info.stx_ino;
+    return info.stx_mask & STATX_BTIME ? birth_ns(&info) : (int64_t)info.stx_ino;
+}
+
+/* Whether the file was made after its last unfinished job was submitted. */
+static bool database_is_a_copy(struct daemon *daemon)
+{
+    AUTO(ids_free) struct ids ids = { 0 };
+    AUTO(job_record_free) struct job_record job = { 0 };
+    struct selector unfinished = { .states = { [JOB_PENDING] = true,
+                                               [JOB_HELD] = true,
+                                               [JOB_RUNNING] = true,
+                                               [JOB_PAUSED] = true } };
+    struct statx info;
+    store_select(daemon_store(daemon), &unfinished, 0, JOB_ID_MAX, &ids);
+    return ids.count &&
+           store_load_job(daemon_store(daemon), ids.items[ids.count - 1], JOB_BRIEF, &job) &&
+           statx(AT_FDCWD, DATABASE_FILE, 0, STATX_BTIME, &info) == 0 &&
+           info.stx_mask & STATX_BTIME && birth_ns(&info) / 1000000 > job.submitted_at;
 }
 
 static int64_t read_changes(void)
@@ -68,11 +88,14 @@ static int64_t read_changes(void)
 /* A job whose `tessel run` still waits has not run. */
 static bool hold(struct daemon *daemon, int64_t id)
 {
-    struct error ignored;
+    struct error err;
     AUTO(job_record_free) struct job_record job = { 0 };
-    if (attached_has(daemon, id) || !store_load_job(daemon_store(daemon), id, JOB_BRIEF, &job) ||
-        daemon_apply(daemon, &(struct sched_event){ .kind = EVENT_HOLD, .id = id }, &ignored) < 0)
+    if (attached_has(daemon, id) || !store_load_job(daemon_store(daemon), id, JOB_BRIEF, &job))
         return false;
+    if (daemon_apply(daemon, &(struct sched_event){ .kind = EVENT_HOLD, .id = id }, &err) < 0) {
+        log_line("job %" PRId64 " is not held, though " RESTORED_NOTE ": %s", id, err.text);
+        return false;
+    }
     reason_set(&job.reason, REASON_HELD,
                "%s " RESTORED_NOTE ", and it may have run or been cancelled since; "
                "`tessel release %" PRId64 "` runs it",
@@ -122,7 +145,9 @@ static void mark_unflushed(struct daemon *daemon, const struct progress *stored)
 void continuity_check(struct continuity *continuity, struct daemon *daemon)
 {
     struct progress stored = store_load_progress(daemon_store(daemon));
-    continuity->stamped = MAX(find_stamp(), 0);
+    continuity->stamped = find_stamp();
+    if (continuity->stamped < 0) /* a copy's first stamp is ahead, so a crash forgets nothing */
+        continuity->stamped = !stored.stamp && database_is_a_copy(daemon) ? stored.changes + 1 : 0;
     int64_t stamp = identify_stamp(continuity->stamped);
     bool restored = continuity->stamped > stored.changes || (stored.stamp && stamp != stored.stamp);
     bool rebooted = *stored.boot && strcmp(stored.boot, process_boot_id()) != 0;

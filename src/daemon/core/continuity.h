@@ -2,7 +2,8 @@
  *
  * The database counts its commits that change a job's state, and an empty file, `stamp-COUNT`, is
  * renamed after each. A database that is behind that name is a backup. So is one in a folder that
- * was restored whole, since a copy of the stamp has another time of birth.
+ * was restored whole, since a copy of the stamp has another time of birth. A folder that has never
+ * had a stamp is judged by the database's own time of birth.
  *
  * The file `progress` holds the count too.
  * It is never synced, and is made anew every second, so it reaches the disk when other
