@@ -37,6 +37,7 @@ def users(request, shared):
             database = Database(folder, {name: Path("/etc", name).read_text()
                                          for name in ("passwd", "group")})
             database.set()
+            (folder / "switch").write_text("passwd: files\ngroup:  files [SUCCESS=merge] systemd\n")
             for name in database.kept:
                 stack.enter_context(mounted(f"/etc/{name}", "--bind", folder / name))
         else:
@@ -45,8 +46,8 @@ def users(request, shared):
             database = Database(folder, {})
             database.set()
             (folder / "switch").write_text("passwd: files extrausers\ngroup: files extrausers\n")
-            stack.enter_context(mounted("/etc/nsswitch.conf", "--bind", folder / "switch"))
             stack.enter_context(mounted(DIRECTORY, "--bind", folder))
+        stack.enter_context(mounted("/etc/nsswitch.conf", "--bind", folder / "switch"))
         shared.configure("machine: {cpus: 2, gpus: []}\npreemption: {by_priority: true}")
         shared("daemon", "start")
         yield database
@@ -156,6 +157,51 @@ def test_an_outage_of_the_directory_only_makes_a_job_wait(shared, users, hangs):
     users.set()
     assert shared.outcome(job)["attempt"] == 1 and groups_seen(ann) == [{ANN, LAB}]
     eventually((ann.dir / "told").exists)
+
+
+@pytest.fixture
+def local_ann(shared, users):
+    """Her account is in /etc/passwd, and her groups are the directory's."""
+    users.write("passwd", "")
+    local = users.folder / "local"
+    local.write_text(Path("/etc/passwd").read_text() + f"ann:x:{ANN}:{ANN}::/:/bin/sh\n")
+    with mounted("/etc/passwd", "--bind", local):
+        shared.kill_daemon()  # which does not see this mount
+        shared("daemon", "start")
+        yield shared.as_user(ANN, [LAB])
+
+
+@in_a_directory
+@pytest.mark.parametrize("in_lab", [True, False])
+def test_a_local_user_waits_for_the_directory_that_has_her_groups(shared, users, local_ann, in_lab):
+    job = local_ann.submit("--hold", "--notify", "id -G >> groups", "--shell", "id -G >> groups")
+    (users.folder / "group").unlink()
+    assert_only_ann_waits(shared, local_ann, job, f"does not give group {LAB}")
+    (users.folder / "next").write_text(f"lab:x:{LAB}:{'ann' if in_lab else ''}\n")
+    (users.folder / "next").rename(users.folder / "group")
+    assert shared.outcome(job)["attempt"] == 1
+    eventually(lambda: len(groups_seen(local_ann)) == 2)
+    assert groups_seen(local_ann) == [{ANN, LAB} if in_lab else {ANN}] * 2
+
+
+@in_a_directory
+def test_a_group_that_is_gone_from_the_directory_holds_up_only_jobs_that_have_it(shared, users):
+    ann = shared.as_user(ANN, [LAB])
+    job = ann.submit("--hold", "--shell", "id -G >> groups")
+    users.write("group", "")
+    assert_only_ann_waits(shared, ann, job, f"groupadd -g {LAB}")
+    anew = shared.as_user(ANN).submit("true")
+    ann("cancel", job)
+    ann("wait", anew)
+
+
+@pytest.mark.parametrize("users", ["files"], indirect=True)
+def test_with_no_directory_a_deleted_group_is_simply_lost(shared, users):
+    ann = shared.as_user(ANN, [LAB])
+    job = ann.submit("--hold", "--shell", "id -G >> groups")
+    users.write("group", "")
+    shared("release", job)
+    assert shared.outcome(job)["state"] == "done" and groups_seen(ann) == [{ANN}]
 
 
 @in_a_directory

@@ -33,8 +33,9 @@ struct owner {
     int64_t uid;
     struct owners *all;
     bool looking_up;
-    char *trouble; /* NULL unless its jobs wait */
-    bool unlisted; /* that is an answer, and not the lack of one */
+    char *trouble;   /* NULL unless its jobs wait */
+    int64_t doubted; /* the job that an answer, and not the lack of one, has made wait; or 0 */
+    struct identity claimed; /* the groups of that job, and of those that are to start */
     int64_t pause_ms;
     struct event *timer;
 };
@@ -73,12 +74,13 @@ static void look_up(struct owner *owner)
     MAP_FOREACH(struct start, start, &owner->all->starts)
         start->asked |= start->owner == owner;
     owner_program_start(owner->all->daemon, "look-up",
-                        json_pack("{sI}", "uid", (json_int_t)owner->uid),
+                        json_pack("{sI so}", "uid", (json_int_t)owner->uid, "claimed",
+                                  identity_to_json(&owner->claimed)),
                         (struct child_order){ .timeout_ms = LOOK_UP_TIMEOUT_MS }, on_answer, owner);
 }
 
 /* NULL for none. */
-static void set_trouble(struct owner *owner, const char *trouble, bool unlisted)
+static void set_trouble(struct owner *owner, const char *trouble)
 {
     if (trouble && !owner->trouble)
         log_line("the jobs of user %" PRId64 " wait: %s", owner->uid, trouble);
@@ -87,7 +89,6 @@ static void set_trouble(struct owner *owner, const char *trouble, bool unlisted)
                     (struct sched_event){ EVENT_OWNER, owner->uid, .unknown = trouble });
     free(owner->trouble);
     owner->trouble = xstrdup(trouble);
-    owner->unlisted = unlisted;
 }
 
 static void on_timer(evutil_socket_t unused, short what, void *argument)
@@ -97,7 +98,7 @@ static void on_timer(evutil_socket_t unused, short what, void *argument)
     if (sched_count_waiting(daemon_sched(owner->all->daemon), owner->uid))
         look_up(owner);
     else
-        set_trouble(owner, NULL, false);
+        set_trouble(owner, NULL);
 }
 
 static void free_start(struct start *start)
@@ -140,8 +141,10 @@ static void conclude(struct owner *owner, const struct start *start, const struc
     int result =
         entry ? user_entry_restrict(entry, job.submitter.user, job.submitter.identity, &lost, &err)
               : -EAGAIN;
-    if (entry && result == -EAGAIN)
-        set_trouble(owner, err.text, true);
+    if (entry && result == -EAGAIN) {
+        owner->doubted = job.id;
+        set_trouble(owner, err.text);
+    }
     if (result == -EAGAIN || job.reason.code == REASON_STOPPING)
         daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job.id });
     else if (result < 0 || projects_check_start(daemon, &job, &err) < 0)
@@ -150,17 +153,32 @@ static void conclude(struct owner *owner, const struct start *start, const struc
         go_ahead(daemon, start, &job, &lost);
 }
 
+/* Why the job that was in doubt must wait on; NULL if it need not. */
+static char *renew_doubt(struct owner *owner, const struct user_entry *entry)
+{
+    AUTO(job_record_free) struct job_record job = { 0 };
+    AUTO_STRBUF struct strbuf lost = { 0 };
+    struct error err;
+    if (owner->doubted &&
+        store_load_job(daemon_store(owner->all->daemon), owner->doubted, JOB_FOR_SHIM, &job) &&
+        job.state == JOB_PENDING && job.submitter.identity &&
+        user_entry_restrict(entry, job.submitter.user, job.submitter.identity, &lost, &err) ==
+            -EAGAIN)
+        return xstrdup(err.text);
+    owner->doubted = 0;
+    return NULL;
+}
+
 static void on_answer(void *argument, const char *failure, const struct strbuf *output)
 {
     struct owner *owner = argument;
     AUTO_JSON json_t *answer = failure ? NULL : json_parse(strbuf_text(output), output->length);
     AUTO(user_entry_free) struct user_entry entry;
     user_entry_from_json(answer, &entry);
-    AUTO_FREE char *trouble = answer ? NULL
+    AUTO_FREE char *trouble = answer ? renew_doubt(owner, &entry)
                                      : xasprintf("looking up its owner in the user database %s",
                                                  failure ?: "gave nothing");
-    if (trouble || entry.name || !owner->unlisted)
-        set_trouble(owner, trouble, false);
+    set_trouble(owner, trouble);
 
     bool more = false;
     MAP_FOREACH(struct start, start, &owner->all->starts) {
@@ -179,6 +197,8 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
         look_up(owner);
     else if (owner->trouble)
         event_add(owner->timer, &pause);
+    else
+        identity_free(&owner->claimed);
 }
 
 static void *create(struct daemon *daemon)
@@ -197,6 +217,7 @@ static void destroy(void *context)
         map_remove(&owners->by_uid, owner);
         event_free(owner->timer);
         free(owner->trouble);
+        identity_free(&owner->claimed);
         free(owner);
     }
     free(owners);
@@ -220,6 +241,8 @@ void owners_check(struct owners *owners, const struct job_record *job)
                             .timer = evtimer_new(daemon_loop(owners->daemon), on_timer, owner) };
         map_add(&owners->by_uid, owner, &owner->uid, sizeof owner->uid);
     }
+    owner->claimed.gid = job->submitter.identity->gid;
+    identity_add_groups(&owner->claimed, job->submitter.identity);
     struct start *start = xmalloc(sizeof *start);
     *start = (struct start){ .job = job->id, .owner = owner };
     map_add(&owners->starts, start, &start->job, sizeof start->job);
