@@ -3,6 +3,7 @@ import glob
 import os
 import signal
 import stat
+import sys
 from pathlib import Path
 
 import pytest
@@ -210,6 +211,48 @@ def test_advisory_is_said_and_can_be_switched(c):
     c.configure("enforcement: auto")
     c("config", "reload")
     assert "job-" in c("run", "cat", "/proc/self/cgroup").stdout
+
+
+# Linux 6.1 leaves huge pages out of smaps while they are closed, as by its NUMA balancing.
+HIDER = """import ctypes, mmap, os, sys, time
+kept = []
+def take(megabytes):
+    for _ in range(megabytes // 10):
+        kept.append(mmap.mmap(-1, 12 << 20, mmap.MAP_PRIVATE))
+        kept[-1].madvise(mmap.MADV_HUGEPAGE)
+        start = -(-ctypes.addressof(ctypes.c_char.from_buffer(kept[-1])) >> 21) << 21
+        ctypes.memset(start, 1, 10 << 20)
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), 10 << 20, 0)
+before, forks, after = map(int, sys.argv[1:])
+take(before)
+if not all(os.fork() for _ in range(forks)):
+    take(after)
+    time.sleep(600)
+open("full", "w")
+time.sleep(600)
+"""
+
+
+def hide(t, *amounts):
+    t.configure("enforcement: advisory\nmachine: {cpus: 2, mem: 8G, gpus: []}")
+    (t.dir / "hider.py").write_text(HIDER)
+    return t.submit("-m", "200M", "sh", "-c", '"$@"; true', "-", sys.executable, "hider.py",
+                    *amounts)
+
+
+@pytest.mark.parametrize("amounts", [(300, 0, 0), (0, 3, 120)], ids=["alone", "forks"])
+def test_samples_count_huge_pages_that_the_kernel_has_closed(bare, amounts):
+    assert bare.outcome(hide(bare, *amounts))["reason"]["code"] == "out_of_memory"
+
+
+def test_such_pages_count_once_if_forks_share_them(bare):
+    job = hide(bare, 120, 3, 0)
+    eventually((bare.dir / "full").exists)
+    samples, seen = bare.home / f"logs/0/{job}.1.use", set()
+    eventually(lambda: samples.exists() and seen.add(samples.read_text()) or len(seen) > 3)
+    assert bare.state(job) == "running"
+    bare.end(job)
+    assert 120 << 20 <= bare.job(job)["used"]["mem_peak"] < 200 << 20
 
 
 def test_the_first_process_is_in_every_folder_from_the_start(c, how):
