@@ -25,12 +25,12 @@ static void use_shell(struct spec *spec, const char *line)
 static char follow_quotes(struct strbuf *open, const char *text, const char *end)
 {
     for (const char *at = text;; at++) {
-        char top = open->length ? open->data[open->length - 1] : '\0';
+        char top = strbuf_text(open)[open->length ? open->length - 1 : 0];
         if (at >= end)
             return top;
         bool starts_command = *at == '`' || (*at == '(' && at > text && at[-1] == '$');
         if (*at == (top == '(' ? ')' : top))
-            open->length--;
+            open->data[--open->length] = '\0';
         else if (top != '\'' && *at == '\\')
             at++;
         else if (top == '"' ? starts_command : top != '\'' && strchr("'\"`(", *at))

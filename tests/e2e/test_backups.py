@@ -81,7 +81,8 @@ def test_a_folder_from_before_there_were_stamps(bare, copied):
     if bare.execute(["stat", "-c", "%W", "home"]).stdout == "0\n":
         pytest.skip("this file system keeps no time of birth")
     with closing(sqlite3.connect(bare.home / "tessel.db")) as db, db:
-        db.execute("UPDATE jobs SET submitted_at = ?", [int(time.time() + 1 - 3600 * copied) * 1000])
+        submitted_at = int(time.time()) + (-3600 if copied else 1)
+        db.execute("UPDATE jobs SET submitted_at = ?", [1000 * submitted_at])
         job, = db.execute("SELECT id FROM jobs WHERE state IN ('pending', 'held')").fetchone()
     assert ("restored from a backup" in bare("why", job).stdout) == copied
 

@@ -8,6 +8,7 @@
 
 #include "base/os/file.h"
 #include "host/exec/confine.h"
+#include "host/exec/family.h"
 
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 enum { IOPRIO_OF_PROCESS = 1 };
@@ -77,10 +78,7 @@ static rlim_t read_bound(const char *text)
 void inherit_clamp(struct context *context, pid_t pid)
 {
     enum { SOFT_COLUMN = 26, HARD_COLUMN = 47 };
-    AUTO_FREE char *path = xasprintf("/proc/%d/limits", pid);
-    AUTO_STRBUF struct strbuf table = { 0 };
-    if (file_read(path, 65536, &table) < 0)
-        return;
+    AUTO_STRBUF struct strbuf table = proc_file(pid, "limits");
     char *rest = table.data, *row;
     strsep(&rest, "\n");
     for (int i = 0; i < RLIM_NLIMITS && (row = strsep(&rest, "\n")) && strlen(row) > HARD_COLUMN;

@@ -16,6 +16,7 @@ TORCHRUN = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint loca
 COMMANDS = {"python": ["python", "train.py"], "torchrun": TORCHRUN.split(),
             "sh": ["sh", "-c", "python train.py"],
             "script": ["sh", "-c", "python train.py | cat; echo after"],
+            "timeout": ["timeout", "10h", "python", "train.py"],
             "sh-torchrun": ["sh", "-c", f"true && {TORCHRUN}"]}
 
 
@@ -36,7 +37,8 @@ def start(t, occasion, command, method, recipe=RECIPE):
     ("warn-TERM", "python", "fork"), ("warn-USR1", "python", "spawn"),
     ("preempt", "torchrun", "fork"), ("limit", "sh-torchrun", "fork"),
     ("warn-TERM", "torchrun", "fork"), ("warn-USR1", "torchrun", "forkserver"),
-    ("warn-TERM", "sh", "fork"), ("warn-USR1", "sh", "fork"), ("cancel", "script", "fork")])
+    ("warn-TERM", "sh", "fork"), ("warn-USR1", "sh", "fork"), ("cancel", "script", "fork"),
+    ("warn-USR1", "script", "fork"), ("warn-TERM", "timeout", "fork")])
 def test_it_saves(bare, occasion, command, method):
     job = start(bare, occasion, command, method)
     bring_about(bare, job, occasion)
@@ -46,7 +48,9 @@ def test_it_saves(bare, occasion, command, method):
     assert "DataLoader worker" not in log and "\nafter" not in log
     if occasion in REASONS:
         assert attempt["reason"]["code"] == REASONS[occasion]
-    if command in ("python", "sh") or occasion not in REASONS:
+    if command == "script":
+        assert attempt["signal"]
+    elif command in ("python", "sh") or occasion not in REASONS:
         assert attempt["exit_code"] == 1
 
 
