@@ -29,7 +29,7 @@ static char follow_quotes(struct strbuf *open, const char *text, const char *end
         if (at >= end)
             return top;
         bool starts_command = *at == '`' || (*at == '(' && at > text && at[-1] == '$');
-        if (*at == (top == '(' ? ')' : top))
+        if (open->length && *at == (top == '(' ? ')' : top))
             open->data[--open->length] = '\0';
         else if (top != '\'' && *at == '\\')
             at++;

@@ -164,6 +164,7 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
     end_job(watch, grace_ms);
     if (asks)
         ask(watch, &watch->stop, (struct occasion){ signal, true, .may_finish = preempts });
+    shells_free(&watch->warning.shells);
 }
 
 /* A new limit earns a new warning. */
