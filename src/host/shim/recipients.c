@@ -61,7 +61,8 @@ static struct node describe(const struct process *process, int signal)
     struct process_status status = process_read_status(process->id.pid);
     node.is_shell = is_shell(node.program);
     node.catches = status.caught & signal_bit(signal);
-    node.ignores = !node.catches && (status.ignored | status.blocked) & signal_bit(signal);
+    uint64_t blocked = node.is_shell ? 0 : status.blocked; /* dash blocks all whenever it forks */
+    node.ignores = !node.catches && (status.ignored | blocked) & signal_bit(signal);
     return node;
 }
 

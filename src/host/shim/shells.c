@@ -12,15 +12,26 @@ enum { PATIENCE_MS = 1000 };
 struct shell {
     struct process_id id;
     struct processes commands; /* that have not yet been seen to succeed */
+    bool reads;                /* from a pipe, as for $(train) */
     int64_t release_at;
+    struct processes children; /* just before it was paused */
 };
 
-/* One that does not wait for its children has other work, such as reading their output. */
-static void pause_shell(struct shell *shell)
+static bool sleeps_in(pid_t pid, const char *part)
 {
-    AUTO_STRBUF struct strbuf function = proc_file(shell->id.pid, "wchan");
-    bool waits = process_awaits_child(shell->id.pid) || strstr(strbuf_text(&function), "suspend");
-    shell->release_at = waits ? NEVER : clock_steady_ms() + PATIENCE_MS;
+    AUTO_STRBUF struct strbuf function = proc_file(pid, "wchan");
+    return strstr(strbuf_text(&function), part);
+}
+
+/* One that neither waits for its children nor reads their output has other work. */
+static void pause_shell(struct shell *shell, const struct process *process)
+{
+    pid_t pid = shell->id.pid;
+    processes_free(&shell->children);
+    process_list_children(process, &shell->children);
+    shell->reads = sleeps_in(pid, "pipe_");
+    bool idle = shell->reads || sleeps_in(pid, "do_wait") || sleeps_in(pid, "sigsuspend");
+    shell->release_at = idle ? NEVER : clock_steady_ms() + PATIENCE_MS;
     process_signal(shell->id, SIGSTOP);
 }
 
@@ -34,7 +45,7 @@ void shells_hold(struct shells *shells, const struct process *command)
         at++;
     if (at == shells->count) {
         APPEND(shells->items, shells->count) = (struct shell){ .id = parent.id };
-        pause_shell(&shells->items[at]);
+        pause_shell(&shells->items[at], &parent);
     }
     struct shell *shell = &shells->items[at];
     APPEND(shell->commands.items, shell->commands.count) = *command;
@@ -75,9 +86,16 @@ static bool is_due(struct shell *shell, const struct process *process)
     process_list_children(process, &children);
     size_t live = 0;
     for (size_t i = 0; i < children.count; i++)
-        live += process_is_live(&children.items[i]);
-    if (live < children.count)
+        live += process_is_live(&children.items[i]) &&
+                processes_have(&shell->children, children.items[i].id.pid);
+    /* One has ended, or the shell had moved on by the time that it stopped. */
+    if (live < MAX(children.count, shell->children.count))
         shell->release_at = MIN(shell->release_at, clock_steady_ms() + PATIENCE_MS);
+    if (shell->reads)
+        process_add_descendants(&children, 0);
+    for (size_t i = 0; shell->reads && i < children.count; i++)
+        if (sleeps_in(children.items[i].id.pid, "pipe_write"))
+            return true;
     return !live || clock_steady_ms() >= shell->release_at;
 }
 
@@ -91,14 +109,22 @@ static bool follow_up(struct shell *shell, int signal)
     if (paused && !is_due(shell, &process))
         return true;
     bool failed = a_command_has_failed(&shell->commands);
-    bool goes_on = !failed && shell->commands.count;
     if (failed)
         process_signal(shell->id, signal);
-    if (paused || !goes_on)
+    if (failed || !shell->commands.count)
+        return false;
+    if (paused)
         process_signal(shell->id, SIGCONT);
     else
-        pause_shell(shell);
-    return goes_on;
+        pause_shell(shell, &process);
+    return true;
+}
+
+static void let_go(struct shell *shell)
+{
+    process_signal(shell->id, SIGCONT);
+    processes_free(&shell->commands);
+    processes_free(&shell->children);
 }
 
 bool shells_follow_up(struct shells *shells, int signal)
@@ -106,7 +132,7 @@ bool shells_follow_up(struct shells *shells, int signal)
     for (size_t i = shells->count; i-- > 0;) {
         if (follow_up(&shells->items[i], signal))
             continue;
-        processes_free(&shells->items[i].commands);
+        let_go(&shells->items[i]);
         shells->items[i] = shells->items[--shells->count];
     }
     return shells->count;
@@ -114,10 +140,8 @@ bool shells_follow_up(struct shells *shells, int signal)
 
 void shells_free(struct shells *shells)
 {
-    for (size_t i = 0; i < shells->count; i++) {
-        process_signal(shells->items[i].id, SIGCONT);
-        processes_free(&shells->items[i].commands);
-    }
+    for (size_t i = 0; i < shells->count; i++)
+        let_go(&shells->items[i]);
     free(shells->items);
     *shells = (struct shells){ 0 };
 }
