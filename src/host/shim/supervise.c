@@ -164,6 +164,7 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
     end_job(watch, grace_ms);
     if (asks)
         ask(watch, &watch->stop, (struct occasion){ signal, true, .may_finish = preempts });
+    shells_free(&watch->warning.shells);
 }
 
 /* A new limit earns a new warning. */
@@ -373,7 +374,8 @@ static bool may_be_saving(const struct watch *watch)
 {
     const struct recipients *warned = &watch->warning.last;
     return watch->shim->record.outcome.exit_code != 0 &&
-           warned->asked.count > warned->awaited.count && request_is_awaited(&watch->warning);
+           (warned->asked.count > warned->awaited.count || warned->commands.count) &&
+           request_is_awaited(&watch->warning);
 }
 
 static bool is_over(struct watch *watch)
