@@ -8,6 +8,7 @@ from harness import eventually
 from runner_rig import Rig, archive, gives_user_namespaces
 
 ANN = 1001
+NO_CAPABILITIES = "test $(grep -Ec '^Cap(Inh|Prm|Eff|Amb):.0+$' /proc/self/status) = 4"
 
 
 class OwnRig(Rig):
@@ -144,7 +145,14 @@ def test_a_volume_can_bring_back_the_hosts_tmp(either):
 
 def test_a_privileged_runners_scripts_have_no_sandbox(ci, shared):
     ci.start(executor="shell", privileged=True)
-    ci.succeed(f"test -e /proc/{ci.t.daemon_pid()}")
+    ci.succeed(f"test -e /proc/{ci.t.daemon_pid()}", NO_CAPABILITIES)
+
+
+def test_roots_daemon_needs_no_user_namespace(ci, shared):
+    ci.start()
+    job = ci.succeed("cat /proc/self/uid_map", "grep -c 'NoNewPrivs:.1' /proc/self/status",
+                     NO_CAPABILITIES)
+    assert job.printed() == [Path("/proc/self/uid_map").read_text().rstrip("\n"), "1"]
 
 
 def test_naming_the_user_gives_scripts_the_account(own):

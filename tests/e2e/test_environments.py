@@ -82,6 +82,8 @@ def test_a_services_values_go_with_it(t, verb):
     client.wait()
     eventually(lambda: b"s3cret-gone" not in stored(t))
     assert b"s3cret-held" in stored(t)
+    advice = "submit it again" if verb == "submit" else "type that command again"
+    assert advice in t("retry", held + 1, status=1).stderr
 
 
 def test_a_notice_still_has_it(t):

@@ -70,6 +70,12 @@ static int check_retry(const struct request *request, const struct job_record *r
         return error_set(err, EALREADY, "it ran under `tessel run`; type that command again");
     if (record->spec.gitlab)
         return error_set(err, EALREADY, "it is a CI job; retry it in GitLab");
+    for (size_t i = 0; !record->environment && i < record->spec.parts.count; i++)
+        if (record->spec.parts.items[i].env.count)
+            return error_set(err, ERANGE,
+                             "the env= of its service %s has been erased with its environment; "
+                             "submit it again",
+                             record->spec.parts.items[i].alias);
     /* An administrator's own secrets must not go to somebody else's job. */
     if (!record->environment && (!edit->has_env || request->caller.uid != record->submitter.uid))
         return error_set(

@@ -201,6 +201,8 @@ static int arrange_mounts(const struct layout *layout, struct error *err)
 
 static int enter_namespaces(struct error *err)
 {
+    if (unshare(CLONE_NEWPID) == 0) /* by the capability that root's daemon lends */
+        return 0;
     AUTO_FREE char *user = xasprintf("%u %u 1", geteuid(), geteuid());
     AUTO_FREE char *group = xasprintf("%u %u 1", getegid(), getegid());
     prctl(PR_SET_DUMPABLE, 1); /* or the maps would be root's */
@@ -253,7 +255,10 @@ static int enter(struct job *job, const json_t *fence, struct error *err)
     if (make_folders(job->home, 0700, err) < 0 || enter_namespaces(err) < 0 ||
         continue_in_child(job, temporary, err) < 0)
         return error_result(err);
-    if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0)
+    /* No set-uid program may trust mounts that a user has arranged. */
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_set(err, EPERM, "this machine gives no mount namespace: %m");
     if (list_shown(job, temporary, &layout, err) < 0 || arrange_mounts(&layout, err) < 0 ||
         drop_capabilities(err) < 0)
@@ -266,7 +271,7 @@ bool sandbox_enter(struct job *job)
 {
     const json_t *fence = json_object_get(job->runner, "fence");
     struct error err;
-    return !fence || job->contained || enter(job, fence, &err) == 0 ||
+    return (fence && !job->contained ? enter(job, fence, &err) : drop_capabilities(&err)) == 0 ||
            job_fail(job, FAILURE_SYSTEM, -1,
                     "the script cannot be put in its sandbox (%s). Give the job an image; or, %s",
                     err.text,

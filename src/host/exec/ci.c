@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/json/json.h"
@@ -67,14 +70,28 @@ static void arrange_descriptors(const struct launch *launch, int keeper, struct 
     close_from(CI_FDS_END);
 }
 
+/* Under root, tessel-ci keeps CAP_SYS_ADMIN until it has made its sandbox, since many machines give
+ * users no namespaces. If root lacks that too, it makes do with a user namespace. */
+static void lend_capability(void)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        { .permitted = CAP_TO_MASK(CAP_SYS_ADMIN), .inheritable = CAP_TO_MASK(CAP_SYS_ADMIN) }
+    };
+    if (syscall(SYS_capset, &header, sets) == 0)
+        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_ADMIN, 0, 0);
+}
+
 _Noreturn void ci_become_executor(const struct launch *launch, struct strv *env, int keeper,
                                   struct reason *page)
 {
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     arrange_descriptors(launch, keeper, page);
+    prctl(PR_SET_KEEPCAPS, 1);
     int result = chdir("/") < 0 ? -errno : identity_assume(launch->owner);
     if (result < 0)
         command_fail(page, EXIT_TESSEL_FAILED, "cannot become its owner: %s", strerror(-result));
+    lend_capability();
     umask(launch->spec->context.umask);
     inherit_apply_signals(&launch->spec->context);
     strv_add_owned(env, describe(launch));

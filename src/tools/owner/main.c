@@ -19,6 +19,9 @@ static int look_up(const json_t *question, struct error *err)
     json_to_strv(json_object_get(question, "login_groups"), &login_groups);
     if (user_entry_look_up((uid_t)json_get_int(question, "uid"), &login_groups, &entry, err) < 0)
         return error_result(err);
+    AUTO(identity_free) struct identity claimed = { 0 };
+    if (identity_from_json(json_object_get(question, "claimed"), &claimed))
+        user_entry_ask_about(&entry, &claimed);
     lines_write(STDOUT_FILENO, user_entry_to_json(&entry));
     return 0;
 }

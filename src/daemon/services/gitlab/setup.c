@@ -95,25 +95,22 @@ static void add_secret_files(const json_t *all, struct strv *out)
     }
 }
 
-/* For ci/fence.h. Beside the tokens, it hides the ways to have a command run outside the fence: the
- * daemon's socket and configuration, the user's start-up files and keys, systemd and tmux. */
+/* For executor/sandbox.c. Beside the tokens, it hides the ways to have a command run outside the
+ * fence: the daemon's socket and configuration, the user's start-up files and keys, and tmux. */
 static json_t *describe_fence(const struct daemon *daemon, const json_t *all)
 {
     const struct paths *paths = daemon_paths(daemon);
     const struct passwd *entry = getpwuid(geteuid());
     AUTO_STRV struct strv hidden = { 0 };
-    AUTO_FREE char *home = choose_home(daemon, geteuid());
     add_secret_files(all, &hidden);
     strv_add_all(&hidden, (const char *[]){ paths->config, paths_socket_folder(paths), NULL });
     strv_add_owned(&hidden,
                    xstrndup(paths->config, (size_t)(strrchr(paths->config, '/') - paths->config)));
-    strv_add(&hidden, paths->state);
-    strv_add_owned(&hidden, xasprintf("/run/user/%u", geteuid()));
     strv_add_owned(&hidden, xasprintf("/tmp/tmux-%u", geteuid()));
     struct stat info;
     if (entry && stat(entry->pw_dir, &info) == 0 && info.st_uid == geteuid())
         strv_add(&hidden, entry->pw_dir);
-    return json_pack("{so so}", "hide", json_from_strv(&hidden), "home", json_from_text(home));
+    return json_pack("{so}", "hide", json_from_strv(&hidden));
 }
 
 void runner_set_up(const struct daemon *daemon, const json_t *all, json_t *runner)
