@@ -168,8 +168,7 @@ static void read_pod(const json_t *pod, struct listed_job *ret)
         ret->started_at = time_in(running, "startedAt") ?: 1;
     } else if (find_in(below(pod, "spec", "schedulingGates"), "name", GATE)) {
         ret->gated = json_get_text(json_object_get(pod, "metadata"), "name");
-        ret->text =
-            xstrdup("its pod is yet to be released, which takes the right to `patch` `pods`");
+        ret->text = xstrdup("its pod is about to be released");
     } else {
         const char *node = json_string_value(below(pod, "spec", "nodeName"));
         ret->text = reason_in(json_object_get(state, "waiting"))

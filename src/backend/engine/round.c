@@ -184,6 +184,25 @@ static void act_on(const struct round *round,
     }
 }
 
+/* Without the right to release them, their jobs would wait for ever. */
+static void release_pods(struct round *round, json_t *updates)
+{
+    act_on(round, round->driver->release, &round->to_release, &round->trouble);
+    if (!round->trouble.code || !strstr(round->trouble.text, "cannot patch resource"))
+        return;
+    AUTO_FREE char *text = xasprintf("its pod has to be released; ask the cluster's administrator "
+                                     "for the right to `patch` `pods` (%.280s)",
+                                     strstr(round->trouble.text, "User ") ?: round->trouble.text);
+    round->trouble.code = 0;
+    size_t i;
+    json_t *update;
+    json_array_foreach(round->releasing, i, update) {
+        if (json_object_size(update) == 1) /* otherwise it is among them */
+            json_array_append(updates, update);
+        update_set_refused(round, text, update);
+    }
+}
+
 static void visit_attempts(struct round *round, const json_t *attempts, bool submitting,
                            json_t *out)
 {
@@ -293,7 +312,7 @@ static void work(struct round *round, const json_t *request, json_t *updates)
         poll_engine(round, attempts);
     visit_attempts(round, attempts, false, updates);
     act_on(round, round->driver->cancel, &round->to_cancel, &round->failed_cancel);
-    act_on(round, round->driver->release, &round->to_release, &round->trouble);
+    release_pods(round, updates);
     round->submit_until = round->lacks_secrets ? 0 : clock_steady_ms() + SUBMIT_FOR_MS;
     visit_attempts(round, attempts, true, updates);
 }
@@ -342,7 +361,8 @@ json_t *round_run(const json_t *request)
                            &owner,
                            user_key,
                            route,
-                           .spool = -1 };
+                           .spool = -1,
+                           .releasing = json_array() };
     json_t *updates = json_array();
     if (!round.driver) /* it was stored by a release with more drivers */
         error_format(&round.trouble, EINVAL, "this tessel has no driver for its kind; upgrade it");
@@ -354,6 +374,7 @@ json_t *round_run(const json_t *request)
     listing_free(&round.listing);
     strv_free(&round.to_cancel);
     strv_free(&round.to_release);
+    json_decref(round.releasing);
     strv_free(&round.session.env);
     return json_pack("{so sb so so}", "news", updates, "polled", round.polled, "failed_cancel",
                      json_from_text(round.failed_cancel.code ? round.failed_cancel.text : NULL),

@@ -35,6 +35,7 @@ struct round {
     struct listing listing;         /* in order of name */
     struct strv to_cancel;          /* ids, to cancel at the end */
     struct strv to_release;         /* likewise, the names of gated pods */
+    json_t *releasing;              /* the updates of their attempts */
     int64_t submit_until;           /* on the steady clock */
     bool lacks_secrets;             /* some Job does, so create no more for now */
     size_t n_running, log_rotation; /* see may_fetch_log() */

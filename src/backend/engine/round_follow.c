@@ -316,10 +316,12 @@ static bool may_lack_secrets(const struct attempt_view *view)
 
 static void release_pod(const struct attempt_view *view)
 {
-    if (spool_set(view->folder, "first", view->listed->pod))
-        strv_add(&view->round->to_release, view->listed->gated);
-    else
+    if (!spool_set(view->folder, "first", view->listed->pod)) {
         round_spool_error(view->round, &view->round->trouble);
+        return;
+    }
+    strv_add(&view->round->to_release, view->listed->gated);
+    json_array_append(view->round->releasing, view->update);
 }
 
 static void examine(const struct attempt_view *view)

@@ -134,8 +134,13 @@ def test_missing_rights_are_named_and_are_enough(kube, space):
 
     grant("secrets", "create", "secrets")
     job = kube.submit("-c", 0.1, "true", env=as_ann)
-    kube.await_why(job, "the right to `patch` `pods`")
+    reason = kube.t.outcome(job)["reason"]
+    assert reason["code"] == "start_failed" and "the right to `patch` `pods`" in reason["text"]
+    eventually(lambda: not listed(kube, "jobs,pods,secrets"))
+
     grant("release", "patch", "pods")
+    eventually(lambda: "patch" in kube.ask("kubectl", "auth", "can-i", "--list", "--as=ann"))
+    job = kube.submit("-c", 0.1, "true", env=as_ann)
     pod = bound_pod(kube, job)
     assert token_of(kube, pod) == b"hunter2"
     end(kube, pod)
