@@ -1,5 +1,7 @@
 """What a script on the host can reach, of other jobs and of a personal daemon's owner."""
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -106,7 +108,7 @@ def test_a_script_sees_nothing_of_another_projects(either):
                       "(exec -a s3cret sleep 600) &", "echo begun", rig.until("gate"),
                       variables={"TOKEN": "s3cret"}, **other)
     rig.await_text(running, "^begun")
-    assert list(apart.rglob("s3cret")) and list(rig.t.home.rglob("s3cret.zip"))
+    assert list(apart.rglob("s3cret")) and list((rig.t.home / "ci").rglob("s3cret.zip"))
 
     job = rig.succeed("find /tmp /var/tmp /dev/shm ~ /proc/[0-9]*/{{cwd,fd/*}}/ "
                       "-name 's3cre[t]*' 2>/dev/null || true",
@@ -143,6 +145,31 @@ def test_a_volume_can_bring_back_the_hosts_tmp(either):
     either.succeed(f"test -e {either.open_to_all}/mark", f"test ! -e {either.t.home}/socket")
 
 
+def executors(rig):
+    """The folders in /proc of the processes of a running job's tessel-ci."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (entry / "exe").readlink().name == "tessel-ci" and any(
+                    rig.t.home in it.readlink().parents for it in (entry / "fd").iterdir()):
+                found.append(entry)
+    return found
+
+
+def test_tessel_ci_keeps_no_capability_and_no_way_out(either):
+    """It follows a script's links, and /proc/self/fd would lead to any folder that it had open."""
+    either.start()
+    job = either.hold(cache=[{"key": "a", "paths": ["a"]}])
+    processes = executors(either)
+    assert len(processes) == 3
+    eventually(lambda: all(len(re.findall(r"Cap(Inh|Prm|Eff|Amb):\t0+\n",
+                                          (it / "status").read_text())) == 4 for it in processes))
+    [inner] = [it for it in processes if re.search(r"NSpid:.*\d\t2\n", (it / "status").read_text())]
+    assert not [fd.readlink() for fd in (inner / "fd").iterdir() if fd.is_dir()]
+    either.open("gate")
+    assert either.outcome(job)[0] == "success"
+
+
 def test_a_privileged_runners_scripts_have_no_sandbox(ci, shared):
     ci.start(executor="shell", privileged=True)
     ci.succeed(f"test -e /proc/{ci.t.daemon_pid()}", NO_CAPABILITIES)
@@ -152,7 +179,7 @@ def test_roots_daemon_needs_no_user_namespace(ci, shared):
     ci.start()
     job = ci.succeed("cat /proc/self/uid_map", "grep -c 'NoNewPrivs:.1' /proc/self/status",
                      NO_CAPABILITIES)
-    assert job.printed() == [Path("/proc/self/uid_map").read_text().rstrip("\n"), "1"]
+    assert job.printed() == [*Path("/proc/self/uid_map").read_text().splitlines(), "1"]
 
 
 def test_naming_the_user_gives_scripts_the_account(own):

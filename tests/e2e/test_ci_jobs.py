@@ -412,3 +412,11 @@ def test_an_archive_that_would_be_incomplete_fails_the_job(ci):
     assert "out/a" in job.archive().namelist()
     job = ci.finish("touch a", artifacts=[archive("a", "{a,b}" * 20)])
     assert job.state == "failed" and not job.artifacts
+
+
+def test_a_text_that_expands_past_the_limit_fails_the_job(ci):
+    ci.start()
+    part, whole = {"PART": "x" * 10000}, "$PART" * 2000
+    for job in (ci.finish("true", variables={**part, "WHOLE": {"value": whole, "file": True}}),
+                ci.finish(variables=part, steps=[{"name": "release", "script": [f": {whole}"]}])):
+        assert job.state == "failed" and "reaches the limit of 16M" in job.text

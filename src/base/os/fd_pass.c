@@ -33,11 +33,11 @@ int fds_send(int socket, const int *fds, size_t count)
     return TEMP_FAILURE_RETRY(sendmsg(socket, &parcel.message, MSG_NOSIGNAL)) < 0 ? -errno : 0;
 }
 
-int fds_receive(int socket, int *ret, size_t count)
+static int receive(int socket, int *ret, size_t count, int flags)
 {
     struct parcel parcel;
     prepare(&parcel, FD_PASS_MAX);
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC)) < 0)
+    if (TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.message, flags | MSG_CMSG_CLOEXEC)) < 0)
         return -errno;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
     size_t got = header && header->cmsg_type == SCM_RIGHTS
@@ -52,4 +52,14 @@ int fds_receive(int socket, int *ret, size_t count)
             close(fd);
     }
     return got == count ? 0 : -EBADMSG;
+}
+
+int fds_receive(int socket, int *ret, size_t count)
+{
+    return receive(socket, ret, count, 0);
+}
+
+int fds_peek(int socket, int *ret, size_t count)
+{
+    return receive(socket, ret, count, MSG_PEEK);
 }

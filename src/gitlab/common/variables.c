@@ -2,12 +2,8 @@
 
 #include <string.h>
 
-#include "base/text/units.h"
-
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SPACES " \t\r\n"
-/* Expansion stops there; no process could be given a hundredth of it. */
-#define EXPANDED_MAX_BYTES ((size_t)(16 * MIB))
 
 void variables_set(json_t *variables, const char *key, const char *value)
 {

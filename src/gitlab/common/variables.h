@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/json/json.h"
+#include "base/text/units.h"
+
+/* Expansion stops there; no process could be given a hundredth of it. */
+#define EXPANDED_MAX_BYTES ((size_t)(16 * MIB))
 
 /* The runner's `environment`, then `own` (keys and texts; may be NULL), then the payload's. File
  * variables stand for their paths in `folder`. */

@@ -6,15 +6,16 @@
 #include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/job.h"
+#include "gitlab/executor/parked.h"
 
 enum { NAME_BYTES = 200 };
 
 /* No two keys give the same path. A long key is split into folders. */
-static char *path_of(const struct job *job, const char *key)
+static char *path_of(const char *key)
 {
     AUTO_FREE char *escaped = url_escape(key);
     struct strbuf path = { 0 };
-    strbuf_puts(&path, job->cache);
+    strbuf_put(&path, '.');
     for (size_t at = 0; at < strlen(escaped); at += NAME_BYTES)
         strbuf_printf(&path, "/%.*s", NAME_BYTES, escaped + at);
     strbuf_puts(&path, ".zip");
@@ -56,8 +57,8 @@ static void list_keys(struct job *job, const json_t *entry, struct strv *out)
 
 static bool restore(struct job *job, const char *key)
 {
-    AUTO_FREE char *path = path_of(job, key);
-    AUTO_CLOSE int file = *key ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_FREE char *path = path_of(key);
+    AUTO_CLOSE int file = *key ? parked_open_file(job->caches, path, O_RDONLY) : -1;
     struct error err;
     for (int left = job_attempts(job, "RESTORE_CACHE_ATTEMPTS"); file >= 0 && left; left--) {
         if (pack_unzip(job, file, &err) == 0) {
@@ -88,14 +89,15 @@ void cache_restore(struct job *job)
 static int save(struct job *job, const char *path, const struct strv *files, struct error *err)
 {
     AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
-    if (make_parent_folders(path, 0700, err) < 0)
-        return error_result(err);
-    AUTO_CLOSE int file = mkostemp(temporary, O_CLOEXEC);
-    int result = file < 0 ? error_set(err, EIO, "%m") : pack_zip(job, files, file, err);
-    if (result == 0 && rename(temporary, path) < 0)
+    AUTO_CLOSE int file = parked_make_temporary(job->caches, temporary);
+    if (file < 0)
+        return error_set(err, EIO, "cannot write in the runner's `cache_dir`: %m");
+    int result = pack_zip(job, files, file, err);
+    AUTO_CLOSE int folder = parked_open(job->caches);
+    if (result == 0 && renameat(folder, temporary, folder, path) < 0)
         result = error_set(err, EIO, "%m");
     if (result < 0)
-        unlink(temporary);
+        unlinkat(folder, temporary, 0);
     return result;
 }
 
@@ -107,7 +109,7 @@ void cache_save(struct job *job)
         if (!job_matches_when(job, entry) || policy_is(job, entry, "pull"))
             continue;
         AUTO_FREE char *key = key_of(job, entry);
-        AUTO_FREE char *path = path_of(job, key);
+        AUTO_FREE char *path = path_of(key);
         AUTO_STRV struct strv files = { 0 };
         struct error err;
         if (select_files(job, entry, &files, &err) < 0 ||

@@ -7,6 +7,7 @@
 
 #include "base/os/file.h"
 #include "gitlab/common/variables.h"
+#include "gitlab/executor/parked.h"
 #include "gitlab/executor/tree.h"
 #include "model/context.h"
 
@@ -169,30 +170,41 @@ static void sanitize_below(int folder, int depth)
     }
 }
 
+/* With its time, by which git tells whether it can trust the times of files. */
+static bool copy_index(int from, int to)
+{
+    struct stat info;
+    if (fstat(from, &info) < 0 || !S_ISREG(info.st_mode))
+        return false;
+    ssize_t sent;
+    while ((sent = sendfile(to, from, NULL, (size_t)GIB)) > 0)
+        continue;
+    return sent == 0 && futimens(to, (struct timespec[]){ info.st_atim, info.st_mtim }) == 0;
+}
+
 void git_sanitize(const struct job *job)
 {
-    AUTO_FREE char *index = xasprintf("%s.index", job->own_slot);
+    AUTO_FREE char *name = xasprintf("%s.index", basename(job->slot));
     AUTO_CLOSE int folder = tree_open(AT_FDCWD, ".git");
     if (folder < 0 || fchmod(folder, 0777) < 0) {
         tree_remove(AT_FDCWD, ".git");
         return;
     }
     sanitize_below(folder, 0);
-    /* A rename cannot cross the sandbox's mounts, so the folder is reached as the index is. */
-    AUTO_FREE char *path = xasprintf("%s/.git", job->relative);
-    AUTO_CLOSE int slot = tree_open(AT_FDCWD, job->own_slot);
-    AUTO_CLOSE int same_folder = tree_make(slot, path);
-    renameat(AT_FDCWD, index, same_folder, "index");
+    AUTO_CLOSE int from = parked_open_file(job->slots, name, O_RDONLY);
+    if (from < 0)
+        return;
+    parked_remove(job->slots, name);
+    AUTO_CLOSE int to = openat(folder, "index", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (!copy_index(from, to))
+        unlinkat(folder, "index", 0);
 }
 
 void git_save_index(const struct job *job)
 {
-    AUTO_FREE char *path = xasprintf("%s.index", job->own_slot);
-    AUTO_CLOSE int from = open(".git/index", O_RDONLY | O_CLOEXEC);
-    AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    ssize_t sent;
-    while ((sent = sendfile(to, from, NULL, (size_t)GIB)) > 0)
-        continue;
-    if (sent < 0)
-        unlink(path);
+    AUTO_FREE char *name = xasprintf("%s.index", basename(job->slot));
+    AUTO_CLOSE int from = open(".git/index", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    AUTO_CLOSE int to = parked_open_file(job->slots, name, O_WRONLY | O_CREAT | O_TRUNC);
+    if (!copy_index(from, to))
+        parked_remove(job->slots, name);
 }

@@ -37,14 +37,13 @@ struct job {
     int64_t step_deadline; /* on the steady clock */
 
     /* workspace.c */
-    char *slot;      /* the build folder on the host */
-    char *builds;    /* the same, as the script sees it */
-    char *relative;  /* the project's folder within it, which is the working directory */
-    char *directory; /* that, as the script sees it */
-    char *home;      /* for scripts in a sandbox */
-    /* These lead by a descriptor, past the sandbox, and so serve only this process: */
-    char *own_slot; /* `slot`, for the files beside it */
-    char *cache;    /* the project's folder of caches */
+    char *slot;        /* the build folder on the host */
+    char *builds;      /* the same, as the script sees it */
+    char *relative;    /* the project's folder within it, which is the working directory */
+    char *directory;   /* that, as the script sees it */
+    char *home;        /* for scripts in a sandbox */
+    int slots, caches; /* the project's folders of those, outside the sandbox; see parked.h */
+    int slot_number, concurrent_number;
     int locks[2];
 
     struct strv tracked; /* sorted; listed only if something needs it */
@@ -80,6 +79,8 @@ int watch_run(struct job *job, const struct strv *argv, const struct strv *env, 
 PRINTF_LIKE(4, 5)
 bool job_fail(struct job *job, const char *failure, int exit_code, const char *fmt, ...);
 
+/* Returns false after job_fail() if the text, which variables_expand() gave, is not whole. */
+bool job_check_expanded(struct job *job, const char *what, const char *text);
 /* Reads a number of attempts, from 1 to 10, from the variable. */
 int job_attempts(struct job *job, const char *variable);
 /* Whether the `when` of an entry of `artifacts` or `cache` matches the job's result so far. */
@@ -88,6 +89,8 @@ bool job_matches_when(const struct job *job, const json_t *entry);
 /* workspace.c: each returns false after job_fail(). */
 
 bool workspace_lock(struct job *job);
+/* Sets the project's folder and the variables. Until then, no stage touches the build folder. */
+bool workspace_describe(struct job *job);
 /* Makes the project's folder the working directory, emptied if need be. */
 bool workspace_enter(struct job *job, bool empty);
 bool workspace_write_file_variables(struct job *job);

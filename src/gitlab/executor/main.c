@@ -43,6 +43,8 @@ int main(void)
                               .container = { -1, -1 } };
     static json_t *facts;
     prctl(PR_SET_DUMPABLE, 0);
+    /* No program is to inherit the capability that was lent for the sandbox. */
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the names in archives */
     facts = json_loads(getenv(CI_VARIABLE) ?: "", 0, NULL);
     unsetenv(CI_VARIABLE);

@@ -232,6 +232,7 @@ static int continue_in_child(struct job *job, const char *leftovers, struct erro
     pid_t child = fork();
     if (child <= 0)
         return child < 0 ? error_set(err, EAGAIN, "cannot fork: %m") : 0;
+    drop_capabilities(err);
     drop_fd(&job->output[1]);
     sigset_t all;
     sigfillset(&all);

@@ -20,6 +20,14 @@ bool job_fail(struct job *job, const char *failure, int exit_code, const char *f
     return false;
 }
 
+bool job_check_expanded(struct job *job, const char *what, const char *text)
+{
+    return strlen(text) < EXPANDED_MAX_BYTES ||
+           job_fail(job, FAILURE_CONFIGURATION, 1,
+                    "with its variables expanded, %.200s reaches the limit of %s; shorten it", what,
+                    format_size((int64_t)EXPANDED_MAX_BYTES).text);
+}
+
 int job_attempts(struct job *job, const char *variable)
 {
     AUTO_FREE char *text = variables_setting(job->variables, variable);
@@ -88,7 +96,7 @@ static size_t count_of(const struct job *job, const char *member)
 /* Services come last: the host leaves the build folder alone once a container has it. */
 static bool prepare(struct job *job)
 {
-    if (!workspace_lock(job) || !sandbox_enter(job) ||
+    if (!workspace_lock(job) || !sandbox_enter(job) || !workspace_describe(job) ||
         (job->contained &&
          !(begin(job, "prepare_executor", "Preparing containers") && containers_prepare(job))) ||
         !workspace_write_file_variables(job) || !begin(job, "get_sources", "Getting the sources") ||
@@ -132,10 +140,13 @@ static bool run_step(struct job *job, const char *name)
     AUTO_FREE char *heading = xasprintf("Running the %s", name);
     script_add_entries(json_object_get(job->payload, "steps"), name, &own);
     script_add_setting(job, "pre_build_script", &entries);
-    for (size_t i = 0; i < own.count; i++)
-        strv_add_owned(&entries, strcmp(name, "release") == 0
-                                     ? variables_expand(job->variables, own.items[i])
-                                     : xstrdup(own.items[i]));
+    bool expands = strcmp(name, "release") == 0;
+    for (size_t i = 0; i < own.count; i++) {
+        strv_add_owned(&entries, expands ? variables_expand(job->variables, own.items[i])
+                                         : xstrdup(own.items[i]));
+        if (expands && !job_check_expanded(job, "the release", entries.items[entries.count - 1]))
+            return false;
+    }
     script_add_setting(job, "post_build_script", &entries);
     return !own.count || (begin(job, section, heading) && script_must_pass(job, &entries));
 }

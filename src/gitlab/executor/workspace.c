@@ -9,6 +9,7 @@
 #include "base/os/file.h"
 #include "gitlab/common/variables.h"
 #include "gitlab/executor/git.h"
+#include "gitlab/executor/parked.h"
 #include "gitlab/executor/tree.h"
 #include "host/exec/ci.h"
 
@@ -38,17 +39,17 @@ static void offer_file(struct job *job, const char *key, const char *content, co
     variables_add(job->variables, list, folder);
 }
 
-static void gather_variables(struct job *job, int slot, int concurrent)
+static void gather_variables(struct job *job)
 {
     AUTO_FREE char *files = xasprintf("%s.tmp", job->directory);
     const json_t *main_part = json_array_get(json_object_get(job->plan, "parts"), 0);
     AUTO_JSON json_t *own = json_pack(
         "{ss* so so so so ss ss so}", "CI_JOB_IMAGE", json_get_string(main_part, "image"),
         "CI_BUILDS_DIR", json_from_text(job->builds), "CI_PROJECT_DIR",
-        json_from_text(job->directory), "CI_CONCURRENT_ID", json_sprintf("%d", concurrent),
-        "CI_CONCURRENT_PROJECT_ID", json_sprintf("%d", slot), "CI_SERVER", "yes", "CI_JOB_STATUS",
-        "running", "CI_JOB_TIMEOUT",
-        json_sprintf("%" PRId64, journal_timeout_ms(&job->journal) / SECOND_MS));
+        json_from_text(job->directory), "CI_CONCURRENT_ID",
+        json_sprintf("%d", job->concurrent_number), "CI_CONCURRENT_PROJECT_ID",
+        json_sprintf("%d", job->slot_number), "CI_SERVER", "yes", "CI_JOB_STATUS", "running",
+        "CI_JOB_TIMEOUT", json_sprintf("%" PRId64, journal_timeout_ms(&job->journal) / SECOND_MS));
     json_decref(job->variables);
     job->variables = variables_gather(job->payload, job->runner, own, files);
     variables_set(job->variables,
@@ -101,18 +102,9 @@ static bool is_protected(const json_t *payload)
     return false;
 }
 
-/* Makes the folder, and returns a path to it that no later mount can cover; or NULL. */
-static char *hold_folder(const char *path, struct error *err)
-{
-    return make_folders(path, 0700, err) < 0
-               ? NULL
-               : xasprintf("/proc/self/fd/%d", open(path, O_PATH | O_CLOEXEC));
-}
-
 bool workspace_lock(struct job *job)
 {
-    const char *builds = json_get_string(job->allowed, "builds_dir") ?: "",
-               *path = json_get_string(job->plan, "project") ?: "";
+    const char *builds = json_get_string(job->allowed, "builds_dir") ?: "";
     AUTO_FREE char *kind = xasprintf("%s%s",
                                      !job->contained                             ? ""
                                      : json_get_bool(job->allowed, "privileged") ? "-privileged"
@@ -126,28 +118,45 @@ bool workspace_lock(struct job *job)
     AUTO_FREE char *project = xasprintf("%s/%s/%" PRId64, builds, host, id);
     AUTO_FREE char *cache =
         xasprintf("%s/%s/%" PRId64, json_get_string(job->allowed, "cache_dir"), host, id);
-    struct error err;
-    AUTO_FREE char *held = hold_folder(project, &err);
-    job->cache = hold_folder(cache, &err) ?: TAKE(cache); /* only a job with a cache will mind */
-    if (!held)
-        return job_fail(job, FAILURE_SYSTEM, -1, "%s", err.text);
-    int concurrent = lock_number(builds, "", &job->locks[0]),
-        slot = lock_number(project, kind, &job->locks[1]);
+    job->slots = park_folder(project);
+    job->caches = park_folder(cache); /* only a job with a cache minds if that fails */
+    if (job->slots < 0)
+        return job_fail(job, FAILURE_SYSTEM, -1, "cannot create the folder %s: %s", project,
+                        strerror(-job->slots));
+    int concurrent = job->concurrent_number = lock_number(builds, "", &job->locks[0]),
+        slot = job->slot_number = lock_number(project, kind, &job->locks[1]);
     job->slot = xasprintf("%s/%d%s", project, slot, kind);
-    job->own_slot = xasprintf("%s/%d%s", held, slot, kind);
     job->home = xasprintf("%s/home%s", project, kind);
     if (job->contained) /* whoever the image's user is; the folder above keeps others out */
         umask(0);
     if (concurrent < 0 || slot < 0 || (mkdir(job->slot, 0777) < 0 && errno != EEXIST) ||
         chmod(job->slot, job->contained ? 0777 : 0755) < 0)
         return job_fail(job, FAILURE_SYSTEM, -1, "cannot make a build folder in %s: %m", project);
+    return true;
+}
+
+static bool check_variables(struct job *job)
+{
+    const char *key;
+    const json_t *variable;
+    json_object_foreach(job->variables, key, variable) {
+        AUTO_FREE char *content = variables_content(job->variables, variable);
+        if (!json_get_bool(variable, "raw") && !job_check_expanded(job, key, content))
+            return false;
+    }
+    return true;
+}
+
+bool workspace_describe(struct job *job)
+{
+    const char *path = json_get_string(job->plan, "project") ?: "";
     job->builds = xstrdup(job->contained ? CI_BUILDS_IN_CONTAINERS : job->slot);
     set_directory(job, path_stays_inside(path) ? path : "project");
-    gather_variables(job, slot, concurrent);
+    gather_variables(job);
     if (!follow_clone_path(job))
         return false;
-    gather_variables(job, slot, concurrent);
-    return true;
+    gather_variables(job);
+    return check_variables(job);
 }
 
 /* The project's folder, or with a suffix one beside it. */
@@ -199,8 +208,9 @@ void workspace_remove_file_variables(struct job *job)
 
 int workspace_temporary(const struct job *job)
 {
-    AUTO_FREE char *path = xasprintf("%s.XXXXXX", job->own_slot);
-    int fd = mkostemp(path, O_CLOEXEC);
-    unlink(path);
+    char name[] = "temporary.XXXXXX";
+    int fd = parked_make_temporary(job->slots, name);
+    if (fd >= 0)
+        parked_remove(job->slots, name);
     return fd;
 }
