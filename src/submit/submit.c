@@ -1,5 +1,6 @@
 #include "submit/submit.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
@@ -123,12 +124,35 @@ static int check_sweep(const struct spec *spec, struct strv *warnings, struct er
     return 0;
 }
 
+/* Other schedulers take options from comments at the top of a script. */
+static void warn_of_directives(const struct strv *command, struct strv *warnings)
+{
+    static const char *const marks[] = { "\n#SBATCH", "\n#BSUB", "\n#PBS" };
+    size_t at = spec_is_interpreter(command->items[0]);
+    while (at && at < command->count && *command->items[at] == '-')
+        at++;
+    const char *path = command->items[at];
+    struct stat info;
+    if (!path || (!at && !strchr(path, '/')) || stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+        return;
+    char top[8192] = "\n";
+    AUTO_CLOSE int script = open(path, O_RDONLY | O_CLOEXEC);
+    if (pread(script, top + 1, sizeof top - 2, 0) < 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(top, marks[i]))
+            strv_add_owned(warnings, xasprintf("the %s lines of %.200s are not applied; give them "
+                                               "as options of tessel",
+                                               marks[i] + 1, path));
+}
+
 int submit_read(const struct submit_input *input, struct spec *ret, struct strv *warnings,
                 struct error *err)
 {
     if (submit_read_options(input, ret, err) < 0 || read_command(input, ret, err) < 0 ||
         check_sweep(ret, warnings, err) < 0 || parts_validate(&ret->parts, err) < 0)
         return error_result(err);
+    warn_of_directives(&ret->command, warnings);
     if (ret->parts.count && !needs_are_remote(&ret->needs) && !command_is_on_path("podman"))
         return error_set(err, ENOENT, NO_PODMAN);
     ret->cwd = getcwd(NULL, 0);

@@ -40,7 +40,8 @@ def test_the_same_value_twice_is_no_mistake(t):
 
 @pytest.mark.parametrize("line", [
     "tessel submit bash <job.sh", "cat job.sh | tessel submit /bin/sh", "tessel submit python3 -",
-    "tessel submit bash -e <job.sh", "tessel submit sort <job.sh", "echo b | tessel submit sort",
+    "tessel submit bash -e <job.sh", "tessel submit sort <job.sh",
+    "exec 3< <(echo b); wait $!; tessel submit sort <&3",
     "timeout 5 tessel submit bash -s a <job.sh", "tessel submit bash -l",
     "tessel submit --shell 'wc -l' <<END\nline\nEND", "sh wrapper sort <job.sh",
     "sh wrapper sort -r <<<line", "exec 3< <(echo b); read -t 0 -u 3 || wait $!; "
@@ -109,3 +110,19 @@ def test_a_line_of_a_list_stays_one_word_in_any_quotes(t, word):
 def test_a_line_of_a_list_is_refused_where_it_would_not_be_filled_in(t):
     assert "single quotes" in t("submit", "--each", "-", "--shell", "touch '{}.out'", input="a",
                                 status=2).stderr
+
+
+@pytest.mark.parametrize("words", ["./job.sh", "bash job.sh", "sh -e job.sh a"])
+def test_another_schedulers_directives_are_named(t, words):
+    t.bash("echo 'echo \"#SBATCH\"' >job.sh; chmod +x job.sh")
+    assert t("submit", *words.split()).stderr == ""
+    t("wait", "--all", status=None)
+    (t.dir / "job.sh").write_text("#!/bin/sh\n#SBATCH --mem=32G\n#SBATCH -t 5\ntrue\n")
+    [line] = t("submit", *words.split()).stderr.splitlines()
+    assert "#SBATCH lines" in line and "not applied" in line
+
+
+def test_run_keeps_its_time_limit_inside_a_job(t):
+    inner = t("run", "tessel", "run", "-t", "1h", "sh", "-c", "exit 3", status=3)
+    assert inner.stderr == ""
+    t("run", "tessel", "run", "-t", "1s", "sh", "-c", "sleep 600; true", status=124)

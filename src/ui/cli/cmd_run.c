@@ -1,5 +1,6 @@
 /* `tessel run`: waits on the daemon, then runs the command under the eye of a shim, to which the
  * daemon has handed the same connection. docs/architecture.md lists the messages. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -40,6 +41,16 @@ static void run_free(struct run *run)
     drop_fd(&run->parent.signals);
 }
 
+/* With a terminal the command must stay in the foreground's process group, and timeout then signals
+ * only the command itself. */
+static void add_time_limit(int64_t ms, struct strv *out)
+{
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    strv_add_all(out, (const char *[]){ "timeout", "--verbose", "--kill-after=10",
+                                        terminal >= 0 ? "--foreground" : NULL, NULL });
+    strv_add_owned(out, xasprintf("%" PRId64 ".%03d", ms / SECOND_MS, (int)(ms % SECOND_MS)));
+}
+
 /* Its own job may hold the very room that it would wait for. */
 static _Noreturn void run_in_enclosing_job(const struct run *run)
 {
@@ -47,10 +58,13 @@ static _Noreturn void run_in_enclosing_job(const struct run *run)
     if (run->spec.parts.count)
         command_fail(NULL, EXIT_TESSEL_FAILED,
                      "inside a job, `run` cannot start a container; use `tessel submit --image`");
-    if (needs_ask_for_room(needs) || needs->time_ms || run->spec.hold ||
-        rules_are_set(&run->spec.rules))
-        term_say("inside a job, `run` uses that job's grant and limits, not its own options");
-    command_exec(run->spec.command.items, environ, NULL);
+    if (needs_ask_for_room(needs) || run->spec.hold || rules_are_set(&run->spec.rules))
+        term_say("inside a job, `run` uses that job's grant; of its own options only -t applies");
+    struct strv command = { 0 };
+    if (needs->time_ms)
+        add_time_limit(needs->time_ms, &command);
+    strv_add_all(&command, (const char *const *)run->spec.command.items);
+    command_exec(command.items, environ, NULL);
 }
 
 /* On a connection of its own, since the shim may be handed the other at any moment. */
