@@ -68,11 +68,15 @@ def sim(tmp_path):
 @pytest.mark.parametrize("policy, waits, slowdowns, last_end", [
     ("fcfs", [0, 90, 130, 120], [1, 140 / 50, 160 / 30, 125 / 10], 180),
     ("easy", [0, 90, 0, 120], [1, 140 / 50, 1, 125 / 10], 155),
+    ("greedy", [0, 90, 0, 20], [1, 140 / 50, 1, 25 / 10], 150),
     ("default", [0, 90, 0, 20], [1, 140 / 50, 1, 25 / 10], 150),
 ])
 def test_replay(sim, policy, waits, slowdowns, last_end):
     assert sim.replay(policy) == {
-        "policy": policy, "jobs": 4, "dropped": 0,
+        "policy": policy, "jobs": 4, "dropped": 0, "dropped_for": {},
+        "large": {"jobs": 1, "mean_wait_seconds": 90, "max_wait_seconds": 90},
+        "users": [{"user": 1, "jobs": 4, "mean_wait_seconds": sum(waits) / 4,
+                   "max_wait_seconds": max(waits)}],
         "mean_bounded_slowdown": pytest.approx(sum(slowdowns) / 4),
         "mean_wait_seconds": sum(waits) / 4, "max_wait_seconds": max(waits),
         "utilisation": pytest.approx(535 / (4 * last_end))}
@@ -90,12 +94,35 @@ def test_jobs_end_in_order_of_time(sim):
         (10 + 20 + 30 + 40 + 50) / 13)
 
 
+@pytest.mark.parametrize("unit", ["cpus", "gpus"])
+def test_a_log_without_limits_in_fractions_of_seconds(sim, unit):
+    sim.write(log="; MaxProcs: 4\n" + job(0, 90.25, 4, 10) + job(0.5, "1e1", 1, -1, user=7))
+    assert "--no-limits" in sim(*REPLAY).stdout
+    result = json.loads(sim.tessel("simulate", "--swf", "log.swf", "--no-limits", "--as", unit,
+                                   "--json").stdout)
+    assert result["dropped"] == 0 and result["large"]["max_wait_seconds"] == 0
+    assert [(it["user"], it["mean_wait_seconds"]) for it in result["users"]] == [(1, 0), (7, 89.75)]
+
+
+@pytest.mark.parametrize("words, status, said", [
+    ([*REPLAY, "--as=tpus"], 2, "cpus or gpus"),
+    ([*PACK, "--no-limits"], 2, "goes with --swf"),
+    ([*REPLAY, "--as=gpus"], 1, "at most 1024 GPUs"),
+])
+def test_what_does_not_go_with_cards_or_no_limits(sim, words, status, said):
+    sim.write(log=FOUR_JOBS.replace("MaxProcs: 4", "MaxProcs: 2000"))
+    assert said in sim.error(*words, status=status)
+
+
 def test_cleaning(sim):
     dropped = (job(0, 0, 1, 9) + job(0, 9, 1, -1) + job(0, 9, -1, 9) + job(-1, 9, 1, 9)
                + job(0, 9, 5, 9, given=1) + job(0, 9, 1, 9, given=5))
     kept = job(0, 900, -1, 100, given=4, user=-1) + job(0, 100, 2, 10**10, given=4)
     result = sim.replay(log="; MaxNodes: 1\n; MaxProcs: 4\n" + dropped + kept)
     assert (result["jobs"], result["dropped"]) == (2, 6)
+    assert result["dropped_for"] == {"no_run_time": 1, "no_time_limit": 1, "no_processors": 1,
+                                     "no_submit_time": 1, "too_many_processors": 2}
+    assert "2 with more processors than MaxProcs" in sim(*REPLAY).stdout
     assert (result["max_wait_seconds"], result["utilisation"]) == (100, 600 / 800)
 
 

@@ -11,29 +11,79 @@
 #include "tools/simulate/request.h"
 #include "ui/term/term.h"
 
+static double mean_ms(const struct waits *waits)
+{
+    return waits->sum_ms / (double)waits->jobs;
+}
+
+/* Adds the members to `object`, and returns that. With no jobs, json_real() fails on NAN. */
+static json_t *with_waits(json_t *object, const struct waits *waits)
+{
+    json_object_update_new(
+        object, json_pack("{sI so? so?}", "jobs", (json_int_t)waits->jobs, "mean_wait_seconds",
+                          json_real(mean_ms(waits) / SECOND_MS), "max_wait_seconds",
+                          waits->jobs ? json_from_scaled(waits->max_ms, SECOND_MS) : NULL));
+    return object;
+}
+
+static json_t *replay_json(const struct request *request, const struct swf_log *log,
+                           const struct replay_result *result)
+{
+    json_t *dropped = json_object(), *users = json_array();
+    for (enum drop why = 0; why < DROP_COUNT; why++)
+        if (log->dropped_for[why])
+            json_object_set_new(dropped, drop_words[why].member,
+                                json_integer((json_int_t)log->dropped_for[why]));
+    MAP_FOREACH(struct user_waits, it, &result->users)
+        json_array_append_new(
+            users, with_waits(json_pack("{sI}", "user", (json_int_t)it->user), &it->waits));
+    json_t *json =
+        with_waits(json_pack("{ss}", "policy", policy_name(request->policy)), &result->all);
+    json_object_update_new(
+        json, json_pack("{sI so sf sf so so}", "dropped", (json_int_t)log->dropped, "dropped_for",
+                        dropped, "mean_bounded_slowdown", result->mean_bounded_slowdown,
+                        "utilisation", result->utilisation, "large",
+                        with_waits(json_object(), &result->large), "users", users));
+    return json;
+}
+
+static void print_waits(const char *label, const struct waits *waits)
+{
+    if (waits->jobs)
+        printf("%-22s %8zu  %9s  %12s\n", label, waits->jobs,
+               format_span(llround(mean_ms(waits))).text, format_span(waits->max_ms).text);
+}
+
 static int run_replay(const struct request *request, struct error *err)
 {
     AUTO(swf_free) struct swf_log log = { 0 };
-    struct replay_result result;
-    if (swf_read(request->swf, &log, err) < 0 ||
-        replay_log(&log, request->policy, &result, err) < 0)
+    AUTO(replay_result_free) struct replay_result result = { 0 };
+    if (swf_read(request->swf, request->no_limits, &log, err) < 0 ||
+        replay_log(&log, request, &result, err) < 0)
         return error_result(err);
     if (request->json) {
-        json_print(json_pack("{ss sI sI sf sf so sf}", "policy", policy_name(request->policy),
-                             "jobs", (json_int_t)log.n_jobs, "dropped", (json_int_t)log.dropped,
-                             "mean_bounded_slowdown", result.mean_bounded_slowdown,
-                             "mean_wait_seconds", result.mean_wait_ms / SECOND_MS,
-                             "max_wait_seconds", json_from_scaled(result.max_wait_ms, SECOND_MS),
-                             "utilisation", result.utilisation));
+        json_print(replay_json(request, &log, &result));
         return 0;
     }
     printf("policy                 %s\n", policy_name(request->policy));
-    printf("processors             %" PRId64 "\n", log.processors);
+    printf("%-22s %" PRId64 "\n", request->as_gpus ? "GPUs" : "processors", log.processors);
     printf("jobs                   %zu replayed, %zu dropped\n", log.n_jobs, log.dropped);
+    for (enum drop why = 0; why < DROP_COUNT; why++)
+        if (log.dropped_for[why])
+            printf("                       %zu with %s\n", log.dropped_for[why],
+                   drop_words[why].text);
     printf("mean bounded slowdown  %.2f\n", result.mean_bounded_slowdown);
-    printf("mean wait              %s\n", format_span(llround(result.mean_wait_ms)).text);
-    printf("longest wait           %s\n", format_span(result.max_wait_ms).text);
+    printf("mean wait              %s\n", format_span(llround(mean_ms(&result.all))).text);
+    printf("longest wait           %s\n", format_span(result.all.max_ms).text);
     printf("utilisation            %.1f%%\n", 100 * result.utilisation);
+    printf("\n%-22s %8s  %9s  %12s\n", "", "JOBS", "MEAN WAIT", "LONGEST WAIT");
+    AUTO_FREE char *large =
+        xasprintf("%d %s or more", LARGE_PROCESSORS, request->as_gpus ? "GPUs" : "processors");
+    print_waits(large, &result.large);
+    MAP_FOREACH(struct user_waits, it, &result.users) {
+        AUTO_FREE char *label = xasprintf("user %" PRId64, it->user);
+        print_waits(label, &it->waits);
+    }
     return 0;
 }
 

@@ -1,5 +1,8 @@
 #include "tools/simulate/replay.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "sched/sched.h"
 #include "tools/simulate/endings.h"
 #include "ui/term/term.h"
@@ -7,15 +10,19 @@
 /* Shorter jobs count as this long, lest a brief wait for a tiny job swamp the mean. */
 #define SLOWDOWN_BOUND_MS (10 * SECOND_MS)
 
+/* Longer than any replay, and still far from overflowing. */
+#define FOR_EVER_MS (INT64_MAX / 4)
+
 /* A job's id is its position in the log, from 1. */
 struct replay {
     const struct swf_log *log;
+    bool as_gpus;
+    struct replay_result *result;
     struct sched *sched;
     struct endings endings;
     int64_t now, wake_at;
     size_t submitted, ended;
-    double slowdown_sum, wait_sum_ms, work_ms;
-    int64_t max_wait_ms;
+    double slowdown_sum, work_ms;
 };
 
 static void replay_free(struct replay *replay)
@@ -24,17 +31,51 @@ static void replay_free(struct replay *replay)
     endings_free(&replay->endings);
 }
 
-static struct sched *new_scheduler(int64_t processors, enum policy policy)
+/* With cards, there is also a CPU for each. */
+static struct sched *new_scheduler(int64_t processors, const struct request *request)
 {
     struct sched_settings settings = SCHED_DEFAULTS;
-    if (policy != POLICY_DEFAULT) {
+    if (request->policy != POLICY_DEFAULT) {
         settings.order_by_arrival = true;
-        settings.timing.patience_ms = 0;
-        settings.no_backfill = policy == POLICY_FCFS;
+        settings.timing.patience_ms = request->policy == POLICY_GREEDY ? FOR_EVER_MS : 0;
+        settings.timing.max_drain_ms = FOR_EVER_MS;
+        settings.no_backfill = request->policy == POLICY_FCFS;
     }
     struct machine *machine = xcalloc(1, sizeof *machine);
-    APPEND(machine->nodes, machine->n_nodes) = (struct node){ .cpu_milli = processors * 1000 };
+    for (int i = 0; request->as_gpus && i < processors; i++) {
+        struct card card = { .index = i, .name = "GPU" };
+        snprintf(card.uuid, sizeof card.uuid, "GPU-%d", i);
+        APPEND(machine->cards, machine->n_cards) = card;
+    }
+    APPEND(machine->nodes, machine->n_nodes) =
+        (struct node){ .cpu_milli = processors * 1000, .n_cards = machine->n_cards };
     return sched_new(machine, &settings);
+}
+
+static void add_wait(struct waits *waits, int64_t ms)
+{
+    waits->jobs++;
+    waits->sum_ms += (double)ms;
+    waits->max_ms = MAX(waits->max_ms, ms);
+}
+
+static struct waits *waits_of(struct replay_result *result, int64_t user)
+{
+    struct user_waits *found = map_find_id(&result->users, user);
+    if (!found) {
+        found = xcalloc(1, sizeof *found);
+        found->user = user;
+        map_add(&result->users, found, &found->user, sizeof user);
+    }
+    return &found->waits;
+}
+
+void replay_result_free(struct replay_result *result)
+{
+    MAP_FOREACH(struct user_waits, user, &result->users) {
+        map_remove(&result->users, user);
+        free(user);
+    }
 }
 
 static void note_start(struct replay *replay, int64_t id)
@@ -43,8 +84,10 @@ static void note_start(struct replay *replay, int64_t id)
     int64_t wait_ms = replay->now - job->submit_ms;
     double slowdown = (double)(wait_ms + job->run_ms) / (double)MAX(job->run_ms, SLOWDOWN_BOUND_MS);
     replay->slowdown_sum += MAX(1, slowdown);
-    replay->wait_sum_ms += (double)wait_ms;
-    replay->max_wait_ms = MAX(replay->max_wait_ms, wait_ms);
+    add_wait(&replay->result->all, wait_ms);
+    add_wait(waits_of(replay->result, job->user), wait_ms);
+    if (job->processors >= LARGE_PROCESSORS)
+        add_wait(&replay->result->large, wait_ms);
     replay->work_ms += (double)job->processors * (double)job->run_ms;
     endings_add(&replay->endings, (struct ending){ replay->now + job->run_ms, job->line, id });
 }
@@ -76,6 +119,7 @@ static int submit_next(struct replay *replay, struct error *err)
     struct needs needs = {
         .cpu_milli = logged->processors * 1000,
         .cpus_given = true,
+        .gpus = replay->as_gpus ? logged->processors : 0,
         .time_ms = logged->limit_ms,
     };
     struct sched_job job = {
@@ -84,6 +128,7 @@ static int submit_next(struct replay *replay, struct error *err)
         .needs = &needs,
         .submitted_at = replay->now,
     };
+    waits_of(replay->result, logged->user);
     return apply(replay, (struct sched_event){ EVENT_SUBMIT, .job = &job }, err);
 }
 
@@ -113,11 +158,16 @@ static int step(struct replay *replay, struct error *err)
     return apply(replay, (struct sched_event){ .kind = EVENT_PASS }, err);
 }
 
-int replay_log(const struct swf_log *log, enum policy policy, struct replay_result *ret,
+int replay_log(const struct swf_log *log, const struct request *request, struct replay_result *ret,
                struct error *err)
 {
-    AUTO(replay_free) struct replay replay = { .log = log, .wake_at = NEVER };
-    replay.sched = new_scheduler(log->processors, policy);
+    if (request->as_gpus && log->processors > CARDS_MAX)
+        return error_set(err, E2BIG,
+                         "%s has %" PRId64 " processors, but a machine has at most %d "
+                         "GPUs; leave out --as gpus",
+                         request->swf, log->processors, CARDS_MAX);
+    AUTO(replay_free) struct replay replay = { log, request->as_gpus, ret, .wake_at = NEVER };
+    replay.sched = new_scheduler(log->processors, request);
     AUTO(progress_end) struct progress progress = progress_start(log->n_jobs, "jobs");
     while (replay.ended < log->n_jobs) {
         if (step(&replay, err) < 0)
@@ -125,11 +175,7 @@ int replay_log(const struct swf_log *log, enum policy policy, struct replay_resu
         progress_update(&progress, replay.ended);
     }
     double span_ms = (double)(replay.now - log->jobs[0].submit_ms);
-    *ret = (struct replay_result){
-        .mean_bounded_slowdown = replay.slowdown_sum / (double)log->n_jobs,
-        .mean_wait_ms = replay.wait_sum_ms / (double)log->n_jobs,
-        .max_wait_ms = replay.max_wait_ms,
-        .utilisation = replay.work_ms / ((double)log->processors * span_ms),
-    };
+    ret->mean_bounded_slowdown = replay.slowdown_sum / (double)log->n_jobs;
+    ret->utilisation = replay.work_ms / ((double)log->processors * span_ms);
     return 0;
 }

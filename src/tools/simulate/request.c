@@ -10,11 +10,12 @@
 #include "base/text/units.h"
 
 enum { DEFAULT_SEED = 42 };
-enum { SWF, NODES, PODS, SEED, POLICY, CONFIG, SINCE, OPTION_COUNT };
+enum { SWF, NODES, PODS, SEED, POLICY, AS, NO_LIMITS, CONFIG, SINCE, OPTION_COUNT };
 
 static const char *const option_names[OPTION_COUNT] = {
-    [SWF] = "--swf",       [NODES] = "--nodes",   [PODS] = "--pods",   [SEED] = "--seed",
-    [POLICY] = "--policy", [CONFIG] = "--config", [SINCE] = "--since",
+    [SWF] = "--swf",     [NODES] = "--nodes",   [PODS] = "--pods",
+    [SEED] = "--seed",   [POLICY] = "--policy", [CONFIG] = "--config",
+    [SINCE] = "--since", [AS] = "--as",         [NO_LIMITS] = "--no-limits",
 };
 
 static const struct {
@@ -24,6 +25,7 @@ static const struct {
     [POLICY_DEFAULT] = { "default", .replays = true, .packs = true },
     [POLICY_FCFS] = { "fcfs", .replays = true },
     [POLICY_EASY] = { "easy", .replays = true },
+    [POLICY_GREEDY] = { "greedy", .replays = true },
     [POLICY_FIRST_FIT] = { "first-fit", .packs = true },
     [POLICY_BEST_FIT] = { "best-fit", .packs = true },
     [POLICY_FGD] = { "fgd", .packs = true },
@@ -62,6 +64,11 @@ static int check_combination(const char *const *values, struct error *err)
             err, EINVAL,
             "name a trace: --history for past jobs, --swf FILE to replay a log of jobs, "
             "or --nodes FILE --pods FILE to pack a GPU cluster");
+    if (!values[SWF] && (values[AS] || values[NO_LIMITS]))
+        return error_set(err, EINVAL, "%s goes with --swf; leave it out",
+                         option_names[values[AS] ? AS : NO_LIMITS]);
+    if (values[AS] && strcasecmp(values[AS], "gpus") != 0 && strcasecmp(values[AS], "cpus") != 0)
+        return error_set(err, EINVAL, "--as takes cpus or gpus, not '%.80s'", values[AS]);
     if (!values[NODES] != !values[PODS])
         return error_set(err, EINVAL, "--nodes and --pods go together; add %s FILE",
                          option_names[values[NODES] ? PODS : NODES]);
@@ -122,6 +129,8 @@ int request_parse(char **argv, struct request *ret, struct error *err)
             request.json = true;
         else if (strcmp(*argv, "--history") == 0)
             history = true;
+        else if (strcmp(*argv, option_names[NO_LIMITS]) == 0)
+            values[NO_LIMITS] = *argv;
         else if (read_option(*argv, values, err) < 0)
             return error_result(err);
     }
@@ -129,6 +138,8 @@ int request_parse(char **argv, struct request *ret, struct error *err)
         0)
         return error_result(err);
     request.swf = values[SWF];
+    request.no_limits = values[NO_LIMITS] != NULL;
+    request.as_gpus = values[AS] && strcasecmp(values[AS], "gpus") == 0;
     request.nodes = values[NODES];
     request.pods = values[PODS];
     if (values[POLICY] && parse_policy(values[POLICY], request.swf, &request.policy, err) < 0)

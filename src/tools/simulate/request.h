@@ -12,6 +12,7 @@ enum policy {
     /* For a log of jobs. */
     POLICY_FCFS,
     POLICY_EASY,
+    POLICY_GREEDY,
     /* For packing. */
     POLICY_FIRST_FIT,
     POLICY_BEST_FIT,
@@ -26,6 +27,7 @@ struct request {
     int64_t since; /* with `config`, for past jobs */
     enum policy policy;
     int64_t seed;
+    bool no_limits, as_gpus; /* with `swf` */
     bool json;
 };
 

@@ -20,6 +20,8 @@ enum option_id {
     OPT_PODS,
     OPT_SEED,
     OPT_POLICY,
+    OPT_NO_LIMITS,
+    OPT_AS,
     OPT_HISTORY,
     OPT_CONFIG,
     OPT_SINCE,

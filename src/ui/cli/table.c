@@ -15,8 +15,11 @@ const struct option options[OPTION_COUNT] = {
     [OPT_PODS] = { "pods", 0, "FILE", .help = "the tasks to pack onto them" },
     [OPT_SEED] = { "seed", 0, "N", .help = "for shuffling those (default 42)" },
     [OPT_POLICY] = { "policy", 0, "NAME",
-                     .help = "a baseline: fcfs, easy; first-fit, best-fit, fgd",
-                     .choices = "fcfs easy first-fit best-fit fgd" },
+                     .help = "a baseline: greedy, fcfs, easy; first-fit, best-fit, fgd",
+                     .choices = "greedy fcfs easy first-fit best-fit fgd" },
+    [OPT_NO_LIMITS] = { "no-limits", 0, NULL, .help = "ignore the log's time limits" },
+    [OPT_AS] = { "as", 0, "cpus|gpus", .help = "what the log's processors are (default cpus)",
+                 .choices = "cpus gpus" },
     [OPT_HISTORY] = { "history", 0, NULL, .help = "replay this machine's own past jobs" },
     [OPT_CONFIG] = { "config", 0, "FILE", .help = "the configuration to try them under" },
     [OPT_SINCE] = { "since", 0, "WHEN", .help = "how far back: 7d, 2026-03-01 or all (default 30d)",
@@ -331,9 +334,10 @@ const struct command commands[] = {
         .examples = "tessel simulate --history --config two-more-cards.yaml\n"
                     "tessel simulate --swf KTH-SP2.swf\n"
                     "tessel simulate --swf KTH-SP2.swf --policy easy --json\n"
+                    "tessel simulate --swf lab.swf --no-limits --as gpus --policy greedy\n"
                     "tessel simulate --nodes nodes.csv --pods pods.csv --seed 42\n",
         .options = OPTIONS(OPT_HISTORY, OPT_CONFIG, OPT_SINCE, OPT_SWF, OPT_NODES, OPT_PODS,
-                           OPT_SEED, OPT_POLICY),
+                           OPT_SEED, OPT_POLICY, OPT_NO_LIMITS, OPT_AS),
     },
     {
         .name = "gitlab",

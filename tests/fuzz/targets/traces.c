@@ -12,11 +12,12 @@ enum { SMALL_GPUS = 16, SMALL_ARRIVALS = 100 };
 static void try_log(const char *text, size_t size)
 {
     AUTO(swf_free) struct swf_log log = { 0 };
-    struct replay_result result;
+    AUTO(replay_result_free) struct replay_result result = { 0 };
+    const struct request request = { .policy = (enum policy)(size % (POLICY_GREEDY + 1)) };
     struct error err;
-    if (swf_read(fuzz_file(text, size), &log, &err) < 0)
+    if (swf_read(fuzz_file(text, size), size % 3 == 0, &log, &err) < 0)
         return;
-    int failure = replay_log(&log, (enum policy)(size % (POLICY_EASY + 1)), &result, &err);
+    int failure = replay_log(&log, &request, &result, &err);
     assert(!failure && result.utilisation <= 1.000001);
 }
 

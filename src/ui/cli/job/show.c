@@ -48,9 +48,7 @@ static void print_grant(const json_t *grant)
     print_member("partition", grant, "partition");
     AUTO_FREE char *cpus = ranges_text(json_object_get(grant, "cpus"));
     print_field(json_get_bool(grant, "exclusive_cores") ? "alone on" : "on CPUs", cpus);
-    size_t i;
-    const json_t *card;
-    json_array_foreach(json_object_get(grant, "gpus"), i, card) {
+    JSON_FOREACH(card, json_object_get(grant, "gpus")) {
         AUTO_FREE char *name = json_get_text(card, "name");
         AUTO_STRBUF struct strbuf text = { 0 };
         strbuf_printf(&text, "%" PRId64 ", %s", json_get_int(card, "index"), name ?: "");
@@ -91,16 +89,15 @@ static void print_curve(const char *label, const json_t *series, double granted,
                         struct short_text (*format)(double))
 {
     enum { POINTS_WORTH_DRAWING = 4 };
-    const json_t *values = json_object_get(series, "values"), *value;
+    const json_t *values = json_object_get(series, "values");
     AUTO_STRBUF struct strbuf text = { 0 };
     double highest = -1;
-    size_t i;
-    json_array_foreach(values, i, value)
+    JSON_FOREACH(value, values)
         highest = json_is_number(value) ? MAX(highest, json_number_value(value)) : highest;
     if (json_array_size(values) < POINTS_WORTH_DRAWING || highest < 0)
         return;
     double top = MAX(highest, granted);
-    json_array_foreach(values, i, value)
+    JSON_FOREACH(value, values)
         strbuf_puts(&text, term_spark(!json_is_number(value) ? -1
                                       : top > 0              ? json_number_value(value) / top
                                                              : 0));
@@ -153,9 +150,7 @@ static void print_parts(const json_t *job)
 {
     print_member("engine id", json_object_get(job, "remote"), "id");
     print_member("image", job, "image");
-    size_t i;
-    const json_t *service;
-    json_array_foreach(json_object_get(job, "services"), i, service) {
+    JSON_FOREACH(service, json_object_get(job, "services")) {
         AUTO_FREE char *text = xasprintf("%s, from %s", json_get_string(service, "alias"),
                                          json_get_string(service, "image"));
         print_field("service", text);
