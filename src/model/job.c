@@ -97,7 +97,7 @@ void reason_set(struct reason *reason, enum reason_code code, const char *fmt, .
     if (length >= (int)sizeof reason->text)
         memcpy(text + utf8_cut(text, sizeof reason->text - sizeof "..."), "...", sizeof "...");
     reason->code = code;
-    reason->expected_start = 0;
+    reason->expected_start = reason->estimated_start = 0;
 }
 
 json_t *reason_to_json(const struct reason *reason)
@@ -108,6 +108,8 @@ json_t *reason_to_json(const struct reason *reason)
                              json_from_text(reason->text));
     if (reason->expected_start)
         json_object_set_new(json, "expected_start", json_from_time(reason->expected_start));
+    if (reason->estimated_start)
+        json_object_set_new(json, "estimated_start", json_from_time(reason->estimated_start));
     return json;
 }
 

@@ -83,7 +83,7 @@ enum reason_code {
 struct reason {
     enum reason_code code;
     char text[512];
-    int64_t expected_start; /* wall clock, ms, where time limits tell; else 0 */
+    int64_t expected_start, estimated_start; /* wall clock, ms: a promise, and a guess; or 0 */
 };
 
 const char *reason_code_name(enum reason_code code);

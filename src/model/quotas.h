@@ -48,16 +48,6 @@ struct quotas {
     struct strv warnings; /* on promises that cannot all be kept */
 };
 
-/* What a project has held lately: parts of the machine, which fade with time. */
-enum { RECENT_CPU, RECENT_MEM, RECENT_CARDS, RECENT_KINDS };
-#define RECENT_FADE_MS (7 * DAY_MS)
-
-struct recent_use {
-    const char *project;
-    int64_t at;
-    double parts[RECENT_KINDS];
-};
-
 /* With no quota or limit, and a weight of 1. Returns its position; `parent` is 0 at the top. */
 size_t quotas_add(struct quotas *quotas, const char *name, size_t parent, bool is_project);
 

@@ -10,13 +10,12 @@
 
 /* How long the scheduler lets a job be passed over. */
 struct timing {
-    int64_t patience_ms;  /* until a job that lacks room gets a reservation */
-    int64_t seniority_ms; /* until it ranks first */
-    int64_t max_drain_ms; /* until a reservation behind jobs with no time limit lapses */
+    int64_t patience_ms;  /* until a job that lacks room may get a reservation */
+    int64_t seniority_ms; /* until it ranks first; 0 to go by its time limit */
+    int64_t max_drain_ms; /* until a reservation that no time limit ends lapses */
 };
 
 #define DEFAULT_PATIENCE_MS (10 * MINUTE_MS)
-#define DEFAULT_SENIORITY_MS (2 * DAY_MS)
 #define DEFAULT_MAX_DRAIN_MS (4 * HOUR_MS)
 
 struct preemption_rules {
@@ -49,6 +48,7 @@ struct sched_settings {
     struct timing timing;
     struct preemption_rules preemption;
     struct user_limits per_user;
+    int64_t grace_ms;  /* how long a job may outlast its time limit */
     bool picks_needed; /* a policy script chooses what starts */
 
     /* For baselines. */
@@ -59,5 +59,4 @@ struct sched_settings {
 };
 
 #define SCHED_DEFAULTS                                                                             \
-    ((struct sched_settings){                                                                      \
-        .timing = { DEFAULT_PATIENCE_MS, DEFAULT_SENIORITY_MS, DEFAULT_MAX_DRAIN_MS } })
+    ((struct sched_settings){ .timing = { DEFAULT_PATIENCE_MS, 0, DEFAULT_MAX_DRAIN_MS } })

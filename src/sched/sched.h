@@ -10,6 +10,7 @@
 #include "model/drain.h"
 #include "model/grant.h"
 #include "model/job.h"
+#include "model/memo.h"
 #include "model/sched_settings.h"
 #include "model/spec.h"
 
@@ -32,6 +33,7 @@ struct sched_job {
     int attempt;   /* starts so far */
     bool attached; /* can start only while its client is connected */
     bool next;     /* an administrator has put it first */
+    bool by_admin; /* an edit that may delay a reservation */
 
     /* A staged job is checked and added, but stays invisible until EVENT_PUBLISH: it causes no
      * action, cannot start, is awaited by nobody, and counts only in sched_count_waiting().
@@ -59,6 +61,7 @@ struct sched_job {
 
     /* For a job that is restored: */
     const struct grant *grant; /* what it holds, or if it waits, what it has claimed; else NULL */
+    int64_t ready_since;       /* as ACTION_READY last gave it, or 0 */
     int64_t started_at;
     struct interruption interruption;
     bool stopping, evicted;
@@ -93,11 +96,11 @@ struct memory_use {
 enum sched_event_kind {
     EVENT_SUBMIT,   /* `job`: new, or finished and to run again; with an offer's id, for a lease */
     EVENT_RESTORE,  /* `job`: as it was stored, in order of id; never refused */
-    EVENT_EDIT,     /* `job`: only its id, user, needs, priority and `next` count */
+    EVENT_EDIT,     /* `job`: only its id, user, needs, priority, `next` and `by_admin` count */
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
     EVENT_DRAINS,   /* `drains` replace the old ones */
-    EVENT_HISTORY,  /* `recent`: as ACTION_HISTORY last gave it */
+    EVENT_RECALL,   /* `memo`: as last remembered; oldest key first, and before any job */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_MEMORY,   /* `memory` */
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
@@ -127,7 +130,7 @@ struct sched_event {
         struct machine *machine;
         const struct sched_settings *settings;
         const struct drains *drains;
-        const struct recent_use *recent;
+        const struct memo *memo;
         const struct verdict *verdict;
         const struct outcome *outcome;
         const struct memory_use *memory;
@@ -138,22 +141,24 @@ struct sched_event {
 };
 
 enum action_kind {
-    ACTION_RECORD, /* store and announce the job's `state`, `attempt` and `reason` */
-    ACTION_START,  /* store the attempt with its `grant`, then start it; ready since `time` */
+    /* Store and announce the job's `state`, `attempt` and `reason`. Also as ACTION_READY. */
+    ACTION_RECORD,
+    ACTION_START, /* store the attempt with its `grant`, then start it; it waited since `time` */
     ACTION_CLOSE_ATTEMPT, /* store its `outcome` */
     ACTION_DROP_ATTEMPT,  /* forget it: it never ran */
     ACTION_STOP,          /* end its processes, at once if `force` */
     ACTION_SIGNAL,        /* send them `signal` */
     ACTION_LIMIT,         /* its time limit is now `time` */
     ACTION_MOVE,          /* store its `grant`, whose CPUs have changed, and move it there */
-    ACTION_CLAIM,   /* store the `grant` that is being cleared for a waiting job; NULL for none */
-    ACTION_EVICT,   /* store its `interruption`, then end its processes as preempted */
-    ACTION_PAUSE,   /* store its `interruption`, then freeze them */
-    ACTION_RESUME,  /* the same, and thaw them */
-    ACTION_EXCUSE,  /* store that this attempt used up no retry, and the `needs` of the next */
-    ACTION_HISTORY, /* store `recent` */
-    ACTION_SEND,    /* store that its `attempt` is for the engine in its `needs`, then submit it */
-    ACTION_LEASE,   /* the offer `id` holds `grant` */
+    ACTION_CLAIM,    /* store the `grant` that is being cleared for a waiting job; NULL for none */
+    ACTION_EVICT,    /* store its `interruption`, then end its processes as preempted */
+    ACTION_PAUSE,    /* store its `interruption`, then freeze them */
+    ACTION_RESUME,   /* the same, and thaw them */
+    ACTION_EXCUSE,   /* store that this attempt used up no retry, and the `needs` of the next */
+    ACTION_READY,    /* store that the job has waited for room since `time` */
+    ACTION_REMEMBER, /* store `memo` */
+    ACTION_SEND,     /* store that its `attempt` is for the engine in its `needs`, then submit it */
+    ACTION_LEASE,    /* the offer `id` holds `grant` */
     /* Ends every pass: make another at `time`, unless that is NEVER. No event does work for more
      * than a few thousand jobs; passes do the rest, and `time` is `now` while any is left. */
     ACTION_WAKE,
@@ -169,7 +174,7 @@ struct action {
     const struct grant *grant;
     const struct outcome *outcome; /* also with the ACTION_RECORD that ends a job that ran */
     const struct needs *needs;
-    const struct recent_use *recent;
+    struct memo memo;
     struct interruption interruption;
     int64_t time;
     int signal;
@@ -187,7 +192,8 @@ void sched_free(struct sched *sched);
 
 /* The caller must store what the actions record before it carries any of them out. An event that
  * is refused changes nothing: EINVAL for needs that make no sense, ERANGE for ones that can never
- * fit, ENOENT for a job that is finished or unknown, EALREADY for one in the wrong state. */
+ * fit, EPERM for an edit that would delay a reservation, ENOENT for a job that is finished or
+ * unknown, EALREADY for one in the wrong state. */
 int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,
                 struct actions *ret, struct error *err);
 
@@ -266,8 +272,6 @@ typedef void sched_line_fn(void *context, int64_t id, size_t more);
 /* Up to `limit` of the jobs that wait only for room, in the order that they have now. */
 void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context);
 bool sched_is_in_line(const struct sched *sched, int64_t id);
-/* When an unfinished job last came to wait for room. */
-int64_t sched_ready_since(const struct sched *sched, int64_t id);
 /* `since` is when the room is due, or NEVER if no time limit says. */
 void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context);
 /* Each group of jobs that wait here. One has waited for room `since` then, or NEVER. */

@@ -30,6 +30,7 @@ enum {
 /* The same vector goes on with these keys, so that one search of a tree can bound them too. */
 enum {
     KEY_TIME_LIMIT, /* NEVER if it has none */
+    KEY_LIKELY,     /* how long it is likely to run */
     KEY_PRIORITY,
     KEY_TOO_YOUNG, /* 1 until it has waited long enough for a reservation, then 0 */
     KEY_DUE,       /* when that or its rank next changes */
@@ -48,17 +49,23 @@ enum right {
     RIGHT_QUOTA,       /* its project is within quota */
 };
 
+/* The size classes of jobs that need more than an eighth of what they could use. */
+enum { LARGE_CLASSES = 3 };
+
 /* Jobs by id, lowest first. A job is in at most one heap. */
 struct heap {
     struct job **jobs;
     size_t count;
 };
 
-/* Groups of one user and project that may use the same nodes and cards. Written by queue/. */
+/* Groups of one user and project that may use the same nodes and cards, and are of about
+ * the same size. Written by queue/. */
 struct lane {
     struct map_entry entry;
     char *key;
     size_t n_groups;
+    size_t n_ready; /* jobs, in the groups of its tree */
+    int size_class; /* 0 for over half of what it could use, 1 for over a quarter, and so on */
     struct user *user;
     struct member *member;
     struct branch *branch;
@@ -97,7 +104,10 @@ struct group {
     struct project *project;
     struct needs needs;
     int64_t served_at; /* when one of its jobs last started */
-    int64_t length_ms; /* the estimated run time, by which they rank */
+    uint64_t kind;     /* a digest that it shares with groups whose run times count as its own */
+    int64_t likely_ms; /* the likely run time */
+    bool has_history;  /* on which that rests; otherwise it is the time limit, or a week */
+    struct group *user_prev, *user_next;
     struct heap ready; /* the jobs that wait only for room */
 
     /* These follow from the machine. */
@@ -109,6 +119,7 @@ struct group {
 
     /* Its place in the lane's tree, while it has ready jobs and can run. */
     bool queued;
+    size_t n_counted; /* in the lane's `n_ready` */
     struct rank rank;
     struct group *left, *right;
     uint64_t weight;
@@ -149,7 +160,8 @@ struct run {
 /* An unfinished job, or an offer. Written by core/. */
 struct job {
     int64_t id;
-    int64_t submitted_at, ready_since;
+    int64_t submitted_at, requeued_at; /* the latter after its last excused attempt, or 0 */
+    int64_t ready_since; /* later by what excused attempts ran, so that it gives the whole wait */
     struct group *group;
     struct run *run, *claim;
     int attempt, excused, evictions;
@@ -159,6 +171,7 @@ struct job {
 
     /* Written by queue/, which also resets `ready_since` when it admits a job. */
     bool admitted;    /* from its batch to its group */
+    bool was_ready;   /* it is restored with its `ready_since`, which admitting must keep */
     bool doomed;      /* it came with `doomed_by`, and waits in its batch to be cancelled */
     uint32_t heap_at; /* its place in a heap, plus 1; 0 if it is in none */
     uint32_t similar_version;
@@ -177,6 +190,8 @@ struct sched {
     struct drains drains;
     size_t n_resources, n_demands, n_keys; /* where each section of a group's vector ends */
     int64_t now;
+    json_t *plan;          /* the memo of the plan, as last remembered or recalled */
+    int64_t plan_at;       /* the time that the times in it are relative to */
     uint64_t epoch;        /* counts changes of what jobs ask for */
     size_t regroup_budget; /* how many more jobs this event may move to other groups */
 
@@ -203,6 +218,36 @@ static inline void emit(struct sched *sched, struct action action)
 static inline void *copy_for_action(struct sched *sched, const void *data, size_t size)
 {
     return APPEND(sched->copies, sched->n_copies) = xmemdup(data, size);
+}
+
+/* Takes `value`. */
+static inline void remember(struct sched *sched, const char *key, int64_t at, json_t *value)
+{
+    struct memo memo = { copy_for_action(sched, key, strlen(key) + 1), at, value };
+    emit(sched, (struct action){ ACTION_REMEMBER, .memo = memo });
+}
+
+/* Appends to the array under that key of a memo, which is made if need be. Takes `row`. */
+static inline void memo_add_row(json_t *object, const char *key, json_t *row)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    json_array_append_new(json_object_get(object, key), row);
+}
+
+/* Of an array in a memo; 0 for what is missing. */
+static inline int64_t integer_at(const json_t *array, size_t index)
+{
+    return json_integer_value(json_array_get(array, index));
+}
+
+/* What depends on ages is judged by a clock that moves in steps. A pass between two steps, as after
+ * a restart, thus decides nothing anew. */
+#define TICK_MS (10 * MINUTE_MS)
+
+static inline int64_t last_tick(const struct sched *sched)
+{
+    return sched->now - sched->now % TICK_MS;
 }
 
 static inline int64_t group_key(const struct sched *sched, const struct group *group, size_t key)

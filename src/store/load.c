@@ -221,14 +221,16 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail, str
         SUBMITTED,
         ENDED,
         ENVIRONMENT,
+        READY,
         REASON
     };
     *ret = (struct job_record){ .id = id };
-    AUTO_SQL sqlite3_stmt *row = sql_query(
-        store,
-        "SELECT spec, uid, priority, next, needs, task, item, state, attempt, excused,"
-        " submitted_at, ended_at, environment, reason_code, reason_text FROM jobs WHERE id = ?",
-        "i", id);
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store,
+                  "SELECT spec, uid, priority, next, needs, task, item, state, attempt, excused,"
+                  " submitted_at, ended_at, environment, ready_since, reason_code, reason_text "
+                  "FROM jobs WHERE id = ?",
+                  "i", id);
     if (store_find_staged(store, (struct id_range){ id, id }).first || !sql_row(store, row))
         return false;
     ret->state = sql_state(store, row, STATE);
@@ -236,6 +238,7 @@ bool store_load_job(struct store *store, int64_t id, enum job_detail detail, str
     ret->excused = sqlite3_column_int(row, EXCUSED);
     ret->submitted_at = sqlite3_column_int64(row, SUBMITTED);
     ret->ended_at = sqlite3_column_int64(row, ENDED);
+    ret->ready_since = sqlite3_column_int64(row, READY);
     read_reason(row, REASON, &ret->reason);
     ret->environment = sqlite3_column_int64(row, ENVIRONMENT);
     ret->submission = sqlite3_column_int64(row, SPEC);
@@ -306,13 +309,14 @@ void store_each_unfinished(struct store *store, unfinished_fn *visit, void *cont
         EXCUSED,
         CLAIM,
         LIKENESS,
-        EXPECTED
+        EXPECTED,
+        READY
     };
     struct map cache = { 0 };
     AUTO_SQL sqlite3_stmt *row = sql_query(
         store,
         "SELECT jobs.id, spec, uid, submitted_at, state, attempt, priority, next, plain, needs,"
-        " excused, claim, likeness, bytes FROM jobs LEFT JOIN specs ON specs.id = spec"
+        " excused, claim, likeness, bytes, ready_since FROM jobs LEFT JOIN specs ON specs.id = spec"
         " LEFT JOIN expected_memory USING (likeness) WHERE ended_at IS NULL ORDER BY jobs.id",
         "");
     while (sql_row(store, row)) {
@@ -330,6 +334,7 @@ void store_each_unfinished(struct store *store, unfinished_fn *visit, void *cont
             .submission = sqlite3_column_int64(row, SPEC),
             .uid = sqlite3_column_int64(row, UID),
             .submitted_at = sqlite3_column_int64(row, SUBMITTED),
+            .ready_since = sqlite3_column_int64(row, READY),
             .state = sql_state(store, row, STATE),
             .attempt = sqlite3_column_int(row, ATTEMPT),
             .priority = sqlite3_column_int(row, PRIORITY),
@@ -371,16 +376,15 @@ void store_load_drains(struct store *store, struct drains *ret)
                                                    (char *)sql_text(row, 2), false });
 }
 
-void store_each_recent_use(struct store *store, recent_use_fn *visit, void *context)
+void store_each_memo(struct store *store, memo_fn *visit, void *context)
 {
-    enum { PROJECT, AT, FIRST_PART };
     AUTO_SQL sqlite3_stmt *row =
-        sql_query(store, "SELECT project, at, cpus, mem, gpus FROM recent_use", "");
+        sql_query(store, "SELECT key, at, value FROM memos ORDER BY rowid", "");
     while (sql_row(store, row)) {
-        struct recent_use use = { .project = sql_text(row, PROJECT),
-                                  .at = sqlite3_column_int64(row, AT) };
-        for (int kind = 0; kind < RECENT_KINDS; kind++)
-            use.parts[kind] = sqlite3_column_double(row, FIRST_PART + kind);
-        visit(context, &use);
+        AUTO_JSON json_t *value = json_parse(sql_text(row, 2), strlen(sql_text(row, 2)));
+        if (!value)
+            sql_damaged(store, "a memo is not JSON");
+        else
+            visit(context, &(struct memo){ sql_text(row, 0), sqlite3_column_int64(row, 1), value });
     }
 }

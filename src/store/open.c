@@ -123,7 +123,15 @@ static const char *const migrations[] = {
     /* See staging.c. */
     "CREATE TABLE staged (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);"
     "ALTER TABLE attempts ADD COLUMN unflushed INTEGER NOT NULL DEFAULT 0;"
-    "CREATE INDEX jobs_held_for_restore ON jobs (state) WHERE reason_code = 'held';",
+    "CREATE INDEX jobs_held_for_restore ON jobs (state) WHERE reason_code = 'held';"
+    /* Since when it has waited for room, unless that is since it was submitted. */
+    "ALTER TABLE jobs ADD COLUMN ready_since INTEGER;"
+    /* See model/memo.h. */
+    "CREATE TABLE memos (key TEXT NOT NULL UNIQUE, at INTEGER NOT NULL, value TEXT NOT NULL);"
+    "INSERT INTO memos SELECT 'project:' || project, at, printf('[%.15g,%.15g,%.15g]', cpus, mem, "
+    "gpus)"
+    "  FROM recent_use;"
+    "DROP TABLE recent_use;",
 };
 
 enum { FORMAT_WITH_ENVIRONMENTS = 5 };

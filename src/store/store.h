@@ -9,6 +9,7 @@
 #include "model/advice.h"
 #include "model/drain.h"
 #include "model/grant.h"
+#include "model/memo.h"
 #include "model/selector.h"
 #include "model/spec.h"
 
@@ -79,9 +80,10 @@ void store_edit_job(struct store *store, int64_t id, const struct needs *needs, 
 void store_set_drains(struct store *store, const struct drains *drains);
 /* After the clock has stepped: restates the times of all that is unfinished, to keep its ages. */
 void store_shift_times(struct store *store, int64_t step_ms);
-/* `ended_at` is 0 for an unfinished job. */
+/* `ended_at` is 0 for an unfinished job, and `ready_since` for one that is yet to wait for room. */
 void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
-                     const struct reason *reason, int64_t ended_at);
+                     const struct reason *reason, int64_t ready_since, int64_t ended_at);
+void store_set_ready_since(struct store *store, int64_t id, int64_t since);
 /* `handle` is whatever the backend needs to find the attempt again. */
 void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
                         const char *handle, const struct grant *grant, int64_t now);
@@ -96,7 +98,7 @@ void store_set_interruption(struct store *store, int64_t id, int attempt,
 void store_set_claim(struct store *store, int64_t id, const struct grant *grant);
 /* Counts an attempt that used up no retry; the next has these needs. */
 void store_excuse_attempt(struct store *store, int64_t id, const struct needs *needs);
-void store_set_recent_use(struct store *store, const struct recent_use *use);
+void store_set_memo(struct store *store, const struct memo *memo);
 
 /* The logs and samples in the state folder, of attempts that have ended. */
 
@@ -154,7 +156,8 @@ struct job_record {
     int attempt, excused;
     struct reason reason;
     int64_t submitted_at, ended_at;
-    int64_t submission; /* the id of its first job */
+    int64_t ready_since; /* for its present attempt, less what earlier ones ran; may be 0 */
+    int64_t submission;  /* the id of its first job */
     int64_t task;
     char *item;
     char *context_text; /* only with JOB_FOR_SHIM */
@@ -193,8 +196,9 @@ int64_t store_job_owner(struct store *store, int64_t id);
 bool store_job_notifies(struct store *store, int64_t id);
 void store_load_drains(struct store *store, struct drains *ret);
 
-typedef void recent_use_fn(void *context, const struct recent_use *use);
-void store_each_recent_use(struct store *store, recent_use_fn *visit, void *context);
+typedef void memo_fn(void *context, const struct memo *memo);
+/* In the order in which their keys were first stored. */
+void store_each_memo(struct store *store, memo_fn *visit, void *context);
 
 /* The jobs that were submitted with this key; from 0 if there are none. */
 struct id_range store_find_key(struct store *store, const char *key);
@@ -240,7 +244,7 @@ int64_t store_last_end(struct store *store, const struct selector *ids);
 
 /* What recovery needs of each job; cheap enough for millions. */
 struct unfinished_job {
-    int64_t id, submission, uid, submitted_at;
+    int64_t id, submission, uid, submitted_at, ready_since;
     int64_t likeness, expected_mem;
     enum job_state state;
     int attempt, excused, priority;

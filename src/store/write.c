@@ -87,13 +87,15 @@ void store_set_drains(struct store *store, const struct drains *drains)
 void store_shift_times(struct store *store, int64_t step_ms)
 {
     static const char *const updates[] = {
-        "UPDATE jobs SET submitted_at = max(1, submitted_at + ?1) WHERE ended_at IS NULL",
+        ("UPDATE jobs SET submitted_at = max(1, submitted_at + ?1), ready_since = max(1, "
+         "ready_since + ?1)"
+         " WHERE ended_at IS NULL"),
         ("UPDATE attempts SET started_at = max(1, started_at + ?1), ended_at = max(1, ended_at + "
          "?1),"
          " paused_at = CASE WHEN paused_at THEN max(1, paused_at + ?1) ELSE 0 END"
          " WHERE job IN (SELECT id FROM jobs WHERE ended_at IS NULL)"),
         "UPDATE sendings SET sent_at = max(1, sent_at + ?1)",
-        "UPDATE recent_use SET at = max(1, at + ?1)",
+        "UPDATE memos SET at = at + ?1",
         "UPDATE notices SET due_at = max(1, due_at + ?1)",
     };
     for (size_t i = 0; step_ms && i < COUNT_OF(updates); i++)
@@ -101,15 +103,21 @@ void store_shift_times(struct store *store, int64_t step_ms)
 }
 
 void store_set_state(struct store *store, int64_t id, enum job_state state, int attempt,
-                     const struct reason *reason, int64_t ended_at)
+                     const struct reason *reason, int64_t ready_since, int64_t ended_at)
 {
     assert(job_state_is_final(state) == (ended_at != 0));
     sql_write(store, sql_query(store,
                                "UPDATE jobs SET state = ?, attempt = ?, reason_code = ?,"
-                               " reason_text = ?, ended_at = ? WHERE id = ?",
-                               "tittni", job_state_name(state), (int64_t)attempt,
+                               " reason_text = ?, ready_since = ?, ended_at = ? WHERE id = ?",
+                               "tittnni", job_state_name(state), (int64_t)attempt,
                                reason_code_name(reason->code), reason->code ? reason->text : NULL,
-                               ended_at ?: -1, id));
+                               ready_since ?: -1, ended_at ?: -1, id));
+}
+
+void store_set_ready_since(struct store *store, int64_t id, int64_t since)
+{
+    sql_write(store,
+              sql_query(store, "UPDATE jobs SET ready_since = ? WHERE id = ?", "ii", since, id));
 }
 
 void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
@@ -170,13 +178,17 @@ void store_excuse_attempt(struct store *store, int64_t id, const struct needs *n
                         "ii", text, id));
 }
 
-void store_set_recent_use(struct store *store, const struct recent_use *use)
+void store_set_memo(struct store *store, const struct memo *memo)
 {
-    enum { FIRST_PART = 3 };
-    sqlite3_stmt *query = sql_query(
-        store, "REPLACE INTO recent_use (project, at, cpus, mem, gpus) VALUES (?, ?, ?, ?, ?)",
-        "ti", use->project, use->at);
-    for (int kind = 0; query && kind < RECENT_KINDS; kind++)
-        sqlite3_bind_double(query, FIRST_PART + kind, use->parts[kind]);
-    sql_write(store, query);
+    if (!memo->value) {
+        sql_write(store, sql_query(store, "DELETE FROM memos WHERE key = ?", "t", memo->key));
+        return;
+    }
+    AUTO_STRBUF struct strbuf text = { 0 };
+    json_write_compact(&text, memo->value);
+    sql_write(store,
+              sql_query(store,
+                        "INSERT INTO memos (key, at, value) VALUES (?, ?, ?) ON CONFLICT (key)"
+                        " DO UPDATE SET at = excluded.at, value = excluded.value",
+                        "tit", memo->key, memo->at, text.data));
 }

@@ -251,10 +251,8 @@ static bool is_member(const json_t *engine, const char *name, const struct ident
 {
     AUTO_STRV struct strv members = { 0 };
     AUTO_FREE char *number = xasprintf("%u", identity->uid);
-    size_t i;
-    const json_t *gid;
     json_to_strv(json_object_get(engine, "members"), &members);
-    json_array_foreach(json_object_get(engine, "member_groups"), i, gid)
+    JSON_FOREACH(gid, json_object_get(engine, "member_groups"))
         if (identity_has_group(identity, (gid_t)json_integer_value(gid)))
             return true;
     return identity->uid == geteuid() || strv_has(&members, name ?: "") ||

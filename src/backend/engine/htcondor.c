@@ -107,9 +107,7 @@ static int query(const struct session *session, const char *const *words, struct
     /* With no match, it prints nothing. */
     if (response.status || (!json_is_array(ads) && strchr(strbuf_text(&response.output), '[')))
         return error_set(err, EIO, "%s", response.trouble);
-    size_t i;
-    const json_t *ad;
-    json_array_foreach(ads, i, ad) {
+    JSON_FOREACH(ad, ads) {
         AUTO_FREE char *id = xasprintf("%" PRId64 ".%" PRId64, json_get_int(ad, "ClusterId"),
                                        json_get_int(ad, "ProcId"));
         struct listed_job *listed =

@@ -80,10 +80,8 @@ static enum acceptance send_secrets(const struct session *session,
                                     struct response *ret)
 {
     AUTO_STRV struct strv argv = { 0 };
-    size_t i;
-    const json_t *secret;
     add_create(session->engine, "--output=name", &argv);
-    json_array_foreach(submission->secrets, i, secret) {
+    JSON_FOREACH(secret, submission->secrets) {
         AUTO_JSON json_t *bound = secret_bind(secret, submission->manifest, uid);
         AUTO_STRBUF struct strbuf input = { 0 };
         json_write_compact(&input, bound);
@@ -222,14 +220,13 @@ static int poll_jobs(const struct session *session, struct listing *out, struct 
             ? response_json(&response)
             : NULL;
     AUTO_JSON json_t *pods = json_object();
-    json_t *items = json_object_get(json, "items"), *item;
-    size_t i;
+    json_t *items = json_object_get(json, "items");
     if (!json_is_array(items))
         return error_set(err, EIO, "%s", response.trouble);
-    json_array_foreach(items, i, item)
+    JSON_FOREACH(item, items)
         if (json_member_is(item, "kind", "Pod"))
             index_pod(pods, item);
-    json_array_foreach(items, i, item) {
+    JSON_FOREACH(item, items) {
         const char *name = json_string_value(below(item, "metadata", "name"));
         struct listed_job *listed = json_member_is(item, "kind", "Job")
                                         ? listing_add(out, session->prefix, name, name)

@@ -136,9 +136,7 @@ static int add_expression(const struct engine_job *job, const json_t *base, json
                              "test only capability, and one range of mem, or list the engine's "
                              "`gpus` in the configuration",
                              err);
-    const char *key;
-    json_t *term;
-    json_object_foreach(terms, key, term)
+    JSON_FOREACH_MEMBER(key, term, terms)
         if (json_array_size(json_object_get(term, "matchExpressions")))
             json_array_append(out, term);
     return 0;

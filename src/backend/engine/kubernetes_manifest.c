@@ -74,9 +74,8 @@ static void secrets_add(json_t *secrets, const char *job, const struct strv *var
 {
     AUTO_JSON json_t *values = encode(variables);
     struct filling named = { secrets, .job = job }, numbered = named;
-    json_t *env = json_object_get(container, "env"), *value;
-    const char *name;
-    json_object_foreach(values, name, value) {
+    json_t *env = json_object_get(container, "env");
+    JSON_FOREACH_MEMBER(name, value, values) {
         if (!secrets_take_name(name)) {
             AUTO_FREE char *key = xasprintf("%zu", json_array_size(env));
             put(&numbered, key, value);

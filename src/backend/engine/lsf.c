@@ -124,12 +124,11 @@ static int poll_jobs(const struct session *session, struct listing *out, struct 
                 &response);
     /* Good rows may come with a failing status. */
     AUTO_JSON json_t *json = response.kind == ANSWERED ? response_json(&response) : NULL;
-    const json_t *records = json_object_get(json, "RECORDS"), *record;
-    size_t i;
+    const json_t *records = json_object_get(json, "RECORDS");
     if (!json_is_array(records) &&
         !(response.kind == ANSWERED && response_says(&response, WORDS_OF("No job found"))))
         return error_set(err, EIO, "%s", response.trouble);
-    json_array_foreach(records, i, record) {
+    JSON_FOREACH(record, records) {
         struct listed_job *listed =
             listing_add(out, session->prefix, json_get_string(record, "JOB_NAME"),
                         json_get_string(record, "JOBID"));

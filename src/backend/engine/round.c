@@ -61,9 +61,7 @@ void round_set_environment(struct round *round, const struct context *context)
             strv_add(&round->session.env, all.items[i]);
         json_object_set_new(seen, key, json_true());
     }
-    const char *name;
-    json_t *pinned;
-    json_object_foreach(json_object_get(round->route, "env"), name, pinned)
+    JSON_FOREACH_MEMBER(name, pinned, json_object_get(round->route, "env"))
         strv_add_owned(&round->session.env, json_to_text(pinned));
 }
 
@@ -134,10 +132,8 @@ static void sort_listing(struct listing *list)
 /* Lists the attempts that the engine no longer shows, and whose marks do not say how they ended. */
 static void list_vanished(const struct round *round, const json_t *attempts, struct strv *out)
 {
-    size_t i;
-    const json_t *attempt;
     round_act_as_folder_owner(round);
-    json_array_foreach(attempts, i, attempt) {
+    JSON_FOREACH(attempt, attempts) {
         struct listed_job key = { .name = (char *)json_get_string(attempt, "name") };
         if (out->count == HISTORY_LOOKUPS_MAX || json_get_bool(attempt, "over") ||
             (round->listing.count &&
@@ -194,9 +190,7 @@ static void release_pods(struct round *round, json_t *updates)
                                      "for the right to `patch` `pods` (%.280s)",
                                      strstr(round->trouble.text, "User ") ?: round->trouble.text);
     round->trouble.code = 0;
-    size_t i;
-    json_t *update;
-    json_array_foreach(round->releasing, i, update) {
+    JSON_FOREACH(update, round->releasing) {
         if (json_object_size(update) == 1) /* otherwise it is among them */
             json_array_append(updates, update);
         update_set_refused(round, text, update);
@@ -206,9 +200,7 @@ static void release_pods(struct round *round, json_t *updates)
 static void visit_attempts(struct round *round, const json_t *attempts, bool submitting,
                            json_t *out)
 {
-    size_t i;
-    const json_t *attempt;
-    json_array_foreach(attempts, i, attempt) {
+    JSON_FOREACH(attempt, attempts) {
         AUTO_JSON json_t *update = json_pack("{sO}", "name", json_object_get(attempt, "name"));
         if (submitting == !!json_object_get(attempt, "launch"))
             (submitting ? round_submit : round_follow)(round, attempt, update);
@@ -277,12 +269,11 @@ static int check_spool(const struct round *round, struct error *err)
 static void find_routes(struct round *round, const json_t *attempts, json_t *out)
 {
     AUTO_JSON json_t *route = NULL;
-    const json_t *attempt, *last = NULL;
+    const json_t *last = NULL;
     struct error err = { 0 };
-    size_t i;
     if (check_spool(round, &round->trouble) < 0)
         return;
-    json_array_foreach(attempts, i, attempt) {
+    JSON_FOREACH(attempt, attempts) {
         const json_t *context = json_object_get(attempt, "context");
         if (!json_equal(context, last)) { /* an array's tasks share theirs */
             json_decref(route);
@@ -336,9 +327,7 @@ static bool check_owner(struct round *round, struct identity *owner, const json_
         round->trouble = err;
         return false;
     }
-    size_t i;
-    const json_t *attempt;
-    json_array_foreach(json_object_get(request, "attempts"), i, attempt) {
+    JSON_FOREACH(attempt, json_object_get(request, "attempts")) {
         json_t *refusal = json_pack("{sO}", "name", json_object_get(attempt, "name"));
         update_set_refused(round, err.text, refusal);
         json_array_append_new(updates, refusal);

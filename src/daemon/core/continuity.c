@@ -100,7 +100,7 @@ static bool hold(struct daemon *daemon, int64_t id)
                "%s " RESTORED_NOTE ", and it may have run or been cancelled since; "
                "`tessel release %" PRId64 "` runs it",
                job.state == JOB_HELD ? "was held already when" : "is held because", id);
-    store_set_state(daemon_store(daemon), id, JOB_HELD, job.attempt, &job.reason, 0);
+    store_set_state(daemon_store(daemon), id, JOB_HELD, job.attempt, &job.reason, 0, 0);
     return true;
 }
 

@@ -20,7 +20,8 @@ json_t *job_event_json(const struct daemon *daemon, json_t *job)
 
 const struct reason *job_discreet_reason(const struct reason *reason)
 {
-    static const struct reason plain = { REASON_START_FAILED, "could not be started", 0 };
+    static const struct reason plain = { .code = REASON_START_FAILED,
+                                         .text = "could not be started" };
     return reason->code == REASON_START_FAILED ? &plain : reason;
 }
 

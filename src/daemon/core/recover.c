@@ -32,6 +32,7 @@ static void restore(void *argument, const struct unfinished_job *stored)
         .needs = stored->needs,
         /* The clock may have been set back while no daemon ran. */
         .submitted_at = MIN(stored->submitted_at, daemon->started_at),
+        .ready_since = MIN(stored->ready_since, daemon->started_at),
         .state = stored->state,
         .attempt = stored->attempt,
         .excused = stored->excused,
@@ -88,16 +89,16 @@ static int recover_attempt(struct daemon *daemon, int64_t id, struct error *err)
     return 0;
 }
 
-static void restore_recent_use(void *daemon, const struct recent_use *use)
+static void recall(void *daemon, const struct memo *memo)
 {
-    daemon_tell(daemon, (struct sched_event){ EVENT_HISTORY, .recent = use });
+    daemon_tell(daemon, (struct sched_event){ EVENT_RECALL, .memo = memo });
 }
 
 int daemon_recover(struct daemon *daemon, struct error *err)
 {
     struct recovery recovery = { .daemon = daemon };
     store_load_drains(daemon->store, &daemon->drains);
-    store_each_recent_use(daemon->store, restore_recent_use, daemon);
+    store_each_memo(daemon->store, recall, daemon);
     store_each_unfinished(daemon->store, restore, &recovery);
     job_record_free(&recovery.sibling);
     int result = 0;

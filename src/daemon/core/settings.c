@@ -168,7 +168,7 @@ static void resolve(void *argument)
 /* Takes `machine`. */
 static void configure_scheduler(struct daemon *daemon, struct machine *machine)
 {
-    const json_t *resolved = daemon->process->resolved, *group;
+    const json_t *resolved = daemon->process->resolved;
     machine->totals[RESOURCE_SCRATCH] =
         machine->totals[RESOURCE_SCRATCH] ?: json_get_int(resolved, "scratch");
     struct sched_settings settings = config_sched_settings(daemon->process->config, machine);
@@ -180,8 +180,7 @@ static void configure_scheduler(struct daemon *daemon, struct machine *machine)
     }
     roster_free(&daemon->roster);
     daemon->roster = (struct roster){ 0 };
-    size_t i;
-    json_array_foreach(json_object_get(resolved, "roster"), i, group)
+    JSON_FOREACH(group, json_object_get(resolved, "roster"))
         APPEND(daemon->roster.groups, daemon->roster.n_groups) =
             (struct roster_group){ (size_t)json_integer_value(json_array_get(group, 0)),
                                    (gid_t)json_integer_value(json_array_get(group, 1)) };

@@ -23,7 +23,7 @@ static void record_state(struct daemon *daemon, const struct action *action, int
     bool final = job_state_is_final(action->state);
     int64_t ended_at = action->outcome ? action->outcome->ended_at : now;
     store_set_state(daemon->store, action->id, action->state, action->attempt, action->reason,
-                    final ? ended_at : 0);
+                    action->time, final ? ended_at : 0);
     daemon_announce(daemon, action);
     daemon->continuity.changed = true;
     daemon->meters.ended[action->state] += final;
@@ -66,8 +66,11 @@ static void store_action(struct daemon *daemon, const struct action *action, int
     case ACTION_EXCUSE:
         store_excuse_attempt(daemon->store, action->id, action->needs);
         return;
-    case ACTION_HISTORY:
-        store_set_recent_use(daemon->store, action->recent);
+    case ACTION_READY:
+        store_set_ready_since(daemon->store, action->id, action->time);
+        return;
+    case ACTION_REMEMBER:
+        store_set_memo(daemon->store, &action->memo);
         return;
     case ACTION_EVICT:
     case ACTION_PAUSE:

@@ -146,6 +146,7 @@ int edit_job(struct daemon *daemon, int64_t id, const struct edit *edit, struct 
                              .user = record.submitter.uid,
                              .priority = record.spec.priority,
                              .needs = &record.spec.needs,
+                             .by_admin = edit->by_admin,
                              .next = edit->next ||
                                      (record.next &&
                                       (edit->by_admin || !job_state_is_waiting(record.state))) };

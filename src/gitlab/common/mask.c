@@ -34,9 +34,7 @@ static void add_members(struct mask *mask, const json_t *list, const char *key)
 
 static void add_masked(struct mask *mask, const json_t *list, const json_t *variables)
 {
-    size_t i;
-    const json_t *variable;
-    json_array_foreach(list, i, variable) {
+    JSON_FOREACH(variable, list) {
         if (!json_get_bool(variable, "masked"))
             continue;
         const char *value = json_get_string(variable, "value") ?: "";

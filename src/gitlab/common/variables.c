@@ -14,9 +14,7 @@ void variables_set(json_t *variables, const char *key, const char *value)
 
 void variables_add(json_t *variables, const json_t *list, const char *folder)
 {
-    size_t i;
-    json_t *variable;
-    json_array_foreach(list, i, variable) {
+    JSON_FOREACH(variable, list) {
         const char *key = json_get_string(variable, "key");
         if (!key || !*key || *key == '.' || strpbrk(key, "=/"))
             continue;
@@ -31,16 +29,14 @@ void variables_add(json_t *variables, const json_t *list, const char *folder)
 json_t *variables_gather(const json_t *payload, const json_t *runner, json_t *own,
                          const char *folder)
 {
-    json_t *variables = json_object(), *item;
-    size_t i;
-    json_array_foreach(json_object_get(runner, "environment"), i, item) {
+    json_t *variables = json_object();
+    JSON_FOREACH(item, json_object_get(runner, "environment")) {
         AUTO_FREE char *entry = json_to_text(item);
         char *value = entry, *key = strsep(&value, "=");
         json_object_set_new(variables, key,
                             json_pack("{so sb}", "value", json_from_text(value), "public", true));
     }
-    const char *key;
-    json_object_foreach(own, key, item) {
+    JSON_FOREACH_MEMBER(key, item, own) {
         AUTO_FREE char *value = json_to_text(item);
         variables_set(variables, key, value);
     }
@@ -161,9 +157,7 @@ static int add_input(struct strbuf *out, const json_t *inputs, const char *expre
     const char *name = start + (prefixed ? strlen(prefix) : 0),
                *after = name + strspn(name, NAME_CHARACTERS "-");
     AUTO_FREE char *key = xstrndup(name, (size_t)(after - name));
-    size_t i;
-    const json_t *input;
-    json_array_foreach(inputs, i, input) {
+    JSON_FOREACH(input, inputs) {
         const json_t *content =
             json_object_get(json_object_get(input, "value"), "content") ?: json_null();
         if (!prefixed || after + strspn(after, SPACES) != expression + length ||
@@ -212,13 +206,10 @@ static int apply_to_text(json_t *string, struct inputs *inputs, struct error *er
 /* jansson has bounded the depth. */
 static int apply_below(json_t *json, struct inputs *inputs, struct error *err)
 {
-    const char *key;
-    size_t i;
-    json_t *item;
-    json_object_foreach(json, key, item)
+    JSON_FOREACH_MEMBER(key, item, json)
         if (apply_below(item, inputs, err) < 0)
             return error_result(err);
-    json_array_foreach(json, i, item)
+    JSON_FOREACH(item, json)
         if (apply_below(item, inputs, err) < 0)
             return error_result(err);
     return json_is_string(json) ? apply_to_text(json, inputs, err) : 0;

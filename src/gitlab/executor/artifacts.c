@@ -65,9 +65,7 @@ static int download(struct job *job, const json_t *dependency, struct error *err
 
 bool artifacts_download(struct job *job)
 {
-    size_t i;
-    const json_t *dependency;
-    json_array_foreach(json_object_get(job->payload, "dependencies"), i, dependency) {
+    JSON_FOREACH(dependency, json_object_get(job->payload, "dependencies")) {
         const char *name = json_get_string(dependency, "name") ?: "";
         if (!json_get_string(json_object_get(dependency, "artifacts_file"), "filename"))
             continue;
@@ -169,12 +167,10 @@ static int upload(struct job *job, const json_t *entry, const struct strv *files
 void artifacts_upload(struct job *job)
 {
     AUTO_JSON json_t *due = json_array();
-    size_t i;
-    json_t *entry;
-    json_array_foreach(json_object_get(job->payload, "artifacts"), i, entry)
+    JSON_FOREACH(entry, json_object_get(job->payload, "artifacts"))
         if (job_matches_when(job, entry))
             json_array_append(due, entry);
-    json_array_foreach(due, i, entry) {
+    JSON_FOREACH(entry, due) {
         const char *type = json_get_string(entry, "artifact_type") ?: "archive";
         AUTO_STRV struct strv files = { 0 };
         struct error err;

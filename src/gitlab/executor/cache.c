@@ -41,10 +41,8 @@ static bool policy_is(const struct job *job, const json_t *entry, const char *wa
 static void list_keys(struct job *job, const json_t *entry, struct strv *out)
 {
     static const char suffix[] = "-protected";
-    size_t i;
-    const json_t *key;
     strv_add_owned(out, key_of(job, entry));
-    json_array_foreach(json_object_get(entry, "fallback_keys"), i, key)
+    JSON_FOREACH(key, json_object_get(entry, "fallback_keys"))
         strv_add_owned(out, variables_expand(job->variables, json_string_value(key)));
     AUTO_FREE char *last = variables_setting(job->variables, "CACHE_FALLBACK_KEY");
     if (last && strlen(last) >= strlen(suffix) &&
@@ -74,9 +72,7 @@ static bool restore(struct job *job, const char *key)
 
 void cache_restore(struct job *job)
 {
-    size_t i;
-    const json_t *entry;
-    json_array_foreach(json_object_get(job->payload, "cache"), i, entry) {
+    JSON_FOREACH(entry, json_object_get(job->payload, "cache")) {
         AUTO_STRV struct strv keys = { 0 };
         if (!policy_is(job, entry, "push"))
             list_keys(job, entry, &keys);
@@ -103,9 +99,7 @@ static int save(struct job *job, const char *path, const struct strv *files, str
 
 void cache_save(struct job *job)
 {
-    size_t i;
-    const json_t *entry;
-    json_array_foreach(json_object_get(job->payload, "cache"), i, entry) {
+    JSON_FOREACH(entry, json_object_get(job->payload, "cache")) {
         if (!job_matches_when(job, entry) || policy_is(job, entry, "pull"))
             continue;
         AUTO_FREE char *key = key_of(job, entry);

@@ -72,21 +72,19 @@ static void add_login(json_t *logins, const char *registry, const json_t *accoun
 /* DOCKER_AUTH_CONFIG goes before what GitLab has for its own registry. */
 static json_t *gather_logins(struct job *job)
 {
-    const json_t *variable = json_object_get(job->variables, "DOCKER_AUTH_CONFIG"), *item;
+    const json_t *variable = json_object_get(job->variables, "DOCKER_AUTH_CONFIG");
     AUTO_FREE char *text = variables_content(job->variables, variable);
     AUTO_JSON json_t *config = json_loads(text, 0, NULL);
     json_t *logins = json_object();
-    size_t i;
     if (*text && !config)
         trace_say(&job->trace, TONE_WARNING, "DOCKER_AUTH_CONFIG is not JSON, and is ignored");
     if (json_object_get(config, "credHelpers") || json_object_get(config, "credsStore"))
         trace_say(&job->trace, TONE_WARNING,
                   "DOCKER_AUTH_CONFIG's credHelpers and credsStore are ignored; give `auths`");
-    json_array_foreach(json_object_get(job->payload, "credentials"), i, item)
+    JSON_FOREACH(item, json_object_get(job->payload, "credentials"))
         if (json_member_is(item, "type", "registry") && json_get_string(item, "url"))
             add_login(logins, json_get_string(item, "url"), item);
-    const char *registry;
-    json_object_foreach(json_object_get(config, "auths"), registry, item) {
+    JSON_FOREACH_MEMBER(registry, item, json_object_get(config, "auths")) {
         if (!json_get_string(item, "auth") && json_get_string(item, "username"))
             add_login(logins, registry, item);
         else
@@ -98,9 +96,7 @@ static json_t *gather_logins(struct job *job)
 static bool pull(struct job *job, const json_t *part)
 {
     struct error err = { 0 };
-    size_t i;
-    const json_t *policy;
-    json_array_foreach(json_object_get(part, "pull_policy"), i, policy) {
+    JSON_FOREACH(policy, json_object_get(part, "pull_policy")) {
         trace_say(&job->trace, TONE_PLAIN, "Image %s (pull policy %s)",
                   json_get_string(part, "image"), json_string_value(policy));
         if (ask(job, json_pack("{ss sO}", "op", "pull", "policy", policy), &err) == 0)

@@ -105,9 +105,7 @@ static void add_shown(struct layout *layout, const char *source, const char *pat
 /* The host's side of each "/host:/container:options". */
 static void add_volumes(struct layout *layout, const json_t *volumes)
 {
-    size_t i;
-    const json_t *volume;
-    json_array_foreach(volumes, i, volume) {
+    JSON_FOREACH(volume, volumes) {
         AUTO_FREE char *text = json_to_text(volume);
         char *options = text, *source = strsep(&options, ":");
         if (strsep(&options, ":") && *source == '/')

@@ -26,9 +26,7 @@ static bool is_withheld(const char *key)
 
 void script_list_environment(const json_t *variables, bool only_public, struct strv *out)
 {
-    const char *key;
-    const json_t *variable;
-    json_object_foreach((json_t *)variables, key, variable) {
+    JSON_FOREACH_MEMBER(key, variable, (json_t *)variables) {
         AUTO_FREE char *value = variables_get(variables, key);
         if (!is_withheld(key) && (!only_public || json_get_bool(variable, "public")))
             strv_add_owned(out, xasprintf("%s=%s", key, value));
@@ -82,13 +80,11 @@ static void write_script(const struct job *job, const struct strv *entries, stru
 /* Narrows what tessel has set to the cards that the plan gives the script. */
 static void list_card_variables(const struct job *job, struct strv *out)
 {
-    const json_t *cards = json_object_get(json_array_get(json_object_get(job->plan, "parts"), 0),
-                                          "cards"),
-                 *position;
+    const json_t *cards =
+        json_object_get(json_array_get(json_object_get(job->plan, "parts"), 0), "cards");
     AUTO_STRBUF struct strbuf chosen = { 0 };
     bool by_index = getenv("CUDA_DEVICE_ORDER");
-    size_t i;
-    json_array_foreach(cards, i, position) {
+    JSON_FOREACH(position, cards) {
         if ((size_t)json_integer_value(position) >= job->grant.n_cards)
             continue;
         const struct card_grant *card = &job->grant.cards[json_integer_value(position)];

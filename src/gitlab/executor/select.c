@@ -102,9 +102,7 @@ static void search_free(struct search *search)
 int select_files(struct job *job, const json_t *entry, struct strv *out, struct error *err)
 {
     AUTO(search_free) struct search search = { job, .out = out, .lost = err };
-    size_t i;
-    const json_t *item;
-    json_array_foreach(json_object_get(entry, "paths"), i, item) {
+    JSON_FOREACH(item, json_object_get(entry, "paths")) {
         struct pattern pattern = { 0 };
         if (variables_expand_path(job->variables, json_string_value(item), &pattern.text, err) < 0)
             return error_result(err);
@@ -114,7 +112,7 @@ int select_files(struct job *job, const json_t *entry, struct strv *out, struct 
         if (compiled < 0)
             return compiled;
     }
-    json_array_foreach(json_object_get(entry, "exclude"), i, item) {
+    JSON_FOREACH(item, json_object_get(entry, "exclude")) {
         AUTO_FREE char *text = NULL;
         /* To go on without one would send the files that it is to keep back. */
         if (variables_expand_path(job->variables, json_string_value(item), &text, err) < 0 ||

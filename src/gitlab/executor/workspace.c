@@ -91,12 +91,10 @@ static bool follow_clone_path(struct job *job)
  * come later. */
 static bool is_protected(const json_t *payload)
 {
-    const json_t *flag = json_object_get(json_object_get(payload, "git_info"), "protected"),
-                 *variable;
-    size_t i;
+    const json_t *flag = json_object_get(json_object_get(payload, "git_info"), "protected");
     if (json_is_boolean(flag))
         return json_is_true(flag);
-    json_array_foreach(json_object_get(payload, "variables"), i, variable)
+    JSON_FOREACH(variable, json_object_get(payload, "variables"))
         if (json_member_is(variable, "key", "CI_COMMIT_REF_PROTECTED"))
             return json_member_is(variable, "value", "true");
     return false;
@@ -137,9 +135,7 @@ bool workspace_lock(struct job *job)
 
 static bool check_variables(struct job *job)
 {
-    const char *key;
-    const json_t *variable;
-    json_object_foreach(job->variables, key, variable) {
+    JSON_FOREACH_MEMBER(key, variable, job->variables) {
         AUTO_FREE char *content = variables_content(job->variables, variable);
         if (!json_get_bool(variable, "raw") && !job_check_expanded(job, key, content))
             return false;
@@ -186,9 +182,7 @@ bool workspace_enter(struct job *job, bool empty)
 bool workspace_write_file_variables(struct job *job)
 {
     AUTO_CLOSE int folder = open_folder(job, ".tmp", true);
-    const char *key;
-    const json_t *variable;
-    json_object_foreach(job->variables, key, variable) {
+    JSON_FOREACH_MEMBER(key, variable, job->variables) {
         if (!json_get_bool(variable, "file"))
             continue;
         AUTO_FREE char *content = variables_content(job->variables, variable);

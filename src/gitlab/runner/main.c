@@ -63,9 +63,7 @@ static void complete_fences(const json_t *runners, const char *state)
 {
     static const char *const keys[] = { "builds_dir", "cache_dir", "home" };
     AUTO_STRV struct strv folders = { 0 };
-    json_t *runner;
-    size_t i;
-    json_array_foreach(runners, i, runner)
+    JSON_FOREACH(runner, runners)
         for (size_t j = 0; j < COUNT_OF(keys); j++) {
             AUTO_FREE char *path = json_get_text(runner, keys[j]);
             if (path && !strv_has(&folders, path))
@@ -73,7 +71,7 @@ static void complete_fences(const json_t *runners, const char *state)
         }
     strv_add(&folders, state);
     AUTO_JSON json_t *hidden = json_from_strv(&folders);
-    json_array_foreach(runners, i, runner) {
+    JSON_FOREACH(runner, runners) {
         if (geteuid() == 0 && !json_get_bool(runner, "privileged"))
             json_object_set_new(runner, "fence", json_pack("{s[] sb}", "hide", "writable", true));
         json_array_extend(json_object_get(json_object_get(runner, "fence"), "hide"), hidden);

@@ -40,8 +40,7 @@ char *plan_variable(const struct planning *planning, size_t part, const char *ke
 
 static int check_supported(const json_t *payload, struct error *err)
 {
-    const json_t *run = json_object_get(payload, "run"), *step;
-    size_t i;
+    const json_t *run = json_object_get(payload, "run");
     if (json_object_size(json_object_get(payload, "secrets")))
         return error_set(
             err, ENOSYS,
@@ -50,7 +49,7 @@ static int check_supported(const json_t *payload, struct error *err)
         return error_set(err, ENOSYS, "this runner has no step runner for `run`; use `script`");
     if (!json_array_size(json_object_get(payload, "steps")))
         return error_set(err, ENOSYS, "GitLab sent no script for this job");
-    json_array_foreach(json_object_get(payload, "steps"), i, step)
+    JSON_FOREACH(step, json_object_get(payload, "steps"))
         if (!json_member_is(step, "name", "script") && !json_member_is(step, "name", "release") &&
             !json_member_is(step, "name", "after_script"))
             return error_set(err, ENOSYS, "this runner does not know the step '%.60s'",
@@ -62,9 +61,8 @@ static int check_allowed(const struct planning *planning, const char *key, const
                          struct error *err)
 {
     AUTO(globs_free) struct globs globs = { 0 };
-    const json_t *patterns = json_object_get(planning->runner, key), *pattern;
-    size_t i;
-    json_array_foreach(patterns, i, pattern)
+    const json_t *patterns = json_object_get(planning->runner, key);
+    JSON_FOREACH(pattern, patterns)
         if (globs_add(&globs, json_string_value(pattern) ?: "", err) < 0)
             return error_prefix(err, "%s", key);
     if (patterns && globs_fit(&globs, image) != GLOB_YES &&
@@ -77,12 +75,11 @@ static int check_allowed(const struct planning *planning, const char *key, const
 static void choose_policies(const struct planning *planning, const json_t *given, json_t *part)
 {
     json_t *usual = json_object_get(planning->runner, "pull_policy"),
-           *asked = json_object_get(given, "pull_policy"), *policy;
+           *asked = json_object_get(given, "pull_policy");
     bool only_always = true;
-    size_t i;
-    json_array_foreach(usual, i, policy)
+    JSON_FOREACH(policy, usual)
         only_always &= strcasecmp(json_string_value(policy) ?: "", "always") == 0;
-    json_array_foreach(asked, i, policy)
+    JSON_FOREACH(policy, asked)
         if (!json_is_string(policy) ||
             (only_always && strcmp(json_string_value(policy), "always") != 0)) {
             plan_remark(planning, "The pull_policy of %s is ignored, as the runner's own is always",

@@ -21,9 +21,8 @@ bool plan_class_takes(const json_t *runner, const json_t *tags)
 /* For each need that the tags set, gives the {"tag", "value"} of the largest or the smallest. */
 static json_t *read_tags(const json_t *tags, bool most)
 {
-    json_t *found = json_object(), *tag;
-    size_t i;
-    json_array_foreach(tags, i, tag) {
+    json_t *found = json_object();
+    JSON_FOREACH(tag, tags) {
         const char *key;
         AUTO_JSON json_t *value = NULL;
         struct error ignored;
@@ -40,9 +39,8 @@ json_t *plan_class_needs(const json_t *runner, const json_t *tags)
 {
     AUTO_JSON json_t *found = read_tags(json_object_get(runner, "tags"), !tags);
     json_object_update_new(found, read_tags(tags, true));
-    json_t *needs = json_pack("{sb}", "preemptible", json_get_bool(runner, "preemptible")), *entry;
-    const char *key;
-    json_object_foreach(found, key, entry)
+    json_t *needs = json_pack("{sb}", "preemptible", json_get_bool(runner, "preemptible"));
+    JSON_FOREACH_MEMBER(key, entry, found)
         json_object_set(needs, key, json_object_get(entry, "value"));
     json_object_update(needs, json_object_get(runner, "needs"));
     json_object_set(needs, "time_seconds", json_object_get(needs, "time"));
@@ -55,9 +53,8 @@ json_t *plan_class_tags(const json_t *runner, const json_t *tags)
 {
     AUTO_JSON json_t *own = read_tags(tags, true);
     AUTO_JSON json_t *least = read_tags(json_object_get(runner, "tags"), false);
-    json_t *all = json_deep_copy(tags) ?: json_array(), *entry;
-    const char *key;
-    json_object_foreach(least, key, entry)
+    json_t *all = json_deep_copy(tags) ?: json_array();
+    JSON_FOREACH_MEMBER(key, entry, least)
         if (!json_object_get(own, key))
             json_array_append(all, json_object_get(entry, "tag"));
     return all;

@@ -77,9 +77,8 @@ static void skip_job(struct poller *poller, int64_t gitlab_id)
 /* Returns the oldest jobs that are not skipped, by id. Forgets skipped ones that no longer wait. */
 static json_t *choose_wanted(struct poller *poller, const json_t *pending)
 {
-    json_t *wanted = json_object(), *still_skipped = json_object(), *job;
-    size_t i;
-    json_array_foreach(pending, i, job) {
+    json_t *wanted = json_object(), *still_skipped = json_object();
+    JSON_FOREACH(job, pending) {
         AUTO_FREE char *key = xasprintf("%" PRId64, json_get_int(job, "id"));
         json_t *skipped = json_object_get(poller->skipped, key);
         json_object_set(still_skipped, key, skipped);
@@ -101,9 +100,7 @@ int offers_reconcile(struct poller *poller, struct error *err)
         if (!json_object_get(wanted, key) && withdraw(poller, &poller->offers[i], err) < 0)
             return error_result(err);
     }
-    const char *key;
-    json_t *job;
-    json_object_foreach(wanted, key, job) {
+    JSON_FOREACH_MEMBER(key, job, wanted) {
         if (find(poller, 0, json_get_int(job, "id")))
             continue;
         poller->had_room_at = clock_steady_ms();

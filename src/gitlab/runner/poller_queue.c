@@ -29,9 +29,7 @@ static int list_project(struct poller *poller, const char *project, json_t *out,
                       reply) != 200)
             return -EIO;
         AUTO_JSON json_t *jobs = reply_json(reply);
-        size_t i;
-        json_t *job;
-        json_array_foreach(jobs, i, job)
+        JSON_FOREACH(job, jobs)
             json_array_append_new(out, json_pack("{sI sO* sO*}", "id",
                                                  (json_int_t)json_get_int(job, "id"), "name",
                                                  json_object_get(job, "name"), "tag_list",
@@ -45,9 +43,7 @@ static json_t *list_all(struct poller *poller)
 {
     AUTO_JSON json_t *jobs = json_array();
     AUTO_REPLY struct reply reply = { 0 };
-    size_t i;
-    const json_t *project;
-    json_array_foreach(json_object_get(poller->runner, "projects"), i, project) {
+    JSON_FOREACH(project, json_object_get(poller->runner, "projects")) {
         if (list_project(poller, json_string_value(project) ?: "", jobs, &reply) == 0)
             continue;
         AUTO_FREE char *trouble =
@@ -82,9 +78,7 @@ static json_t *shared_list(struct poller *poller)
 /* If several of a server's runners could take a job, only the first makes an offer for it. */
 static bool is_ours(const struct poller *poller, const json_t *tags)
 {
-    size_t i;
-    const json_t *runner;
-    json_array_foreach(poller->all, i, runner)
+    JSON_FOREACH(runner, poller->all)
         if (json_get_int(runner, "server") == json_get_int(poller->runner, "server") &&
             plan_class_takes(runner, tags))
             return runner == poller->runner;

@@ -77,9 +77,7 @@ static void append_to(json_t *runner, const char *key, json_t *item)
 
 static void list_keys(struct import *import, const char *prefix, json_t *table, struct strbuf *idle)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach(table, key, value) {
+    JSON_FOREACH_MEMBER(key, value, table) {
         AUTO_FREE char *path = xasprintf("%s%s%s", prefix, key, json_is_object(value) ? "." : "");
         if (json_is_object(value)) {
             list_keys(import, path, value, idle);
@@ -130,9 +128,8 @@ static const char *find_volume_obstacle(const json_t *volume)
 
 static void carry_volumes(struct import *import, json_t *docker, json_t *runner)
 {
-    json_t *volumes = json_object_get(docker, "volumes"), *volume;
-    size_t i;
-    json_array_foreach(volumes, i, volume) {
+    json_t *volumes = json_object_get(docker, "volumes");
+    JSON_FOREACH(volume, volumes) {
         const char *text = json_string_value(volume) ?: "(not text)",
                    *obstacle = find_volume_obstacle(volume);
         if (obstacle) {

@@ -138,9 +138,7 @@ static int take_token(struct http_client *http, json_t *runner, struct error *er
 /* The options go into the configuration, so they must be UTF-8. Other bytes arrive as an object. */
 static int check_options(const json_t *asked, struct error *err)
 {
-    const char *key;
-    const json_t *value;
-    json_object_foreach((json_t *)asked, key, value) {
+    JSON_FOREACH_MEMBER(key, value, (json_t *)asked) {
         bool is_text = !json_is_object(value);
         for (size_t i = 0; strcmp(key, "class") == 0 && i < json_array_size(value); i++)
             is_text &= json_is_string(json_array_get(value, i));

@@ -50,8 +50,7 @@ int setup_status(const json_t *asked, struct error *err)
     if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
         client_call_retrying(client, "gitlab", NULL, &status, err) < 0)
         return error_result(err);
-    const json_t *runners = json_object_get(status, "runners"), *runner;
-    size_t i;
+    const json_t *runners = json_object_get(status, "runners");
     if (json_object_get(asked, "json")) {
         json_print(TAKE(status));
         return 0;
@@ -59,11 +58,11 @@ int setup_status(const json_t *asked, struct error *err)
     if (!json_array_size(runners))
         puts("No runner is configured; `tessel gitlab register` or `import` adds some.");
     struct table *table = table_new(columns, COUNT_OF(columns));
-    json_array_foreach(runners, i, runner)
+    JSON_FOREACH(runner, runners)
         add_row(table, runner);
     table_finish(table);
     fflush(stdout);
-    json_array_foreach(runners, i, runner) {
+    JSON_FOREACH(runner, runners) {
         AUTO_FREE char *problem = json_get_text(runner, "problem");
         if (problem)
             term_say("%s: %s", json_get_string(runner, "name"), problem);

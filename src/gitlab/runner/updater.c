@@ -84,10 +84,7 @@ static int send_state(struct updater *updater, json_t *body, struct reply *ret)
 
 static const char *known_reason(const json_t *payload, const char *reason)
 {
-    size_t i;
-    const json_t *known;
-    json_array_foreach(json_object_get(json_object_get(payload, "features"), "failure_reasons"), i,
-                       known)
+    JSON_FOREACH(known, json_object_get(json_object_get(payload, "features"), "failure_reasons"))
         if (strcmp(json_string_value(known) ?: "", reason) == 0)
             return reason;
     return strcmp(reason, FAILURE_IMAGE) == 0           ? FAILURE_SYSTEM

@@ -8,9 +8,7 @@
 
 static bool has_card(const struct keeper *keeper, size_t part, size_t position)
 {
-    size_t i;
-    const json_t *card;
-    json_array_foreach(json_object_get(keeper->request, "cards"), i, card)
+    JSON_FOREACH(card, json_object_get(keeper->request, "cards"))
         if (json_integer_value(card) == (json_int_t)position)
             return true;
     return !keeper->request && parts_has_card(&keeper->launch->spec->parts, part, position);
@@ -67,9 +65,7 @@ static void add_image_variables(struct strbuf *out, const json_t *variables)
 {
     add_text(out, "PATH=" SYSTEM_PATH);
     add_text(out, "container=podman");
-    size_t i;
-    const json_t *variable;
-    json_array_foreach(variables, i, variable)
+    JSON_FOREACH(variable, variables)
         if (json_is_string(variable) && strchr(json_string_value(variable), '='))
             add_text(out, json_string_value(variable));
 }

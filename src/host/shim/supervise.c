@@ -207,7 +207,8 @@ static void fail_as_told(struct watch *watch, const json_t *order)
 
 static void take_orders(struct watch *watch)
 {
-    static const struct reason cancelled = { REASON_CANCELLED, "cancelled while it ran", 0 };
+    static const struct reason cancelled = { .code = REASON_CANCELLED,
+                                             .text = "cancelled while it ran" };
     lines_fill(&watch->shim->orders, SHIM_CONTROL_FD, ORDER_MAX_BYTES);
     for (json_t *order; lines_next(&watch->shim->orders, &order); json_decref(order)) {
         if (json_member_is(order, "op", "stop"))

@@ -1,23 +1,43 @@
 /* calendar.h - room that is kept for the future, and which job may start in spite of it.
  *
- * Small jobs would overtake a large one for ever, so a job that has waited long enough gets a
- * reservation. Others may start only if they end before it is due, or fit beside it (backfill). */
+ * Small jobs would overtake a large one for ever, and a sweep a colleague's job. So a job may get a
+ * reservation, on the grounds that grounds.c weighs. Others may then start only if they fit beside
+ * it, or end before it is due (backfill). */
 #pragma once
 
 #include "sched/queue/queue.h"
 
+/* Why room is kept for a job. */
+enum grounds {
+    GROUNDS_NONE,
+    GROUNDS_COST,   /* its waiting outweighs what the idle room costs others */
+    GROUNDS_SENIOR, /* it has waited too long to ask what that costs */
+    GROUNDS_TURN,   /* a sweep has passed it over */
+    GROUNDS_BRIEF,  /* only brief jobs are in its way */
+    GROUNDS_FIXED,  /* it has its room, or was promised it; or the policy always reserves */
+};
+
+/* What outlasts one plan of a reservation. */
+struct holder {
+    int64_t id, since;
+    bool promised; /* nothing but an administrator or its owner delays it */
+};
+
 struct reservation {
-    int64_t id;
+    int64_t id, since;
+    bool promised;
     struct contender holder;
+    enum grounds grounds;
     size_t node;
-    int64_t at;           /* when time limits make the room; NEVER if they do not */
+    int64_t at;           /* when time limits make the room; NEVER if not within a day */
+    int64_t gap_ms;       /* a job that is likely to be no longer may start all the same */
     struct ledger future; /* the bookings at that moment, with the job among them */
     size_t lack;          /* the resource that it is for; cards come after the last */
 };
 
 enum { RESERVATIONS_MAX = 16 };
 
-/* A reservation behind jobs with no time limit could idle the machine for ever, so such
+/* A reservation that no time limit ends could idle the machine for ever, so such
  * reservations lapse for a while. Each resource has its own timer. */
 struct lapse_timer {
     int64_t since; /* room has been kept since then; NEVER if none is */
@@ -26,50 +46,145 @@ struct lapse_timer {
     bool wanted; /* by some job, in the plan that is being made */
 };
 
+/* How often the room that a waiting job needs has gone to one other user; see turns.c. */
+struct passing {
+    int64_t job, user;
+    int64_t turns, since; /* the present turn is made of the runs that started after then */
+    int64_t turn_ms;      /* how long the last one took */
+};
+
+/* A large job that has had a long one in its way. */
+struct obstruction {
+    int64_t job;
+    int64_t cleared_at; /* since then only brief ones have been; NEVER while that is not so */
+};
+
 struct calendar_state {
     struct reservation reservations[RESERVATIONS_MAX]; /* each binds those after it */
     size_t n_reservations;
+    struct holder holders[RESERVATIONS_MAX]; /* of the last plan */
+    size_t n_holders;
     struct lapse_timer lapse_timers[VECTOR_MAX];
+    struct passing *passings;
+    struct obstruction *obstructions;
+    size_t n_passings, n_obstructions;
+    bool weighed; /* the last plan depended on ages, and so may change at the next tick */
+    int64_t recalled_at;
 };
 
-/* reserve.c */
+/* For the files of calendar/ alone. */
+static inline struct calendar_state *own_calendar(struct sched *sched)
+{
+    return (struct calendar_state *)sched->calendar;
+}
+
+/* After a restart, for a `tessel run` to come back to the room that was kept for it. */
+#define CLIENT_PATIENCE_MS (10 * SECOND_MS)
+
+/* memo.c */
+
+/* All that the next plan takes over from the last, with times relative to `at`. */
+json_t *calendar_to_memo(const struct sched *sched, int64_t at);
+void calendar_recall(struct sched *sched, const json_t *value, int64_t at);
+
+/* outlook.c: when there will be room for a job. */
+
+/* Returns when time limits make room for the group, and sets `future`, which must be initialised,
+ * to what is booked then. If they do not by `latest`, it returns NEVER, and `future` is as if jobs
+ * ended in the order in which they started. */
+int64_t outlook_by_limits(const struct sched *sched, const struct group *group, int64_t latest,
+                          struct ledger *future);
+/* How long from `now` the room is expected to take, going by history, if nothing else starts. Runs
+ * that started after `before` are left out. */
+int64_t outlook_by_history(const struct sched *sched, const struct group *group, int64_t now,
+                           int64_t before);
+
+typedef bool run_test_fn(const struct sched *sched, const struct run *run, const void *context);
+/* Whether the group would fit if the runs that pass the test had ended. */
+bool outlook_fits_without(const struct sched *sched, const struct group *group, const int64_t *caps,
+                          run_test_fn *test, const void *context);
+/* The scarcest thing that the group lacks on the node; all kinds of demand for cards count as the
+ * one after the last resource. */
+size_t outlook_lack(const struct sched *sched, const struct group *group, size_t node,
+                    const int64_t *caps);
+/* Whether jobs of the other lane would take what those of the first lack. */
+bool lanes_compete(const struct sched *sched, const struct lane *lane, size_t lack,
+                   const struct lane *other);
+
+/* grounds.c */
+
+/* For the first job of a group, which lacks room. Sets the reservation's `grounds` and `gap_ms`. */
+void grounds_weigh(struct sched *sched, const struct group *group, struct reservation *reservation);
+/* Whether a reservation on these grounds needs no lapse, since they go if a job overstays. */
+bool grounds_end_by_themselves(const struct sched *sched, enum grounds grounds);
+/* Whether a group that has room, but no reservation, should have it before those that rank higher.
+ */
+bool grounds_to_go_first(const struct sched *sched, const struct group *group);
+/* Call it before each plan. */
+void grounds_forget_served(struct sched *sched);
+/* When a large job will next have waited out its patience behind brief ones; NEVER if none will. */
+int64_t grounds_next_change(const struct sched *sched);
+
+/* turns.c */
+
+/* Counts the turns that the starts at this moment complete. Returns whether there were any. */
+bool turns_count(struct sched *sched);
+/* Call it before each plan. */
+void turns_forget_served(struct sched *sched);
+/* Whether a sweep of that user has passed the job over for long enough; of any, if that is NULL. */
+bool turns_are_up(const struct sched *sched, const struct job *job, const struct user *sweeper);
+/* Whether the job is due, and the room that it needs will come with the end of a sweep's turn. */
+bool turns_will_make_room(const struct sched *sched, const struct job *job);
+/* Whether the user's next turn would make another's job due. */
+bool turns_are_nearly_up(const struct sched *sched, const struct user *sweeper);
+/* How many turns a sweep may have while a job of this group waits. */
+int64_t turns_allowed(const struct group *group);
+
+/* plan.c */
 
 struct calendar_state *calendar_new(void);
 void calendar_free(struct sched *sched);
-/* Forgets all reservations and timers, for when the machine changes. */
-void calendar_reset(struct sched *sched);
 
 /* Chooses who has reservations now, by the built-in order. */
 void reserve_plan(struct sched *sched);
-/* For a policy script's order instead: clear, add the jobs in order, then finish. */
+/* Drops the ledgers, for when the machine changes. The next plan has the same holders. */
 void reserve_clear(struct sched *sched);
+/* For a policy script's order instead: clear, add the jobs in order, then finish. */
 void reserve_clear_for_plan(struct sched *sched);
 void reserve_for(struct sched *sched, struct job *job);
 void reserve_finish(struct sched *sched);
-/* Books a new run in each reservation that it will overlap. */
-void reserve_note_start(struct sched *sched, const struct run *run);
-
-/* Returns when time limits make room for the group, and sets `future`, which must be initialised,
- * to what is booked then. If they never do, it returns NEVER, and `future` is as if jobs ended in
- * the order in which they started. */
-int64_t reserve_project(const struct sched *sched, const struct group *group,
-                        struct ledger *future);
-/* How many reservations, from the first, the group's next job has to respect. */
-size_t reserve_binding(const struct sched *sched, const struct group *group, enum tier tier);
-/* Initialises *ret to what a job with this time limit (NEVER for none) must fit beside, given the
- * first `count` reservations. */
-void reserve_only_ledger(const struct sched *sched, size_t count, int64_t limit,
-                         struct ledger *ret);
-/* The same, and also the room that is kept for claims and for paused jobs. */
-void reserve_ledger(const struct sched *sched, size_t count, int64_t limit, enum tier tier,
-                    struct ledger *ret);
-
-/* NULL if the job has none. */
-const struct reservation *reserve_find(const struct sched *sched, int64_t id);
 /* Until when nothing is reserved of what the group lacks on the node. It may be in the past. */
 int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node);
-/* When a reservation next lapses or comes back; NEVER if none will. */
+/* When time alone may next change the plan; NEVER if it will not. */
 int64_t reserve_next_change(const struct sched *sched);
+
+/* reserve.c */
+
+/* How long a job may run and is likely to; NEVER for no limit. */
+struct run_time {
+    int64_t limit, likely;
+};
+
+static inline struct run_time group_run_time(const struct group *group)
+{
+    return (struct run_time){ group->needs.time_ms ?: NEVER, group->likely_ms };
+}
+
+/* Books a new run in each reservation that it will overlap. */
+void reserve_note_start(struct sched *sched, const struct run *run);
+/* The job whose reservation the run would delay with this time limit, or 0. */
+int64_t reserve_delayed_by(const struct sched *sched, const struct run *run, int64_t limit_ms);
+/* How many reservations, from the first, the group's next job has to respect. */
+size_t reserve_binding(const struct sched *sched, const struct group *group, enum tier tier);
+/* Initialises *ret to what a job of that length must fit beside, given the first `count`
+ * reservations. */
+void reserve_only_ledger(const struct sched *sched, size_t count, struct run_time time,
+                         struct ledger *ret);
+/* The same, and also the room that is kept for claims and for paused jobs. */
+void reserve_ledger(const struct sched *sched, size_t count, struct run_time time, enum tier tier,
+                    struct ledger *ret);
+/* NULL if the job has none. */
+const struct reservation *reserve_find(const struct sched *sched, int64_t id);
 
 /* pause.c: a paused job has given up its CPUs and keeps all else. */
 

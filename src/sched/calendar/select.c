@@ -8,7 +8,7 @@ bool select_allows(const struct sched *sched, const struct group *group, enum ti
     if ((binding && sched->settings.no_backfill) || !limit_allows(sched, group))
         return false;
     struct ledger ledger;
-    reserve_ledger(sched, binding, group_key(sched, group, KEY_TIME_LIMIT), tier, &ledger);
+    reserve_ledger(sched, binding, group_run_time(group), tier, &ledger);
     ledger.caps = quota_caps(sched, group->lane, tier);
     bool allowed = fit_anywhere(sched, &ledger, group);
     if (allowed && ret)
@@ -26,14 +26,16 @@ bool select_allows_any(const struct sched *sched, const struct group *group, str
     return false;
 }
 
-/* The lane's first group that fits beside `ledger` and has at most this time limit and priority. */
+/* The lane's first group that fits beside `ledger` and has at most this length and priority. */
 static struct group *first_fitting(const struct sched *sched, const struct lane *lane,
-                                   const struct ledger *ledger, int64_t limit, int64_t priority)
+                                   const struct ledger *ledger, struct run_time time,
+                                   int64_t priority)
 {
     struct group *first = NULL;
     int64_t bounds[VECTOR_MAX];
     tree_no_bounds(sched, bounds);
-    bounds[sched->n_demands + KEY_TIME_LIMIT] = limit;
+    bounds[sched->n_demands + KEY_TIME_LIMIT] = time.limit;
+    bounds[sched->n_demands + KEY_LIKELY] = time.likely;
     bounds[sched->n_demands + KEY_PRIORITY] = priority;
     for (size_t node = lane->first_node; node < lane->end_node; node++) {
         fit_room(sched, ledger, lane, node, bounds);
@@ -49,7 +51,7 @@ static struct group *first_fitting(const struct sched *sched, const struct lane 
 
 static void nominate(const struct sched *sched, struct group *group, enum tier tier)
 {
-    if (!group)
+    if (!group || !group->queued)
         return;
     struct member *member = group->lane->member;
     bool unhindered = !sched->calendar->n_reservations && !sched->queue->limited &&
@@ -68,39 +70,46 @@ static bool reserves_for_others(const struct sched *sched, const struct member *
 }
 
 static void nominate_within(const struct sched *sched, const struct lane *lane, enum tier tier,
-                            size_t binding, int64_t limit)
+                            size_t binding, struct run_time time)
 {
     struct ledger ledger;
-    reserve_ledger(sched, binding, limit, tier, &ledger);
+    reserve_ledger(sched, binding, time, tier, &ledger);
     ledger.caps = quota_caps(sched, lane, tier);
     /* Priority means nothing to another user's reservation, so a job may overtake one although a
      * job of higher priority does not. */
     bool each_priority = reserves_for_others(sched, lane->member);
-    struct group *group = first_fitting(sched, lane, &ledger, limit, PRIORITY_LIMIT);
+    struct group *group = first_fitting(sched, lane, &ledger, time, PRIORITY_LIMIT);
     nominate(sched, group, tier);
     while (each_priority && group && lane->member->nominee != group) {
-        group = first_fitting(sched, lane, &ledger, limit, group->traits.priority - 1);
+        group = first_fitting(sched, lane, &ledger, time, group->traits.priority - 1);
         nominate(sched, group, tier);
     }
     ledger_free(&ledger);
 }
 
-/* What a job must fit beside depends on how many reservations bind it, and on which of those its
- * time limit outlasts. There are few such cases, and each is one search of the tree. */
+/* What a job must fit beside depends on how many reservations bind it, and on which of those it
+ * outlasts. There are few such cases, and each is one search of the tree. */
 static void nominate_from(const struct sched *sched, const struct lane *lane, enum tier tier)
 {
+    const struct reservation *reservations = sched->calendar->reservations;
+    const struct run_time any = { NEVER, NEVER };
     struct ledger now = ledger_capped(&sched->place->booked, quota_caps(sched, lane, tier));
-    struct group *first = first_fitting(sched, lane, &now, NEVER, PRIORITY_LIMIT);
+    struct group *first = first_fitting(sched, lane, &now, any, PRIORITY_LIMIT);
     nominate(sched, first, tier);
     if (!first || lane->member->nominee == first)
         return;
     for (size_t binding = 0; binding <= sched->calendar->n_reservations; binding++) {
-        nominate_within(sched, lane, tier, binding, NEVER);
-        nominate_within(sched, lane, tier, binding, NEVER - 1); /* any job that has a limit */
-        for (size_t i = 0; i < binding; i++)
-            if (sched->calendar->reservations[i].at != NEVER)
-                nominate_within(sched, lane, tier, binding,
-                                sched->calendar->reservations[i].at - sched->now);
+        /* Each reservation lets a job by if its limit is short enough, or else its likely length.
+         */
+        for (size_t i = 0; i <= binding; i++) {
+            int64_t at = i < binding ? reservations[i].at : NEVER;
+            for (size_t j = 0; j <= binding && (at != NEVER || i == binding); j++) {
+                struct run_time time = { at == NEVER ? NEVER : at - sched->now,
+                                         j < binding ? reservations[j].gap_ms : NEVER };
+                if (time.likely)
+                    nominate_within(sched, lane, tier, binding, time);
+            }
+        }
     }
 }
 

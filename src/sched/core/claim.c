@@ -1,9 +1,6 @@
 /* Claims, from the preemption that makes one to the start that uses it. */
 #include "sched/core/core.h"
 
-/* After a restart, for a `tessel run` to come back to its claim. */
-#define CLIENT_PATIENCE_MS (10 * SECOND_MS)
-
 static void announce(struct sched *sched, const struct job *job)
 {
     struct grant *copy = NULL;
@@ -55,7 +52,7 @@ bool claim_carry_out(struct sched *sched, struct preempt_plan *plan)
 
 void claim_restore(struct sched *sched, struct job *job, const struct grant *grant)
 {
-    struct run *claim = open_claim(sched, job, RIGHT_QUOTA);
+    struct run *claim = open_claim(sched, job, memo_right_of(sched, job->id) ?: RIGHT_QUOTA);
     run_restore_grant(sched, claim, grant);
     run_charge(sched, claim, +1);
 }

@@ -91,6 +91,15 @@ void remote_send_ready(struct sched *sched);
 int remote_apply(struct sched *sched, struct job *job, const struct sched_event *event,
                  struct error *err);
 
+/* memo.c: what a restart must not forget. Each part remembers its own records as they change; this
+ * file hands them back, and keeps the memo of the plan. */
+
+void memo_recall(struct sched *sched, const struct memo *memo);
+/* After a pass: remembers what it and the events before it have changed. */
+void memo_save(struct sched *sched);
+/* For a job that is being restored: the right by which it got its room, if that still counts. */
+enum right memo_right_of(const struct sched *sched, int64_t id);
+
 /* pass.c */
 
 /* Does a slice of the work that events have left, and starts what may start. */

@@ -48,6 +48,8 @@ static bool excuse(struct sched *sched, struct job *job, enum reason_code cause)
         larger = join_with_more_memory(sched, job->group);
     if (!larger && cause != REASON_PREEMPTED)
         return false;
+    job->ready_since += sched->now - job->run->started_at; /* running was not waiting */
+    job->requeued_at = sched->now;
     run_close(sched, job);
     if (larger)
         job_move_to_group(sched, job, larger);
@@ -74,8 +76,7 @@ int job_end_attempt(struct sched *sched, struct job *job, const struct outcome *
     emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
     recent_note_end(sched, job->run);
     regroup_for_outcome(sched, job, outcome);
-    if (given->reason.code != REASON_PREEMPTED)
-        estimate_note_end(sched, job->run);
+    history_note_end(sched, job->run, given->reason.code != REASON_PREEMPTED);
     bool may_repeat = state == JOB_FAILED && !job->run->stopping && !job->attached;
     if (may_repeat && excuse(sched, job, outcome->reason.code))
         return 0;

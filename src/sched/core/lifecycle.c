@@ -24,9 +24,11 @@ static void set_state(struct sched *sched, struct job *job, enum job_state state
 static void record(struct sched *sched, const struct job *job, const struct reason *reason,
                    const struct outcome *outcome)
 {
+    bool held_back = job->batch && batch_holds_back(job->batch) && !job->admitted;
     if (!is_offer(job) && !job_is_staged(job))
         emit(sched, (struct action){ ACTION_RECORD, job->id, job->attempt, .state = job->state,
-                                     .reason = reason, .outcome = outcome });
+                                     .reason = reason, .outcome = outcome,
+                                     .time = held_back ? 0 : job->ready_since });
 }
 
 int job_move_to(struct sched *sched, struct job *job, enum job_state state)
@@ -152,7 +154,10 @@ static struct job *add_job(struct sched *sched, const struct sched_job *given, s
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){ .id = given->id,
                          .submitted_at = given->submitted_at,
-                         .ready_since = restored ? given->submitted_at : sched->now,
+                         .ready_since =
+                             restored ? given->ready_since ?: given->submitted_at : sched->now,
+                         .requeued_at = given->evicted_at,
+                         .was_ready = given->ready_since != 0,
                          .group = group,
                          .attempt = given->attempt,
                          .excused = given->excused,
@@ -196,7 +201,7 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
     batch_admit(sched);
     batch_admit_from(sched, job->batch, 1);
     AUTO(ledger_free) struct ledger ledger;
-    reserve_ledger(sched, 0, NEVER, TIER_WITHIN, &ledger);
+    reserve_ledger(sched, 0, group_run_time(asked), TIER_WITHIN, &ledger);
     ledger.caps = quota_caps(sched, asked->lane, TIER_BORROWING);
     if (within && heap_has(&asked->ready, job) && limit_allows(sched, asked) &&
         fit_anywhere(sched, &ledger, asked))
@@ -206,6 +211,7 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
 static void take_over_age(struct sched *sched, struct job *job, struct job *offer)
 {
     job->ready_since = offer->ready_since;
+    emit(sched, (struct action){ ACTION_READY, job->id, .time = job->ready_since });
     job_forget(sched, offer);
     group_requeue(sched, job->group);
 }
@@ -263,16 +269,16 @@ void job_restore(struct sched *sched, const struct sched_job *given)
 {
     struct job *job =
         add_job(sched, given, group_join(sched, traits_of(sched, given), given->needs), true);
-    shapes_note(sched, job->group);
     if (job->state == JOB_PENDING && given->grant && !job->doomed)
         claim_restore(sched, job, given->grant);
     if (job_state_is_waiting(job->state) || job->sent)
         return;
-    job->run =
-        run_open(sched, (struct run){ job, .started_at = given->started_at,
-                                      .interruption = given->interruption,
-                                      .paused = job->state == JOB_PAUSED,
-                                      .stopping = given->stopping, .evicted = given->evicted });
+    job->run = run_open(sched, (struct run){ job, .started_at = given->started_at,
+                                             .interruption = given->interruption,
+                                             .paused = job->state == JOB_PAUSED,
+                                             .stopping = given->stopping, .evicted = given->evicted,
+                                             .right = memo_right_of(sched, job->id),
+                                             .epoch = sched->epoch });
     run_restore_grant(sched, job->run, given->grant);
     run_charge(sched, job->run, +1);
     repeat_actions(sched, job);
@@ -285,6 +291,15 @@ static int edit_running(struct sched *sched, struct job *job, const struct sched
     if (!group_same_room(group, job->group) || given->next != job->group->traits.next) {
         group_leave(sched, group);
         return error_set(err, EALREADY, "it is running, so only its time limit can change");
+    }
+    int64_t delayed =
+        given->by_admin ? 0 : reserve_delayed_by(sched, job->run, given->needs->time_ms);
+    if (delayed) {
+        group_leave(sched, group);
+        return error_set(err, EPERM,
+                         "its room is being kept for %s, which a longer time limit would delay; "
+                         "only an administrator can allow that",
+                         sched_job_label(delayed).text);
     }
     job_move_to_group(sched, job, group);
     job_regroup(sched, job);
@@ -322,11 +337,11 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
     set_state(sched, job, JOB_RUNNING);
     run_charge(sched, run, +1);
     batch_note_start(sched, job);
-    order_note_start(sched, job);
     if (run->grant.exclusive) /* the others leave its cores before it comes */
         cores_settle(sched);
-    emit(sched, (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
-                                 .grant = &run->grant, .time = job->ready_since });
+    emit(sched,
+         (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
+                          .grant = &run->grant, .time = MAX(job->ready_since, job->requeued_at) });
     record(sched, job, &no_reason, NULL);
 }
 
@@ -373,7 +388,8 @@ void job_resume(struct sched *sched, struct job *job)
 
 static int cancel_waiting(struct sched *sched, struct job *job)
 {
-    static const struct reason reason = { REASON_CANCELLED, "cancelled before it started", 0 };
+    static const struct reason reason = { .code = REASON_CANCELLED,
+                                          .text = "cancelled before it started" };
     return job_finish(sched, job, JOB_CANCELLED, &reason, NULL);
 }
 
@@ -413,14 +429,17 @@ static int wrong_state(const struct job *job, const char *rule, struct error *er
 static int apply_to_waiting(struct sched *sched, struct job *job, const struct sched_event *event,
                             struct error *err)
 {
-    static const struct reason client_gone = { REASON_CLIENT_GONE,
-                                               "its `tessel run` went away while it waited", 0 };
+    static const struct reason client_gone = { .code = REASON_CLIENT_GONE,
+                                               .text =
+                                                   "its `tessel run` went away while it waited" };
     switch (event->kind) {
     case EVENT_HOLD:
         return job_move_to(sched, job, JOB_HELD);
     case EVENT_RELEASE:
-        if (job->state == JOB_HELD)
+        if (job->state == JOB_HELD) {
             job->ready_since = sched->now;
+            job->was_ready = false;
+        }
         return job_move_to(sched, job, JOB_PENDING);
     case EVENT_CANCEL:
         return cancel_waiting(sched, job);

@@ -105,7 +105,7 @@ static bool take_steps(struct sched *sched)
 {
     for (size_t i = 0; i < SLICE_JOBS; i++) {
         claim_settle(sched);
-        if (!take_step(sched))
+        if (!take_step(sched) && !turns_count(sched))
             return true;
     }
     return false;
@@ -123,6 +123,7 @@ void pass_run(struct sched *sched)
     remote_send_ready(sched);
     bool finished = queue_age_groups(sched) && take_steps(sched) && !backlog;
     cores_settle(sched);
+    memo_save(sched);
     emit(sched, (struct action){ .kind = ACTION_WAKE,
                                  .time = finished ? next_change(sched) : sched->now });
 }

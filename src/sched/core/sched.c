@@ -24,7 +24,7 @@ static void bind(struct sched *sched)
     place_bind(sched);
     quota_bind(sched);
     queue_bind(sched);
-    calendar_reset(sched);
+    reserve_clear(sched);
     relocate(sched, sched->place->runs);
     relocate(sched, sched->place->claims);
     price_bind(sched);
@@ -75,7 +75,8 @@ static void forget_actions(struct sched *sched)
 {
     while (sched->n_copies)
         free(sched->copies[--sched->n_copies]);
-    sched->n_actions = 0;
+    while (sched->n_actions)
+        json_decref(sched->actions[--sched->n_actions].memo.value);
 }
 
 void sched_free(struct sched *sched)
@@ -94,6 +95,7 @@ void sched_free(struct sched *sched)
     machine_free(sched->machine);
     drains_free(&sched->drains);
     forget_actions(sched);
+    json_decref(sched->plan);
     free(sched->copies);
     free(sched->actions);
     free(sched);
@@ -126,8 +128,8 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     case EVENT_DRAINS:
         reconfigure(sched, event);
         return 0;
-    case EVENT_HISTORY:
-        recent_restore(sched, event->recent);
+    case EVENT_RECALL:
+        memo_recall(sched, event->memo);
         return 0;
     case EVENT_VERDICT:
         pass_follow_verdict(sched, event->verdict);
@@ -180,7 +182,6 @@ int sched_forecast(struct sched *sched, const struct sched_job *given, int64_t n
     if (job_find_group(sched, given, &group, err) < 0)
         return error_result(err);
     struct job *job = job_add(sched, given, group);
-    batch_admit(sched);
     batch_admit_from(sched, job->batch, 1);
     order_plan(sched);
     sched_explain(sched, job->id, now, ret_reason);

@@ -157,6 +157,7 @@ PRINTF_LIKE(2, 3) static void add_sentence(struct reason *reason, const char *fm
     va_end(args);
     reason_set(reason, old.code, "%s. %s", old.text, sentence);
     reason->expected_start = old.expected_start;
+    reason->estimated_start = old.estimated_start;
 }
 
 /* Says why cards that it could use are not handed out. */
@@ -201,50 +202,56 @@ static struct short_text span_until(int64_t at, int64_t now)
     return format_span(MAX(at - now, SECOND_MS));
 }
 
+static void add_estimate(const struct sched *sched, const struct job *job, size_t node,
+                         const struct reservation *behind, int64_t now, struct reason *ret)
+{
+    int64_t at = estimate_start(sched, job, node, behind, now);
+    if (at == NEVER)
+        return;
+    ret->estimated_start = at;
+    add_sentence(ret, "The estimate is that it starts in %s", span_until(at, now).text);
+}
+
 static void add_outlook(const struct sched *sched, const struct job *job, size_t node, int64_t now,
                         struct reason *ret)
 {
     const struct job *first = job->group->ready.jobs[0];
-    bool reserved = reserve_find(sched, job->id);
-    if (first != job && !reserved) {
+    const struct reservation *reservation = reserve_find(sched, job->id);
+    int64_t back_at = reserve_lapsed_until(sched, job->group, node);
+    if (reservation && reservation->promised) {
+        ret->expected_start = MAX(reservation->at, now);
+        add_sentence(ret, "Room is being kept for it, and by time limits it starts within %s",
+                     span_until(reservation->at, now).text);
+        if (sched->settings.grace_ms)
+            add_sentence(ret, "A job at its limit has %s more to exit",
+                         format_span(sched->settings.grace_ms).text);
+        return;
+    }
+    if (reservation)
+        add_sentence(ret, "Room is being kept for it");
+    else if (first != job)
         add_sentence(ret, "It is behind job %" PRId64 ", which has the same needs", first->id);
-        return;
-    }
-    struct ledger future;
-    ledger_init(&future, sched->machine);
-    int64_t at = reserve_project(sched, job->group, &future);
-    ledger_free(&future);
-    if (at == NEVER) {
-        int64_t back_at = reserve_lapsed_until(sched, job->group, node);
-        if (reserved)
-            add_sentence(ret,
-                         "Room is being kept for it, but jobs with no time limit are in its way");
-        else if (back_at > now)
-            add_sentence(ret, "Keeping room behind jobs with no time limit has lapsed, for %s more",
-                         span_until(back_at, now).text);
-        return;
-    }
-    ret->expected_start = MAX(at, now);
-    add_sentence(ret,
-                 reserved ? "Room is being kept for it, and by time limits it starts within %s"
-                          : "By time limits there is room within %s, unless another job takes it",
-                 span_until(at, now).text);
+    else if (back_at > now)
+        add_sentence(ret, "Keeping room behind long jobs has lapsed, for %s more",
+                     span_until(back_at, now).text);
+    add_estimate(sched, job, node, NULL, now, ret);
 }
 
 static bool fits_beside_first(const struct sched *sched, const struct group *group,
                               size_t reservations)
 {
     AUTO(ledger_free) struct ledger ledger;
-    reserve_only_ledger(sched, reservations, group_key(sched, group, KEY_TIME_LIMIT), &ledger);
+    reserve_only_ledger(sched, reservations, group_run_time(group), &ledger);
     ledger.caps = quota_caps(sched, group->lane, TIER_BORROWING);
     return fit_anywhere(sched, &ledger, group);
 }
 
 /* It fits in what is free, so that is kept: by the first reservation that is enough to stop it, or
  * else for a claim or a paused job. */
-static void explain_reserved(const struct sched *sched, const struct group *group, int64_t now,
+static void explain_reserved(const struct sched *sched, const struct job *job, int64_t now,
                              struct reason *ret)
 {
+    const struct group *group = job->group;
     size_t count = 1;
     while (count <= sched->calendar->n_reservations && fits_beside_first(sched, group, count))
         count++;
@@ -256,9 +263,12 @@ static void explain_reserved(const struct sched *sched, const struct group *grou
                                                 : &sched->calendar->reservations[count - 1];
     reason_set(ret, REASON_RESERVED, "would fit, but the room is being kept for %s",
                sched_job_label(reservation->id).text);
-    if (reservation->at != NEVER && reservation->at > now)
+    int64_t gap_ms = MAX(reservation->at == NEVER ? 0 : reservation->at - now, reservation->gap_ms);
+    if (gap_ms > 0)
         add_sentence(ret, "With a time limit under %s it could go first",
-                     span_until(reservation->at, now).text);
+                     span_until(now + gap_ms, now).text);
+    if (reservation != &other)
+        add_estimate(sched, job, reservation->node, reservation, now, ret);
 }
 
 static void explain_ready(const struct sched *sched, const struct job *job, int64_t now,
@@ -284,7 +294,7 @@ static void explain_ready(const struct sched *sched, const struct job *job, int6
         if (sentence)
             add_sentence(ret, "%s", sentence);
     } else if (!select_allows_any(sched, job->group, NULL)) {
-        explain_reserved(sched, job->group, now, ret);
+        explain_reserved(sched, job, now, ret);
     } else {
         reason_set(ret, REASON_STARTING, "has room, and is about to start");
     }

@@ -12,6 +12,13 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
 /* Whether it wants more than the machine has, rather than breaking a rule or misnaming a thing. */
 bool refusal_is_for_size(const struct sched *sched, const struct group *group);
 
+/* estimate.c */
+
+/* When a ready job is likely to start on the node, from history and the jobs before it; NEVER if
+ * no job's end makes room. `behind` is the reservation that keeps it from free room, or NULL. */
+int64_t estimate_start(const struct sched *sched, const struct job *job, size_t node,
+                       const struct reservation *behind, int64_t now);
+
 /* quotas.c */
 
 /* For a group that quota_ever_allows() rejects. Fails with ERANGE. */

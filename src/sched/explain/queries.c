@@ -78,12 +78,6 @@ static int64_t longest_ready(const struct heap *ready)
     return since;
 }
 
-int64_t sched_ready_since(const struct sched *sched, int64_t id)
-{
-    const struct job *job = jobs_find(sched, id);
-    return job ? job->ready_since : 0;
-}
-
 void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context)
 {
     MAP_FOREACH(struct group, group, &sched->queue->groups)

@@ -195,6 +195,15 @@ void quota_explain_run(const struct job *job, struct reason *ret)
         reason_set(ret, REASON_NONE, "%s", "");
 }
 
+static bool is_movable_borrower(const struct sched *sched, const struct run *run,
+                                const void *waiter)
+{
+    (void)sched;
+    const struct group *group = run->job->group;
+    return group->branch != ((const struct group *)waiter)->branch && group->branch->borrows &&
+           !group->traits.non_preemptible;
+}
+
 char *quota_explain_no_preemption(const struct sched *sched, const struct group *group, int64_t now)
 {
     if (!sched->machine->quotas.declared)
@@ -202,14 +211,29 @@ char *quota_explain_no_preemption(const struct sched *sched, const struct group 
     if (!quota_is_within(sched, group))
         return xasprintf("It is over the quota of %s, so jobs within theirs go first",
                          group->branch->node->name);
+    const struct run *borrower = NULL, *young = NULL, *movable = NULL;
     int64_t min_runtime = sched->settings.preemption.min_runtime_ms;
     for (const struct run *run = sched->place->runs; run; run = run->next) {
         const struct group *other = run->job->group;
-        if (other->branch != group->branch && other->branch->borrows &&
-            !other->traits.non_preemptible && run->started_at + min_runtime > now)
-            return xasprintf(
-                "Borrowers are not preempted in their first %s (preemption.min_runtime)",
-                format_span(min_runtime).text);
+        if (other->branch == group->branch || !other->branch->borrows)
+            continue;
+        borrower = run;
+        if (!other->traits.non_preemptible)
+            *(run->started_at + min_runtime > now ? &young : &movable) = run;
     }
-    return NULL;
+    if (!borrower)
+        return NULL;
+    if (young)
+        return xasprintf("Borrowers are not preempted in their first %s (preemption.min_runtime)",
+                         format_span(min_runtime).text);
+    if (!movable)
+        return xasprintf("Nothing is reclaimed: %s borrows, but its jobs may not be preempted",
+                         borrower->job->group->branch->node->name);
+    if (outlook_fits_without(sched, group, NULL, is_movable_borrower, group))
+        return xasprintf("Nothing is reclaimed yet: the room would take %s below its own quota, "
+                         "or is being kept for another job",
+                         movable->job->group->branch->node->name);
+    return xasprintf("Nothing is reclaimed: %s borrows, but preempting its jobs would not make "
+                     "enough of the room that this one needs",
+                     movable->job->group->branch->node->name);
 }

@@ -30,7 +30,7 @@ enum { SHAPES_MAX = 256 };
 struct place_state {
     struct card_facts *card_facts;
     struct ledger idle, drained, booked;     /* nothing; only the drains; those and every run */
-    struct run *runs, *claims;               /* oldest first */
+    struct run *runs, *claims;               /* oldest first, and by id */
     size_t n_leaving, n_paused, n_exclusive; /* of the runs; the last have cores to themselves */
     bool cores_changed;                      /* so the runs that share cores may have to move */
     int64_t outside_mem;
@@ -167,6 +167,9 @@ void place_write_grant(const struct sched *sched, struct run *run);
 void price_bind(struct sched *sched);
 /* Counts the arrival of one of the group's jobs. */
 void shapes_note(struct sched *sched, const struct group *group);
+/* Remembers the counts that have changed. */
+void shapes_remember(struct sched *sched);
+void shapes_recall(struct sched *sched, const char *name, const struct memo *memo);
 /* Sets new prices, if enough has changed. */
 void price_plan(struct sched *sched);
 

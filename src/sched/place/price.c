@@ -5,6 +5,9 @@
  * room. A placement costs the room that it takes from each shape, at that shape's price. Cards that
  * are in demand thus become expensive, and so does leaving a card without the CPUs to use it. The
  * number of shapes is bounded, so none of this costs more for a longer queue. */
+#include <inttypes.h>
+#include <math.h>
+
 #include "sched/digest.h"
 #include "sched/place/private.h"
 
@@ -12,8 +15,10 @@
 struct shape {
     struct map_entry entry;
     char *key;
+    size_t key_size;
     struct needs needs; /* of the first */
     double arrivals;
+    bool unsaved;              /* its arrivals have changed since they were remembered */
     uint64_t mark;             /* random */
     bool *cards;               /* for each card of the machine, whether they may use it */
     double per_card, per_byte; /* how many such jobs fit in a card, or in a byte of one */
@@ -72,12 +77,19 @@ static void drop_shape(struct sched *sched, struct shape *shape)
     free(shape);
 }
 
+static void remember_shape(struct sched *sched, const struct shape *shape, json_t *value)
+{
+    AUTO_FREE char *key = xasprintf("shape:%" PRIx64, digest_bytes(0, shape->key, shape->key_size));
+    remember(sched, key, sched->now, value);
+}
+
 static void drop_rarest(struct sched *sched)
 {
     struct shape *rarest = map_first(&own(sched)->prices.shapes);
     MAP_FOREACH(struct shape, shape, &own(sched)->prices.shapes)
         rarest = shape->arrivals < rarest->arrivals ? shape : rarest;
     mark_cards(sched, rarest);
+    remember_shape(sched, rarest, NULL);
     drop_shape(sched, rarest);
 }
 
@@ -93,6 +105,7 @@ static struct shape *find_shape(struct sched *sched, const struct needs *needs)
         drop_rarest(sched);
     shape = xcalloc(1, sizeof *shape);
     shape->key = xmemdup(key.data, key.length);
+    shape->key_size = key.length;
     shape->mark = random_next(&own(sched)->random);
     needs_copy(&shape->needs, needs);
     map_add(&prices->shapes, shape, shape->key, key.length);
@@ -105,13 +118,42 @@ void shapes_note(struct sched *sched, const struct group *group)
     struct prices *prices = &own(sched)->prices;
     if (!group->needs.gpus || group->traits.speculative || needs_are_remote(&group->needs))
         return;
-    find_shape(sched, &group->needs)->arrivals++;
+    struct shape *arrived = find_shape(sched, &group->needs);
+    arrived->arrivals++;
+    arrived->unsaved = true;
     prices->changes++;
     if (++prices->arrivals < ARRIVALS_REMEMBERED)
         return;
-    prices->arrivals /= 2;
-    MAP_FOREACH(struct shape, shape, &prices->shapes)
-        shape->arrivals /= 2;
+    prices->arrivals = 0;
+    MAP_FOREACH(struct shape, shape, &prices->shapes) {
+        /* In 256ths, which a memo holds exactly. */
+        prices->arrivals += shape->arrivals = floor(shape->arrivals * 128) / 256;
+        shape->unsaved = true;
+    }
+}
+
+void shapes_remember(struct sched *sched)
+{
+    MAP_FOREACH(struct shape, shape, &own(sched)->prices.shapes) {
+        if (shape->unsaved)
+            remember_shape(sched, shape,
+                           json_pack("[f o]", shape->arrivals, needs_to_json(&shape->needs)));
+        shape->unsaved = false;
+    }
+}
+
+void shapes_recall(struct sched *sched, const char *name, const struct memo *memo)
+{
+    (void)name;
+    AUTO(needs_free) struct needs needs = { 0 };
+    struct error ignored;
+    if (needs_from_json(json_array_get(memo->value, 1), &needs, &ignored) < 0 || !needs.gpus ||
+        !needs.cpu_milli)
+        return;
+    double arrivals = json_number_value(json_array_get(memo->value, 0));
+    find_shape(sched, &needs)->arrivals += arrivals;
+    own(sched)->prices.arrivals += arrivals;
+    own(sched)->prices.changes += (size_t)arrivals + 1;
 }
 
 void shapes_forget(struct sched *sched)
@@ -124,8 +166,8 @@ void shapes_forget(struct sched *sched)
  * may yet use them. */
 #define STRANDED_WORTH 0.85
 
-/* Pricing goes through every node, so it waits for one change for each this many of them. */
-enum { NODES_PER_CHANGE = 4 };
+/* Pricing goes through every node, so with many it waits for one change for each four of them. */
+enum { MANY_NODES = 64, NODES_PER_CHANGE = 4 };
 
 /* Smaller shares of a card count as this large, so that one cannot outweigh all other shapes. */
 #define LEAST_SIZE (1.0 / 32)
@@ -278,7 +320,8 @@ static void set_prices(struct sched *sched)
 void price_plan(struct sched *sched)
 {
     const struct prices *prices = &own(sched)->prices;
-    size_t due = MIN(sched->machine->n_nodes, (size_t)prices->arrivals) / NODES_PER_CHANGE;
+    size_t nodes = sched->machine->n_nodes;
+    size_t due = nodes < MANY_NODES ? 0 : MIN(nodes, (size_t)prices->arrivals) / NODES_PER_CHANGE;
     if (prices->changes > due && sched->machine->n_cards)
         set_prices(sched);
 }

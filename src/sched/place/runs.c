@@ -39,11 +39,21 @@ void place_unbind(struct sched *sched)
     free(place->card_facts);
 }
 
+/* An order that a restart brings back, so that ties fall the same way after it. */
+static bool comes_after(const struct run *a, const struct run *b)
+{
+    return a->claim || a->started_at == b->started_at ? a->job->id > b->job->id
+                                                      : a->started_at > b->started_at;
+}
+
 struct run *run_open(struct sched *sched, struct run initial)
 {
     struct run *run = xmemdup(&initial, sizeof initial);
     struct run **list = run->claim ? &own(sched)->claims : &own(sched)->runs;
-    DL_APPEND(*list, run);
+    struct run *before = *list ? (*list)->prev : NULL;
+    while (before && comes_after(before, run))
+        before = before == *list ? NULL : before->prev;
+    DL_APPEND_ELEM(*list, before, run);
     return run;
 }
 

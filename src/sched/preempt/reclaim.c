@@ -23,8 +23,7 @@ static bool make_plan(struct sched *sched, struct job *job, enum right right, en
         (group->traits.backing_off && right != RIGHT_QUOTA) || !limit_allows(sched, group))
         return false;
     AUTO(ledger_free) struct ledger base;
-    reserve_only_ledger(sched, reserve_binding(sched, group, tier),
-                        group_key(sched, group, KEY_TIME_LIMIT), &base);
+    reserve_only_ledger(sched, reserve_binding(sched, group, tier), group_run_time(group), &base);
     ledger_apply_claims(sched, &base);
     /* With no victims, it claims what those who are already leaving will free. */
     return victims_choose(sched, job, right, &base, ret) &&

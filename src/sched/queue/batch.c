@@ -128,8 +128,11 @@ void batch_admit_from(struct sched *sched, struct batch *batch, size_t limit)
         struct job *job = batch->waiting.jobs[0];
         heap_remove(&batch->waiting, job);
         set_admitted(job, true);
-        if (batch->has_awaited || batch->max_running) /* so far it has not waited for room */
+        if (batch_holds_back(batch) && !job->was_ready) { /* so far it has not waited for room */
             job->ready_since = MAX(job->ready_since, batch->admitting_since);
+            emit(sched, (struct action){ ACTION_READY, job->id, .time = job->ready_since });
+        }
+        job->was_ready = false;
         group_set_ready(sched, job, true);
     }
     if (can_admit(batch))

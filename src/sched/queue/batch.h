@@ -37,6 +37,12 @@ static inline bool job_is_staged(const struct job *job)
     return job->batch && job->batch->staged;
 }
 
+/* Whether its jobs wait for something other than room before they are admitted. */
+static inline bool batch_holds_back(const struct batch *batch)
+{
+    return batch->has_awaited || batch->max_running;
+}
+
 /* Adds the job to its submission's batch, which is made if need be. */
 void batch_join(struct sched *sched, struct job *job, const struct sched_job *given);
 /* Does nothing for a job with no batch. It must be in no heap. */

@@ -1,4 +1,6 @@
 /* Groups: jobs with the same owner, priority and needs, which wait as one. */
+#include <utlist.h>
+
 #include "sched/queue/private.h"
 
 bool group_same_room(const struct group *a, const struct group *b)
@@ -30,6 +32,10 @@ static bool write_demand(const struct sched *sched, const struct needs *needs, i
     return known;
 }
 
+/* Unless it is configured, seniority comes after this or twice the job's time limit. Long jobs wait
+ * behind long jobs, and forcing the machine to drain for each would idle it for days. */
+#define LEAST_SENIORITY_MS (2 * DAY_MS)
+
 /* When the group may reserve, and when it becomes senior. A job's wait counts only from when it
  * became the group's first, so a sweep whose jobs keep starting reserves nothing. Nor does a
  * long sweep become senior, and so shut out other users, while it is being served. */
@@ -38,14 +44,22 @@ static void find_ages(const struct sched *sched, const struct group *group,
 {
     const struct timing *timing = &sched->settings.timing;
     int64_t waiting_since = group->ready.jobs[0]->ready_since;
-    int64_t first_since = MAX(waiting_since, group->served_at);
-    *ret_senior_at = (group->n_running ? first_since : waiting_since) + timing->seniority_ms;
+    int64_t first_since = order_waiting_since(group);
+    int64_t seniority_ms =
+        timing->seniority_ms ?: MAX(LEAST_SENIORITY_MS, 2 * group_nominal_limit(group));
+    *ret_senior_at = (group->n_running ? first_since : waiting_since) + seniority_ms;
     if (group->traits.next)
         *ret_senior_at = INT64_MIN;
     if (group->traits.speculative || sched->settings.order_by_arrival)
         *ret_senior_at = NEVER;
     *ret_may_reserve_at =
         group->traits.speculative ? NEVER : MIN(first_since + timing->patience_ms, *ret_senior_at);
+}
+
+static void count_in_lane(struct group *group, size_t count)
+{
+    group->lane->n_ready += count - group->n_counted;
+    group->n_counted = count;
 }
 
 void group_requeue(struct sched *sched, struct group *group)
@@ -56,8 +70,10 @@ void group_requeue(struct sched *sched, struct group *group)
     if (!group->ready.count || !group->can_run || job_is_outdated(sched, group->ready.jobs[0])) {
         if (group->queued)
             tree_remove(sched, group);
+        count_in_lane(group, 0);
         return;
     }
+    count_in_lane(group, group->ready.count);
     int64_t may_reserve_at, senior_at, *keys = group->demand + sched->n_demands;
     find_ages(sched, group, &may_reserve_at, &senior_at);
     struct rank rank = order_rank(sched, group->ready.jobs[0]);
@@ -65,13 +81,15 @@ void group_requeue(struct sched *sched, struct group *group)
     int64_t due = may_reserve_at > sched->now ? may_reserve_at
                   : senior_at > sched->now    ? senior_at
                                               : NEVER;
-    if (group->queued && due == keys[KEY_DUE] && memcmp(&rank, &group->rank, sizeof rank) == 0)
+    if (group->queued && due == keys[KEY_DUE] && keys[KEY_LIKELY] == group->likely_ms &&
+        memcmp(&rank, &group->rank, sizeof rank) == 0)
         return;
     if (group->queued)
         tree_remove(sched, group);
     group->rank = rank;
     keys[KEY_TOO_YOUNG] = may_reserve_at > sched->now;
     keys[KEY_DUE] = due;
+    keys[KEY_LIKELY] = group->likely_ms;
     tree_insert(sched, group);
 }
 
@@ -115,6 +133,7 @@ static void group_unbind(struct sched *sched, struct group *group)
     if (group->queued)
         tree_remove(sched, group);
     quota_tally_waiting(sched, group, 0);
+    count_in_lane(group, 0);
     lane_leave(sched, group);
     free(TAKE(group->wants));
     free(TAKE(group->demand));
@@ -122,9 +141,7 @@ static void group_unbind(struct sched *sched, struct group *group)
 
 struct queue_state *queue_new(void)
 {
-    struct queue_state *queue = xcalloc(1, sizeof *queue);
-    queue->history = xcalloc(HISTORY_SLOTS, sizeof *queue->history);
-    return queue;
+    return xcalloc(1, sizeof(struct queue_state));
 }
 
 void queue_free(struct sched *sched)
@@ -137,7 +154,7 @@ void queue_free(struct sched *sched)
         free(user);
     }
     policy_forget(sched);
-    free(queue->history);
+    history_free(sched);
     free(queue->to_recheck.ids);
     free(queue->doomed.ids);
     free(queue->changed_similar.ids);
@@ -165,7 +182,7 @@ void queue_unbind(struct sched *sched)
     free(TAKE(own(sched)->competitors));
 }
 
-static struct user *find_user(struct sched *sched, int64_t id)
+struct user *user_find(struct sched *sched, int64_t id)
 {
     struct user *user = map_find_id(&own(sched)->users, id);
     if (!user) {
@@ -178,14 +195,12 @@ static struct user *find_user(struct sched *sched, int64_t id)
 
 void group_block_owner(struct sched *sched, const struct sched_event *event)
 {
-    struct user *user = find_user(sched, event->id);
+    struct user *user = user_find(sched, event->id);
     if (event->kind == EVENT_OWNER)
         user->unknown = event->unknown;
     else
         user->suspended = event->suspended;
-    MAP_FOREACH(struct group, group, &own(sched)->groups) {
-        if (group->user != user)
-            continue;
+    for (struct group *group = user->groups; group; group = group->user_next) {
         group->can_run = can_run(sched, group);
         group_requeue(sched, group);
     }
@@ -204,11 +219,12 @@ struct group *group_join(struct sched *sched, struct group_traits traits, const 
     if (!group) {
         group = xcalloc(1, sizeof *group);
         group->key = xmemdup(key.data, key.length);
-        group->user = find_user(sched, traits.user);
+        group->user = user_find(sched, traits.user);
         group->traits = traits;
         group->project = recent_find_project(sched, needs->project);
         needs_copy(&group->needs, needs);
-        group->length_ms = estimate_length(sched, group);
+        DL_APPEND2(group->user->groups, group, user_prev, user_next);
+        history_join(sched, group);
         map_add(&own(sched)->groups, group, group->key, key.length);
         group_bind(sched, group);
     }
@@ -224,6 +240,7 @@ void group_leave(struct sched *sched, struct group *group)
     assert(!group->ready.count && !group->n_running);
     group_unbind(sched, group);
     map_remove(&own(sched)->groups, group);
+    DL_DELETE2(group->user->groups, group, user_prev, user_next);
     needs_free(&group->needs);
     free(group->ready.jobs);
     free(group->key);

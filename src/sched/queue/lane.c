@@ -24,6 +24,31 @@ static struct member *find_member(struct sched *sched, const struct group *group
     return member;
 }
 
+/* Jobs of a sixteenth of the machine or less are all alike small. */
+enum { SIZE_CLASS_MAX = 4 };
+
+static int size_class(const struct sched *sched, const struct needs *needs, const struct lane *lane)
+{
+    double part = 0, cards = 0, cpus = 0, mem = 0;
+    for (size_t at = lane->first_node; at < lane->end_node; at++) {
+        const struct node *node = &sched->machine->nodes[at];
+        int usable = 0;
+        for (size_t i = 0; needs->gpus && i < node->n_cards; i++)
+            usable += lane->cards[node->first_card + i];
+        cards = MAX(cards, usable);
+        cpus = MAX(cpus, (double)node->cpu_milli);
+        mem = MAX(mem, (double)node->mem);
+    }
+    if (cards > 0 && !needs_share(needs))
+        part = (double)needs->gpus / cards;
+    part =
+        MAX(part, MAX((double)needs->cpu_milli / MAX(cpus, 1), (double)needs->mem / MAX(mem, 1)));
+    int halvings = 0;
+    while (halvings < SIZE_CLASS_MAX && part * (2 << halvings) <= 1)
+        halvings++;
+    return sched->settings.order_by_arrival ? 0 : halvings;
+}
+
 /* The lane that the group belongs in; the caller owns its cards. */
 static struct lane describe_lane(struct sched *sched, const struct group *group)
 {
@@ -39,6 +64,7 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
                                        machine->n_cards * sizeof(bool))
                              : xcalloc(machine->n_cards, sizeof(bool));
     lane.mixed = may_mix_models(sched, needs, &lane);
+    lane.size_class = size_class(sched, needs, &lane);
     return lane;
 }
 
@@ -50,6 +76,7 @@ void lane_join(struct sched *sched, struct group *group)
                                 wanted.non_preemptible,
                                 wanted.backing_off,
                                 wanted.mixed,
+                                wanted.size_class,
                                 (int64_t)wanted.first_node,
                                 (int64_t)wanted.end_node };
     AUTO_STRBUF struct strbuf key = { 0 };

@@ -2,31 +2,35 @@
  *
  * Strict round robin would put a user's short job behind everybody else's long ones, merely
  * because they have another running. So users compete by the length of their jobs, until one is
- * "ahead": they have more than the mean of those who wait in their project, and either an equal
- * part of the whole machine or a long streak of starts. Under lasting contention, shares come
- * out equal. */
+ * "ahead": they have more than the mean of those who wait in their project, and an equal part of
+ * the whole machine. What this order still leaves unfair, calendar/turns.c puts right. */
+#include <math.h>
+
 #include "sched/queue/private.h"
 
 /* Waiting this long counts as much as a length that is shorter by 1. */
 enum { AGEING_DIVISOR = 10 };
-/* Between users who are not ahead, holding the whole machine counts as a job this much longer. */
+/* Between users who are not ahead, holding the whole machine counts as a job this much longer, and
+ * so does having had it lately.
+ */
 #define WHOLE_SHARE_MS (2 * HOUR_MS)
-
-/* This many starts that each leave more of the user's jobs waiting are no longer a burst. */
-enum { BURST_STARTS = 8 };
 
 static double part_of(int64_t amount, int64_t total)
 {
     return total ? (double)amount / (double)total : 0;
 }
 
-/* The user's largest fraction of any one resource. */
-static double dominant_share(const struct sched *sched, const struct user *user)
+double dominant_share(const struct sched *sched, const int64_t *amounts, int64_t card_fractions)
 {
-    double cpus = part_of(user->allocated[RESOURCE_CPU], sched->quota->totals[RESOURCE_CPU]);
-    double mem = part_of(user->allocated[RESOURCE_MEM], sched->quota->totals[RESOURCE_MEM]);
-    double cards = part_of(user->card_fractions, (int64_t)sched->machine->n_cards * WHOLE_CARD);
+    double cpus = part_of(amounts[RESOURCE_CPU], sched->quota->totals[RESOURCE_CPU]);
+    double mem = part_of(amounts[RESOURCE_MEM], sched->quota->totals[RESOURCE_MEM]);
+    double cards = part_of(card_fractions, (int64_t)sched->machine->n_cards * WHOLE_CARD);
     return MAX(cpus, MAX(mem, cards));
+}
+
+static double share_held(const struct sched *sched, const struct user *user)
+{
+    return dominant_share(sched, user->allocated, user->card_fractions);
 }
 
 static struct competitors *competitors_in(const struct sched *sched, const struct lane *lane)
@@ -46,7 +50,7 @@ static void count_competitors(struct sched *sched)
             continue;
         lane->member->counted = true;
         competitors->count++;
-        competitors->shares += dominant_share(sched, lane->user);
+        competitors->shares += share_held(sched, lane->user);
     }
 }
 
@@ -58,19 +62,15 @@ void order_plan(struct sched *sched)
     for (const struct lane *lane = own(sched)->waiting_lanes; lane; lane = lane->next) {
         struct member *member = lane->member;
         const struct competitors *competitors = competitors_in(sched, lane);
-        double if_all_had_as_much = dominant_share(sched, lane->user) * competitors->count;
-        member->ahead = if_all_had_as_much > competitors->shares + slack &&
-                        (if_all_had_as_much >= 1 - slack || member->streak >= BURST_STARTS);
+        double if_all_had_as_much = share_held(sched, lane->user) * competitors->count;
+        member->ahead =
+            if_all_had_as_much > competitors->shares + slack && if_all_had_as_much >= 1 - slack;
     }
 }
 
-void order_note_start(struct sched *sched, const struct job *job)
+int64_t order_waiting_since(const struct group *group)
 {
-    struct member *member = job->group->lane->member;
-    const struct lane *lane = own(sched)->waiting_lanes;
-    while (lane && lane->member != member)
-        lane = lane->next;
-    member->streak = lane ? member->streak + 1 : 0;
+    return MAX(group->ready.jobs[0]->ready_since, group->served_at);
 }
 
 struct rank order_rank(const struct sched *sched, const struct job *job)
@@ -78,9 +78,15 @@ struct rank order_rank(const struct sched *sched, const struct job *job)
     if (sched->settings.order_by_arrival)
         return (struct rank){ NEVER, 0, job->submitted_at, job->id };
     const struct group *group = job->group;
-    /* Sorts like length - waited / AGEING_DIVISOR, since the present is the same for all. */
+    /* History alone is too often wrong, so the time limit counts as much. */
+    double length_ms =
+        sqrt((double)group->likely_ms * (double)MIN(group_nominal_limit(group), DAY_MS));
+    /* Sorts like length - waited / AGEING_DIVISOR, since the present is the same for all. A backlog
+     * has no age of its own: that counts from when its last job started. */
     return (struct rank){ NEVER, -group->traits.priority,
-                          group->length_ms * AGEING_DIVISOR + job->submitted_at, job->id };
+                          llround(length_ms) * AGEING_DIVISOR +
+                              MAX(job->ready_since, group->served_at),
+                          job->id };
 }
 
 bool order_rank_before(const struct rank *a, const struct rank *b)
@@ -101,14 +107,16 @@ static bool priorities_compare(const struct sched *sched, const struct member *a
 /* Between two users of one project, with equal priorities and no seniority. */
 static bool competitor_before(const struct sched *sched, struct contender a, struct contender b)
 {
-    double own = dominant_share(sched, a.member->key.user),
-           other = dominant_share(sched, b.member->key.user);
+    const struct user *ours = a.member->key.user, *theirs = b.member->key.user;
+    double own = share_held(sched, ours), other = share_held(sched, theirs);
     if (a.member->ahead != b.member->ahead)
         return b.member->ahead;
     if (a.member->ahead && own != other)
         return own < other;
-    a.rank.urgency += (int64_t)(own * WHOLE_SHARE_MS) * AGEING_DIVISOR;
-    b.rank.urgency += (int64_t)(other * WHOLE_SHARE_MS) * AGEING_DIVISOR;
+    a.rank.urgency +=
+        llround((own + history_recent_share(sched, ours)) * WHOLE_SHARE_MS) * AGEING_DIVISOR;
+    b.rank.urgency +=
+        llround((other + history_recent_share(sched, theirs)) * WHOLE_SHARE_MS) * AGEING_DIVISOR;
     return order_rank_before(&a.rank, &b.rank);
 }
 
@@ -129,15 +137,8 @@ bool order_before(const struct sched *sched, const struct contender *a, const st
                              (struct contender){ b->member, b->tier, other });
 }
 
-/* A job with no time limit could hold the room for ever, so fair share and age are not enough. */
-bool order_overtakes(const struct sched *sched, const struct group *group, enum tier tier,
-                     const struct contender *holder)
+bool order_by_priority(const struct sched *sched, const struct contender *a,
+                       const struct contender *b)
 {
-    if (tier != holder->tier)
-        return tier < holder->tier;
-    struct contender own = order_contender(group, tier);
-    bool entitled = group->needs.time_ms || own.rank.senior_since != NEVER ||
-                    (priorities_compare(sched, own.member, holder->member) &&
-                     own.rank.priority < holder->rank.priority);
-    return entitled && !group->traits.speculative && order_before(sched, &own, holder);
+    return priorities_compare(sched, a->member, b->member) && a->rank.priority < b->rank.priority;
 }

@@ -3,14 +3,6 @@
 
 #include "sched/queue/queue.h"
 
-/* The run times of one user's jobs of one size. Another digest for the same slot replaces it. */
-struct history_slot {
-    uint64_t digest;
-    struct runtime_average record;
-};
-
-enum { HISTORY_SLOTS = 4096 };
-
 /* The users who have jobs waiting in one project. */
 struct competitors {
     int count;
@@ -36,9 +28,14 @@ void lane_leave(struct sched *sched, struct group *group);
 void tree_insert(struct sched *sched, struct group *group);
 void tree_remove(struct sched *sched, struct group *group);
 
-/* A job's rank among its owner's, seniority aside. It does not change with time. */
-struct rank order_rank(const struct sched *sched, const struct job *job);
-/* The run time by which the group's jobs rank. With no history it is their time limit. */
-int64_t estimate_length(const struct sched *sched, const struct group *group);
+struct user *user_find(struct sched *sched, int64_t id);
+/* Its largest part of any one resource, for amounts of the resources and of cards. */
+double dominant_share(const struct sched *sched, const int64_t *amounts, int64_t card_fractions);
+
+/* These give a new group its kind and its estimate, and free all kinds. */
+void history_join(struct sched *sched, struct group *group);
+void history_free(struct sched *sched);
+/* The user's part of the machine lately, by runs that are over. */
+double history_recent_share(const struct sched *sched, const struct user *user);
 
 void limit_bind(struct sched *sched);

@@ -6,11 +6,15 @@
 #include "sched/queue/fifo.h"
 #include "sched/quota/quota.h"
 
-/* How much of their time limits some jobs have used. It is a moving average of logarithms, because
- * run times range over many orders of magnitude. */
+/* A moving average of run times; in whole numbers, so that a memo is exact. */
 struct runtime_average {
-    double log_part_used;
-    int runs; /* counted only up to the few that matter */
+    int64_t mean;
+    int64_t runs; /* counted only up to the few that matter */
+};
+
+/* An amount that fades with time, in millionths, as it was `at` some time. */
+struct fading {
+    int64_t amount, at;
 };
 
 struct user {
@@ -22,7 +26,9 @@ struct user {
     /* Its runs and claims, and what they have. */
     int64_t n_running, card_fractions, allocated[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     int64_t senior; /* under limits, its first senior job, for which its others must leave room */
+    struct group *groups; /* the one that has gone longest without a new estimate is first */
     struct runtime_average with_limit, without_limit;
+    struct fading use, ends; /* its part of the machine lately, and how many of its runs ended */
 };
 
 /* One user in one project. Priorities compare only between the jobs of one member. */
@@ -32,7 +38,6 @@ struct member {
         struct user *user;
         struct branch *branch;
     } key;
-    int64_t streak;        /* its starts since one last left it with nothing waiting */
     bool ahead;            /* it has more than its competitors, and so goes after them */
     bool counted;          /* used only during order_plan() */
     struct group *nominee; /* set only during select_next() */
@@ -62,10 +67,12 @@ struct queue_state {
     struct map pages, groups, lanes, users, members, similar;
     struct lane *waiting_lanes;
     size_t counts[JOB_STATE_COUNT];
-    uint64_t serial; /* of the job that was added last */
-    bool limited;    /* users have limits */
-    struct history_slot *history;
-    struct competitors *competitors; /* for each branch of the quota tree */
+    uint64_t serial;                               /* of the job that was added last */
+    bool limited;                                  /* users have limits */
+    struct map kinds;                              /* of job, with their run times */
+    struct fading ends;                            /* of all users */
+    struct runtime_average of_size[LARGE_CLASSES]; /* of all users' jobs */
+    struct competitors *competitors;               /* for each branch of the quota tree */
     uint64_t random;
 
     struct map batches, barriers;
@@ -172,16 +179,38 @@ void order_plan(struct sched *sched);
 bool order_before(const struct sched *sched, const struct contender *a, const struct contender *b);
 /* Compares two groups of one member. */
 bool order_rank_before(const struct rank *a, const struct rank *b);
-/* Whether the group's first job may even take room that is reserved for `holder`. */
-bool order_overtakes(const struct sched *sched, const struct group *group, enum tier tier,
-                     const struct contender *holder);
-/* Call it once the job has left its group's heap. */
-void order_note_start(struct sched *sched, const struct job *job);
+/* Whether the first has the higher priority, where the two can be compared. */
+bool order_by_priority(const struct sched *sched, const struct contender *a,
+                       const struct contender *b);
+/* A job's rank among its owner's, seniority aside. */
+struct rank order_rank(const struct sched *sched, const struct job *job);
+/* Since when the first job of a queued group has been waiting for its turn. */
+int64_t order_waiting_since(const struct group *group);
 
-/* estimate.c */
+/* history.c: what runs have taught, about how long jobs take and what each user has had. */
 
-/* Learns from a run that is over, before it is closed. Only its own group is re-estimated. */
-void estimate_note_end(struct sched *sched, const struct run *run);
+/* Call it before any run is closed. One that was cut short says nothing about run times. */
+void history_note_end(struct sched *sched, const struct run *run, bool finished);
+void history_recall_kind(struct sched *sched, const char *name, const struct memo *memo);
+void history_recall_size(struct sched *sched, const char *name, const struct memo *memo);
+void history_recall_user(struct sched *sched, const char *name, const struct memo *memo);
+/* How many jobs are likely to come in that time. */
+double history_arrivals(const struct sched *sched, int64_t span_ms);
+/* How long in all a running job of the group is expected to take; 0 if nothing says. */
+int64_t history_expected(const struct group *group);
+/* How long anybody's large jobs of that size take, up to the group's limit; 0 until a few have run.
+ */
+int64_t history_usual_for_size(const struct sched *sched, const struct group *group);
+/* How much longer a run is expected to last from `now`. */
+int64_t history_time_left(const struct run *run, int64_t now);
+
+/* A time limit of this or more says nothing of a job's length, and counts as none. */
+#define HORIZON_MS (7 * DAY_MS)
+
+static inline int64_t group_nominal_limit(const struct group *group)
+{
+    return MIN(group->needs.time_ms ?: HORIZON_MS, HORIZON_MS);
+}
 
 /* limit.c: the limits on what each user may have at once. */
 

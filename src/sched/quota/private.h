@@ -7,7 +7,8 @@
 struct project {
     struct map_entry entry;
     char *name;
-    struct recent_use ended; /* by attempts that are over */
+    int64_t at;
+    double parts[RECENT_KINDS]; /* of the machine, as of then, by attempts that are over */
 };
 
 static inline struct quota_state *own(struct sched *sched)
@@ -15,5 +16,5 @@ static inline struct quota_state *own(struct sched *sched)
     return (struct quota_state *)sched->quota;
 }
 
-/* Updates each branch's `recent`, running jobs included, unless that was done within a minute. */
+/* Updates each branch's `recent`, running jobs included, once for each tick and each end. */
 void recent_refresh(struct sched *sched);

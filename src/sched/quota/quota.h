@@ -25,6 +25,9 @@ enum tally {
     TALLY_COUNT,
 };
 
+/* What a project has had lately is measured in these. */
+enum { RECENT_CPU, RECENT_MEM, RECENT_CARDS, RECENT_KINDS };
+
 /* The machine, a department or a project, with all that is beneath it in the tree. */
 struct branch {
     const struct quota_node *node;
@@ -126,6 +129,6 @@ void share_figures(const struct sched *sched, size_t node, struct quota_figures 
 
 /* Finds or makes it; NULL names the default project. */
 struct project *recent_find_project(struct sched *sched, const char *name);
-void recent_restore(struct sched *sched, const struct recent_use *use);
+void recent_recall(struct sched *sched, const char *name, const struct memo *memo);
 /* Call it before the run is closed. */
 void recent_note_end(struct sched *sched, const struct run *run);

@@ -3,7 +3,7 @@
 
 #include "sched/quota/private.h"
 
-#define REFRESH_MS MINUTE_MS
+#define RECENT_FADE_MS (7 * DAY_MS)
 
 struct project *recent_find_project(struct sched *sched, const char *name)
 {
@@ -11,17 +11,18 @@ struct project *recent_find_project(struct sched *sched, const char *name)
     struct project *project = map_find(&own(sched)->projects, name, strlen(name));
     if (!project) {
         project = xcalloc(1, sizeof *project);
-        project->ended.project = project->name = xstrdup(name);
+        project->name = xstrdup(name);
         map_add(&own(sched)->projects, project, project->name, strlen(name));
     }
     return project;
 }
 
-void recent_restore(struct sched *sched, const struct recent_use *use)
+void recent_recall(struct sched *sched, const char *name, const struct memo *memo)
 {
-    struct project *project = recent_find_project(sched, use->project);
-    project->ended = *use;
-    project->ended.project = project->name;
+    struct project *project = recent_find_project(sched, name);
+    project->at = memo->at;
+    for (size_t kind = 0; kind < RECENT_KINDS; kind++)
+        project->parts[kind] = json_number_value(json_array_get(memo->value, kind));
     own(sched)->recent_at = NEVER;
 }
 
@@ -31,12 +32,12 @@ static double unfaded(int64_t ms)
     return exp(-(double)MAX(ms, 0) / RECENT_FADE_MS);
 }
 
-static void add_run(const struct sched *sched, const struct run *run, double *parts)
+static void add_run(const struct sched *sched, const struct run *run, int64_t until, double *parts)
 {
     const size_t dimensions[RECENT_KINDS] = { RESOURCE_CPU, RESOURCE_MEM, sched->n_resources };
     int64_t amounts[DIMENSIONS_MAX];
     quota_size_run(sched, run, amounts);
-    double weight = 1 - unfaded(attempt_run_ms(run->started_at, run->interruption, sched->now));
+    double weight = 1 - unfaded(attempt_run_ms(run->started_at, run->interruption, until));
     for (size_t kind = 0; kind < RECENT_KINDS; kind++)
         parts[kind] += weight * (double)amounts[dimensions[kind]] /
                        (double)MAX(sched->quota->totals[dimensions[kind]], 1);
@@ -46,17 +47,22 @@ void recent_note_end(struct sched *sched, const struct run *run)
 {
     if (!sched->machine->quotas.declared)
         return;
-    struct recent_use *use = &run->job->group->project->ended;
+    struct project *use = run->job->group->project;
     for (size_t kind = 0; kind < RECENT_KINDS; kind++)
         use->parts[kind] *= unfaded(sched->now - use->at);
     use->at = sched->now;
-    add_run(sched, run, use->parts);
-    emit(sched, (struct action){ ACTION_HISTORY, run->job->id, .recent = use });
+    add_run(sched, run, sched->now, use->parts);
+    own(sched)->recent_at = NEVER;
+    AUTO_FREE char *key = xasprintf("project:%s", use->name);
+    remember(sched, key, use->at,
+             json_pack("[f f f]", use->parts[RECENT_CPU], use->parts[RECENT_MEM],
+                       use->parts[RECENT_CARDS]));
 }
 
 void recent_refresh(struct sched *sched)
 {
-    if (sched->now >= own(sched)->recent_at && sched->now - own(sched)->recent_at < REFRESH_MS)
+    int64_t tick = last_tick(sched);
+    if (own(sched)->recent_at == tick)
         return;
     size_t count = sched->machine->quotas.n_nodes;
     for (size_t i = 0; i < count; i++)
@@ -64,13 +70,13 @@ void recent_refresh(struct sched *sched)
     MAP_FOREACH(struct project, project, &own(sched)->projects) {
         double *parts = quota_branch_of(sched, project->name)->recent;
         for (size_t kind = 0; kind < RECENT_KINDS; kind++)
-            parts[kind] += project->ended.parts[kind] * unfaded(sched->now - project->ended.at);
+            parts[kind] += project->parts[kind] * unfaded(tick - project->at);
     }
     for (const struct run *run = sched->place->runs; run; run = run->next)
-        add_run(sched, run, run->job->group->branch->recent);
+        add_run(sched, run, tick, run->job->group->branch->recent);
     for (const struct branch *it = own(sched)->branches + count - 1; it->parent; it--)
         for (size_t kind = 0; kind < RECENT_KINDS; kind++)
             it->parent->recent[kind] += it->recent[kind];
-    own(sched)->recent_at = sched->now;
+    own(sched)->recent_at = tick;
     own(sched)->shares_stale = true;
 }

@@ -125,12 +125,11 @@ static char *note(const json_t *job)
 
 static char *start(const json_t *scene, const json_t *job)
 {
-    int64_t at = job_time(json_object_get(job, "reason"), "expected_start");
-    JSON_FOREACH(reserved, json_object_get(scene, "reservations"))
-        if (json_get_int(reserved, "id") == json_get_int(job, "id"))
-            at = job_time(reserved, "due_at") ?: at;
+    const json_t *reason = json_object_get(job, "reason");
+    int64_t promised = job_time(reason, "expected_start");
+    int64_t at = promised ?: job_time(reason, "estimated_start");
     int64_t ms = MAX(at - job_time(scene, "now"), SECOND_MS);
-    return at ? xasprintf("in %s", format_span(ms).text) : xstrdup("");
+    return at ? xasprintf(promised ? "in %s" : "~%s", format_span(ms).text) : xstrdup("");
 }
 
 /* Under a heading that says so already. */

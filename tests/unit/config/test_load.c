@@ -30,7 +30,7 @@ static void test_empty(void **state)
     assert_null(config->defaults.gpu_where);
     assert_false(config->machine.gpus.given);
     assert_int_equal(config->timing.patience_ms, DEFAULT_PATIENCE_MS);
-    assert_int_equal(config->timing.seniority_ms, DEFAULT_SENIORITY_MS);
+    assert_int_equal(config->timing.seniority_ms, 0);
     assert_int_equal(config->timing.max_drain_ms, DEFAULT_MAX_DRAIN_MS);
     assert_int_equal(config->policy.command.count, 0);
     assert_int_equal(config->policy.timeout_ms, 2 * SECOND_MS);

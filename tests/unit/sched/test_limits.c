@@ -31,7 +31,7 @@ static void test_a_job_at_its_limit_keeps_no_room(void **state)
     AUTO_SCENE struct scene scene = limited_to(4);
     scene_submit(&scene, ANN, cards(3));
     int64_t blocked = scene_submit(&scene, ANN, cards(4));
-    scene_wait_until(&scene, DEFAULT_SENIORITY_MS + HOUR_MS);
+    scene_wait_until(&scene, 0 + HOUR_MS);
     assert_int_equal(reason_of(&scene, blocked), REASON_USER_LIMIT);
     int64_t others = scene_submit(&scene, BOB, cards(3));
     assert_int_equal(scene.states[others], JOB_RUNNING);
@@ -44,7 +44,7 @@ static void test_small_jobs_do_not_starve_their_owners_large_one(void **state)
     int64_t large = scene_submit(&scene, ANN, cards(2));
     int64_t second = scene_submit(&scene, ANN, cards(1));
     assert_int_equal(scene.states[second], JOB_RUNNING);
-    scene_wait_until(&scene, DEFAULT_SENIORITY_MS);
+    scene_wait_until(&scene, 14 * DAY_MS); /* until it is senior */
     int64_t third = scene_submit(&scene, ANN, cards(1));
     int64_t no_card = scene_submit(&scene, ANN, cards(0));
     assert_int_equal(scene.states[no_card], JOB_RUNNING);

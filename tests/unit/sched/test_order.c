@@ -115,8 +115,10 @@ static void test_sweeps_come_to_share_a_scarce_model_equally(void **state)
     needs.time_ms = DAY_MS;
     for (int i = 0; i < LONG_JOBS; i++)
         scene_submit(&scene, BOB, needs);
-    for (int64_t id = 1; id <= 30; id++)
+    for (int64_t id = 1; id <= 30; id++) {
+        scene.now += SECOND_MS;
         scene_end(&scene, id);
+    }
     assert_int_equal(count_running(&scene, 1, SHORT_JOBS), 2);
     assert_int_equal(count_running(&scene, SHORT_JOBS + 1, scene.last_id), 2);
 }

@@ -57,7 +57,7 @@ static void submit(struct driver *driver, struct known_job *job)
 {
     struct world *world = &driver->world;
     *job = (struct known_job){ .id = ++driver->last_id, .submitted_at = world->now };
-    job->user = below(driver, USERS);
+    job->user = world->reserves ? below(driver, USERS) : 0; /* or sweeps would bring reservations */
     job->priority = below(driver, 4) ? 0 : (int)below(driver, 3) - 1;
     job->state = below(driver, 16) ? JOB_PENDING : JOB_HELD;
     job->attached = !below(driver, 8);

@@ -251,7 +251,7 @@ static int apply(struct campus *campus, struct sched_event event)
     for (const struct action *it = actions.items; it != actions.items + actions.count; it++) {
         if (it->kind == ACTION_WAKE)
             assert_true(it->time > campus->now);
-        else
+        else if (it->kind != ACTION_REMEMBER && it->kind != ACTION_READY)
             follow(campus, it);
     }
     return result;

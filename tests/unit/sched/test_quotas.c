@@ -79,10 +79,11 @@ static void test_3_history(void **state)
 {
     AUTO_LAB struct lab lab = two_projects(8, 0, 0);
     lab_open(&lab);
-    const struct recent_use uses[] = { { "A", .parts[RECENT_CARDS] = 0.75 },
-                                       { "B", .parts[RECENT_CARDS] = 0.25 } };
+    AUTO_JSON json_t *most = json_pack("[f f f]", 0.0, 0.0, 0.75);
+    AUTO_JSON json_t *rest = json_pack("[f f f]", 0.0, 0.0, 0.25);
+    const struct memo uses[] = { { "project:A", .value = most }, { "project:B", .value = rest } };
     for (size_t i = 0; i < COUNT_OF(uses); i++)
-        lab_apply(&lab, (struct sched_event){ EVENT_HISTORY, .recent = &uses[i] }, NULL);
+        lab_apply(&lab, (struct sched_event){ EVENT_RECALL, .memo = &uses[i] }, NULL);
     queue(&lab, "A", 10);
     lab_submit(&lab, "B", 10, GPUS(1));
     assert_int_equal(lab_running(&lab, "A"), 2);

@@ -7,11 +7,17 @@ static struct needs cpus(int64_t count, int64_t time_ms)
     return (struct needs){ .cpu_milli = 1000 * count, .time_ms = time_ms };
 }
 
-static void assert_reason(const struct scene *scene, int64_t id, enum reason_code code,
-                          const char *part)
+static struct reason reason_of(const struct scene *scene, int64_t id)
 {
     struct reason reason;
     sched_explain(scene->sched, id, scene->now, &reason);
+    return reason;
+}
+
+static void assert_reason(const struct scene *scene, int64_t id, enum reason_code code,
+                          const char *part)
+{
+    struct reason reason = reason_of(scene, id);
     assert_int_equal(reason.code, code);
     assert_contains(reason.text, part);
 }
@@ -62,23 +68,102 @@ static void test_each_kind_of_card_has_its_own_reservation(void **state)
                   REASON_RESERVED, "kept for job 4");
 }
 
+#define SENIOR_AT (14 * DAY_MS) /* for a job with no time limit */
+
 static void test_reservations_behind_an_endless_job_lapse_and_come_back(void **state)
 {
     AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    struct sched_settings settings = SCHED_DEFAULTS;
+    settings.timing.seniority_ms = DEFAULT_PATIENCE_MS;
+    scene_apply(&scene, (struct sched_event){ EVENT_SETTINGS, .settings = &settings });
     scene_submit(&scene, 1, cpus(1, 0));
     scene_submit(&scene, 1, cpus(4, 0));
     scene_submit(&scene, 2, cpus(4, 0)); /* which must not take over when the first lapses */
-    int64_t from = DEFAULT_PATIENCE_MS;
+    int64_t from = 20 * MINUTE_MS;       /* by when the first is seen not to be brief */
     for (int64_t span = DEFAULT_MAX_DRAIN_MS; span <= 8 * DEFAULT_MAX_DRAIN_MS; span *= 2) {
         scene_wait_until(&scene, from);
-        int64_t mouse = scene_submit(&scene, 1, cpus(1, 0));
+        int64_t mouse = scene_submit(&scene, 3, cpus(1, 0));
         scene_wait_until(&scene, from + span - 1);
         assert_int_equal(scene.states[mouse], JOB_PENDING);
         scene_wait_until(&scene, from + span);
         assert_int_equal(scene.states[mouse], JOB_RUNNING);
-        scene_end(&scene, mouse);
+        scene_apply(&scene, (struct sched_event){ .kind = EVENT_CANCEL, .id = mouse });
+        scene_apply(&scene, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = mouse });
         from += 2 * span;
     }
+}
+
+/* Ann's jobs of one CPU take an hour, and one of them runs. Bob's needs all four. */
+static struct scene behind_an_hour(int waiting)
+{
+    struct scene scene = scene_new(4, 0, 0, 0, 0);
+    scene_submit(&scene, 1, cpus(1, 0));
+    scene_wait_until(&scene, HOUR_MS);
+    scene_end(&scene, 1);
+    for (int i = 0; i < 4 + waiting; i++)
+        scene_submit(&scene, 1, cpus(1, 0));
+    scene_submit(&scene, 2, cpus(4, 0));
+    scene_wait_until(&scene, scene.now + DEFAULT_PATIENCE_MS);
+    return scene;
+}
+
+static void test_room_is_kept_only_once_waiting_outweighs_its_cost(void **state)
+{
+    AUTO_SCENE struct scene quiet = behind_an_hour(0);
+    assert_reason(&quiet, quiet.last_id, REASON_CPUS,
+                  "Room is being kept for it. The estimate is that it starts in 50m");
+    AUTO_SCENE struct scene busy = behind_an_hour(20);
+    assert_null(strstr(reason_of(&busy, busy.last_id).text, "Room is being kept"));
+    scene_end(&busy, 2);
+    assert_int_equal(busy.states[6], JOB_RUNNING);
+}
+
+static void test_a_job_that_is_likely_to_be_brief_uses_the_gap(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    scene_end(&scene, scene_submit(&scene, 3, cpus(1, 0)));
+    scene_submit(&scene, 1, cpus(1, 0));
+    int64_t elephant = scene_submit(&scene, 2, cpus(4, 0));
+    scene_wait_until(&scene, SENIOR_AT);
+    assert_reason(&scene, elephant, REASON_CPUS, "Room is being kept");
+    assert_int_equal(scene.states[scene_submit(&scene, 3, cpus(1, 0))], JOB_RUNNING);
+}
+
+static void test_jobs_for_one_card_are_told_their_own_starts(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, TITAN, 1, 0, 0);
+    for (int i = 0; i < 4; i++)
+        scene_submit(&scene, 1, (struct needs){ 1000, .gpus = 1, .time_ms = HOUR_MS });
+    assert_int_equal(reason_of(&scene, 2).estimated_start, HOUR_MS);
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    assert_int_equal(reason_of(&scene, 2).expected_start, HOUR_MS);
+    for (int64_t id = 3; id <= 4; id++) {
+        assert_int_equal(reason_of(&scene, id).expected_start, 0);
+        assert_int_equal(reason_of(&scene, id).estimated_start, (id - 1) * HOUR_MS);
+    }
+}
+
+static int edit_limit(struct scene *scene, int64_t id, struct needs needs, bool by_admin)
+{
+    struct sched_job job = { id, 3, .needs = &needs, .by_admin = by_admin };
+    struct actions actions;
+    struct error err;
+    return sched_apply(scene->sched, &(struct sched_event){ EVENT_EDIT, .job = &job }, scene->now,
+                       &actions, &err);
+}
+
+static void test_only_an_administrator_extends_a_job_into_kept_room(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    scene_submit(&scene, 1, cpus(2, HOUR_MS));
+    scene_submit(&scene, 2, cpus(4, HOUR_MS));
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    int64_t id = scene_submit(&scene, 3, cpus(1, 5 * MINUTE_MS));
+    assert_int_equal(scene.states[id], JOB_RUNNING);
+    assert_int_equal(edit_limit(&scene, id, cpus(1, 50 * MINUTE_MS), false), 0);
+    assert_int_equal(edit_limit(&scene, id, cpus(1, 51 * MINUTE_MS), false), -EPERM);
+    assert_int_equal(edit_limit(&scene, id, cpus(1, 0), false), -EPERM);
+    assert_int_equal(edit_limit(&scene, id, cpus(1, 7 * DAY_MS), true), 0);
 }
 
 /* `count` jobs like `mouse` churn beside one that stays, and the elephant needs room of two of
@@ -123,24 +208,12 @@ static void test_a_lapse_ends_with_its_cause(void **state)
     AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
     scene_submit(&scene, 1, cpus(1, 0));
     scene_submit(&scene, 1, cpus(4, 0));
-    scene_wait_until(&scene, DEFAULT_PATIENCE_MS + DEFAULT_MAX_DRAIN_MS);
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS + DEFAULT_MAX_DRAIN_MS + 10 * MINUTE_MS);
     assert_reason(&scene, 2, REASON_CPUS, "has lapsed, for 4h more");
     scene_end(&scene, 1);
     int64_t next = scene_submit(&scene, 1, cpus(4, 0));
     scene_wait_until(&scene, scene.now + DEFAULT_PATIENCE_MS);
     assert_reason(&scene, next, REASON_CPUS, "Room is being kept");
-}
-
-static void test_a_short_job_overtakes_though_its_owners_first_cannot(void **state)
-{
-    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
-    scene_submit(&scene, 3, cpus(2, HOUR_MS));
-    scene_submit(&scene, 2, cpus(4, 10 * HOUR_MS));
-    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
-    scene.priority = 1;
-    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(2, 20 * HOUR_MS))], JOB_PENDING);
-    scene.priority = 0;
-    assert_int_equal(scene.states[scene_submit(&scene, 1, cpus(2, 2 * HOUR_MS))], JOB_RUNNING);
 }
 
 static void test_a_long_chain_falls_without_recursion(void **state)
@@ -179,7 +252,10 @@ int main(void)
         cmocka_unit_test(test_the_oldest_job_is_not_counted_on_to_end),
         cmocka_unit_test(test_waiting_for_a_card_leaves_the_cpus_to_be_reserved),
         cmocka_unit_test(test_a_lapse_ends_with_its_cause),
-        cmocka_unit_test(test_a_short_job_overtakes_though_its_owners_first_cannot),
+        cmocka_unit_test(test_room_is_kept_only_once_waiting_outweighs_its_cost),
+        cmocka_unit_test(test_a_job_that_is_likely_to_be_brief_uses_the_gap),
+        cmocka_unit_test(test_jobs_for_one_card_are_told_their_own_starts),
+        cmocka_unit_test(test_only_an_administrator_extends_a_job_into_kept_room),
         cmocka_unit_test(test_a_long_chain_falls_without_recursion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

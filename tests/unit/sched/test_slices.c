@@ -6,13 +6,14 @@
 #include "base/random.h"
 #include "machines.h"
 
-enum { MANY = 20000, FEW_THOUSAND = 4096, IDS_MAX = 3 * MANY };
+enum { MANY = 20000, FEW_THOUSAND = 6000, IDS_MAX = 3 * MANY };
 
 struct rig {
     struct sched *sched;
     int64_t now, wake_at, last_id;
     size_t n_actions;
     int64_t started[IDS_MAX]; /* or sent, in order */
+    int64_t ready_since[IDS_MAX];
     size_t n_started, n_cancelled;
 };
 
@@ -48,6 +49,8 @@ static void apply(struct rig *rig, struct sched_event event)
             rig->wake_at = it->time;
         if (it->kind == ACTION_START || it->kind == ACTION_SEND)
             rig->started[rig->n_started++] = it->id;
+        if (it->kind == ACTION_READY)
+            rig->ready_since[it->id] = it->time;
         rig->n_cancelled += it->kind == ACTION_RECORD && it->state == JOB_CANCELLED;
     }
 }
@@ -151,7 +154,7 @@ static void test_released_arrays_start_in_order(void **state)
     settle(rig);
     assert_started_in_order(rig, MANY / 2 + 1);
     assert_true(sched_is_in_line(rig->sched, last));
-    assert_int_equal(sched_ready_since(rig->sched, last), released_at);
+    assert_int_equal(rig->ready_since[last], released_at);
 }
 
 static void test_jobs_go_to_an_engine_in_order(void **state)

@@ -107,7 +107,7 @@ static void mouse(struct stream *stream)
 static void test_an_elephant_waits_its_patience_and_the_longest_job(void **state)
 {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        struct stream stream = stream_new(seed, MINUTE_MS << seed % 5, DEFAULT_SENIORITY_MS);
+        struct stream stream = stream_new(seed, (1 + (int64_t)seed % 15) * MINUTE_MS, 0);
         for (int i = 0; i < 100; i++)
             step(&stream, mouse);
         int64_t bound = stream.now + DEFAULT_PATIENCE_MS + stream.longest_run;

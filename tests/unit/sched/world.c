@@ -204,6 +204,8 @@ static void follow(struct world *world, const struct action *action)
         assert_true(action->time > world->now);
         return;
     }
+    if (action->kind == ACTION_REMEMBER || action->kind == ACTION_READY)
+        return;
     struct known_job *job = world->jobs;
     while (job->id != action->id)
         assert_true(++job < world->jobs + JOBS_MAX);
@@ -219,6 +221,9 @@ static void follow(struct world *world, const struct action *action)
             digest(world, job->grant.cards[i].index);
         job->started_at = world->now;
         world->starts++;
+        for (int64_t user = 0; user < USERS; user++)
+            if (user != job->user)
+                world->others_started_at[user] = world->now;
     } else if (action->kind == ACTION_CLOSE_ATTEMPT || action->kind == ACTION_DROP_ATTEMPT) {
         assert_int_equal(job->state, JOB_RUNNING);
         grant_free(&job->grant);
@@ -293,7 +298,9 @@ static void check_held_back(struct world *world, const struct known_job *job)
     while (other->id != holder)
         assert_true(++other < world->jobs + JOBS_MAX);
     assert_true(is_eligible(other) && other != job);
-    assert_true(world->now - other->submitted_at >= DEFAULT_PATIENCE_MS);
+    /* Only a job that another user has passed over needs no patience. */
+    assert_true(world->now - other->submitted_at >= DEFAULT_PATIENCE_MS ||
+                world->others_started_at[other->user] > other->submitted_at);
     world->held_back++;
 }
 

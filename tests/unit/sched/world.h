@@ -28,7 +28,7 @@ struct world {
     struct known_job jobs[JOBS_MAX];
     bool reserves;                     /* otherwise patience and seniority are out of reach */
     int64_t cpu_milli_each, jobs_each; /* limits for a user; 0 for none */
-    int64_t now;
+    int64_t now, others_started_at[USERS];
     uint64_t digest; /* of every action so far */
     int64_t starts, refusals, waits_checked, held_back;
 };

@@ -131,15 +131,14 @@ static json_t *row_json(const struct daemon *daemon, const struct job_record *jo
         sched_is_over_quota(daemon_sched(daemon), job->id), job->attempt);
 }
 
-/* For its present attempt. That is not stored for one after the first, once it has started. */
-static int64_t waited_ms(const struct daemon *daemon, const struct job_record *job)
+/* For its present attempt; after a preemption, also for those before it. */
+static int64_t waited_ms(const struct job_record *job)
 {
     int64_t until = job->current ? job->current->started_at : job->ended_at ?: clock_wall_ms();
     if (job->n_attempts <= (job->current != NULL))
         return MAX(0, until - job->submitted_at);
-    return job_state_is_waiting(job->state)
-               ? MAX(0, until - sched_ready_since(daemon_sched(daemon), job->id))
-               : -1;
+    return job->ready_since && (job->current || !job->ended_at) ? MAX(0, until - job->ready_since)
+                                                                : -1;
 }
 
 static json_t *tile_json(const struct daemon *daemon, const struct job_record *job)
@@ -151,19 +150,18 @@ static json_t *tile_json(const struct daemon *daemon, const struct job_record *j
     json_t *granted = current ? grant_to_json(&current->grant) : json_null();
     if (current && !current->grant.exclusive) /* the same long list in every job */
         json_object_del(granted, "cpus");
-    return json_pack("{sI si so so so ss so sb so so so so so so so so so}", "id",
-                     (json_int_t)job->id, "attempt", job->attempt, "name",
-                     json_from_text(job->spec.name), "user", json_from_text(job->submitter.user),
-                     "project", json_from_text(needs->project ?: DEFAULT_PROJECT), "state",
-                     job_state_name(job->state), "reason", reason_to_json(&job->reason),
-                     "over_quota", sched_is_over_quota(daemon_sched(daemon), job->id), "needs",
-                     needs_to_json(needs), "needs_text", json_from_text(words.data), "granted",
-                     granted, "using", usage_now_json(daemon, job), "submitted_at",
-                     json_from_time(job->submitted_at), "started_at",
-                     json_from_time(current ? current->started_at : 0), "ended_at",
-                     json_from_time(job->ended_at), "waited_seconds",
-                     scaled_figure(waited_ms(daemon, job), SECOND_MS), "run_seconds",
-                     scaled_figure(current ? run_ms(job) : -1, SECOND_MS));
+    return json_pack(
+        "{sI si so so so ss so sb so so so so so so so so so}", "id", (json_int_t)job->id,
+        "attempt", job->attempt, "name", json_from_text(job->spec.name), "user",
+        json_from_text(job->submitter.user), "project",
+        json_from_text(needs->project ?: DEFAULT_PROJECT), "state", job_state_name(job->state),
+        "reason", reason_to_json(&job->reason), "over_quota",
+        sched_is_over_quota(daemon_sched(daemon), job->id), "needs", needs_to_json(needs),
+        "needs_text", json_from_text(words.data), "granted", granted, "using",
+        usage_now_json(daemon, job), "submitted_at", json_from_time(job->submitted_at),
+        "started_at", json_from_time(current ? current->started_at : 0), "ended_at",
+        json_from_time(job->ended_at), "waited_seconds", scaled_figure(waited_ms(job), SECOND_MS),
+        "run_seconds", scaled_figure(current ? run_ms(job) : -1, SECOND_MS));
 }
 
 static void forget_private_parts(struct job_record *job)

@@ -31,12 +31,12 @@ function reasonCell(reason) {
 
 /** @param {Tile} job @param {Scene} scene */
 function waitingRow(job, scene) {
-  const due = job.reason?.expected_start;
+  const due = job.reason?.expected_start, guess = job.reason?.estimated_start;
   const reserved = scene.reservations.some(({ id }) => id === job.id);
   return { key: job.id, cells: [
     [nameCell(job), !!job.more && h("div.quiet", {}, `and ${number(job.more)} more like it`)],
     ownerCell(job), text(job.needs_text), span(job.waited_seconds ?? 0),
-    due ? `within ${between(scene.now, due)}` : reserved && "room is kept",
+    due ? `within ${between(scene.now, due)}` : reserved ? "room is kept" : !!guess && `about ${between(scene.now, guess)}`,
     reasonCell(text(job.reason?.text)),
   ] };
 }

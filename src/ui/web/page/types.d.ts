@@ -7,7 +7,7 @@ declare const Chart: typeof import("chart.js").Chart;
 
 interface Owned { id: number; name: unknown; user: unknown; project: string }
 interface Amount { total: number; allocated: number }
-interface Reason { code: string; text: unknown; expected_start?: string }
+interface Reason { code: string; text: unknown; expected_start?: string; estimated_start?: string }
 interface Grant { partition: string | null; cpus?: number[]; gpus: { index: number; share: number; mem: number }[] }
 
 interface Tile extends Owned {

@@ -1,0 +1,456 @@
+/* Chooses which jobs have reservations, and what room is kept for each. */
+#include "sched/calendar/calendar.h"
+#include "sched/digest.h"
+
+/* Keeps the shift from overflowing; a lapse is by then longer than any machine lives. */
+enum { DOUBLINGS_MAX = 20 };
+
+struct calendar_state *calendar_new(void)
+{
+    struct calendar_state *calendar = xcalloc(1, sizeof *calendar);
+    for (size_t i = 0; i < COUNT_OF(calendar->lapse_timers); i++)
+        calendar->lapse_timers[i].since = NEVER;
+    return calendar;
+}
+
+void calendar_free(struct sched *sched)
+{
+    reserve_clear(sched);
+    free(own_calendar(sched)->passings);
+    free(own_calendar(sched)->obstructions);
+    free(own_calendar(sched));
+}
+
+/* A time limit that is further off says next to nothing of when its job will end. */
+#define PLANNED_AHEAD_MS DAY_MS
+
+/* By the tick, so that a time comes within reach only when a pass is made anyway. */
+static int64_t reach(const struct sched *sched, int64_t span_ms)
+{
+    return last_tick(sched) + TICK_MS + span_ms;
+}
+
+static int64_t horizon(const struct sched *sched)
+{
+    return reach(sched, MAX(PLANNED_AHEAD_MS, sched->settings.timing.max_drain_ms));
+}
+
+static bool is_open_ended(const struct sched *sched, const struct run *run, const void *unused)
+{
+    (void)unused;
+    return run_deadline(run) > horizon(sched);
+}
+
+static bool could_serve(const struct sched *sched, const struct group *group,
+                        const struct node *node, size_t card)
+{
+    int64_t alike = 0;
+    for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++)
+        alike += group->lane->cards[i] &&
+                 (group->lane->mixed ||
+                  sched->place->card_facts[i].model == sched->place->card_facts[card].model);
+    return group->lane->cards[card] && alike >= group->needs.gpus;
+}
+
+/* Any of the jobs with no near time limit may end first, so none is counted on. Whatever comes free
+ * of the group's scarcest lack is kept, on every node where it could run. */
+static void keep_what_is_lacked(const struct sched *sched, const struct group *group,
+                                struct ledger *future)
+{
+    for (size_t at = group->lane->first_node; at < group->lane->end_node; at++) {
+        if (!fit_on_node(sched, &sched->place->drained, group, at))
+            continue;
+        const struct node *node = &sched->machine->nodes[at];
+        size_t lack = outlook_lack(sched, group, at, future->caps);
+        if (lack < sched->n_resources)
+            ledger_close(future, at, lack);
+        for (size_t i = node->first_card;
+             lack == sched->n_resources && i < node->first_card + node->n_cards; i++)
+            if (could_serve(sched, group, node, i) && fit_cap_for_card(sched, future, i) > 0)
+                ledger_close_card(future, i);
+    }
+}
+
+static bool wants_same_cards(const struct sched *sched, const struct reservation *old,
+                             const struct lane *lane)
+{
+    const struct job *holder = jobs_find(sched, old->id);
+    const struct node *node = &sched->machine->nodes[old->node];
+    for (size_t i = node->first_card; i < node->first_card + node->n_cards; i++)
+        if (lane->cards[i] && holder->group->lane->cards[i])
+            return true;
+    return false;
+}
+
+/* There is one reservation for each contended resource. */
+static bool is_reserved(const struct sched *sched, const struct reservation *new,
+                        const struct lane *lane)
+{
+    bool cards = new->lack == sched->n_resources, shared = !cards &&new->lack >= NODE_RESOURCES;
+    for (size_t i = 0; i < sched->calendar->n_reservations; i++) {
+        const struct reservation *old = &sched->calendar->reservations[i];
+        if (old->lack == new->lack && (shared || old->node == new->node) &&
+            (!cards || wants_same_cards(sched, old, lane)))
+            return true;
+    }
+    return false;
+}
+
+static int64_t lapse_span(const struct sched *sched, const struct lapse_timer *timer)
+{
+    return sched->settings.timing.max_drain_ms << timer->doublings;
+}
+
+/* Whether room may be kept although no time limit says when it will be complete. That is allowed
+ * for a period, then not for as long, and the period doubles each time. The timer is per
+ * resource: with one per job, two large jobs behind an endless one would alternate at idling the
+ * machine. */
+static bool timer_allows(struct sched *sched, struct lapse_timer *timer)
+{
+    timer->wanted = true;
+    if (sched->now < timer->lapsed_until)
+        return false;
+    timer->since = MIN(timer->since, sched->now);
+    if (sched->now - timer->since < lapse_span(sched, timer))
+        return true;
+    timer->lapsed_until = sched->now + lapse_span(sched, timer);
+    timer->doublings = MIN(timer->doublings + 1, DOUBLINGS_MAX);
+    timer->since = NEVER;
+    return false;
+}
+
+/* The first in which its quota would let it start; TIER_COUNT if in none. */
+static enum tier find_tier(const struct sched *sched, const struct group *group)
+{
+    enum tier tier = TIER_WITHIN;
+    while (tier < TIER_COUNT && !quota_allows(sched, group, tier))
+        tier++;
+    return tier;
+}
+
+struct applicant {
+    struct job *job;
+    struct contender contender;
+    const struct holder *held; /* its reservation in the last plan, or NULL */
+    bool due;                  /* a sweep has had its turns */
+};
+
+/* Quotas, limits and scripts can each hold a job back although it has room. A later reservation
+ * depends on how long the earlier ones' jobs run. */
+static bool can_promise(const struct sched *sched, const struct applicant *applicant)
+{
+    return !sched->calendar->n_reservations && !sched->quota->enabled && !sched->queue->limited &&
+           !policy_script_decides(sched) &&
+           ((applicant->held && applicant->held->promised) ||
+            !turns_are_nearly_up(sched, applicant->job->group->user));
+}
+
+/* Returns false if even an idle machine has no room, since memory is in use outside any job. */
+static bool book_future(const struct sched *sched, struct job *job, const int64_t *caps,
+                        struct reservation *new)
+{
+    new->future.caps = caps;
+    new->at = outlook_by_limits(sched, job->group, horizon(sched), &new->future);
+    if (!fit_anywhere(sched, &new->future, job->group))
+        return false;
+    struct run run = { .job = job };
+    place_run(sched, &new->future, job->group, &run);
+    ledger_book(sched, &new->future, &run, +1);
+    free(run.bookings);
+    new->node = run.node;
+    new->lack = outlook_lack(sched, job->group, new->node, caps);
+    return true;
+}
+
+/* Whether the reservation, whose future is booked, is to be made. */
+static bool decide(struct sched *sched, const struct applicant *applicant, bool fits,
+                   struct reservation *new)
+{
+    const struct group *group = applicant->job->group;
+    const struct holder *held = applicant->held;
+    /* A job keeps its reservation until it starts, and its cards while it waits for CPUs. */
+    bool keeps = fits || (held && group->needs.gpus && new->lack < sched->n_resources);
+    if (!keeps && is_reserved(sched, new, group->lane))
+        return false;
+    new->promised = new->at <= reach(sched, sched->settings.timing.max_drain_ms) &&
+                    can_promise(sched, applicant);
+    if (fits || (new->promised &&held && held->promised) || applicant->job->client_away ||
+        sched->settings.order_by_arrival || policy_script_decides(sched))
+        new->grounds = GROUNDS_FIXED;
+    else
+        grounds_weigh(sched, group, new);
+    own_calendar(sched)->weighed |= !fits && !sched->settings.order_by_arrival;
+    if (new->promised)
+        new->gap_ms = 0;
+    return new->grounds != GROUNDS_NONE &&
+           (new->at != NEVER || grounds_end_by_themselves(sched, new->grounds) ||
+            timer_allows(sched, &own_calendar(sched)->lapse_timers[new->lack]));
+}
+
+static void add(struct sched *sched, const struct applicant *applicant)
+{
+    struct calendar_state *calendar = own_calendar(sched);
+    const struct group *group = applicant->job->group;
+    enum tier tier = applicant->contender.tier;
+    if (calendar->n_reservations == RESERVATIONS_MAX || tier == TIER_COUNT ||
+        !limit_allows(sched, group))
+        return;
+    struct ledger now = ledger_capped(&sched->place->booked, quota_caps(sched, group->lane, tier));
+    bool fits = fit_anywhere(sched, &now, group);
+    if (fits && !applicant->held && !applicant->due && !grounds_to_go_first(sched, group))
+        return;
+    struct reservation new = { applicant->job->id,
+                               applicant->held ? applicant->held->since : sched->now,
+                               .holder = applicant->contender };
+    ledger_init(&new.future, sched->machine);
+    if (!book_future(sched, applicant->job, now.caps, &new) ||
+        !decide(sched, applicant, fits, &new)) {
+        ledger_free(&new.future);
+        return;
+    }
+    if (!fits &&
+        (new.at == NEVER || outlook_fits_without(sched, group, now.caps, is_open_ended, NULL)))
+        keep_what_is_lacked(sched, group, &new.future);
+    new.future.caps = NULL;
+    calendar->reservations[calendar->n_reservations++] = new;
+}
+
+static struct applicant describe_applicant(const struct sched *sched, struct job *job)
+{
+    const struct group *group = job->group;
+    struct applicant applicant = { job, order_contender(group, find_tier(sched, group)),
+                                   .due = turns_are_up(sched, job, NULL) };
+    if (job->client_away)
+        applicant.contender.rank = order_rank(sched, job);
+    for (size_t i = 0; i < sched->calendar->n_holders; i++)
+        if (sched->calendar->holders[i].id == job->id)
+            applicant.held = &sched->calendar->holders[i];
+    return applicant;
+}
+
+void reserve_for(struct sched *sched, struct job *job)
+{
+    struct applicant applicant = describe_applicant(sched, job);
+    add(sched, &applicant);
+}
+
+void reserve_clear(struct sched *sched)
+{
+    while (own_calendar(sched)->n_reservations)
+        ledger_free(
+            &own_calendar(sched)->reservations[--own_calendar(sched)->n_reservations].future);
+}
+
+/* A suspended user's jobs cannot apply, so their reservations stand as they are. */
+void reserve_clear_for_plan(struct sched *sched)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < own_calendar(sched)->n_reservations; i++) {
+        struct reservation *it = &own_calendar(sched)->reservations[i];
+        const struct job *job = jobs_find(sched, it->id);
+        if (job && job->state == JOB_PENDING && job->group->user->suspended)
+            own_calendar(sched)->reservations[kept++] = *it;
+        else
+            ledger_free(&it->future);
+    }
+    own_calendar(sched)->n_reservations = kept;
+    own_calendar(sched)->weighed = false;
+}
+
+void reserve_finish(struct sched *sched)
+{
+    struct calendar_state *calendar = own_calendar(sched);
+    for (size_t i = 0; i < calendar->n_reservations; i++) {
+        const struct reservation *it = &calendar->reservations[i];
+        calendar->holders[i] = (struct holder){ it->id, it->since, it->promised };
+    }
+    calendar->n_holders = calendar->n_reservations;
+    for (struct lapse_timer *it = own_calendar(sched)->lapse_timers;
+         it <= own_calendar(sched)->lapse_timers + sched->n_resources; it++) {
+        if (!it->wanted)
+            *it = (struct lapse_timer){ .since = NEVER };
+        it->wanted = false;
+    }
+}
+
+int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node)
+{
+    return sched->calendar->lapse_timers[outlook_lack(sched, group, node, NULL)].lapsed_until;
+}
+
+struct applicants {
+    struct applicant *items;
+    size_t count;
+};
+
+/* Whether the first goes before the second by some right, whatever their sizes and lengths. */
+static bool has_right_over(const struct sched *sched, const struct applicant *a,
+                           const struct applicant *b)
+{
+    bool next = a->job->group->traits.next, promised = a->held && a->held->promised;
+    if (next || b->job->group->traits.next)
+        return next && order_before(sched, &a->contender, &b->contender);
+    if (a->contender.tier != b->contender.tier)
+        return a->contender.tier < b->contender.tier;
+    if (a->contender.member == b->contender.member &&
+        order_by_priority(sched, &a->contender, &b->contender) &&
+        b->contender.rank.senior_since == NEVER)
+        return true;
+    if (promised || (b->held && b->held->promised))
+        return promised;
+    if (a->due && turns_are_up(sched, a->job, b->job->group->user))
+        return true;
+    if (b->due && turns_are_up(sched, b->job, a->job->group->user))
+        return false;
+    if (a->contender.rank.senior_since != NEVER || b->contender.rank.senior_since != NEVER)
+        return order_before(sched, &a->contender, &b->contender);
+    return a->due != b->due ? a->due : order_by_priority(sched, &a->contender, &b->contender);
+}
+
+/* Larger jobs go first, since smaller ones find room without a reservation. */
+static bool goes_before(const struct sched *sched, const struct applicant *new,
+                        const struct applicant *old)
+{
+    if (sched->settings.order_by_arrival)
+        return order_before(sched, &new->contender, &old->contender);
+    bool right = has_right_over(sched, new, old);
+    if (right != has_right_over(sched, old, new))
+        return right;
+    if (right) /* a promise, against its owner's wish */
+        return order_by_priority(sched, &new->contender, &old->contender);
+    int ours = new->job->group->lane->size_class, theirs = old->job->group->lane->size_class;
+    if (ours != theirs)
+        return ours < theirs;
+    return !new->held != !old->held ? new->held != NULL
+                                    : order_before(sched, &new->contender, &old->contender);
+}
+
+static void insert_applicant(const struct sched *sched, struct applicants *list, struct job *job)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i].job->group == job->group)
+            return;
+        at += list->items[i].job->id < job->id;
+    }
+    struct applicant new = describe_applicant(sched, job);
+    APPEND(list->items, list->count) = new;
+    memmove(list->items + at + 1, list->items + at, (list->count - at - 1) * sizeof new);
+    list->items[at] = new;
+}
+
+/* Rights hold between two jobs, and may go round in a circle, so qsort() will not do. Starting from
+ * the order of ids, this always gives the same result. */
+static void sort_applicants(const struct sched *sched, struct applicants *list)
+{
+    for (size_t i = 1; i < list->count; i++) {
+        struct applicant new = list->items[i];
+        size_t at = 0;
+        while (at < i && !goes_before(sched, &new, &list->items[at]))
+            at++;
+        memmove(list->items + at + 1, list->items + at, (i - at) * sizeof new);
+        list->items[at] = new;
+    }
+}
+
+/* A job that waits at its owner's limit, or its project's, does not lack room. */
+static struct group *first_applicant(const struct sched *sched, const struct lane *lane,
+                                     enum tier tier)
+{
+    struct group *senior = limit_senior(sched, lane->user);
+    if (senior && senior->lane == lane && limit_allows(sched, senior) &&
+        quota_allows(sched, senior, tier))
+        return senior;
+    int64_t bounds[VECTOR_MAX];
+    tree_no_bounds(sched, bounds);
+    bounds[sched->n_demands + KEY_TOO_YOUNG] = 0;
+    struct ledger empty = ledger_capped(&sched->place->drained, quota_caps(sched, lane, tier));
+    if (empty.caps)
+        fit_most_room(sched, &empty, lane, bounds);
+    limit_bound(sched, lane, bounds);
+    return tree_first_within(sched, lane, bounds);
+}
+
+static bool is_first_in_line(const struct job *job)
+{
+    return job && job->group->queued && job->group->ready.jobs[0] == job;
+}
+
+static bool awaits_client(const struct sched *sched, const struct job *job)
+{
+    return job && job->state == JOB_PENDING && job->client_away && job->group->can_run &&
+           sched->now < sched->calendar->recalled_at + CLIENT_PATIENCE_MS;
+}
+
+/* Those that apply are the present holders, the jobs that are due, and each lane's first group that
+ * is old enough. */
+static void plan_once(struct sched *sched)
+{
+    const struct calendar_state *calendar = sched->calendar;
+    struct applicants list = { 0 };
+    for (size_t i = 0; i < calendar->n_holders; i++) {
+        struct job *job = jobs_find(sched, calendar->holders[i].id);
+        if (awaits_client(sched, job) ||
+            (is_first_in_line(job) &&
+             (calendar->holders[i].promised || !group_key(sched, job->group, KEY_TOO_YOUNG))))
+            insert_applicant(sched, &list, job);
+    }
+    for (size_t i = 0; i < calendar->n_passings; i++) {
+        struct job *job = jobs_find(sched, calendar->passings[i].job);
+        if (is_first_in_line(job) && calendar->passings[i].turns >= turns_allowed(job->group))
+            insert_applicant(sched, &list, job);
+    }
+    for (const struct lane *lane = sched->queue->waiting_lanes; lane; lane = lane->next) {
+        for (enum tier tier = 0; tier < tiers_in_use(sched); tier++) {
+            struct group *group = first_applicant(sched, lane, tier);
+            if (group)
+                insert_applicant(sched, &list, group->ready.jobs[0]);
+        }
+    }
+    sort_applicants(sched, &list);
+    reserve_clear_for_plan(sched);
+    for (size_t i = 0; i < list.count; i++)
+        add(sched, &list.items[i]);
+    reserve_finish(sched);
+    free(list.items);
+}
+
+static uint64_t digest_of_holders(const struct calendar_state *calendar)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < calendar->n_holders; i++)
+        digest = digest_add(digest, 2 * calendar->holders[i].id + calendar->holders[i].promised);
+    return digest;
+}
+
+/* A plan depends on the last one's holders. It is repeated until they settle, or else one more
+ * pass, as after a restart, would choose differently. */
+void reserve_plan(struct sched *sched)
+{
+    enum { PLANS_MAX = 4 };
+    grounds_forget_served(sched);
+    turns_forget_served(sched);
+    for (int i = 0; i < PLANS_MAX; i++) {
+        uint64_t before = digest_of_holders(sched->calendar);
+        plan_once(sched);
+        if (digest_of_holders(sched->calendar) == before)
+            return;
+    }
+}
+
+int64_t reserve_next_change(const struct sched *sched)
+{
+    int64_t next = sched->calendar->weighed ? last_tick(sched) + TICK_MS : NEVER;
+    next = MIN(next, grounds_next_change(sched));
+    for (size_t i = 0; i < sched->calendar->n_holders; i++)
+        if (awaits_client(sched, jobs_find(sched, sched->calendar->holders[i].id)))
+            next = MIN(next, sched->calendar->recalled_at + CLIENT_PATIENCE_MS);
+    for (const struct lapse_timer *it = sched->calendar->lapse_timers;
+         it <= sched->calendar->lapse_timers + sched->n_resources; it++) {
+        if (it->lapsed_until > sched->now)
+            next = MIN(next, it->lapsed_until);
+        else if (it->since != NEVER)
+            next = MIN(next, it->since + lapse_span(sched, it));
+    }
+    return next;
+}
