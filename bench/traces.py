@@ -91,6 +91,21 @@ def print_variants(folder: Path) -> None:
             print_row(name, replay_briefly(log, "default"), replay_briefly(log, "easy"))
 
 
+def lab_waits(logs: list[Path], *words: str) -> str:
+    results = [simulate(f"--swf={log}", *words) for log in logs]
+    waits = [(it["mean_wait_seconds"] / 3600, it["large"]["mean_wait_seconds"] / 3600,
+              it["max_wait_seconds"] / 86400) for it in results]
+    return " / ".join(f"{statistics.mean(column):.1f}" for column in zip(*waits))
+
+
+def print_labs(folder: Path) -> None:
+    print_head("Options", "50% load", "70% load")
+    for words in ("--no-limits --as=gpus", "", "--policy=greedy", "--policy=easy", "--policy=fcfs"):
+        print_row(f"`{words}`" if words else "none", *(
+            lab_waits(sorted(folder.glob(f"lab/lab-8-{load}-*.swf")), *words.split())
+            for load in (50, 70)))
+
+
 def allocation(folder: Path, tasks: str, policy: str) -> str:
     results = [simulate(f"--nodes={folder / NODES}", f"--pods={folder}/openb_pod_list_{tasks}.csv",
                         f"--policy={policy}", f"--seed={seed}") for seed in SEEDS]
@@ -110,14 +125,16 @@ def print_packings(folder: Path, policies: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help=f"with {LOG} and the openb_*.csv lists")
-    parser.add_argument("--only", choices=["replay", "packing"])
+    parser.add_argument("folder", type=Path, help=f"with {LOG}, lab/ and the openb_*.csv lists")
+    parser.add_argument("--only", choices=["lab", "replay", "packing"])
     parser.add_argument("--packer", choices=PACKERS, action="append", help="default: all")
     args = parser.parse_args()
-    if args.only != "packing":
+    if args.only in (None, "lab"):
+        print_labs(args.folder)
+    if args.only in (None, "replay"):
         print_replays(args.folder)
         print_variants(args.folder)
-    if args.only != "replay":
+    if args.only in (None, "packing"):
         print_packings(args.folder, args.packer or PACKERS)
 
 
