@@ -140,6 +140,27 @@ bool turns_are_nearly_up(const struct sched *sched, const struct user *sweeper);
 /* How many turns a sweep may have while a job of this group waits. */
 int64_t turns_allowed(const struct group *group);
 
+/* applicants.c */
+
+struct applicant {
+    struct job *job;
+    struct contender contender;
+    const struct holder *held; /* its reservation in the last plan, or NULL */
+    bool due;                  /* a sweep has had its turns */
+};
+
+struct applicants {
+    struct applicant *items;
+    size_t count;
+};
+
+struct applicant applicant_of(const struct sched *sched, struct job *job);
+/* The present holders, the jobs that are due, and each lane's first group that is old enough, in
+ * order. The caller frees the items. */
+struct applicants applicants_list(const struct sched *sched);
+/* Whether the job, which may be NULL, keeps its reservation while its `tessel run` reconnects. */
+bool holder_awaits_client(const struct sched *sched, const struct job *job);
+
 /* plan.c */
 
 struct calendar_state *calendar_new(void);
