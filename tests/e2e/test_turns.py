@@ -96,3 +96,26 @@ def test_time_spent_held_is_no_wait_after_a_restart(t):
     restart(t)
     waited = Visitor.start(t).metrics()['project_longest_wait_seconds{project="default"}']
     assert waited <= time.time() - released + 0.002
+
+
+def test_a_sweep_that_fills_its_quota_does_not_shut_out_the_project(lab):
+    lab.configure(CARDS + "projects: {vision: {quota: {gpus: 2}}}\n")
+    lab("config", "reload")
+    ann, bob = lab.as_user(ANN), lab.as_user(BOB)
+    needs = ["-P", "vision", "--no-preempt"]
+    sweep = [ann.submit(*needs, "-g", 2, "-t", "1m", "sleep", 600) for _ in range(6)]
+    colleague = bob.submit(*needs, "-g", 1, "-t", "2d", "sleep", 600)
+    for job in sweep[:3]:
+        lab("cancel", "--force", job)
+        lab.await_job(job, "cancelled")
+    assert lab.state(colleague) == "running"
+
+
+def test_why_says_why_nothing_is_reclaimed(t):
+    t.configure(CARDS + "projects: {a: {quota: {gpus: 2}}, b: {quota: {gpus: 1}}, c: {quota: "
+                "{gpus: 1}}}\n")
+    t("config", "reload")
+    t.occupy("-P", "b", "-g", 2)
+    t.occupy("-P", "c", "-g", 1, "-c", 7)
+    waiting = t.submit("-P", "a", "-g", 2, "-c", 2, "true")
+    assert "Nothing is reclaimed: b borrows" in t("why", waiting).stdout

@@ -1,6 +1,9 @@
 /* The jobs that apply for a reservation, and the order in which they are considered. */
 #include "sched/calendar/calendar.h"
 
+/* Bounds the work of a plan. Jobs with a right come first, so none of them starves by this. */
+enum { APPLICANTS_MAX = 2 * RESERVATIONS_MAX };
+
 /* The first in which its quota would let it start; TIER_COUNT if in none. */
 static enum tier find_tier(const struct sched *sched, const struct group *group)
 {
@@ -83,14 +86,19 @@ static void insert_applicant(const struct sched *sched, struct applicants *list,
  * the order of ids, this always gives the same result. */
 static void sort_applicants(const struct sched *sched, struct applicants *list)
 {
-    for (size_t i = 1; i < list->count; i++) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
         struct applicant new = list->items[i];
+        if (kept == APPLICANTS_MAX && !goes_before(sched, &new, &list->items[kept - 1]))
+            continue;
         size_t at = 0;
-        while (at < i && !goes_before(sched, &new, &list->items[at]))
+        while (at < kept && !goes_before(sched, &new, &list->items[at]))
             at++;
-        memmove(list->items + at + 1, list->items + at, (i - at) * sizeof new);
+        kept += kept < APPLICANTS_MAX;
+        memmove(list->items + at + 1, list->items + at, (kept - 1 - at) * sizeof new);
         list->items[at] = new;
     }
+    list->count = kept;
 }
 
 /* A job that waits at its owner's limit, or its project's, does not lack room. */

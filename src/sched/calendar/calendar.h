@@ -95,9 +95,9 @@ void calendar_recall(struct sched *sched, const json_t *value, int64_t at);
 int64_t outlook_by_limits(const struct sched *sched, const struct group *group, int64_t latest,
                           struct ledger *future);
 /* How long from `now` the room is expected to take, going by history, if nothing else starts. Runs
- * that started after `before` are left out. */
+ * that started after `before` are left out, and those with no history take `guess_ms`. */
 int64_t outlook_by_history(const struct sched *sched, const struct group *group, int64_t now,
-                           int64_t before);
+                           int64_t before, int64_t guess_ms);
 
 typedef bool run_test_fn(const struct sched *sched, const struct run *run, const void *context);
 /* Whether the group would fit if the runs that pass the test had ended. */
@@ -174,6 +174,8 @@ void reserve_clear(struct sched *sched);
 void reserve_clear_for_plan(struct sched *sched);
 void reserve_for(struct sched *sched, struct job *job);
 void reserve_finish(struct sched *sched);
+/* For a job whose needs have changed: the next plan owes it nothing. */
+void reserve_forget(struct sched *sched, int64_t id);
 /* Until when nothing is reserved of what the group lacks on the node. It may be in the past. */
 int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node);
 /* When time alone may next change the plan; NEVER if it will not. */
@@ -195,6 +197,8 @@ static inline struct run_time group_run_time(const struct group *group)
 void reserve_note_start(struct sched *sched, const struct run *run);
 /* The job whose reservation the run would delay with this time limit, or 0. */
 int64_t reserve_delayed_by(const struct sched *sched, const struct run *run, int64_t limit_ms);
+/* Books a run in each reservation that it will overlap only with this new time limit. */
+void reserve_note_limit(struct sched *sched, const struct run *run, int64_t limit_ms);
 /* How many reservations, from the first, the group's next job has to respect. */
 size_t reserve_binding(const struct sched *sched, const struct group *group, enum tier tier);
 /* Initialises *ret to what a job of that length must fit beside, given the first `count`

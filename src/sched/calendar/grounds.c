@@ -17,10 +17,13 @@ static bool is_brief(const struct sched *sched, const struct run *run, const voi
 }
 
 /* Among its equals, a job gets its room whole when one of them ends. */
-static bool smaller_jobs_compete(const struct sched *sched, const struct lane *own)
+static bool smaller_jobs_compete(const struct sched *sched, const struct group *group)
 {
+    const struct lane *own = group->lane;
     for (const struct run *run = sched->place->runs; run; run = run->next)
-        if (run->job->group->lane->size_class > own->size_class)
+        if (run->job->group->lane->size_class > own->size_class ||
+            run->job->group->needs.gpus < group->needs.gpus ||
+            run->job->group->needs.cpu_milli < group->needs.cpu_milli)
             return true;
     for (const struct lane *lane = sched->queue->waiting_lanes; lane; lane = lane->next)
         if (lane->size_class > own->size_class)
@@ -77,6 +80,8 @@ int64_t grounds_next_change(const struct sched *sched)
 static bool has_priority_over(const struct sched *sched, const struct group *group,
                               const struct lane *lane)
 {
+    if (lane->member != group->lane->member && !sched->settings.preemption.by_priority)
+        return false;
     int64_t any[VECTOR_MAX];
     tree_no_bounds(sched, any);
     const struct group *first = tree_first_within(sched, lane, any);
@@ -123,13 +128,13 @@ void grounds_weigh(struct sched *sched, const struct group *group, struct reserv
     const int64_t *caps = reservation->future.caps;
     int64_t senior_since = group->rank.senior_since;
     if (group->lane->size_class < LARGE_CLASSES && has_waited_behind_brief(sched, group, caps) &&
-        smaller_jobs_compete(sched, group->lane)) {
+        smaller_jobs_compete(sched, group)) {
         reservation->grounds = GROUNDS_BRIEF;
     } else if (turns_will_make_room(sched, group->ready.jobs[0])) {
         reservation->grounds = GROUNDS_TURN;
     } else {
         /* For a senior job, those that use the gap must not keep it open for others. */
-        int64_t drain_ms = outlook_by_history(sched, group, last_tick(sched), senior_since);
+        int64_t drain_ms = outlook_by_history(sched, group, last_tick(sched), senior_since, 0);
         if (drain_ms == NEVER)
             return;
         reservation->gap_ms = drain_ms;

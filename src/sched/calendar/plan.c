@@ -244,6 +244,16 @@ void reserve_finish(struct sched *sched)
     }
 }
 
+void reserve_forget(struct sched *sched, int64_t id)
+{
+    struct calendar_state *calendar = own_calendar(sched);
+    size_t kept = 0;
+    for (size_t i = 0; i < calendar->n_holders; i++)
+        if (calendar->holders[i].id != id)
+            calendar->holders[kept++] = calendar->holders[i];
+    calendar->n_holders = kept;
+}
+
 int64_t reserve_lapsed_until(const struct sched *sched, const struct group *group, size_t node)
 {
     return sched->calendar->lapse_timers[outlook_lack(sched, group, node, NULL)].lapsed_until;

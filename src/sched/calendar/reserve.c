@@ -98,3 +98,13 @@ int64_t reserve_delayed_by(const struct sched *sched, const struct run *run, int
     }
     return 0;
 }
+
+void reserve_note_limit(struct sched *sched, const struct run *run, int64_t limit_ms)
+{
+    int64_t deadline = limit_ms ? run->started_at + run->interruption.paused_ms + limit_ms : NEVER;
+    for (size_t i = 0; i < sched->calendar->n_reservations; i++) {
+        struct reservation *it = &own_calendar(sched)->reservations[i];
+        if (run_deadline(run) <= it->at && deadline > it->at)
+            ledger_book(sched, &it->future, run, +1);
+    }
+}

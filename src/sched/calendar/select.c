@@ -137,5 +137,13 @@ struct job *select_next(const struct sched *sched, enum tier tier)
             first = own;
         }
     }
+    /* A reservation keeps room, but not quota, so a sweep must not start beside a job that is due.
+     */
+    for (size_t i = 0; best && i < sched->calendar->n_reservations; i++) {
+        struct job *holder = jobs_find(sched, sched->calendar->reservations[i].id);
+        if (holder->group->queued && turns_are_up(sched, holder, best->user) &&
+            !best->traits.next && select_allows(sched, holder->group, tier, NULL))
+            return holder->group->ready.jobs[0];
+    }
     return best ? best->ready.jobs[0] : NULL;
 }

@@ -66,8 +66,8 @@ static int64_t amount_held(const struct sched *sched, const struct user *user, s
                                          : (user->card_fractions + WHOLE_CARD - 1) / WHOLE_CARD;
 }
 
-/* Whether the group's owner, with one more job, would have no more than the sweep has now. Between
- * projects the quotas say what is fair, so there only a user who has nothing counts. */
+/* Whether the group's owner has nothing, or with one more job no more than the sweep has now.
+ * Between projects the quotas say what is fair, so there only a user who has nothing counts. */
 static bool is_behind(const struct sched *sched, const struct group *group,
                       const struct group *sweep)
 {
@@ -79,7 +79,7 @@ static bool is_behind(const struct sched *sched, const struct group *group,
     if (held && group->branch != sweep->branch)
         return false;
     return (resource < sched->n_resources || sweep->needs.gpus) &&
-           held + wanted <= amount_held(sched, sweep->user, resource);
+           (!held || held + wanted <= amount_held(sched, sweep->user, resource));
 }
 
 /* A job that is larger than the sweep's needs room to be left idle, and then holds the sweep up for

@@ -301,6 +301,7 @@ static int edit_running(struct sched *sched, struct job *job, const struct sched
                          "only an administrator can allow that",
                          sched_job_label(delayed).text);
     }
+    reserve_note_limit(sched, job->run, given->needs->time_ms);
     job_move_to_group(sched, job, group);
     job_regroup(sched, job);
     announce_limit(sched, job);
@@ -319,6 +320,8 @@ int job_edit(struct sched *sched, struct job *job, const struct sched_job *chang
         return edit_running(sched, job, &given, err);
     if (job_find_group(sched, &given, &group, err) < 0)
         return error_result(err);
+    if (reserve_find(sched, job->id) && !group_same_room(group, job->group))
+        reserve_forget(sched, job->id);
     job_move_to_group(sched, job, group);
     job_regroup(sched, job);
     return 0;

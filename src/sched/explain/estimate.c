@@ -5,6 +5,9 @@
 /* These bound the cost of one estimate; what lies beyond is taken to be alike. */
 enum { GROUPS_IN_A_LANE = 16, JOBS_IN_A_GROUP = 256 };
 
+/* For a running job with no time limit, of a user who has finished none. */
+#define FIRST_GUESS_MS HOUR_MS
+
 struct estimate {
     const struct sched *sched;
     const struct job *job;
@@ -98,7 +101,7 @@ static double work_in_line(const struct estimate *estimate)
     for (size_t i = 0; i < sched->calendar->n_reservations; i++) {
         const struct job *holder = jobs_find(sched, sched->calendar->reservations[i].id);
         if (holder == estimate->job)
-            return 0;
+            return sum - own;
         if (holder && holder->group != group && holder->group->queued &&
             lanes_compete(sched, group->lane, estimate->lack, holder->group->lane))
             sum += work_ms(estimate, holder->group, 1);
@@ -119,8 +122,8 @@ static int64_t typical_length(const struct sched *sched, int64_t now)
 {
     int64_t sum = 0, count = 0;
     for (const struct run *run = sched->place->runs; run; run = run->next, count++)
-        sum +=
-            attempt_run_ms(run->started_at, run->interruption, now) + history_time_left(run, now);
+        sum += attempt_run_ms(run->started_at, run->interruption, now) +
+               history_time_left(run, now, FIRST_GUESS_MS);
     return sum / MAX(count, 1);
 }
 
@@ -128,7 +131,7 @@ int64_t estimate_start(const struct sched *sched, const struct job *job, size_t 
                        const struct reservation *behind, int64_t now)
 {
     const struct job *holder = behind ? jobs_find(sched, behind->id) : NULL;
-    int64_t room_ms = outlook_by_history(sched, (holder ?: job)->group, now, NEVER);
+    int64_t room_ms = outlook_by_history(sched, (holder ?: job)->group, now, NEVER, FIRST_GUESS_MS);
     if (room_ms == NEVER || !job->group->queued)
         return NEVER;
     size_t lack = behind ? behind->lack : outlook_lack(sched, job->group, node, NULL);

@@ -104,11 +104,11 @@ int64_t history_usual_for_size(const struct sched *sched, const struct group *gr
 }
 
 /* Run times are heavy-tailed: a job that has outlived its kind is likely to last as long again. */
-int64_t history_time_left(const struct run *run, int64_t now)
+int64_t history_time_left(const struct run *run, int64_t now, int64_t guess_ms)
 {
     const struct group *group = run->job->group;
     int64_t age = attempt_run_ms(run->started_at, run->interruption, now);
-    int64_t left = MAX(age, history_expected(group) - age);
+    int64_t left = MAX(age, (history_expected(group) ?: guess_ms) - age);
     return group->needs.time_ms ? MIN(left, MAX(0, group->needs.time_ms - age)) : left;
 }
 

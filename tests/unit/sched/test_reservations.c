@@ -216,6 +216,31 @@ static void test_a_lapse_ends_with_its_cause(void **state)
     assert_reason(&scene, next, REASON_CPUS, "Room is being kept");
 }
 
+static void test_two_extensions_do_not_share_the_same_spare_room(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(16, 0, 0, 0, 0);
+    scene_submit(&scene, 1, cpus(10, HOUR_MS));
+    scene_submit(&scene, 2, cpus(13, HOUR_MS));
+    scene_wait_until(&scene, DEFAULT_PATIENCE_MS);
+    int64_t first = scene_submit(&scene, 3, cpus(3, 5 * MINUTE_MS));
+    int64_t second = scene_submit(&scene, 3, cpus(3, 5 * MINUTE_MS));
+    assert_int_equal(edit_limit(&scene, first, cpus(3, 7 * DAY_MS), false), 0);
+    assert_int_equal(edit_limit(&scene, second, cpus(3, 7 * DAY_MS), false), -EPERM);
+}
+
+static void test_brief_jobs_that_are_only_a_little_smaller_give_way(void **state)
+{
+    AUTO_SCENE struct scene scene = scene_new(4, 0, 0, 0, 0);
+    for (int i = 0; i < 20; i++)
+        scene_submit(&scene, 1, cpus(3, 10 * MINUTE_MS));
+    int64_t large = scene_submit(&scene, 1, cpus(4, 2 * HOUR_MS));
+    for (int64_t id = 1; id <= 3; id++) {
+        scene_wait_until(&scene, id * 4 * MINUTE_MS);
+        scene_end(&scene, id);
+    }
+    assert_int_equal(scene.states[large], JOB_RUNNING);
+}
+
 static void test_a_long_chain_falls_without_recursion(void **state)
 {
     enum { LINKS = 200000 };
@@ -256,6 +281,8 @@ int main(void)
         cmocka_unit_test(test_a_job_that_is_likely_to_be_brief_uses_the_gap),
         cmocka_unit_test(test_jobs_for_one_card_are_told_their_own_starts),
         cmocka_unit_test(test_only_an_administrator_extends_a_job_into_kept_room),
+        cmocka_unit_test(test_two_extensions_do_not_share_the_same_spare_room),
+        cmocka_unit_test(test_brief_jobs_that_are_only_a_little_smaller_give_way),
         cmocka_unit_test(test_a_long_chain_falls_without_recursion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

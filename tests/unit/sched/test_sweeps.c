@@ -55,7 +55,7 @@ static void try_sweep(uint64_t seed)
                       needs);
     }
 
-    needs.gpus = below(&random, 2) ? 1 : 1 + below(&random, width * at_once);
+    needs.gpus = below(&random, 2) ? 1 : 1 + below(&random, cards);
     needs.time_ms = some_limit(&random, 20 * turn);
     const struct planned *colleague =
         timeline_plan(timeline, COLLEAGUE, begins_at + 1 + below(&random, 3 * turn), turn, needs);
