@@ -136,7 +136,7 @@ static void warn_of_directives(const struct strv *command, struct strv *warnings
     if (!path || (!at && !strchr(path, '/')) || stat(path, &info) < 0 || !S_ISREG(info.st_mode))
         return;
     char top[8192] = "\n";
-    AUTO_CLOSE int script = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int script = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC); /* not worth a wait */
     if (pread(script, top + 1, sizeof top - 2, 0) < 0)
         return;
     for (size_t i = 0; i < COUNT_OF(marks); i++)

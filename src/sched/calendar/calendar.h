@@ -95,9 +95,9 @@ void calendar_recall(struct sched *sched, const json_t *value, int64_t at);
 int64_t outlook_by_limits(const struct sched *sched, const struct group *group, int64_t latest,
                           struct ledger *future);
 /* How long from `now` the room is expected to take, going by history, if nothing else starts. Runs
- * that started after `before` are left out, and those with no history take `guess_ms`. */
+ * that started after `before` are left out. For `least_age_ms` see history_time_left(). */
 int64_t outlook_by_history(const struct sched *sched, const struct group *group, int64_t now,
-                           int64_t before, int64_t guess_ms);
+                           int64_t before, int64_t least_age_ms);
 
 typedef bool run_test_fn(const struct sched *sched, const struct run *run, const void *context);
 /* Whether the group would fit if the runs that pass the test had ended. */

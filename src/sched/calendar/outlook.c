@@ -50,7 +50,7 @@ int64_t outlook_by_limits(const struct sched *sched, const struct group *group, 
 }
 
 int64_t outlook_by_history(const struct sched *sched, const struct group *group, int64_t now,
-                           int64_t before, int64_t guess_ms)
+                           int64_t before, int64_t least_age_ms)
 {
     if (fit_anywhere(sched, &sched->place->booked, group))
         return 0;
@@ -60,7 +60,7 @@ int64_t outlook_by_history(const struct sched *sched, const struct group *group,
     size_t count = 0;
     for (const struct run *run = sched->place->runs; run; run = run->next)
         APPEND(ends, count) =
-            (struct end){ run->started_at <= before ? history_time_left(run, now, guess_ms) : 0,
+            (struct end){ run->started_at <= before ? history_time_left(run, now, least_age_ms) : 0,
                           run };
     return first_fit(sched, group, ends, count, &future);
 }

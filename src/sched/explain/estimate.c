@@ -5,8 +5,8 @@
 /* These bound the cost of one estimate; what lies beyond is taken to be alike. */
 enum { GROUPS_IN_A_LANE = 16, JOBS_IN_A_GROUP = 256 };
 
-/* For a running job with no time limit, of a user who has finished none. */
-#define FIRST_GUESS_MS HOUR_MS
+/* The age of a job with no history and no time limit says something only from here on. */
+#define LEAST_AGE_MS (10 * MINUTE_MS)
 
 struct estimate {
     const struct sched *sched;
@@ -123,7 +123,7 @@ static int64_t typical_length(const struct sched *sched, int64_t now)
     int64_t sum = 0, count = 0;
     for (const struct run *run = sched->place->runs; run; run = run->next, count++)
         sum += attempt_run_ms(run->started_at, run->interruption, now) +
-               history_time_left(run, now, FIRST_GUESS_MS);
+               history_time_left(run, now, 0);
     return sum / MAX(count, 1);
 }
 
@@ -131,7 +131,7 @@ int64_t estimate_start(const struct sched *sched, const struct job *job, size_t 
                        const struct reservation *behind, int64_t now)
 {
     const struct job *holder = behind ? jobs_find(sched, behind->id) : NULL;
-    int64_t room_ms = outlook_by_history(sched, (holder ?: job)->group, now, NEVER, FIRST_GUESS_MS);
+    int64_t room_ms = outlook_by_history(sched, (holder ?: job)->group, now, NEVER, LEAST_AGE_MS);
     if (room_ms == NEVER || !job->group->queued)
         return NEVER;
     size_t lack = behind ? behind->lack : outlook_lack(sched, job->group, node, NULL);

@@ -15,7 +15,8 @@ bool refusal_is_for_size(const struct sched *sched, const struct group *group);
 /* estimate.c */
 
 /* When a ready job is likely to start on the node, from history and the jobs before it; NEVER if
- * no job's end makes room. `behind` is the reservation that keeps it from free room, or NULL. */
+ * no job's end makes room, or nothing says when. `behind` is the reservation that keeps it from
+ * free room, or NULL. */
 int64_t estimate_start(const struct sched *sched, const struct job *job, size_t node,
                        const struct reservation *behind, int64_t now);
 

@@ -90,6 +90,12 @@ void history_join(struct sched *sched, struct group *group)
     estimate(sched, group);
 }
 
+bool history_can_rank(const struct group *group)
+{
+    return group_nominal_limit(group) < HORIZON_MS ||
+           group->user->without_limit.runs == RUNS_OF_A_KIND;
+}
+
 int64_t history_expected(const struct group *group)
 {
     return group->has_history || group_nominal_limit(group) < HORIZON_MS ? group->likely_ms : 0;
@@ -104,11 +110,13 @@ int64_t history_usual_for_size(const struct sched *sched, const struct group *gr
 }
 
 /* Run times are heavy-tailed: a job that has outlived its kind is likely to last as long again. */
-int64_t history_time_left(const struct run *run, int64_t now, int64_t guess_ms)
+int64_t history_time_left(const struct run *run, int64_t now, int64_t least_age_ms)
 {
     const struct group *group = run->job->group;
     int64_t age = attempt_run_ms(run->started_at, run->interruption, now);
-    int64_t left = MAX(age, (history_expected(group) ?: guess_ms) - age);
+    if (!history_expected(group) && age < least_age_ms)
+        return NEVER;
+    int64_t left = MAX(age, history_expected(group) - age);
     return group->needs.time_ms ? MIN(left, MAX(0, group->needs.time_ms - age)) : left;
 }
 

@@ -81,6 +81,8 @@ struct rank order_rank(const struct sched *sched, const struct job *job)
     /* History alone is too often wrong, so the time limit counts as much. */
     double length_ms =
         sqrt((double)group->likely_ms * (double)MIN(group_nominal_limit(group), DAY_MS));
+    if (!history_can_rank(group))
+        length_ms = DAY_MS;
     /* Sorts like length - waited / AGEING_DIVISOR, since the present is the same for all. A backlog
      * has no age of its own: that counts from when its last job started. */
     return (struct rank){ NEVER, -group->traits.priority,

@@ -35,6 +35,8 @@ double dominant_share(const struct sched *sched, const int64_t *amounts, int64_t
 /* These give a new group its kind and its estimate, and free all kinds. */
 void history_join(struct sched *sched, struct group *group);
 void history_free(struct sched *sched);
+/* With no time limit a job's length rests on history alone, so that needs a few runs first. */
+bool history_can_rank(const struct group *group);
 /* The user's part of the machine lately, by runs that are over. */
 double history_recent_share(const struct sched *sched, const struct user *user);
 

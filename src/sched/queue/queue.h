@@ -201,8 +201,9 @@ int64_t history_expected(const struct group *group);
 /* How long anybody's large jobs of that size take, up to the group's limit; 0 until a few have run.
  */
 int64_t history_usual_for_size(const struct sched *sched, const struct group *group);
-/* How much longer a run is expected to last from `now`. `guess_ms` stands in for history. */
-int64_t history_time_left(const struct run *run, int64_t now, int64_t guess_ms);
+/* How much longer a run is expected to last from `now`. NEVER if it has no history, and is younger
+ * than `least_age_ms`. */
+int64_t history_time_left(const struct run *run, int64_t now, int64_t least_age_ms);
 
 /* A time limit of this or more says nothing of a job's length, and counts as none. */
 #define HORIZON_MS (7 * DAY_MS)

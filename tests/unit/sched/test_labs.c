@@ -92,8 +92,10 @@ static void test_every_promise_is_kept_and_every_other_start_is_estimated(void *
                 sched_explain(timeline->sched, (int64_t)i + 1, timeline->now, &reason);
                 assert_int_equal(reason.expected_start != 0,
                                  strstr(reason.text, "starts within") != NULL);
-                if (reason.code == REASON_GPUS)
-                    assert_true(!reason.expected_start != !reason.estimated_start);
+                assert_false(reason.expected_start && reason.estimated_start);
+                /* With such a seed, every job has a time limit. */
+                if (reason.code == REASON_GPUS && seed % 4 == 3)
+                    assert_true(reason.expected_start || reason.estimated_start);
                 promises += reason.expected_start && !promised[i];
                 promised[i] = promised[i] ?: reason.expected_start;
             }
