@@ -78,7 +78,7 @@ def test_run_times_outlast_a_crash(bare):
     bare.configure("machine: {cpus: 2, gpus: []}")
     bare.finish("-c", 2, "-t", "4h", "true")
     restart(bare)
-    blocker = bare.occupy("-c", 2)
+    blocker = bare.occupy("-c", 2, "-t", "1h")
     waiting = bare.submit("-c", 2, "-t", "4h", "true")
     behind = bare.submit("-c", 2, "-t", "4h", "true")
     gap = [seconds(bare.job(job)["reason"]["estimated_start"]) for job in (waiting, behind)]
