@@ -194,8 +194,9 @@ NAP = f"sh -c '{READY}; exec sleep 600'"
     python("signal.signal(15, lambda *_: os._exit(1))", "subprocess.Popen(['sleep', '600'])",
            "open('ready0', 'w')", "time.sleep(600)")], ids=range(9))
 def test_ordinary_jobs_stop_without_being_killed(t, command):
-    (t.dir / "Makefile").write_text(f"all: a b\n\ttouch after\na b:\n\t{NAP}; touch after\n")
-    attempt = interrupt(t, "cancel", *command)
+    nap = NAP.replace(READY, ": > ready$@")
+    (t.dir / "Makefile").write_text(f"all: a b\n\ttouch after\na b:\n\t{nap}; touch after\n")
+    attempt = interrupt(t, "cancel", *command, ranks=2 if command[0] == "make" else 1)
     assert attempt["signal"] != signal.SIGKILL and not (t.dir / "after").exists()
 
 
