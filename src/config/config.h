@@ -7,13 +7,17 @@
 #include <stdio.h>
 
 #include "base/text/strv.h"
+#include "config/hooks.h"
 #include "model/hardware.h"
 #include "model/needs.h"
+#include "model/prices.h"
 #include "model/sched_settings.h"
 
 enum enforcement { ENFORCEMENT_AUTO, ENFORCEMENT_ADVISORY };
 enum gpu_ids { GPU_IDS_UUID, GPU_IDS_INDEX };
 enum outside_use { OUTSIDE_USE_AVOID, OUTSIDE_USE_IGNORE };
+enum login_gpus { LOGIN_GPUS_ALLOW, LOGIN_GPUS_DENY };
+enum bookers { BOOKERS_ADMINISTRATORS, BOOKERS_MEMBERS };
 enum on_error { ON_ERROR_HOLD, ON_ERROR_BUILTIN };
 enum truth { TRUTH_FALSE, TRUTH_TRUE };
 
@@ -90,6 +94,7 @@ struct branch_entry {
     struct amounts quota, limit;
     int64_t weight_milli;
     struct idle_rule idle;
+    struct budget budget;
     struct strv members;
     struct config_list departments, projects; /* of struct branch_entry */
     int line;
@@ -191,6 +196,7 @@ struct config {
     struct strv shared_images; /* patterns */
     enum gpu_ids gpu_ids;
     enum outside_use outside_gpu_use;
+    enum login_gpus login_gpus;
     struct xid_rules xids;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
     struct timing timing;
@@ -199,6 +205,10 @@ struct config {
     enum truth by_priority;
     struct retention retention;
     struct policy_settings policy;
+    enum bookers bookers;
+    struct hook_settings hooks;
+    struct prices prices;
+    struct strv hosts; /* the lab's machines, as ssh knows them */
     struct web_settings web;
     struct config_list gitlab;  /* of struct gitlab_entry */
     struct config_list engines; /* of struct engine_entry */

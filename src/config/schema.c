@@ -179,6 +179,7 @@ static struct setting machine_keys[KEYS_MAX] = {
     { "gpu_ids", AT(config, gpu_ids), WORDS("uuid", "index"), .fallback = "index" },
     { "outside_gpu_use", AT(config, outside_gpu_use), WORDS("avoid", "ignore"),
       .fallback = "avoid" },
+    { "login_gpus", AT(config, login_gpus), WORDS("allow", "deny"), .fallback = "allow" },
     { "xids", AT(config, xids), MAPPING(xids_keys), .check = check_xids, .example = "{drain: [63]}",
       .one_line = true },
     { "gpus", AT(config, machine.gpus), LIST_OF(struct gpu_entry, gpu), .max = CARDS_MAX,
@@ -234,7 +235,7 @@ static const struct setting policy_keys[] = {
     { 0 },
 };
 
-enum { ADDRESS_MAX_BYTES = 100, WEB_HOSTS_MAX = 100 };
+enum { ADDRESS_MAX_BYTES = 100, WEB_HOSTS_MAX = 100, LAB_HOSTS_MAX = 100 };
 
 static int check_listen(const void *storage, struct error *err)
 {
@@ -338,6 +339,11 @@ static const struct setting retention_keys[] = {
     { 0 },
 };
 
+static const struct setting bookings_keys[] = {
+    { "by", AT(config, bookers), WORDS("administrators", "members"), .fallback = "administrators" },
+    { 0 },
+};
+
 static const struct setting sections[] = {
     { "machine", MAPPING(machine_keys), .example = "{cpus: 8, mem: 32G}" },
     { "resources", AT(config, resources),
@@ -360,6 +366,11 @@ static const struct setting sections[] = {
     { "preemption", MAPPING(preemption_keys), .example = "{grace: 30s, min_runtime: 5m}" },
     { "retention", AT(config, retention), MAPPING(retention_keys),
       .example = "{max_age: 90d, max_size: 50G}", .one_line = true },
+    { "bookings", MAPPING(bookings_keys), .example = "{by: members}", .one_line = true },
+    { "hooks", AT(config, hooks), MAPPING(hooks_keys), .example = "{before_job: [./check-disk]}" },
+    { "prices", AT(config, prices), MAPPING(prices_keys), .example = "{gpus: {a100: 1.20}}" },
+    { "hosts", AT(config, hosts), .shape = SHAPE_TEXTS, .max = LAB_HOSTS_MAX,
+      .example = "[gpu1, gpu2]" },
     { "web", AT(config, web), MAPPING(web_keys), .example = "{listen: 127.0.0.1:7878}" },
     { "engines", AT(config, engines), NAMED(struct engine_entry, engine_row, check_engine_name),
       .max = ENGINES_MAX, .example = "{cluster: {kind: slurm}}" },

@@ -71,6 +71,14 @@ int check_caches_apart(const struct config_list *servers, struct error *err);
 /* Gives the `cache` of a runner's JSON its defaults and absolute paths, or removes an empty one. */
 void cache_complete(json_t *runner, const char *config_path);
 
+/* schema_hooks.c */
+
+extern const struct setting hooks_keys[];
+
+/* schema_prices.c */
+
+extern const struct setting prices_keys[], budget_keys[];
+
 /* schema_engines.c */
 
 enum { ENGINES_MAX = 64 };

@@ -75,7 +75,12 @@ static const struct setting idle_keys[] = {
             .check = check_idle_rule, .one_line = true, .example = "{warn: 30m, stop: 1h}"         \
     }
 
-static const struct setting project_keys[] = { COMMON_KEYS, { 0 } };
+static const struct setting project_keys[] = {
+    COMMON_KEYS,
+    { "budget", AT(branch_entry, budget), MAPPING(budget_keys), .one_line = true,
+      .example = "{amount: 500, per: month}" },
+    { 0 },
+};
 static const struct setting department_keys[] = { COMMON_KEYS, BRANCH_KEYS(branch_entry), { 0 } };
 
 const struct setting project_row = { MAPPING(project_keys), .example = PROJECT_EXAMPLE,

@@ -10,9 +10,9 @@
 #include "api/failure.h"
 #include "api/wire.h"
 #include "base/os/file.h"
-#include "daemon/core/anchor.h"
 #include "daemon/core/daemon.h"
 #include "daemon/inspect.h"
+#include "daemon/process/anchor.h"
 #include "daemon/services.h"
 #include "host/exec/inherit.h"
 

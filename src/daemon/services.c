@@ -7,13 +7,17 @@
 #include "daemon/core/settings.h"
 #include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"
+#include "daemon/services/bookings/bookings.h"
+#include "daemon/services/budgets.h"
 #include "daemon/services/dashboard.h"
 #include "daemon/services/engines/engines.h"
 #include "daemon/services/erasure.h"
 #include "daemon/services/gitlab/runners.h"
 #include "daemon/services/gpus/gpus.h"
+#include "daemon/services/hooks/hooks.h"
 #include "daemon/services/memory_watch.h"
 #include "daemon/services/offers.h"
+#include "daemon/services/outside/outside_use.h"
 #include "daemon/services/policy/policy.h"
 #include "daemon/services/snapshots.h"
 
@@ -26,6 +30,7 @@ const struct service *const daemon_services[] = {
     &owners_service,
 
     /* Each of these may use those before it. */
+    &hooks_service,
     &offers_service,
     &waits_service,
     &reports_service,
@@ -34,6 +39,9 @@ const struct service *const daemon_services[] = {
     &erasure_service,
     &snapshots_service,
     &gpus_service,
+    &outside_use_service,
+    &bookings_service,
+    &budgets_service,
     &memory_watch_service,
     &notices_service,
     &policy_service,

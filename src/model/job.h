@@ -44,6 +44,8 @@ enum reason_code {
     REASON_RESOURCE,
     REASON_SCRATCH,
     REASON_RESERVED,
+    REASON_BOOKED,     /* the room is another's booking, or maintenance */
+    REASON_IN_BOOKING, /* its own booking has not begun, or is full */
     REASON_USER_LIMIT,
     REASON_QUOTA,
     REASON_PROJECT_LIMIT,
@@ -59,6 +61,7 @@ enum reason_code {
     REASON_CANNOT_FIT,
     REASON_CLIENT_AWAY,
     REASON_CANNOT_START,
+    REASON_HOOK,   /* the administrator's command before it has failed */
     REASON_ENGINE, /* also why it is paused there */
     REASON_STARTING,
     /* Why a running job is still there. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text/utf8.h"
+#include "model/booking.h"
 
 #define TWO_SHARES "a fraction for -g and --gpu-share both give the share; drop one"
 
@@ -109,6 +110,9 @@ const struct need need_table[] = {
     { "partition", FIELD(partition), NEED_TEXT, .max = PARTITION_MAX_BYTES, .place = 16,
       .option = { "partition", 0, "NAME", .help = "only there (default: any that fits)",
                   .completes = "PARTITION" } },
+    { "booking", FIELD(booking), NEED_TEXT, .max = BOOKING_NAME_MAX_BYTES, .place = 22,
+      .option = { "booking", 0, "NAME", .help = "run in the room that is booked under this name",
+                  .completes = "BOOKING" } },
     { "on", FIELD(engine), NEED_TEXT, .max = PARTITION_MAX_BYTES, .place = 18, .engines_know = true,
       .option = { "on", 0, "ENGINE", .help = "send it there; `local` keeps it from overflowing",
                   .choices = LOCAL_ENGINE } },

@@ -39,6 +39,7 @@ struct needs {
     int64_t scratch;
     char *partition;
     char *project; /* NULL in a job of the default one */
+    char *booking; /* whose room it runs in */
     int64_t time_ms;
     char *engine; /* that it is sent to, or LOCAL_ENGINE for a job that never is */
 };

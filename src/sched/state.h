@@ -131,7 +131,7 @@ struct group {
     size_t n_tallied;
 };
 
-struct booking {
+struct card_hold {
     size_t card;
     int64_t amount;
 };
@@ -153,8 +153,8 @@ struct run {
     /* Written by place/. */
     struct grant grant;
     size_t node;
-    struct booking *bookings;
-    size_t n_bookings;
+    struct card_hold *holds;
+    size_t n_holds;
     int64_t mem_used, mem_grown_to, mem_grown_at; /* as last measured, and when it last grew */
     bool settled; /* it has stopped growing, so what was expected of it no longer counts */
     struct run *prev, *next;

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/os/trust.h"
-#include "daemon/core/children.h"
 #include "daemon/core/settings.h"
+#include "daemon/process/children.h"
 
 enum { LOOK_UP_TIMEOUT_MS = 3000, ENTRY_MAX_BYTES = 65536, NAME_LIFE_MS = 60000 };
 

@@ -9,10 +9,10 @@
 
 #include "base/clock.h"
 #include "base/os/file.h"
-#include "daemon/core/children.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/request.h"
 #include "daemon/core/state.h"
+#include "daemon/process/children.h"
 
 #define TRIAL_FILE "trial"
 #define CANCELS_FOLDER "cancels"

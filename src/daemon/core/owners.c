@@ -8,9 +8,9 @@
 #include "base/json/json.h"
 #include "base/log.h"
 #include "base/os/lines.h"
-#include "daemon/core/children.h"
 #include "daemon/core/projects.h"
 #include "daemon/core/state.h"
+#include "daemon/process/children.h"
 
 enum {
     LOOK_UP_TIMEOUT_MS = 10000,

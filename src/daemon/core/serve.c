@@ -10,11 +10,11 @@
 #include "base/os/trust.h"
 #include "daemon/core/accounts.h"
 #include "daemon/core/attached.h"
-#include "daemon/core/children.h"
-#include "daemon/core/lifeline.h"
 #include "daemon/core/logs.h"
 #include "daemon/core/slices.h"
 #include "daemon/core/state.h"
+#include "daemon/process/children.h"
+#include "daemon/process/lifeline.h"
 #include "host/cgroup/systemd.h"
 
 enum { RETRY_PAUSE_MS = 1000 };

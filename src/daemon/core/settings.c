@@ -11,10 +11,10 @@
 #include "base/log.h"
 #include "base/os/lines.h"
 #include "base/os/trust.h"
-#include "daemon/core/anchor.h"
-#include "daemon/core/children.h"
 #include "daemon/core/request.h"
 #include "daemon/core/state.h"
+#include "daemon/process/anchor.h"
+#include "daemon/process/children.h"
 #include "host/probe/probe.h"
 
 enum { RESOLVE_TIMEOUT_MS = 15000, RESOLVED_MAX_BYTES = 64 << 20 };

@@ -3,12 +3,12 @@
 
 #include <sys/stat.h>
 
-#include "daemon/core/clock_watch.h"
 #include "daemon/core/continuity.h"
 #include "daemon/core/meters.h"
 #include "daemon/core/outage.h"
 #include "daemon/core/service.h"
 #include "daemon/core/stall.h"
+#include "daemon/process/clock_watch.h"
 
 /* Kept when the daemon rebuilds its state from the database, as it does after a failed commit or a
  * step of the clock. */
@@ -91,6 +91,6 @@ int daemon_recover(struct daemon *daemon, struct error *err);
 int settings_begin(struct daemon *daemon, struct error *err);
 void settings_configure_services(struct daemon *daemon);
 
-/* request.c: the server's handler for requests. */
+/* dispatch.c: the server's handler for requests. */
 int daemon_dispatch(void *daemon, struct connection *connection, const char *op,
                     const json_t *params, json_t **ret, struct error *err);

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "daemon/core/children.h"
 #include "daemon/core/owners.h"
+#include "daemon/process/children.h"
 #include "daemon/services.h"
 #include "daemon/services/timer.h"
 #include "daemon/services/views/job_json.h"

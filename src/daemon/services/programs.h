@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/os/spawn.h"
-#include "daemon/core/children.h"
 #include "daemon/core/daemon.h"
+#include "daemon/process/children.h"
 
 /* One that answers and exits, in the state folder; see children_start(). Consumes `question`. */
 void program_ask(struct daemon *daemon, char *program, json_t *question, int64_t timeout_ms,

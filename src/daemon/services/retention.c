@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "daemon/core/children.h"
 #include "daemon/core/logs.h"
+#include "daemon/process/children.h"
 #include "daemon/services.h"
 #include "daemon/services/timer.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "daemon/core/children.h"
 #include "daemon/core/owners.h"
+#include "daemon/process/children.h"
 #include "daemon/services/timer.h"
 #include "model/code.h"
 #include "store/snapshots.h"

@@ -140,7 +140,7 @@ static bool book_future(const struct sched *sched, struct job *job, const int64_
     struct run run = { .job = job };
     place_run(sched, &new->future, job->group, &run);
     ledger_book(sched, &new->future, &run, +1);
-    free(run.bookings);
+    free(run.holds);
     new->node = run.node;
     new->lack = outlook_lack(sched, job->group, new->node, caps);
     return true;

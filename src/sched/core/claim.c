@@ -28,8 +28,8 @@ static void claim_make(struct sched *sched, struct job *job, struct run *place, 
 {
     struct run *claim = open_claim(sched, job, right);
     claim->node = place->node;
-    claim->bookings = TAKE(place->bookings);
-    claim->n_bookings = place->n_bookings;
+    claim->holds = TAKE(place->holds);
+    claim->n_holds = place->n_holds;
     place_write_grant(sched, claim);
     run_charge(sched, claim, +1);
     announce(sched, job);
@@ -114,14 +114,13 @@ static bool is_still_placed(const struct sched *sched, const struct run *claim)
     const struct lane *lane = claim->job->group->lane;
     const struct node *node = &sched->machine->nodes[claim->node];
     bool placed = claim->node >= lane->first_node && claim->node < lane->end_node &&
-                  claim->n_bookings == claim->grant.n_cards;
-    for (const struct booking *it = claim->bookings; it != claim->bookings + claim->n_bookings;
-         it++)
+                  claim->n_holds == claim->grant.n_cards;
+    for (const struct card_hold *it = claim->holds; it != claim->holds + claim->n_holds; it++)
         placed &= lane->cards[it->card] && it->card - node->first_card < node->n_cards &&
                   it->amount == place_amount_of_card(&claim->job->group->needs,
                                                      &sched->machine->cards[it->card]) &&
                   card_family(&sched->place->card_facts[it->card], lane) ==
-                      card_family(&sched->place->card_facts[claim->bookings->card], lane);
+                      card_family(&sched->place->card_facts[claim->holds->card], lane);
     return placed;
 }
 
@@ -147,7 +146,7 @@ static void start_in_place(struct sched *sched, struct job *job)
 {
     job = claim_yield(sched, job);
     struct run place = *job->claim;
-    place.bookings = xmemdup(place.bookings, place.n_bookings * sizeof *place.bookings);
+    place.holds = xmemdup(place.holds, place.n_holds * sizeof *place.holds);
     claim_drop(sched, job);
     job_start_at(sched, job, &place);
 }

@@ -350,10 +350,10 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
 {
     claim_drop(sched, job);
     assert(job->state == JOB_PENDING && !job->run && !job->doomed && !job_is_staged(job));
-    struct run *run = job->run = run_open(
-        sched, (struct run){ job, .started_at = sched->now, .right = place->right,
-                             .epoch = sched->epoch, .node = place->node,
-                             .bookings = place->bookings, .n_bookings = place->n_bookings });
+    struct run *run = job->run =
+        run_open(sched, (struct run){ job, .started_at = sched->now, .right = place->right,
+                                      .epoch = sched->epoch, .node = place->node,
+                                      .holds = place->holds, .n_holds = place->n_holds });
     place_write_grant(sched, run);
     job->attempt++;
     set_state(sched, job, JOB_RUNNING);

@@ -199,7 +199,7 @@ int sched_forecast(struct sched *sched, const struct sched_job *given, int64_t n
         place_run(sched, &ledger, job->group, &run);
         place_write_grant(sched, &run);
         *ret_grant = run.grant;
-        free(run.bookings);
+        free(run.holds);
         ledger_free(&ledger);
     }
     job_forget(sched, job);

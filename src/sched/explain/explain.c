@@ -39,8 +39,8 @@ static bool holds(const struct wait *wait, const struct run *run, size_t demand)
         return run->job->group->demand[demand] > 0 && !(run->paused && demand == RESOURCE_CPU) &&
                (demand >= NODE_RESOURCES || run->node == wait->node);
     const struct node *node = &wait->sched->machine->nodes[wait->node];
-    for (size_t i = 0; i < run->n_bookings; i++) {
-        size_t card = run->bookings[i].card;
+    for (size_t i = 0; i < run->n_holds; i++) {
+        size_t card = run->holds[i].card;
         if (wait->group->lane->cards[card] && card - node->first_card < node->n_cards)
             return true;
     }

@@ -86,8 +86,8 @@ static void describe_surroundings(const struct sched *sched, const struct run *r
     }
     size_t odd = wanted % (core->end - core->first);
     core->suffices = core->whole_nearby >= wanted - odd && free_nearby >= wanted;
-    for (size_t i = 0; i < run->n_bookings; i++)
-        core->cards_nearby += sched->machine->cards[run->bookings[i].card].numa == core->numa;
+    for (size_t i = 0; i < run->n_holds; i++)
+        core->cards_nearby += sched->machine->cards[run->holds[i].card].numa == core->numa;
 }
 
 /* Best first. */

@@ -119,7 +119,7 @@ void run_locate(const struct sched *sched, struct run *run)
 {
     const struct machine *machine = sched->machine;
     run->node = find_node(machine, &run->grant);
-    run->n_bookings = 0;
+    run->n_holds = 0;
     for (size_t i = 0; i < run->grant.n_cards; i++) {
         const struct card_grant *granted = &run->grant.cards[i];
         ssize_t at = machine_find_card(machine, granted->uuid);
@@ -127,7 +127,7 @@ void run_locate(const struct sched *sched, struct run *run)
             continue;
         const struct card *card = &machine->cards[at];
         bool by_bytes = granted->fraction < WHOLE_CARD && granted->mem && card->mem;
-        APPEND(run->bookings, run->n_bookings) = (struct booking){
+        APPEND(run->holds, run->n_holds) = (struct card_hold){
             (size_t)at, by_bytes ? granted->mem : card_fraction_amount(card, granted->fraction)
         };
     }
@@ -143,8 +143,8 @@ void ledger_book(const struct sched *sched, struct ledger *ledger, const struct 
     for (size_t resource = run->paused ? RESOURCE_MEM : RESOURCE_CPU; resource < sched->n_resources;
          resource++)
         *booked_amount(ledger, run->node, resource) += sign * amount_of(sched, run, resource);
-    for (size_t i = 0; i < run->n_bookings; i++)
-        ledger->cards[run->bookings[i].card] += sign * run->bookings[i].amount;
+    for (size_t i = 0; i < run->n_holds; i++)
+        ledger->cards[run->holds[i].card] += sign * run->holds[i].amount;
 }
 
 void ledger_book_cpus(struct ledger *ledger, const struct run *run, int sign)
@@ -158,8 +158,8 @@ bool ledger_has_room(const struct sched *sched, const struct ledger *ledger, con
         if (amount_of(sched, run, resource) >
             ledger_free_amount(sched, ledger, run->node, resource))
             return false;
-    for (size_t i = 0; i < run->n_bookings; i++)
-        if (run->bookings[i].amount > ledger_card_free(sched, ledger, run->bookings[i].card))
+    for (size_t i = 0; i < run->n_holds; i++)
+        if (run->holds[i].amount > ledger_card_free(sched, ledger, run->holds[i].card))
             return false;
     return true;
 }
@@ -185,8 +185,8 @@ int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource
 void sched_card_holders(const struct sched *sched, size_t card, holder_fn *visit, void *context)
 {
     for (const struct run *run = sched->place->runs; run; run = run->next)
-        for (size_t i = 0; i < run->n_bookings; i++)
-            if (run->bookings[i].card == card)
+        for (size_t i = 0; i < run->n_holds; i++)
+            if (run->holds[i].card == card)
                 visit(context, run->job->id,
-                      card_amount_fraction(&sched->machine->cards[card], run->bookings[i].amount));
+                      card_amount_fraction(&sched->machine->cards[card], run->holds[i].amount));
 }

@@ -71,8 +71,8 @@ struct cost {
 
 struct choice {
     size_t node;
-    struct booking *bookings;
-    size_t n_bookings;
+    struct card_hold *holds;
+    size_t n_holds;
     struct cost cost;
 };
 
@@ -104,7 +104,7 @@ int64_t place_amount_of_card(const struct needs *needs, const struct card *card)
 }
 
 struct candidate {
-    struct booking booking;
+    struct card_hold booking;
     struct cost cost;
 };
 
@@ -143,22 +143,22 @@ static bool take_cards(const struct sched *sched, const struct ledger *ledger,
 {
     size_t wanted = (size_t)group->needs.gpus;
     size_t family = card_family(&sched->place->card_facts[candidates[0].booking.card], group->lane);
-    choice->n_bookings = 0;
+    choice->n_holds = 0;
     choice->cost = (struct cost){ 0 };
     int64_t taken[DIMENSIONS_MAX] = { 0 };
-    for (size_t i = 0; i < count && choice->n_bookings < wanted; i++) {
+    for (size_t i = 0; i < count && choice->n_holds < wanted; i++) {
         size_t card = candidates[i].booking.card;
         if (card_family(&sched->place->card_facts[card], group->lane) != family)
             continue;
         if (wanted > 1 && ++taken[sched->place->card_facts[card].dimension] >
                               fit_cap_for_card(sched, ledger, card) / WHOLE_CARD)
             continue;
-        choice->bookings[choice->n_bookings++] = candidates[i].booking;
+        choice->holds[choice->n_holds++] = candidates[i].booking;
         choice->cost.cards_opened += candidates[i].cost.cards_opened;
         choice->cost.price += candidates[i].cost.price;
         choice->cost.card_left += candidates[i].cost.card_left;
     }
-    return choice->n_bookings == wanted;
+    return choice->n_holds == wanted;
 }
 
 static void move_forward(size_t *positions, size_t from, size_t to)
@@ -216,7 +216,7 @@ static void prefer_connected(const struct sched *sched, const struct group *grou
                              struct choice *choice)
 {
     const struct card_facts *costliest =
-        &sched->place->card_facts[choice->bookings[choice->n_bookings - 1].card];
+        &sched->place->card_facts[choice->holds[choice->n_holds - 1].card];
     AUTO_FREE size_t *positions = NULL;
     size_t n_positions = 0;
     for (size_t i = 0; i < count; i++) {
@@ -225,10 +225,10 @@ static void prefer_connected(const struct sched *sched, const struct group *grou
             facts->price <= costliest->price)
             APPEND(positions, n_positions) = candidates[i].booking.card;
     }
-    connect_cards(sched->machine->cards, positions, n_positions, choice->n_bookings);
-    for (size_t i = 0; i < MIN(n_positions, choice->n_bookings); i++)
-        choice->bookings[i] =
-            (struct booking){ positions[i], card_capacity(&sched->machine->cards[positions[i]]) };
+    connect_cards(sched->machine->cards, positions, n_positions, choice->n_holds);
+    for (size_t i = 0; i < MIN(n_positions, choice->n_holds); i++)
+        choice->holds[i] =
+            (struct card_hold){ positions[i], card_capacity(&sched->machine->cards[positions[i]]) };
 }
 
 /* A job with no card takes CPUs that the node's free cards would need to be of use. */
@@ -265,8 +265,8 @@ static void charge_for_room(const struct sched *sched, const struct site *site,
                             struct choice *choice)
 {
     const struct needs *needs = &site->group->needs;
-    struct node_take taken = { site->node, needs->cpu_milli, needs->mem, choice->bookings,
-                               choice->n_bookings };
+    struct node_take taken = { site->node, needs->cpu_milli, needs->mem, choice->holds,
+                               choice->n_holds };
     choice->cost.price /= cards_per_unseen_job(sched);
     if (site->worth > 0)
         choice->cost.price += site->worth - price_of_rest(sched, site->ledger, &taken);
@@ -276,7 +276,7 @@ static void charge_for_room(const struct sched *sched, const struct site *site,
 static void keep_cheaper(struct choice *best, struct choice choice)
 {
     bool better = best->node == SIZE_MAX || beats(&choice.cost, &best->cost);
-    free(better ? best->bookings : choice.bookings);
+    free(better ? best->holds : choice.holds);
     *best = better ? choice : *best;
 }
 
@@ -292,9 +292,9 @@ static void try_cards(const struct sched *sched, const struct site *site,
                       const struct candidate *candidates, size_t count, struct choice *best)
 {
     struct choice choice = { .node = site->node };
-    choice.bookings = xcalloc((size_t)site->group->needs.gpus, sizeof *choice.bookings);
+    choice.holds = xcalloc((size_t)site->group->needs.gpus, sizeof *choice.holds);
     if (!take_cards(sched, site->ledger, site->group, candidates, count, &choice)) {
-        free(choice.bookings);
+        free(choice.holds);
         return;
     }
     charge_for_room(sched, site, &choice);
@@ -316,7 +316,7 @@ static struct choice choose_cards(const struct sched *sched, const struct site *
     }
     assert(best.node != SIZE_MAX);
     bool counts_models = site->ledger->caps && sched->machine->quotas.n_models;
-    if (best.n_bookings > 1 && !(group->lane->mixed && counts_models))
+    if (best.n_holds > 1 && !(group->lane->mixed && counts_models))
         prefer_connected(sched, group, candidates, count, &best);
     return best;
 }
@@ -333,9 +333,9 @@ static struct choice choose_on_node(const struct sched *sched, const struct ledg
     return choice;
 }
 
-static int compare_bookings(const void *left, const void *right)
+static int compare_holds(const void *left, const void *right)
 {
-    const struct booking *a = left, *b = right;
+    const struct card_hold *a = left, *b = right;
     return (a->card > b->card) - (a->card < b->card);
 }
 
@@ -345,9 +345,9 @@ void place_write_grant(const struct sched *sched, struct run *run)
     const struct node *node = &sched->machine->nodes[run->node];
     run->grant = (struct grant){ .node = xstrdup(node->name) };
     cores_grant(sched, run);
-    for (size_t i = 0; i < run->n_bookings; i++) {
-        const struct card *card = &sched->machine->cards[run->bookings[i].card];
-        int64_t amount = run->bookings[i].amount;
+    for (size_t i = 0; i < run->n_holds; i++) {
+        const struct card *card = &sched->machine->cards[run->holds[i].card];
+        int64_t amount = run->holds[i].amount;
         struct card_grant granted = card_grant_of(card);
         granted.fraction = needs->share_fraction ?: MAX(1, card_amount_fraction(card, amount));
         granted.mem = card->mem ? amount : 0;
@@ -419,11 +419,11 @@ static struct choice choose_by_placement(const struct sched *sched, const struct
     }
     assert(best_node != SIZE_MAX);
     struct choice choice = choose_on_node(sched, ledger, group, best_node);
-    if (best_card != SIZE_MAX && choice.n_bookings == 1) {
+    if (best_card != SIZE_MAX && choice.n_holds == 1) {
         size_t card = sched->machine->nodes[best_node].first_card + best_card;
         int64_t amount = place_amount_of_card(&group->needs, &sched->machine->cards[card]);
         assert(group->lane->cards[card] && amount <= ledger_card_free(sched, ledger, card));
-        choice.bookings[0] = (struct booking){ card, amount };
+        choice.holds[0] = (struct card_hold){ card, amount };
     }
     return choice;
 }
@@ -434,9 +434,9 @@ void place_run(const struct sched *sched, const struct ledger *ledger, const str
     struct choice best = sched->settings.placement ? choose_by_placement(sched, ledger, group)
                                                    : choose_by_price(sched, ledger, group);
     assert(best.node != SIZE_MAX);
-    if (best.n_bookings > 1)
-        qsort(best.bookings, best.n_bookings, sizeof *best.bookings, compare_bookings);
+    if (best.n_holds > 1)
+        qsort(best.holds, best.n_holds, sizeof *best.holds, compare_holds);
     run->node = best.node;
-    run->bookings = best.bookings;
-    run->n_bookings = best.n_bookings;
+    run->holds = best.holds;
+    run->n_holds = best.n_holds;
 }

@@ -214,8 +214,8 @@ static void measure_unused(const struct sched *sched, const struct ledger *ledge
     ret->n_kinds = 0;
     for (size_t card = node->first_card; card < node->first_card + node->n_cards; card++) {
         int64_t free = ledger_card_free(sched, ledger, card);
-        for (size_t i = 0; i < taken->n_bookings; i++)
-            free -= taken->bookings[i].card == card ? taken->bookings[i].amount : 0;
+        for (size_t i = 0; i < taken->n_holds; i++)
+            free -= taken->holds[i].card == card ? taken->holds[i].amount : 0;
         if (free > 0)
             add_card(sched, ret, card, free);
     }

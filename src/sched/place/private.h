@@ -32,8 +32,8 @@ void cores_grant(const struct sched *sched, struct run *run);
 struct node_take {
     size_t node;
     int64_t cpu_milli, mem;
-    const struct booking *bookings;
-    size_t n_bookings;
+    const struct card_hold *holds;
+    size_t n_holds;
 };
 
 /* The worth of the room that the node would still have beside `ledger` and `taken`. */

@@ -62,7 +62,7 @@ void run_free(struct sched *sched, struct run *run)
     struct run **list = run->claim ? &own(sched)->claims : &own(sched)->runs;
     DL_DELETE(*list, run);
     grant_free(&run->grant);
-    free(run->bookings);
+    free(run->holds);
     free(run);
 }
 

@@ -100,7 +100,7 @@ static void put_back(struct trial *trial, size_t count)
 /* What is missing: of a card, under a branch's limit, or else of a resource on the node. */
 struct lack {
     size_t dimension;
-    const struct booking *card;
+    const struct card_hold *card;
     const struct branch *limited;
     const size_t *family; /* if set, the resource is to come from borrowers of these cards */
 };
@@ -120,9 +120,9 @@ static int64_t amount_lacked(const struct trial *trial, struct lack lack)
 static int64_t amount_in_use(const struct trial *trial, const struct run *run, struct lack lack)
 {
     if (lack.card) {
-        for (size_t i = 0; i < run->n_bookings; i++)
-            if (run->bookings[i].card == lack.card->card)
-                return run->bookings[i].amount;
+        for (size_t i = 0; i < run->n_holds; i++)
+            if (run->holds[i].card == lack.card->card)
+                return run->holds[i].amount;
         return 0;
     }
     const struct branch *above = run->job->group->branch;
@@ -160,7 +160,7 @@ static bool judge(const struct trial *trial, struct run *run, struct lack lack, 
 static bool judge_by_cards(const struct trial *trial, struct run *run, size_t family,
                            struct victim *ret)
 {
-    for (const struct booking *it = run->bookings; it != run->bookings + run->n_bookings; it++)
+    for (const struct card_hold *it = run->holds; it != run->holds + run->n_holds; it++)
         if (could_serve(trial, it->card, family) &&
             judge(trial, run, (struct lack){ trial->sched->n_resources, .card = it }, ret))
             return true;
@@ -205,7 +205,7 @@ static bool clear_card(struct trial *trial, size_t at)
 {
     const struct sched *sched = trial->sched;
     const struct card *card = &sched->machine->cards[at];
-    struct booking booking = { at, place_amount_of_card(&trial->request.group->needs, card) };
+    struct card_hold booking = { at, place_amount_of_card(&trial->request.group->needs, card) };
     if (booking.amount > ledger_card_free(sched, &sched->place->drained, at))
         return false;
     const size_t dimensions[] = { sched->n_resources, sched->place->card_facts[at].dimension };
@@ -396,5 +396,5 @@ bool victims_choose(struct sched *sched, struct job *job, enum right right,
 void preempt_plan_free(struct preempt_plan *plan)
 {
     free(TAKE(plan->victims));
-    free(TAKE(plan->place.bookings));
+    free(TAKE(plan->place.holds));
 }

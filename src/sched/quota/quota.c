@@ -107,9 +107,9 @@ void quota_size_run(const struct sched *sched, const struct run *run, int64_t *r
 {
     memset(ret, 0, sched->quota->n_dimensions * sizeof *ret);
     memcpy(ret, run->job->group->demand, sched->n_resources * sizeof *ret);
-    for (size_t i = 0; i < run->n_bookings; i++) {
-        size_t card = run->bookings[i].card;
-        int64_t part = card_amount_fraction(&sched->machine->cards[card], run->bookings[i].amount);
+    for (size_t i = 0; i < run->n_holds; i++) {
+        size_t card = run->holds[i].card;
+        int64_t part = card_amount_fraction(&sched->machine->cards[card], run->holds[i].amount);
         ret[sched->n_resources] += part;
         if (sched->place->card_facts[card].dimension)
             ret[sched->place->card_facts[card].dimension] += part;

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/os/lines.h"
-#include "daemon/core/children.h"
+#include "daemon/process/children.h"
 #include "tools/owner/submitter.h"
 
 enum { TIMEOUT_MS = 60000, OUTPUT_MAX_BYTES = 1 << 20 };

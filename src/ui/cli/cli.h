@@ -14,6 +14,13 @@ enum option_id {
     OPT_NEXT,
     OPT_DRAIN_PARTITION,
     OPT_DRAIN_GPU,
+    OPT_FROM,
+    OPT_FOR,
+    OPT_BOOK_UNTIL,
+    OPT_EVERY,
+    OPT_USERS,
+    OPT_REASON,
+    OPT_CANCEL,
     OPT_WAIT,
     OPT_WAIT_FOR_JOBS,
     OPT_ANY,
@@ -32,6 +39,7 @@ enum option_id {
     OPT_HISTORY,
     OPT_CONFIG,
     OPT_SINCE,
+    OPT_UNTIL,
     OPT_BY,
     OPT_LIMIT,
     OPT_CSV,
@@ -104,7 +112,7 @@ command_fn cmd_run, cmd_submit;
 FULL_CLIENT_ONLY command_fn cmd_ls, cmd_show, cmd_why, cmd_logs, cmd_wait, cmd_status, cmd_cancel,
     cmd_hold, cmd_release, cmd_retry, cmd_signal, cmd_edit, cmd_exec, cmd_doctor, cmd_quota,
     cmd_report, cmd_gitlab, cmd_web, cmd_top, cmd_completion, cmd_drain, cmd_resume, cmd_events,
-    cmd_daemon, cmd_config, cmd_simulate, cmd_requeue, cmd_slurm;
+    cmd_daemon, cmd_config, cmd_simulate, cmd_requeue, cmd_slurm, cmd_book, cmd_shell, cmd_attach;
 
 /* args.c */
 

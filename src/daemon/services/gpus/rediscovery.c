@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/os/lines.h"
-#include "daemon/core/children.h"
 #include "daemon/core/hardware.h"
+#include "daemon/process/children.h"
 #include "daemon/services/timer.h"
 #include "gpu/findings.h"
 

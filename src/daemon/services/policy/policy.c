@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/os/lines.h"
 #include "daemon/core/accounts.h"
-#include "daemon/core/children.h"
 #include "daemon/core/settings.h"
+#include "daemon/process/children.h"
 #include "daemon/services/timer.h"
 
 enum { ASK_EVERY_MS = 3000, RETRY_MS = 1000, ANSWER_MAX_BYTES = 4 << 20 };

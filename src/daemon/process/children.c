@@ -1,4 +1,4 @@
-#include "daemon/core/children.h"
+#include "daemon/process/children.h"
 
 #include <event2/event.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "daemon/core/anchor.h"
+#include "daemon/process/anchor.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "daemon/core/clock_watch.h"
+#include "daemon/process/clock_watch.h"
 
 #include <event2/event.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "daemon/core/lifeline.h"
+#include "daemon/process/lifeline.h"
 
 #include <event2/event.h>
 #include <fcntl.h>

@@ -1,0 +1,3 @@
+#include "daemon/services/bookings/bookings.h"
+
+const struct service bookings_service = { .name = "bookings" };

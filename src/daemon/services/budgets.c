@@ -1,0 +1,3 @@
+#include "daemon/services/budgets.h"
+
+const struct service budgets_service = { .name = "budgets" };

@@ -1,0 +1,3 @@
+#include "daemon/services/hooks/hooks.h"
+
+const struct service hooks_service = { .name = "hooks" };

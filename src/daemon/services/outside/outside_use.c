@@ -1,0 +1,3 @@
+#include "daemon/services/outside/outside_use.h"
+
+const struct service outside_use_service = { .name = "outside_use" };
