@@ -5,6 +5,7 @@
 
 #include "api/client.h"
 #include "base/text/text.h"
+#include "model/booking.h"
 #include "model/need_table.h"
 #include "submit/slurm/private.h"
 #include "submit/slurm/values.h"
@@ -145,6 +146,16 @@ static int choose_project(struct translation *job, const struct slurm_value *val
     return 0;
 }
 
+static int choose_booking(struct translation *job, const struct slurm_value *value,
+                          struct error *err)
+{
+    if (strchr(value->text, ','))
+        return slurm_refuse(value, NULL, err, "a job runs in one booking; name one of these");
+    return option_read_text(value->text, BOOKING_NAME_MAX_BYTES, &job->spec->needs.booking, err) < 0
+               ? slurm_refuse(value, NULL, err, "%s", err->text)
+               : 0;
+}
+
 /* An empty value is none, as a template leaves it. */
 static const struct slurm_value *find_filled(const struct slurm_options *options, const char *name)
 {
@@ -162,6 +173,7 @@ int translate_place(struct translation *job, struct error *err)
         check_hosts(slurm_find(options, "exclude"), false, err) < 0 ||
         ((it = find_filled(options, "clusters")) && check_clusters(it, err) < 0) ||
         ((it = find_filled(options, "partition")) && choose_partition(job, it, err) < 0) ||
+        ((it = find_filled(options, "reservation")) && choose_booking(job, it, err) < 0) ||
         ((it = find_filled(options, "account")) && choose_project(job, it, err) < 0))
         return error_result(err);
     if ((it = find_filled(options, "qos")) && strcasecmp(it->text, "normal") != 0)

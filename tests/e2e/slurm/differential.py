@@ -129,7 +129,7 @@ def play_both(tessel, lines):
     start_at_first_id(tessel)
     name = f"n{os.urandom(3).hex()}"
     sides = [Side(tessel, "real", "/usr/bin:/bin", name),
-             Side(tessel, "ours", f"{BUILD}/libexec/tessel/slurm:/usr/bin:/bin", name)]
+             Side(tessel, "ours", f"{BUILD}/libexec/tessel/slurm:{BUILD}/bin:/usr/bin:/bin", name)]
     with open(Path(os.environ["RIG_DIR"], "machine.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if isinstance(lines, alone) else fcntl.LOCK_SH)
         with ThreadPoolExecutor() as pool:

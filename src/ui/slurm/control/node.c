@@ -221,10 +221,46 @@ FIELD(gres_drained)
         cell_text(cell, "N/A");
 }
 
+/* Who asked for it, when and why: of the slice, or else of its first card that has one. */
+static const json_t *drain_of(const struct slice *slice)
+{
+    const json_t *drain = json_object_get(slice->partition ?: slice->status, "drain");
+    JSON_FOREACH(card, json_object_get(slice->status, "gpus"))
+        if (!json_is_object(drain) && has_card(slice, card))
+            drain = json_object_get(card, "drain");
+    return drain;
+}
+
+FIELD(drained_by)
+{
+    cell_text(cell, json_get_string(drain_of(slice), "by") ?: "Unknown");
+}
+
+FIELD(drained_at)
+{
+    int64_t since;
+    if (parse_timestamp(json_get_string(drain_of(slice), "since") ?: "", &since))
+        cell_date(cell, since);
+    else
+        cell_text(cell, "Unknown");
+}
+
+/* Slurm has only groups here, so a user is shown as the group of that name. */
+FIELD(members)
+{
+    JSON_FOREACH(member, json_object_get(slice->partition, "members")) {
+        const char *name = json_string_value(member) ?: "";
+        strbuf_separate(&cell->text, ",");
+        cell_text(cell, name + (*name == '@'));
+    }
+    if (!cell->text.length)
+        cell_text(cell, cell->dialect == AS_SCONTROL ? "ALL" : "all");
+}
+
 FIELD(reason)
 {
     if (is_drained(slice))
-        cell_text(cell, "tessel drain");
+        cell_text(cell, json_get_string(drain_of(slice), "reason") ?: "tessel drain");
     JSON_FOREACH(card, json_object_get(slice->status, "gpus")) {
         if (!has_card(slice, card) || !card_is_out(card))
             continue;
@@ -233,6 +269,9 @@ FIELD(reason)
             cell_text(cell, json_get_string(card, "problem"));
         else
             strbuf_printf(&cell->text, "GPU %" PRId64 " is drained", json_get_int(card, "index"));
+        const char *why = json_get_string(json_object_get(card, "drain"), "reason");
+        if (why && !json_get_string(card, "problem"))
+            strbuf_printf(&cell->text, ": %s", why);
     }
     if (!cell->text.length)
         cell_text(cell, "none");
@@ -283,10 +322,14 @@ FIELD(full_state)
     cell_text(cell, !is_drained(slice) ? "" : record ? "+DRAIN" : "+drain");
 }
 
+/* The machine's, unless the partition's max_time is shorter. */
 static void write_limit(const struct slice *slice, const char *key, const char *none,
                         struct cell *cell)
 {
     int64_t ms = json_get_scaled(json_object_get(slice->status, "limits"), key, SECOND_MS);
+    int64_t own = json_get_scaled(slice->partition, "max_time_seconds", SECOND_MS);
+    if (own && (!ms || own < ms))
+        ms = own;
     if (ms)
         cell_span(cell, ms);
     else
@@ -382,7 +425,6 @@ SIMPLE(not_applicable, cell_text, "N/A")
 SIMPLE(one, cell_number, 1)
 SIMPLE(plain_name, cell_text, slice->name)
 SIMPLE(short_state, cell_text, node_states[state_of(slice)][0])
-SIMPLE(unknown, cell_text, "Unknown")
 SIMPLE(unlimited, cell_text, "UNLIMITED")
 SIMPLE(unset, cell_text, NULL)
 SIMPLE(version, cell_text, SLURM_VERSION)
@@ -393,7 +435,7 @@ const struct field node_fields[] = {
     { starred_name, 'P', "partition", "PARTITION", NULL, 0, NAMES_PARTITION },
     { plain_name, 'R', "partitionname", "PARTITION", NULL, 0, NAMES_PARTITION },
     { is_default, 0, "default", "DEFAULT", NULL, 0, NAMES_PARTITION },
-    ROW(all,            'g', "groups",           "GROUPS"),
+    ROW(members,        'g', "groups",           "GROUPS"),
     ROW(all,            'S', "allocnodes",       "ALLOCNODES"),
     ROW(architecture,   0,   "arch",             "ARCH"),
     ROW(available,      'a', "available",        "AVAIL"),
@@ -436,9 +478,9 @@ const struct field node_fields[] = {
     ROW(shape,          'z', "socketcorethread", "S:C:T"),
     ROW(short_state,    't', "statecompact",     "STATE"),
     ROW(total_tres,     0,   "cfgtres",          "TRES"),
-    ROW(unknown,        'H', "timestamp",        "TIMESTAMP"),
-    ROW(unknown,        'u', "user",             "USER"),
-    ROW(unknown,        'U', "userlong",         "USER"),
+    ROW(drained_at,     'H', "timestamp",        "TIMESTAMP"),
+    ROW(drained_by,     'u', "user",             "USER"),
+    ROW(drained_by,     'U', "userlong",         "USER"),
     ROW(unlimited,      'B', "maxcpuspernode",   "MAX_CPUS_PER_NODE"),
     ROW(unset,          'b', "features_act",     "ACTIVE_FEATURES"),
     ROW(unset,          'f', "features",         "AVAIL_FEATURES"),

@@ -19,6 +19,7 @@ static const struct usage_option options[] = {
     { "me", 0, NULL, "only your jobs", NULL },
     { "nodelist", 'w', "LIST", "only jobs that run on these nodes", NULL },
     { "partition", 'p', "NAME", "only jobs in this partition", NULL },
+    { "reservation", 'R', "NAME", "only jobs in this booking", NULL },
     { "qos", 'q', "NAME", "only jobs with this QOS", NULL },
     { "quiet", 'Q', NULL, "say nothing of jobs that have ended", NULL },
     { "signal", 's', "SIGNAL", "send this to the job's srun steps, and do not cancel", NULL },
@@ -27,7 +28,6 @@ static const struct usage_option options[] = {
     { "verbose", 'v', NULL, "say what is done", NULL },
     { "hurry", 'H', NULL, NULL, NULL },
     { "interactive", 'i', NULL, NULL, NULL },
-    { "reservation", 'R', "NAME", NULL, NULL },
     { "sibling", 0, "NAME", NULL, NULL },
     { "wckey", 0, "KEY", NULL, NULL },
     { 0 },
@@ -82,8 +82,8 @@ static int read_variables(struct given *given, struct error *err)
 
 static bool has_filter(const struct given *given)
 {
-    static const char *const names[] = { "account",   "jobname", "me",    "nodelist",
-                                         "partition", "qos",     "state", "user" };
+    static const char *const names[] = { "account", "jobname",     "me",    "nodelist", "partition",
+                                         "qos",     "reservation", "state", "user" };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (given_has(given, names[i]))
             return true;

@@ -29,7 +29,7 @@ static const struct usage usage = {
     "  hold | uhold | release | requeue | requeuehold ID...\n"
     "  update JobId=ID KEY=VALUE...\n"
     "      Account, ArrayTaskThrottle, Dependency, Gres, JobName, MinMemoryNode, Nice, NumCPUs,\n"
-    "      Partition, StartTime, TimeLimit\n"
+    "      Partition, ReservationName, StartTime, TimeLimit\n"
     "  write batch_script ID [FILE | -]\n"
     "  ping | version",
     options,
@@ -58,8 +58,8 @@ static const struct {
     { "write", 2, 1, scontrol_write, NULL },
     { "ping", 3, 0, scontrol_ping, NULL },
     { "version", 4, 0, scontrol_version, NULL },
-    { "create", 2, .instead = "edit tessel's configuration" },
-    { "delete", 3, .instead = "edit tessel's configuration" },
+    { "create", 2, .instead = "use `tessel book`, or edit tessel's configuration" },
+    { "delete", 3, .instead = "use `tessel book NAME --cancel`, or edit tessel's configuration" },
     { "reconfigure", 3, .instead = "use `tessel config reload`" },
     { "resume", 3, .instead = "use `scancel --full --signal=CONT`" },
     { "shutdown", 8, .instead = "use `tessel daemon stop`" },

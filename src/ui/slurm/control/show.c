@@ -8,6 +8,7 @@
 #include "submit/slurm/translate.h"
 #include "submit/slurm/values.h"
 #include "ui/slurm/control/node.h"
+#include "ui/slurm/control/reservation.h"
 #include "ui/slurm/control/scontrol.h"
 #include "ui/slurm/query/fields.h"
 #include "ui/term/term.h"
@@ -30,6 +31,7 @@ static const char *const job_lines[] = {
     "TRES={tres-alloc}",
     "MinCPUsNode={mincpus} MinMemory{memoryper}={minmemory} MinTmpDiskNode={mintmpdisk}",
     "Features={feature} DelayBoot=00:00:00",
+    "?Reservation={reservation}",
     "OverSubscribe={oversubscribe} Contiguous=0 Licenses={licenses} Network=(null)",
     "Command={command}",
     "WorkDir={workdir}",
@@ -64,7 +66,7 @@ static const char *const node_lines[] = {
 
 static const char *const partition_lines[] = {
     "PartitionName={partitionname}",
-    "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
+    "AllowGroups={groups} AllowAccounts=ALL AllowQos=ALL",
     "AllocNodes=ALL Default={default} QoS=N/A",
     "DefaultTime={defaulttime} DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO",
     "MaxNodes=UNLIMITED MaxTime={time} MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED",
@@ -72,6 +74,14 @@ static const char *const partition_lines[] = {
     "PriorityJobFactor=1 PriorityTier=1 RootOnly=NO ReqResv=NO OverSubscribe=NO",
     "State=UP TotalCPUs={cpus} TotalNodes=1 SelectTypeParameters=NONE",
     "TRES={cfgtres}",
+    NULL,
+};
+
+static const char *const reservation_lines[] = {
+    "ReservationName={name} StartTime={start} EndTime={end} Duration={duration}",
+    "Nodes={node} NodeCnt=1 Features=(null) PartitionName={partition} Flags={flags}",
+    "?TRES={tres}",
+    "Users={users} Groups={groups} Accounts=(null) Licenses=(null) State={state}",
     NULL,
 };
 /* clang-format on */
@@ -207,9 +217,23 @@ static int show_licenses(struct call call, struct error *err)
 
 static int show_reservations(struct call call, struct error *err)
 {
-    (void)err;
-    return call.count ? complain("Reservation %s not found", call.words[0])
-                      : remark(call, "No reservations in the system");
+    AUTO_JSON json_t *bookings = NULL;
+    if (reservations_fetch(&bookings, err) < 0)
+        return error_result(err);
+    bool found = false;
+    JSON_FOREACH(booking, bookings) {
+        if (call.count && strcasecmp(json_get_string(booking, "name") ?: "", call.words[0]) != 0)
+            continue;
+        print_record(reservation_fields, reservation_lines, booking,
+                     given_has(call.given, "oneliner"));
+        found = true;
+    }
+    if (found)
+        return 0;
+    if (!call.count)
+        return remark(call, NO_RESERVATIONS);
+    term_line("Reservation %s not found", call.words[0]);
+    return EXIT_FAILURE;
 }
 
 static int read_hosts(const char *text, struct strv *out, struct error *err)

@@ -5,6 +5,7 @@
 #include "submit/slurm/values.h"
 #include "ui/slurm/commands.h"
 #include "ui/slurm/control/node.h"
+#include "ui/slurm/control/reservation.h"
 
 static const struct usage_option options[] = {
     { "all", 'a', NULL, "all partitions; none is hidden", NULL },
@@ -22,6 +23,7 @@ static const struct usage_option options[] = {
     { "nodes", 'n', "LIST", "only these nodes", NULL },
     { "noheader", 'h', NULL, "no header", NULL },
     { "partition", 'p', "LIST", "only these partitions", NULL },
+    { "reservation", 'T', NULL, "the bookings and maintenance, in place of nodes", NULL },
     { "responding", 'r', NULL, "only nodes that respond, as this one does", NULL },
     { "sort", 'S', "KEYS", "by these letters of --format", NULL },
     { "states", 't', "LIST", "only nodes that are idle, mixed, allocated or drained", NULL },
@@ -29,7 +31,6 @@ static const struct usage_option options[] = {
     { "dead", 'd', NULL, NULL, NULL },
     { "federation", 0, NULL, NULL, NULL },
     { "json", 0, NULL, NULL, NULL },
-    { "reservation", 'T', NULL, NULL, NULL },
     { "verbose", 'v', NULL, NULL, NULL },
     { "yaml", 0, NULL, NULL, NULL },
     { 0 },
@@ -104,6 +105,8 @@ static int choose_rows(const struct given *given, const json_t *status, bool nam
 static int show(void *context, struct error *err)
 {
     const struct given *given = context;
+    if (given_has(given, "reservation"))
+        return reservations_print(!given_has(given, "noheader"), err);
     AUTO_JSON json_t *status = NULL;
     AUTO_LAYOUT struct layout layout = { 0 }, keys = { 0 };
     if (status_fetch(&status, err) < 0 || read_layout(given, status, &layout, err) < 0 ||

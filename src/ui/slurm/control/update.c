@@ -213,6 +213,7 @@ static const struct key {
     { "Nice", 2, .read = read_nice },
     { "NumCPUs", 6, true, .read = read_cpus },
     { "Partition", 2, true, .need = "partition" },
+    { "ReservationName", 3, true, .need = "booking" },
     { "StartTime", 8, true, .read = read_start },
     { "TimeLimit", 5, .read = read_limit },
     { "TresPerNode", 11, true, .read = read_gres },

@@ -454,6 +454,7 @@ OF_BOTH(unset, cell_text, NULL)
 OF_BOTH(unspecified, cell_text, "*")
 OF_BOTH(unspecified_shape, cell_text, "*:*:*")
 OF_BOTH(zero, cell_number, 0)
+OF_JOB(booking, cell_text, json_get_string(job->needs, "booking"))
 OF_JOB(features, cell_text, label(job, "features"))
 OF_JOB(gid, cell_number, job->gid)
 OF_JOB(partition, cell_text, job->partition)
@@ -549,7 +550,7 @@ const struct field job_fields[] = {
     { time_limit,       'l', "timelimit",          "TIME_LIMIT",       "Timelimit", 10, 0 },
     { total_cpu,        0,   NULL,                 NULL,               "TotalCPU", 10, WITH_OUTCOME },
     { uid,              'U', "userid",             "UID",              "UID", 6, WITH_OWNER },
-    { unset,            'v', "reservation",        "RESERVATION",      "Reservation", 20, 0 },
+    { booking,          'v', "reservation",        "RESERVATION",      "Reservation", 20, 0 },
     { unset,            'Y', "schednodes",         "SCHEDNODES",       NULL, 0, 0 },
     { unspecified,      'H', "sockets",            "SOCKETS_PER_NODE", NULL, 0, 0 },
     { unspecified,      'I', "cores",              "CORES_PER_SOCKET", NULL, 0, 0 },

@@ -310,6 +310,7 @@ void filter_free(struct filter *filter)
     strv_free(&filter->partitions);
     strv_free(&filter->accounts);
     strv_free(&filter->qoses);
+    strv_free(&filter->bookings);
     strv_free(&filter->nodes);
 }
 
@@ -319,6 +320,7 @@ int filter_read(const struct given *given, struct filter *ret, struct error *err
     given_list(given, "partition", &ret->partitions);
     given_list(given, "account", &ret->accounts);
     given_list(given, "qos", &ret->qoses);
+    given_list(given, "reservation", &ret->bookings);
     if (given_has(given, "nodelist") &&
         slurm_parse_hosts(given_value(given, "nodelist"), &ret->nodes, err) < 0)
         return error_result(err);
@@ -367,5 +369,6 @@ bool filter_passes(const struct filter *filter, const struct job *job)
            (filter->uids.count < 2 || strv_has(&filter->uids, format_integer(job->uid).text)) &&
            passes(&filter->names, job->name) && passes_partitions(&filter->partitions, job) &&
            (!filter->accounts.count || list_has(&filter->accounts, job_account(job))) &&
+           passes(&filter->bookings, json_get_string(job->needs, "booking") ?: "") &&
            passes(&filter->qoses, job_qos(job)) && passes(&filter->nodes, job_node(job));
 }

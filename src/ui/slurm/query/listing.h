@@ -52,14 +52,15 @@ void select_states(struct selector *selector, unsigned states);
 
 /* An empty list passes every job. Starts as { 0 }. */
 struct filter {
-    struct strv uids, names, partitions, accounts, qoses, nodes;
+    struct strv uids, names, partitions, accounts, qoses, bookings, nodes;
     bool no_user; /* none of those that were named exists */
 };
 
 #define AUTO_FILTER AUTO(filter_free)
 void filter_free(struct filter *filter);
 
-/* Reads whichever of --name, --partition, --account, --qos and --nodelist were given. */
+/* Reads whichever of --name, --partition, --account, --qos, --reservation and --nodelist were
+ * given. */
 int filter_read(const struct given *given, struct filter *ret, struct error *err);
 /* A name or a number. False if there is no such user. */
 bool filter_add_user(struct filter *filter, const char *user);

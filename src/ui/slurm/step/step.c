@@ -63,10 +63,10 @@ static int check_options(const struct slurm_options *options, struct error *err)
 /* Slurm passes over these in a step, and says nothing. */
 static void note_options_of_jobs(const struct slurm_options *options, struct strv *warnings)
 {
-    static const char *const names[] = { "account",    "begin",     "constraint", "deadline",
-                                         "dependency", "hold",      "licenses",   "mail-type",
-                                         "nice",       "partition", "priority",   "qos",
-                                         "signal",     "time-min",  "tmp" };
+    static const char *const names[] = { "account",     "begin",     "constraint", "deadline",
+                                         "dependency",  "hold",      "licenses",   "mail-type",
+                                         "nice",        "partition", "priority",   "qos",
+                                         "reservation", "signal",    "time-min",   "tmp" };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const struct slurm_value *value = slurm_find(options, names[i]);
         if (value && value->source == FROM_ARGUMENT)
