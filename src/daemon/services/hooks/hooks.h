@@ -4,3 +4,13 @@
 #include "daemon/core/service.h"
 
 extern const struct service hooks_service;
+
+/* Says that something is the case, such as "card_drained" of the `subject` "GPU-…". The
+ * administrator's command hears of it once, and not again until hooks_clear() has ended it. That
+ * holds over restarts too, if it is said again within a minute of each. So it may be said as often
+ * as is convenient. `text` is a sentence for people. Consumes `details`, an object or NULL, whose
+ * members the command gets as well. Never blocks, and works in an outage. */
+void hooks_raise(struct daemon *daemon, const char *event, const char *subject, const char *text,
+                 json_t *details);
+/* It is no longer the case. Costs nothing if it never was. */
+void hooks_clear(struct daemon *daemon, const char *event, const char *subject);
