@@ -154,6 +154,9 @@ struct driver {
     int (*send_successor)(const struct session *session, const json_t *job, struct error *err);
     /* Optional: appends the command that lets `gated` pods start; their names will follow. */
     void (*release)(const struct session *session, struct strv *out);
+    /* Optional: whether the engine may still be trying to start a job that is HINDERED, going by
+     * its texts in two polls in a row. */
+    bool (*may_be_trying)(const char *before, const char *now);
     /* Optional: adds to `settings` the user's present defaults, which the job then keeps. */
     int (*pin_settings)(const struct session *session, json_t *settings, struct error *err);
     /* Optional, for a job that cannot start until a second command has sent its environment.

@@ -248,6 +248,7 @@ const struct driver kubernetes_driver = {
     .cancel = cancel,
     .adapt = admission_adapt,
     .fetch_log = log_fetch,
+    .may_be_trying = status_may_be_pulling,
     .stop = stop,
     .send_successor = send_successor,
     .release = release,

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/engine/kubernetes.h"
 #include "backend/engine/overhead.h"
 #include "backend/engine/round_view.h"
 #include "backend/engine/script.h"
@@ -325,13 +324,20 @@ static bool stop_gently(const struct attempt_view *view)
     return true;
 }
 
+static bool may_be_trying(const struct attempt_view *view)
+{
+    const struct driver *driver = view->round->driver;
+    return driver->may_be_trying &&
+           driver->may_be_trying(json_get_string(view->attempt, "text") ?: "",
+                                 view->listed->text ?: "");
+}
+
 static bool cannot_start(const struct attempt_view *view)
 {
     enum hindrance hindrance = view->listed && !has_started(view) ? view->listed->hindrance : 0;
     return hindrance == HINDERED_FOR_GOOD ||
            (hindrance == HINDERED && has_been_unsure(view, HINDERED_SETTLES) &&
-            !status_may_be_pulling(json_get_string(view->attempt, "text") ?: "",
-                                   view->listed->text ?: ""));
+            !may_be_trying(view));
 }
 
 static void end_unstarted(const struct attempt_view *view, enum reason_code cause)
