@@ -56,6 +56,20 @@ int trust_check_path(const char *path, struct error *err)
     return 0;
 }
 
+int trust_check_command(const struct strv *command, const char *folder, struct error *err)
+{
+    for (size_t i = 0, files = 0; i < command->count && files < 2; i++) {
+        const char *word = command->items[i];
+        AUTO_FREE char *path = xasprintf("%s%s", *word == '/' ? "" : folder, word);
+        struct stat info;
+        bool is_file = stat(path, &info) == 0 && S_ISREG(info.st_mode);
+        if (is_file && trust_check_path(path, err) < 0)
+            return error_result(err);
+        files += is_file || !i;
+    }
+    return 0;
+}
+
 bool folder_is_open_to_others(const char *path)
 {
     AUTO_FREE char *at = realpath(path, NULL);

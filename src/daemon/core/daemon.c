@@ -88,6 +88,11 @@ struct drains *daemon_drains(const struct daemon *daemon)
     return (struct drains *)&daemon->drains;
 }
 
+json_t *daemon_lasting(const struct daemon *daemon)
+{
+    return daemon->process->lasting;
+}
+
 void *daemon_service(const struct daemon *daemon, const struct service *service)
 {
     size_t at = 0;

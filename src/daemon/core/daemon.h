@@ -37,6 +37,9 @@ struct store *daemon_store(const struct daemon *daemon);
 struct drains *daemon_drains(const struct daemon *daemon); /* the stored ones */
 const struct meters *daemon_meters(const struct daemon *daemon);
 
+/* An object for what a service must keep when the state is rebuilt, and cannot store. */
+json_t *daemon_lasting(const struct daemon *daemon);
+
 /* The context that the service's create() returned. */
 void *daemon_service(const struct daemon *daemon, const struct service *service);
 

@@ -295,7 +295,9 @@ int daemon_serve(const struct paths *paths, const struct service *const *service
     const char *socket_folder = paths_socket_folder(paths);
     AUTO_CLOSE int folder =
         enter_state_folder(paths, ready < 0, err) ?: open_own_folder(socket_folder, ready < 0, err);
-    struct life life = { { paths, services, .loop = event_base_new() }, folder, .ready = ready };
+    struct life life = { { paths, services, .loop = event_base_new(), .lasting = json_object() },
+                         folder,
+                         .ready = ready };
     struct daemon_process *process = &life.process;
     struct lifeline *lifeline = NULL;
     clock_watch_init(&process->clock, process->loop);
@@ -312,6 +314,7 @@ int daemon_serve(const struct paths *paths, const struct service *const *service
     enforcer_free(&process->enforcer);
     config_free(process->config);
     json_decref(process->resolved);
+    json_decref(process->lasting);
     hardware_free(&process->hardware);
     /* Connections close after the lock is free, so whoever sees that can start the next daemon. */
     lifeline_free(lifeline);

@@ -24,6 +24,7 @@ struct daemon_process {
     struct server *server;
     struct outage outage;
     struct clock_watch clock;
+    json_t *lasting;
     int64_t seq;
     bool stopping;
     /* Jobs whose submission was refused though its commit may be there after all: a range that was

@@ -3,7 +3,8 @@
 
 #include "daemon/core/service.h"
 
-extern const struct service hooks_service;
+/* The one for events, and the one for the hooks around jobs. */
+extern const struct service hooks_service, job_hooks_service;
 
 /* Says that something is the case, such as "card_drained" of the `subject` "GPU-…". The
  * administrator's command hears of it once, and not again until hooks_clear() has ended it. That
@@ -14,3 +15,6 @@ void hooks_raise(struct daemon *daemon, const char *event, const char *subject, 
                  json_t *details);
 /* It is no longer the case. Costs nothing if it never was. */
 void hooks_clear(struct daemon *daemon, const char *event, const char *subject);
+
+/* Appends a note for `tessel status`. Everybody sees that, so it leaves out what the hook wrote. */
+void hooks_add_note(json_t *notes, enum hook_kind kind, const char *failure, const char *effect);

@@ -1,0 +1,2 @@
+tessel_library(hook model exec)
+tessel_program(tessel-hook libexec/tessel hook)
