@@ -267,12 +267,15 @@ def test_only_a_loss_requeues_a_job_that_asks_for_that(t):
         assert t.outcome(job)["state"] == state
 
     job, pid, shim = start("pid", requeue="if_lost")  # and then an orderly shutdown
+    by_itself, doomed, its_shim = start("doomed", requeue="if_lost")
     t("daemon", "stop")
+    os.kill(doomed, signal.SIGUSR1)
     os.kill(pid, signal.SIGTERM)
-    eventually(lambda: not is_alive(shim))
+    eventually(lambda: not is_alive(shim) and not is_alive(its_shim))
     with closing(sqlite3.connect(t.home / "tessel.db")) as db, db:
         db.execute("UPDATE attempts SET handle = 'another boot'")
     assert t.outcome(job)["state"] == "done"
+    assert (t.outcome(by_itself)["signal"], t.job(by_itself)["attempt"]) == (signal.SIGUSR1, 1)
 
 
 def test_a_job_that_is_never_requeued_fails_when_preempted(t):

@@ -3,6 +3,7 @@
 #include "daemon/core/awaited.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/state.h"
+#include "host/exec/shutdown.h"
 
 struct recovery {
     struct daemon *daemon;
@@ -66,7 +67,8 @@ static void restore(void *argument, const struct unfinished_job *stored)
         job.evicted = record.reason.code == REASON_PREEMPTING;
         job.to_hold = record.reason.code == REASON_REQUEUEING_HELD;
         job.requeueing = job.to_hold || record.reason.code == REASON_REQUEUEING;
-        job.rebooted = strcmp(record.current->handle ?: "", process_boot_id()) != 0;
+        job.rebooted = strcmp(record.current->handle ?: "", process_boot_id()) != 0 &&
+                       !shutdown_was_ruled_out(job.id, job.attempt);
         job.interruption = record.current->interruption;
         APPEND(recovery->running.items, recovery->running.count) = job.id;
     }

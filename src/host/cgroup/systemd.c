@@ -29,6 +29,14 @@ bool systemd_is_running(void)
            (is_hidden || strcmp(first, "systemd\n") == 0);
 }
 
+bool systemd_may_be_stopping(void)
+{
+    AUTO_STRBUF struct strbuf answer = { 0 };
+    return !spawn_and_read(BUSCTL("--system", "get-property", MANAGER, "SystemState"),
+                           (char *[]){ NULL }, &answer) ||
+           strstr(strbuf_text(&answer), "stopping");
+}
+
 static const char *own_bus(void)
 {
     return geteuid() == 0 ? "--system" : "--user";

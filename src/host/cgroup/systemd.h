@@ -16,6 +16,8 @@
 #define SYSTEMD_LINGER_FIX "sudo loginctl enable-linger $USER && tessel daemon stop"
 
 bool systemd_is_running(void);
+/* Whether it says that the machine is being shut down, or does not answer. */
+bool systemd_may_be_stopping(void);
 
 /* Moves this process, or its parent, into a delegated scope: a new one, or the folder `leaf` of one
  * that an earlier process left with jobs in it. A user's manager is made to linger first; if it may
