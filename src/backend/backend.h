@@ -43,11 +43,12 @@ struct backend_ops {
                    struct error *err);
     void (*forget)(struct backend *backend, struct attempt_id id);
 
+    /* Adds its word to the scheduler's, for those who control the job. */
+    void (*explain)(struct backend *backend, int64_t job, struct reason *reason);
+
     /* For a backend with a queue; else NULL. submit() and stop() are called before the commit. */
     void (*submit)(struct backend *backend, struct attempt_id id, const struct needs *needs);
     bool (*has)(struct backend *backend, int64_t job, bool *ret_stopping);
-    /* Adds its word to the scheduler's. */
-    void (*explain)(struct backend *backend, int64_t job, struct reason *reason);
     /* Where the job is, as `remote` in its JSON; NULL if it has no such job. */
     json_t *(*describe)(struct backend *backend, int64_t job);
 

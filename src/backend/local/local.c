@@ -50,6 +50,8 @@ static void unwatch(struct attempt *attempt)
 static void remove_attempt(struct attempt *attempt)
 {
     unwatch(attempt);
+    if (attempt->peek)
+        event_free(attempt->peek);
     map_remove(&attempt->local->attempts, attempt);
     processes_free(&attempt->guests);
     free(attempt);
@@ -59,6 +61,8 @@ static void report(struct attempt *attempt, const struct outcome *outcome)
 {
     struct backend_events events = attempt->local->backend.events;
     int64_t job = attempt->id.job;
+    if (local_clean_up(attempt, outcome, NULL))
+        return;
     remove_attempt(attempt);
     events.ended(events.context, job, outcome);
 }
@@ -67,8 +71,14 @@ static void report_unstarted(struct attempt *attempt, const char *trouble)
 {
     struct backend_events events = attempt->local->backend.events;
     int64_t job = attempt->id.job;
+    if (local_clean_up(attempt, NULL, trouble))
+        return;
+    struct job_hooks hooks = attempt->local->hooks;
+    struct hook_note before = local_conclude_before(attempt);
     remove_attempt(attempt);
-    events.unstarted(events.context, job, trouble && *trouble ? trouble : NULL);
+    events.unstarted(events.context, job, trouble && *trouble && !*before.failure ? trouble : NULL);
+    if (*before.failure)
+        hooks.ended(hooks.context, HOOK_BEFORE_JOB, job, before.failure);
 }
 
 static void report_lost(struct attempt *attempt, const char *text)
@@ -94,7 +104,7 @@ static int watch(struct attempt *attempt)
 }
 
 /* The pipe is opened here and handed over, so it has a reader from before the shim has it. */
-static int open_pipe(struct attempt *attempt, struct error *err)
+int local_open_pipe(struct attempt *attempt, struct error *err)
 {
     AUTO_FREE char *pipe = attempt_path(attempt->id, PIPE_SUFFIX);
     AUTO_CLOSE int control = open(pipe, O_RDWR | O_NONBLOCK | O_CLOEXEC);
@@ -107,14 +117,15 @@ static int start_sweep(struct attempt *attempt, bool shim_just_died)
 {
     struct error err;
     AUTO_FREE char *record = attempt_path(attempt->id, "");
-    AUTO_CLOSE int control = open_pipe(attempt, &err);
+    AUTO_CLOSE int control = local_open_pipe(attempt, &err);
     return control < 0 ? control
                        : shims_sweep(attempt->local->shims, attempt->id.job, record, control,
                                      shim_just_died, &err);
 }
 
-static void settle_later(struct attempt *attempt)
+void local_settle_later(struct attempt *attempt)
 {
+    unwatch(attempt);
     attempt->watch = evtimer_new(attempt->local->loop, on_shim_gone, attempt);
     event_add(attempt->watch, &(struct timeval){ .tv_sec = 1 });
 }
@@ -124,7 +135,7 @@ static bool is_shortage(int result)
     return result == -EMFILE || result == -ENFILE || result == -ENOMEM;
 }
 
-/* The attempt has no shim, and this is the boot that it began in. */
+/* The attempt has no shim. */
 static void settle(struct attempt *attempt, bool shim_just_died)
 {
     unwatch(attempt);
@@ -132,11 +143,11 @@ static void settle(struct attempt *attempt, bool shim_just_died)
     shims_give_back(attempt->local->shims, attempt->id.job);
     int result = local_read_record(attempt, &record);
     if (is_shortage(result))
-        settle_later(attempt);
-    else if (result < 0)
-        report_lost(attempt, files_gone);
-    else if (record.ended)
+        local_settle_later(attempt);
+    else if (result == 0 && record.ended)
         report(attempt, &record.outcome);
+    else if (result < 0 || attempt->lost)
+        report_lost(attempt, attempt->lost ?: files_gone);
     else if (!record.marked && cgroup_remove(&record.cgroup))
         report_unstarted(attempt, record.excused || !shim_just_died ? record.excuse
                                                                     : "a shim died as it started");
@@ -187,18 +198,18 @@ static int hand_to_shim(struct attempt *attempt, const struct cgroup *cgroup,
                          "job %lld still runs, and the database has no record of that; wait for "
                          "it, or kill its processes",
                          (long long)attempt->local->stray);
-    AUTO_CLOSE int control = open_pipe(attempt, err);
+    AUTO_CLOSE int control = local_open_pipe(attempt, err);
     if (control < 0) {
         int result = attempt_files_complete(attempt->id);
         if (result < 0)
             return error_set(err, EIO, "cannot create files in %s/" ATTEMPTS_FOLDER ": %s",
                              attempt->local->state_dir, strerror(-result));
         unwatch(attempt);
-        control = open_pipe(attempt, err);
+        control = local_open_pipe(attempt, err);
     }
     if (control < 0 || make_cgroup(attempt, cgroup, launch, err) < 0)
         return error_result(err);
-    return shims_launch(attempt->local->shims, launch, control, client, err);
+    return local_launch(attempt, launch, control, client, err);
 }
 
 static void start(struct backend *backend, const struct launch *launch, int client)
@@ -220,28 +231,25 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
     struct local *local = (struct local *)backend;
     struct attempt *attempt = add_attempt(local, id);
     bool same_boot = boot_id && strcmp(boot_id, process_boot_id()) == 0;
-    int result = same_boot ? watch(attempt) : -ENOENT;
     AUTO_RECORD struct record record = { 0 };
-    if (result == 0)
-        return 0;
-    if (result != -ENXIO && result != -ENOENT)
+    /* From another boot, it can have at most the after_job hook that an earlier daemon began. */
+    bool ended = !same_boot && local_read_record(attempt, &record) == 0 && record.ended;
+    int result = same_boot || ended ? watch(attempt) : -ENOENT;
+    if (result < 0 && result != -ENXIO && result != -ENOENT)
         return error_set(err, EIO,
                          "cannot watch running job %" PRId64
                          ": %s; start the daemon from a shell with higher limits",
                          id.job, strerror(-result));
-    if (result == -ENXIO) {
-        settle(attempt, false);
-        return 0;
-    }
-    bool ended = local_read_record(attempt, &record) == 0 && record.ended;
-    if (!ended && !same_boot && record.n_parts)
+    if (!same_boot)
+        attempt->lost = "the machine restarted while it ran; `tessel retry` runs it again";
+    else if (result == -ENOENT)
+        attempt->lost = files_gone;
+    if (!same_boot && !ended && record.n_parts)
         shims_remove_containers(local->shims, id.job, &record);
-    if (ended)
-        report(attempt, &record.outcome);
+    if (result == 0)
+        local_adopt_hooks(attempt);
     else
-        report_lost(attempt,
-                    same_boot ? files_gone
-                              : "the machine restarted while it ran; `tessel retry` runs it again");
+        settle(attempt, false);
     return 0;
 }
 
@@ -253,7 +261,7 @@ static void forget(struct backend *backend, struct attempt_id id)
 void local_give_order(struct backend *backend, int64_t job, json_t *order)
 {
     const struct attempt *attempt = map_find_id(&((struct local *)backend)->attempts, job);
-    if (attempt)
+    if (attempt && !attempt->cleaning)
         lines_write(attempt->control, order);
     else
         json_decref(order);
@@ -325,6 +333,7 @@ static const struct backend_ops local_ops = {
     .start = start,
     .recover = recover,
     .forget = forget,
+    .explain = local_explain,
     .stop = stop,
     .fail = fail,
     .pause = set_paused,

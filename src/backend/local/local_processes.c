@@ -115,7 +115,7 @@ int64_t local_enclosing_job(struct backend *backend, pid_t pid)
     const struct local *local = (struct local *)backend;
     if (!map_count(&local->attempts))
         return 0;
-    int64_t job = job_by_cgroup(local, pid);
+    int64_t job = job_by_cgroup(local, pid) ?: local_job_of_hook(local, pid);
     MAP_FOREACH(struct attempt, attempt, &local->attempts) {
         AUTO_RECORD struct record record = { 0 };
         if (!job && !attempt->reaper.pid && local_read_record(attempt, &record) == 0)

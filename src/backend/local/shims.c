@@ -11,8 +11,10 @@
 #include "base/log.h"
 #include "base/os/fd_pass.h"
 #include "base/os/file.h"
+#include "base/os/lines.h"
 #include "base/os/paths.h"
 #include "base/os/spawn.h"
+#include "host/exec/hook_notes.h"
 #include "host/exec/record.h"
 
 enum { CHANNELS_MAX = 32, KEPT_MS = 500 };
@@ -181,6 +183,35 @@ void shims_give_back(struct shims *shims, int64_t job)
     EACH_CHANNEL(it, shims)
         if (job && it->job == job)
             *it = (struct channel){ it->socket, .used_at = clock_steady_ms() };
+}
+
+int shims_run_hook(const struct shims *shims, const struct hook_start *start, struct error *err)
+{
+    AUTO_FREE char *program = NULL;
+    if (program_find("tessel-hook", &program, err) < 0)
+        return error_result(err);
+    AUTO_STRBUF struct strbuf order_text = { 0 };
+    AUTO_STRBUF struct strbuf launch_text = { 0 };
+    lines_encode(&order_text, start->order);
+    if (start->launch)
+        launch_write(&launch_text, start->launch);
+    AUTO_CLOSE int order = file_in_memory(&order_text);
+    AUTO_CLOSE int launch = file_in_memory(&launch_text);
+    AUTO_FREE char *record = record_path(start->id.job, start->id.number, "");
+    const char *argv[] = { program, hook_name(start->kind), record, shims->state_dir, NULL };
+    pid_t pid = MIN(order, launch);
+    if (pid >= 0)
+        pid = spawn(&(struct spawn){
+            .argv = argv,
+            .env = environ,
+            .fds = { order, shims->log, shims->log, [SHIM_CONTROL_FD] = start->control,
+                     [SHIM_CLIENT_FD] = start->client < 0 ? shims->nothing : start->client,
+                     [HOOK_LAUNCH_FD] = launch },
+            .n_fds = HOOK_LAUNCH_FD + 1,
+            .own_session = true,
+            .block_signals = true,
+        });
+    return pid < 0 ? error_set(err, EIO, "cannot start %s: %s", program, strerror(-pid)) : 0;
 }
 
 int shims_sweep(const struct shims *shims, int64_t job, const char *record, int control,

@@ -5,8 +5,9 @@
  * A second after the last, none is left and nothing wakes. */
 #pragma once
 
+#include "backend/backend.h"
 #include "host/exec/record.h"
-#include "model/launch.h"
+#include "model/hook.h"
 
 struct event_base;
 struct shims;
@@ -23,6 +24,17 @@ int shims_launch(struct shims *shims, const struct launch *launch, int control, 
                  struct error *err);
 /* The job's shim has let go of it, and may take another. */
 void shims_give_back(struct shims *shims, int64_t job);
+
+struct hook_start {
+    enum hook_kind kind;
+    struct attempt_id id;
+    const json_t *order;
+    const struct launch *launch; /* before a job; else NULL */
+    int control, client;
+};
+
+/* Starts a tessel-hook, which has the attempt as a shim would. */
+int shims_run_hook(const struct shims *shims, const struct hook_start *start, struct error *err);
 
 /* Starts one that kills what a dead one has left. */
 int shims_sweep(const struct shims *shims, int64_t job, const char *record, int control,

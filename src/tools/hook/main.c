@@ -13,7 +13,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/os/crash.h"
 #include "base/os/fd_pass.h"
 #include "base/os/file.h"
 #include "base/os/lines.h"
@@ -75,7 +74,6 @@ static void run_before_job(struct hook_run *run, const char *state_dir)
     }
     run->is_unwanted = job_is_unwanted;
     hook_run(run);
-    crash_point("hook-before-ended");
     hook_note_write(run->record_fd, run->kind, &run->note);
     if (*run->note.failure)
         tell_client(run->note.failure);
@@ -86,6 +84,7 @@ static void run_before_job(struct hook_run *run, const char *state_dir)
 
 static void run_after_job(struct hook_run *run)
 {
+    fsync(run->record_fd); /* the daemon commits the outcome only after the hook */
     hook_run(run);
     while (hook_note_write(run->record_fd, run->kind, &run->note) < 0)
         clock_sleep_ms(SECOND_MS);

@@ -24,11 +24,13 @@ struct run {
     struct client *client;
     struct parent parent;
     struct reason *failure;
+    json_t *notice; /* the last that came while it waited */
 };
 
 static void run_free(struct run *run)
 {
     client_close(run->client);
+    json_decref(run->notice);
     drop_fd(&run->parent.signals);
 }
 
@@ -57,6 +59,11 @@ static int await_grant(struct run *run, json_t **ret_grant, struct error *err)
         if (json_member_is(event, "event", "grant")) {
             *ret_grant = TAKE(event);
             return 0;
+        }
+        if (json_member_is(event, "event", "notice") && !json_equal(event, run->notice)) {
+            term_say("%s", json_show(event, "text").text);
+            json_decref(run->notice);
+            run->notice = json_incref(event);
         }
         const json_t *job = json_object_get(event, "job");
         if (job && job_state_is_final(job_state_of(job))) {

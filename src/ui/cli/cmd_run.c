@@ -3,16 +3,19 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/os/paths.h"
 #include "host/exec/command.h"
 #include "model/mark.h"
 #include "ui/cli/attach.h"
 #include "ui/cli/parent.h"
 #include "ui/cli/submission.h"
+#include "ui/term/job_words.h"
 #include "ui/term/term.h"
 
 /* A shorter wait is not worth a remark. */
 enum { QUIET_WAIT_MS = 500 };
+enum { LOOK_AGAIN_MS = 50 };
 
 /* With a terminal the command must stay in the foreground's process group, and timeout then signals
  * only the command itself. */
@@ -54,6 +57,12 @@ static int remark_on_wait(struct attachment *attachment, struct error *err)
 static void print_finished_job(const struct attachment *attachment)
 {
     AUTO_JSON json_t *job = attach_fetch_job(attachment);
+    /* The daemon may yet be looking at its cards, or running the after_job hook. */
+    while (job && !job_state_is_final(job_state_of(job))) {
+        clock_sleep_ms(LOOK_AGAIN_MS);
+        json_decref(job);
+        job = attach_fetch_job(attachment);
+    }
     AUTO_STRBUF struct strbuf line = { 0 };
     json_write_line(&line, job ?: json_null());
     fprintf(stderr, "%s\n", line.data);

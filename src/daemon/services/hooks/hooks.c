@@ -1,7 +1,6 @@
 /* Events: telling each to the administrator's command once. */
 #include "daemon/services/hooks/hooks.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "base/log.h"
 #include "base/os/file.h"
 #include "base/os/lines.h"
+#include "daemon/core/outage.h"
 #include "daemon/process/children.h"
 #include "daemon/services/hooks/order.h"
 #include "daemon/services/timer.h"
@@ -27,7 +27,7 @@ struct hooks {
     json_t *queue; /* of {"key", "event"} */
     size_t running;
     char *failure; /* of the last to run; NULL if that succeeded */
-    struct timer *expiry;
+    struct timer *expiry, *wake;
 };
 
 /* It is also the name of a file. */
@@ -43,8 +43,9 @@ static char *key_of(const char *event, const char *subject)
 static void set_told(const char *key, bool told)
 {
     AUTO_FREE char *path = xasprintf(TOLD_FOLDER "/%s", key);
-    AUTO_CLOSE int file = told ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
-    if (!told)
+    if (told)
+        mknod(path, S_IFREG | 0600, 0);
+    else
         unlink(path);
 }
 
@@ -65,6 +66,7 @@ void hooks_raise(struct daemon *daemon, const char *event, const char *subject, 
     json_t *input = json_pack("{ss so}", "event", event, "text", json_from_text(text));
     json_object_update_missing(input, consumed);
     json_array_append_new(hooks->queue, json_pack("{ss so}", "key", key, "event", input));
+    timer_set(hooks->wake, 0); /* this turn's commit may be past */
 }
 
 static void forget(struct hooks *hooks, const char *key)
@@ -122,21 +124,24 @@ static void tell(struct hooks *hooks, json_t *event)
     children_start(daemon_children(hooks->daemon), &child, on_told, hooks);
 }
 
-static void watch_disk(struct daemon *daemon)
+/* An outage begins and ends with a rebuild. A daemon may start on a disk that is still full. */
+static void start(void *context)
 {
+    struct hooks *hooks = context;
+    struct daemon *daemon = hooks->daemon;
     const struct error *outage = daemon_outage(daemon);
     AUTO_FREE char *text = outage ? xasprintf("the daemon %s", outage->text) : NULL;
+    AUTO_FREE char *key = key_of("disk_full", "state");
     if (outage)
         hooks_raise(daemon, "disk_full", "state", text,
                     json_pack("{so}", "folder", json_from_text(daemon_paths(daemon)->state)));
-    else if (daemon_may_start(daemon))
-        hooks_clear(daemon, "disk_full", "state");
+    else if (json_object_get(hooks->open, key) && outage_disk_takes_writes())
+        forget(hooks, key);
 }
 
 static void after_commit(void *context)
 {
     struct hooks *hooks = context;
-    watch_disk(hooks->daemon);
     if (!hook_is_set(hooks->daemon, HOOK_ON_EVENT))
         json_array_clear(hooks->queue);
     while (hooks->running < RUNNING_MAX && json_array_size(hooks->queue)) {
@@ -155,7 +160,8 @@ static void *create(struct daemon *daemon)
     struct hooks *hooks = xmalloc(sizeof *hooks);
     *hooks = (struct hooks){ daemon, json_object_get(lasting, "open_events"),
                              json_object_get(lasting, "queued_events"),
-                             .expiry = timer_new(daemon_loop(daemon), forget_unconfirmed, hooks) };
+                             .expiry = timer_new(daemon_loop(daemon), forget_unconfirmed, hooks),
+                             .wake = timer_new(daemon_loop(daemon), NULL, NULL) };
     JSON_FOREACH_MEMBER(key, confirmed, hooks->open)
         json_object_set_new(hooks->open, key, json_false());
     AUTO(close_folder) DIR *folder = opendir(TOLD_FOLDER);
@@ -181,6 +187,7 @@ static void destroy(void *context)
 {
     struct hooks *hooks = context;
     timer_free(hooks->expiry);
+    timer_free(hooks->wake);
     free(hooks->failure);
     free(hooks);
 }
@@ -204,6 +211,7 @@ const struct service hooks_service = {
     .create = create,
     .destroy = destroy,
     .configure = configure,
+    .start = start,
     .after_commit = after_commit,
     .add_notes = add_notes,
 };

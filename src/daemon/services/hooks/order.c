@@ -2,17 +2,34 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 
 #include "daemon/core/settings.h"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* Enough for `tessel` to be found, and to find this daemon. */
+/* Of a path, all but its last two names. */
+static void add_grandparent(struct strv *env, const char *name, const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    strv_add_owned(env, xasprintf("%s=%s", name, dirname(dirname(copy))));
+}
+
+/* The reverse of paths_find(), so that `tessel` in a hook reaches this daemon. */
+static void add_way_to_daemon(const struct paths *paths, struct strv *env)
+{
+    AUTO_FREE char *within_state = xasprintf("%s/config.yaml", paths->state);
+    if (strcmp(paths->config, within_state) == 0) {
+        strv_add_owned(env, xasprintf("TESSEL_HOME=%s", paths->state));
+    } else if (!paths_are_system(paths)) {
+        add_grandparent(env, "XDG_CONFIG_HOME", paths->config);
+        add_grandparent(env, "XDG_STATE_HOME", paths->state);
+    }
+}
+
 static void add_basic_variables(struct strv *env)
 {
-    static const char *const kept[] = { "HOME", "TESSEL_HOME", "XDG_CONFIG_HOME",
-                                        "XDG_STATE_HOME" };
     AUTO_FREE char *tessel = NULL;
     struct error ignored;
     if (program_find("../../bin/tessel", &tessel, &ignored) == 0)
@@ -20,9 +37,6 @@ static void add_basic_variables(struct strv *env)
     AUTO_FREE char *folder = tessel ? realpath(tessel, NULL) : NULL;
     strv_add_owned(env, xasprintf("PATH=" SYSTEM_PATH "%s%s", folder ? ":" : "", folder ?: ""));
     strv_add(env, "LANG=C.UTF-8");
-    for (size_t i = 0; i < COUNT_OF(kept); i++)
-        if (getenv(kept[i]))
-            strv_add_owned(env, xasprintf("%s=%s", kept[i], getenv(kept[i])));
 }
 
 static void write_value(struct strbuf *out, const json_t *value)
@@ -58,6 +72,7 @@ static json_t *make_order(const struct daemon *daemon, enum hook_kind kind, cons
     const char *prefix = kind == HOOK_ON_EVENT ? "TESSEL_EVENT_" : "TESSEL_JOB_";
     AUTO_STRV struct strv env = { 0 };
     add_basic_variables(&env);
+    add_way_to_daemon(daemon_paths(daemon), &env);
     strv_add_owned(&env, xasprintf("TESSEL_HOOK=%s", hook_name(kind)));
     JSON_FOREACH_MEMBER(key, value, input)
         strv_add_owned(&env, variable_for(strcmp(key, "event") ? prefix : "TESSEL_", key, value));
