@@ -18,6 +18,7 @@ struct drain {
     char *name;   /* a partition's name or a card's UUID; empty for the machine */
     char *reason; /* a sentence, if it was not a person who asked for it; else NULL */
     bool passing; /* it ends by itself, and is not stored */
+    char *note;   /* for a person's, or NULL: "by root since Fri 8 Jan 09:00 CET: new driver" */
 };
 
 struct drains {
@@ -30,6 +31,7 @@ static inline void drains_append(struct drains *drains, struct drain drain)
 {
     drain.name = xstrdup(drain.name);
     drain.reason = xstrdup(drain.reason);
+    drain.note = xstrdup(drain.note);
     APPEND(drains->items, drains->count) = drain;
 }
 
@@ -53,6 +55,7 @@ static inline void drains_free(struct drains *drains)
     for (size_t i = 0; i < drains->count; i++) {
         free(drains->items[i].name);
         free(drains->items[i].reason);
+        free(drains->items[i].note);
     }
     free(drains->items);
     *drains = (struct drains){ 0 };

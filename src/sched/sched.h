@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/text/units.h"
-#include "model/drain.h"
+#include "model/booking.h"
 #include "model/grant.h"
 #include "model/job.h"
 #include "model/memo.h"
@@ -94,6 +94,12 @@ struct sched_job {
     int64_t evicted_at; /* when its last attempt ended, if that was evicted; else 0 */
 };
 
+/* So much of the card at this position in the machine, in the units of card_capacity(). */
+struct card_hold {
+    size_t card;
+    int64_t amount;
+};
+
 /* What a policy script says of one job. */
 struct pick {
     int64_t id;
@@ -126,6 +132,13 @@ enum sched_event_kind {
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
     EVENT_DRAINS,   /* `drains` replace the old ones */
+    /* `booking`, which is copied, and replaces one of the same name. It is refused with ERANGE if it
+     * is larger than the machine, and with EBUSY if it clashes; see sched_find_clash(). */
+    EVENT_BOOK,
+    /* The same, never refused and on the cards that it had: after a restart, or with more periods.
+     * It comes after EVENT_RECALL. */
+    EVENT_REBOOK,
+    EVENT_UNBOOK, /* `name`; ENOENT if there is none */
     EVENT_RECALL,   /* `memo`: as last remembered; oldest key first, and before any job */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_MEMORY,   /* `memory` */
@@ -159,6 +172,7 @@ struct sched_event {
         struct machine *machine;
         const struct sched_settings *settings;
         const struct drains *drains;
+        const struct booking *booking;
         const struct memo *memo;
         const struct verdict *verdict;
         const struct outcome *outcome;
@@ -321,3 +335,33 @@ void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, vo
 typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,
                               int64_t since);
 void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context);
+
+/* A booking as it stands. Pointers are good until the next event. */
+struct booking_view {
+    const struct booking *booking;
+    struct period period; /* under way, or else the next; { NEVER, NEVER } if all are over */
+    ssize_t node;         /* -1 for the whole machine, or if its own is gone */
+    const struct card_hold *cards; /* for maintenance, all that it takes */
+    size_t n_cards;
+    bool is_short; /* some of its room is gone or drained, and there is no other to be had */
+};
+
+/* Names ignore letter case. False if there is none. */
+bool sched_booking(const struct sched *sched, const char *name, struct booking_view *ret);
+typedef void sched_booking_fn(void *context, const struct booking_view *view);
+/* Those that are not over, in no order. */
+void sched_each_booking(const struct sched *sched, sched_booking_fn *visit, void *context);
+/* The running jobs that may still hold its room at its next or present period. `since` is when the
+ * job's time limit ends it, or NEVER. */
+void sched_each_overrunner(const struct sched *sched, const char *name, sched_visit_fn *visit,
+                           void *context);
+/* The bookings that maintenance takes room from, or the maintenance that takes a booking's. The
+ * view's `period` is the first of theirs that is hit. */
+void sched_each_hit(const struct sched *sched, const char *name, sched_booking_fn *visit,
+                    void *context);
+/* After EBUSY: the other booking, with the period of it that clashes first. */
+bool sched_find_clash(struct sched *sched, const struct booking *booking, struct booking_view *ret);
+/* The waiting job for which a claim or a reservation keeps that card; 0 if there is none. */
+int64_t sched_card_kept_for(const struct sched *sched, size_t card);
+/* The time limit of a running job, which a booking may have made shorter than its own; else 0. */
+int64_t sched_time_limit(const struct sched *sched, int64_t id);

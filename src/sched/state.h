@@ -131,11 +131,6 @@ struct group {
     size_t n_tallied;
 };
 
-struct card_hold {
-    size_t card;
-    int64_t amount;
-};
-
 /* What a running job or a lease has. With `claim`, it is instead the room that is promised to a
  * waiting job while the jobs that were preempted for it leave. Written by core/. */
 struct run {
