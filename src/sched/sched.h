@@ -11,6 +11,7 @@
 #include "model/grant.h"
 #include "model/job.h"
 #include "model/memo.h"
+#include "model/outside.h"
 #include "model/sched_settings.h"
 #include "model/spec.h"
 
@@ -142,6 +143,7 @@ enum sched_event_kind {
     EVENT_RECALL,   /* `memo`: as last remembered; oldest key first, and before any job */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_MEMORY,   /* `memory` */
+    EVENT_OUTSIDE,  /* `outside`: all the uses that go on, and those that have just ended */
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
     /* `suspended`: whether that user's jobs must wait for a moment, keeping their reservations. */
     EVENT_SUSPEND,
@@ -177,6 +179,7 @@ struct sched_event {
         const struct verdict *verdict;
         const struct outcome *outcome;
         const struct memory_use *memory;
+        const struct outside_stretches *outside;
         enum job_state state;
         struct {
             int signal;
@@ -291,6 +294,7 @@ bool sched_may_borrow(const struct sched *sched, int64_t id);
 /* Of a department or a project, in one dimension. */
 struct quota_figures {
     int64_t held, waiting, fair_share;
+    int64_t outside; /* of what it holds, what its members use without tessel */
 };
 
 /* `node` is a position in the machine's quotas, and *ret gets an entry for each dimension. */

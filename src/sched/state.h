@@ -192,6 +192,7 @@ struct sched {
     struct sched_settings settings;
     struct machine *machine;
     struct drains drains;
+    struct outside_stretches outside;      /* those that go on and count; written by queue/ */
     size_t n_resources, n_demands, n_keys; /* where each section of a group's vector ends */
     int64_t now;
     json_t *plan;          /* the memo of the plan, as last remembered or recalled */

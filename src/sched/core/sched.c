@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "sched/core/core.h"
+#include "sched/queue/outside.h"
+#include "sched/quota/outside.h"
 
 static void relocate(struct sched *sched, struct run *list)
 {
@@ -27,6 +29,7 @@ static void bind(struct sched *sched)
     reserve_clear(sched);
     relocate(sched, sched->place->runs);
     relocate(sched, sched->place->claims);
+    outside_charge(sched, +1);
     price_bind(sched);
 }
 
@@ -96,6 +99,7 @@ void sched_free(struct sched *sched)
     machine_free(sched->machine);
     drains_free(&sched->drains);
     forget_actions(sched);
+    free(sched->outside.items);
     json_decref(sched->plan);
     free(sched->copies);
     free(sched->actions);
@@ -140,6 +144,9 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
         return 0;
     case EVENT_MEMORY:
         regroup_for_memory_use(sched, event->memory);
+        return 0;
+    case EVENT_OUTSIDE:
+        outside_replace(sched, event->outside);
         return 0;
     case EVENT_OWNER:
     case EVENT_SUSPEND:
@@ -211,4 +218,6 @@ void sched_quota_figures(struct sched *sched, size_t node, int64_t now, struct q
     sched->now = now;
     order_plan(sched);
     share_figures(sched, node, ret);
+    for (size_t i = 0; i < sched->quota->n_dimensions; i++)
+        ret[i].outside = quota_outside(sched, &sched->quota->branches[node], i);
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "sched/queue/batch.h"
+#include "sched/queue/outside.h"
 
 enum { HOLDERS_NAMED = 8, DEPENDENCIES_FOLLOWED = 1000 };
 
@@ -159,6 +160,7 @@ ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, s
 {
     struct search search = { .sched = sched };
     ledger_copy(sched, &search.ledger, &sched->place->idle);
+    outside_charge(sched, -1);
     for (struct run *run = sched->place->runs; run; run = run->next) {
         limit_charge(sched, run, -1);
         quota_charge(sched, run, -1);
@@ -185,6 +187,7 @@ ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, s
         limit_charge(sched, run, +1);
         quota_charge(sched, run, +1);
     }
+    outside_charge(sched, +1);
     ledger_free(&search.ledger);
     return found;
 }

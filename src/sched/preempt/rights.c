@@ -1,5 +1,6 @@
 /* The rules on who may preempt whom. */
 #include "sched/preempt/preempt.h"
+#include "sched/quota/outside.h"
 
 /* Recent use and rounding decide who gets what comes free, but neither justifies losing a job's
  * work. To preempt, both the share with them and the share without must allow it. */
@@ -52,16 +53,17 @@ bool rights_may_reach(const struct sched *sched, const struct branch *project, e
            reachable_at(sched, run, right) <= sched->now;
 }
 
-/* From the project up to `top`, all that have a quota are over it, and one has. */
-static bool borrows(const struct branch *project, const struct branch *top, size_t dimension,
-                    enum right right)
+/* From the project up to `top`, all that have a quota are over it, and one has. No job loses
+ * its work for what somebody uses outside tessel. */
+static bool borrows(const struct sched *sched, const struct branch *project,
+                    const struct branch *top, size_t dimension, enum right right)
 {
     bool any_quota = false;
     for (const struct branch *it = project; it != top->parent; it = it->parent) {
         bool has_quota = quota_of(it, dimension) != UNBOUNDED;
         int64_t due = MAX(has_quota ? quota_of(it, dimension) : 0,
                           right == RIGHT_SHARE ? upper_share(it, dimension) : 0);
-        if (quota_use(it, dimension) <= due)
+        if (quota_use(it, dimension) - quota_outside(sched, it, dimension) <= due)
             return false;
         any_quota |= has_quota;
     }
@@ -102,7 +104,7 @@ bool rights_must_yield(const struct sched *sched, const struct preempt_request *
     if (request->right == RIGHT_RESERVATION)
         return would_borrow_cpus(theirs) || theirs == ours;
     share_find_fork(&ours, &theirs);
-    if (!borrows(victim->branch, theirs, dimension, request->right))
+    if (!borrows(sched, victim->branch, theirs, dimension, request->right))
         return false;
     for (size_t i = 0; request->right != RIGHT_QUOTA && i < sched->quota->n_dimensions; i++)
         if (!is_entitled_in(request, ours, i))

@@ -203,6 +203,16 @@ static void note_use(struct sched *sched, const struct run *run, int64_t ran_ms)
     fading_add(&own(sched)->ends, 1, sched->now);
 }
 
+static void remember_user(struct sched *sched, const struct user *user)
+{
+    AUTO_FREE char *key = xasprintf("user:%" PRId64, user->id);
+    remember(sched, key, user->use.at,
+             json_pack("[I I I I I I]", (json_int_t)user->with_limit.mean,
+                       (json_int_t)user->with_limit.runs, (json_int_t)user->without_limit.mean,
+                       (json_int_t)user->without_limit.runs, (json_int_t)user->use.amount,
+                       (json_int_t)user->ends.amount));
+}
+
 void history_note_end(struct sched *sched, const struct run *run, bool finished)
 {
     struct group *group = run->job->group;
@@ -220,12 +230,16 @@ void history_note_end(struct sched *sched, const struct run *run, bool finished)
                   json_pack("[I I I]", (json_int_t)kind->average.mean,
                             (json_int_t)kind->average.runs,
                             (json_int_t)(kind->served_at - kind->ended_at)));
-    AUTO_FREE char *key = xasprintf("user:%" PRId64, user->id);
-    remember(sched, key, user->use.at,
-             json_pack("[I I I I I I]", (json_int_t)user->with_limit.mean,
-                       (json_int_t)user->with_limit.runs, (json_int_t)user->without_limit.mean,
-                       (json_int_t)user->without_limit.runs, (json_int_t)user->use.amount,
-                       (json_int_t)user->ends.amount));
+    remember_user(sched, user);
+}
+
+void history_note_outside(struct sched *sched, const struct outside_stretch *use)
+{
+    struct user *user = user_find(sched, use->uid);
+    double share = dominant_share(sched, (int64_t[RESOURCE_FIRST_COUNTED]){ 0 }, use->fraction);
+    fading_add(&user->use, share * (1 - unfaded(use->ended_at - use->started_at)),
+               MIN(use->ended_at, sched->now));
+    remember_user(sched, user);
 }
 
 void history_recall_kind(struct sched *sched, const char *name, const struct memo *memo)

@@ -40,5 +40,7 @@ void history_free(struct sched *sched);
 bool history_can_rank(const struct group *group);
 /* The user's part of the machine lately, by runs that are over. */
 double history_recent_share(const struct sched *sched, const struct user *user);
+/* Adds to that a use outside tessel that is over. */
+void history_note_outside(struct sched *sched, const struct outside_stretch *use);
 
 void limit_bind(struct sched *sched);

@@ -1,6 +1,7 @@
 /* Each project's recent use of the machine. */
 #include <math.h>
 
+#include "sched/quota/outside.h"
 #include "sched/quota/private.h"
 
 #define RECENT_FADE_MS (7 * DAY_MS)
@@ -43,20 +44,42 @@ static void add_run(const struct sched *sched, const struct run *run, int64_t un
                        (double)MAX(sched->quota->totals[dimensions[kind]], 1);
 }
 
-void recent_note_end(struct sched *sched, const struct run *run)
+static void add_outside(const struct sched *sched, const struct outside_stretch *use, int64_t until,
+                        double *parts)
+{
+    int64_t ended_at = use->going_on ? until : use->ended_at;
+    double weight = unfaded(until - ended_at) - unfaded(until - use->started_at);
+    parts[RECENT_CARDS] +=
+        weight * (double)use->fraction / (double)MAX(sched->quota->totals[sched->n_resources], 1);
+}
+
+/* Adds `parts` as of now, and remembers the sum. */
+static void note(struct sched *sched, struct project *use, const double *parts)
 {
     if (!sched->machine->quotas.declared)
         return;
-    struct project *use = run->job->group->project;
     for (size_t kind = 0; kind < RECENT_KINDS; kind++)
-        use->parts[kind] *= unfaded(sched->now - use->at);
+        use->parts[kind] = use->parts[kind] * unfaded(sched->now - use->at) + parts[kind];
     use->at = sched->now;
-    add_run(sched, run, sched->now, use->parts);
     own(sched)->recent_at = NEVER;
     AUTO_FREE char *key = xasprintf("project:%s", use->name);
     remember(sched, key, use->at,
              json_pack("[f f f]", use->parts[RECENT_CPU], use->parts[RECENT_MEM],
                        use->parts[RECENT_CARDS]));
+}
+
+void recent_note_end(struct sched *sched, const struct run *run)
+{
+    double parts[RECENT_KINDS] = { 0 };
+    add_run(sched, run, sched->now, parts);
+    note(sched, run->job->group->project, parts);
+}
+
+void recent_note_outside(struct sched *sched, const struct outside_stretch *use)
+{
+    double parts[RECENT_KINDS] = { 0 };
+    add_outside(sched, use, sched->now, parts);
+    note(sched, recent_find_project(sched, use->project), parts);
 }
 
 void recent_refresh(struct sched *sched)
@@ -74,6 +97,10 @@ void recent_refresh(struct sched *sched)
     }
     for (const struct run *run = sched->place->runs; run; run = run->next)
         add_run(sched, run, tick, run->job->group->branch->recent);
+    for (size_t i = 0; i < sched->outside.count; i++) {
+        const struct outside_stretch *use = &sched->outside.items[i];
+        add_outside(sched, use, tick, quota_branch_of(sched, use->project)->recent);
+    }
     for (const struct branch *it = own(sched)->branches + count - 1; it->parent; it--)
         for (size_t kind = 0; kind < RECENT_KINDS; kind++)
             it->parent->recent[kind] += it->recent[kind];
