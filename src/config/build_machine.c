@@ -166,6 +166,12 @@ static int add_nodes(const struct config *config, const struct slice *pool, stru
             .first_card = slices[i].first_card,
             .n_cards = slices[i].n_cards,
         };
+    const struct partition_entry *entries = config->partitions.items;
+    for (size_t i = 0; i < config->partitions.count; i++) {
+        machine->nodes[i].max_time_ms = entries[i].max_time_ms;
+        for (size_t at = 0; at < entries[i].members.count; at++)
+            strv_add(&machine->nodes[i].members, entries[i].members.items[at]);
+    }
     return 0;
 }
 
@@ -178,10 +184,15 @@ static void add_counted(struct machine *machine, const struct config_list *resou
 }
 
 static int read_user_limits(const struct config *config, const struct machine *machine,
-                            struct user_limits *ret, struct error *err)
+                            const struct per_user *given, struct user_limits *ret,
+                            struct error *err)
 {
-    const struct per_user *given = &config->limits.per_user;
-    *ret = (struct user_limits){ .gpus = given->gpus, .jobs = given->running_jobs };
+    *ret = (struct user_limits){ .gpus = given->gpus,
+                                 .jobs = given->running_jobs,
+                                 .queued_jobs = given->queued_jobs,
+                                 .connections = given->connections,
+                                 .log_space = given->log_space,
+                                 .max_time_ms = given->max_time_ms };
     memcpy(ret->resources, given->machine_wide, sizeof given->machine_wide);
     ret->resources[RESOURCE_CPU] = given->cpu_milli;
     ret->resources[RESOURCE_MEM] = given->mem;
@@ -190,27 +201,48 @@ static int read_user_limits(const struct config *config, const struct machine *m
         ssize_t at = machine_find_counted(machine, counted[i].name);
         if (at < 0)
             return mistake_at(err, config->path, given->line,
-                              "limits.per_user.resources: there is no resource '%s'; declare it "
+                              "limits.%s%s.resources: there is no resource '%s'; declare it "
                               "under `resources`",
+                              given->name ? "users." : "", given->name ?: "per_user",
                               counted[i].name);
         ret->resources[RESOURCE_FIRST_COUNTED + at] = counted[i].amount;
     }
     return 0;
 }
 
+static int add_named_limits(const struct config *config, struct machine *machine, struct error *err)
+{
+    const struct per_user *entries = config->limits.users.items;
+    struct user_limits limits;
+    for (size_t i = 0; i < config->limits.users.count; i++) {
+        if (read_user_limits(config, machine, &entries[i], &limits, err) < 0)
+            return error_result(err);
+        APPEND(machine->named_limits, machine->n_named_limits) =
+            (struct named_limits){ xstrdup(entries[i].name), limits };
+    }
+    return read_user_limits(config, machine, &config->limits.per_user, &limits, err);
+}
+
+struct user_limits config_usual_limits(const struct config *config, const struct machine *machine)
+{
+    struct user_limits limits;
+    struct error checked; /* when the machine was built */
+    read_user_limits(config, machine, &config->limits.per_user, &limits, &checked);
+    limits.max_time_ms = config->limits.max_time_ms;
+    return limits;
+}
+
 struct sched_settings config_sched_settings(const struct config *config,
                                             const struct machine *machine)
 {
-    struct sched_settings settings = {
+    return (struct sched_settings){
+        .per_user = config_usual_limits(config, machine),
         .timing = config->timing,
         .preemption = { config->min_runtime_ms, config->by_priority == TRUTH_TRUE,
                         config->backoff_ms },
         .grace_ms = config->grace_ms,
         .picks_needed = config->policy.command.count > 0,
     };
-    struct error checked; /* when the machine was built */
-    read_user_limits(config, machine, &settings.per_user, &checked);
-    return settings;
 }
 
 int config_build_machine(const struct config *config, const struct hardware *hardware,
@@ -228,8 +260,7 @@ int config_build_machine(const struct config *config, const struct hardware *har
         .n_cards = machine->n_cards,
     };
     if (subtract_reserve(config, &pool, err) < 0 || add_nodes(config, &pool, machine, err) < 0 ||
-        read_user_limits(config, machine, &(struct user_limits){ 0 }, err) < 0 ||
-        quota_tree_build(config, machine, err) < 0)
+        add_named_limits(config, machine, err) < 0 || quota_tree_build(config, machine, err) < 0)
         return error_result(err);
     machine->cpus = xmemdup(hardware->cpus, hardware->n_cpus * sizeof *hardware->cpus);
     machine->n_cpus = hardware->n_cpus;

@@ -61,12 +61,16 @@ struct declared_machine {
 struct partition_entry {
     char *name;
     char *gpus; /* an expression; NULL takes no card */
-    int64_t cpu_milli, mem;
+    int64_t cpu_milli, mem, max_time_ms;
+    struct strv members;
     int line;
 };
 
-/* Each is for one user, and 0 if there is none. */
+/* limits.per_user, or an entry of limits.users. What was left out is 0, and `unlimited` is
+ * UNBOUNDED. For the limits of a given user, see machine_user_limits(). */
 struct per_user {
+    char *name;          /* only of an entry */
+    int64_t max_time_ms; /* likewise */
     int64_t cpu_milli, mem, gpus;
     int64_t machine_wide[RESOURCE_FIRST_COUNTED];
     struct config_list resources; /* of struct counted */
@@ -76,6 +80,7 @@ struct per_user {
 
 struct limits {
     struct per_user per_user;
+    struct config_list users; /* of struct per_user */
     int64_t max_time_ms;
     int64_t processes; /* of one job, threads included; 0 leaves it to the caller */
 };
@@ -92,7 +97,7 @@ struct amounts {
 struct branch_entry {
     char *name;
     struct amounts quota, limit;
-    int64_t weight_milli;
+    int64_t weight_milli, max_time_ms;
     struct idle_rule idle;
     struct budget budget;
     struct strv members;
@@ -198,6 +203,7 @@ struct config {
     enum outside_use outside_gpu_use;
     enum login_gpus login_gpus;
     struct xid_rules xids;
+    struct idle_rule idle;
     int64_t kill_after_ms; /* from SIGTERM to SIGKILL, when a job is cancelled or out of time */
     struct timing timing;
     struct config_list departments, projects; /* of struct branch_entry */
@@ -226,6 +232,9 @@ int config_build_machine(const struct config *config, const struct hardware *har
 /* As matcher_check_names(), with the labels of `machine.gpus`, even of a card that is missing. */
 int config_check_gpu_names(const struct config *config, const char *where, bool for_engine,
                            struct error *err);
+
+/* Those of a user whom limits.users does not name. */
+struct user_limits config_usual_limits(const struct config *config, const struct machine *machine);
 
 /* All that the scheduler takes from it, for that machine. */
 struct sched_settings config_sched_settings(const struct config *config,

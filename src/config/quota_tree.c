@@ -107,8 +107,8 @@ static int read_node(const struct builder *builder, struct quota_node *node)
     for (size_t i = 0; i < members->count; i++)
         strv_add(&node->members, members->items[i]);
     node->weight_milli = entry->weight_milli;
-    node->idle = entry->idle.warn_ms || entry->idle.stop_ms ? entry->idle : parent->idle;
-    node->idle.warn_ms = node->idle.warn_ms ?: howmany(node->idle.stop_ms, 2);
+    node->max_time_ms = entry->max_time_ms;
+    node->idle = entry->idle;
     if (read_amounts(builder, &entry->quota, node->quota) < 0 ||
         read_amounts(builder, &entry->limit, node->limit) < 0)
         return -EINVAL;
@@ -158,6 +158,20 @@ static void total_the_models(struct machine *machine)
     }
 }
 
+/* Each has its own rule, or else that of the nearest above it. */
+static void settle_idle_rules(struct quotas *quotas, struct idle_rule of_machine)
+{
+    quotas->nodes[0].idle = of_machine;
+    quotas->nodes[0].idle.of_machine = true;
+    for (struct quota_node *it = quotas->nodes; it != quotas->nodes + quotas->n_nodes; it++) {
+        if (it->idle.warn_ms == UNBOUNDED) /* it is off */
+            it->idle = (struct idle_rule){ 0 };
+        else if (!it->idle.warn_ms && !it->idle.stop_ms)
+            it->idle = quotas->nodes[it->parent].idle;
+        it->idle.warn_ms = it->idle.warn_ms ?: howmany(it->idle.stop_ms, 2);
+    }
+}
+
 int quota_tree_build(const struct config *config, struct machine *machine, struct error *err)
 {
     struct builder builder = { config, machine, .err = err };
@@ -166,5 +180,6 @@ int quota_tree_build(const struct config *config, struct machine *machine, struc
         return error_result(err);
     total_the_models(machine);
     quotas_settle(machine);
+    settle_idle_rules(&machine->quotas, config->idle);
     return 0;
 }

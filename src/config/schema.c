@@ -166,7 +166,7 @@ static const struct setting xids_keys[] = {
 const struct setting xids_row = { MAPPING(xids_keys) };
 
 /* For the mappings to which add_resource_keys() adds. */
-enum { KEYS_MAX = 12 + RESOURCE_FIRST_COUNTED };
+enum { KEYS_MAX = 16 + RESOURCE_FIRST_COUNTED };
 
 static struct setting machine_keys[KEYS_MAX] = {
     { "cpus", AT(config, machine.cpu_milli), .type = &scalar_cpus, .positive = true },
@@ -180,6 +180,7 @@ static struct setting machine_keys[KEYS_MAX] = {
     { "outside_gpu_use", AT(config, outside_gpu_use), WORDS("avoid", "ignore"),
       .fallback = "avoid" },
     { "login_gpus", AT(config, login_gpus), WORDS("allow", "deny"), .fallback = "allow" },
+    { "idle_gpu", AT(config, idle), IDLE_RULE },
     { "xids", AT(config, xids), MAPPING(xids_keys), .check = check_xids, .example = "{drain: [63]}",
       .one_line = true },
     { "gpus", AT(config, machine.gpus), LIST_OF(struct gpu_entry, gpu), .max = CARDS_MAX,
@@ -205,6 +206,8 @@ static const struct setting partition_keys[] = {
       .check = check_gpu_expression },
     { "cpus", AT(partition_entry, cpu_milli), .type = &scalar_cpus, .positive = true },
     { "mem", AT(partition_entry, mem), .type = &scalar_size, .positive = true },
+    { "max_time", AT(partition_entry, max_time_ms), MAX_TIME },
+    { "members", AT(partition_entry, members), MEMBERS },
     { 0 },
 };
 
@@ -262,6 +265,8 @@ static const struct setting web_keys[] = {
     { 0 },
 };
 
+#define UNLIMITED "unlimited"
+
 static const struct setting resource_limit = { AT(counted, amount), SOME(COUNTED_AMOUNT_MAX) };
 
 static struct setting per_user_keys[KEYS_MAX] = {
@@ -277,6 +282,26 @@ static struct setting per_user_keys[KEYS_MAX] = {
     { "log_space", AT(per_user, log_space), .type = &scalar_size, .positive = true },
     { 0 },
 };
+
+/* Those of an entry of limits.users; see add_named_keys(). */
+static struct setting named_keys[KEYS_MAX];
+
+/* They are per_user's and max_time, with no defaults, and each can be lifted. */
+static void add_named_keys(void)
+{
+    static const struct setting resource = { AT(counted, amount), SOME(COUNTED_AMOUNT_MAX),
+                                             .lifted = UNLIMITED };
+    struct setting *row = named_keys;
+    for (const struct setting *usual = per_user_keys; usual->key; usual++, row++) {
+        *row = *usual;
+        row->fallback = NULL;
+        if (row->item)
+            row->item = &resource;
+        else
+            row->lifted = UNLIMITED;
+    }
+    *row = (struct setting){ "max_time", AT(per_user, max_time_ms), MAX_TIME, .lifted = UNLIMITED };
+}
 
 /* Puts `row` before the key `next`, unless a key of its name is written out above. */
 static void insert_key(struct setting keys[KEYS_MAX], const char *next, struct setting row)
@@ -309,12 +334,21 @@ __attribute__((constructor)) static void add_resource_keys(void)
         row.offset = offsetof(struct per_user, machine_wide) + i * sizeof(int64_t);
         insert_key(per_user_keys, "resources", row);
     }
+    add_named_keys();
 }
+
+enum { NAMED_LIMITS_MAX = 1000 };
+
+static const struct setting named_limits = { MAPPING(named_keys), .one_line = true,
+                                             .line_offset = offsetof(struct per_user, line),
+                                             .example = "{gpus: 8, max_time: " UNLIMITED "}" };
 
 static const struct setting limits_keys[] = {
     { "per_user", AT(limits, per_user), MAPPING(per_user_keys),
       .line_offset = offsetof(struct per_user, line), .example = "{gpus: 6, queued_jobs: 10000}" },
-    { "max_time", AT(limits, max_time_ms), .type = &scalar_span, .positive = true },
+    { "users", AT(limits, users), NAMED(struct per_user, named_limits, check_member),
+      .max = NAMED_LIMITS_MAX, .example = "{u1: {gpus: 8}, '@students': {gpus: 1}}" },
+    { "max_time", AT(limits, max_time_ms), MAX_TIME },
     { "processes", AT(limits, processes), SOME(PROCESSES_MAX) },
     { 0 },
 };

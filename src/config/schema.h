@@ -26,7 +26,21 @@ int check_resource_name(const char *name, struct error *err);
 
 extern const struct setting department_row, project_row;
 int check_branch_name(const char *name, struct error *err);
+int check_member(const char *name, struct error *err);
 int check_members(const void *storage, struct error *err);
+
+enum { MEMBERS_MAX = 10000 };
+
+#define MEMBERS                                                                                    \
+    .shape = SHAPE_TEXTS, .max = MEMBERS_MAX, .check = check_members, .example = "[u1, '@vision']"
+#define MAX_TIME .type = &scalar_span, .positive = true
+
+extern const struct setting idle_keys[];
+int check_idle_rule(const void *storage, struct error *err);
+
+#define IDLE_RULE                                                                                  \
+    MAPPING(idle_keys), .check = check_idle_rule, .one_line = true, .lifted = "off",               \
+                        .example = "{warn: 30m, stop: 1h}"
 
 #define PROJECT_EXAMPLE "{quota: {gpus: 4}, members: [u1, '@vision']}"
 #define DEPARTMENT_EXAMPLE "{quota: {gpus: 6}, projects: {vision: {quota: {gpus: 4}}}}"

@@ -3,7 +3,7 @@
 
 #include "config/schema.h"
 
-enum { MEMBERS_MAX = 10000, MODEL_NAME_MAX_BYTES = 80 };
+enum { MODEL_NAME_MAX_BYTES = 80 };
 
 int check_branch_name(const char *name, struct error *err)
 {
@@ -18,21 +18,28 @@ static int check_model_name(const char *name, struct error *err)
     return 0;
 }
 
+int check_member(const char *name, struct error *err)
+{
+    if (!name[*name == '@'] || strpbrk(name, ",\t\n"))
+        return error_set(
+            err, EINVAL,
+            "'%.60s' is not one user or '@group'; name each apart, as in u1, '@vision'", name);
+    return 0;
+}
+
 int check_members(const void *storage, struct error *err)
 {
     const struct strv *members = storage;
-    for (size_t i = 0; i < members->count; i++) {
-        const char *name = members->items[i] + (members->items[i][0] == '@');
-        if (!*name || strpbrk(name, ",\t\n"))
+    for (size_t i = 0; i < members->count; i++)
+        if (check_member(members->items[i], err) < 0)
             return error_set(
                 err, EINVAL,
                 "'%.60s' is not one user or '@group'; write a list, such as [u1, '@vision']",
                 members->items[i]);
-    }
     return 0;
 }
 
-static int check_idle_rule(const void *storage, struct error *err)
+int check_idle_rule(const void *storage, struct error *err)
 {
     const struct idle_rule *rule = storage;
     if (rule->stop_ms && rule->warn_ms >= rule->stop_ms)
@@ -57,7 +64,7 @@ static const struct setting amounts_keys[] = {
     { 0 },
 };
 
-static const struct setting idle_keys[] = {
+const struct setting idle_keys[] = {
     { "warn", AT(idle_rule, warn_ms), .type = &scalar_span, .positive = true },
     { "stop", AT(idle_rule, stop_ms), .type = &scalar_span, .positive = true },
     { 0 },
@@ -68,11 +75,10 @@ static const struct setting idle_keys[] = {
 #define COMMON_KEYS                                                                                \
     { "quota", AT(branch_entry, quota), AMOUNTS }, { "limit", AT(branch_entry, limit), AMOUNTS },  \
         { "weight", AT(branch_entry, weight_milli), .type = &scalar_weight, .fallback = "1" },     \
-        { "members",          AT(branch_entry, members), .shape = SHAPE_TEXTS,                     \
-          .max = MEMBERS_MAX, .check = check_members,    .example = "[u1, '@vision']" },           \
+        { "members", AT(branch_entry, members), MEMBERS },                                         \
+        { "max_time", AT(branch_entry, max_time_ms), MAX_TIME },                                   \
     {                                                                                              \
-        "idle_gpu", AT(branch_entry, idle), MAPPING(idle_keys),                                    \
-            .check = check_idle_rule, .one_line = true, .example = "{warn: 30m, stop: 1h}"         \
+        "idle_gpu", AT(branch_entry, idle), IDLE_RULE                                              \
     }
 
 static const struct setting project_keys[] = {

@@ -24,6 +24,9 @@ struct setting {
     bool positive; /* a number that may not be 0 */
     bool one_line; /* a collection that is written in braces or brackets */
     bool optional; /* a mapping that has no value unless its first member has */
+    /* A word that may stand for the whole value, such as "unlimited". It is stored as UNBOUNDED in
+     * the int64_t with which the storage begins. */
+    const char *lifted;
     /* The most that a count may be, the most bytes of a text, or the most items. */
     int64_t max;
     /* Runs on the value's storage once it has been read. The reader adds the line and the key. */
@@ -73,6 +76,11 @@ int setting_read(const struct setting *root, const struct doc_value *document, c
 
 /* Whether the value was given or has a default. */
 bool setting_has_value(const struct setting *setting, const void *owner);
+
+static inline bool setting_is_lifted(const struct setting *setting, const void *storage)
+{
+    return setting->lifted && *(const int64_t *)storage == UNBOUNDED;
+}
 
 /* A value that is not given is null in JSON, and left out of YAML. */
 json_t *setting_to_json(const struct setting *setting, const void *owner);

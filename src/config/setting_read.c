@@ -248,6 +248,8 @@ static int refuse_shape(const struct reader *reader, const struct setting *setti
                           ? "a list"
                           : "`key: value` pairs",
                       setting->example);
+    if (setting->lifted)
+        strbuf_printf(&wanted, ", or `%s`", setting->lifted);
     if (value->kind == DOC_TEXT)
         return refuse(reader, value, "found '%.60s'; write %s", value->text, wanted.data);
     return refuse(reader, value, "found %s; write %s", found[value->kind], wanted.data);
@@ -270,17 +272,25 @@ static int read_by_shape(const struct reader *reader, const struct setting *sett
     case SHAPE_SCALAR:
         break;
     }
-    if (scalar_parse(setting, value->text, storage, reader->err) < 0)
-        return blame(reader, value);
-    return 0;
+    if (scalar_parse(setting, value->text, storage, reader->err) == 0)
+        return 0;
+    if (setting->lifted)
+        return refuse(reader, value, "%s; for no limit, write `%s`", reader->err->text,
+                      setting->lifted);
+    return blame(reader, value);
 }
 
 static int read_value(const struct reader *reader, const struct setting *setting,
                       const struct doc_value *value, void *owner)
 {
+    char *storage = setting_storage(setting, owner);
+    if (setting->lifted && value->kind == DOC_TEXT &&
+        strcasecmp(value->text, setting->lifted) == 0) {
+        memcpy(storage, &(int64_t){ UNBOUNDED }, sizeof(int64_t));
+        return 0;
+    }
     if (!has_shape(value, setting->shape))
         return refuse_shape(reader, setting, value);
-    char *storage = setting_storage(setting, owner);
     if (setting->line_offset)
         memcpy(storage + setting->line_offset, &value->line, sizeof value->line);
     if (read_by_shape(reader, setting, value, storage) < 0)

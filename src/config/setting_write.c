@@ -35,6 +35,8 @@ static json_t *items_to_json(const struct setting *setting, const struct config_
 json_t *setting_to_json(const struct setting *setting, const void *owner)
 {
     const void *storage = setting_storage(setting, owner);
+    if (setting_is_lifted(setting, storage))
+        return json_string(setting->lifted);
     if (setting->shape == SHAPE_SCALAR)
         return scalar_to_json(setting, storage);
     if (setting->shape == SHAPE_MAPPING)
@@ -76,6 +78,8 @@ static int add_collection(yaml_document_t *document, const struct setting *setti
 static int add_value(yaml_document_t *document, const struct setting *setting, const void *owner)
 {
     const void *storage = setting_storage(setting, owner);
+    if (setting_is_lifted(setting, storage))
+        return add_text(document, setting->lifted);
     if (setting->shape == SHAPE_SCALAR) {
         AUTO_FREE char *text = scalar_to_text(setting, storage);
         return add_text(document, text);

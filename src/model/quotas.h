@@ -21,6 +21,7 @@ enum { DIMENSIONS_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + 1 + QUOTA_MODELS_
 /* For a job whose cards all do nothing; 0 for never. */
 struct idle_rule {
     int64_t warn_ms, stop_ms;
+    bool of_machine; /* no department or project has given one */
 };
 
 struct quota_node {
@@ -32,6 +33,7 @@ struct quota_node {
     int64_t limit[DIMENSIONS_MAX];
     struct strv members; /* users, and groups after '@'; with none it is open to all */
     struct idle_rule idle;
+    int64_t max_time_ms; /* its own, or 0; those above it hold too */
 };
 
 struct quota_model {

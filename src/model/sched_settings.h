@@ -24,13 +24,6 @@ struct preemption_rules {
     int64_t backoff_ms;     /* before an evicted job borrows again, the first time */
 };
 
-/* The most that the running jobs of any one user may hold. 0 means no limit. */
-struct user_limits {
-    int64_t resources[RESOURCE_FIRST_COUNTED + COUNTED_MAX]; /* as the machine numbers them */
-    int64_t gpus;                                            /* shares count as their fractions */
-    int64_t jobs;
-};
-
 /* A node on which a job fits, as a placement function sees it. */
 struct node_view {
     const struct node *node;
@@ -47,9 +40,9 @@ typedef int64_t placement_fn(void *context, const struct needs *needs, const str
 struct sched_settings {
     struct timing timing;
     struct preemption_rules preemption;
-    struct user_limits per_user;
-    int64_t grace_ms;  /* how long a job may outlast its time limit */
-    bool picks_needed; /* a policy script chooses what starts */
+    struct user_limits per_user; /* unless the machine's named limits say otherwise */
+    int64_t grace_ms;            /* how long a job may outlast its time limit */
+    bool picks_needed;           /* a policy script chooses what starts */
 
     /* For baselines. */
     bool order_by_arrival; /* alone: no priorities, fair share, time limits or seniority */
