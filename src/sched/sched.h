@@ -147,7 +147,8 @@ enum sched_event_kind {
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
     /* `suspended`: whether that user's jobs must wait for a moment, keeping their reservations. */
     EVENT_SUSPEND,
-    EVENT_PASS, /* start what may start */
+    EVENT_STANDING, /* `standing`: of the user `id`, who until then is listed nowhere */
+    EVENT_PASS,     /* start what may start */
     /* Makes the staged jobs of the submission `id` live, in constant time. No ACTION_RECORD comes
      * for them: the caller has stored them in the state that it gave. */
     EVENT_PUBLISH,
@@ -175,6 +176,7 @@ struct sched_event {
         const struct sched_settings *settings;
         const struct drains *drains;
         const struct booking *booking;
+        const struct user_standing *standing;
         const struct memo *memo;
         const struct verdict *verdict;
         const struct outcome *outcome;
@@ -262,6 +264,9 @@ int sched_forecast(struct sched *sched, const struct sched_job *job, int64_t now
                    struct reason *ret_reason, struct grant *ret_grant, struct error *err);
 /* Whether it would be refused for wanting more than the machine has. */
 bool sched_is_too_big(struct sched *sched, const struct sched_job *job);
+/* The longest time limit that the partitions allow it, of those that its owner may use and that are
+ * large enough: NEVER if there is no such rule, and 0 if there is no such partition. */
+int64_t sched_longest_limit(struct sched *sched, int64_t user, const struct needs *needs);
 
 const struct machine *sched_machine(const struct sched *sched);
 /* What a running job holds now; NULL for any other. Good until the next event. */

@@ -73,11 +73,17 @@ struct lane {
     bool non_preemptible, backing_off;
     int64_t *caps;               /* a buffer for quota_caps() */
     size_t first_node, end_node; /* where its jobs may run */
+    bool *barred;                /* for each node, whether its rules keep them out; may be NULL */
     bool *cards;                 /* for each card of the machine, whether they may use it */
     bool mixed;                  /* whether one job's cards may be of several models */
     struct group *root;
     struct lane *prev, *next; /* among the lanes that have a root */
 };
+
+static inline bool lane_is_barred(const struct lane *lane, size_t node)
+{
+    return lane->barred && lane->barred[node];
+}
 
 /* Compared member by member; lower goes first. */
 struct rank {

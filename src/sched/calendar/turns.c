@@ -78,9 +78,12 @@ static int64_t amount_held(const struct sched *sched, const struct user *user, s
 static bool is_behind(const struct sched *sched, const struct group *group,
                       const struct group *sweep)
 {
+    size_t node = group->lane->first_node;
+    while (node + 1 < group->lane->end_node && lane_is_barred(group->lane, node))
+        node++;
     size_t resource = group->needs.gpus && sweep->needs.gpus
                           ? sched->n_resources
-                          : outlook_lack(sched, group, group->lane->first_node, NULL);
+                          : outlook_lack(sched, group, node, NULL);
     int64_t held = amount_held(sched, group->user, resource);
     int64_t wanted = resource < sched->n_resources ? group->demand[resource] : group->needs.gpus;
     if (held && group->branch != sweep->branch)

@@ -114,7 +114,7 @@ static bool is_still_placed(const struct sched *sched, const struct run *claim)
     const struct lane *lane = claim->job->group->lane;
     const struct node *node = &sched->machine->nodes[claim->node];
     bool placed = claim->node >= lane->first_node && claim->node < lane->end_node &&
-                  claim->n_holds == claim->grant.n_cards;
+                  !lane_is_barred(lane, claim->node) && claim->n_holds == claim->grant.n_cards;
     for (const struct card_hold *it = claim->holds; it != claim->holds + claim->n_holds; it++)
         placed &= lane->cards[it->card] && it->card - node->first_card < node->n_cards &&
                   it->amount == place_amount_of_card(&claim->job->group->needs,

@@ -26,7 +26,8 @@ static struct group *join_with_more_memory(struct sched *sched, const struct gro
 {
     int64_t mem = old->needs.mem, most = 0;
     for (size_t i = old->lane->first_node; i < old->lane->end_node; i++)
-        most = MAX(most, sched->machine->nodes[i].mem);
+        if (!lane_is_barred(old->lane, i))
+            most = MAX(most, sched->machine->nodes[i].mem);
     const int64_t sizes[] = { MAX(2 * mem, advice_mem_after_kill(mem)),
                               advice_mem_after_kill(mem) };
     for (size_t i = 0; i < COUNT_OF(sizes) && mem < most; i++) {

@@ -152,6 +152,13 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     case EVENT_SUSPEND:
         group_block_owner(sched, event);
         return 0;
+    case EVENT_STANDING:
+        if (limit_set_standing(sched, event->id, event->standing)) {
+            unbind(sched);
+            bind(sched);
+            sched->epoch++;
+        }
+        return 0;
     case EVENT_PASS:
         pass_run(sched);
         return 0;
@@ -211,6 +218,21 @@ int sched_forecast(struct sched *sched, const struct sched_job *given, int64_t n
     }
     job_forget(sched, job);
     return 0;
+}
+
+int64_t sched_longest_limit(struct sched *sched, int64_t user, const struct needs *needs)
+{
+    if (!machine_has_partition_rules(sched->machine))
+        return NEVER;
+    struct needs brief = *needs;
+    brief.time_ms = 1;
+    struct group *group = group_join(sched, (struct group_traits){ .user = user }, &brief);
+    int64_t longest = 0;
+    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++)
+        if (fit_on_node(sched, &sched->place->idle, group, node))
+            longest = MAX(longest, sched->machine->nodes[node].max_time_ms ?: NEVER);
+    group_leave(sched, group);
+    return longest;
 }
 
 void sched_quota_figures(struct sched *sched, size_t node, int64_t now, struct quota_figures *ret)

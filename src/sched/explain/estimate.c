@@ -32,6 +32,8 @@ static int64_t capacity_of(const struct sched *sched, const struct lane *lane, s
 {
     int64_t total = 0;
     for (size_t at = lane->first_node; at < lane->end_node; at++) {
+        if (lane_is_barred(lane, at))
+            continue;
         const struct node *node = &sched->machine->nodes[at];
         for (size_t i = 0; lack == sched->n_resources && i < node->n_cards; i++)
             total += lane->cards[node->first_card + i] ? WHOLE_CARD : 0;

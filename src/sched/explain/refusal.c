@@ -5,6 +5,7 @@
 #include "match/match.h"
 #include "model/resources.h"
 #include "sched/explain/explain.h"
+#include "sched/explain/partition_rules.h"
 
 static void list_models(const struct sched *sched, struct strbuf *out)
 {
@@ -128,11 +129,14 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
     const struct needs *needs = &group->needs;
     if (group->lane->first_node == group->lane->end_node)
         return refuse_unknown_partition(sched->machine, needs->partition, err);
+    if (group->lane->barred && partition_rules_refuse(sched, group, err) < 0)
+        return error_result(err);
     const char *where = needs->partition              ? "that partition"
                         : sched->machine->n_nodes > 1 ? "the largest partition"
                                                       : "this machine";
     int64_t room[VECTOR_MAX] = { 0 };
-    fit_most_room(sched, &sched->place->idle, group->lane, room);
+    struct lane unbarred = partition_rules_lifted(group->lane);
+    fit_most_room(sched, &sched->place->idle, &unbarred, room);
 
     for (size_t i = sched->n_resources; i < sched->n_demands; i++)
         if (group->demand[i] > room[i])
@@ -176,6 +180,8 @@ bool refusal_is_for_size(const struct sched *sched, const struct group *group)
     for (size_t i = 0; i < group->needs.n_uses; i++)
         if (machine_find_counted(sched->machine, group->needs.uses[i].name) < 0)
             return false;
+    if (group->lane->barred && partition_rules_refuse(sched, group, &(struct error){ 0 }) < 0)
+        return false;
     return group->lane->first_node != group->lane->end_node &&
            !fit_anywhere(sched, &sched->place->idle, group);
 }

@@ -54,6 +54,10 @@ int64_t fit_cards_of_one_model(const struct sched *sched, const struct ledger *l
 void fit_room(const struct sched *sched, const struct ledger *ledger, const struct lane *lane,
               size_t node, int64_t *ret_room)
 {
+    if (lane_is_barred(lane, node)) {
+        memset(ret_room, 0, sched->n_demands * sizeof *ret_room);
+        return;
+    }
     for (size_t resource = 0; resource < sched->n_resources; resource++)
         ret_room[resource] = MIN(ledger_free_amount(sched, ledger, node, resource),
                                  ledger->caps ? ledger->caps[resource] : UNBOUNDED);

@@ -374,6 +374,8 @@ static struct choice choose_by_price(const struct sched *sched, const struct led
     uint64_t tried[256] = { 0 };
     struct choice best = { .node = SIZE_MAX };
     for (size_t node = group->lane->first_node; node < group->lane->end_node; node++) {
+        if (lane_is_barred(group->lane, node))
+            continue;
         uint64_t digest = digest_of_node(sched, ledger, group->lane, node) | 1;
         uint64_t *slot = &tried[digest / 2 % COUNT_OF(tried)];
         if (*slot != digest && fit_on_node(sched, ledger, group, node))

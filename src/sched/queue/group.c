@@ -164,6 +164,7 @@ void queue_free(struct sched *sched)
            !map_count(&queue->barriers) && !queue->notices);
     MAP_FOREACH(struct user, user, &queue->users) {
         map_remove(&queue->users, user);
+        standing_free(&user->standing);
         free(user);
     }
     policy_forget(sched);
@@ -202,6 +203,7 @@ struct user *user_find(struct sched *sched, int64_t id)
     if (!user) {
         user = xcalloc(1, sizeof *user);
         user->id = id;
+        user->limits = sched->settings.per_user;
         map_add(&own(sched)->users, user, &user->id, sizeof user->id);
     }
     return user;

@@ -7,7 +7,8 @@ static bool may_mix_models(const struct sched *sched, const struct needs *needs,
     if (needs->gpus < 2 || needs->gpu_mix)
         return true;
     for (size_t node = lane->first_node; node < lane->end_node; node++)
-        if (fit_cards_of_one_model(sched, &sched->place->idle, lane->cards, node) >= needs->gpus)
+        if (!lane_is_barred(lane, node) &&
+            fit_cards_of_one_model(sched, &sched->place->idle, lane->cards, node) >= needs->gpus)
             return false;
     return true;
 }
@@ -31,6 +32,8 @@ static int size_class(const struct sched *sched, const struct needs *needs, cons
 {
     double part = 0, cards = 0, cpus = 0, mem = 0;
     for (size_t at = lane->first_node; at < lane->end_node; at++) {
+        if (lane_is_barred(lane, at))
+            continue;
         const struct node *node = &sched->machine->nodes[at];
         int usable = 0;
         for (size_t i = 0; needs->gpus && i < node->n_cards; i++)
@@ -49,7 +52,18 @@ static int size_class(const struct sched *sched, const struct needs *needs, cons
     return sched->settings.order_by_arrival ? 0 : halvings;
 }
 
-/* The lane that the group belongs in; the caller owns its cards. */
+static void bar_nodes(const struct machine *machine, const struct needs *needs, struct lane *lane)
+{
+    for (size_t at = lane->first_node; at < lane->end_node; at++) {
+        if (node_allows_time(&machine->nodes[at], needs->time_ms) &&
+            node_admits(&machine->nodes[at], &lane->user->standing, needs->partition))
+            continue;
+        lane->barred = lane->barred ?: xcalloc(machine->n_nodes, sizeof(bool));
+        lane->barred[at] = true;
+    }
+}
+
+/* The lane that the group belongs in; the caller owns its arrays. */
 static struct lane describe_lane(struct sched *sched, const struct group *group)
 {
     const struct machine *machine = sched->machine;
@@ -60,6 +74,7 @@ static struct lane describe_lane(struct sched *sched, const struct group *group)
                          .non_preemptible = group->traits.non_preemptible,
                          .backing_off = group->traits.backing_off };
     partition_nodes(machine, needs->partition, &lane.first_node, &lane.end_node);
+    bar_nodes(machine, needs, &lane);
     lane.cards = needs->gpus ? xmemdup(filter_accepted_cards(sched, &needs->filter),
                                        machine->n_cards * sizeof(bool))
                              : xcalloc(machine->n_cards, sizeof(bool));
@@ -76,12 +91,15 @@ void lane_join(struct sched *sched, struct group *group)
                                 wanted.non_preemptible,
                                 wanted.backing_off,
                                 wanted.mixed,
+                                wanted.barred != NULL,
                                 wanted.size_class,
                                 (int64_t)wanted.first_node,
                                 (int64_t)wanted.end_node };
     AUTO_STRBUF struct strbuf key = { 0 };
     strbuf_add(&key, numbers, sizeof numbers);
     strbuf_add(&key, wanted.cards, sched->machine->n_cards * sizeof(bool));
+    if (wanted.barred)
+        strbuf_add(&key, wanted.barred, sched->machine->n_nodes * sizeof(bool));
 
     /* A lane applies for one reservation, so jobs that use different resources need their own. */
     for (size_t resource = NODE_RESOURCES; resource < RESOURCE_FIRST_COUNTED; resource++)
@@ -92,6 +110,7 @@ void lane_join(struct sched *sched, struct group *group)
     struct lane *lane = map_find(&own(sched)->lanes, key.data, key.length);
     if (lane) {
         free(wanted.cards);
+        free(wanted.barred);
     } else {
         lane = xmemdup(&wanted, sizeof wanted);
         lane->key = xmemdup(key.data, key.length);
@@ -110,6 +129,7 @@ void lane_leave(struct sched *sched, struct group *group)
     map_remove(&own(sched)->lanes, lane);
     free(lane->key);
     free(lane->cards);
+    free(lane->barred);
     free(lane->caps);
     free(lane);
 }

@@ -15,11 +15,34 @@ void limit_charge(const struct sched *sched, const struct run *run, int sign)
     assert(group->user->n_running >= 0);
 }
 
+static bool bounds_running_jobs(const struct user_limits *limits)
+{
+    return memcmp(limits, &(struct user_limits){ 0 }, USER_LIMIT(queued_jobs)) != 0;
+}
+
+static void find_limits(const struct sched *sched, struct user *user)
+{
+    user->limits = machine_user_limits(sched->machine, &user->standing, sched->settings.per_user);
+}
+
+bool limit_set_standing(struct sched *sched, int64_t id, const struct user_standing *standing)
+{
+    struct user *user = user_find(sched, id);
+    standing_free(&user->standing);
+    user->standing = (struct user_standing){ .admin = standing->admin };
+    for (size_t i = 0; i < standing->names.count; i++)
+        strv_add(&user->standing.names, standing->names.items[i]);
+    find_limits(sched, user);
+    return user->groups;
+}
+
 void limit_bind(struct sched *sched)
 {
-    own(sched)->limited = memcmp(&sched->settings.per_user, &(struct user_limits){ 0 },
-                                 sizeof(struct user_limits)) != 0;
+    own(sched)->limited = bounds_running_jobs(&sched->settings.per_user);
+    for (size_t i = 0; i < sched->machine->n_named_limits; i++)
+        own(sched)->limited |= bounds_running_jobs(&sched->machine->named_limits[i].limits);
     MAP_FOREACH(struct user, user, &own(sched)->users) {
+        find_limits(sched, user);
         memset(user->allocated, 0, sizeof user->allocated);
         user->n_running = user->card_fractions = user->senior = 0;
     }
@@ -38,7 +61,7 @@ static int64_t smallest_card(const struct sched *sched, const struct lane *lane)
 static void bound_beside(const struct sched *sched, const struct lane *lane, const struct user *use,
                          int64_t *bounds)
 {
-    const struct user_limits *limits = &sched->settings.per_user;
+    const struct user_limits *limits = &lane->user->limits;
     for (size_t i = 0; i < sched->n_resources; i++)
         if (limits->resources[i])
             bounds[i] = MIN(bounds[i], MAX(0, limits->resources[i] - use->allocated[i]));
@@ -131,44 +154,53 @@ void limit_plan(struct sched *sched)
     }
 }
 
-/* "6 GPUs (limits.per_user.gpus)", for the limit that an entry of a demand is over. */
-static char *describe_limit(const struct sched *sched, const struct user *use, size_t demand)
+/* "a user may have 6 GPUs (limits.per_user.gpus)", for the limit that the group's next job is over
+ * beside `use`. `only` goes before the amount. */
+static char *describe_limit(const struct sched *sched, const struct group *group,
+                            const struct user *use, const char *only)
 {
-    const struct user_limits *limits = &sched->settings.per_user;
-    if (demand >= sched->n_resources)
-        return xasprintf("%" PRId64 " GPU%s (limits.per_user.gpus)", limits->gpus,
-                         plural(limits->gpus));
-    if (demand == RESOURCE_CPU && limits->jobs && use->n_running >= limits->jobs)
-        return xasprintf("%" PRId64 " running job%s (limits.per_user.running_jobs)", limits->jobs,
-                         plural(limits->jobs));
-    return xasprintf("%s (limits.per_user.%s)",
-                     dimension_format(sched->machine, demand, limits->resources[demand]).text,
-                     demand < RESOURCE_FIRST_COUNTED ? resource_kinds[demand].name : "resources");
+    const struct user_limits *limits = &group->user->limits;
+    size_t demand = (size_t)find_excess(sched, group, use), limit;
+    AUTO_FREE char *amount = NULL;
+    const char *key;
+    if (demand >= sched->n_resources) {
+        limit = USER_LIMIT(gpus);
+        key = "gpus";
+        amount = xasprintf("%" PRId64 " GPU%s", limits->gpus, plural(limits->gpus));
+    } else if (demand == RESOURCE_CPU && limits->jobs && use->n_running >= limits->jobs) {
+        limit = USER_LIMIT(jobs);
+        key = "running_jobs";
+        amount = xasprintf("%" PRId64 " running job%s", limits->jobs, plural(limits->jobs));
+    } else {
+        limit = USER_LIMIT(resources) + demand * sizeof *limits->resources;
+        key = demand < RESOURCE_FIRST_COUNTED ? resource_kinds[demand].name : "resources";
+        amount = xstrdup(dimension_format(sched->machine, demand, limits->resources[demand]).text);
+    }
+    struct limit_source source =
+        machine_limit_source(sched->machine, &group->user->standing, limit);
+    return xasprintf("%s may have %s%s (%s.%s)", source.who, only, amount, source.place, key);
 }
 
 void limit_explain(const struct sched *sched, const struct group *group, struct reason *ret)
 {
     bool by_running = find_excess(sched, group, group->user) >= 0;
     struct user use = by_running ? *group->user : with_senior(sched, group->user);
-    AUTO_FREE char *limit = describe_limit(sched, &use, (size_t)find_excess(sched, group, &use));
+    AUTO_FREE char *limit = describe_limit(sched, group, &use, "");
     if (by_running)
-        reason_set(ret, REASON_USER_LIMIT,
-                   "waits for its owner's other jobs to end: a user may have %s", limit);
+        reason_set(ret, REASON_USER_LIMIT, "waits for its owner's other jobs to end: %s", limit);
     else
-        reason_set(ret, REASON_USER_LIMIT,
-                   "waits behind its owner's job %" PRId64 ": a user may have %s",
+        reason_set(ret, REASON_USER_LIMIT, "waits behind its owner's job %" PRId64 ": %s",
                    group->user->senior, limit);
 }
 
 int limit_refuse(const struct sched *sched, const struct group *group, struct error *err)
 {
     static const struct user nothing;
-    AUTO_FREE char *limit =
-        describe_limit(sched, &nothing, (size_t)find_excess(sched, group, &nothing));
+    AUTO_FREE char *limit = describe_limit(sched, group, &nothing, "only ");
     AUTO_STRBUF struct strbuf needs = { 0 };
     needs_describe(&group->needs, &needs);
     return error_set(err, ERANGE,
-                     "the job needs %s, but a user may have only %s; ask for less, or ask an "
+                     "the job needs %s, but %s; ask for less, or ask an "
                      "administrator to raise that",
                      needs.data, limit);
 }

@@ -23,6 +23,8 @@ struct user {
     size_t n_waiting;
     bool unknown; /* to the user database, for now */
     bool suspended;
+    struct user_standing standing;
+    struct user_limits limits; /* which follow from that */
     /* Its runs and claims, and what they have. */
     int64_t n_running, card_fractions, allocated[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     int64_t senior; /* under limits, its first senior job, for which its others must leave room */
@@ -221,6 +223,8 @@ static inline int64_t group_nominal_limit(const struct group *group)
 
 /* limit.c: the limits on what each user may have at once. */
 
+/* For EVENT_STANDING. Returns whether the user has groups, which must then be bound again. */
+bool limit_set_standing(struct sched *sched, int64_t id, const struct user_standing *standing);
 /* Adds (+1) or removes (-1) a run or a claim in what its owner has. */
 void limit_charge(const struct sched *sched, const struct run *run, int sign);
 /* Finds each user's senior job, so that their small jobs cannot starve it within the limit. */
