@@ -122,8 +122,16 @@ static char *describe(const struct sched *sched, struct bound bound)
                      dimension_format(sched->machine, bound.dimension, amount_of(bound)).text);
 }
 
+#define BUDGET_IS_SPENT "the project %s has spent its budget, which renews on %s"
+
 int quota_refuse(const struct sched *sched, const struct group *group, struct error *err)
 {
+    const struct branch *project = group->branch;
+    if (project->spent && quota_allows_with_budget(sched, group))
+        return error_set(err, ERANGE,
+                         "the job may not be preempted, so it cannot borrow, and " BUDGET_IS_SPENT
+                         "; add --preemptible to borrow, or choose another project with -P",
+                         project->node->name, project->spent->renewal.text);
     struct bound bound = find_bound(sched, group, &sched->place->idle, amount_of);
     AUTO_FREE char *clause = describe(sched, bound);
     AUTO_STRBUF struct strbuf needs = { 0 };
@@ -138,6 +146,18 @@ int quota_refuse(const struct sched *sched, const struct group *group, struct er
         "the job needs %s and may not be preempted, so it must stay within quota, but %s; "
         "add --preemptible to borrow, ask for less, or choose another project with -P",
         needs.data, clause);
+}
+
+void quota_explain_unfit(const struct sched *sched, const struct group *group,
+                         const struct error *refusal, struct reason *ret)
+{
+    const struct branch *project = group->branch;
+    if (project->spent && group->traits.non_preemptible && quota_allows_with_budget(sched, group))
+        reason_set(ret, REASON_BUDGET,
+                   "waits because " BUDGET_IS_SPENT ". With --preemptible it could borrow",
+                   project->node->name, project->spent->renewal.text);
+    else
+        reason_set(ret, REASON_CANNOT_FIT, "no longer fits: %s", refusal->text);
 }
 
 bool quota_explain_wait(const struct sched *sched, const struct group *group, struct reason *ret)
@@ -212,6 +232,9 @@ char *quota_explain_no_preemption(const struct sched *sched, const struct group 
 {
     if (!sched->machine->quotas.declared)
         return NULL;
+    if (group->branch->spent)
+        return xasprintf("It can only borrow: " BUDGET_IS_SPENT, group->branch->node->name,
+                         group->branch->spent->renewal.text);
     if (!quota_is_within(sched, group))
         return xasprintf("It is over the quota of %s, so jobs within theirs go first",
                          group->branch->node->name);

@@ -13,7 +13,17 @@ void quota_free(struct sched *sched)
         free(project->name);
         free(project);
     }
+    free(own(sched)->spent.items);
     free(own(sched));
+}
+
+void quota_set_spent(struct sched *sched, const struct spent_budgets *spent)
+{
+    struct spent_budgets *kept = &own(sched)->spent;
+    free(TAKE(kept->items));
+    kept->count = 0;
+    for (size_t i = 0; i < spent->count; i++)
+        APPEND(kept->items, kept->count) = spent->items[i];
 }
 
 void quota_bind(struct sched *sched)
@@ -38,6 +48,11 @@ void quota_bind(struct sched *sched)
     for (struct branch *it = own(sched)->branches + quotas->n_nodes - 1; it->parent; it--) {
         it->next_sibling = it->parent->first_child;
         it->parent->first_child = it;
+    }
+    for (size_t i = 0; i < own(sched)->spent.count; i++) {
+        ssize_t at = quotas_find_project(quotas, own(sched)->spent.items[i].project);
+        if (at >= 0)
+            own(sched)->branches[at].spent = &own(sched)->spent.items[i];
     }
     own(sched)->n_fractional = 0;
     own(sched)->shares_stale = true;
@@ -202,7 +217,7 @@ bool quota_allows(const struct sched *sched, const struct group *group, enum tie
     return !empty.caps || fit_anywhere(sched, &empty, group);
 }
 
-bool quota_ever_allows(const struct sched *sched, const struct group *group)
+bool quota_allows_with_budget(const struct sched *sched, const struct group *group)
 {
     int64_t caps[DIMENSIONS_MAX];
     if (!sched->quota->enabled)
@@ -211,7 +226,13 @@ bool quota_ever_allows(const struct sched *sched, const struct group *group)
     for (const struct branch *it = group->branch; it; it = it->parent)
         for (size_t i = 0; i < sched->quota->n_dimensions; i++)
             lower(&caps[i], MIN(it->node->limit[i],
-                                group->traits.non_preemptible ? quota_of(it, i) : UNBOUNDED));
+                                group->traits.non_preemptible ? it->node->quota[i] : UNBOUNDED));
     struct ledger empty = ledger_capped(&sched->place->idle, caps);
     return fit_anywhere(sched, &empty, group);
+}
+
+bool quota_ever_allows(const struct sched *sched, const struct group *group)
+{
+    return !(group->branch->spent && group->traits.non_preemptible) &&
+           quota_allows_with_budget(sched, group);
 }

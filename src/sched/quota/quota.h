@@ -36,7 +36,8 @@ struct branch {
     int64_t *tallies[TALLY_COUNT]; /* an entry for each dimension */
     double recent[RECENT_KINDS];
     double pressure; /* how well it is served; the lower of two siblings goes first */
-    bool borrows;    /* in some dimension, at its own level or above */
+    const struct spent_budget *spent; /* or NULL */
+    bool borrows;                     /* in some dimension, at its own level or above */
 };
 
 struct quota_state {
@@ -45,6 +46,7 @@ struct quota_state {
     int64_t totals[DIMENSIONS_MAX];
     struct branch *branches; /* as the machine's quotas number them */
     struct map projects;
+    struct spent_budgets spent;
     int64_t n_fractional; /* of the jobs tallied, how many want part of a CPU or a card */
     bool shares_stale;
     int64_t recent_at; /* when the branches' recent use was worked out */
@@ -57,7 +59,7 @@ static inline enum tier tiers_in_use(const struct sched *sched)
 
 static inline int64_t quota_of(const struct branch *branch, size_t dimension)
 {
-    return branch->node->quota[dimension];
+    return branch->spent ? 0 : branch->node->quota[dimension];
 }
 
 /* What it will have once the leaving runs have gone. */
@@ -80,6 +82,8 @@ void quota_free(struct sched *sched);
 /* Binding zeroes the tallies. Groups are bound after this, and unbound before. */
 void quota_bind(struct sched *sched);
 void quota_unbind(struct sched *sched);
+/* While unbound. */
+void quota_set_spent(struct sched *sched, const struct spent_budgets *spent);
 
 /* A name that the tree lacks counts as the default project. */
 struct branch *quota_branch_of(const struct sched *sched, const char *project);
@@ -112,6 +116,8 @@ const int64_t *quota_caps(const struct sched *sched, const struct lane *lane, en
 bool quota_allows(const struct sched *sched, const struct group *group, enum tier tier);
 /* Whether it could start in any tier, if its project had nothing else running either. */
 bool quota_ever_allows(const struct sched *sched, const struct group *group);
+/* The same, once its project's budget has renewed. */
+bool quota_allows_with_budget(const struct sched *sched, const struct group *group);
 
 /* share.c: fair shares. Among siblings, from the top down, each gets what it asks for up to its
  * quota. The surplus goes by weight to those that want more, with less for one that has recently
