@@ -27,6 +27,7 @@ static const char *const reason_names[REASON_CODE_COUNT] = {
     [REASON_HOOK] = "hook",
     [REASON_USER_LIMIT] = "user_limit",
     [REASON_QUOTA] = "quota",
+    [REASON_BUDGET] = "budget",
     [REASON_ENGINE] = "engine",
     [REASON_PROJECT_LIMIT] = "project_limit",
     [REASON_BACKOFF] = "backoff",

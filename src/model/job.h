@@ -48,6 +48,7 @@ enum reason_code {
     REASON_IN_BOOKING, /* its own booking has not begun, or is full */
     REASON_USER_LIMIT,
     REASON_QUOTA,
+    REASON_BUDGET,
     REASON_PROJECT_LIMIT,
     REASON_RECLAIMING,
     REASON_BACKOFF,

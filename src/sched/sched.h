@@ -125,6 +125,15 @@ struct memory_use {
     const int64_t *desktops; /* for each card, the bytes that a desktop has of it; or NULL */
 };
 
+/* The projects that have spent their budgets. Their quotas count as nothing. */
+struct spent_budgets {
+    struct spent_budget {
+        char project[PROJECT_MAX_BYTES + 1];
+        struct short_text renewal; /* when, in words */
+    } * items;
+    size_t count;
+};
+
 enum sched_event_kind {
     EVENT_SUBMIT,  /* `job`: new, or finished and to run again; with an offer's id, for a lease */
     EVENT_RESTORE, /* `job`: as it was stored, in order of id; never refused */
@@ -140,6 +149,7 @@ enum sched_event_kind {
      * It comes after EVENT_RECALL. */
     EVENT_REBOOK,
     EVENT_UNBOOK, /* `name`; ENOENT if there is none */
+    EVENT_BUDGETS,  /* `spent` replace the old ones */
     EVENT_RECALL,   /* `memo`: as last remembered; oldest key first, and before any job */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_MEMORY,   /* `memory` */
@@ -178,6 +188,7 @@ struct sched_event {
         const struct booking *booking;
         const struct user_standing *standing;
         const struct memo *memo;
+        const struct spent_budgets *spent;
         const struct verdict *verdict;
         const struct outcome *outcome;
         const struct memory_use *memory;

@@ -50,6 +50,8 @@ static void reconfigure(struct sched *sched, const struct sched_event *event)
     } else if (event->kind == EVENT_SETTINGS) {
         sched->settings = *event->settings;
         policy_forget(sched);
+    } else if (event->kind == EVENT_BUDGETS) {
+        quota_set_spent(sched, event->spent);
     } else {
         drains_free(&sched->drains);
         for (size_t i = 0; i < event->drains->count; i++)
@@ -133,6 +135,7 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
         return 0;
     case EVENT_MACHINE:
     case EVENT_SETTINGS:
+    case EVENT_BUDGETS:
     case EVENT_DRAINS:
         reconfigure(sched, event);
         return 0;
@@ -176,7 +179,8 @@ static bool changes_demand(enum sched_event_kind kind)
 {
     return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_MACHINE ||
            kind == EVENT_SETTINGS || kind == EVENT_HOLD || kind == EVENT_RELEASE ||
-           kind == EVENT_PUBLISH || kind == EVENT_RULES || kind == EVENT_BEGIN;
+           kind == EVENT_PUBLISH || kind == EVENT_RULES || kind == EVENT_BEGIN ||
+           kind == EVENT_BUDGETS;
 }
 
 int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,

@@ -392,7 +392,7 @@ static void explain(const struct sched *sched, int64_t id, int64_t now, bool bri
     else if (job->state == JOB_HELD)
         reason_set(ret, REASON_HELD, "is held until `tessel release %" PRId64 "`", id);
     else if (!job->group->can_fit && refusal_explain(sched, job->group, &refusal) < 0)
-        reason_set(ret, REASON_CANNOT_FIT, "no longer fits: %s", refusal.text);
+        quota_explain_unfit(sched, job->group, &refusal, ret);
     else if (job->client_away)
         reason_set(ret, REASON_CLIENT_AWAY,
                    "waits for its `tessel run` to reconnect; if that is suspended, resume it");

@@ -26,6 +26,9 @@ int64_t estimate_start(const struct sched *sched, const struct job *job, size_t 
 int quota_refuse(const struct sched *sched, const struct group *group, struct error *err);
 /* False unless it waits for a project's limit, or for the quota on non-preemptible jobs. */
 bool quota_explain_wait(const struct sched *sched, const struct group *group, struct reason *ret);
+/* For a waiting job that would now be refused, perhaps only until its project's budget renews. */
+void quota_explain_unfit(const struct sched *sched, const struct group *group,
+                         const struct error *refusal, struct reason *ret);
 void quota_explain_claim(const struct sched *sched, const struct job *job, struct reason *ret);
 /* For a job that has started, and may be paused or being stopped. */
 void quota_explain_run(const struct job *job, struct reason *ret);
