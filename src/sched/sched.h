@@ -158,6 +158,7 @@ enum sched_event_kind {
     /* `suspended`: whether that user's jobs must wait for a moment, keeping their reservations. */
     EVENT_SUSPEND,
     EVENT_STANDING, /* `standing`: of the user `id`, who until then is listed nowhere */
+    EVENT_THROTTLE, /* `suspended`: whether they must, as the hook before jobs fails for many */
     EVENT_PASS,     /* start what may start */
     /* Makes the staged jobs of the submission `id` live, in constant time. No ACTION_RECORD comes
      * for them: the caller has stored them in the state that it gave. */
@@ -169,6 +170,7 @@ enum sched_event_kind {
     EVENT_SIGNAL,  /* `signal`, for `target` */
     EVENT_REQUEUE, /* ends its attempt and queues it again; `hold` */
     EVENT_BEGIN,   /* `time`: its new begin time */
+    EVENT_DEFER,   /* `time`: its hook has failed, and it waits until then without losing its age */
     EVENT_RENAME,  /* `name` */
     EVENT_CLIENT_BACK,
     EVENT_CLIENT_GONE,

@@ -172,6 +172,7 @@ struct job {
     enum job_state state;
     enum requeue_rule requeue;
     bool attached, client_away;
+    bool deferred;         /* its `begin_at` is from EVENT_DEFER */
     bool sent, cancelling; /* to another engine, where it has no run; and cancelled since */
 
     /* Written by queue/, which also resets `ready_since` when it admits a job. */

@@ -479,6 +479,11 @@ static int apply_to_waiting(struct sched *sched, struct job *job, const struct s
     case EVENT_CANCEL:
         return cancel_waiting(sched, job);
     case EVENT_BEGIN:
+    case EVENT_DEFER:
+        if (event->kind == EVENT_DEFER && job->begin_at && !job->deferred)
+            return 0; /* its owner has chosen a time */
+        job->deferred = event->kind == EVENT_DEFER;
+        job->was_ready |= job->deferred;
         if (event->time > sched->now)
             claim_drop(sched, job);
         group_set_ready(sched, job, false); /* its age is part of its group's rank */

@@ -153,6 +153,7 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
         return 0;
     case EVENT_OWNER:
     case EVENT_SUSPEND:
+    case EVENT_THROTTLE:
         group_block_owner(sched, event);
         return 0;
     case EVENT_STANDING:

@@ -393,6 +393,11 @@ static void explain(const struct sched *sched, int64_t id, int64_t now, bool bri
         reason_set(ret, REASON_HELD, "is held until `tessel release %" PRId64 "`", id);
     else if (!job->group->can_fit && refusal_explain(sched, job->group, &refusal) < 0)
         quota_explain_unfit(sched, job->group, &refusal, ret);
+    else if (job->deferred)
+        reason_set(
+            ret, REASON_HOOK,
+            "waits because the administrator's before_job hook failed, and is tried again in %s",
+            span_until(job->begin_at, now).text);
     else if (job->client_away)
         reason_set(ret, REASON_CLIENT_AWAY,
                    "waits for its `tessel run` to reconnect; if that is suspended, resume it");
@@ -404,6 +409,10 @@ static void explain(const struct sched *sched, int64_t id, int64_t now, bool bri
         reason_set(ret, REASON_OWNER_UNKNOWN, "waits for the user database to know its owner");
     else if (job->group->user->suspended)
         reason_set(ret, REASON_HELD, "waits while a command changes many of its owner's jobs");
+    else if (job->group->user->throttled)
+        reason_set(ret, REASON_HOOK,
+                   "waits a moment, since the administrator's before_job hook fails for many of "
+                   "its owner's jobs");
     else if (!job->group->can_run)
         explain_drained(sched, job->group, ret);
     else if (!limit_allows(sched, job->group))

@@ -4,9 +4,12 @@
 
 static void begin_at(struct job *job, int64_t at)
 {
-    job->submitted_at = MAX(job->submitted_at, at);
-    job->ready_since = MAX(job->ready_since, at);
+    if (!job->deferred) {
+        job->submitted_at = MAX(job->submitted_at, at);
+        job->ready_since = MAX(job->ready_since, at);
+    }
     job->begin_at = 0;
+    job->deferred = false;
 }
 
 void begin_set(struct sched *sched, struct job *job, int64_t at)

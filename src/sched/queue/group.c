@@ -119,7 +119,7 @@ static int64_t bounded_expectation(const struct sched *sched, const struct group
 static bool can_run(const struct sched *sched, const struct group *group)
 {
     return group->can_fit && !needs_are_remote(&group->needs) && !group->user->unknown &&
-           !group->user->suspended &&
+           !group->user->suspended && !group->user->throttled &&
            (!sched->drains.count || fit_anywhere(sched, &sched->place->drained, group));
 }
 
@@ -214,6 +214,8 @@ void group_block_owner(struct sched *sched, const struct sched_event *event)
     struct user *user = user_find(sched, event->id);
     if (event->kind == EVENT_OWNER)
         user->unknown = event->unknown;
+    else if (event->kind == EVENT_THROTTLE)
+        user->throttled = event->suspended;
     else
         user->suspended = event->suspended;
     for (struct group *group = user->groups; group; group = group->user_next) {

@@ -22,9 +22,9 @@ struct user {
     int64_t id;
     size_t n_waiting;
     bool unknown; /* to the user database, for now */
-    bool suspended;
     struct user_standing standing;
     struct user_limits limits; /* which follow from that */
+    bool suspended, throttled;
     /* Its runs and claims, and what they have. */
     int64_t n_running, card_fractions, allocated[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
     int64_t senior; /* under limits, its first senior job, for which its others must leave room */
