@@ -1,12 +1,15 @@
-/* prices.h - what an hour of each resource costs, and what a project may spend. */
+/* prices.h - money, and what a project may spend. */
 #pragma once
 
-#include <stdint.h>
+#include "base/time_unit.h"
 
-struct prices {
-    char *currency; /* may be NULL */
-};
+/* Money is counted in millionths of the currency. */
+#define MONEY_SCALE INT64_C(1000000)
 
 struct budget {
-    int64_t amount;
+    int64_t amount; /* 0 for none */
+    enum time_unit per;
 };
+
+/* To the nearest cent: "12.50". */
+struct short_text format_money(int64_t money);
