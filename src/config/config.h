@@ -93,6 +93,13 @@ struct amounts {
 
 #define NOT_GIVEN INT64_C(-1)
 
+/* Of an hour, in millionths of the currency; see config/prices.h. */
+struct prices {
+    char *currency, *since;  /* either may be NULL */
+    int64_t cpu, gib;        /* or NOT_GIVEN */
+    struct config_list gpus; /* of struct counted, named as for --gpu-model */
+};
+
 /* A department or a project. */
 struct branch_entry {
     char *name;

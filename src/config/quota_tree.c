@@ -2,6 +2,7 @@
 
 #include "config/build_machine.h"
 #include "config/document.h"
+#include "config/prices.h"
 #include "match/match.h"
 
 struct builder {
@@ -109,6 +110,7 @@ static int read_node(const struct builder *builder, struct quota_node *node)
     node->weight_milli = entry->weight_milli;
     node->max_time_ms = entry->max_time_ms;
     node->idle = entry->idle;
+    node->budget = entry->budget;
     if (read_amounts(builder, &entry->quota, node->quota) < 0 ||
         read_amounts(builder, &entry->limit, node->limit) < 0)
         return -EINVAL;
@@ -181,5 +183,5 @@ int quota_tree_build(const struct config *config, struct machine *machine, struc
     total_the_models(machine);
     quotas_settle(machine);
     settle_idle_rules(&machine->quotas, config->idle);
-    return 0;
+    return config_check_prices(config, machine, err);
 }

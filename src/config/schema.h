@@ -92,6 +92,7 @@ extern const struct setting hooks_keys[];
 /* schema_prices.c */
 
 extern const struct setting prices_keys[], budget_keys[];
+int check_budget(const void *storage, struct error *err);
 
 /* schema_engines.c */
 

@@ -83,8 +83,8 @@ const struct setting idle_keys[] = {
 
 static const struct setting project_keys[] = {
     COMMON_KEYS,
-    { "budget", AT(branch_entry, budget), MAPPING(budget_keys), .one_line = true,
-      .example = "{amount: 500, per: month}" },
+    { "budget", AT(branch_entry, budget), MAPPING(budget_keys), .one_line = true, .optional = true,
+      .check = check_budget, .example = "{amount: 500, per: month}" },
     { 0 },
 };
 static const struct setting department_keys[] = { COMMON_KEYS, BRANCH_KEYS(branch_entry), { 0 } };

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/json/json.h"
+#include "model/prices.h"
 #include "model/resources.h"
 
 struct machine;
@@ -34,6 +35,7 @@ struct quota_node {
     struct strv members; /* users, and groups after '@'; with none it is open to all */
     struct idle_rule idle;
     int64_t max_time_ms; /* its own, or 0; those above it hold too */
+    struct budget budget;
 };
 
 struct quota_model {
