@@ -7,10 +7,11 @@
 #pragma once
 
 #include "base/text/units.h"
-#include "model/drain.h"
+#include "model/booking.h"
 #include "model/grant.h"
 #include "model/job.h"
 #include "model/memo.h"
+#include "model/outside.h"
 #include "model/sched_settings.h"
 #include "model/spec.h"
 
@@ -94,6 +95,12 @@ struct sched_job {
     int64_t evicted_at; /* when its last attempt ended, if that was evicted; else 0 */
 };
 
+/* So much of the card at this position in the machine, in the units of card_capacity(). */
+struct card_hold {
+    size_t card;
+    int64_t amount;
+};
+
 /* What a policy script says of one job. */
 struct pick {
     int64_t id;
@@ -118,6 +125,15 @@ struct memory_use {
     const int64_t *desktops; /* for each card, the bytes that a desktop has of it; or NULL */
 };
 
+/* The projects that have spent their budgets. Their quotas count as nothing. */
+struct spent_budgets {
+    struct spent_budget {
+        char project[PROJECT_MAX_BYTES + 1];
+        struct short_text renewal; /* when, in words */
+    } * items;
+    size_t count;
+};
+
 enum sched_event_kind {
     EVENT_SUBMIT,  /* `job`: new, or finished and to run again; with an offer's id, for a lease */
     EVENT_RESTORE, /* `job`: as it was stored, in order of id; never refused */
@@ -126,13 +142,23 @@ enum sched_event_kind {
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
     EVENT_DRAINS,   /* `drains` replace the old ones */
+    /* `booking`, which is copied, and replaces one of the same name. It is refused with ERANGE if it
+     * is larger than the machine, and with EBUSY if it clashes; see sched_find_clash(). */
+    EVENT_BOOK,
+    /* The same, never refused and on the cards that it had: after a restart, or with more periods.
+     * It comes after EVENT_RECALL. */
+    EVENT_REBOOK,
+    EVENT_UNBOOK, /* `name`; ENOENT if there is none */
+    EVENT_BUDGETS,  /* `spent` replace the old ones */
     EVENT_RECALL,   /* `memo`: as last remembered; oldest key first, and before any job */
     EVENT_VERDICT,  /* `verdict`: starts what was picked */
     EVENT_MEMORY,   /* `memory` */
+    EVENT_OUTSIDE,  /* `outside`: all the uses that go on, and those that have just ended */
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
     /* `suspended`: whether that user's jobs must wait for a moment, keeping their reservations. */
     EVENT_SUSPEND,
-    EVENT_PASS, /* start what may start */
+    EVENT_STANDING, /* `standing`: of the user `id`, who until then is listed nowhere */
+    EVENT_PASS,     /* start what may start */
     /* Makes the staged jobs of the submission `id` live, in constant time. No ACTION_RECORD comes
      * for them: the caller has stored them in the state that it gave. */
     EVENT_PUBLISH,
@@ -159,10 +185,14 @@ struct sched_event {
         struct machine *machine;
         const struct sched_settings *settings;
         const struct drains *drains;
+        const struct booking *booking;
+        const struct user_standing *standing;
         const struct memo *memo;
+        const struct spent_budgets *spent;
         const struct verdict *verdict;
         const struct outcome *outcome;
         const struct memory_use *memory;
+        const struct outside_stretches *outside;
         enum job_state state;
         struct {
             int signal;
@@ -245,6 +275,9 @@ int sched_forecast(struct sched *sched, const struct sched_job *job, int64_t now
                    struct reason *ret_reason, struct grant *ret_grant, struct error *err);
 /* Whether it would be refused for wanting more than the machine has. */
 bool sched_is_too_big(struct sched *sched, const struct sched_job *job);
+/* The longest time limit that the partitions allow it, of those that its owner may use and that are
+ * large enough: NEVER if there is no such rule, and 0 if there is no such partition. */
+int64_t sched_longest_limit(struct sched *sched, int64_t user, const struct needs *needs);
 
 const struct machine *sched_machine(const struct sched *sched);
 /* What a running job holds now; NULL for any other. Good until the next event. */
@@ -277,6 +310,7 @@ bool sched_may_borrow(const struct sched *sched, int64_t id);
 /* Of a department or a project, in one dimension. */
 struct quota_figures {
     int64_t held, waiting, fair_share;
+    int64_t outside; /* of what it holds, what its members use without tessel */
 };
 
 /* `node` is a position in the machine's quotas, and *ret gets an entry for each dimension. */
@@ -321,3 +355,33 @@ void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, vo
 typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,
                               int64_t since);
 void sched_each_backlog(const struct sched *sched, sched_backlog_fn *visit, void *context);
+
+/* A booking as it stands. Pointers are good until the next event. */
+struct booking_view {
+    const struct booking *booking;
+    struct period period; /* under way, or else the next; { NEVER, NEVER } if all are over */
+    ssize_t node;         /* -1 for the whole machine, or if its own is gone */
+    const struct card_hold *cards; /* for maintenance, all that it takes */
+    size_t n_cards;
+    bool is_short; /* some of its room is gone or drained, and there is no other to be had */
+};
+
+/* Names ignore letter case. False if there is none. */
+bool sched_booking(const struct sched *sched, const char *name, struct booking_view *ret);
+typedef void sched_booking_fn(void *context, const struct booking_view *view);
+/* Those that are not over, in no order. */
+void sched_each_booking(const struct sched *sched, sched_booking_fn *visit, void *context);
+/* The running jobs that may still hold its room at its next or present period. `since` is when the
+ * job's time limit ends it, or NEVER. */
+void sched_each_overrunner(const struct sched *sched, const char *name, sched_visit_fn *visit,
+                           void *context);
+/* The bookings that maintenance takes room from, or the maintenance that takes a booking's. The
+ * view's `period` is the first of theirs that is hit. */
+void sched_each_hit(const struct sched *sched, const char *name, sched_booking_fn *visit,
+                    void *context);
+/* After EBUSY: the other booking, with the period of it that clashes first. */
+bool sched_find_clash(struct sched *sched, const struct booking *booking, struct booking_view *ret);
+/* The waiting job for which a claim or a reservation keeps that card; 0 if there is none. */
+int64_t sched_card_kept_for(const struct sched *sched, size_t card);
+/* The time limit of a running job, which a booking may have made shorter than its own; else 0. */
+int64_t sched_time_limit(const struct sched *sched, int64_t id);
