@@ -3,6 +3,7 @@
 
 #include "model/resources.h"
 #include "sched/queue/private.h"
+#include "sched/quota/outside.h"
 
 void limit_charge(const struct sched *sched, const struct run *run, int sign)
 {
@@ -186,6 +187,9 @@ void limit_explain(const struct sched *sched, const struct group *group, struct 
     bool by_running = find_excess(sched, group, group->user) >= 0;
     struct user use = by_running ? *group->user : with_senior(sched, group->user);
     AUTO_FREE char *limit = describe_limit(sched, group, &use, "");
+    size_t dimension = MIN((size_t)find_excess(sched, group, &use), sched->n_resources);
+    if (by_running && outside_explain(sched, group->user->id, NULL, dimension, limit, ret))
+        return;
     if (by_running)
         reason_set(ret, REASON_USER_LIMIT, "waits for its owner's other jobs to end: %s", limit);
     else
