@@ -147,6 +147,26 @@ static const char *const migrations[] = {
     "ALTER TABLE jobs ADD COLUMN new_name TEXT;"
     "ALTER TABLE jobs ADD COLUMN cancelled_by INTEGER;"
     "ALTER TABLE attempts ADD COLUMN script_changed INTEGER NOT NULL DEFAULT 0;"
+    /* See model/outside.h. */
+    "CREATE TABLE outside_use ("
+    "  id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, user TEXT NOT NULL, project TEXT NOT NULL,"
+    "  card TEXT NOT NULL, model TEXT NOT NULL, fraction INTEGER NOT NULL,"
+    "  started_at INTEGER NOT NULL, ended_at INTEGER NOT NULL, going_on INTEGER NOT NULL,"
+    "  pid INTEGER NOT NULL, process TEXT NOT NULL);"
+    "CREATE INDEX outside_use_going_on ON outside_use (going_on) WHERE going_on;"
+    /* See use.c. A pause begins `after_ms` into its attempt. */
+    "CREATE TABLE pauses ("
+    "  job INTEGER NOT NULL REFERENCES jobs, attempt INTEGER NOT NULL, after_ms INTEGER NOT NULL,"
+    "  length_ms INTEGER NOT NULL, PRIMARY KEY (job, attempt, after_ms)) WITHOUT ROWID;"
+    "CREATE TABLE prices (since INTEGER PRIMARY KEY, list INTEGER NOT NULL REFERENCES texts);"
+    /* See bookings.h. `over_at` is when it ends or was cancelled; the keys are those of the
+     * requests that made it and cancelled it. */
+    "CREATE TABLE bookings ("
+    "  id INTEGER PRIMARY KEY, body TEXT NOT NULL, key TEXT UNIQUE, over_at INTEGER NOT NULL,"
+    "  cancelled_at INTEGER NOT NULL, cancel_key TEXT UNIQUE);"
+    "CREATE INDEX bookings_by_end ON bookings (over_at);"
+    /* Who asked for a drain, when and why, as JSON. */
+    "ALTER TABLE drains ADD COLUMN origin TEXT;"
     /* See snapshots.h. */
     "CREATE TABLE snapshots ("
     "  spec INTEGER PRIMARY KEY REFERENCES specs, kept INTEGER NOT NULL,"
