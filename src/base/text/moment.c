@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -233,8 +234,9 @@ static int refuse_unreadable(const char *text, enum looking looking, struct erro
                                               : "7d, 9:00, yesterday or 2026-03-01");
 }
 
-static int read_moment(const char *text, int64_t now, enum looking looking, int64_t *ret,
-                       struct error *err)
+/* What the text leaves out is the nearest to `near`. */
+static int read_moment(const char *text, int64_t now, int64_t near, enum looking looking,
+                       int64_t *ret, struct error *err)
 {
     AUTO_FREE char *copy = xstrndup(text, TEXT_MAX_BYTES);
     for (char *at = copy; *at; at++)
@@ -251,7 +253,7 @@ static int read_moment(const char *text, int64_t now, enum looking looking, int6
     if (!read_parts(strcmp(words, "midnight") == 0 ? "0:00" : words, &reading))
         return refuse_unreadable(text, looking, err);
     tzset();
-    if (!find_clock(&reading, now / SECOND_MS, looking, &seconds))
+    if (!find_clock(&reading, (reading.is_relative ? now : near) / SECOND_MS, looking, &seconds))
         return error_set(err, EINVAL, "the calendar has no '%s'; check the day", text);
     /* A day begins even where the clocks skip its midnight. */
     bool is_strict = looking == LOOKING_AHEAD && seconds % DAY_SECONDS;
@@ -265,11 +267,68 @@ int parse_moment(const char *text, int64_t now, enum looking looking, int64_t *r
                  struct error *err)
 {
     int64_t moment;
-    if (read_moment(text, now, looking, &moment, err) < 0)
+    if (read_moment(text, now, now, looking, &moment, err) < 0)
         return error_result(err);
     if (looking == LOOKING_AHEAD && moment + MINUTE_MS <= now)
         return error_set(err, EINVAL, "'%s' was %s ago; give a time to come, such as +2h", text,
                          format_span(now - moment).text);
     *ret = MAX(moment, 0);
     return 0;
+}
+
+int parse_moment_after(const char *text, int64_t now, int64_t start, int64_t *ret,
+                       struct error *err)
+{
+    return read_moment(text, now, start, LOOKING_AHEAD, ret, err);
+}
+
+int64_t moment_add_days(int64_t at, int64_t days)
+{
+    static const struct reading local = { 0 };
+    struct error ignored;
+    time_t clock = at / SECOND_MS + zone_at(&local, at / SECOND_MS) + days * DAY_SECONDS;
+    leave_zone("", &local, false, &clock, &ignored);
+    return days ? clock * SECOND_MS + at % SECOND_MS : at;
+}
+
+static struct tm local_parts(int64_t at)
+{
+    struct tm parts = { 0 };
+    localtime_r(&(time_t){ at / SECOND_MS }, &parts);
+    return parts;
+}
+
+static struct short_text format_day(const struct tm *parts)
+{
+    struct short_text out = { "" };
+    strftime(out.text, sizeof out.text, "%a %F", parts);
+    return out;
+}
+
+static struct short_text format_clock(const struct tm *parts)
+{
+    return parts->tm_sec
+               ? format_short("%02d:%02d:%02d", parts->tm_hour, parts->tm_min, parts->tm_sec)
+               : format_short("%02d:%02d", parts->tm_hour, parts->tm_min);
+}
+
+struct short_text format_moment(int64_t at)
+{
+    struct tm parts = local_parts(at);
+    return format_short("%s %s %.10s", format_day(&parts).text, format_clock(&parts).text,
+                        parts.tm_zone);
+}
+
+struct period_text format_period(int64_t from, int64_t until)
+{
+    struct period_text out;
+    struct tm first = local_parts(from), last = local_parts(until);
+    if (first.tm_year == last.tm_year && first.tm_yday == last.tm_yday &&
+        first.tm_gmtoff == last.tm_gmtoff)
+        snprintf(out.text, sizeof out.text, "%s %s to %s %.10s", format_day(&first).text,
+                 format_clock(&first).text, format_clock(&last).text, last.tm_zone);
+    else
+        snprintf(out.text, sizeof out.text, "%s to %s", format_moment(from).text,
+                 format_moment(until).text);
+    return out;
 }

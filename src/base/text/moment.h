@@ -11,7 +11,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/text/units.h"
 
 enum looking { LOOKING_BACK = -1, LOOKING_AHEAD = 1 };
 
@@ -20,3 +20,20 @@ enum looking { LOOKING_BACK = -1, LOOKING_AHEAD = 1 };
  * and 1:30:00 is a span. Fails with EINVAL. */
 int parse_moment(const char *text, int64_t now, enum looking looking, int64_t *ret,
                  struct error *err);
+
+/* For the end of what begins at `start`: "17:00" or "fri" is the next after that, while "+2h" and
+ * "tomorrow" go by `now`. The result may be before either. */
+int parse_moment_after(const char *text, int64_t now, int64_t start, int64_t *ret,
+                       struct error *err);
+
+/* The same time of day, so many days on. If the clocks skip it, it is as much later as they skip,
+ * so 2:30 becomes 3:30. If it comes twice, it is the first. */
+int64_t moment_add_days(int64_t at, int64_t days);
+
+/* "Tue 2027-01-05 09:00 CET". It names the zone, since the reader's may be another. */
+struct short_text format_moment(int64_t at);
+
+/* "Tue 2027-01-05 09:00 to 12:00 CET". */
+struct period_text {
+    char text[96];
+} format_period(int64_t from, int64_t until);

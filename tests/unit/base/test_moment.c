@@ -81,10 +81,59 @@ static void test_moment(void **state)
     check(row->name, LOOKING_BACK, row->back ?: row->ahead);
 }
 
+static int64_t at(const char *text)
+{
+    int64_t now, moment;
+    struct error err;
+    assert_true(parse_timestamp(NOW, &now));
+    assert_int_equal(parse_moment(text, now, LOOKING_AHEAD, &moment, &err), 0);
+    return moment;
+}
+
+static const struct end_case {
+    const char *name, *period; /* the end as typed, of what begins on Tuesday at 9:00 */
+} ends[] = {
+    { "12:00", "Tue 2027-03-30 09:00 to 12:00 CEST" },
+    { "8:00:30", "Tue 2027-03-30 09:00 CEST to Wed 2027-03-31 08:00:30 CEST" },
+    { "fri 5pm", "Tue 2027-03-30 09:00 CEST to Fri 2027-04-02 17:00 CEST" },
+    { "tomorrow 9:00", "Tue 2027-03-30 09:00 CEST to Fri 2027-03-26 09:00 CET" },
+    { "+5d", "Tue 2027-03-30 09:00 to 11:44:30 CEST" },
+};
+
+static void test_end(void **state)
+{
+    const struct end_case *row = *state;
+    int64_t end;
+    struct error err;
+    assert_int_equal(parse_moment_after(row->name, at("now"), at("tue 9:00"), &end, &err), 0);
+    assert_string_equal(format_period(at("tue 9:00"), end).text, row->period);
+}
+
+static const struct repeat_case {
+    const char *name;
+    int64_t days;
+    const char *then;
+} repeats[] = {
+    { "fri 9:00", 7, "Fri 2027-04-02 09:00 CEST" },
+    { "27 Mar 2:30", 1, "Sun 2027-03-28 03:30 CEST" },
+    { "27 Mar 2:30", 2, "Mon 2027-03-29 02:30 CEST" },
+    { "30 Oct 2:30", 1, "Sun 2027-10-31 02:30 CEST" },
+    { "30 Oct 2:30", 2, "Mon 2027-11-01 02:30 CET" },
+    { "31 Oct 2:30 +01:00", 0, "Sun 2027-10-31 02:30 CET" },
+};
+
+static void test_repeat(void **state)
+{
+    const struct repeat_case *row = *state;
+    assert_string_equal(format_moment(moment_add_days(at(row->name), row->days)).text, row->then);
+}
+
 int main(void)
 {
     int failures = 0;
     setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
     RUN_TABLE(failures, test_moment, cases);
+    RUN_TABLE(failures, test_end, ends);
+    RUN_TABLE(failures, test_repeat, repeats);
     return failures;
 }
