@@ -35,5 +35,5 @@ struct short_text format_moment(int64_t at);
 
 /* "Tue 2027-01-05 09:00 to 12:00 CET". */
 struct period_text {
-    char text[96];
+    char text[144];
 } format_period(int64_t from, int64_t until);
