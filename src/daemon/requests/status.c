@@ -38,10 +38,13 @@ static json_t *partitions_json(const struct daemon *daemon)
                                   json_integer(machine->cards[node->first_card + card].index));
         json_array_append_new(
             partitions,
-            json_pack("{so so so so sb}", "name", json_from_text(node->name), "cpus",
-                      amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_CPU, node->cpu_milli),
-                      "mem", amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_MEM, node->mem),
-                      "gpus", cards, "drained", is_drained(daemon, DRAIN_PARTITION, node->name)));
+            json_pack(
+                "{so so so so so so sb}", "name", json_from_text(node->name), "max_time_seconds",
+                node->max_time_ms ? json_from_scaled(node->max_time_ms, SECOND_MS) : json_null(),
+                "members", json_from_strv(&node->members), "cpus",
+                amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_CPU, node->cpu_milli), "mem",
+                amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_MEM, node->mem), "gpus",
+                cards, "drained", is_drained(daemon, DRAIN_PARTITION, node->name)));
     }
     return partitions;
 }
