@@ -405,6 +405,7 @@ struct attempt_use {
     int attempt;
     int64_t label; /* attempts with the same number have the same; 0 if none is stored */
     int64_t started_at, ended_at, paused_ms; /* `ended_at` is 0 while it runs */
+    int64_t paused_at; /* of a pause that goes on, and is not in `paused_ms`; or 0 */
     int64_t cpu_ms, mem_mean, mem_peak, gpu_permille;
 };
 
