@@ -138,13 +138,9 @@ static json_t *resolve_names(const struct candidate *candidate)
     if (settings_find_admins(candidate->config, &admins, &err) < 0 ||
         find_policy_user(candidate->config, &policy_user, &err) < 0)
         return json_pack("{so}", "error", json_from_text(err.text));
-    AUTO(roster_free) struct roster roster = roster_build(&candidate->machine->quotas);
-    json_t *groups = json_array();
-    for (size_t i = 0; i < roster.n_groups; i++)
-        json_array_append_new(groups, json_pack("[II]", (json_int_t)roster.groups[i].node,
-                                                (json_int_t)roster.groups[i].gid));
     return json_pack("{sI so so}", "admin_group", (json_int_t)admins, "policy_user",
-                     identity_to_json(&policy_user), "roster", groups);
+                     identity_to_json(&policy_user), "roster",
+                     roster_build(candidate->machine).gids);
 }
 
 /* In the forked process. Each answer is a line, so that one that hangs does not take the earlier
@@ -179,11 +175,7 @@ static void configure_scheduler(struct daemon *daemon, struct machine *machine)
         daemon->sched = sched_new(machine, &settings);
     }
     roster_free(&daemon->roster);
-    daemon->roster = (struct roster){ 0 };
-    JSON_FOREACH(group, json_object_get(resolved, "roster"))
-        APPEND(daemon->roster.groups, daemon->roster.n_groups) =
-            (struct roster_group){ (size_t)json_integer_value(json_array_get(group, 0)),
-                                   (gid_t)json_integer_value(json_array_get(group, 1)) };
+    daemon->roster.gids = json_incref(json_object_get(resolved, "roster"));
     configure_enforcer(daemon);
 }
 

@@ -32,6 +32,22 @@ static int load_to_edit(const struct daemon *daemon, int64_t id, const struct ed
     return loaded ? 0 : error_set(err, ENOENT, "it cannot be read");
 }
 
+/* For a job that stays on this machine, or comes back to it. A limit that it was given stands,
+ * unless the edit changes it or the rules that it falls under. */
+static int settle_time(const struct daemon *daemon, const struct edit *edit, bool comes_back,
+                       struct job_record *record, struct error *err)
+{
+    struct needs *needs = &record->spec.needs;
+    const struct grant *grant = sched_grant(daemon_sched(daemon), record->id);
+    bool moves = edit->needs.partition || edit->needs.project || edit->to_default_project;
+    if (edit->needs.time_ms || (moves && needs->time_ms))
+        return limits_check_time(daemon, record->submitter.uid, needs,
+                                 grant ? grant->node : needs->partition, err);
+    if (comes_back || (!grant && !needs->time_ms && (moves || edit_changes_needs(edit))))
+        needs->time_ms = limits_cap_time(daemon, record->submitter.uid, needs);
+    return 0;
+}
+
 /* Changes only the record. */
 static int apply_edit(const struct daemon *daemon, const struct edit *edit,
                       struct job_record *record, struct error *err)
@@ -53,10 +69,10 @@ static int apply_edit(const struct daemon *daemon, const struct edit *edit,
     if (leaves && (code_check(&record->spec, err) < 0 ||
                    engines_check(daemon, &record->spec, engines_owner(record), err) < 0))
         return error_result(err);
-    if (leaves && !needs_are_remote(needs)) /* it may have come back with no limit */
-        needs->time_ms = limits_cap_time(daemon, needs->time_ms);
     if (edit->to_default_project)
         free(TAKE(needs->project));
+    if (!needs_are_remote(needs) && settle_time(daemon, edit, leaves, record, err) < 0)
+        return error_result(err);
     if (record->spec.warn_signal && !json_object_get(record->spec.slurm, "signal_to") &&
         record->spec.warn_ms >= needs->time_ms)
         return error_set(err, EINVAL, "its limit must stay above the %s of its --warn",
@@ -94,6 +110,16 @@ static int check_retry(const struct request *request, const struct job_record *r
     return limits_check_queue(request->daemon, record->submitter.uid, 1, err);
 }
 
+/* The rules may have changed since it was submitted. */
+static int renew_time(const struct daemon *daemon, int64_t uid, struct needs *needs,
+                      struct error *err)
+{
+    needs->time_ms = needs->time_ms
+                         ? MIN(needs->time_ms, account_limits(daemon, uid).max_time_ms ?: NEVER)
+                         : limits_cap_time(daemon, uid, needs);
+    return limits_check_time(daemon, uid, needs, needs->partition, err);
+}
+
 int retry_job(const struct request *request, int64_t id, struct edit *edit, struct error *err)
 {
     struct daemon *daemon = request->daemon;
@@ -101,6 +127,7 @@ int retry_job(const struct request *request, int64_t id, struct edit *edit, stru
     if (load_to_edit(daemon, id, edit, &record, err) < 0 ||
         check_retry(request, &record, edit, err) < 0)
         return error_result(err);
+    account_recall(daemon, record.submitter.uid, id); /* it may not be the caller's */
     if (apply_edit(daemon, edit, &record, err) < 0)
         return error_set(err, ERANGE, "%s", err->text);
     struct needs *needs = &record.spec.needs;
@@ -109,7 +136,8 @@ int retry_job(const struct request *request, int64_t id, struct edit *edit, stru
 
     bool excuses = edit->requeues && record.attempt > record.excused;
     int64_t old_limit = needs->time_ms;
-    needs->time_ms = needs_are_remote(needs) ? old_limit : limits_cap_time(daemon, old_limit);
+    if (!needs_are_remote(needs) && renew_time(daemon, record.submitter.uid, needs, err) < 0)
+        return error_result(err);
     struct sched_job job = {
         .id = id,
         .user = record.submitter.uid,
@@ -164,6 +192,13 @@ int requeue_job(const struct request *request, int64_t id, struct edit *edit, st
         return retry_job(request, id, edit, err);
     if (record.spec.gitlab)
         return error_set(err, ERANGE, "it is a CI job; cancel it, and retry it in GitLab");
+    const struct needs *needs = &record.spec.needs;
+    if (sched_grant(daemon_sched(request->daemon), id) &&
+        sched_longest_limit(daemon_sched(request->daemon), record.submitter.uid, needs) <
+            (needs->time_ms ?: NEVER))
+        return error_set(err, ERANGE,
+                         "no partition's members and max_time would let it start again; let it "
+                         "finish, or cancel it and `tessel retry` it with other needs");
     if (daemon_apply(request->daemon,
                      &(struct sched_event){ EVENT_REQUEUE, id, .hold = edit->hold }, err) < 0)
         return error_set(err, ERANGE, "%s", err->text); /* which is told even for one of many */
@@ -225,8 +260,6 @@ int edit_read(const struct request *request, struct edit *ret, struct error *err
         json_read_bool(params, "next", &ret->next, err) < 0 ||
         json_read_int(params, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &ret->priority, err) <
             0 ||
-        (!needs_are_remote(&ret->needs) &&
-         limits_check_time(request->daemon, ret->needs.time_ms, err) < 0) ||
         (ret->next && request_check_admin(request, "put a job first", err) < 0))
         return error_result(err);
     AUTO_JSON json_t *context = json_pack("{sO*}", "env", json_object_get(params, "env"));

@@ -5,29 +5,39 @@
 /* One light run may have been a trial. */
 enum { SUCCESSES_BEFORE_ADVICE = 3 };
 
-/* By memory, of those that have enough cards. */
-static const struct node *largest_node(const struct machine *machine, const struct needs *needs)
+/* A job that gives no time limit is not sized into a partition that would impose one. */
+static bool is_roomier(const struct node *node, const struct node *other, const struct needs *needs)
 {
+    bool allows = node_allows_time(node, needs->time_ms);
+    return allows != node_allows_time(other, needs->time_ms) ? allows : node->mem > other->mem;
+}
+
+/* By memory, of those that have enough cards and would take the job. */
+static const struct node *largest_node(const struct request *request, const struct needs *needs)
+{
+    const struct machine *machine = sched_machine(daemon_sched(request->daemon));
+    const struct user_standing *owner = account_standing(request->daemon, request->caller.uid);
     const struct node *largest = NULL;
     int64_t cards = MAX(needs->gpus, needs_share(needs) || card_filter_is_set(&needs->filter));
     ssize_t named = needs->partition ? machine_find_node(machine, needs->partition) : -1;
     for (const struct node *it = machine->nodes; it != machine->nodes + machine->n_nodes; it++)
-        if ((int64_t)it->n_cards >= cards && (!largest || it->mem > largest->mem))
+        if ((int64_t)it->n_cards >= cards && node_admits(it, owner, false) &&
+            (!needs->time_ms || node_allows_time(it, needs->time_ms)) &&
+            (!largest || is_roomier(it, largest, needs)))
             largest = it;
     return named >= 0 ? &machine->nodes[named] : largest ?: machine->nodes;
 }
 
 /* The most CPU or memory that the job could be granted. */
-static int64_t ceiling(const struct daemon *daemon, const struct spec *spec, size_t resource)
+static int64_t ceiling(const struct request *request, const struct spec *spec, size_t resource)
 {
+    const struct daemon *daemon = request->daemon;
     const struct machine *machine = sched_machine(daemon_sched(daemon));
-    const struct per_user *per_user = &daemon_config(daemon)->limits.per_user;
-    const struct node *node = largest_node(machine, &spec->needs);
-    int64_t most =
-        resource == RESOURCE_CPU
-            ? MIN(MIN(node->cpu_milli, per_user->cpu_milli ?: UNBOUNDED),
-                  spec->needs.cpu_limit_milli ?: UNBOUNDED)
-            : MIN(MIN(node->mem, per_user->mem ?: UNBOUNDED), spec->needs.mem_limit ?: UNBOUNDED);
+    int64_t limit = account_limits(daemon, request->caller.uid).resources[resource] ?: UNBOUNDED;
+    const struct node *node = largest_node(request, &spec->needs);
+    int64_t most = resource == RESOURCE_CPU
+                       ? MIN(MIN(node->cpu_milli, limit), spec->needs.cpu_limit_milli ?: UNBOUNDED)
+                       : MIN(MIN(node->mem, limit), spec->needs.mem_limit ?: UNBOUNDED);
     bool firm = needs_forbid_preemption(&spec->needs, spec->attached);
     for (const struct quota_node *it = projects_find(daemon, spec->needs.project);
          it != machine->quotas.nodes; it = &machine->quotas.nodes[it->parent])
@@ -36,16 +46,16 @@ static int64_t ceiling(const struct daemon *daemon, const struct spec *spec, siz
 }
 
 /* With no history: as large a part of the memory as it has of the CPUs or the cards. */
-static int64_t first_guess(const struct daemon *daemon, const struct needs *needs)
+static int64_t first_guess(const struct request *request, const struct needs *needs)
 {
-    const struct node *node = largest_node(sched_machine(daemon_sched(daemon)), needs);
+    const struct node *node = largest_node(request, needs);
     double cpus = (double)MAX(needs->cpu_milli, 1000) / (double)node->cpu_milli;
     double cards = needs_share(needs)
                        ? 0
                        : (double)MAX(needs->gpus, card_filter_is_set(&needs->filter)) /
                              (double)MAX(node->n_cards, 1);
     int64_t part = (int64_t)((double)node->mem * MIN(MAX(cpus, cards), 1));
-    return MAX(daemon_config(daemon)->defaults.mem, part / MIB * MIB);
+    return MAX(daemon_config(request->daemon)->defaults.mem, part / MIB * MIB);
 }
 
 void sizing_choose(const struct request *request, struct spec *spec, struct strv *out)
@@ -57,10 +67,10 @@ void sizing_choose(const struct request *request, struct spec *spec, struct strv
     AUTO_STRBUF struct strbuf chosen = { 0 };
     if (!needs->cpu_milli &&
         (needs->cpu_milli =
-             MIN(advice.cpu_milli, ceiling(daemon, spec, RESOURCE_CPU) / 1000 * 1000)))
+             MIN(advice.cpu_milli, ceiling(request, spec, RESOURCE_CPU) / 1000 * 1000)))
         strbuf_printf(&chosen, " -c %s", format_milli(needs->cpu_milli).text);
-    if (!needs->mem && (needs->mem = MIN(advice.mem ?: first_guess(daemon, needs),
-                                         ceiling(daemon, spec, RESOURCE_MEM)))) {
+    if (!needs->mem && (needs->mem = MIN(advice.mem ?: first_guess(request, needs),
+                                         ceiling(request, spec, RESOURCE_MEM)))) {
         needs->auto_mem = !needs->mem_limit;
         strbuf_printf(&chosen, " -m %s", format_size_exact(needs->mem).text);
     }

@@ -272,6 +272,19 @@ static void list_warnings(const struct request *request, const struct spec *spec
         strv_add_owned(out, xasprintf(LOGOUT_NOTE, daemon_enforcer(daemon)->logout_remedy));
 }
 
+/* Its owner may not expect the limit, having named neither one nor a partition. */
+static void warn_of_time(const struct request *request, const struct needs *needs, struct strv *out)
+{
+    const json_t *asked = json_object_get(request->params, "needs");
+    if (!json_is_number(json_object_get(asked, "time_seconds")) && !needs->partition &&
+        needs->time_ms && !needs_are_remote(needs) &&
+        needs->time_ms ==
+            sched_longest_limit(daemon_sched(request->daemon), request->caller.uid, needs))
+        strv_add_owned(out, xasprintf("its time limit is %s, as no partition that it could use "
+                                      "allows more",
+                                      format_span_exact(needs->time_ms).text));
+}
+
 /* Another user's key cannot find the job, and their limits are only what they really have. */
 static void distrust(const struct request *request, struct spec *spec)
 {
@@ -301,6 +314,7 @@ static int submission_step(const struct request *request, void *state, struct st
         return error_result(err);
     if (!it->spec.automatic)
         sizing_advise(request, &it->spec, &it->warnings);
+    warn_of_time(request, &it->spec.needs, &it->warnings);
     projects_warn(request, json_get_string(json_object_get(request->params, "needs"), "project"),
                   it->ids.last, &it->warnings);
     result_add(result,

@@ -147,9 +147,8 @@ void accepted_plan(struct journal *journal)
     AUTO_JSON json_t *tags = find_tags(journal);
     json_t *plan = NULL;
     struct error err;
-    int64_t time_ms =
-        MIN(journal_timeout_ms(journal), json_get_int(journal->runner, "max_time_ms") ?: NEVER);
-    if (plan_make(journal->payload, journal->runner, tags, time_ms, &plan, &err) < 0)
+    if (plan_make(journal->payload, journal->runner, tags, journal_timeout_ms(journal), &plan,
+                  &err) < 0)
         accepted_fail(journal, journal_result(FAILURE_CONFIGURATION, 1, err.text));
     else if (!journal_note_sync(journal, "plan", plan))
         accepted_fail(journal,

@@ -41,7 +41,6 @@ static void prepare_poller(struct service *service, json_t *runner, struct polle
     AUTO_FREE char *api_file = json_get_text(runner, "api_token_file");
     int64_t user = json_get_int(json_object_get(runner, "identity"), "uid");
     struct error err;
-    json_object_set(runner, "max_time_ms", json_object_get(service->settings, "max_time_ms"));
     json_object_del(runner, "status");
     *ret = (struct poller){ runner,
                             json_object_get(service->settings, "runners"),

@@ -33,7 +33,7 @@ static char *choose_project(const struct quotas *quotas, const struct roster *ro
     AUTO(identity_free) struct identity identity = { .uid = (uid_t)kind->uid, .gid = (gid_t)-1 };
     AUTO_STRV struct strv own = { 0 };
     struct error ignored;
-    if (roster->n_groups)
+    if (json_object_size(roster->gids))
         identity_look_up(kind->user ?: "", &identity, &ignored);
     roster_list_projects(roster, quotas, (struct person){ kind->user ?: "", &identity }, &own);
     return own.count == 1 ? xstrdup(own.items[0]) : NULL;
@@ -49,7 +49,7 @@ static int run_scenario(const char *path, const struct hardware *hardware, const
         return error_result(err);
     for (size_t i = 0; i < machine->quotas.warnings.count; i++)
         term_say("%s: %s", path, machine->quotas.warnings.items[i]);
-    AUTO(roster_free) struct roster roster = roster_build(&machine->quotas);
+    AUTO(roster_free) struct roster roster = roster_build(machine);
     for (size_t i = 0; i < past->n_kinds; i++)
         APPEND(ret->projects, ret->n_kinds) =
             choose_project(&machine->quotas, &roster, &past->kinds[i]);

@@ -59,10 +59,9 @@ static int launch(struct runners *runners, struct error *err)
     const struct config *config = daemon_config(runners->daemon);
     if (open_folder(runners, err) < 0)
         return error_result(err);
-    json_t *settings = json_pack("{sO so sI sI}", "runners", runners->list, "state",
+    json_t *settings = json_pack("{sO so sI}", "runners", runners->list, "state",
                                  json_from_text(daemon_paths(runners->daemon)->state),
-                                 "patience_ms", (json_int_t)config->timing.patience_ms,
-                                 "max_time_ms", (json_int_t)config->limits.max_time_ms);
+                                 "patience_ms", (json_int_t)config->timing.patience_ms);
     struct spawn order = { .n_fds = RUNNER_LIFELINE_FD + 1, .cwd = RUNNER_FOLDER };
     runners->lifeline = program_serve("tessel-gitlab", settings, order, &runners->pid, err);
     if (runners->lifeline < 0)
@@ -143,6 +142,7 @@ static void assume(const struct request *request, const char *role, const struct
 {
     struct account *account = account_of(request->daemon, identity->uid);
     account->name = account->name ?: xstrdup(user);
+    account_see(request->daemon, identity);
     connection_assume(request->connection, role, identity);
 }
 
