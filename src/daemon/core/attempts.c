@@ -1,6 +1,7 @@
 /* What the daemon tells the backend once it has committed, and what it hears back. */
 #include "base/clock.h"
 #include "base/os/crash.h"
+#include "daemon/core/accounts.h"
 #include "daemon/core/attached.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/logs.h"
@@ -45,8 +46,8 @@ struct launch daemon_describe_launch(const struct daemon *daemon, const struct j
         .grant = &job->current->grant,
         .owner = job->submitter.identity,
         .scratch_dir = daemon->process->config->scratch_dir,
-        .log_space = logs_running_space(daemon),
-        .mem_ceiling = daemon->process->config->limits.per_user.mem,
+        .log_space = logs_running_space(daemon, job->submitter.uid),
+        .mem_ceiling = account_limits(daemon, job->submitter.uid).resources[RESOURCE_MEM],
         .shared_images = &daemon->process->config->shared_images,
         .gpu_host = gpu_host_describe(&daemon->process->hardware, &job->current->grant,
                                       daemon->process->config->gpu_ids == GPU_IDS_INDEX),

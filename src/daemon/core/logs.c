@@ -64,9 +64,9 @@ char *logs_path(const struct daemon *daemon, const struct job_record *job, int a
 }
 
 /* Not all of it, or one log that was cut would push out every other. */
-int64_t logs_running_space(const struct daemon *daemon)
+int64_t logs_running_space(const struct daemon *daemon, int64_t uid)
 {
-    int64_t limit = daemon_config(daemon)->limits.per_user.log_space;
+    int64_t limit = account_limits(daemon, uid).log_space;
     return limit - limit / 8;
 }
 
@@ -115,7 +115,7 @@ void logs_settle(struct daemon *daemon, struct attempt_id ended)
     store_add_log(daemon_store(daemon),
                   &(struct stored_log){ owner->uid, ended.job, ended.number, bytes });
     logs_count(daemon, owner->uid, bytes);
-    int64_t limit = daemon_config(daemon)->limits.per_user.log_space;
+    int64_t limit = account_limits(daemon, owner->uid).log_space;
     for (struct stored_log old; limit && logs_bytes(daemon, owner->uid) > limit &&
                                 store_take_oldest_log(daemon_store(daemon), owner->uid, &old);)
         remove_log(daemon, &old);

@@ -1,4 +1,4 @@
-/* logs.h - where jobs' output goes, and keeping each user's within limits.per_user.log_space. */
+/* logs.h - where jobs' output goes, and keeping each user's within their log_space. */
 #pragma once
 
 #include "daemon/core/daemon.h"
@@ -16,7 +16,7 @@ char *logs_path(const struct daemon *daemon, const struct job_record *job, int a
                 bool absolute);
 
 /* What one user's running jobs may write together; 0 for no limit. */
-int64_t logs_running_space(const struct daemon *daemon);
+int64_t logs_running_space(const struct daemon *daemon, int64_t uid);
 
 /* Counts the log of an attempt that has ended, and removes its owner's oldest to make room. */
 void logs_settle(struct daemon *daemon, struct attempt_id ended);

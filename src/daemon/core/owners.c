@@ -145,7 +145,7 @@ static void conclude(struct owner *owner, const struct start *start, const struc
         owner->doubted = job.id;
         set_trouble(owner, err.text);
     }
-    if (result == -EAGAIN || job.reason.code == REASON_STOPPING)
+    if (result == -EAGAIN || job.reason.code == REASON_STOPPING || account_outdates(daemon, &job))
         daemon_tell(daemon, (struct sched_event){ .kind = EVENT_UNSTARTED, .id = job.id });
     else if (result < 0 || projects_check_start(daemon, &job, &err) < 0)
         fail_start(daemon, job.id, err.text);
@@ -179,6 +179,7 @@ static void on_answer(void *argument, const char *failure, const struct strbuf *
                                      : xasprintf("looking up its owner in the user database %s",
                                                  failure ?: "gave nothing");
     set_trouble(owner, trouble);
+    account_learn(owner->all->daemon, owner->uid, &entry);
 
     bool more = false;
     MAP_FOREACH(struct start, start, &owner->all->starts) {

@@ -1,4 +1,5 @@
 /* Picking up where the last daemon left off, however it ended. */
+#include "daemon/core/accounts.h"
 #include "daemon/core/attached.h"
 #include "daemon/core/awaited.h"
 #include "daemon/core/daemon.h"
@@ -77,6 +78,7 @@ static void restore(void *argument, const struct unfinished_job *stored)
         awaited_describe(&recovery->awaited, daemon->store, stored->task, &job);
     if (job.sent || job.attempt)
         job.doomed_by = job.follows_failed = 0;
+    account_recall(daemon, job.user, job.id);
     daemon_tell(daemon, (struct sched_event){ EVENT_RESTORE, .job = &job });
     if (job.attached) {
         attached_add(daemon, job.id, recovery->sibling.submitter.client);

@@ -202,9 +202,12 @@ int request_complete_needs(const struct request *request, struct needs *needs, s
         return error_result(err);
     if (needs_are_remote(needs))
         return needs_complete(needs, &daemon_config(daemon)->defaults, err);
-    if (limits_check_time(daemon, needs->time_ms, err) < 0 ||
-        needs_complete(needs, &daemon_config(daemon)->defaults, err) < 0)
+    /* A runner's limit is GitLab's timeout, which is cut to the rules like a default. */
+    bool asked = needs->time_ms && !connection_role(request->connection);
+    if (needs_complete(needs, &daemon_config(daemon)->defaults, err) < 0)
         return error_result(err);
-    needs->time_ms = limits_cap_time(daemon, needs->time_ms);
+    if (asked)
+        return limits_check_time(daemon, request->caller.uid, needs, needs->partition, err);
+    needs->time_ms = limits_cap_time(daemon, request->caller.uid, needs);
     return 0;
 }
