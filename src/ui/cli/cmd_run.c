@@ -1,6 +1,7 @@
 /* `tessel run`: an attached job, which ends as its command would have without tessel. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -43,13 +44,25 @@ static _Noreturn void run_in_enclosing_job(const struct spec *spec)
     command_exec(command.items, environ, NULL);
 }
 
+/* The daemon's warnings may say what the job waits for, and once is enough. */
+static bool has_told_why;
+
+static void tell_warnings(const json_t *reply)
+{
+    struct short_text start = format_short("job %" PRId64 " ", json_get_int(reply, "id"));
+    JSON_FOREACH(warning, json_object_get(reply, "warnings"))
+        has_told_why |=
+            strncmp(json_string_value(warning) ?: "", start.text, strlen(start.text)) == 0;
+    submission_warn(reply);
+}
+
 static int remark_on_wait(struct attachment *attachment, struct error *err)
 {
     (void)err;
     attachment->patience_ms = -1;
     AUTO_JSON json_t *job = attach_fetch_job(attachment);
     AUTO_FREE char *reason = json_get_text(json_object_get(job, "reason"), "text");
-    if (reason)
+    if (reason && !has_told_why)
         term_say("job %" PRId64 " %s", attachment->id, reason);
     return 0;
 }
@@ -96,7 +109,7 @@ int cmd_run(const struct args *args, struct error *err)
 
     struct attachment job = { &spec, .waiting = remark_on_wait,
                               .patience_ms = isatty(STDERR_FILENO) ? QUIET_WAIT_MS : -1,
-                              .accepted = submission_warn };
+                              .accepted = tell_warnings };
     if (attach_run(&job, err) < 0) {
         if (err->code == EDEADLK) /* the daemon knows a job by more than its environment */
             run_in_enclosing_job(&spec);
