@@ -101,6 +101,12 @@ struct group_traits {
     int64_t expected_mem; /* 0 unless that is more than it reserves */
 };
 
+/* See agenda_opening(). */
+struct opening {
+    int64_t at, longest_ms;
+    uint64_t version; /* of the agenda */
+};
+
 /* Written by queue/. */
 struct group {
     struct map_entry entry;
@@ -123,6 +129,12 @@ struct group {
     struct branch *branch;
     bool can_fit; /* on the idle machine */
     bool can_run; /* on what is not drained of it */
+
+    /* And these from the bookings. A group with a room is never in a tree. */
+    struct room *room;  /* of its booking, unless that is over */
+    int64_t last_start; /* after that, its time limit reaches room that it cannot do without */
+    struct opening opening;
+    struct group *booking_prev, *booking_next;
 
     /* Its place in the lane's tree, while it has ready jobs and can run. */
     bool queued;
@@ -149,7 +161,9 @@ struct run {
     /* While `epoch` is the scheduler's, only a right stronger than this one can preempt it. */
     enum right right;
     uint64_t epoch;
-    bool stuck; /* set only during sched_find_deadlock() */
+    bool stuck;        /* set only during sched_find_deadlock() */
+    struct room *room; /* the booking that it runs in, while that lasts */
+    int64_t cut_ms;    /* a shorter time limit, which keeps it out of later bookings; or 0 */
 
     /* Written by place/. */
     struct grant grant;
@@ -211,6 +225,7 @@ struct sched {
     const struct quota_state *quota;
     const struct queue_state *queue;
     const struct calendar_state *calendar;
+    struct agenda *agenda;
     struct preempt_state *preempt; /* which is opaque */
 
     /* The result of the present event, and the data that it points to. */
@@ -275,4 +290,10 @@ static inline bool run_is_leaving(const struct run *run)
 static inline bool run_awaits_resume(const struct run *run)
 {
     return run->paused && !run_is_leaving(run);
+}
+
+/* 0 if it has none. */
+static inline int64_t run_limit(const struct run *run)
+{
+    return run->cut_ms ?: run->job->group->needs.time_ms;
 }

@@ -129,6 +129,7 @@ static bool is_first_in_line(const struct job *job)
 bool holder_awaits_client(const struct sched *sched, const struct job *job)
 {
     return job && job->state == JOB_PENDING && job->client_away && job->group->can_run &&
+           !job->group->room && !group_is_shut_out(sched, job->group) &&
            sched->now < sched->calendar->recalled_at + CLIENT_PATIENCE_MS;
 }
 

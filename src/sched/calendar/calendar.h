@@ -29,8 +29,9 @@ struct reservation {
     enum grounds grounds;
     size_t node;
     int64_t at;           /* when time limits make the room; NEVER if not within a day */
+    int64_t until;        /* the job is then kept clear of bookings that begin before this */
     int64_t gap_ms;       /* a job that is likely to be no longer may start all the same */
-    struct ledger future; /* the bookings at that moment, with the job among them */
+    struct ledger future; /* what jobs hold at that moment, this one among them */
     size_t lack;          /* the resource that it is for; cards come after the last */
 };
 
@@ -69,6 +70,7 @@ struct calendar_state {
     size_t n_passings, n_obstructions;
     bool weighed; /* the last plan depended on ages, and so may change at the next tick */
     int64_t recalled_at;
+    int64_t inside_caps[DIMENSIONS_MAX]; /* a buffer for inside_allows() */
 };
 
 /* For the files of calendar/ alone. */
@@ -90,9 +92,10 @@ void calendar_recall(struct sched *sched, const json_t *value, int64_t at);
 
 /* Returns when time limits make room for the group, and sets `future`, which must be initialised,
  * to what is booked then. If they do not by `latest`, it returns NEVER, and `future` is as if jobs
- * ended in the order in which they started. */
+ * ended in the order in which they started. Either way it has the room of the bookings that begin
+ * before `until` added. */
 int64_t outlook_by_limits(const struct sched *sched, const struct group *group, int64_t latest,
-                          struct ledger *future);
+                          int64_t until, struct ledger *future);
 /* How long from `now` the room is expected to take, going by history, if nothing else starts. Runs
  * that started after `before` are left out. For `least_age_ms` see history_time_left(). */
 int64_t outlook_by_history(const struct sched *sched, const struct group *group, int64_t now,
@@ -208,7 +211,7 @@ size_t reserve_binding(const struct sched *sched, const struct group *group, enu
  * reservations. */
 void reserve_only_ledger(const struct sched *sched, size_t count, struct run_time time,
                          struct ledger *ret);
-/* The same, and also the room that is kept for claims and for paused jobs. */
+/* The same, and also the room that is kept for bookings, claims and paused jobs. */
 void reserve_ledger(const struct sched *sched, size_t count, struct run_time time, enum tier tier,
                     struct ledger *ret);
 /* NULL if the job has none. */
@@ -218,12 +221,37 @@ const struct reservation *reserve_find(const struct sched *sched, int64_t id);
 
 /* The first paused job that has room to resume, or NULL. */
 struct job *pause_next_to_resume(const struct sched *sched);
+/* When it would be certain to be gone, if it went on now. */
+int64_t pause_end_if_resumed(const struct sched *sched, const struct run *run);
 /* Books the CPUs that paused jobs wait for, which new borrowers must leave to them. */
 void pause_book_awaited(const struct sched *sched, struct ledger *ledger);
 /* The id of a paused job for which CPUs are kept now; 0 if there is none. */
 int64_t pause_find_awaiting(const struct sched *sched);
 /* When that next changes by time alone; NEVER if it will not. */
 int64_t pause_next_change(const struct sched *sched);
+
+/* book.c */
+
+struct book_request {
+    const struct booking *booking;
+    const struct group *group; /* of a job that needs the same */
+    const struct room *old;    /* which it replaces, or NULL */
+    bool mends;                /* that has lost some room, so only sound cards will do */
+};
+
+/* Sets the node and holds of *ret. False if other bookings leave no room. */
+bool book_choose(const struct sched *sched, const struct book_request *request, struct run *ret);
+/* The one that is to blame for that, and when; NULL if there is room. */
+const struct room *book_find_clash(const struct sched *sched, const struct book_request *request,
+                                   int64_t *ret_at);
+
+/* inside.c: a booking's own jobs stand outside the order, the limits and the quotas. */
+
+/* As select_allows(), for a group that has a room. *ret_obstacle, unless that is NULL, gets the
+ * step that the job must end before, if it fits otherwise. */
+bool inside_allows(const struct sched *sched, const struct group *group, struct ledger *ret,
+                   const struct step **ret_obstacle);
+struct job *inside_next(const struct sched *sched);
 
 /* select.c */
 

@@ -11,6 +11,23 @@ static bool has_room(const struct sched *sched, const struct ledger *later, cons
            booked + run->job->group->needs.cpu_milli <= sched->machine->nodes[run->node].cpu_milli;
 }
 
+int64_t pause_end_if_resumed(const struct sched *sched, const struct run *run)
+{
+    int64_t ran_ms = attempt_run_ms(run->started_at, run->interruption, sched->now);
+    return end_of_limit(sched, sched->now - ran_ms, run_limit(run));
+}
+
+/* A job that began before a repeating booking, and fits between no two times of it, would otherwise
+ * stay paused for ever. */
+static bool is_clear_of_bookings(const struct sched *sched, const struct run *run)
+{
+    const struct group *group = run->job->group;
+    const struct step *step =
+        agenda_obstacle(sched, run, pause_end_if_resumed(sched, run), RUN_RESUMES);
+    return !step || (step->at > sched->now && group_is_shut_out(sched, group) &&
+                     agenda_opening(sched, group).at == NEVER);
+}
+
 static bool goes_before(const struct sched *sched, const struct run *a, const struct run *b)
 {
     const struct group *ours = a->job->group, *theirs = b->job->group;
@@ -29,7 +46,7 @@ struct job *pause_next_to_resume(const struct sched *sched)
     struct run *first = NULL;
     for (struct run *run = sched->place->runs; run; run = run->next)
         if (run_awaits_resume(run) && has_room(sched, &later, run) &&
-            (!first || goes_before(sched, run, first)))
+            is_clear_of_bookings(sched, run) && (!first || goes_before(sched, run, first)))
             first = run;
     return first ? first->job : NULL;
 }

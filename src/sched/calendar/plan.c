@@ -54,7 +54,7 @@ static bool could_serve(const struct sched *sched, const struct group *group,
 
 /* Any of the jobs with no near time limit may end first, so none is counted on. Whatever comes free
  * of the group's scarcest lack is kept, on every node where it could run. */
-static void keep_what_is_lacked(const struct sched *sched, const struct group *group,
+static void keep_what_is_lacked(const struct sched *sched, const struct group *group, int64_t until,
                                 struct ledger *future)
 {
     for (size_t at = group->lane->first_node; at < group->lane->end_node; at++) {
@@ -66,7 +66,8 @@ static void keep_what_is_lacked(const struct sched *sched, const struct group *g
             ledger_close(future, at, lack);
         for (size_t i = node->first_card;
              lack == sched->n_resources && i < node->first_card + node->n_cards; i++)
-            if (could_serve(sched, group, node, i) && fit_cap_for_card(sched, future, i) > 0)
+            if (could_serve(sched, group, node, i) && fit_cap_for_card(sched, future, i) > 0 &&
+                (needs_share(&group->needs) || !agenda_keeps_card(sched, i, until)))
                 ledger_close_card(future, i);
     }
 }
@@ -129,16 +130,58 @@ static bool can_promise(const struct sched *sched, const struct applicant *appli
             !turns_are_nearly_up(sched, applicant->job->group->user));
 }
 
-/* Returns false if even an idle machine has no room, since memory is in use outside any job. */
-static bool book_future(const struct sched *sched, struct job *job, const int64_t *caps,
+/* A booking's jobs may run on past its end, so nothing is promised beyond one's beginning. */
+static bool comes_before_bookings(const struct sched *sched, int64_t at)
+{
+    return !sched->agenda->n_active && at < sched->agenda->next_edge - sched->settings.grace_ms;
+}
+
+/* The later that the job starts, the more bookings it meets, and so the later it may start. */
+static void find_time(const struct sched *sched, const struct group *group, struct reservation *new)
+{
+    int64_t grace_ms = sched->settings.grace_ms, latest = horizon(sched);
+    if (group->last_start != NEVER)
+        latest = MIN(latest, group->last_start - grace_ms);
+    const int64_t soonest = new->until = end_of_job(sched, group, sched->now);
+    for (size_t met = SIZE_MAX; met != agenda_steps_before(sched, new->until);) {
+        met = agenda_steps_before(sched, new->until);
+        new->at = outlook_by_limits(sched, group, latest, new->until, &new->future);
+        if (new->at != NEVER)
+            new->until = MAX(new->until, end_of_job(sched, group, new->at + grace_ms));
+    }
+    if (new->at == NEVER &&new->until != soonest)
+        outlook_by_limits(sched, group, INT64_MIN, new->until = soonest, &new->future);
+}
+
+/* Whether a booking is likely to shut the job out before its room has come. */
+static bool comes_too_late(const struct sched *sched, const struct group *group)
+{
+    return group->last_start != NEVER &&
+           outlook_by_history(sched, group, last_tick(sched), NEVER, 0) >
+               group->last_start - last_tick(sched);
+}
+
+/* `now` is what the job must fit beside at present. Returns false if even an idle machine has no
+ * room, since memory is in use outside any job; or if none comes in time. */
+static bool plan_future(struct sched *sched, struct job *job, const struct ledger *now, bool fits,
                         struct reservation *new)
 {
-    new->future.caps = caps;
-    new->at = outlook_by_limits(sched, job->group, horizon(sched), &new->future);
-    if (!fit_anywhere(sched, &new->future, job->group))
-        return false;
+    const int64_t *caps = new->future.caps = now->caps;
+    if (fits) {
+        ledger_assign(&new->future, &sched->place->booked);
+        new->at = sched->now;
+        new->until = end_of_job(sched, job->group, sched->now);
+    } else {
+        find_time(sched, job->group, new);
+        own_calendar(sched)->weighed |= job->group->last_start != NEVER;
+        if (!fit_anywhere(sched, &new->future, job->group) ||
+            (new->at == NEVER &&comes_too_late(sched, job->group)))
+            return false;
+    }
     struct run run = { .job = job };
-    place_run(sched, &new->future, job->group, &run);
+    place_run(sched, fits ? now : &new->future, job->group, &run);
+    if (!fits)
+        agenda_add_room(sched, &new->future, new->until, new->until, -1);
     ledger_book(sched, &new->future, &run, +1);
     free(run.holds);
     new->node = run.node;
@@ -146,7 +189,7 @@ static bool book_future(const struct sched *sched, struct job *job, const int64_
     return true;
 }
 
-/* Whether the reservation, whose future is booked, is to be made. */
+/* Whether the reservation, whose future is planned, is to be made. */
 static bool decide(struct sched *sched, const struct applicant *applicant, bool fits,
                    struct reservation *new)
 {
@@ -157,7 +200,7 @@ static bool decide(struct sched *sched, const struct applicant *applicant, bool 
     if (!keeps && is_reserved(sched, new, group->lane))
         return false;
     new->promised = new->at <= reach(sched, sched->settings.timing.max_drain_ms) &&
-                    can_promise(sched, applicant);
+                    comes_before_bookings(sched, new->at) && can_promise(sched, applicant);
     if (fits || (new->promised &&held && held->promised) || applicant->job->client_away ||
         sched->settings.order_by_arrival || policy_script_decides(sched))
         new->grounds = GROUNDS_FIXED;
@@ -179,7 +222,10 @@ static void add(struct sched *sched, const struct applicant *applicant)
     if (calendar->n_reservations == RESERVATIONS_MAX || tier == TIER_COUNT ||
         !limit_allows(sched, group))
         return;
-    struct ledger now = ledger_capped(&sched->place->booked, quota_caps(sched, group->lane, tier));
+    AUTO(ledger_free) struct ledger now;
+    ledger_copy(sched, &now, &sched->place->booked);
+    agenda_raise(sched, &now, end_of_job(sched, group, sched->now));
+    now.caps = quota_caps(sched, group->lane, tier);
     bool fits = fit_anywhere(sched, &now, group);
     if (fits && !applicant->held && !applicant->due && !grounds_to_go_first(sched, group))
         return;
@@ -187,14 +233,14 @@ static void add(struct sched *sched, const struct applicant *applicant)
                                applicant->held ? applicant->held->since : sched->now,
                                .holder = applicant->contender };
     ledger_init(&new.future, sched->machine);
-    if (!book_future(sched, applicant->job, now.caps, &new) ||
+    if (!plan_future(sched, applicant->job, &now, fits, &new) ||
         !decide(sched, applicant, fits, &new)) {
         ledger_free(&new.future);
         return;
     }
     if (!fits &&
         (new.at == NEVER || outlook_fits_without(sched, group, now.caps, is_open_ended, NULL)))
-        keep_what_is_lacked(sched, group, &new.future);
+        keep_what_is_lacked(sched, group, new.until, &new.future);
     new.future.caps = NULL;
     calendar->reservations[calendar->n_reservations++] = new;
 }

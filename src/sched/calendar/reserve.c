@@ -39,6 +39,26 @@ static bool overlaps(const struct sched *sched, const struct reservation *reserv
            (reservation->at == NEVER || time.limit > reservation->at - sched->now);
 }
 
+/* Raises the ledger to what a job that may last until `end` must fit beside: the reservation's
+ * future, with the bookings that both jobs meet. A promise holds only if the next plan, which does
+ * not look at when others end, still finds room; but whole cards are the holder's alone. */
+static void raise_to_future(const struct sched *sched, const struct reservation *reservation,
+                            int64_t end, struct ledger *ledger)
+{
+    if (!sched->agenda->n_steps) {
+        ledger_raise_to(ledger, &reservation->future);
+        return;
+    }
+    const struct job *holder = jobs_find(sched, reservation->id);
+    int64_t both = MIN(end, reservation->until);
+    int64_t amounts_end = reservation->promised ? reservation->until : both;
+    AUTO(ledger_free) struct ledger future;
+    ledger_copy(sched, &future, &reservation->future);
+    agenda_add_room(sched, &future, amounts_end,
+                    holder && needs_share(&holder->group->needs) ? amounts_end : both, +1);
+    ledger_raise_to(ledger, &future);
+}
+
 void reserve_only_ledger(const struct sched *sched, size_t count, struct run_time time,
                          struct ledger *ret)
 {
@@ -46,13 +66,15 @@ void reserve_only_ledger(const struct sched *sched, size_t count, struct run_tim
     ledger_copy(sched, ret, &sched->place->booked);
     for (size_t i = 0; i < count; i++)
         if (overlaps(sched, &sched->calendar->reservations[i], time))
-            ledger_raise_to(ret, &sched->calendar->reservations[i].future);
+            raise_to_future(sched, &sched->calendar->reservations[i],
+                            end_of_limit(sched, sched->now, time.limit), ret);
 }
 
 void reserve_ledger(const struct sched *sched, size_t count, struct run_time time, enum tier tier,
                     struct ledger *ret)
 {
     reserve_only_ledger(sched, count, time, ret);
+    agenda_raise(sched, ret, end_of_limit(sched, sched->now, time.limit));
     if (!sched->place->claims && !sched->place->n_paused)
         return;
     AUTO(ledger_free) struct ledger later;
@@ -83,7 +105,7 @@ const struct reservation *reserve_find(const struct sched *sched, int64_t id)
  * is due, that is one that was let into the gap. */
 int64_t reserve_delayed_by(const struct sched *sched, const struct run *run, int64_t limit_ms)
 {
-    int64_t old_limit = run->job->group->needs.time_ms;
+    int64_t old_limit = run_limit(run);
     if (!old_limit || (limit_ms && limit_ms <= old_limit))
         return 0;
     int64_t deadline = run_deadline_with(run, limit_ms);
@@ -92,8 +114,12 @@ int64_t reserve_delayed_by(const struct sched *sched, const struct run *run, int
         const struct job *holder = jobs_find(sched, it->id);
         bool counted_on = it->at == NEVER ? run->started_at >= it->since
                                           : run_deadline(run) <= it->at && deadline > it->at;
-        if (counted_on && holder && holder->state == JOB_PENDING &&
-            !ledger_has_room(sched, &it->future, run))
+        if (!counted_on || !holder || holder->state != JOB_PENDING)
+            continue;
+        AUTO(ledger_free) struct ledger future;
+        ledger_init(&future, sched->machine);
+        raise_to_future(sched, it, deadline, &future);
+        if (!ledger_has_room(sched, &future, run))
             return it->id;
     }
     return 0;

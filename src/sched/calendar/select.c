@@ -1,6 +1,22 @@
 /* Which waiting job starts next, given all the room that is kept for others. */
 #include "sched/calendar/calendar.h"
 
+/* A job that fits on cards that are booked for later takes those, since longer jobs cannot. */
+static void prefer_booked_cards(const struct sched *sched, const struct group *group,
+                                struct ledger *ledger)
+{
+    if (!sched->agenda->n_steps || !group->needs.gpus)
+        return;
+    AUTO(ledger_free) struct ledger narrow;
+    ledger_copy(sched, &narrow, ledger);
+    narrow.caps = ledger->caps;
+    for (size_t i = 0; i < sched->machine->n_cards; i++)
+        if (!agenda_keeps_card(sched, i, NEVER))
+            ledger_close_card(&narrow, i);
+    if (fit_anywhere(sched, &narrow, group))
+        ledger_assign(ledger, &narrow);
+}
+
 bool select_allows(const struct sched *sched, const struct group *group, enum tier tier,
                    struct ledger *ret)
 {
@@ -11,15 +27,19 @@ bool select_allows(const struct sched *sched, const struct group *group, enum ti
     reserve_ledger(sched, binding, group_run_time(group), tier, &ledger);
     ledger.caps = quota_caps(sched, group->lane, tier);
     bool allowed = fit_anywhere(sched, &ledger, group);
-    if (allowed && ret)
+    if (allowed && ret) {
+        prefer_booked_cards(sched, group, &ledger);
         *ret = ledger;
-    else
+    } else {
         ledger_free(&ledger);
+    }
     return allowed;
 }
 
 bool select_allows_any(const struct sched *sched, const struct group *group, struct ledger *ret)
 {
+    if (group->room)
+        return inside_allows(sched, group, ret, NULL);
     for (enum tier tier = 0; tier < tiers_in_use(sched); tier++)
         if (select_allows(sched, group, tier, ret))
             return true;
@@ -56,7 +76,7 @@ static void nominate(const struct sched *sched, struct group *group, enum tier t
         return;
     struct member *member = group->lane->member;
     bool unhindered = !sched->calendar->n_reservations && !sched->queue->limited &&
-                      !sched->place->claims && !sched->place->n_paused;
+                      !sched->place->claims && !sched->place->n_paused && !sched->agenda->n_steps;
     if ((!member->nominee || order_rank_before(&group->rank, &member->nominee->rank)) &&
         (unhindered || select_allows(sched, group, tier, NULL)))
         member->nominee = group;
@@ -91,8 +111,22 @@ static void nominate_within(const struct sched *sched, const struct lane *lane, 
     ledger_free(&ledger);
 }
 
-/* What a job must fit beside depends on how many reservations bind it, and on which of those it
- * outlasts. There are few such cases, and each is one search of the tree. */
+/* A reservation lets a job by if its limit is short enough, or else its likely length. */
+static void nominate_by_limit(const struct sched *sched, const struct lane *lane, enum tier tier,
+                              size_t binding, int64_t limit)
+{
+    if (limit < lane->root->least[sched->n_demands + KEY_TIME_LIMIT])
+        return;
+    for (size_t i = 0; i <= binding; i++) {
+        struct run_time time = { limit,
+                                 i < binding ? sched->calendar->reservations[i].gap_ms : NEVER };
+        if (time.likely)
+            nominate_within(sched, lane, tier, binding, time);
+    }
+}
+
+/* What a job must fit beside depends on how many reservations bind it, and on which of those and of
+ * the bookings' steps it outlasts. There are few such cases, and each is one search of the tree. */
 static void nominate_from(const struct sched *sched, const struct lane *lane, enum tier tier)
 {
     const struct reservation *reservations = sched->calendar->reservations;
@@ -103,17 +137,13 @@ static void nominate_from(const struct sched *sched, const struct lane *lane, en
     if (!first || lane->member->nominee == first)
         return;
     for (size_t binding = 0; binding <= sched->calendar->n_reservations; binding++) {
-        /* Each reservation lets a job by if its limit is short enough, or else its likely length.
-         */
-        for (size_t i = 0; i <= binding; i++) {
-            int64_t at = i < binding ? reservations[i].at : NEVER;
-            for (size_t j = 0; j <= binding && (at != NEVER || i == binding); j++) {
-                struct run_time time = { at == NEVER ? NEVER : at - sched->now,
-                                         j < binding ? reservations[j].gap_ms : NEVER };
-                if (time.likely)
-                    nominate_within(sched, lane, tier, binding, time);
-            }
-        }
+        for (size_t i = 0; i < binding; i++)
+            if (reservations[i].at != NEVER)
+                nominate_by_limit(sched, lane, tier, binding, reservations[i].at - sched->now);
+        for (size_t i = 0; i < sched->agenda->n_steps; i++)
+            nominate_by_limit(sched, lane, tier, binding,
+                              limit_before(sched, &sched->agenda->steps[i]));
+        nominate_by_limit(sched, lane, tier, binding, NEVER);
     }
 }
 

@@ -129,6 +129,12 @@ static int64_t lapse_time(const struct run *claim)
     return claim->job->client_away ? claim->started_at + CLIENT_PATIENCE_MS : NEVER;
 }
 
+static bool is_clear_of_bookings(const struct sched *sched, const struct run *claim, int flags)
+{
+    return !claim->job->group->room &&
+           !agenda_obstacle(sched, claim, agenda_end_of_run(sched, claim), flags);
+}
+
 static bool holds(struct sched *sched, const struct run *claim)
 {
     AUTO(ledger_free) struct ledger later;
@@ -139,7 +145,7 @@ static bool holds(struct sched *sched, const struct run *claim)
     limit_charge(sched, claim, +1);
     return user_may && claim->job->group->can_run && is_still_placed(sched, claim) &&
            ledger_has_room(sched, &later, claim) && is_within_limits(sched, claim, true) &&
-           sched->now < lapse_time(claim);
+           sched->now < lapse_time(claim) && is_clear_of_bookings(sched, claim, LEAVERS_ARE_GONE);
 }
 
 static void start_in_place(struct sched *sched, struct job *job)
@@ -161,7 +167,7 @@ static bool settle(struct sched *sched, struct run *claim)
         return true;
     }
     if (job->client_away || !ledger_has_room(sched, &sched->place->booked, claim) ||
-        !is_within_limits(sched, claim, false))
+        !is_within_limits(sched, claim, false) || !is_clear_of_bookings(sched, claim, 0))
         return false;
     start_in_place(sched, job);
     return true;

@@ -46,6 +46,19 @@ void job_cancel_doomed(struct sched *sched);
 void run_charge(struct sched *sched, const struct run *run, int sign);
 void run_close(struct sched *sched, struct job *job);
 
+/* Tells the daemon a running job's time limit. */
+void job_announce_limit(struct sched *sched, const struct job *job);
+
+/* bookings.c */
+
+int bookings_apply(struct sched *sched, const struct sched_event *event, struct error *err);
+/* Follows any change of the bookings, and any that has begun or ended. It causes no action. */
+void bookings_update(struct sched *sched);
+/* In a pass: replaces lost room, and gives back time that was cut from limits. */
+void bookings_mend(struct sched *sched);
+/* For a job that has just started in a booking: keeps it out of the later ones. */
+void bookings_cut_limit(struct sched *sched, struct run *run);
+
 /* ending.c */
 
 /* Also gives a failure its reason, if it has none. */
@@ -105,6 +118,8 @@ void memo_recall(struct sched *sched, const struct memo *memo);
 void memo_save(struct sched *sched);
 /* For a job that is being restored: the right by which it got its room, if that still counts. */
 enum right memo_right_of(const struct sched *sched, int64_t id);
+/* And its run's `cut_ms`. */
+int64_t memo_cut_of(const struct sched *sched, int64_t id);
 
 /* pass.c */
 

@@ -42,8 +42,7 @@ int job_move_to(struct sched *sched, struct job *job, enum job_state state)
 
 void run_charge(struct sched *sched, const struct run *run, int sign)
 {
-    limit_charge(sched, run, sign);
-    quota_charge(sched, run, sign);
+    queue_charge_owners(sched, run, sign);
     if (run->claim)
         return;
     run_book(sched, run, sign);
@@ -202,7 +201,7 @@ static void take_over_lease(struct sched *sched, struct job *job, struct job *of
     const struct group *asked = job->group, *leased = offer->group;
     bool within =
         fit_shortfalls(sched, asked->demand, leased->demand) == 0 &&
-        asked->branch == leased->branch &&
+        asked->branch == leased->branch && !asked->room &&
         (asked->lane == leased->lane || !sched->calendar->n_reservations) &&
         group_key(sched, asked, KEY_TIME_LIMIT) <= group_key(sched, leased, KEY_TIME_LIMIT);
     job_forget(sched, offer);
@@ -248,9 +247,9 @@ int job_submit(struct sched *sched, const struct sched_job *given, struct error 
                : 0;
 }
 
-static void announce_limit(struct sched *sched, const struct job *job)
+void job_announce_limit(struct sched *sched, const struct job *job)
 {
-    emit(sched, (struct action){ ACTION_LIMIT, job->id, .time = job->group->needs.time_ms });
+    emit(sched, (struct action){ ACTION_LIMIT, job->id, .time = run_limit(job->run) });
 }
 
 static void emit_interruption(struct sched *sched, const struct job *job, enum action_kind kind)
@@ -263,8 +262,8 @@ static void emit_interruption(struct sched *sched, const struct job *job, enum a
 static void repeat_actions(struct sched *sched, const struct job *job)
 {
     const struct run *run = job->run;
-    if (job->group->needs.time_ms)
-        announce_limit(sched, job);
+    if (run_limit(run))
+        job_announce_limit(sched, job);
     if (run->stopping)
         emit(sched, (struct action){ .kind = ACTION_STOP, .id = job->id, .attempt = job->attempt });
     else if (run->requeueing)
@@ -290,10 +289,34 @@ void job_restore(struct sched *sched, const struct sched_job *given)
                       .paused = job->state == JOB_PAUSED, .stopping = given->stopping,
                       .evicted = given->evicted, .requeueing = given->requeueing,
                       .to_hold = given->to_hold, .rebooted = given->rebooted,
-                      .right = memo_right_of(sched, job->id), .epoch = sched->epoch });
+                      .right = memo_right_of(sched, job->id), .epoch = sched->epoch,
+                      .cut_ms = memo_cut_of(sched, job->id) });
+    job->run->room = room_of_run(job->run);
     run_restore_grant(sched, job->run, given->grant);
     run_charge(sched, job->run, +1);
     repeat_actions(sched, job);
+}
+
+static int check_longer_limit(const struct sched *sched, const struct run *run, int64_t limit_ms,
+                              struct error *err)
+{
+    if (!run_limit(run) || (limit_ms && limit_ms <= run_limit(run)))
+        return 0;
+    int64_t end = end_of_limit(sched, run->started_at + run->interruption.paused_ms, limit_ms);
+    const struct step *step = run->paused ? NULL : agenda_obstacle(sched, run, end, 0);
+    int64_t delayed = reserve_delayed_by(sched, run, limit_ms);
+    if (step) {
+        AUTO_FREE char *clause = booking_describe_step(sched, run->job->group, step, sched->now);
+        return error_set(err, EPERM,
+                         "that time limit would overlap %s; only an administrator can allow that",
+                         clause);
+    }
+    if (delayed)
+        return error_set(err, EPERM,
+                         "its room is being kept for %s, which a longer time limit would delay; "
+                         "only an administrator can allow that",
+                         sched_job_label(delayed).text);
+    return 0;
 }
 
 static int edit_running(struct sched *sched, struct job *job, const struct sched_job *given,
@@ -304,19 +327,24 @@ static int edit_running(struct sched *sched, struct job *job, const struct sched
         group_leave(sched, group);
         return error_set(err, EALREADY, "it is running, so only its time limit can change");
     }
-    int64_t delayed =
-        given->by_admin ? 0 : reserve_delayed_by(sched, job->run, given->needs->time_ms);
-    if (delayed) {
+    struct run *run = job->run;
+    int64_t limit_ms = given->needs->time_ms;
+    bool stays_cut = run->cut_ms && limit_ms == job->group->needs.time_ms;
+    if (!stays_cut && !given->by_admin && check_longer_limit(sched, run, limit_ms, err) < 0) {
         group_leave(sched, group);
-        return error_set(err, EPERM,
-                         "its room is being kept for %s, which a longer time limit would delay; "
-                         "only an administrator can allow that",
-                         sched_job_label(delayed).text);
+        return error_result(err);
     }
-    reserve_note_limit(sched, job->run, given->needs->time_ms);
+    if (!stays_cut)
+        reserve_note_limit(sched, run, limit_ms);
+    if (!stays_cut && run->cut_ms) {
+        run_charge(sched, run, -1);
+        run->cut_ms = 0;
+        run_charge(sched, run, +1);
+        memo_save(sched);
+    }
     job_move_to_group(sched, job, group);
     job_regroup(sched, job);
-    announce_limit(sched, job);
+    job_announce_limit(sched, job);
     return 0;
 }
 
@@ -354,6 +382,7 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
         run_open(sched, (struct run){ job, .started_at = sched->now, .right = place->right,
                                       .epoch = sched->epoch, .node = place->node,
                                       .holds = place->holds, .n_holds = place->n_holds });
+    run->room = room_of_run(run);
     place_write_grant(sched, run);
     job->attempt++;
     set_state(sched, job, JOB_RUNNING);
@@ -365,6 +394,8 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
          (struct action){ is_offer(job) ? ACTION_LEASE : ACTION_START, job->id, job->attempt,
                           .grant = &run->grant, .time = MAX(job->ready_since, job->requeued_at) });
     record(sched, job, &no_reason, NULL);
+    if (run->room && !is_offer(job))
+        bookings_cut_limit(sched, run);
 }
 
 void job_start(struct sched *sched, struct job *job, const struct ledger *ledger)

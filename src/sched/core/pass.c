@@ -26,6 +26,12 @@ static bool start_first(struct sched *sched, enum tier tier)
     return started;
 }
 
+static bool start_in_booking(struct sched *sched)
+{
+    struct job *job = inside_next(sched);
+    return job && pass_try_start(sched, job);
+}
+
 static bool resume_first(struct sched *sched)
 {
     struct job *job = pause_next_to_resume(sched);
@@ -80,18 +86,19 @@ static bool take_step(struct sched *sched)
     if (preempt_for_paused(sched, RIGHT_QUOTA))
         return true;
     if (policy_script_decides(sched))
-        return claim_start_elsewhere(sched) || serve_paused(sched);
+        return start_in_booking(sched) || claim_start_elsewhere(sched) || serve_paused(sched);
     limit_plan(sched);
     reserve_plan(sched);
-    return claim_start_elsewhere(sched) || start_first(sched, TIER_WITHIN) ||
-           preempt_for_first(sched, RIGHT_QUOTA) || serve_paused(sched) ||
-           (sched->quota->enabled && serve_borrowers(sched));
+    return start_in_booking(sched) || claim_start_elsewhere(sched) ||
+           start_first(sched, TIER_WITHIN) || preempt_for_first(sched, RIGHT_QUOTA) ||
+           serve_paused(sched) || (sched->quota->enabled && serve_borrowers(sched));
 }
 
 static int64_t next_change(const struct sched *sched)
 {
     int64_t next = MIN(claim_next_change(sched), backoff_next_change(sched));
     next = MIN(next, MIN(begin_next_change(sched), conditions_next_change(sched)));
+    next = MIN(next, sched->agenda->next_edge);
     if (sched->quota->enabled && (sched->queue->waiting_lanes || sched->place->n_paused))
         next = MIN(MIN(next, last_tick(sched) + TICK_MS),
                    MIN(rights_next_change(sched), pause_next_change(sched)));
@@ -116,6 +123,7 @@ static bool take_steps(struct sched *sched)
 
 void pass_run(struct sched *sched)
 {
+    bookings_mend(sched);
     job_cancel_doomed(sched);
     regroup_slice(sched);
     backoff_expire(sched, job_regroup);

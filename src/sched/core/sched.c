@@ -9,8 +9,7 @@ static void relocate(struct sched *sched, struct run *list)
 {
     for (struct run *run = list; run; run = run->next) {
         run_rebind(sched, run);
-        limit_charge(sched, run, +1);
-        quota_charge(sched, run, +1);
+        queue_charge_owners(sched, run, +1);
     }
 }
 
@@ -24,6 +23,7 @@ static void bind(struct sched *sched)
     sched->n_demands = sched->n_resources + DEMAND_EXTRA;
     sched->n_keys = sched->n_demands + KEY_EXTRA;
     place_bind(sched);
+    agenda_bind(sched);
     quota_bind(sched);
     queue_bind(sched);
     reserve_clear(sched);
@@ -37,6 +37,7 @@ static void unbind(struct sched *sched)
 {
     queue_unbind(sched);
     quota_unbind(sched);
+    agenda_unbind(sched);
     place_unbind(sched);
 }
 
@@ -68,6 +69,7 @@ struct sched *sched_new(struct machine *machine, const struct sched_settings *se
     *sched = (struct sched){ .machine = machine,
                              .settings = *settings,
                              .place = place_new(),
+                             .agenda = agenda_new(),
                              .quota = quota_new(),
                              .queue = queue_new(),
                              .calendar = calendar_new(),
@@ -97,6 +99,7 @@ void sched_free(struct sched *sched)
     calendar_free(sched);
     queue_free(sched);
     quota_free(sched);
+    agenda_free(sched);
     place_free(sched);
     machine_free(sched->machine);
     drains_free(&sched->drains);
@@ -139,6 +142,10 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     case EVENT_DRAINS:
         reconfigure(sched, event);
         return 0;
+    case EVENT_BOOK:
+    case EVENT_REBOOK:
+    case EVENT_UNBOOK:
+        return bookings_apply(sched, event, err);
     case EVENT_RECALL:
         memo_recall(sched, event->memo);
         return 0;
@@ -191,6 +198,8 @@ int sched_apply(struct sched *sched, const struct sched_event *event, int64_t no
     sched->now = now;
     sched->regroup_budget = SLICE_JOBS;
     sched->epoch += changes_demand(event->kind);
+    if (event->kind != EVENT_REBOOK)
+        bookings_update(sched);
     int result = dispatch(sched, event, err);
     assert(result == 0 || !sched->n_actions);
     *ret = (struct actions){ sched->actions, sched->n_actions };
@@ -202,6 +211,7 @@ int sched_forecast(struct sched *sched, const struct sched_job *given, int64_t n
 {
     struct group *group;
     sched->now = now;
+    bookings_update(sched);
     if (job_find_group(sched, given, &group, err) < 0)
         return error_result(err);
     struct job *job = job_add(sched, given, group);
@@ -243,6 +253,7 @@ int64_t sched_longest_limit(struct sched *sched, int64_t user, const struct need
 void sched_quota_figures(struct sched *sched, size_t node, int64_t now, struct quota_figures *ret)
 {
     sched->now = now;
+    bookings_update(sched);
     order_plan(sched);
     share_figures(sched, node, ret);
     for (size_t i = 0; i < sched->quota->n_dimensions; i++)

@@ -26,8 +26,7 @@ static void set_stuck(struct search *search, struct run *run, bool stuck)
     struct run settled = *run; /* as it will be, if it waits for long */
     settled.settled = true;
     ledger_book(search->sched, &search->ledger, &settled, stuck ? +1 : -1);
-    limit_charge(search->sched, run, stuck ? +1 : -1);
-    quota_charge(search->sched, run, stuck ? +1 : -1);
+    queue_charge_owners(search->sched, run, stuck ? +1 : -1);
 }
 
 static bool lacks_room(const struct search *search, const struct job *job)
@@ -36,6 +35,8 @@ static bool lacks_room(const struct search *search, const struct job *job)
     if (job->state != JOB_PENDING || job->claim || !group->can_run || job->backoff_until ||
         job->begin_at)
         return false; /* it waits for something else */
+    if (group->room)  /* which no limit or quota binds, and whose booking will end */
+        return !fit_anywhere(search->sched, &search->ledger, group);
     struct ledger view =
         ledger_capped(&search->ledger, quota_caps(search->sched, group->lane, TIER_BORROWING));
     return !fit_anywhere(search->sched, &view, group) || !limit_allows_alone(search->sched, group);
@@ -161,10 +162,8 @@ ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, s
     struct search search = { .sched = sched };
     ledger_copy(sched, &search.ledger, &sched->place->idle);
     outside_charge(sched, -1);
-    for (struct run *run = sched->place->runs; run; run = run->next) {
-        limit_charge(sched, run, -1);
-        quota_charge(sched, run, -1);
-    }
+    for (struct run *run = sched->place->runs; run; run = run->next)
+        queue_charge_owners(sched, run, -1);
     for (size_t i = 0; i < count; i++) {
         struct run *run = run_of(sched, waiters[i].job);
         if (run && !run->stuck)
@@ -184,8 +183,7 @@ ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, s
     for (struct run *run = sched->place->runs; run; run = run->next) {
         if (run->stuck)
             set_stuck(&search, run, false);
-        limit_charge(sched, run, +1);
-        quota_charge(sched, run, +1);
+        queue_charge_owners(sched, run, +1);
     }
     outside_charge(sched, +1);
     ledger_free(&search.ledger);

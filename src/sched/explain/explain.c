@@ -31,6 +31,13 @@ static void find_nearest_node(struct wait *wait)
     fit_room(sched, &sched->place->booked, wait->group->lane, wait->node, wait->room);
 }
 
+static size_t nearest_node(const struct sched *sched, const struct group *group)
+{
+    struct wait wait = { .sched = sched, .group = group };
+    find_nearest_node(&wait);
+    return wait.node;
+}
+
 static bool holds(const struct wait *wait, const struct run *run, size_t demand)
 {
     if (demand == RESOURCE_MEM)
@@ -181,7 +188,7 @@ static size_t explain_lack(const struct sched *sched, const struct group *group,
     return wait.node;
 }
 
-PRINTF_LIKE(2, 3) static void add_sentence(struct reason *reason, const char *fmt, ...)
+void reason_add(struct reason *reason, const char *fmt, ...)
 {
     struct reason old = *reason;
     char sentence[sizeof old.text];
@@ -205,7 +212,7 @@ static void add_card_troubles(const struct sched *sched, const struct group *gro
             it->kind == DRAIN_CARD && it->reason ? machine_find_card(sched->machine, it->name) : -1;
         if (card < 0 || !group->lane->cards[card] || strcmp(said, it->reason) == 0)
             continue;
-        add_sentence(ret, "%s", said = it->reason);
+        reason_add(ret, "%s", said = it->reason);
     }
 }
 
@@ -219,6 +226,17 @@ static bool fits_once_troubles_pass(const struct sched *sched, const struct grou
     return fit_anywhere(sched, &ledger, group);
 }
 
+static bool is_in_the_way(const struct sched *sched, const struct group *group,
+                          const struct drain *drain)
+{
+    ssize_t card = machine_find_card(sched->machine, drain->name);
+    size_t node = (size_t)machine_find_node(sched->machine, drain->name);
+    if (drain->kind == DRAIN_CARD)
+        return card >= 0 && group->lane->cards[card];
+    return drain->kind == DRAIN_MACHINE ||
+           (node >= group->lane->first_node && node < group->lane->end_node);
+}
+
 static void explain_drained(const struct sched *sched, const struct group *group,
                             struct reason *ret)
 {
@@ -229,6 +247,11 @@ static void explain_drained(const struct sched *sched, const struct group *group
     else
         reason_set(ret, REASON_DRAINED, "waits for `tessel resume`: what it needs is drained");
     add_card_troubles(sched, group, ret);
+    for (size_t i = 0; ret->code == REASON_DRAINED && i < sched->drains.count; i++)
+        if (sched->drains.items[i].note && is_in_the_way(sched, group, &sched->drains.items[i])) {
+            reason_add(ret, "It is drained %s", sched->drains.items[i].note);
+            break;
+        }
 }
 
 struct short_text span_until(int64_t at, int64_t now)
@@ -240,10 +263,12 @@ static void add_estimate(const struct sched *sched, const struct job *job, size_
                          const struct reservation *behind, int64_t now, struct reason *ret)
 {
     int64_t at = estimate_start(sched, job, node, behind, now);
+    if (at != NEVER && at > job->group->last_start)
+        at = MAX(at, agenda_opening(sched, job->group).at);
     if (at == NEVER)
         return;
     ret->estimated_start = at;
-    add_sentence(ret, "The estimate is that it starts in %s", span_until(at, now).text);
+    reason_add(ret, "The estimate is that it starts in %s", span_until(at, now).text);
 }
 
 static void add_outlook(const struct sched *sched, const struct job *job, size_t node, int64_t now,
@@ -254,23 +279,23 @@ static void add_outlook(const struct sched *sched, const struct job *job, size_t
     int64_t back_at = reserve_lapsed_until(sched, job->group, node);
     if (reservation && reservation->promised) {
         ret->expected_start = MAX(reservation->at, now);
-        add_sentence(ret, "Room is being kept for it, and by time limits it starts within %s",
-                     span_until(reservation->at, now).text);
+        reason_add(ret, "Room is being kept for it, and by time limits it starts within %s",
+                   span_until(reservation->at, now).text);
         if (sched->settings.grace_ms)
-            add_sentence(ret, "A job at its limit has %s more to exit",
-                         format_span(sched->settings.grace_ms).text);
+            reason_add(ret, "A job at its limit has %s more to exit",
+                       format_span(sched->settings.grace_ms).text);
         return;
     }
     if (reservation && reservation->holder.tier == TIER_BORROWING)
-        add_sentence(ret,
-                     "Room is being kept for it, but not from other projects' jobs within quota");
+        reason_add(ret,
+                   "Room is being kept for it, but not from other projects' jobs within quota");
     else if (reservation)
-        add_sentence(ret, "Room is being kept for it");
+        reason_add(ret, "Room is being kept for it");
     else if (first != job)
-        add_sentence(ret, "It is behind job %" PRId64 ", which has the same needs", first->id);
+        reason_add(ret, "It is behind job %" PRId64 ", which has the same needs", first->id);
     else if (back_at > now)
-        add_sentence(ret, "Keeping room behind long jobs has lapsed, for %s more",
-                     span_until(back_at, now).text);
+        reason_add(ret, "Keeping room behind long jobs has lapsed, for %s more",
+                   span_until(back_at, now).text);
     add_estimate(sched, job, node, NULL, now, ret);
 }
 
@@ -302,8 +327,8 @@ static void explain_reserved(const struct sched *sched, const struct job *job, i
                sched_job_label(reservation->id).text);
     int64_t gap_ms = MAX(reservation->at == NEVER ? 0 : reservation->at - now, reservation->gap_ms);
     if (gap_ms > 0)
-        add_sentence(ret, "With a time limit under %s it could go first",
-                     span_until(now + gap_ms, now).text);
+        reason_add(ret, "With a time limit under %s it could go first",
+                   span_until(now + gap_ms, now).text);
     if (reservation != &other)
         add_estimate(sched, job, reservation->node, reservation, now, ret);
 }
@@ -332,17 +357,19 @@ static void explain_ready(const struct sched *sched, const struct job *job, int6
             add_card_troubles(sched, job->group, ret);
         AUTO_FREE char *sentence = quota_explain_no_preemption(sched, job->group, now);
         if (sentence)
-            add_sentence(ret, "%s", sentence);
-    } else if (!select_allows_any(sched, job->group, NULL)) {
+            reason_add(ret, "%s", sentence);
+    } else if (select_allows_any(sched, job->group, NULL)) {
+        reason_set(ret, REASON_STARTING, "has room, and is about to start");
+    } else if (!booking_explain_wait(sched, job->group, now, brief, ret)) {
         ret->code = REASON_RESERVED;
         if (!brief)
             explain_reserved(sched, job, now, ret);
-    } else {
-        reason_set(ret, REASON_STARTING, "has room, and is about to start");
+    } else if (!brief) {
+        add_outlook(sched, job, nearest_node(sched, job->group), now, ret);
     }
     if (sched->queue->policy_error && !brief)
-        add_sentence(ret, "The built-in order applies, since the policy script %s",
-                     sched->queue->policy_error);
+        reason_add(ret, "The built-in order applies, since the policy script %s",
+                   sched->queue->policy_error);
 }
 
 static void explain_remote(const struct job *job, struct reason *ret)
@@ -383,6 +410,8 @@ static void explain(const struct sched *sched, int64_t id, int64_t now, bool bri
     struct error refusal;
     if (!job)
         reason_set(ret, REASON_NONE, "%s", "");
+    else if (job->run && job->run->cut_ms && !job->run->paused && !run_is_leaving(job->run))
+        booking_explain_cut(sched, job->run, now, ret);
     else if (job->run)
         quota_explain_run(job, ret);
     else if (job->sent)
@@ -415,6 +444,12 @@ static void explain(const struct sched *sched, int64_t id, int64_t now, bool bri
                    "its owner's jobs");
     else if (!job->group->can_run)
         explain_drained(sched, job->group, ret);
+    else if (job->group->room)
+        booking_explain_inside(sched, job->group, now, brief, ret);
+    else if (group_is_shut_out(sched, job->group) && brief)
+        ret->code = REASON_BOOKED;
+    else if (group_is_shut_out(sched, job->group))
+        booking_explain_shut_out(sched, job->group, now, ret);
     else if (!limit_allows(sched, job->group))
         limit_explain(sched, job->group, ret);
     else if (!explain_backoff(sched, job, now, ret) && !quota_explain_wait(sched, job->group, ret))
@@ -424,6 +459,10 @@ static void explain(const struct sched *sched, int64_t id, int64_t now, bool bri
 void sched_explain(const struct sched *sched, int64_t id, int64_t now, struct reason *ret)
 {
     explain(sched, id, now, false, ret);
+    const struct job *job = jobs_find(sched, id);
+    if (job && job->state == JOB_PENDING && job->group->needs.booking && !job->group->room)
+        reason_add(ret, "Its booking %s is over or cancelled, so it waits as any other job does",
+                   job->group->needs.booking);
 }
 
 enum reason_code sched_reason_code(const struct sched *sched, int64_t id, int64_t now)

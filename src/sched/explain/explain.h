@@ -12,6 +12,27 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
 /* Whether it wants more than the machine has, rather than breaking a rule or misnaming a thing. */
 bool refusal_is_for_size(const struct sched *sched, const struct group *group);
 
+/* bookings.c */
+
+struct booking_view booking_view_at(const struct sched *sched, const struct room *room, int64_t at);
+/* "the booking class, which begins in 2h and lasts 3h", of its period at that time; and the same
+ * for the booking that is in the group's way at a step. The caller frees them. */
+char *booking_describe(const struct room *room, int64_t at, int64_t now);
+char *booking_describe_step(const struct sched *sched, const struct group *group,
+                            const struct step *step, int64_t now);
+void booking_explain_shut_out(const struct sched *sched, const struct group *group, int64_t now,
+                              struct reason *ret);
+/* For a group that fits in what is free. False unless bookings keep it from that. */
+bool booking_explain_wait(const struct sched *sched, const struct group *group, int64_t now,
+                          bool brief, struct reason *ret);
+/* For a group that has a room; and for a run whose limit was cut. */
+void booking_explain_inside(const struct sched *sched, const struct group *group, int64_t now,
+                            bool brief, struct reason *ret);
+void booking_explain_cut(const struct sched *sched, const struct run *run, int64_t now,
+                         struct reason *ret);
+/* For a group that its room can never hold. Fails with ERANGE. */
+int booking_refuse(const struct sched *sched, const struct group *group, struct error *err);
+
 /* estimate.c */
 
 /* When a ready job is likely to start on the node, from history and the jobs before it; NEVER if
@@ -36,6 +57,8 @@ void quota_explain_run(const struct job *job, struct reason *ret);
 char *quota_explain_no_preemption(const struct sched *sched, const struct group *group,
                                   int64_t now);
 
+/* Adds a sentence. */
+PRINTF_LIKE(2, 3) void reason_add(struct reason *reason, const char *fmt, ...);
 /* As people read it, and at least a second. */
 struct short_text span_until(int64_t at, int64_t now);
 

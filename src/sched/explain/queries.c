@@ -147,9 +147,10 @@ void sched_each_overdue(const struct sched *sched, int64_t cutoff, sched_visit_f
                         void *context)
 {
     MAP_FOREACH(struct group, group, &sched->queue->groups) {
-        const struct job *first = group->ready.count && !group->needs.engine && !group->traits.offer
-                                      ? group->ready.jobs[0]
-                                      : NULL;
+        const struct job *first =
+            group->ready.count && !group->needs.engine && !group->traits.offer && !group->room
+                ? group->ready.jobs[0]
+                : NULL;
         if (first && first->ready_since <= cutoff)
             visit(context, first->id, &group->needs, first->ready_since);
     }

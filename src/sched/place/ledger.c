@@ -33,11 +33,10 @@ void ledger_raise_to(struct ledger *ledger, const struct ledger *other)
         ledger->nodes[i] = MAX(ledger->nodes[i], other->nodes[i]);
 }
 
-static int64_t *booked_amount(const struct ledger *ledger, size_t node, size_t resource)
+void ledger_add(struct ledger *ledger, const struct ledger *other, int sign)
 {
-    if (resource < NODE_RESOURCES)
-        return &ledger->nodes[node * NODE_RESOURCES + resource];
-    return &ledger->shared[resource - NODE_RESOURCES];
+    for (size_t i = 0; i < ledger->size; i++)
+        ledger->nodes[i] += sign * other->nodes[i];
 }
 
 static bool drains_node(const struct machine *machine, const struct drain *drain, ssize_t node)
@@ -48,7 +47,7 @@ static bool drains_node(const struct machine *machine, const struct drain *drain
 
 void ledger_close(struct ledger *ledger, size_t node, size_t resource)
 {
-    *booked_amount(ledger, node, resource) = LEDGER_CLOSED;
+    *ledger_entry(ledger, node, resource) = LEDGER_CLOSED;
 }
 
 void ledger_close_card(struct ledger *ledger, size_t card)
@@ -86,7 +85,7 @@ int64_t ledger_free_amount(const struct sched *sched, const struct ledger *ledge
     int64_t total = resource == RESOURCE_CPU   ? machine->nodes[node].cpu_milli
                     : resource == RESOURCE_MEM ? machine->nodes[node].mem
                                                : machine_total(machine, resource);
-    int64_t booked = *booked_amount(ledger, node, resource);
+    int64_t booked = *ledger_entry(ledger, node, resource);
     if (resource == RESOURCE_MEM && (booked || ledger->outside[node] > total / SYSTEM_PART))
         booked += ledger->outside[node];
     return MAX(0, total - booked);
@@ -142,14 +141,14 @@ void ledger_book(const struct sched *sched, struct ledger *ledger, const struct 
 {
     for (size_t resource = run->paused ? RESOURCE_MEM : RESOURCE_CPU; resource < sched->n_resources;
          resource++)
-        *booked_amount(ledger, run->node, resource) += sign * amount_of(sched, run, resource);
+        *ledger_entry(ledger, run->node, resource) += sign * amount_of(sched, run, resource);
     for (size_t i = 0; i < run->n_holds; i++)
         ledger->cards[run->holds[i].card] += sign * run->holds[i].amount;
 }
 
 void ledger_book_cpus(struct ledger *ledger, const struct run *run, int sign)
 {
-    *booked_amount(ledger, run->node, RESOURCE_CPU) += sign * run->job->group->needs.cpu_milli;
+    *ledger_entry(ledger, run->node, RESOURCE_CPU) += sign * run->job->group->needs.cpu_milli;
 }
 
 bool ledger_has_room(const struct sched *sched, const struct ledger *ledger, const struct run *run)
@@ -177,8 +176,8 @@ int64_t sched_allocated(const struct sched *sched, ssize_t node, size_t resource
                                              : 1;
     int64_t sum = 0;
     for (size_t i = (size_t)MAX(node, 0); i < end; i++)
-        sum += *booked_amount(&sched->place->booked, i, resource) -
-               *booked_amount(&sched->place->drained, i, resource);
+        sum += *ledger_entry(&sched->place->booked, i, resource) -
+               *ledger_entry(&sched->place->drained, i, resource);
     return sum;
 }
 

@@ -25,6 +25,7 @@ void memory_note_run(struct sched *sched, struct run *run, int64_t bytes)
         run->mem_grown_to = bytes;
         run->mem_grown_at = sched->now;
     }
+    own(sched)->version++;
     run->settled |= sched->now - run->mem_grown_at >= SETTLING_MS;
     ledger_book(sched, &own(sched)->booked, run, +1);
 }

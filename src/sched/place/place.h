@@ -41,6 +41,8 @@ struct place_state {
     struct ledger idle, drained, booked;     /* nothing; only the drains; those and every run */
     struct run *runs, *claims;               /* oldest first, and by id */
     size_t n_leaving, n_paused, n_exclusive; /* of the runs; the last have cores to themselves */
+    size_t n_cut;                            /* and these have a shorter limit than their own */
+    uint64_t version;                        /* counts changes of the runs and claims */
     bool cores_changed;                      /* so the runs that share cores may have to move */
     int64_t outside_mem;
     bool memory_is_full;
@@ -89,8 +91,17 @@ void ledger_init(struct ledger *ledger, const struct machine *machine);
 void ledger_copy(const struct sched *sched, struct ledger *ret, const struct ledger *from);
 void ledger_free(struct ledger *ledger);
 void ledger_assign(struct ledger *to, const struct ledger *from);
+/* Adds (+1) or removes (-1) all that the other has. */
+void ledger_add(struct ledger *ledger, const struct ledger *other, int sign);
 /* Raises each entry to the other ledger's, where that is larger. */
 void ledger_raise_to(struct ledger *ledger, const struct ledger *other);
+
+static inline int64_t *ledger_entry(const struct ledger *ledger, size_t node, size_t resource)
+{
+    if (resource < NODE_RESOURCES)
+        return &ledger->nodes[node * NODE_RESOURCES + resource];
+    return &ledger->shared[resource - NODE_RESOURCES];
+}
 
 /* A view of the same bookings with other caps. It must not be freed. */
 static inline struct ledger ledger_capped(const struct ledger *ledger, const int64_t *caps)

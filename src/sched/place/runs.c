@@ -54,6 +54,7 @@ struct run *run_open(struct sched *sched, struct run initial)
     while (before && comes_after(before, run))
         before = before == *list ? NULL : before->prev;
     DL_APPEND_ELEM(*list, before, run);
+    own(sched)->version++;
     return run;
 }
 
@@ -61,6 +62,7 @@ void run_free(struct sched *sched, struct run *run)
 {
     struct run **list = run->claim ? &own(sched)->claims : &own(sched)->runs;
     DL_DELETE(*list, run);
+    own(sched)->version++;
     grant_free(&run->grant);
     free(run->holds);
     free(run);
@@ -72,6 +74,8 @@ void run_book(struct sched *sched, const struct run *run, int sign)
     struct place_state *place = own(sched);
     ledger_book(sched, &place->booked, run, sign);
     place->prices.changes++;
+    place->version++;
+    place->n_cut += run->cut_ms ? (size_t)sign : 0;
     place->n_leaving += run_is_leaving(run) ? (size_t)sign : 0;
     place->n_paused += run_awaits_resume(run) ? (size_t)sign : 0;
     place->n_exclusive += run->grant.exclusive ? (size_t)sign : 0;
@@ -100,7 +104,7 @@ int64_t run_deadline_with(const struct run *run, int64_t limit_ms)
 
 int64_t run_deadline(const struct run *run)
 {
-    return run->paused ? NEVER : run_deadline_with(run, run->job->group->needs.time_ms);
+    return run->paused ? NEVER : run_deadline_with(run, run_limit(run));
 }
 
 void ledger_apply_claims(const struct sched *sched, struct ledger *ledger)

@@ -15,6 +15,50 @@ static bool is_in_force(const struct sched *sched, enum right right)
            (right != RIGHT_PRIORITY || sched->settings.preemption.by_priority);
 }
 
+static void mark_victim(const struct sched *sched, const struct victim *victim, bool taken)
+{
+    *(victim->pause ? &victim->run->paused : &victim->run->evicted) = taken;
+    agenda_forget_weights(sched);
+}
+
+/* Nothing says when a paused job will end. So one that would then hold booked room, and does not
+ * yet, is evicted instead. Returns whether the plan then leaves every booking its room. */
+static bool heed_bookings(const struct sched *sched, struct preempt_plan *plan, int64_t end)
+{
+    bool clear = true;
+    if (!sched->agenda->n_steps)
+        return true;
+    for (struct victim *it = plan->victims; it != plan->victims + plan->n_victims; it++) {
+        if (it->pause && agenda_obstacle(sched, it->run, NEVER, LEAVERS_ARE_GONE) &&
+            !agenda_obstacle(sched, it->run, agenda_end_of_run(sched, it->run), LEAVERS_ARE_GONE)) {
+            it->pause = false;
+            clear &= !plan->job->run;
+        }
+        mark_victim(sched, it, true);
+    }
+    plan->place.job = plan->job;
+    if (!plan->job->run)
+        clear = !agenda_obstacle(sched, &plan->place, end, RUN_IS_NEW | LEAVERS_ARE_GONE);
+    for (struct victim *it = plan->victims; it != plan->victims + plan->n_victims; it++)
+        mark_victim(sched, it, false);
+    return clear;
+}
+
+/* Takes the room of the bookings before `amounts_end` as if they were all under way. */
+static bool choose_victims(struct sched *sched, struct job *job, enum right right, size_t binding,
+                           int64_t amounts_end, struct preempt_plan *ret)
+{
+    /* It starts once its victims have had their grace. */
+    int64_t end = end_of_job(sched, job->group, sched->now + sched->settings.grace_ms);
+    AUTO(ledger_free) struct ledger base, booked;
+    reserve_only_ledger(sched, binding, group_run_time(job->group), &base);
+    ledger_copy(sched, &booked, &sched->place->booked);
+    agenda_add_room(sched, &booked, MIN(amounts_end, end), end, +1);
+    ledger_raise_to(&base, &booked);
+    ledger_apply_claims(sched, &base);
+    return victims_choose(sched, job, right, &base, ret) && heed_bookings(sched, ret, end);
+}
+
 static bool make_plan(struct sched *sched, struct job *job, enum right right, enum tier tier,
                       struct preempt_plan *ret)
 {
@@ -22,13 +66,13 @@ static bool make_plan(struct sched *sched, struct job *job, enum right right, en
     if (!is_in_force(sched, right) || group->traits.speculative ||
         (group->traits.backing_off && right != RIGHT_QUOTA) || !limit_allows(sched, group))
         return false;
-    AUTO(ledger_free) struct ledger base;
     size_t binding = reserve_binding(sched, group, tier);
-    reserve_only_ledger(sched, binding, group_run_time(group), &base);
-    ledger_apply_claims(sched, &base);
+    /* Jobs that end before a booking are not in its way, so fewer victims may do. */
+    bool found = choose_victims(sched, job, right, binding, sched->now, ret) ||
+                 (sched->agenda->n_steps && choose_victims(sched, job, right, binding, NEVER, ret));
     /* With no victims, it claims what those who are already leaving will free, unless a
      * reservation may be counting on that. */
-    return victims_choose(sched, job, right, &base, ret) &&
+    return found &&
            (ret->n_victims || (right == RIGHT_QUOTA && sched->place->n_leaving && !binding));
 }
 
@@ -110,6 +154,17 @@ bool reclaim_for_first(struct sched *sched, enum right right, struct preempt_pla
     return ret->job != NULL;
 }
 
+static bool plan_to_resume(struct sched *sched, const struct run *run, enum right right,
+                           struct ledger *base, struct preempt_plan *ret)
+{
+    int64_t end = pause_end_if_resumed(sched, run);
+    agenda_add_room(sched, base, end, end, +1);
+    bool found =
+        victims_choose(sched, run->job, right, base, ret) && heed_bookings(sched, ret, end);
+    agenda_add_room(sched, base, end, end, -1);
+    return found;
+}
+
 bool reclaim_for_paused(struct sched *sched, enum right right, struct preempt_plan *ret)
 {
     if (!sched->place->n_paused || !is_in_force(sched, right))
@@ -118,7 +173,7 @@ bool reclaim_for_paused(struct sched *sched, enum right right, struct preempt_pl
     ledger_after_claims(sched, &base);
     ledger_raise_to(&base, &sched->place->booked);
     for (struct run *run = sched->place->runs; run; run = run->next)
-        if (run_awaits_resume(run) && victims_choose(sched, run->job, right, &base, ret) &&
+        if (run_awaits_resume(run) && plan_to_resume(sched, run, right, &base, ret) &&
             (right == RIGHT_QUOTA || ret->n_victims))
             return true;
     return false;

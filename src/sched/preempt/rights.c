@@ -38,7 +38,7 @@ static int64_t reachable_at(const struct sched *sched, const struct run *run, en
 static bool is_movable(const struct run *run)
 {
     const struct group_traits *traits = &run->job->group->traits;
-    return !traits->non_preemptible && !traits->offer && !run_is_leaving(run);
+    return !traits->non_preemptible && !traits->offer && !run->room && !run_is_leaving(run);
 }
 
 /* Preemptions cannot go on for ever: until demand changes, each needs a stronger right. */

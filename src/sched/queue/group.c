@@ -76,10 +76,11 @@ static void count_in_lane(struct group *group, size_t count)
 
 void group_requeue(struct sched *sched, struct group *group)
 {
+    bool competes = group->can_run && !group->room && !group_is_shut_out(sched, group);
     quota_tally_waiting(sched, group,
-                        group->can_run && !group->traits.speculative ? group->ready.count : 0);
+                        competes && !group->traits.speculative ? group->ready.count : 0);
     /* An outdated job must neither start from this group nor be overtaken within it. */
-    if (!group->ready.count || !group->can_run || job_is_outdated(sched, group->ready.jobs[0])) {
+    if (!group->ready.count || !competes || job_is_outdated(sched, group->ready.jobs[0])) {
         if (group->queued)
             tree_remove(sched, group);
         count_in_lane(group, 0);
@@ -93,6 +94,8 @@ void group_requeue(struct sched *sched, struct group *group)
     int64_t due = may_reserve_at > sched->now ? may_reserve_at
                   : senior_at > sched->now    ? senior_at
                                               : NEVER;
+    if (group->last_start != NEVER)
+        due = MIN(due, group->last_start + 1);
     if (group->queued && due == keys[KEY_DUE] && keys[KEY_LIKELY] == group->likely_ms &&
         memcmp(&rank, &group->rank, sizeof rank) == 0)
         return;
@@ -123,6 +126,31 @@ static bool can_run(const struct sched *sched, const struct group *group)
            (!sched->drains.count || fit_anywhere(sched, &sched->place->drained, group));
 }
 
+static struct room *find_room(const struct sched *sched, const struct needs *needs)
+{
+    struct room *room = needs_are_remote(needs) ? NULL : room_find(sched, needs->booking);
+    return room && !room->booking.maintenance && room->period.from != NEVER ? room : NULL;
+}
+
+static void find_fit(const struct sched *sched, struct group *group, bool resources_are_known)
+{
+    group->room = find_room(sched, &group->needs);
+    group->can_fit =
+        resources_are_known && fit_anywhere(sched, &sched->place->idle, group) &&
+        (group->room ? room_could_hold(sched, group->room, group)
+                     : limit_ever_allows(sched, group) && quota_ever_allows(sched, group));
+    group->can_fit |= needs_are_remote(&group->needs); /* which never joins the search for room */
+}
+
+static void find_last_start(const struct sched *sched, struct group *group)
+{
+    const struct step *step = group->room ? NULL : agenda_barrier(sched, group);
+    group->last_start = !step ? NEVER
+                        : step->at == INT64_MIN || !group->needs.time_ms
+                            ? INT64_MIN
+                            : step->at - end_of_job(sched, group, 0);
+}
+
 static void group_bind(struct sched *sched, struct group *group)
 {
     group->demand = xcalloc(2 * sched->n_keys, sizeof *group->demand);
@@ -130,14 +158,32 @@ static void group_bind(struct sched *sched, struct group *group)
     group->demand[sched->n_demands + KEY_PRIORITY] = group->traits.priority;
     group->branch = quota_branch_of(sched, group->needs.project);
     lane_join(sched, group);
-    group->can_fit = write_demand(sched, group) &&
-                     fit_anywhere(sched, &sched->place->idle, group) &&
-                     limit_ever_allows(sched, group) && quota_ever_allows(sched, group);
+    find_fit(sched, group, write_demand(sched, group));
     quota_size_group(sched, group);
     group->demand[sched->n_resources + DEMAND_EXPECTED_MEM] = bounded_expectation(sched, group);
-    group->can_fit |= needs_are_remote(&group->needs); /* which never joins the search for room */
     group->can_run = can_run(sched, group);
+    find_last_start(sched, group);
     group_requeue(sched, group);
+}
+
+void queue_heed_bookings(struct sched *sched)
+{
+    MAP_FOREACH(struct group, group, &own(sched)->groups) {
+        if (group->needs.booking) {
+            find_fit(sched, group, write_demand(sched, group));
+            group->can_run = can_run(sched, group);
+        }
+        find_last_start(sched, group);
+        group_requeue(sched, group);
+    }
+}
+
+void queue_charge_owners(struct sched *sched, const struct run *run, int sign)
+{
+    if (run->room)
+        return;
+    limit_charge(sched, run, sign);
+    quota_charge(sched, run, sign);
 }
 
 static void group_unbind(struct sched *sched, struct group *group)
@@ -242,6 +288,8 @@ struct group *group_join(struct sched *sched, struct group_traits traits, const 
         group->project = recent_find_project(sched, needs->project);
         needs_copy(&group->needs, needs);
         DL_APPEND2(group->user->groups, group, user_prev, user_next);
+        if (needs->booking)
+            DL_APPEND2(own(sched)->with_booking, group, booking_prev, booking_next);
         history_join(sched, group);
         map_add(&own(sched)->groups, group, group->key, key.length);
         group_bind(sched, group);
@@ -259,6 +307,8 @@ void group_leave(struct sched *sched, struct group *group)
     group_unbind(sched, group);
     map_remove(&own(sched)->groups, group);
     DL_DELETE2(group->user->groups, group, user_prev, user_next);
+    if (group->needs.booking)
+        DL_DELETE2(own(sched)->with_booking, group, booking_prev, booking_next);
     needs_free(&group->needs);
     free(group->ready.jobs);
     free(group->key);
@@ -295,6 +345,7 @@ void group_charge(struct sched *sched, const struct run *run, int sign)
 {
     struct group *group = run->job->group;
     group->n_running += (size_t)sign;
+    group->user->n_inside += run->room ? sign : 0;
     group->served_at = MAX(group->served_at, run->started_at);
     group_requeue(sched, group);
 }

@@ -117,7 +117,7 @@ int64_t history_time_left(const struct run *run, int64_t now, int64_t least_age_
     if (!history_expected(group) && age < least_age_ms)
         return NEVER;
     int64_t left = MAX(age, history_expected(group) - age);
-    return group->needs.time_ms ? MIN(left, MAX(0, group->needs.time_ms - age)) : left;
+    return run_limit(run) ? MIN(left, MAX(0, run_limit(run) - age)) : left;
 }
 
 static void remember_kind(struct sched *sched, const struct kind *kind, json_t *value)

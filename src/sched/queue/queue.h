@@ -3,6 +3,7 @@
  * This part says which jobs are ready and which of them goes first. It starts none. */
 #pragma once
 
+#include "sched/booking/agenda.h"
 #include "sched/queue/fifo.h"
 #include "sched/quota/quota.h"
 
@@ -27,7 +28,8 @@ struct user {
     bool suspended, throttled;
     /* Its runs and claims, and what they have. */
     int64_t n_running, card_fractions, allocated[RESOURCE_FIRST_COUNTED + COUNTED_MAX];
-    int64_t senior; /* under limits, its first senior job, for which its others must leave room */
+    int64_t n_inside; /* its runs in bookings, which are not among those */
+    int64_t senior;   /* under limits, its first senior job, for which its others must leave room */
     struct group *groups; /* the one that has gone longest without a new estimate is first */
     struct runtime_average with_limit, without_limit;
     struct fading use, ends; /* its part of the machine lately, and how many of its runs ended */
@@ -68,6 +70,7 @@ struct note {
 struct queue_state {
     struct map pages, groups, lanes, users, members, similar;
     struct lane *waiting_lanes;
+    struct group *with_booking; /* those whose needs name one */
     size_t counts[JOB_STATE_COUNT];
     uint64_t serial;                               /* of the job that was added last */
     bool limited;                                  /* users have limits */
@@ -131,6 +134,18 @@ void queue_free(struct sched *sched);
 /* Binding zeroes what each user has, so the runs must be charged again. */
 void queue_bind(struct sched *sched);
 void queue_unbind(struct sched *sched);
+
+/* Call it after agenda_update(). */
+void queue_heed_bookings(struct sched *sched);
+/* Adds (+1) or removes (-1) a run or a claim in its owner's limits and its project's quota. A run
+ * in a booking counts in neither. */
+void queue_charge_owners(struct sched *sched, const struct run *run, int sign);
+
+/* Whether a booking keeps its jobs from starting now, even on an idle machine. */
+static inline bool group_is_shut_out(const struct sched *sched, const struct group *group)
+{
+    return sched->now > group->last_start;
+}
 
 /* Re-ranks a slice of the groups that have waited into a new rank. Returns whether that was all. */
 bool queue_age_groups(struct sched *sched);
