@@ -353,6 +353,8 @@ bool sched_is_first_in_group(const struct sched *sched, int64_t id);
 bool sched_is_in_line(const struct sched *sched, int64_t id);
 /* `since` is when the room is due, or NEVER if no time limit says. */
 void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context);
+/* Whether the job with this reservation is planned to get that card, which may be held until then. */
+bool sched_reservation_has_card(const struct sched *sched, int64_t id, size_t card);
 /* Each group of jobs that wait here. One has waited for room `since` then, or NEVER. */
 typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,
                               int64_t since);

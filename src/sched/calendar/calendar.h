@@ -28,6 +28,8 @@ struct reservation {
     struct contender holder;
     enum grounds grounds;
     size_t node;
+    struct card_hold *holds; /* the cards that it is planned to get */
+    size_t n_holds;
     int64_t at;           /* when time limits make the room; NEVER if not within a day */
     int64_t until;        /* the job is then kept clear of bookings that begin before this */
     int64_t gap_ms;       /* a job that is likely to be no longer may start all the same */

@@ -21,6 +21,12 @@ void calendar_free(struct sched *sched)
     free(own_calendar(sched));
 }
 
+static void reservation_free(struct reservation *reservation)
+{
+    ledger_free(&reservation->future);
+    free(reservation->holds);
+}
+
 /* A time limit that is further off says next to nothing of when its job will end. */
 #define PLANNED_AHEAD_MS DAY_MS
 
@@ -183,7 +189,8 @@ static bool plan_future(struct sched *sched, struct job *job, const struct ledge
     if (!fits)
         agenda_add_room(sched, &new->future, new->until, new->until, -1);
     ledger_book(sched, &new->future, &run, +1);
-    free(run.holds);
+    new->holds = run.holds;
+    new->n_holds = run.n_holds;
     new->node = run.node;
     new->lack = outlook_lack(sched, job->group, new->node, caps);
     return true;
@@ -235,7 +242,7 @@ static void add(struct sched *sched, const struct applicant *applicant)
     ledger_init(&new.future, sched->machine);
     if (!plan_future(sched, applicant->job, &now, fits, &new) ||
         !decide(sched, applicant, fits, &new)) {
-        ledger_free(&new.future);
+        reservation_free(&new);
         return;
     }
     if (!fits &&
@@ -254,8 +261,7 @@ void reserve_for(struct sched *sched, struct job *job)
 void reserve_clear(struct sched *sched)
 {
     while (own_calendar(sched)->n_reservations)
-        ledger_free(
-            &own_calendar(sched)->reservations[--own_calendar(sched)->n_reservations].future);
+        reservation_free(&own_calendar(sched)->reservations[--own_calendar(sched)->n_reservations]);
 }
 
 /* A suspended user's jobs cannot apply, so their reservations stand as they are. */
@@ -268,7 +274,7 @@ void reserve_clear_for_plan(struct sched *sched)
         if (job && job->state == JOB_PENDING && job->group->user->suspended)
             own_calendar(sched)->reservations[kept++] = *it;
         else
-            ledger_free(&it->future);
+            reservation_free(it);
     }
     own_calendar(sched)->n_reservations = kept;
     own_calendar(sched)->weighed = false;

@@ -80,6 +80,15 @@ void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, vo
     }
 }
 
+bool sched_reservation_has_card(const struct sched *sched, int64_t id, size_t card)
+{
+    const struct reservation *reservation = reserve_find(sched, id);
+    for (size_t i = 0; reservation && i < reservation->n_holds; i++)
+        if (reservation->holds[i].card == card)
+            return true;
+    return false;
+}
+
 /* That is not always the first job, which may have been held and released. */
 static int64_t longest_ready(const struct heap *ready)
 {
