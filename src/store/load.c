@@ -418,7 +418,7 @@ void store_load_drains(struct store *store, struct drains *ret)
     while (sql_row(store, row))
         for (enum drain_kind kind = DRAIN_MACHINE; kind <= DRAIN_CARD; kind++)
             if (strcmp(sql_text(row, 0), drain_kind_name(kind)) == 0)
-                drains_append(ret, (struct drain){ kind, (char *)sql_text(row, 1),
+                drains_append(ret, (struct drain){ kind, .name = (char *)sql_text(row, 1),
                                                    (char *)sql_text(row, 2), false });
 }
 

@@ -162,11 +162,12 @@ static const char *const migrations[] = {
     /* See bookings.h. `over_at` is when it ends or was cancelled; the keys are those of the
      * requests that made it and cancelled it. */
     "CREATE TABLE bookings ("
-    "  id INTEGER PRIMARY KEY, body TEXT NOT NULL, key TEXT UNIQUE, over_at INTEGER NOT NULL,"
-    "  cancelled_at INTEGER NOT NULL, cancel_key TEXT UNIQUE);"
+    "  id INTEGER PRIMARY KEY, name TEXT NOT NULL COLLATE NOCASE, body TEXT NOT NULL,"
+    "  over_at INTEGER NOT NULL, cancelled_at INTEGER NOT NULL, key TEXT UNIQUE,"
+    "  cancel_key TEXT UNIQUE);"
     "CREATE INDEX bookings_by_end ON bookings (over_at);"
-    /* Who asked for a drain, when and why, as JSON. */
-    "ALTER TABLE drains ADD COLUMN origin TEXT;"
+    "CREATE TABLE drain_origins ("
+    "  kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name));"
     /* See snapshots.h. */
     "CREATE TABLE snapshots ("
     "  spec INTEGER PRIMARY KEY REFERENCES specs, kept INTEGER NOT NULL,"

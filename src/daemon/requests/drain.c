@@ -2,7 +2,9 @@
 #include <inttypes.h>
 
 #include "daemon/requests/requests.h"
+#include "daemon/services/bookings/bookings.h"
 #include "daemon/services/gpus/gpus.h"
+#include "store/bookings.h"
 
 static int find_partition(const struct machine *machine, const char *name, struct drains *out,
                           struct error *err)
@@ -48,7 +50,7 @@ static int read_target(const struct request *request, struct drains *out, struct
 
 bool is_drained(const struct daemon *daemon, enum drain_kind kind, const char *name)
 {
-    return drains_find(daemon_drains(daemon), kind, name) != NULL;
+    return drains_find(daemon_drains(daemon), kind, name) || maintenance_find(daemon, kind, name);
 }
 
 static void apply_drains(struct daemon *daemon)
@@ -57,24 +59,55 @@ static void apply_drains(struct daemon *daemon)
     gpus_reset(gpus_of(daemon));
 }
 
+/* What is already drained keeps its origin, unless a new reason is given. */
+static int drain_now(const struct request *request, const struct drains *target, json_t **ret,
+                     struct error *err)
+{
+    struct drains *drains = daemon_drains(request->daemon);
+    AUTO_FREE char *reason = NULL;
+    bool changed = false;
+    if (read_reason(request, &reason, err) < 0)
+        return error_result(err);
+    for (const struct drain *it = target->items; it != target->items + target->count; it++) {
+        bool is_new = !drains_find(drains, it->kind, it->name);
+        if (is_new)
+            drains_append(drains, *it);
+        if (is_new || reason)
+            drain_set_origin(request, drains_find(drains, it->kind, it->name), reason);
+        changed |= is_new || reason;
+    }
+    if (changed)
+        apply_drains(request->daemon);
+    *ret = json_pack("{so}", "warnings", drain_warnings(request->daemon, target->items));
+    return 0;
+}
+
 static int request_drain(const struct request *request, json_t **ret, struct error *err)
 {
     struct daemon *daemon = request->daemon;
     AUTO(drains_free) struct drains target = { 0 };
+    AUTO_JSON json_t *result = NULL;
     if (read_target(request, &target, err) < 0)
         return error_result(err);
-    size_t before = daemon_drains(daemon)->count, running = 0;
-    bool drained = true;
+    if (json_get_bool(request->params, "only_count"))
+        result = json_pack("{sO*}", "name", json_object_get(request->params, "name"));
+    else if (json_object_get(request->params, "name"))
+        return error_set(err, EINVAL, "'name' goes only with 'only_count'");
+    else if ((maintenance_is_asked(request) ? maintenance_plan(request, target.items, &result, err)
+                                            : drain_now(request, &target, &result, err)) < 0)
+        return error_result(err);
+    const char *name = json_get_string(result, "name");
+    int drained = name ? maintenance_has_begun(daemon, name, err) : true;
+    size_t running = 0;
+    if (drained < 0)
+        return drained;
     for (const struct drain *it = target.items; it != target.items + target.count; it++) {
-        if (!is_drained(daemon, it->kind, it->name) &&
-            !json_get_bool(request->params, "only_count"))
-            drains_append(daemon_drains(daemon), *it);
         drained &= is_drained(daemon, it->kind, it->name);
         running += sched_count_within(daemon_sched(daemon), it);
     }
-    if (daemon_drains(daemon)->count != before)
-        apply_drains(daemon);
-    *ret = json_pack("{sb sI}", "drained", drained, "running", (json_int_t)running);
+    json_object_update_new(
+        result, json_pack("{sb sI}", "drained", drained, "running", (json_int_t)running));
+    *ret = TAKE(result);
     return 0;
 }
 
@@ -90,22 +123,28 @@ static int request_resume(const struct request *request, json_t **ret, struct er
         return error_set(err, EIO,
                          "the whole machine is drained; a bare `tessel resume` ends that");
     struct drains kept = { 0 };
-    for (size_t i = 0; drain->kind != DRAIN_MACHINE && i < daemon_drains(daemon)->count; i++) {
+    for (size_t i = 0; i < daemon_drains(daemon)->count; i++) {
         const struct drain *old = &daemon_drains(daemon)->items[i];
-        if (!drains_find(&target, old->kind, old->name))
+        if (drain->kind != DRAIN_MACHINE && !drains_find(&target, old->kind, old->name))
             drains_append(&kept, *old);
+        else
+            store_set_drain_origin(daemon_store(daemon), old, NULL);
     }
     drains_free(daemon_drains(daemon));
     *daemon_drains(daemon) = kept;
+    *ret = json_pack("{sb}", "drained", false);
+    maintenance_end(daemon, drain, *ret);
     gpus_forgive(gpus_of(daemon));
     apply_drains(daemon);
-    *ret = json_pack("{sb}", "drained", false);
     return 0;
 }
 
 const struct service drain_service = {
     .name = "drain",
     .operations = OPERATIONS(
-        { "drain", request_drain, { "partition", "gpu", "only_count" }, .privilege = "drain" },
+        { "drain",
+          request_drain,
+          { "partition", "gpu", "only_count", "name", "from", "until", "seconds", "reason", "key" },
+          .privilege = "drain" },
         { "resume", request_resume, { "partition", "gpu" }, .privilege = "end a drain" }),
 };

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "daemon/requests/requests.h"
+#include "daemon/services/bookings/bookings.h"
 #include "daemon/services/views/job_json.h"
 
 enum { QUEUE_DEFAULT = 50, QUEUE_MAX = 1000, RUNNING_MAX = 1000, ENDED_SHOWN = 10 };
@@ -71,6 +72,7 @@ static int request_scene(const struct request *request, json_t **ret, struct err
                                      "waiting", queue_json(daemon, (size_t)limit), "ended",
                                      jobs_json(daemon, ONLOOKER, &ended, VIEW_TILE), "reservations",
                                      reserved.list, "quota", quota_tree_json(daemon)));
+    json_object_set_new(*ret, "periods", bookings_periods_json(daemon));
     return 0;
 }
 

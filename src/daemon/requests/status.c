@@ -4,6 +4,7 @@
 #include "daemon/core/settings.h"
 #include "daemon/core/stall.h"
 #include "daemon/requests/requests.h"
+#include "daemon/services/bookings/bookings.h"
 #include "daemon/services/gpus/gpus.h"
 #include "daemon/services/memory_watch.h"
 #include "daemon/services/offers.h"
@@ -144,14 +145,7 @@ static json_t *notes_json(const struct daemon *daemon)
         json_array_append_new(notes, json_from_text(gpu_problem));
     add_card_notes(daemon, notes);
     daemon_add_notes(daemon, notes);
-    if (is_drained(daemon, DRAIN_MACHINE, ""))
-        json_array_append_new(notes, json_string("the machine is drained until `tessel resume`"));
-    for (size_t i = 0; i < daemon_drains(daemon)->count; i++) {
-        AUTO_FREE char *note =
-            xasprintf("partition %s is drained", daemon_drains(daemon)->items[i].name);
-        if (daemon_drains(daemon)->items[i].kind == DRAIN_PARTITION)
-            json_array_append_new(notes, json_from_text(note));
-    }
+    drains_describe(daemon, notes);
     if (daemon_stall(daemon)) {
         AUTO_FREE char *note = xasprintf(STALL_NOTE, daemon_stall(daemon));
         json_array_append_new(notes, json_from_text(note));
@@ -167,6 +161,46 @@ static json_t *notes_json(const struct daemon *daemon)
 static json_t *span_json(int64_t ms)
 {
     return ms ? json_from_scaled(ms, SECOND_MS) : json_null();
+}
+
+/* Sets its own `drain`, or else that of what it is in. Returns that, or null. */
+static json_t *add_drain(const struct daemon *daemon, json_t *part, enum drain_kind kind,
+                         const char *name, json_t *outer)
+{
+    json_t *drain = drain_json(daemon, kind, name) ?: json_incref(outer);
+    json_object_set_new(part, "drain", drain);
+    return drain;
+}
+
+static const char *card_state(const json_t *card)
+{
+    return json_get_real(card, "allocated") > 0                   ? "allocated"
+           : json_array_size(json_object_get(card, "outside"))    ? "outside"
+           : json_is_object(json_object_get(card, "drain"))       ? "drained"
+           : !json_is_null(json_object_get(card, "problem"))      ? "unavailable"
+           : json_is_object(json_object_get(card, "booked"))      ? "booked"
+           : !json_is_null(json_object_get(card, "reserved_for")) ? "reserved"
+                                                                  : "free";
+}
+
+static void add_states(const struct daemon *daemon, json_t *status)
+{
+    const struct machine *machine = sched_machine(daemon_sched(daemon));
+    json_t *of_machine = add_drain(daemon, status, DRAIN_MACHINE, "", json_null());
+    for (size_t i = 0; i < machine->n_nodes; i++) {
+        const struct node *node = &machine->nodes[i];
+        json_t *partition = json_array_get(json_object_get(status, "partitions"), i);
+        json_t *of_node =
+            partition ? add_drain(daemon, partition, DRAIN_PARTITION, node->name, of_machine)
+                      : of_machine;
+        for (size_t at = node->first_card; at < node->first_card + node->n_cards; at++) {
+            json_t *card = json_array_get(json_object_get(status, "gpus"), at);
+            int64_t job = sched_card_kept_for(daemon_sched(daemon), at);
+            add_drain(daemon, card, DRAIN_CARD, machine->cards[at].uuid, of_node);
+            json_object_set_new(card, "reserved_for", job ? json_integer(job) : json_null());
+            json_object_set_new(card, "state", json_string(card_state(card)));
+        }
+    }
 }
 
 json_t *machine_status_json(const struct daemon *daemon)
@@ -190,6 +224,8 @@ json_t *machine_status_json(const struct daemon *daemon)
                                   span_json(config->defaults.time_ms), "kill_after_seconds",
                                   json_from_scaled(config->kill_after_ms, SECOND_MS)));
     json_object_set_new(json, "notes", notes_json(daemon));
+    bookings_add_to_status(daemon, json);
+    add_states(daemon, json);
     return json;
 }
 

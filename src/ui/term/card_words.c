@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text/moment.h"
+#include "ui/term/job_words.h"
+
 char *card_model_text(const struct card *card)
 {
     static const char *const brands[] = { "GeForce ", "AMD ", "Instinct " };
@@ -31,11 +34,16 @@ char *card_holders_text(const json_t *json)
         strbuf_separate(&text, ", ");
         strbuf_printf(&text, "outside: %s of %s", name ?: "a process", user ?: "somebody");
     }
-    if (json_get_bool(json, "drained") || (problem && !json_array_size(outside))) {
+    bool drained = json_get_bool(json, "drained") || json_is_object(json_object_get(json, "drain"));
+    const json_t *booked = json_object_get(json, "booked"), *next = json_object_get(json, "next");
+    if (drained || (problem && !json_array_size(outside))) {
         strbuf_separate(&text, "; ");
-        strbuf_puts(&text, !json_get_bool(json, "drained") ? "unavailable"
-                           : problem                       ? "failed, drained"
-                                                           : "drained");
+        strbuf_puts(&text, !drained ? "unavailable" : problem ? "failed, drained" : "drained");
+    } else if (json_is_object(booked)) {
+        strbuf_separate(&text, "; ");
+        strbuf_printf(&text, "booked for %s", json_show(booked, "name").text);
+    } else if (json_member_is(json, "state", "reserved")) {
+        strbuf_puts(&text, "reserved for a waiting job");
     }
     if (!text.length)
         strbuf_puts(&text, "free");
@@ -43,5 +51,8 @@ char *card_holders_text(const json_t *json)
              json_get_figure(json, "mem_used") >= 0)
         strbuf_printf(&text, " (%.0f%% busy, %s used)", 100 * json_get_real(json, "util"),
                       format_size(json_get_int(json, "mem_used")).text);
+    if (json_is_object(next))
+        strbuf_printf(&text, "; %s from %s", json_show(next, "name").text,
+                      format_moment(job_time(next, "from")).text);
     return strbuf_take(&text);
 }

@@ -23,6 +23,7 @@ static const struct metric { /* NOLINT(clang-analyzer-optin.performance.Padding)
 } metrics[] = {
     { "start_time_seconds", MACHINE, { "started" }, MEASURED, "When the daemon started." },
     { "drained", MACHINE, { "drained" }, PRESENT, "Whether the machine is drained." },
+    { "bookings", MACHINE, { "bookings_total" }, MEASURED, "Bookings that are not over." },
     { "needs_attention", MACHINE, { "notes" }, PRESENT, "Whether `tessel status` has a note." },
     { "cpus", MACHINE, { "cpus", "total" }, MEASURED, "CPUs for jobs." },
     { "cpus_allocated", MACHINE, { "cpus", "allocated" }, MEASURED, "CPUs granted." },
@@ -75,6 +76,7 @@ static const struct metric { /* NOLINT(clang-analyzer-optin.performance.Padding)
     { "gpu_memory_bytes", CARDS, { "mem" }, MEASURED, "Its memory." },
     { "gpu_memory_used_bytes", CARDS, { "mem_used" }, MEASURED, "Its memory in use." },
     { "gpu_drained", CARDS, { "drained" }, PRESENT, "Whether it is drained." },
+    { "gpu_booked", CARDS, { "booked", "name" }, PRESENT, "Whether it is booked now." },
     { "gpu_problem", CARDS, { "problem" }, PRESENT, "Whether it is sick, silent or used outside." },
     { "gpu_job_ratio", HOLDERS, { "share" }, MEASURED, "A job's part of a card." },
 

@@ -4,6 +4,7 @@
 
 #include "model/resources.h"
 #include "ui/cli/jobs.h"
+#include "ui/cli/machine/book.h"
 #include "ui/cli/row.h"
 #include "ui/term/card_words.h"
 
@@ -22,7 +23,7 @@ static void add_gauge(struct table *table, const char *label, double fraction, c
 }
 
 static void add_resource(struct table *table, const char *label, const json_t *resource,
-                         size_t kind)
+                         size_t kind, bool drained)
 {
     int64_t scale = resource_scale(kind);
     int64_t total = json_get_scaled(resource, "total", scale);
@@ -30,9 +31,13 @@ static void add_resource(struct table *table, const char *label, const json_t *r
     int64_t outside = json_get_int(resource, "outside");
     AUTO_FREE char *others =
         outside ? xasprintf(", %s used outside tessel", resource_format(kind, outside).text) : NULL;
-    AUTO_FREE char *text = xasprintf("%s of %s held%s, %s free", resource_format(kind, held).text,
-                                     resource_format(kind, total).text, others ?: "",
-                                     resource_format(kind, MAX(0, total - held - outside)).text);
+    int64_t booked = json_get_scaled(resource, "booked", scale);
+    int64_t left = MAX(0, total - held - outside - booked);
+    AUTO_FREE char *text = xasprintf(
+        "%s of %s held%s%s, %s %s", resource_format(kind, held).text,
+        resource_format(kind, total).text, others ?: "",
+        booked ? format_short(", %s booked", resource_format(kind, booked).text).text : "",
+        resource_format(kind, left).text, drained ? "drained" : "free");
     add_gauge(table, label, total ? (double)held / (double)total : 0, text);
 }
 
@@ -57,8 +62,9 @@ static bool add_partition(struct table *table, const json_t *partition, const js
     AUTO_FREE char *name = json_get_text(partition, "name");
     AUTO_FREE char *cpus = xasprintf("%s%sCPUs", name ?: "", name ? ": " : "");
     AUTO_FREE char *mem = xasprintf("%s%sMemory", name ?: "", name ? ": " : "");
-    add_resource(table, cpus, json_object_get(partition, "cpus"), RESOURCE_CPU);
-    add_resource(table, mem, json_object_get(partition, "mem"), RESOURCE_MEM);
+    bool drained = json_is_object(json_object_get(partition, "drain"));
+    add_resource(table, cpus, json_object_get(partition, "cpus"), RESOURCE_CPU, drained);
+    add_resource(table, mem, json_object_get(partition, "mem"), RESOURCE_MEM, drained);
     bool stand_ins = false;
     for (size_t i = 0; i < json_array_size(json_object_get(partition, "gpus")); i++)
         stand_ins |= add_card(table, json_array_get(cards, first_card + i));
@@ -83,10 +89,10 @@ static void print_machine(const json_t *status)
         const char *key = resource_kinds[kind].name;
         AUTO_FREE char *label = xasprintf("%c%s", toupper(*key), key + 1);
         if (json_get_real(json_object_get(status, key), "allocated") > 0)
-            add_resource(table, label, json_object_get(status, key), kind);
+            add_resource(table, label, json_object_get(status, key), kind, false);
     }
     JSON_FOREACH_MEMBER(name, item, json_object_get(status, "resources"))
-        add_resource(table, name, item, RESOURCE_FIRST_COUNTED);
+        add_resource(table, name, item, RESOURCE_FIRST_COUNTED, false);
     table_finish(table);
     if (stand_ins)
         puts("* a stand-in: declared in the configuration, with no hardware behind it");
@@ -147,13 +153,36 @@ static void print_notes(const json_t *status)
     }
 }
 
+static void print_bookings(const json_t *bookings, int64_t total)
+{
+    if (!total)
+        return;
+    putchar('\n');
+    book_print_list(bookings);
+    if (total > (int64_t)json_array_size(bookings))
+        printf("and %" PRId64 " more; see `tessel book`\n",
+               total - (int64_t)json_array_size(bookings));
+}
+
+/* Whether a newcomer would find it as empty as its queue. */
+static bool is_all_free(const json_t *status)
+{
+    JSON_FOREACH(card, json_object_get(status, "gpus"))
+        if (!json_member_is(card, "state", "free") && json_object_get(card, "state"))
+            return false;
+    JSON_FOREACH(booking, json_object_get(status, "bookings"))
+        if (json_get_bool(booking, "active"))
+            return false;
+    return !json_get_bool(status, "drained");
+}
+
 static void print_status(const json_t *status)
 {
     const json_t *counts = json_object_get(status, "counts");
     int64_t running = json_get_int(counts, "running"), paused = json_get_int(counts, "paused");
     int64_t waiting = json_get_int(counts, "pending") + json_get_int(counts, "held");
     struct shown_text host = json_show(status, "host");
-    if (running || paused || waiting)
+    if (running || paused || waiting || !is_all_free(status))
         term_line("%s: %" PRId64 " running, %s%" PRId64 " waiting", host.text, running,
                   paused ? format_short("%" PRId64 " paused, ", paused).text : "", waiting);
     else
@@ -162,6 +191,7 @@ static void print_status(const json_t *status)
     print_machine(status);
     print_jobs("RUNNING", json_object_get(status, "running"), running + paused);
     print_jobs("WAITING", json_object_get(status, "waiting"), waiting);
+    print_bookings(json_object_get(status, "bookings"), json_get_int(status, "bookings_total"));
     print_notes(status);
 }
 
