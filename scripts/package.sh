@@ -76,7 +76,7 @@ link_slurm_commands() {
 }
 
 make_deb() {
-    local debian=$stage/deb/debian deb
+    local debian=$stage/deb/debian deb unit
     mkdir -p "$stage/deb"
     cp -r "$source/packaging/debian" "$debian"
     install_in "$debian/tmp/usr"
@@ -85,7 +85,9 @@ make_deb() {
 
     # debhelper knows where this release of the distribution keeps units.
     mv "$debian/tmp/usr/lib/systemd/system/tessel.service" "$debian/tessel.service"
-    mv "$debian/tmp/usr/lib/systemd/system/tessel-jobs.service" "$debian/tessel.tessel-jobs.service"
+    for unit in tessel-jobs tessel-logins; do
+        mv "$debian/tmp/usr/lib/systemd/system/$unit.service" "$debian/tessel.$unit.service"
+    done
     rm -r "$debian/tmp/usr/lib"
     mv "$debian/tmp/usr/share/zsh/"{site-functions,vendor-completions}
     mv "$debian/tmp/usr/share/doc/tessel/LICENSE" "$debian/copyright"

@@ -1,6 +1,6 @@
 /* tesseld, as `tessel` runs it:
  *
- *     tesseld foreground|background|anchor CONFIG STATE_DIR
+ *     tesseld foreground|background|anchor|logins CONFIG STATE_DIR
  *     tesseld check|show CONFIG text|json */
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +14,7 @@
 #include "daemon/inspect.h"
 #include "daemon/process/anchor.h"
 #include "daemon/services.h"
+#include "host/cgroup/logins.h"
 #include "host/exec/inherit.h"
 
 static int serve(char *config, char *state, bool background, struct error *err)
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
         result = serve(argv[2], argv[3], strcmp(mode, "background") == 0, &err);
     else if (strcmp(mode, "anchor") == 0)
         result = anchor_run(&err);
+    else if (strcmp(mode, "logins") == 0)
+        result = logins_restore(&err);
     else if (strcmp(mode, "check") == 0)
         result = inspect_check(argv[2], strcmp(argv[3], "json") == 0, &err);
     else if (strcmp(mode, "show") == 0)

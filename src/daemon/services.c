@@ -17,6 +17,7 @@
 #include "daemon/services/hooks/hooks.h"
 #include "daemon/services/memory_watch.h"
 #include "daemon/services/offers.h"
+#include "daemon/services/outside/login_gpus.h"
 #include "daemon/services/outside/outside_use.h"
 #include "daemon/services/policy/policy.h"
 #include "daemon/services/snapshots.h"
@@ -34,12 +35,13 @@ const struct service *const daemon_services[] = {
     &offers_service,
     &waits_service,
     &reports_service,
-    &doctor_service,
     &retention_service,
     &erasure_service,
     &snapshots_service,
     &gpus_service,
     &outside_use_service,
+    &login_gpus_service,
+    &doctor_service,
     &bookings_service,
     &budgets_service,
     &memory_watch_service,

@@ -2,6 +2,7 @@
  * rights. */
 #include "daemon/core/request.h"
 #include "daemon/services.h"
+#include "daemon/services/outside/login_gpus.h"
 #include "daemon/services/programs.h"
 
 /* Those who wait for the findings subscribe to this, as if it were a job. */
@@ -45,13 +46,14 @@ static json_t *facts_json(const struct daemon *daemon)
                             json_pack("{so so}", "cause", json_from_text(lack->cause), "fix",
                                       json_from_text(lack->fix)));
     }
-    return json_pack("{so so sb so sb so sI so so}", "cgroup",
+    return json_pack("{so so sb so sb so sI so so so}", "cgroup",
                      cgroup_to_json(enforcer_tree(enforcer)), "lacks", lacks, "advisory",
                      !enforcer->on, "config", json_from_text(daemon_paths(daemon)->config),
                      "shared", daemon_is_shared(daemon), "logout_remedy",
                      json_from_text(enforcer->logout_remedy), "cards",
                      (json_int_t)daemon_hardware(daemon)->n_cards, "gpu_problem",
-                     json_from_text(machine->gpu_problem), "gpus", real_cards_json(daemon));
+                     json_from_text(machine->gpu_problem), "gpus", real_cards_json(daemon),
+                     "login_gpus", login_gpus_facts(daemon));
 }
 
 static void on_done(void *argument, const char *failure, const struct strbuf *output)

@@ -60,6 +60,19 @@ static void check_mechanism(const json_t *facts, const struct cgroup *tree,
     }
 }
 
+/* `facts` are null unless they are to be denied the cards. */
+static void check_logins(const json_t *facts, json_t *checks)
+{
+    AUTO_STRBUF struct strbuf seen = { 0 };
+    const char *cause = json_get_string(facts, "cause");
+    if (!json_is_object(facts))
+        return;
+    bool holds = !cause && try_logins(&seen);
+    check_add(checks, "logins", holds, cause ? "a login can open any card" : strbuf_text(&seen),
+              cause ?: "the filter of machine.login_gpus failed its trial",
+              json_get_string(facts, "fix") ?: "sudo tessel config reload");
+}
+
 static void check_surroundings(const json_t *facts, json_t *checks)
 {
     bool shared = json_get_bool(facts, "shared");
@@ -94,6 +107,7 @@ static int check_machine(void)
     json_t *checks = json_array();
     for (size_t i = 0; i < COUNT_OF(mechanisms); i++)
         check_mechanism(facts, &tree, &mechanisms[i], checks);
+    check_logins(json_object_get(facts, "login_gpus"), checks);
     check_surroundings(facts, checks);
     check_setup(json_object_get(facts, "gpus"), checks);
     json_print(checks);

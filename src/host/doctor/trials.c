@@ -6,12 +6,16 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/os/file.h"
+#include "base/os/identity.h"
+#include "host/cgroup/logins.h"
 
 #define MEMORY_CAP (16 * MIB)
 /* Each trial ends on a condition, which a busy machine only delays. */
@@ -207,6 +211,51 @@ bool try_devices(const struct cgroup *tree, struct strbuf *seen)
     strbuf_printf(seen, "a process %s open a device that it was denied",
                   *opener.figure ? "could not" : "could");
     return *opener.figure;
+}
+
+/* A node for the device, which has no name and so is of no use to anybody else; or -1. */
+static int make_node(struct device device)
+{
+    char folder[] = "/tmp/tessel-doctor-XXXXXX";
+    if (!mkdtemp(folder))
+        return -1;
+    AUTO_FREE char *path = xasprintf("%s/node", folder);
+    mknod(path, S_IFCHR | 0666, makedev((unsigned)device.major, (unsigned)device.minor));
+    int node = open(path, O_PATH);
+    unlink(path);
+    rmdir(folder);
+    return node;
+}
+
+/* access() meets the filter as open() does, but wakes no card. */
+static void ask_for_cards(volatile int64_t *all_denied)
+{
+    struct devices cards = logins_listed();
+    AUTO_FREE int *nodes = xcalloc(cards.count, sizeof *nodes);
+    umask(0);
+    for (size_t i = 0; i < cards.count; i++)
+        nodes[i] = make_node(cards.items[i]);
+    *all_denied = setuid(NOBODY) == 0 && access("/dev/null", R_OK | W_OK) == 0;
+    for (size_t i = 0; i < cards.count; i++) {
+        AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", nodes[i]);
+        *all_denied &= access(path, R_OK | W_OK) < 0 && errno == EPERM;
+    }
+    free(cards.items);
+}
+
+bool try_logins(struct strbuf *seen)
+{
+    char folder[] = LOGINS_CGROUP;
+    struct cgroup logins = { .folders[CONTROL_DEVICES] = folder,
+                             .folders[CONTROL_FREEZER] = folder,
+                             .unified = folder };
+    AUTO_SUBJECT struct subject user = { 0 };
+    if (!subject_start(&user, &logins, (struct cgroup_settings){ 0 }, ask_for_cards, seen))
+        return false;
+    subject_wait(&user);
+    strbuf_printf(seen, "a user's process in user.slice was %s",
+                  *user.figure ? "denied the cards" : "not denied all the cards");
+    return *user.figure;
 }
 
 static void multiply(volatile int64_t *count)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "daemon/services/hooks/hooks.h"
 
 enum { FIRST_LOOK_PATIENCE_MS = 3000 };
 
@@ -46,6 +47,15 @@ static struct finding find_health(const struct gpus *gpus, size_t card)
     return finding;
 }
 
+static void raise_drain(struct daemon *daemon, const struct card *card, const struct drain *drain)
+{
+    const char *why = drain->reason ?: "an administrator asked for that";
+    AUTO_FREE char *text = xasprintf("GPU %s is drained: %s", card_number(card).text, why);
+    hooks_raise(daemon, "card_drained", card->uuid, text,
+                json_pack("{si ss so}", "card", card->index, "uuid", card->uuid, "why",
+                          json_from_text(why)));
+}
+
 /* A person's own drain gains the reason, since the card's jobs must be able to give it. */
 static void drain_as_sick(struct gpus *gpus, const struct card *card, const struct finding *finding)
 {
@@ -58,6 +68,7 @@ static void drain_as_sick(struct gpus *gpus, const struct card *card, const stru
     drain->reason = xasprintf("GPU %s failed: %s", card_number(card).text, finding->text);
     log_line("%s (%s); it is drained", drain->reason, card->uuid);
     store_set_drains(daemon_store(daemon), daemon_drains(daemon));
+    raise_drain(daemon, card, drain); /* here too, since a lost card is not the machine's */
     gpus->drains_changed = true;
 }
 
@@ -213,6 +224,19 @@ static bool same_drains(const struct drains *a, const struct drains *b)
     return a->count == b->count;
 }
 
+static void raise_drains(const struct gpus *gpus)
+{
+    for (size_t i = 0; i < gpus->n_cards; i++) {
+        const struct card *card = card_at(gpus, i);
+        const struct drain *drain =
+            drains_find(daemon_drains(gpus->daemon), DRAIN_CARD, card->uuid);
+        if (drain)
+            raise_drain(gpus->daemon, card, drain);
+        else
+            hooks_clear(gpus->daemon, "card_drained", card->uuid);
+    }
+}
+
 static void update_drains(struct gpus *gpus)
 {
     struct drains passing = { 0 };
@@ -227,6 +251,7 @@ static void update_drains(struct gpus *gpus)
     gpus->passing = passing;
     if (!gpus->drains_changed)
         return;
+    raise_drains(gpus);
     AUTO(drains_free) struct drains all = { 0 };
     const struct drains *stored = daemon_drains(gpus->daemon);
     for (size_t i = 0; i < stored->count + passing.count; i++)

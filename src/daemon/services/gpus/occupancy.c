@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "daemon/core/accounts.h"
 
-enum { OUTSIDERS_NAMED = 3 };
+enum { OUTSIDERS_NAMED = 3, UNSEEN_PATIENCE_MS = 3000 };
 
 /* Display servers may open a compute context too, as for sharing a screen, and be as large and
  * busy as they like. Names are cut to 15 bytes. */
@@ -69,6 +69,7 @@ static struct occupant identify(struct daemon *daemon, const struct occupancy *b
     occupant.is_server = is_server(process.name);
     occupant.uid = process_user(on_card.pid);
     int64_t job = daemon_backend(daemon)->ops->enclosing_job(daemon_backend(daemon), on_card.pid);
+    occupant.strays = job && !ids_have(holders, job);
     if (ids_have(holders, job))
         occupant.job = job;
     else if (strcmp(process.name, "nvidia-cuda-mps") == 0) /* its clients are listed apart */
@@ -141,6 +142,12 @@ int64_t occupancy_whole_percent(const struct occupancy *occupancy, int64_t job, 
 {
     bool alone = !has(occupancy, OCCUPANT_OUTSIDE, -1) && !has(occupancy, OCCUPANT_DESKTOP, 1);
     return alone ? of_card : occupancy_percent(occupancy, job);
+}
+
+bool occupant_is_surely_outside(const struct occupant *occupant)
+{
+    return occupant->job == OCCUPANT_OUTSIDE &&
+           (occupant->visible || clock_steady_ms() - occupant->came_at >= UNSEEN_PATIENCE_MS);
 }
 
 void occupant_describe(const struct occupant *occupant, struct daemon *daemon, struct strbuf *out)

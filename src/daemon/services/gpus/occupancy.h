@@ -20,6 +20,7 @@ struct occupant {
     bool visible; /* to this daemon; if so: */
     char name[16];
     int64_t uid;
+    bool strays; /* it is a job's, but not one that holds this card */
 };
 
 struct occupancy {
@@ -42,6 +43,10 @@ int64_t occupancy_percent(const struct occupancy *occupancy, int64_t job);
 
 /* The same for a job that has the whole card, given the card's own figure. */
 int64_t occupancy_whole_percent(const struct occupancy *occupancy, int64_t job, int64_t of_card);
+
+/* The driver may still list a job's process that was gone before the daemon first looked, so one
+ * that cannot be seen counts only after a few seconds. */
+bool occupant_is_surely_outside(const struct occupant *occupant);
 
 /* Appends "python (pid 812, user ann)". */
 void occupant_describe(const struct occupant *occupant, struct daemon *daemon, struct strbuf *out);

@@ -2,13 +2,11 @@
 
 #include "base/clock.h"
 
-/* The driver may still list a process of the job's that was gone before the daemon first looked. */
-enum { LISTED_MAX = 8, UNSEEN_PATIENCE_MS = 3000 };
+enum { LISTED_MAX = 8 };
 
 static bool is_news(const struct occupant *occupant, const json_t *list)
 {
-    if (occupant->job != OCCUPANT_OUTSIDE ||
-        (!occupant->visible && clock_steady_ms() - occupant->came_at < UNSEEN_PATIENCE_MS))
+    if (!occupant_is_surely_outside(occupant))
         return false;
     JSON_FOREACH(known, list)
         if (json_get_int(known, "pid") == occupant->on_card.pid)

@@ -3,7 +3,7 @@
 #include "ui/cli/jobs.h"
 #include "ui/cli/machine/handover.h"
 
-enum { START, STOP, STATUS, RUN, ANCHOR };
+enum { START, STOP, STATUS, RUN, ANCHOR, LOGINS };
 
 static void print_absent(const struct args *args)
 {
@@ -76,7 +76,8 @@ static int ask_existing(const struct args *args, bool stop, struct error *err)
 
 int cmd_daemon(const struct args *args, struct error *err)
 {
-    static const char *const actions[] = { "start", "stop", "status", "run", "anchor", NULL };
+    static const char *const actions[] = { "start",  "stop",   "status", "run",
+                                           "anchor", "logins", NULL };
     int action = args_action(args, actions, 0, err);
     if (action < 0)
         return action;
@@ -87,7 +88,7 @@ int cmd_daemon(const struct args *args, struct error *err)
     AUTO(paths_free) struct paths paths = { 0 };
     if (paths_find(&paths, err) < 0)
         return error_result(err);
-    return hand_over(ARGV("tesseld", action == RUN ? "foreground" : "anchor", paths.config,
+    return hand_over(ARGV("tesseld", action == RUN ? "foreground" : actions[action], paths.config,
                           paths.state, args_has(args, OPT_JSON) ? "json" : NULL),
                      err);
 }
