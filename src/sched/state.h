@@ -73,11 +73,17 @@ struct lane {
     bool non_preemptible, backing_off;
     int64_t *caps;               /* a buffer for quota_caps() */
     size_t first_node, end_node; /* where its jobs may run */
+    bool *barred;                /* for each node, whether its rules keep them out; may be NULL */
     bool *cards;                 /* for each card of the machine, whether they may use it */
     bool mixed;                  /* whether one job's cards may be of several models */
     struct group *root;
     struct lane *prev, *next; /* among the lanes that have a root */
 };
+
+static inline bool lane_is_barred(const struct lane *lane, size_t node)
+{
+    return lane->barred && lane->barred[node];
+}
 
 /* Compared member by member; lower goes first. */
 struct rank {
@@ -129,11 +135,6 @@ struct group {
     /* Written by quota/: what one job wants of each dimension, and how many count as waiting. */
     int64_t *wants;
     size_t n_tallied;
-};
-
-struct card_hold {
-    size_t card;
-    int64_t amount;
 };
 
 /* What a running job or a lease has. With `claim`, it is instead the room that is promised to a
@@ -197,6 +198,7 @@ struct sched {
     struct sched_settings settings;
     struct machine *machine;
     struct drains drains;
+    struct outside_stretches outside;      /* those that go on and count; written by queue/ */
     size_t n_resources, n_demands, n_keys; /* where each section of a group's vector ends */
     int64_t now;
     json_t *plan;          /* the memo of the plan, as last remembered or recalled */
