@@ -69,6 +69,15 @@ int inspect_check(const char *path, bool as_json, struct error *err)
     return 0;
 }
 
+int inspect_hosts(const char *path, struct error *err)
+{
+    AUTO(config_freep) struct config *config = NULL;
+    if (config_load(path, &config, err) < 0)
+        return error_result(err);
+    json_print(json_from_strv(&config->hosts));
+    return 0;
+}
+
 int inspect_show(const char *path, bool as_json, struct error *err)
 {
     AUTO(inspection_free) struct inspection seen = { 0 };

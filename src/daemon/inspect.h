@@ -9,3 +9,5 @@
 
 int inspect_check(const char *path, bool as_json, struct error *err);
 int inspect_show(const char *path, bool as_json, struct error *err);
+/* Prints its `hosts` as JSON, without looking at the hardware. */
+int inspect_hosts(const char *path, struct error *err);

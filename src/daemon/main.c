@@ -1,7 +1,7 @@
 /* tesseld, as `tessel` runs it:
  *
  *     tesseld foreground|background|anchor|logins CONFIG STATE_DIR
- *     tesseld check|show CONFIG text|json */
+ *     tesseld check|show|hosts CONFIG text|json */
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -48,6 +48,8 @@ int main(int argc, char **argv)
         result = inspect_check(argv[2], strcmp(argv[3], "json") == 0, &err);
     else if (strcmp(mode, "show") == 0)
         result = inspect_show(argv[2], strcmp(argv[3], "json") == 0, &err);
+    else if (strcmp(mode, "hosts") == 0)
+        result = inspect_hosts(argv[2], &err);
     else
         result = error_set(&err, EINVAL, "tesseld is not run by hand; use `tessel daemon run`");
     if (result == 0 && fflush(stdout) != 0)
