@@ -3,12 +3,13 @@ import fcntl
 import os
 import shutil
 import signal
+import stat
 from pathlib import Path
 
 import pytest
 
-from accounts import add_user, system
-from harness import PATIENCE, ROOT, eventually, is_alive, read_line, until
+from accounts import Login, add_user, state_of, system
+from harness import PATIENCE, ROOT, Tessel, eventually, is_alive, read_line, until
 
 HOG = ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
 
@@ -98,3 +99,52 @@ def test_jobs_outlast_a_crash_and_stray_signals(ann, service):
     eventually(lambda: ann.daemon_pid() not in (None, daemon))
     assert is_alive(pid) and ann.state(job) == "running"
     ann.end(job)
+
+
+# With no driver behind a node, opening it gives ENXIO if that is allowed.
+OPEN = "sh -c 'cat /dev/nvidia0 /dev/nvidia1 /dev/null 2>&1; :'"
+
+
+def openable(said):
+    lines = said.splitlines()
+    assert len(lines) == 2 and all("No such device" in it or "not permitted" in it for it in lines)
+    return [minor for minor, line in enumerate(lines) if "No such device" in line]
+
+
+def test_a_login_is_denied_the_card_that_its_job_can_open(ann, service):
+    def configure(choice):
+        """Of the two cards, it leaves out the one with the minor 1."""
+        Path("/etc/tessel/config.yaml").write_text(
+            f"machine: {{gpus: [{{uuid: GPU-fa4e0001}}], login_gpus: {choice}}}")
+
+    def in_new_slice():
+        run = "systemd-run --quiet --pipe --slice=user.slice"
+        return [openable(system(f"{run} --uid={user} {OPEN}").stdout) for user in ("ann", "root")]
+
+    for minor in (0, 1):
+        os.mknod(f"/dev/nvidia{minor}", stat.S_IFCHR, os.makedev(195, minor))
+        os.chmod(f"/dev/nvidia{minor}", 0o666)
+    Tessel(Path("/run")).install_driver("model l4\nmodel l4\n")
+    login = Login(ann)
+    configure("deny")
+    system("systemctl set-environment LD_LIBRARY_PATH=/run/driver && systemctl enable tessel && "
+           "systemctl restart tessel && systemctl daemon-reload")
+    assert openable(login.type(OPEN)) == [1]
+    assert openable(login.type(f"tessel run -g 1 {OPEN}")) == [0]
+    job = login.type(f"tessel submit -g 1 {OPEN}").strip()
+    assert openable(ann("logs", "-f", job).stdout) == [0]
+    assert [it["holds"] for it in ann.json("doctor")["checks"] if it["name"] == "logins"] == [True]
+
+    system("systemctl stop tessel")
+    assert openable(login.type(f"systemd-run --quiet --user --pipe {OPEN}")) == [1]
+    os.write(login.terminal, b"exit\n")
+    login.login.wait(PATIENCE)
+    system("systemctl stop user.slice")
+    assert not Path("/sys/fs/cgroup/user.slice").exists()
+    system("systemctl start user.slice")
+    eventually(lambda: state_of("tessel-logins") == "exited")
+    assert in_new_slice() == [[1], [0, 1]]
+
+    configure("allow")
+    system("systemctl start tessel")
+    assert in_new_slice() == [[0, 1], [0, 1]]
