@@ -131,8 +131,11 @@ def test_a_login_is_denied_the_card_that_its_job_can_open(ann, service):
            "systemctl restart tessel && systemctl daemon-reload")
     assert openable(login.type(OPEN)) == [1]
     assert openable(login.type(f"tessel run -g 1 {OPEN}")) == [0]
-    job = login.type(f"tessel submit -g 1 {OPEN}").strip()
-    assert openable(ann("logs", "-f", job).stdout) == [0]
+    job = int(login.type(f'tessel submit -g 1 --shell "{OPEN} > seen; exec sleep 600"'))
+    eventually(lambda: read_line(ann.dir / "seen").count("\n"))
+    assert openable(read_line(ann.dir / "seen")) == [0]
+    assert openable(login.type(f"tessel exec {job} {OPEN}")) == [0]
+    ann.end(job)
     assert [it["holds"] for it in ann.json("doctor")["checks"] if it["name"] == "logins"] == [True]
 
     system("systemctl stop tessel")
