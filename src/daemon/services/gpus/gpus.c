@@ -125,12 +125,16 @@ static void on_report(void *argument)
     gpu_jobs_check(gpus);
 }
 
+static bool is_closed(const struct gpus *gpus, enum drain_kind kind, const char *name)
+{
+    return drains_find(daemon_drains(gpus->daemon), kind, name) ||
+           drains_find(&gpus->maintained, kind, name);
+}
+
 static bool is_in_service(const struct gpus *gpus, size_t position)
 {
-    const struct drains *drains = daemon_drains(gpus->daemon);
     const struct card *card = card_at(gpus, position);
-    bool drained =
-        drains_find(drains, DRAIN_MACHINE, "") || drains_find(drains, DRAIN_CARD, card->uuid);
+    bool drained = is_closed(gpus, DRAIN_MACHINE, "") || is_closed(gpus, DRAIN_CARD, card->uuid);
     return !card->stand_in && (!drained || gpus->cards[position].holders.count);
 }
 
@@ -160,9 +164,7 @@ static void look_after_drivers(struct gpus *gpus)
         readiness_update(gpus->readiness[vendor], in_service[vendor]);
         held |= in_service[vendor] && readiness_problem(gpus->readiness[vendor]);
     }
-    rediscovery_want(gpus->rediscovery,
-                     changed && !held &&
-                         !drains_find(daemon_drains(gpus->daemon), DRAIN_MACHINE, ""));
+    rediscovery_want(gpus->rediscovery, changed && !held && !is_closed(gpus, DRAIN_MACHINE, ""));
 }
 
 static void on_trial(void *argument, bool recovered)
@@ -244,7 +246,7 @@ static void update_drains(struct gpus *gpus)
         AUTO_FREE char *reason = is_in_service(gpus, i) ? describe_passing_trouble(gpus, i) : NULL;
         if (reason)
             drains_append(&passing, (struct drain){ DRAIN_CARD, (char *)card_at(gpus, i)->uuid,
-                                                    reason, true });
+                                                    reason, .passing = true });
     }
     gpus->drains_changed |= !same_drains(&passing, &gpus->passing);
     drains_free(&gpus->passing);
@@ -396,6 +398,7 @@ static void destroy(void *context)
     timer_free(gpus->tick);
     forget_cards(gpus);
     drains_free(&gpus->passing);
+    drains_free(&gpus->maintained);
     free(gpus);
 }
 

@@ -31,6 +31,8 @@ struct gpus {
     struct card_state *cards; /* by position in the machine */
     size_t n_cards;
     struct drains passing; /* as the scheduler was last told */
+    /* Under maintenance now, and so let go of as if drained. The bookings service sets it. */
+    struct drains maintained;
     bool started, drains_changed;
 
     struct map jobs; /* those on real cards */
