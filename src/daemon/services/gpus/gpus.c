@@ -232,6 +232,7 @@ static void raise_drains(const struct gpus *gpus)
         const struct card *card = card_at(gpus, i);
         const struct drain *drain =
             drains_find(daemon_drains(gpus->daemon), DRAIN_CARD, card->uuid);
+        drain = drain ?: drains_find(&gpus->maintained, DRAIN_CARD, card->uuid);
         if (drain)
             raise_drain(gpus->daemon, card, drain);
         else
@@ -253,7 +254,6 @@ static void update_drains(struct gpus *gpus)
     gpus->passing = passing;
     if (!gpus->drains_changed)
         return;
-    raise_drains(gpus);
     AUTO(drains_free) struct drains all = { 0 };
     const struct drains *stored = daemon_drains(gpus->daemon);
     for (size_t i = 0; i < stored->count + passing.count; i++)
@@ -272,6 +272,7 @@ static void settle(void *context)
     choose_watchers(gpus);
     gpu_jobs_check(gpus);
     update_drains(gpus);
+    raise_drains(gpus);
     if (daemon_is_stopping(gpus->daemon))
         gpu_jobs_store_all(gpus);
 }
