@@ -216,6 +216,13 @@ static void *create(struct daemon *daemon)
     return bookings;
 }
 
+/* The cards may be others. */
+static void configure(void *context, const json_t *resolved)
+{
+    (void)resolved;
+    ((struct bookings *)context)->due_at = 0;
+}
+
 static void start(void *context)
 {
     struct bookings *bookings = context;
@@ -242,6 +249,7 @@ const struct service bookings_service = {
         { "bookings", request_list, { "name" }, .for_onlookers = true, .in_outage = true }),
     .create = create,
     .destroy = destroy,
+    .configure = configure,
     .start = start,
     .before_pass = before_pass,
 };

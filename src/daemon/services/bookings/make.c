@@ -36,6 +36,8 @@ static int read_period(const json_t *params, int64_t now, struct period *ret, st
         return error_set(err, EINVAL,
                          "it would begin on %s, but end on %s; give a later --until, or --for",
                          format_moment(ret->from).text, format_moment(ret->until).text);
+    if (ret->until - ret->from < SECOND_MS)
+        return error_set(err, EINVAL, "it would last under a second; give a longer --for");
     /* As in parse_moment(), a minute that has only begun is not past; and the client took time. */
     if (ret->from + 2 * MINUTE_MS < now || ret->until <= now)
         return error_set(err, EINVAL, "%s is past; give a time to come, such as +2h",

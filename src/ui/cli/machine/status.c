@@ -170,6 +170,9 @@ static bool is_all_free(const json_t *status)
     JSON_FOREACH(card, json_object_get(status, "gpus"))
         if (!json_member_is(card, "state", "free") && json_object_get(card, "state"))
             return false;
+    JSON_FOREACH(partition, json_object_get(status, "partitions"))
+        if (json_get_bool(partition, "drained"))
+            return false;
     JSON_FOREACH(booking, json_object_get(status, "bookings"))
         if (json_get_bool(booking, "active"))
             return false;
