@@ -75,7 +75,8 @@ int main(int argc, char **argv)
     const struct command *command = args.command;
     failure_print(&err, command ? args_has(&args, OPT_JSON) : mentions_json(argv));
     /* 1 and 2 could be the command's own. */
-    if (command && (command->run == cmd_run || command->run == cmd_exec))
+    if (command && (command->run == cmd_run || command->run == cmd_exec ||
+                    command->run == cmd_shell || command->run == cmd_attach))
         return EXIT_TESSEL_FAILED;
     return err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -128,8 +128,10 @@ const struct command commands[] = {
         .summary = "wait for room, then open a shell that outlasts your connection",
         .usage = "[OPTIONS] [--] [COMMAND...]",
         .examples = "tessel shell -g 1 -t 8h\n"
-                    "tessel shell -g 1 ipython\n",
-        .details = "A dropped connection only detaches; `tessel attach` comes back.\n",
+                    "tessel shell -g 1 ipython\n"
+                    "tessel shell -g 1 --port jupyter lab --port {port}\n",
+        .details = "Ctrl-] d, or a dropped connection, only detaches; `tessel attach` comes back.\n"
+                   "With no command, it is your $SHELL. Needs tmux. Exits as `run` does.\n",
         .options = OPTIONS(JOB_OPTIONS),
         .wraps_command = true,
         .synonyms = " interactive salloc tmux ",
@@ -140,8 +142,10 @@ const struct command commands[] = {
         .summary = "come back to a job of `tessel shell`",
         .usage = "[OPTIONS] ID",
         .examples = "tessel attach 42\n",
+        .details =
+            "Only its owner can. Ctrl-] d detaches, and Page Up or the wheel scrolls back.\n",
         .synonyms = " reattach sattach ",
-        .suits = "pending running",
+        .suits = UNFINISHED,
     },
     {
         .name = "status",

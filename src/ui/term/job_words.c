@@ -6,6 +6,7 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "model/needs.h"
+#include "ui/term/term.h"
 
 enum job_state job_state_of(const json_t *job)
 {
@@ -59,14 +60,14 @@ static void add_reruns(const json_t *job, struct strbuf *out)
 char *job_story(const json_t *job)
 {
     AUTO_FREE char *present = present_story(job);
-    struct strbuf story = { 0 };
+    AUTO_STRBUF struct strbuf story = { 0 };
     strbuf_puts(&story, present);
     add_reruns(job, &story);
     if (json_get_bool(job, "files_may_be_incomplete"))
         strbuf_puts(
             &story,
             ", but the machine went down just after, so the files that it wrote may be incomplete");
-    return strbuf_take(&story);
+    return term_adapt_hints(strbuf_text(&story));
 }
 
 char *job_needs_text(const json_t *job)

@@ -1,5 +1,6 @@
 #include "ui/term/term.h"
 
+#include <ctype.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <stdarg.h>
@@ -75,13 +76,54 @@ const char *term_spark(double fraction)
     return (term_has_unicode() ? blocks : plain)[(int)(MIN(fraction, 1) * 7 + 0.5)];
 }
 
+static const char *host;
+static char *id_prefix;
+
+const char *term_host(void)
+{
+    return host;
+}
+
+void term_set_host(const char *name)
+{
+    host = name;
+    free(id_prefix);
+    id_prefix = xasprintf("%s:", name);
+}
+
+const char *term_id_prefix(void)
+{
+    return id_prefix ?: "";
+}
+
+char *term_adapt_hints(const char *text)
+{
+    static const char opening[] = "`tessel ";
+    struct strbuf out = { 0 };
+    for (const char *hint; host && (hint = strstr(text, opening));) {
+        hint += strlen(opening);
+        size_t verb = strcspn(hint, " `");
+        bool has_id = hint[verb] == ' ' && isdigit((unsigned char)hint[verb + 1]);
+        const char *end = has_id ? hint + verb + 1 : hint;
+        strbuf_add(&out, text, (size_t)(end - text));
+        if (has_id)
+            strbuf_puts(&out, id_prefix);
+        else if (strncmp(hint, "-H", 2) != 0 && !memchr(hint, ':', strcspn(hint, "`")))
+            strbuf_printf(&out, "-H %s ", host);
+        text = end;
+    }
+    strbuf_puts(&out, text);
+    return strbuf_take(&out);
+}
+
 void term_line(const char *fmt, ...)
 {
     va_list args;
     va_start(args, fmt);
     AUTO_FREE char *text = xvasprintf(fmt, args);
     va_end(args);
-    AUTO_FREE char *safe = escape_text(text);
+    AUTO_FREE char *adapted = term_adapt_hints(text);
+    AUTO_FREE char *safe = escape_text(adapted);
     puts(safe);
 }
 
@@ -92,7 +134,8 @@ void term_say(const char *fmt, ...)
     va_start(args, fmt);
     vsnprintf(text, sizeof text, fmt, args);
     va_end(args);
-    AUTO_FREE char *safe = escape_text(text);
+    AUTO_FREE char *adapted = term_adapt_hints(text);
+    AUTO_FREE char *safe = escape_text(adapted);
     fflush(stdout);
     fprintf(stderr, "tessel: %s\n", safe);
 }

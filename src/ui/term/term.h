@@ -26,6 +26,16 @@ char *term_bar(double fraction, int width);
 /* One character, whose height is `fraction` of the highest; a space if that is negative. */
 const char *term_spark(double fraction);
 
+/* For a command that was sent here with -H: what its user calls this machine. Otherwise NULL. */
+const char *term_host(void);
+/* Keeps the pointer. */
+void term_set_host(const char *host);
+/* Goes before an id: "gpu2:" under -H, and otherwise "". */
+const char *term_id_prefix(void);
+/* Under -H, makes each "`tessel attach 42`" in the text one that its user can type. The caller
+ * frees the result. The next two do this themselves. */
+char *term_adapt_hints(const char *text);
+
 /* Writes a line to stdout, escaped. */
 PRINTF_LIKE(1, 2) void term_line(const char *fmt, ...);
 /* Writes "tessel: ..." to stderr, escaped. */
