@@ -40,6 +40,7 @@ enum option_id {
     OPT_CONFIG,
     OPT_SINCE,
     OPT_UNTIL,
+    OPT_IN,
     OPT_BY,
     OPT_LIMIT,
     OPT_CSV,

@@ -45,10 +45,11 @@ const struct option options[OPTION_COUNT] = {
                     .choices = "1d 7d 30d all" },
     [OPT_UNTIL] = { "until", 0, "WHEN",
                     .help = "up to, but not including: 2026-04-01 (default now)" },
+    [OPT_IN] = { "in", 0, "MONTH", .help = "just this: nov, 2026-11, 2026-Q4, 2026, 'last month'" },
     [OPT_BY] = { "by", 0, "LIST", .help = "job (default), user, project, department, model, month",
-                 .choices = "job user project department model month" },
+                 .choices = "job user project department model day week month quarter year" },
     [OPT_LIMIT] = { "limit", 'n', "N",
-                    .help = "at most N rows (default 20; 1000 for JSON and CSV)" },
+                    .help = "at most N rows (by job: 20, or 1000 in JSON and CSV)" },
     [OPT_CSV] = { "csv", 0, NULL, .help = "print CSV" },
     [OPT_WITH_PROJECT] = { "project", 'P', "NAME", .help = "this project's jobs",
                            .completes = "PROJECT" },
@@ -389,11 +390,12 @@ const struct command commands[] = {
         .summary = "show allocated beside used, the largest waste first",
         .usage = "[OPTIONS]",
         .examples = "tessel report\n"
-                    "tessel report --by project --since 7d\n"
-                    "tessel report --by user --since 2026-01-01 --csv\n",
-        .details = "Running jobs count so far. A job that began earlier counts in part.\n",
-        .options = OPTIONS(OPT_BY, OPT_SINCE, OPT_UNTIL, OPT_WITH_USER, OPT_WITH_PROJECT, OPT_LIMIT,
-                           OPT_CSV),
+                    "tessel report --by project --in nov\n"
+                    "tessel report --by month,user --since 2026-01-01 --csv\n",
+        .details = "Running jobs count so far. A job that began earlier counts in part.\n"
+                   "--by also takes day, week, quarter or year. With prices, it shows the cost.\n",
+        .options = OPTIONS(OPT_BY, OPT_IN, OPT_SINCE, OPT_UNTIL, OPT_WITH_USER, OPT_WITH_PROJECT,
+                           OPT_LIMIT, OPT_CSV),
         .synonyms = " usage sacct sreport seff stats ",
     },
     {
