@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/json/json.h"
+#include "model/prices.h"
 #include "model/resources.h"
 
 struct machine;
@@ -21,6 +22,7 @@ enum { DIMENSIONS_MAX = RESOURCE_FIRST_COUNTED + COUNTED_MAX + 1 + QUOTA_MODELS_
 /* For a job whose cards all do nothing; 0 for never. */
 struct idle_rule {
     int64_t warn_ms, stop_ms;
+    bool of_machine; /* no department or project has given one */
 };
 
 struct quota_node {
@@ -32,6 +34,8 @@ struct quota_node {
     int64_t limit[DIMENSIONS_MAX];
     struct strv members; /* users, and groups after '@'; with none it is open to all */
     struct idle_rule idle;
+    int64_t max_time_ms; /* its own, or 0; those above it hold too */
+    struct budget budget;
 };
 
 struct quota_model {

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "sched/core/core.h"
+#include "sched/queue/outside.h"
+#include "sched/quota/outside.h"
 
 static void relocate(struct sched *sched, struct run *list)
 {
@@ -27,6 +29,7 @@ static void bind(struct sched *sched)
     reserve_clear(sched);
     relocate(sched, sched->place->runs);
     relocate(sched, sched->place->claims);
+    outside_charge(sched, +1);
     price_bind(sched);
 }
 
@@ -47,6 +50,8 @@ static void reconfigure(struct sched *sched, const struct sched_event *event)
     } else if (event->kind == EVENT_SETTINGS) {
         sched->settings = *event->settings;
         policy_forget(sched);
+    } else if (event->kind == EVENT_BUDGETS) {
+        quota_set_spent(sched, event->spent);
     } else {
         drains_free(&sched->drains);
         for (size_t i = 0; i < event->drains->count; i++)
@@ -96,6 +101,7 @@ void sched_free(struct sched *sched)
     machine_free(sched->machine);
     drains_free(&sched->drains);
     forget_actions(sched);
+    free(sched->outside.items);
     json_decref(sched->plan);
     free(sched->copies);
     free(sched->actions);
@@ -129,6 +135,7 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
         return 0;
     case EVENT_MACHINE:
     case EVENT_SETTINGS:
+    case EVENT_BUDGETS:
     case EVENT_DRAINS:
         reconfigure(sched, event);
         return 0;
@@ -141,9 +148,19 @@ static int dispatch(struct sched *sched, const struct sched_event *event, struct
     case EVENT_MEMORY:
         regroup_for_memory_use(sched, event->memory);
         return 0;
+    case EVENT_OUTSIDE:
+        outside_replace(sched, event->outside);
+        return 0;
     case EVENT_OWNER:
     case EVENT_SUSPEND:
         group_block_owner(sched, event);
+        return 0;
+    case EVENT_STANDING:
+        if (limit_set_standing(sched, event->id, event->standing)) {
+            unbind(sched);
+            bind(sched);
+            sched->epoch++;
+        }
         return 0;
     case EVENT_PASS:
         pass_run(sched);
@@ -162,7 +179,8 @@ static bool changes_demand(enum sched_event_kind kind)
 {
     return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_MACHINE ||
            kind == EVENT_SETTINGS || kind == EVENT_HOLD || kind == EVENT_RELEASE ||
-           kind == EVENT_PUBLISH || kind == EVENT_RULES || kind == EVENT_BEGIN;
+           kind == EVENT_PUBLISH || kind == EVENT_RULES || kind == EVENT_BEGIN ||
+           kind == EVENT_BUDGETS;
 }
 
 int sched_apply(struct sched *sched, const struct sched_event *event, int64_t now,
@@ -206,9 +224,26 @@ int sched_forecast(struct sched *sched, const struct sched_job *given, int64_t n
     return 0;
 }
 
+int64_t sched_longest_limit(struct sched *sched, int64_t user, const struct needs *needs)
+{
+    if (!machine_has_partition_rules(sched->machine))
+        return NEVER;
+    struct needs brief = *needs;
+    brief.time_ms = 1;
+    struct group *group = group_join(sched, (struct group_traits){ .user = user }, &brief);
+    int64_t longest = 0;
+    for (size_t node = group->lane->first_node; node < group->lane->end_node; node++)
+        if (fit_on_node(sched, &sched->place->idle, group, node))
+            longest = MAX(longest, sched->machine->nodes[node].max_time_ms ?: NEVER);
+    group_leave(sched, group);
+    return longest;
+}
+
 void sched_quota_figures(struct sched *sched, size_t node, int64_t now, struct quota_figures *ret)
 {
     sched->now = now;
     order_plan(sched);
     share_figures(sched, node, ret);
+    for (size_t i = 0; i < sched->quota->n_dimensions; i++)
+        ret[i].outside = quota_outside(sched, &sched->quota->branches[node], i);
 }
