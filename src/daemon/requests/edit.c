@@ -2,6 +2,7 @@
 
 #include "daemon/core/limits.h"
 #include "daemon/core/projects.h"
+#include "daemon/services/bookings/bookings.h"
 #include "daemon/services/engines/engines.h"
 #include "model/code.h"
 #include "store/snapshots.h"
@@ -131,7 +132,8 @@ int retry_job(const struct request *request, int64_t id, struct edit *edit, stru
     if (apply_edit(daemon, edit, &record, err) < 0)
         return error_set(err, ERANGE, "%s", err->text);
     struct needs *needs = &record.spec.needs;
-    if (check_membership(request, needs, err) < 0)
+    bool was_booked = needs->booking;
+    if (check_membership(request, needs, err) < 0 || bookings_admit(request, needs, err) < 0)
         return error_result(err);
 
     bool excuses = edit->requeues && record.attempt > record.excused;
@@ -166,7 +168,8 @@ int retry_job(const struct request *request, int64_t id, struct edit *edit, stru
                          (long long)(job.doomed_by ?: job.follows_failed));
     if (daemon_apply(daemon, &(struct sched_event){ EVENT_SUBMIT, .job = &job }, err) < 0)
         return error_result(err);
-    if (needs->time_ms != old_limit || edit_changes_needs(edit) || edit->priority != INT64_MIN)
+    if (needs->time_ms != old_limit || (was_booked && !needs->booking) ||
+        edit_changes_needs(edit) || edit->priority != INT64_MIN)
         store_edit_job(daemon_store(daemon), id, needs, job.priority, job.next);
     if (excuses)
         store_excuse_attempt(daemon_store(daemon), id, needs);
@@ -254,6 +257,7 @@ int edit_read(const struct request *request, struct edit *ret, struct error *err
     const json_t *params = request->params;
     *ret = (struct edit){ .priority = INT64_MIN, .by_admin = request->caller.admin };
     if (needs_from_json(json_object_get(params, "needs"), &ret->needs, err) < 0 ||
+        bookings_admit(request, &ret->needs, err) < 0 ||
         json_read_bool(params, "no_gpus", &ret->no_gpus, err) < 0 ||
         json_read_bool(params, "hold", &ret->hold, err) < 0 ||
         edit_rules_read(request, ret, err) < 0 ||

@@ -10,6 +10,7 @@
 #include "daemon/core/settings.h"
 #include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"
+#include "daemon/services/bookings/bookings.h"
 #include "daemon/services/engines/engines.h"
 #include "daemon/services/gitlab/runners.h"
 #include "daemon/services/memory_watch.h"
@@ -77,6 +78,7 @@ static int prepare(const struct request *request, struct spec *spec, struct sche
     parts_raise_needs(&spec->parts, &spec->needs);
     if (request_complete_needs(request, &spec->needs, err) < 0 ||
         parts_settle_needs(&spec->parts, &spec->needs, err) < 0 ||
+        bookings_admit(request, &spec->needs, err) < 0 ||
         engines_check(daemon, spec, request_person(request), err) < 0 ||
         limits_check_queue(daemon, request->caller.uid, tasks_count(&spec->tasks), err) < 0 ||
         request_resolve_rules(request, &spec->rules, err) < 0 ||
@@ -317,6 +319,7 @@ static int submission_step(const struct request *request, void *state, struct st
     warn_of_time(request, &it->spec.needs, &it->warnings);
     projects_warn(request, json_get_string(json_object_get(request->params, "needs"), "project"),
                   it->ids.last, &it->warnings);
+    bookings_warn(request, it->ids.last, &it->warnings);
     result_add(result,
                json_pack("{sI sI so}", "id", (json_int_t)it->ids.first, "last_id",
                          (json_int_t)it->ids.last, "warnings", json_from_strv(&it->warnings)));
