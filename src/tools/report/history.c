@@ -1,5 +1,9 @@
-/* Past jobs, for `tessel simulate --history` to replay. */
+/* Past jobs and what they had to make way for, for `tessel simulate --history` to replay. */
+#include <unistd.h>
+
 #include "base/json/json.h"
+#include "store/bookings.h"
+#include "store/outside.h"
 #include "tools/report/report.h"
 
 enum { JOBS_MAX = 200000 };
@@ -9,17 +13,19 @@ struct history {
     int64_t now;
     json_t *kinds;   /* what many jobs have in common, sent once */
     json_t *numbers; /* of those, by their text */
-    json_t *jobs;
+    json_t *jobs, *bookings, *outside;
+    int64_t began_at;                /* when the first of the jobs was ready */
     int64_t submission, released_at; /* the last that was looked up */
 };
 
 static json_int_t number_kind(struct history *history, const struct job_record *job)
 {
     const struct spec *spec = &job->spec;
-    AUTO_JSON json_t *kind = json_pack(
-        "{so sI si sb sI so}", "user", json_from_text(job->submitter.user), "uid",
-        (json_int_t)job->submitter.uid, "priority", spec->priority, "attached", spec->attached,
-        "max_running", (json_int_t)spec->rules.max_running, "needs", needs_to_json(&spec->needs));
+    AUTO_JSON json_t *kind =
+        json_pack("{so sI si sb sb sI so}", "user", json_from_text(job->submitter.user), "uid",
+                  (json_int_t)job->submitter.uid, "priority", spec->priority, "attached",
+                  spec->attached, "of_runner", spec->gitlab != NULL, "max_running",
+                  (json_int_t)spec->rules.max_running, "needs", needs_to_json(&spec->needs));
     AUTO_STRBUF struct strbuf text = { 0 };
     json_write_compact(&text, kind);
     if (!json_object_get(history->numbers, text.data)) {
@@ -78,6 +84,7 @@ static bool add_job(struct history *history, int64_t id, int64_t since)
     /* Of one that failed and ran again, only the first wait counts. */
     if (job.attempt > job.excused + 1)
         ready_at = last->started_at - (job.attempts[0].started_at - ready_at);
+    history->began_at = MIN(history->began_at, ready_at);
     json_array_append_new(history->jobs,
                           json_pack("[I I I I I I]", (json_int_t)id, (json_int_t)job.submission,
                                     number_kind(history, &job), (json_int_t)ready_at,
@@ -86,9 +93,67 @@ static bool add_job(struct history *history, int64_t id, int64_t since)
     return true;
 }
 
+/* From the first job on, and as far ahead as the daemon lists them now. */
+static json_t *list_periods(const struct history *history, struct stored_booking *stored)
+{
+    const struct booking *booking = &stored->booking;
+    json_t *periods = json_array();
+    int64_t listed_until = INT64_MIN;
+    for (int64_t at = history->began_at;; at = MIN(at + BOOKING_AHEAD_MAX_MS, history->now)) {
+        stored_booking_list_periods(stored, at);
+        for (size_t i = 0; i < booking->n_periods; i++) {
+            struct period period = booking->periods[i];
+            if (period.from >= listed_until)
+                json_array_append_new(
+                    periods, json_pack("[II]", (json_int_t)period.from, (json_int_t)period.until));
+            listed_until = MAX(listed_until, period.until);
+        }
+        if (at == history->now)
+            return periods;
+    }
+}
+
+static void add_booking(void *context, struct stored_booking *stored)
+{
+    struct history *history = context;
+    const struct booking *it = &stored->booking;
+    json_t *periods = list_periods(history, stored);
+    size_t count = json_array_size(periods);
+    if (count) {
+        json_int_t end = json_integer_value(json_array_get(json_array_get(periods, count - 1), 1));
+        json_array_append_new(
+            history->bookings,
+            json_pack("{so sI sI so so so si sO}", "name", json_from_text(it->name), "made_at",
+                      (json_int_t)it->made_at, "over_at",
+                      MIN(end, (json_int_t)stored->cancelled_at ?: end), "part",
+                      json_from_text(it->maintenance ? drain_kind_name(it->part.kind) : NULL),
+                      "part_name", json_from_text(it->part.name), "needs",
+                      needs_to_json(&it->needs), "repeat", (int)it->repeat, "periods", periods));
+    }
+    json_decref(periods);
+    stored_booking_free(stored);
+}
+
+static void add_outside_use(void *context, const struct outside_stretch *use)
+{
+    json_array_append_new(
+        ((struct history *)context)->outside,
+        json_pack("{sI so so so sI sI sI}", "uid", (json_int_t)use->uid, "project",
+                  json_from_text(use->project), "card", json_from_text(use->card), "model",
+                  json_from_text(use->model), "fraction", (json_int_t)use->fraction, "started_at",
+                  (json_int_t)use->started_at, "ended_at", (json_int_t)use->ended_at));
+}
+
 json_t *history_make(struct store *store, int64_t since, int64_t now)
 {
-    struct history history = { store, now, json_array(), json_object(), .jobs = json_array() };
+    struct history history = { store,
+                               now,
+                               json_array(),
+                               json_object(),
+                               .jobs = json_array(),
+                               .bookings = json_array(),
+                               .outside = json_array(),
+                               .began_at = now };
     AUTO(ids_free) struct ids ids = { 0 };
     store_select(
         store,
@@ -100,6 +165,9 @@ json_t *history_make(struct store *store, int64_t since, int64_t now)
     while (taken < ids.count && add_job(&history, ids.items[taken], since))
         taken++;
     json_decref(history.numbers);
-    return json_pack("{so so sb}", "kinds", history.kinds, "jobs", history.jobs, "cut",
-                     taken == JOBS_MAX);
+    store_each_booking(store, history.began_at, add_booking, &history);
+    store_each_outside_use(store, history.began_at, now, add_outside_use, &history);
+    return json_pack("{so so so so sI sb}", "kinds", history.kinds, "jobs", history.jobs,
+                     "bookings", history.bookings, "outside", history.outside, "daemon_uid",
+                     (json_int_t)geteuid(), "cut", taken == JOBS_MAX);
 }

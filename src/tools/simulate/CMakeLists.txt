@@ -1,2 +1,2 @@
-tessel_library(simulate model sched term api config probe)
+tessel_library(simulate model match sched term api config probe)
 tessel_program(tessel-simulate libexec/tessel simulate)

@@ -3,91 +3,42 @@
 #include <unistd.h>
 
 #include "api/client.h"
-#include "config/roster.h"
 #include "host/probe/probe.h"
-#include "tools/simulate/past.h"
+#include "tools/simulate/scenario.h"
 #include "ui/term/table.h"
 
-/* One configuration, and what it makes of the jobs. */
-struct scenario {
-    char **projects; /* for each kind of job; NULL for the default one */
-    size_t n_kinds;
-    struct job_result *results;
-};
-
-static void scenario_free(struct scenario *scenario)
-{
-    for (size_t i = 0; i < scenario->n_kinds; i++)
-        free(scenario->projects[i]);
-    free(scenario->projects);
-    free(scenario->results);
-}
-
-/* A job keeps its project if that exists, and otherwise goes where it would with no -P. */
-static char *choose_project(const struct quotas *quotas, const struct roster *roster,
-                            const struct past_kind *kind)
-{
-    ssize_t named = kind->needs.project ? quotas_find_project(quotas, kind->needs.project) : -1;
-    if (named >= 0)
-        return xstrdup(quotas->nodes[named].name);
-    AUTO(identity_free) struct identity identity = { .uid = (uid_t)kind->uid, .gid = (gid_t)-1 };
-    AUTO_STRV struct strv own = { 0 };
-    struct error ignored;
-    if (json_object_size(roster->gids))
-        identity_look_up(kind->user ?: "", &identity, &ignored);
-    roster_list_projects(roster, quotas, (struct person){ kind->user ?: "", &identity }, &own);
-    return own.count == 1 ? xstrdup(own.items[0]) : NULL;
-}
-
-static int run_scenario(const char *path, const struct hardware *hardware, const struct past *past,
-                        struct scenario *ret, struct error *err)
-{
-    AUTO(config_freep) struct config *config = NULL;
-    struct machine *machine;
-    if (config_load(path, &config, err) < 0 ||
-        config_build_machine(config, hardware, &machine, err) < 0)
-        return error_result(err);
-    for (size_t i = 0; i < machine->quotas.warnings.count; i++)
-        term_say("%s: %s", path, machine->quotas.warnings.items[i]);
-    AUTO(roster_free) struct roster roster = roster_build(machine);
-    for (size_t i = 0; i < past->n_kinds; i++)
-        APPEND(ret->projects, ret->n_kinds) =
-            choose_project(&machine->quotas, &roster, &past->kinds[i]);
-    machine->totals[RESOURCE_SCRATCH] = machine->totals[RESOURCE_SCRATCH] ?: SIZE_LIMIT;
-    struct sched_settings settings = config_sched_settings(config, machine);
-    settings.picks_needed = false;
-    ret->results = xcalloc(past->n_jobs, sizeof *ret->results);
-    return past_replay(past, ret->projects, machine, settings, ret->results, err);
-}
-
 struct waits {
-    int64_t jobs, refused, preemptions, longest_ms;
+    int64_t jobs, refused, never_started, cut_short, preemptions, longest_ms;
     double sum_ms;
 };
 
+static const char *const counts[] = { "preemptions", "refused", "cut_short", "never_started" };
+
 static void add_result(struct waits *waits, struct job_result job_result)
 {
-    *(job_result.waited_ms < 0 ? &waits->refused : &waits->jobs) += 1;
+    waits->jobs += job_result.fate == FATE_RAN;
+    waits->refused += job_result.fate == FATE_REFUSED;
+    waits->never_started += job_result.fate == FATE_NEVER_STARTED;
+    waits->cut_short += job_result.cut_short;
     waits->preemptions += job_result.preemptions;
     waits->longest_ms = MAX(waits->longest_ms, job_result.waited_ms);
-    waits->sum_ms += (double)MAX(job_result.waited_ms, 0);
+    waits->sum_ms += (double)job_result.waited_ms;
 }
 
 static json_t *waits_to_json(const struct waits *waits)
 {
     int64_t mean_ms = (int64_t)(waits->sum_ms / (double)MAX(waits->jobs, 1));
     return json_pack(
-        "{so so sI sI}", "mean_wait_seconds",
+        "{so so sI sI sI sI}", "mean_wait_seconds",
         waits->jobs ? json_from_scaled(mean_ms, SECOND_MS) : json_null(), "max_wait_seconds",
         waits->jobs ? json_from_scaled(waits->longest_ms, SECOND_MS) : json_null(), "preemptions",
-        (json_int_t)waits->preemptions, "refused", (json_int_t)waits->refused);
+        (json_int_t)waits->preemptions, "refused", (json_int_t)waits->refused, "cut_short",
+        (json_int_t)waits->cut_short, "never_started", (json_int_t)waits->never_started);
 }
 
 static const char *project_of(const struct scenario *scenario, size_t kind)
 {
-    return kind < scenario->n_kinds && scenario->projects && scenario->projects[kind]
-               ? scenario->projects[kind]
-               : DEFAULT_PROJECT;
+    return scenario->admissions[kind].needs.project ?: DEFAULT_PROJECT;
 }
 
 /* Of the jobs that are in this project afterwards; with NULL, of all. */
@@ -99,13 +50,14 @@ static json_t *compare(const struct past *past, const struct scenario *before,
         if (project &&
             strcmp(project, project_of(after, (size_t)(past->jobs[i].kind - past->kinds))) != 0)
             continue;
-        add_result(&recorded, (struct job_result){ past->jobs[i].waited_ms, 0 });
+        add_result(&recorded,
+                   (struct job_result){ FATE_RAN, .waited_ms = past->jobs[i].waited_ms });
         add_result(&old, before->results[i]);
         add_result(&new, after->results[i]);
     }
     json_t *facts = waits_to_json(&recorded);
-    json_object_del(facts, "preemptions");
-    json_object_del(facts, "refused");
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_del(facts, counts[i]);
     return json_pack("{ss? sI so so so}", "project", project, "jobs", (json_int_t)recorded.jobs,
                      "recorded", facts, "before", waits_to_json(&old), "after",
                      waits_to_json(&new));
@@ -128,7 +80,10 @@ static json_t *summarise(const struct past *past, const struct scenario *before,
     json_t *projects = json_array();
     for (size_t i = 0; i < names.count; i++)
         json_array_append_new(projects, compare(past, before, after, names.items[i]));
-    return json_pack("{so so}", "projects", projects, "total", compare(past, before, after, NULL));
+    return json_pack("{so so s{sI sI}}", "projects", projects, "total",
+                     compare(past, before, after, NULL), "bookings_refused", "before",
+                     (json_int_t)before->bookings_refused, "after",
+                     (json_int_t)after->bookings_refused);
 }
 
 static struct short_text format_wait(const json_t *row, const char *side, const char *key)
@@ -142,7 +97,6 @@ static struct short_text format_wait(const json_t *row, const char *side, const 
 static void add_row(struct table *table, const json_t *row)
 {
     static const char *const waits[] = { "mean_wait_seconds", "max_wait_seconds" };
-    static const char *const counts[] = { "preemptions", "refused" };
     table_cell(table, COLOUR_NONE, "%s", json_get_string(row, "project") ?: "all");
     table_cell(table, COLOUR_NONE, "%" PRId64, json_get_int(row, "jobs"));
     table_cell(table, COLOUR_DIM, "%s", format_wait(row, "recorded", waits[0]).text);
@@ -167,6 +121,8 @@ static void print_table(const json_t *summary)
         { "LONGEST", 0 },
         { "PREEMPTED", COLUMN_OPTIONAL },
         { "REFUSED", COLUMN_OPTIONAL },
+        { "CUT SHORT", COLUMN_OPTIONAL },
+        { "NEVER START", COLUMN_OPTIONAL },
     };
     puts("Waits before -> after; RECORDED is the mean that the jobs really had\n");
     struct table *table = table_new(columns, COUNT_OF(columns));
@@ -193,6 +149,16 @@ static int fetch(struct client *client, int64_t since, struct past *ret, struct 
                                    "no job ran in that time; `--since all` looks further back");
 }
 
+static int run(struct scenario *scenario, const struct past *past, struct error *err)
+{
+    if (scenario_run(scenario, past, err) < 0)
+        return error_result(err);
+    if (scenario->bookings_refused)
+        term_say("%s has no room for %zu of the bookings, which the replay goes without",
+                 scenario->config->path, scenario->bookings_refused);
+    return 0;
+}
+
 int what_if(const struct request *request, struct error *err)
 {
     AUTO_CLIENT struct client *client = NULL;
@@ -205,8 +171,9 @@ int what_if(const struct request *request, struct error *err)
     if (client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
         fetch(client, request->since, &past, err) < 0 ||
         probe_hardware(PROBE_TIMEOUT_MS, &hardware, err) < 0 ||
-        run_scenario(request->config, &hardware, &past, &after, err) < 0 ||
-        run_scenario(client_paths(client)->config, &hardware, &past, &before, err) < 0)
+        scenario_open(client_paths(client)->config, &hardware, &past, NULL, &before, err) < 0 ||
+        scenario_open(request->config, &hardware, &past, &before, &after, err) < 0 ||
+        run(&before, &past, err) < 0 || run(&after, &past, err) < 0)
         return error_result(err);
     AUTO_JSON json_t *summary = summarise(&past, &before, &after);
     if (request->json)
