@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/text/moment.h"
+#include "base/time_unit.h"
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -81,8 +82,9 @@ bool parse_timestamp(const char *text, int64_t *ret_wall_ms)
 
 int parse_since(const char *text, int64_t now, int64_t *ret_wall_ms, struct error *err)
 {
-    *ret_wall_ms = 0;
-    if (strcasecmp(text, "all") != 0 && parse_moment(text, now, LOOKING_BACK, ret_wall_ms, err) < 0)
-        return error_result(err);
+    struct time_range named = { 0 };
+    if (strcasecmp(text, "all") != 0 && !parse_time_range(text, now, 0, &named))
+        return parse_moment(text, now, LOOKING_BACK, ret_wall_ms, err);
+    *ret_wall_ms = MAX(named.since, 0);
     return 0;
 }

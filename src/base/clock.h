@@ -32,5 +32,6 @@ static inline struct timeval clock_timeval(int64_t ms)
 struct short_text format_timestamp(int64_t wall_ms);
 bool parse_timestamp(const char *text, int64_t *ret_wall_ms);
 
-/* A moment as parse_moment() reads it when looking back, or "all" for 0. */
+/* A moment as parse_moment() reads it when looking back, the start of what parse_time_range()
+ * reads, or "all" for 0. */
 int parse_since(const char *text, int64_t now, int64_t *ret_wall_ms, struct error *err);

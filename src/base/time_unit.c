@@ -1,5 +1,6 @@
 #include "base/time_unit.h"
 
+#include <strings.h>
 #include <time.h>
 
 const char *const time_unit_names[TIME_UNITS + 1] = { "day", "week", "month", "quarter", "year" };
@@ -67,4 +68,43 @@ struct short_text time_unit_label(enum time_unit unit, int64_t at)
 struct short_text format_local_time(int64_t at)
 {
     return format_local(local_time(at).tm_sec ? "%F %T %Z" : "%F %R %Z", at);
+}
+
+static bool is_written_as(const char *text, const char *format, struct tm *ret)
+{
+    *ret = (struct tm){ .tm_year = 70, .tm_mday = 1 };
+    const char *rest = strptime(text, format, ret);
+    return rest && !*rest && ret->tm_year >= 70;
+}
+
+static bool read_relative(const char *text, int64_t now, struct time_range *ret)
+{
+    bool is_last = strncasecmp(text, "last ", 5) == 0;
+    for (enum time_unit unit = 0; unit < TIME_UNITS; unit++)
+        if ((is_last || strncasecmp(text, "this ", 5) == 0) &&
+            strcasecmp(text + 5, time_unit_names[unit]) == 0) {
+            *ret = time_unit_around(unit, time_unit_around(unit, now).since - is_last);
+            return true;
+        }
+    return false;
+}
+
+bool parse_time_range(const char *text, int64_t now, int64_t earliest, struct time_range *ret)
+{
+    struct tm day;
+    enum time_unit unit = UNIT_MONTH;
+    if (is_written_as(text, "%b", &day)) {
+        day.tm_year = local_time(earliest ?: now).tm_year;
+        day.tm_year += earliest ? start_of(day) < earliest : -(start_of(day) > now);
+    } else if ((is_written_as(text, "%Y-Q%m", &day) || is_written_as(text, "%Y-q%m", &day)) &&
+               day.tm_mon < 4) {
+        day.tm_mon *= 3;
+        unit = UNIT_QUARTER;
+    } else if (is_written_as(text, "%Y", &day)) {
+        unit = UNIT_YEAR;
+    } else if (!is_written_as(text, "%Y-%m", &day) && !is_written_as(text, "%b %Y", &day)) {
+        return read_relative(text, now, ret);
+    }
+    *ret = time_unit_around(unit, start_of(day));
+    return true;
 }

@@ -1,6 +1,8 @@
 /* time_unit.h - days, weeks, months, quarters and years, by the local clock. Times are in ms. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/text/units.h"
 
 /* A week begins on Monday. */
@@ -22,3 +24,8 @@ struct short_text time_unit_label(enum time_unit unit, int64_t at);
 
 /* "2026-11-01 00:00 CET". */
 struct short_text format_local_time(int64_t at);
+
+/* Reads a month, a quarter or a year: 2026-11, nov, Nov 2026, 2026-Q4, 2026, this month, last week.
+ * A month with no year is the latest that has begun; or, unless `earliest` is 0, the first that
+ * begins then or later. False if the text is none of those. */
+bool parse_time_range(const char *text, int64_t now, int64_t earliest, struct time_range *ret);

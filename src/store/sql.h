@@ -93,6 +93,10 @@ void environments_migrate(struct store *store);
 #define HASH_START UINT64_C(0xCBF29CE484222325)
 uint64_t hash_more(uint64_t hash, const char *text);
 
+/* use.c: if the attempt is stored as paused, records that pause, which brings the sum of its pauses
+ * to `paused_ms`. */
+void pauses_note_end(struct store *store, int64_t id, int number, int64_t paused_ms);
+
 /* habits.c; 0 for none. */
 struct habit_keys {
     int64_t of_command, of_name;

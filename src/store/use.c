@@ -1,5 +1,7 @@
 /* What attempts were given and what they used. An ended one has all of that in its own row and a
  * label that many share, so that a report needs no join. */
+#include "store/use.h"
+
 #include "store/sql.h"
 
 static const struct attempt_record *find_attempt(const struct job_record *job, int number)
@@ -47,6 +49,29 @@ static bool is_worth_remembering(const struct needs *needs, struct past_run run,
            run.mem >= 100 * MIB;
 }
 
+void pauses_note_end(struct store *store, int64_t id, int number, int64_t paused_ms)
+{
+    sql_write(store, sql_query(store,
+                               "REPLACE INTO pauses SELECT job, number, paused_at - started_at,"
+                               " ?3 - paused_ms FROM attempts"
+                               " WHERE job = ?1 AND number = ?2 AND paused_at AND ?3 > paused_ms",
+                               "iii", id, (int64_t)number, paused_ms));
+}
+
+struct pauses store_load_pauses(struct store *store, const struct attempt_use *use)
+{
+    struct pauses pauses = { 0 };
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store, "SELECT after_ms, length_ms FROM pauses WHERE job = ? AND attempt = ?",
+                  "ii", use->job, (int64_t)use->attempt);
+    while (sql_row(store, row)) {
+        int64_t since = use->started_at + sqlite3_column_int64(row, 0);
+        APPEND(pauses.items, pauses.count) =
+            (struct time_range){ since, since + sqlite3_column_int64(row, 1) };
+    }
+    return pauses;
+}
+
 void store_close_attempt(struct store *store, int64_t id, int number, const struct outcome *outcome)
 {
     AUTO(job_record_free) struct job_record job;
@@ -57,6 +82,9 @@ void store_close_attempt(struct store *store, int64_t id, int number, const stru
     int64_t run_ms = attempt_run_ms(attempt->started_at, attempt->interruption, outcome->ended_at);
     int64_t label = texts_put(store, make_label(&job, attempt));
     int64_t permille = attempt->grant.n_cards ? gpu_permille(store, id, number) : -1;
+    int64_t paused_ms = MAX(0, outcome->ended_at - attempt->started_at - run_ms);
+    if (attempt->interruption.paused_at)
+        pauses_note_end(store, id, number, paused_ms);
     sql_write(
         store,
         sql_query(store,
@@ -66,8 +94,8 @@ void store_close_attempt(struct store *store, int64_t id, int number, const stru
                   "innttnnnniiii", outcome->ended_at, (int64_t)outcome->exit_code,
                   (int64_t)outcome->signal, reason_code_name(outcome->reason.code),
                   outcome->reason.code ? outcome->reason.text : NULL, outcome->cpu_ms,
-                  outcome->mem_peak, outcome->mem_mean, permille, label,
-                  MAX(0, outcome->ended_at - attempt->started_at - run_ms), id, (int64_t)number));
+                  outcome->mem_peak, outcome->mem_mean, permille, label, paused_ms, id,
+                  (int64_t)number));
     if (outcome->script_changed)
         sql_write(store,
                   sql_query(store,
@@ -132,12 +160,26 @@ static int64_t figure(sqlite3_value *value)
     return sqlite3_value_type(value) == SQLITE_NULL ? -1 : sqlite3_value_int64(value);
 }
 
-enum { JOB, NUMBER, LABEL, STARTED, ENDED, PAUSED, CPU, MEM_MEAN, MEM_PEAK, GPU, USE_COLUMNS };
+#define USE_COLUMNS                                                                                \
+    "job, number, label, started_at, ended_at, paused_ms, paused_at, cpu_ms, mem_mean, mem_peak,"  \
+    " gpu_permille"
+enum {
+    JOB,
+    NUMBER,
+    LABEL,
+    STARTED,
+    ENDED,
+    PAUSED,
+    PAUSED_AT,
+    CPU,
+    MEM_MEAN,
+    MEM_PEAK,
+    GPU,
+    COLUMNS
+};
 
-static void visit_row(sqlite3_context *call, int count, sqlite3_value **row)
+static void visit_row(const struct visitor *visitor, sqlite3_value **row)
 {
-    (void)count;
-    const struct visitor *visitor = sqlite3_user_data(call);
     struct attempt_use use = {
         sqlite3_value_int64(row[JOB]),
         sqlite3_value_int(row[NUMBER]),
@@ -145,6 +187,7 @@ static void visit_row(sqlite3_context *call, int count, sqlite3_value **row)
         sqlite3_value_int64(row[STARTED]),
         sqlite3_value_int64(row[ENDED]),
         sqlite3_value_int64(row[PAUSED]),
+        sqlite3_value_int64(row[PAUSED_AT]),
         figure(row[CPU]),
         figure(row[MEM_MEAN]),
         figure(row[MEM_PEAK]),
@@ -155,20 +198,62 @@ static void visit_row(sqlite3_context *call, int count, sqlite3_value **row)
     visitor->visit(visitor->context, &use);
 }
 
+static void on_call(sqlite3_context *call, int count, sqlite3_value **row)
+{
+    (void)count;
+    visit_row(sqlite3_user_data(call), row);
+}
+
 /* By a function that the query calls, which takes a fraction of the time of stepping through rows.
  */
 void store_each_use(struct store *store, int64_t since, attempt_use_fn *visit, void *context)
 {
     struct visitor visitor = { store, visit, context };
-    sqlite3_create_function(store->db, "visit", USE_COLUMNS, SQLITE_UTF8, &visitor, visit_row, NULL,
+    sqlite3_create_function(store->db, "visit", COLUMNS, SQLITE_UTF8, &visitor, on_call, NULL,
                             NULL);
-    sql_integer(
-        store,
-        sql_query(
-            store,
-            "SELECT 1 FROM attempts WHERE CASE WHEN ended_at < ? THEN 0 ELSE visit(job, number,"
-            " label, started_at, ended_at, paused_ms, cpu_ms, mem_mean, mem_peak, gpu_permille) "
-            "END",
-            "i", since));
-    sqlite3_create_function(store->db, "visit", USE_COLUMNS, SQLITE_UTF8, NULL, NULL, NULL, NULL);
+    sql_integer(store, sql_query(store,
+                                 "SELECT 1 FROM attempts WHERE CASE WHEN ended_at < ? THEN 0"
+                                 " ELSE visit(" USE_COLUMNS ") END",
+                                 "i", since));
+    sqlite3_create_function(store->db, "visit", COLUMNS, SQLITE_UTF8, NULL, NULL, NULL, NULL);
+}
+
+/* This one steps, since defining a function would expire all of the daemon's statements. */
+void store_each_use_of(struct store *store, struct id_range jobs, int64_t since,
+                       attempt_use_fn *visit, void *context)
+{
+    AUTO_SQL sqlite3_stmt *statement =
+        sql_query(store,
+                  "SELECT " USE_COLUMNS " FROM attempts WHERE job BETWEEN ? AND ?"
+                  " AND (ended_at IS NULL OR ended_at >= ?)",
+                  "iii", jobs.first, jobs.last, since);
+    while (sql_row(store, statement)) {
+        sqlite3_value *row[COLUMNS];
+        for (int i = 0; i < COLUMNS; i++)
+            row[i] = sqlite3_column_value(statement, i);
+        visit_row(&(struct visitor){ store, visit, context }, row);
+    }
+}
+
+void store_set_prices(struct store *store, json_t *prices, int64_t since, int64_t now)
+{
+    int64_t list = texts_put(store, json_incref(prices));
+    sql_write(store, sql_query(store, "DELETE FROM prices WHERE since > ?", "i", since ?: now));
+    int64_t last = sql_integer(
+        store, sql_query(store, "SELECT list FROM prices ORDER BY since DESC LIMIT 1", ""));
+    if (last != list)
+        sql_write(store, sql_query(store, "REPLACE INTO prices (since, list) VALUES (?, ?)", "ii",
+                                   since || !last ? since : now, list));
+}
+
+json_t *store_load_prices(struct store *store)
+{
+    json_t *history = json_array();
+    AUTO_SQL sqlite3_stmt *row =
+        sql_query(store, "SELECT since, list FROM prices ORDER BY since", "");
+    while (sql_row(store, row))
+        json_array_append_new(history,
+                              json_pack("{sI so?}", "since", sqlite3_column_int64(row, 0), "prices",
+                                        texts_get(store, sqlite3_column_int64(row, 1))));
+    return history;
 }

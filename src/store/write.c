@@ -230,6 +230,8 @@ void store_drop_attempt(struct store *store, int64_t id, int attempt)
 {
     sql_write(store, sql_query(store, "DELETE FROM outsiders WHERE job = ? AND attempt = ?", "ii",
                                id, (int64_t)attempt));
+    sql_write(store, sql_query(store, "DELETE FROM pauses WHERE job = ? AND attempt = ?", "ii", id,
+                               (int64_t)attempt));
     sql_write(store, sql_query(store, "DELETE FROM attempts WHERE job = ? AND number = ?", "ii", id,
                                (int64_t)attempt));
 }
@@ -237,6 +239,7 @@ void store_drop_attempt(struct store *store, int64_t id, int attempt)
 void store_set_interruption(struct store *store, int64_t id, int attempt,
                             struct interruption interruption)
 {
+    pauses_note_end(store, id, attempt, interruption.paused_ms);
     sql_write(store, sql_query(store,
                                "UPDATE attempts SET preempted_for = ?, paused_at = ?, paused_ms = ?"
                                " WHERE job = ? AND number = ?",

@@ -136,7 +136,7 @@ def test_report_as_a_table_and_as_csv(history):
     assert "vision 1 8.0 2.0 25% 16.0 2.0 12%" in " ".join(
         history("report", "--by", "project").stdout.split())
     first = next(csv.DictReader(history("report", "--csv").stdout.splitlines()))
-    assert (first["name"], first["allocated_gpu_seconds"]) == ("'=big,1", "28800")
+    assert (first["name"], first["allocated_gpu_seconds"]) == ('="=big,1"', "28800")
     assert "or model" in history("report", "--by", "card", status=2).stderr
     assert "like 7d" in history("report", "--since", "7", status=2).stderr
 

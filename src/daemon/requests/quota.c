@@ -1,6 +1,8 @@
 /* `tessel quota`: the tree, with what each part of it holds, borrows and waits for. */
 #include "base/clock.h"
 #include "daemon/requests/requests.h"
+#include "daemon/services/budgets.h"
+#include "daemon/services/outside/outside_use.h"
 
 static json_t *amount_json(const struct machine *machine, size_t dimension, int64_t amount)
 {
@@ -9,12 +11,14 @@ static json_t *amount_json(const struct machine *machine, size_t dimension, int6
 }
 
 static json_t *figures_json(const struct machine *machine, const struct quota_node *node,
-                            size_t dimension, struct quota_figures figures)
+                            size_t dimension, struct quota_figures figures, bool is_spent)
 {
-    int64_t quota = node->quota[dimension];
-    return json_pack("{so so so so so so}", "quota", amount_json(machine, dimension, quota),
-                     "limit", amount_json(machine, dimension, node->limit[dimension]), "used",
-                     amount_json(machine, dimension, figures.held), "borrowed",
+    int64_t quota = is_spent ? 0 : node->quota[dimension];
+    return json_pack("{so so so so so so so}", "quota",
+                     amount_json(machine, dimension, node->quota[dimension]), "limit",
+                     amount_json(machine, dimension, node->limit[dimension]), "used",
+                     amount_json(machine, dimension, figures.held), "outside",
+                     amount_json(machine, dimension, figures.outside), "borrowed",
                      amount_json(machine, dimension, MAX(0, figures.held - quota)), "waiting",
                      amount_json(machine, dimension, figures.waiting), "fair_share",
                      amount_json(machine, dimension, figures.fair_share));
@@ -37,14 +41,17 @@ static json_t *node_json(struct daemon *daemon, size_t at)
     struct quota_figures figures[DIMENSIONS_MAX];
     sched_quota_figures(daemon_sched(daemon), at, clock_wall_ms(), figures);
     AUTO_FREE char *department = quotas_department_path(&machine->quotas, at);
-    json_t *json = json_pack("{ss ss ss? so so s{} s{}}", "name", node->name, "kind",
-                             node->is_project ? "project" : "department", "department", department,
-                             "weight", json_from_scaled(node->weight_milli, 1000), "members",
-                             json_from_strv(&node->members), "gpu_models", "resources");
+    json_t *budget = budget_json(daemon, at);
+    json_t *json =
+        json_pack("{ss ss ss? so so so s{} s{}}", "name", node->name, "kind",
+                  node->is_project ? "project" : "department", "department", department, "weight",
+                  json_from_scaled(node->weight_milli, 1000), "members",
+                  json_from_strv(&node->members), "budget", budget, "gpu_models", "resources");
     for (size_t i = 0; i < dimension_count(machine); i++)
         if (!resource_is_machine_wide(i))
-            json_object_set_new(home_of(machine, i, json), dimension_name(machine, i),
-                                figures_json(machine, node, i, figures[i]));
+            json_object_set_new(
+                home_of(machine, i, json), dimension_name(machine, i),
+                figures_json(machine, node, i, figures[i], json_get_bool(budget, "exhausted")));
     return json;
 }
 
@@ -60,8 +67,10 @@ json_t *quota_tree_json(struct daemon *daemon)
 static int request_quota(const struct request *request, json_t **ret, struct error *err)
 {
     (void)err;
+    budgets_refresh(request->daemon);
     *ret =
-        json_pack("{so so}", "tree", quota_tree_json(request->daemon), "warnings",
+        json_pack("{so so so}", "tree", quota_tree_json(request->daemon), "outside",
+                  outside_use_json(request->daemon), "warnings",
                   json_from_strv(&sched_machine(daemon_sched(request->daemon))->quotas.warnings));
     return 0;
 }

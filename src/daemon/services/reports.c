@@ -2,6 +2,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "config/prices.h"
 #include "daemon/core/request.h"
 #include "daemon/services.h"
 #include "daemon/services/programs.h"
@@ -102,7 +103,6 @@ static void add_running(void *argument, int64_t id, const struct needs *needs, i
         used.cpu_ms = (int64_t)((double)used.cpu_ms * (double)run_ms / (double)sampled_ms);
     struct attempt_use use = { id,
                                job.attempt,
-                               .paused_ms = MAX(0, now - job.current->started_at - run_ms),
                                .cpu_ms = used.cpu_ms,
                                .mem_mean = used.mem_mean,
                                .mem_peak = used.mem_peak,
@@ -122,11 +122,11 @@ static json_t *facts_json(const struct daemon *daemon)
         if (machine->quotas.nodes[i].is_project && path)
             json_object_set_new(departments, machine->quotas.nodes[i].name, json_string(path));
     }
-    return json_pack("{sI sI sI sI so so}", "now", (json_int_t)clock_wall_ms(), "cpu_milli",
+    return json_pack("{sI sI sI sI so so so?}", "now", (json_int_t)clock_wall_ms(), "cpu_milli",
                      (json_int_t)machine_total(machine, RESOURCE_CPU), "mem",
                      (json_int_t)machine_total(machine, RESOURCE_MEM), "cards",
                      (json_int_t)machine->n_cards, "departments", departments, "running",
-                     survey.running);
+                     survey.running, "prices", config_prices(daemon_config(daemon)));
 }
 
 static int inquire(const struct request *request, const char *event, json_t **ret,
@@ -167,10 +167,12 @@ static int request_timeline(const struct request *request, json_t **ret, struct 
 
 const struct service reports_service = {
     .name = "reports",
-    .operations = OPERATIONS(
-        { "report", request_report, .params = { "by", "since", "limit", "user", "project" } },
-        { "history", request_history, .params = { "since" } },
-        { "timeline", request_timeline, { "since" }, .for_onlookers = true }),
+    .operations =
+        OPERATIONS({ "report", request_report,
+                     .params = { "by", "since", "until", "zone", "limit", "user", "project" },
+                     .for_onlookers = true },
+                   { "history", request_history, .params = { "since" } },
+                   { "timeline", request_timeline, { "since" }, .for_onlookers = true }),
     .create = create,
     .destroy = destroy,
     .client_closed = drop_reports,

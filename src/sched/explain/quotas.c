@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "sched/explain/explain.h"
+#include "sched/quota/outside.h"
 
 enum { VICTIMS_NAMED = 8 };
 
@@ -173,6 +174,8 @@ bool quota_explain_wait(const struct sched *sched, const struct group *group, st
         sched, group, has_room ? &sched->place->booked : &sched->place->drained, amount_left);
 
     AUTO_FREE char *clause = describe(sched, bound);
+    if (bound.is_limit && outside_explain(sched, -1, bound.branch, bound.dimension, clause, ret))
+        return true;
     if (bound.is_limit)
         reason_set(ret, REASON_PROJECT_LIMIT, "waits for other jobs to end: %s", clause);
     else

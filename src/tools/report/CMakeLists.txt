@@ -1,2 +1,2 @@
-tessel_library(report model store)
+tessel_library(report model match store)
 tessel_program(tessel-report libexec/tessel report)

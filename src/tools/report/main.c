@@ -5,6 +5,7 @@
 
 #include "base/os/file.h"
 #include "base/os/lines.h"
+#include "base/os/zone.h"
 #include "tools/report/report.h"
 
 static int answer(const json_t *order, struct store *store, struct error *err)
@@ -14,12 +15,13 @@ static int answer(const json_t *order, struct store *store, struct error *err)
                  *params = json_object_get(order, "params");
     if (question_read(json_is_object(params) ? params : NULL, &question, err) < 0)
         return error_result(err);
+    AUTO(zone_leave) char *outer_zone = zone_enter(question.zone ?: getenv("TZ"));
     AUTO_JSON json_t *event =
         json_pack("{sO so}", "event", json_object_get(order, "event"), "result",
                   json_member_is(order, "event", "history")
-                      ? history_make(store, question.since, json_get_int(facts, "now"))
+                      ? history_make(store, question.range.since, json_get_int(facts, "now"))
                   : json_member_is(order, "event", "timeline")
-                      ? timeline_make(store, question.since, facts)
+                      ? timeline_make(store, question.range.since, facts)
                       : report_make(store, &question, facts, NULL, NULL));
     AUTO_STRBUF struct strbuf line = { 0 };
     lines_encode(&line, event);

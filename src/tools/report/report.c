@@ -2,56 +2,97 @@
 
 #include <strings.h>
 
-#include "base/map.h"
+#include "base/os/zone.h"
+#include "store/outside.h"
 
 /* Advice is sought among this many of the most wasteful jobs, and given for a few. */
 enum { JOBS_CONSIDERED = 50, JOBS_ADVISED = 3 };
 
-/* A user, a project, a department or a model; or one job. */
+/* The keys of a row, but for its job and its time. One that is not asked for is empty. */
+struct group {
+    struct map_entry entry;
+    struct strbuf key;
+    char *names[BY_TIME];
+};
+
 struct row {
     struct map_entry entry;
-    char *key; /* empty for none */
+    struct row_key {
+        const struct group *group;
+        int64_t time; /* when its day or month begins */
+    } key;
     struct totals totals;
 };
 
-/* What a label says, worked out once for all the attempts that share it. */
-struct label_info {
-    struct map_entry entry;
-    int64_t label;
-    bool wanted;
-    struct amounts_held held;
-    struct destination {
-        struct row *row;
-        double part;
-    } * destinations;
-    size_t n_destinations;
+/* The rows that come first so far: up to twice `keep`, before the later half is dropped. */
+struct ranking {
+    int (*compare)(const void *left, const void *right, void *question);
+    size_t keep;
+    struct row *rows;
+    size_t count;
+    int64_t offered;
+    bool is_full; /* so rows[keep - 1] is the one to beat */
 };
 
 struct report {
-    struct store *store;
     const struct question *question;
     const json_t *facts;
-    struct period period;
-    struct map labels, rows;
+    struct meter meter;
+    struct map groups, rows;
+    struct time_range *slots; /* the days or months that have been met, in order */
+    size_t n_slots;
     struct totals total;
-    struct totals job; /* the one whose attempts are being read */
-    /* The most wasteful jobs so far: up to twice `keep`, before the lesser half is dropped. */
-    struct totals *jobs;
-    size_t n_jobs, keep;
-    double waste_to_beat;
+    struct strv unpriced;
+    /* The job whose attempts are being read, and its rows if it has any of its own. */
+    struct row job, *job_rows;
+    size_t n_job_rows;
+    struct ranking shown, wasters;
     observer_fn *observe; /* may be NULL */
     void *context;
 };
 
-static struct row *find_row(struct report *report, const char *key)
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_by_keys(const void *left, const void *right, void *argument)
 {
-    struct row *row = map_find(&report->rows, key, strlen(key));
-    if (!row) {
-        row = xcalloc(1, sizeof *row);
-        row->key = xstrdup(key);
-        map_add(&report->rows, row, row->key, strlen(key));
-    }
-    return row;
+    const struct row *a = left, *b = right;
+    const struct question *question = argument;
+    int order = ORDER(a->key.time, b->key.time);
+    for (const enum grouping *it = question->keys;
+         !order && it != question->keys + question->n_keys; it++)
+        if (*it != BY_TIME)
+            order = *it == BY_JOB ? ORDER(a->totals.last_job, b->totals.last_job)
+                                  : strcmp(a->key.group->names[*it], b->key.group->names[*it]);
+    return order;
+}
+
+static int compare_by_waste(const void *left, const void *right, void *question)
+{
+    const struct totals *a = &((const struct row *)left)->totals,
+                        *b = &((const struct row *)right)->totals;
+    return ORDER(b->sums.of[FIGURE_WASTE], a->sums.of[FIGURE_WASTE])
+        ?: ORDER(a->last_job ?: INT64_MAX, b->last_job ?: INT64_MAX) ?: compare_by_keys(left, right, question);
+}
+
+static void ranking_cut(struct ranking *ranking, const struct question *question)
+{
+    if (ranking->count)
+        qsort_r(ranking->rows, ranking->count, sizeof *ranking->rows, ranking->compare,
+                (void *)question);
+    ranking->count = MIN(ranking->count, ranking->keep);
+    ranking->is_full = ranking->count == ranking->keep;
+}
+
+static void ranking_offer(struct ranking *ranking, const struct question *question,
+                          const struct row *row)
+{
+    ranking->offered++;
+    if (ranking->is_full &&
+        ranking->compare(row, &ranking->rows[ranking->keep - 1], (void *)question) >= 0)
+        return;
+    APPEND(ranking->rows, ranking->count) = *row;
+    if (ranking->count == 2 * ranking->keep)
+        ranking_cut(ranking, question);
 }
 
 static const char *department_of(const struct report *report, const char *project)
@@ -62,120 +103,145 @@ static const char *department_of(const struct report *report, const char *projec
     return "";
 }
 
-static void add_destination(struct report *report, struct label_info *label_info, const char *key,
-                            double part)
+static void group_free(struct group *group)
 {
-    struct row *row = find_row(report, key);
-    size_t at = 0;
-    while (at < label_info->n_destinations && label_info->destinations[at].row != row)
-        at++;
-    if (at == label_info->n_destinations)
-        APPEND(label_info->destinations, label_info->n_destinations) =
-            (struct destination){ row, 0 };
-    label_info->destinations[at].part += part;
+    for (enum grouping key = 0; key < BY_TIME; key++)
+        free(group->names[key]);
+    strbuf_free(&group->key);
+    free(group);
 }
 
-/* A job on cards of several models is divided among them. */
-static void add_model_destinations(struct report *report, struct label_info *label_info,
-                                   const json_t *cards)
+static struct group *find_group(struct report *report, const struct holding *holding,
+                                const struct portion *portion)
 {
-    JSON_FOREACH(card, cards)
-        add_destination(report, label_info,
-                        card_name_without_maker(json_get_string(card, "model") ?: "?"),
-                        1 / (double)json_array_size(cards));
-    if (!json_array_size(cards))
-        add_destination(report, label_info, "", 1);
-}
-
-static void read_label(struct report *report, const struct attempt_use *use, struct label_info *ret)
-{
-    const struct question *question = report->question;
-    AUTO_JSON json_t *label = store_load_label(report->store, use);
-    const json_t *needs = json_object_get(label, "needs"), *cards = json_object_get(label, "cards");
-    AUTO_FREE char *user = json_get_text(label, "user");
-    const char *project = json_get_string(needs, "project") ?: DEFAULT_PROJECT;
-    *ret = (struct label_info){ .label = use->label,
-                                .held = { { json_get_real(needs, "cpus"),
-                                            (double)json_get_int(needs, "mem") } } };
-    JSON_FOREACH(card, cards)
-        ret->held.of[KIND_GPU] += json_get_real(card, "share");
-    ret->wanted = (!question->user || strcmp(question->user, user ?: "") == 0) &&
-                  (!question->project || strcasecmp(question->project, project) == 0);
-    if (!ret->wanted || question->by == BY_JOB)
-        return;
-    if (question->by == BY_MODEL)
-        add_model_destinations(report, ret, cards);
+    const char *names[BY_TIME] = { "", holding->user, holding->project,
+                                   department_of(report, holding->project), portion->model };
+    struct group *group = xcalloc(1, sizeof *group);
+    for (enum grouping key = 0; key < BY_TIME; key++) {
+        /* Use outside tessel has no job, so among jobs it is told apart by whose it is. */
+        bool counts = question_is_by(report->question, key) ||
+                      ((key == BY_USER || key == BY_PROJECT) &&
+                       question_is_by(report->question, BY_JOB) && holding->key);
+        group->names[key] = xstrdup(counts ? names[key] : "");
+        strbuf_add(&group->key, group->names[key], strlen(group->names[key]) + 1);
+    }
+    struct group *known = map_find(&report->groups, group->key.data, group->key.length);
+    if (known)
+        group_free(group);
     else
-        add_destination(report, ret,
-                        question->by == BY_USER      ? user ?: ""
-                        : question->by == BY_PROJECT ? project
-                                                     : department_of(report, project),
-                        1);
+        map_add(&report->groups, group, group->key.data, group->key.length);
+    return known ?: group;
 }
 
-static void free_label(struct report *report, struct label_info *label_info)
+static struct time_range find_slot(struct report *report, int64_t at)
 {
-    map_remove(&report->labels, label_info);
-    free(label_info->destinations);
-    free(label_info);
+    size_t low = 0, high = report->n_slots;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (report->slots[middle].until <= at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == report->n_slots || report->slots[low].since > at) {
+        APPEND(report->slots, report->n_slots) = (struct time_range){ 0 };
+        memmove(&report->slots[low + 1], &report->slots[low],
+                (report->n_slots - 1 - low) * sizeof *report->slots);
+        report->slots[low] = time_unit_around(report->question->unit, at);
+    }
+    return report->slots[low];
 }
 
-static const struct label_info *find_label(struct report *report, const struct attempt_use *use)
+static struct row *find_job_row(struct report *report, struct row_key key)
 {
-    struct label_info *label_info = map_find_id(&report->labels, use->label);
-    if (label_info && use->label)
-        return label_info;
-    if (label_info)
-        free_label(report, label_info);
-    label_info = xmalloc(sizeof *label_info);
-    read_label(report, use, label_info);
-    map_add(&report->labels, label_info, &label_info->label, sizeof label_info->label);
-    return label_info;
+    for (size_t i = report->n_job_rows; i--;)
+        if (memcmp(&report->job_rows[i].key, &key, sizeof key) == 0)
+            return &report->job_rows[i];
+    APPEND(report->job_rows, report->n_job_rows) = (struct row){ .key = key };
+    return &report->job_rows[report->n_job_rows - 1];
 }
 
-static int compare_totals(const void *left, const void *right)
+static struct row *find_row(struct report *report, int64_t job, struct row_key key)
 {
-    const struct totals *a = left, *b = right;
-    if (a->waste != b->waste)
-        return a->waste > b->waste ? -1 : 1;
-    return (a->last_job > b->last_job) - (a->last_job < b->last_job);
-}
-
-static void sort_jobs(struct report *report)
-{
-    qsort(report->jobs, report->n_jobs, sizeof *report->jobs, compare_totals);
-    report->n_jobs = MIN(report->n_jobs, report->keep);
-    if (report->n_jobs == report->keep)
-        report->waste_to_beat = report->jobs[report->keep - 1].waste;
+    if (job && question_is_by(report->question, BY_JOB))
+        return find_job_row(report, key);
+    struct row *row = map_find(&report->rows, &key, sizeof key);
+    if (!row) {
+        row = xmalloc(sizeof *row);
+        *row = (struct row){ .key = key };
+        map_add(&report->rows, row, &row->key, sizeof key);
+    }
+    return row;
 }
 
 static void close_job(struct report *report)
 {
-    if (report->job.jobs && report->job.waste > report->waste_to_beat)
-        report->jobs[report->n_jobs++] = report->job;
-    if (report->n_jobs == 2 * report->keep)
-        sort_jobs(report);
-    report->job = (struct totals){ 0 };
+    for (size_t i = 0; i < report->n_job_rows; i++)
+        ranking_offer(&report->shown, report->question, &report->job_rows[i]);
+    report->n_job_rows = 0;
+    if (report->job.totals.jobs)
+        ranking_offer(&report->wasters, report->question, &report->job);
+    report->job.totals = (struct totals){ 0 };
 }
 
-static void add_attempt(void *argument, const struct attempt_use *stored)
+static void add_portion(struct report *report, const struct metered *metered,
+                        struct portion *portion, struct time_range range)
+{
+    portion->note = portion->note ?: find_group(report, metered->holding, portion);
+    if (portion->unpriced_since < range.until && !strv_has(&report->unpriced, portion->model))
+        strv_add(&report->unpriced, portion->model);
+    for (int64_t at = range.since; at < range.until;) {
+        struct time_range slot = question_is_by(report->question, BY_TIME)
+                                     ? find_slot(report, at)
+                                     : (struct time_range){ 0, NEVER };
+        struct figures figures;
+        meter_read(&report->meter, metered, portion,
+                   (struct time_range){ at, MIN(slot.until, range.until) }, &figures);
+        struct row *row =
+            find_row(report, metered->use.job, (struct row_key){ portion->note, slot.since });
+        totals_add(&row->totals, metered, portion, &figures);
+        totals_add(&report->job.totals, metered, portion, &figures);
+        totals_add(&report->total, metered, portion, &figures);
+        at = slot.until;
+    }
+}
+
+/* Returns whether it counts. */
+static bool add_metered(struct report *report, const struct metered *metered)
+{
+    const struct question *question = report->question;
+    const struct holding *holding = metered->holding;
+    struct time_range life = meter_life(&report->meter, metered),
+                      range = { MAX(life.since, question->range.since),
+                                MIN(life.until, question->range.until) };
+    if (range.since >= range.until ||
+        (question->user && strcmp(question->user, holding->user) != 0) ||
+        (question->project && strcasecmp(question->project, holding->project) != 0))
+        return false;
+    if (metered->use.job != report->job.totals.last_job)
+        close_job(report);
+    for (size_t i = 0; i < holding->n_portions; i++)
+        add_portion(report, metered, &holding->portions[i], range);
+    return true;
+}
+
+static void add_attempt(void *argument, const struct attempt_use *use)
 {
     struct report *report = argument;
-    struct attempt_use use = *stored;
-    const struct label_info *label_info = find_label(report, &use);
-    if (!label_info->wanted || report->question->since > json_get_int(report->facts, "now"))
+    if (use->started_at >= report->question->range.until)
         return;
-    if (!use.ended_at)
-        question_find_use(json_object_get(report->facts, "running"), &use);
-    if (report->observe)
-        report->observe(report->context, &use, &label_info->held);
-    if (use.job != report->job.last_job)
-        close_job(report);
-    totals_add(&report->job, &report->period, &use, &label_info->held, 1);
-    totals_add(&report->total, &report->period, &use, &label_info->held, 1);
-    for (const struct destination *it = label_info->destinations;
-         it != label_info->destinations + label_info->n_destinations; it++)
-        totals_add(&it->row->totals, &report->period, &use, &label_info->held, it->part);
+    AUTO(metered_free) struct metered metered = meter_attempt(&report->meter, use);
+    if (!use->ended_at)
+        question_find_use(json_object_get(report->facts, "running"), &metered.use);
+    if (add_metered(report, &metered) && report->observe)
+        report->observe(report->context, &report->meter, &metered);
+}
+
+static void add_outside_use(void *argument, const struct outside_stretch *stretch)
+{
+    struct report *report = argument;
+    AUTO(metered_free) struct metered metered = meter_outside_use(&report->meter, stretch);
+    add_metered(report, &metered);
 }
 
 /* Only what any user may see of it. */
@@ -189,47 +255,42 @@ static json_t *describe_job(struct store *store, int64_t id)
                      job_state_name(job.state), "advice", job_record_advice(&job));
 }
 
-static json_t *job_rows_json(const struct report *report)
+static json_t *name_json(const struct row *row, enum grouping key)
 {
-    json_t *rows = json_array();
-    for (size_t i = 0; i < MIN(report->n_jobs, (size_t)report->question->limit); i++) {
-        json_t *row = describe_job(report->store, report->jobs[i].last_job);
-        totals_describe(&report->jobs[i], row);
-        json_array_append_new(rows, row);
-    }
-    return rows;
+    const char *name = row->key.group->names[key];
+    return json_from_text(*name ? name : NULL);
 }
 
-static int compare_rows(const void *left, const void *right)
+static json_t *describe_outside_use(const struct row *row)
 {
-    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
-    return compare_totals(&a->totals, &b->totals) ?: strcmp(a->key, b->key);
+    return json_pack("{sn ss so so ss sn}", "job", "name", "(outside tessel)", "user",
+                     name_json(row, BY_USER), "project", name_json(row, BY_PROJECT), "state",
+                     "outside", "advice");
 }
 
-static json_t *group_rows_json(const struct report *report)
+static json_t *row_json(const struct report *report, const struct row *row, bool has_prices)
 {
-    size_t count = 0;
-    AUTO_FREE struct row **sorted = xcalloc(map_count(&report->rows), sizeof *sorted);
-    MAP_FOREACH(struct row, row, &report->rows)
-        sorted[count++] = row;
-    qsort(sorted, count, sizeof *sorted, compare_rows);
-    json_t *rows = json_array();
-    for (size_t i = 0; i < MIN(count, (size_t)report->question->limit); i++) {
-        json_t *row = json_pack("{so}", grouping_name(report->question->by),
-                                json_from_text(*sorted[i]->key ? sorted[i]->key : NULL));
-        totals_describe(&sorted[i]->totals, row);
-        json_array_append_new(rows, row);
-    }
-    return rows;
+    const struct question *question = report->question;
+    json_t *json = !question_is_by(question, BY_JOB) ? json_object()
+                   : row->totals.last_job ? describe_job(report->meter.store, row->totals.last_job)
+                                          : describe_outside_use(row);
+    for (const enum grouping *it = question->keys; it != question->keys + question->n_keys; it++)
+        if (*it != BY_JOB)
+            json_object_set_new(
+                json, question_key_name(question, *it),
+                *it == BY_TIME ? json_string(time_unit_label(question->unit, row->key.time).text)
+                               : name_json(row, *it));
+    totals_describe(&row->totals, has_prices, json);
+    return json;
 }
 
 /* Once for each user's name for a job, since a sweep would otherwise fill it. */
 static json_t *advice_json(const struct report *report)
 {
     json_t *list = json_array();
-    for (size_t i = 0;
-         i < MIN(report->n_jobs, JOBS_CONSIDERED) && json_array_size(list) < JOBS_ADVISED; i++) {
-        AUTO_JSON json_t *job = describe_job(report->store, report->jobs[i].last_job);
+    for (size_t i = 0; i < report->wasters.count && json_array_size(list) < JOBS_ADVISED; i++) {
+        AUTO_JSON json_t *job =
+            describe_job(report->meter.store, report->wasters.rows[i].totals.last_job);
         bool wanted = json_is_object(json_object_get(job, "advice"));
         JSON_FOREACH(said, list)
             wanted &= !json_same_member(job, said, "name") || !json_same_member(job, said, "user");
@@ -239,47 +300,71 @@ static json_t *advice_json(const struct report *report)
     return list;
 }
 
+static json_t *report_json(const struct report *report)
+{
+    const struct question *question = report->question;
+    const json_t *prices = json_object_get(report->facts, "prices");
+    json_t *rows = json_array(), *total = json_object();
+    for (size_t i = 0; i < report->shown.count; i++)
+        json_array_append_new(rows,
+                              row_json(report, &report->shown.rows[i], json_is_object(prices)));
+    totals_describe(&report->total, json_is_object(prices), total);
+    AUTO_FREE char *zone = zone_name();
+    AUTO_STRBUF struct strbuf by = { 0 };
+    for (size_t i = 0; i < question->n_keys; i++)
+        strbuf_printf(&by, "%s%s", i ? "," : "", question_key_name(question, question->keys[i]));
+    return json_pack("{ss so so ss? sO? so so sI so so}", "by", by.data, "since",
+                     json_from_time(question->range.since), "until",
+                     json_from_time(MIN(question->range.until, report->meter.now)), "zone", zone,
+                     "currency", json_object_get(prices, "currency"), "unpriced",
+                     json_from_strv(&report->unpriced), "rows", rows, "omitted",
+                     (json_int_t)(report->shown.offered - (int64_t)report->shown.count), "total",
+                     total, "advice", advice_json(report));
+}
+
 static void report_free(struct report *report)
 {
-    MAP_FOREACH(struct label_info, label_info, &report->labels)
-        free_label(report, label_info);
     MAP_FOREACH(struct row, row, &report->rows) {
         map_remove(&report->rows, row);
-        free(row->key);
         free(row);
     }
-    free(report->jobs);
+    MAP_FOREACH(struct group, group, &report->groups) {
+        map_remove(&report->groups, group);
+        group_free(group);
+    }
+    meter_free(&report->meter);
+    strv_free(&report->unpriced);
+    free(report->slots);
+    free(report->job_rows);
+    free(report->shown.rows);
+    free(report->wasters.rows);
 }
 
 json_t *report_make(struct store *store, const struct question *question, const json_t *facts,
                     observer_fn *observe, void *context)
 {
-    bool by_job = question->by == BY_JOB;
+    bool by_waste = question->n_keys == 1 && !question_is_by(question, BY_TIME);
     AUTO(report_free)
     struct report report = {
-        store,
         question,
         facts,
-        { question->since,
-          json_get_int(facts, "now"),
-          { { (double)json_get_int(facts, "cpu_milli") / 1000, (double)json_get_int(facts, "mem"),
-              (double)json_get_int(facts, "cards") } } },
-        .keep = (size_t)MAX(by_job ? question->limit : 0, JOBS_CONSIDERED),
+        { store, json_get_int(facts, "now"),
+          .machine = { (double)json_get_int(facts, "cpu_milli") / 1000,
+                       (double)json_get_int(facts, "mem"), (double)json_get_int(facts, "cards") } },
+        .shown = { by_waste ? compare_by_waste : compare_by_keys, .keep = (size_t)question->limit },
+        .wasters = { compare_by_waste, .keep = JOBS_CONSIDERED },
         .observe = observe,
         .context = context,
-        .waste_to_beat = -1,
     };
-    report.jobs = xcalloc(2 * report.keep, sizeof *report.jobs);
-    store_each_use(store, question->since, add_attempt, &report);
+    if (json_is_object(json_object_get(facts, "prices")))
+        meter_load_prices(&report.meter);
+    store_each_use(store, question->range.since, add_attempt, &report);
     close_job(&report);
-    sort_jobs(&report);
-
-    json_t *rows = by_job ? job_rows_json(&report) : group_rows_json(&report),
-           *total = json_object();
-    int64_t count = by_job ? report.total.jobs : (int64_t)map_count(&report.rows);
-    totals_describe(&report.total, total);
-    return json_pack("{ss so so so sI so so}", "by", grouping_name(question->by), "since",
-                     json_from_time(question->since), "until", json_from_time(report.period.now),
-                     "rows", rows, "omitted", (json_int_t)(count - (int64_t)json_array_size(rows)),
-                     "total", total, "advice", advice_json(&report));
+    store_each_outside_use(store, question->range.since, report.meter.now, add_outside_use,
+                           &report);
+    MAP_FOREACH(struct row, row, &report.rows)
+        ranking_offer(&report.shown, question, row);
+    ranking_cut(&report.shown, question);
+    ranking_cut(&report.wasters, question);
+    return report_json(&report);
 }

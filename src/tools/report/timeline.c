@@ -12,7 +12,7 @@ struct bar {
 };
 
 struct timeline {
-    struct period period;
+    int64_t since, now;
     int64_t step_ms;
     struct totals steps[STEPS];
     struct bar bars[2 * BARS_MAX]; /* the longest so far, until the shorter half is dropped */
@@ -36,19 +36,23 @@ static void keep_longest(struct timeline *timeline)
             timeline->bars[BARS_MAX - 1].until - timeline->bars[BARS_MAX - 1].from;
 }
 
-static void add_attempt(void *argument, const struct attempt_use *use,
-                        const struct amounts_held *held)
+static void add_attempt(void *argument, const struct meter *meter, const struct metered *metered)
 {
     struct timeline *timeline = argument;
-    int64_t since = timeline->period.since, now = timeline->period.now, step = timeline->step_ms;
-    int64_t ended_at = use->ended_at ?: now;
-    struct bar bar = { use->job, MAX(use->started_at, since), MIN(ended_at, now), use->attempt };
-    struct period whole = { 0, now, timeline->period.machine };
+    const struct attempt_use *use = &metered->use;
+    const struct holding *holding = metered->holding;
+    int64_t since = timeline->since, now = timeline->now, step = timeline->step_ms;
+    struct bar bar = { use->job, MAX(use->started_at, since), MIN(use->ended_at ?: now, now),
+                       use->attempt };
     for (int64_t at = bar.from, next; at < bar.until; at = next) {
         int64_t number = (at - since) / step;
-        next = MIN(since + (number + 1) * step, bar.until);
-        totals_add(&timeline->steps[number], &whole, use, held,
-                   (double)(next - at) / (double)(ended_at - use->started_at));
+        next = since + (number + 1) * step;
+        for (const struct portion *it = holding->portions;
+             it != holding->portions + holding->n_portions; it++) {
+            struct figures figures;
+            meter_read(meter, metered, it, (struct time_range){ at, next }, &figures);
+            totals_add(&timeline->steps[number], metered, it, &figures);
+        }
     }
     if (!use->ended_at) /* the scene has those, and fresher */
         return;
@@ -59,18 +63,20 @@ static void add_attempt(void *argument, const struct attempt_use *use,
         keep_longest(timeline);
 }
 
-static json_t *mean_json(const struct timeline *timeline, double sum)
+static json_t *mean_json(const struct timeline *timeline, enum kind kind, __int128 sum)
 {
-    return json_real(round(sum * SECOND_MS / (double)timeline->step_ms * 1000) / 1000);
+    double mean = (double)sum * (kind == KIND_MEM ? SECOND_MS : 1) / (double)timeline->step_ms;
+    return json_real(round(mean * 1000) / 1000);
 }
 
 static json_t *curves_json(const struct timeline *timeline, enum kind kind)
 {
     json_t *allocated = json_array(), *used = json_array();
     for (const struct totals *it = timeline->steps; it != timeline->steps + STEPS; it++) {
-        json_array_append_new(allocated, mean_json(timeline, it->allocated[kind]));
-        json_array_append_new(used, it->measured[kind] || it->allocated[kind] <= 0
-                                        ? mean_json(timeline, it->used[kind])
+        json_array_append_new(allocated,
+                              mean_json(timeline, kind, it->sums.of[FIGURE_ALLOCATED + kind]));
+        json_array_append_new(used, it->measured[kind] || !it->sums.of[FIGURE_ALLOCATED + kind]
+                                        ? mean_json(timeline, kind, it->sums.of[FIGURE_USED + kind])
                                         : json_null());
     }
     return json_pack("{so so}", "allocated", allocated, "used", used);
@@ -102,17 +108,19 @@ json_t *timeline_make(struct store *store, int64_t since, const json_t *facts)
     int64_t now = json_get_int(facts, "now");
     int64_t step_ms = MAX(howmany(now - (since ?: now - DAY_MS), STEPS), 1);
     AUTO_FREE struct timeline *timeline = xmalloc(sizeof *timeline);
-    *timeline = (struct timeline){ .period = { .since = now - STEPS * step_ms, .now = now },
-                                   .step_ms = step_ms,
-                                   .length_to_beat = -1 };
-    struct question question = { BY_JOB, timeline->period.since, .limit = WASTERS };
+    *timeline = (struct timeline){
+        .since = now - STEPS * step_ms, .now = now, .step_ms = step_ms, .length_to_beat = -1
+    };
+    struct question question = {
+        { BY_JOB }, 1, .range = { timeline->since, NEVER }, .limit = WASTERS
+    };
     json_t *report = report_make(store, &question, facts, add_attempt, timeline);
 
     keep_longest(timeline);
     json_t *bars = json_array();
     for (size_t i = 0; i < timeline->n_bars; i++)
         json_array_append_new(bars, bar_json(store, &timeline->bars[i]));
-    return json_pack("{so so so so so so sI so}", "since", json_from_time(timeline->period.since),
+    return json_pack("{so so so so so so sI so}", "since", json_from_time(timeline->since),
                      "step_seconds", json_from_scaled(step_ms, SECOND_MS), "cpus",
                      curves_json(timeline, KIND_CPU), "mem", curves_json(timeline, KIND_MEM),
                      "gpus", curves_json(timeline, KIND_GPU), "attempts", bars, "omitted",

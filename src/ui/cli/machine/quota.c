@@ -1,6 +1,9 @@
+#include <inttypes.h>
 #include <string.h>
 
-#include "base/text/units.h"
+#include "base/clock.h"
+#include "base/text/moment.h"
+#include "model/prices.h"
 #include "ui/cli/jobs.h"
 #include "ui/cli/submission.h"
 #include "ui/term/table.h"
@@ -112,6 +115,57 @@ static void print_tree(const json_t *tree)
     free(resources.items);
 }
 
+static void add_money(struct table *table, enum colour colour, const json_t *budget,
+                      const char *key)
+{
+    table_cell(table, colour, "%s",
+               json_is_number(json_object_get(budget, key))
+                   ? format_money(json_get_scaled(budget, key, MONEY_SCALE)).text
+                   : "counting");
+}
+
+static void print_budgets(const json_t *tree)
+{
+    static const struct column budget_columns[] = {
+        { "PROJECT", 0 },          { "BUDGET", COLUMN_RIGHT },
+        { "SPENT", COLUMN_RIGHT }, { "LEFT", COLUMN_RIGHT },
+        { "RENEWS", 0 },           { "", COLUMN_OPTIONAL },
+    };
+    struct table *table = table_new(budget_columns, COUNT_OF(budget_columns));
+    size_t count = 0;
+    JSON_FOREACH(node, tree) {
+        const json_t *budget = json_object_get(node, "budget");
+        int64_t renews_at;
+        if (!parse_timestamp(json_show(budget, "renews_at").text, &renews_at))
+            continue;
+        bool exhausted = json_get_bool(budget, "exhausted");
+        enum colour colour = exhausted ? COLOUR_YELLOW : COLOUR_NONE;
+        fputs(count++ ? "" : "\n", stdout);
+        table_cell(table, COLOUR_NONE, "%s", json_get_string(node, "name"));
+        table_cell(table, COLOUR_NONE, "%s%s%s a %s",
+                   format_money(json_get_scaled(budget, "amount", MONEY_SCALE)).text,
+                   *json_show(budget, "currency").text ? " " : "",
+                   json_show(budget, "currency").text, json_get_string(budget, "per"));
+        add_money(table, COLOUR_NONE, budget, "spent");
+        add_money(table, colour, budget, "left");
+        table_cell(table, COLOUR_NONE, "%s", format_moment(renews_at).text);
+        table_cell(table, colour, "%s", exhausted ? "can only borrow" : "");
+    }
+    table_finish(table);
+}
+
+static void print_outside_use(const json_t *uses, bool has_projects)
+{
+    if (json_array_size(uses))
+        putchar('\n');
+    JSON_FOREACH(use, uses)
+        term_line(
+            "%s uses GPU %" PRId64 " outside tessel (%s%spid %" PRId64 "), which counts against %s",
+            json_show(use, "user").text, json_get_int(use, "gpu"), json_show(use, "name").text,
+            *json_show(use, "name").text ? ", " : "", json_get_int(use, "pid"),
+            has_projects ? json_show(use, "project").text : "their share");
+}
+
 int cmd_quota(const struct args *args, struct error *err)
 {
     AUTO_JSON json_t *result = NULL;
@@ -130,6 +184,8 @@ int cmd_quota(const struct args *args, struct error *err)
     else
         puts("There are no projects, so users share equally. To have quotas, declare `projects` in "
              "the configuration.");
+    print_budgets(tree);
+    print_outside_use(json_object_get(result, "outside"), json_array_size(tree));
     submission_warn(result);
     return 0;
 }

@@ -1,21 +1,22 @@
+#include "ui/cli/machine/report.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text/escape.h"
+#include "base/os/zone.h"
+#include "base/text/moment.h"
+#include "model/prices.h"
 #include "ui/cli/jobs.h"
+#include "ui/term/csv.h"
 #include "ui/term/table.h"
 
-enum { TABLE_ROWS = 20, ROWS_MAX = 100000 };
+enum { TABLE_ROWS = 20, ROWS_MAX = 100000, FIELDS_MAX = 32 };
 
 /* A member of a row, or of one of its sections. */
 struct field {
     const char *section, *key;
-};
-
-static const struct field job_fields[] = {
-    { NULL, "job" }, { NULL, "name" }, { NULL, "user" }, { NULL, "project" }, { NULL, "state" }
 };
 
 static const struct field figure_fields[] = {
@@ -39,44 +40,78 @@ static const json_t *member(const json_t *row, const char *section, const char *
     return json_object_get(section ? json_object_get(row, section) : row, key);
 }
 
-/* A spreadsheet would run text that starts like a formula. */
-static void print_csv_text(const char *text)
+static void add_once(struct strv *keys, const char *key)
 {
-    AUTO_FREE char *safe = escape_text(text);
-    bool formula = *safe && strchr("=+-@", safe[strspn(safe, " ")]),
-         quoted = formula || strpbrk(safe, "\",;");
-    fputs(formula ? "\"'" : quoted ? "\"" : "", stdout);
-    for (const char *at = safe; *at; at++)
-        printf("%c%s", *at, *at == '"' ? "\"" : "");
-    fputs(quoted ? "\"" : "", stdout);
+    if (!strv_has(keys, key))
+        strv_add(keys, key);
+}
+
+/* The members that say what a row is about. A job brings those in `of_job`, which ends with NULL.
+ */
+static struct strv list_keys(const json_t *report, const char *const *of_job)
+{
+    struct strv keys = { 0 };
+    AUTO_FREE char *by = json_get_text(report, "by");
+    if (json_object_get(json_array_get(json_object_get(report, "rows"), 0), "host"))
+        add_once(&keys, "host");
+    for (char *rest = by, *key; keys.count < FIELDS_MAX / 4 && (key = strsep(&rest, ","));) {
+        add_once(&keys, key);
+        for (const char *const *it = of_job; strcmp(key, "job") == 0 && *it; it++)
+            add_once(&keys, *it);
+    }
+    return keys;
+}
+
+static bool has_prices(const json_t *report)
+{
+    return json_is_number(member(report, "total", "cost"));
+}
+
+static void print_csv_value(const json_t *value)
+{
+    AUTO_FREE char *text = json_to_text(value);
+    if (text)
+        csv_print_text(text);
+    else if (json_is_integer(value))
+        printf("%" PRId64, (int64_t)json_integer_value(value));
+    else if (json_is_real(value))
+        printf("%.15g", json_real_value(value));
 }
 
 /* With no row, their headings. */
-static void print_csv_fields(const json_t *row, const struct field *fields, size_t count, char end)
+static void print_csv_row(const json_t *row, const struct field *fields, size_t count)
 {
     for (const struct field *it = fields; it != fields + count; it++) {
-        const json_t *value = member(row, it->section, it->key);
-        AUTO_FREE char *text = json_to_text(value);
-        if (!row)
+        const json_t *ref = strcmp(it->key, "job") == 0 ? json_object_get(row, "ref") : NULL;
+        if (row)
+            print_csv_value(ref ?: member(row, it->section, it->key));
+        else
             printf("%s%s%s", it->section ?: "", it->section ? "_" : "", it->key);
-        else if (text)
-            print_csv_text(text);
-        else if (json_is_number(value))
-            printf("%.15g", json_number_value(value));
-        putchar(it + 1 < fields + count ? ',' : end);
+        putchar(it + 1 < fields + count ? ',' : '\n');
     }
 }
 
 static void print_csv(const json_t *report)
 {
-    const json_t *rows = json_object_get(report, "rows");
-    const struct field key = { NULL, json_get_string(report, "by") };
-    bool by_job = json_member_is(report, "by", "job");
-    for (size_t i = 0; i <= json_array_size(rows); i++) {
-        const json_t *row = i ? json_array_get(rows, i - 1) : NULL;
-        print_csv_fields(row, by_job ? job_fields : &key, by_job ? COUNT_OF(job_fields) : 1, ',');
-        print_csv_fields(row, figure_fields, COUNT_OF(figure_fields), '\n');
+    AUTO(strv_free)
+    struct strv keys =
+        list_keys(report, (const char *const[]){ "name", "user", "project", "state", NULL });
+    struct field fields[FIELDS_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < keys.count; i++)
+        fields[count++] = (struct field){ NULL, keys.items[i] };
+    for (size_t i = 0; i < COUNT_OF(figure_fields); i++)
+        fields[count++] = figure_fields[i];
+    if (has_prices(report)) {
+        fields[count++] = (struct field){ NULL, "cost" };
+        fields[count++] = (struct field){ NULL, "wasted_cost" };
+        fields[count++] = (struct field){ "outside", "cost" };
     }
+    if (has_prices(report) || json_get_real(member(report, "total", "outside"), "gpu_seconds") > 0)
+        fields[count++] = (struct field){ "outside", "gpu_seconds" };
+    print_csv_row(NULL, fields, count);
+    JSON_FOREACH(row, json_object_get(report, "rows"))
+        print_csv_row(row, fields, count);
 }
 
 /* In one unit for a whole table, so that rows compare at a glance. */
@@ -110,55 +145,70 @@ static void add_pair(struct table *table, const json_t *row, const char *key, co
                    format_percent(json_number_value(efficiency)).text);
 }
 
-static void add_figures(struct table *table, const json_t *row, struct unit unit)
+static void add_money(struct table *table, const json_t *row, const char *key)
 {
-    add_pair(table, row, "gpu_seconds", "gpus", unit.seconds);
-    add_pair(table, row, "cpu_seconds", "cpus", unit.seconds);
-    add_pair(table, row, "mem_byte_seconds", "mem", unit.seconds * GIB);
+    table_cell(table, COLOUR_NONE, "%s",
+               json_is_number(json_object_get(row, key))
+                   ? format_money(json_get_scaled(row, key, MONEY_SCALE)).text
+                   : "");
 }
 
-static void add_row(struct table *table, const json_t *row, const char *by, struct unit unit)
+enum { FIGURE = COLUMN_RIGHT | COLUMN_OPTIONAL };
+static const struct column figure_columns[] = {
+    { "JOBS", FIGURE }, { "GPU", FIGURE },    { "USED", FIGURE },   { "OUTSIDE", FIGURE },
+    { "CPU", FIGURE },  { "USED", FIGURE },   { "MEMORY", FIGURE }, { "USED", FIGURE },
+    { "COST", FIGURE }, { "WASTED", FIGURE },
+};
+
+static void add_figures(struct table *table, const json_t *row, bool by_job, struct unit unit)
 {
-    bool by_job = strcmp(by, "job") == 0;
-    AUTO_FREE char *key =
-        by_job ? xasprintf("%" PRId64, json_get_int(row, by)) : json_get_text(row, by);
-    AUTO_FREE char *user =
-        by_job ? json_get_text(row, "user") : xasprintf("%" PRId64, json_get_int(row, "jobs"));
-    table_cell(table, COLOUR_NONE, "%s", key ?: "(none)");
-    table_cell(table, COLOUR_NONE, "%s", json_show(row, "name").text);
-    table_cell(table, COLOUR_NONE, "%s", user ?: "");
-    add_figures(table, row, unit);
+    double outside = json_number_value(member(row, "outside", "gpu_seconds"));
+    table_cell(table, COLOUR_NONE, "%s",
+               by_job ? "" : format_integer(json_get_int(row, "jobs")).text);
+    add_pair(table, row, "gpu_seconds", "gpus", unit.seconds);
+    table_cell(table, COLOUR_YELLOW, "%s",
+               outside > 0 ? format_amount(outside / unit.seconds).text : "");
+    add_pair(table, row, "cpu_seconds", "cpus", unit.seconds);
+    add_pair(table, row, "mem_byte_seconds", "mem", unit.seconds * GIB);
+    add_money(table, row, "cost");
+    add_money(table, row, "wasted_cost");
+}
+
+static char *job_text(const json_t *row)
+{
+    int64_t id = json_get_int(row, "job");
+    return json_get_text(row, "ref") ?: xstrdup(id ? format_integer(id).text : "-");
 }
 
 static void print_table(const json_t *report, struct unit unit)
 {
-    enum { FIGURE = COLUMN_RIGHT | COLUMN_OPTIONAL };
-    const char *by = json_get_string(report, "by");
-    bool by_job = strcmp(by, "job") == 0;
-    AUTO_FREE char *heading = xstrdup(by);
-    for (char *at = heading; *at; at++)
-        *at = (char)toupper(*at);
-    const struct column columns[] = {
-        { heading, 0 },
-        { "NAME", COLUMN_OPTIONAL | COLUMN_SHRINKS },
-        { by_job ? "USER" : "JOBS", by_job ? 0 : COLUMN_RIGHT },
-        { "GPU", FIGURE },
-        { "USED", FIGURE },
-        { "CPU", FIGURE },
-        { "USED", FIGURE },
-        { "MEMORY", FIGURE },
-        { "USED", FIGURE },
-    };
-    struct table *table = table_new(columns, COUNT_OF(columns));
-    const json_t *total = json_object_get(report, "total"), *rows = json_object_get(report, "rows");
-    JSON_FOREACH(row, rows)
-        add_row(table, row, by, unit);
+    AUTO(strv_free)
+    struct strv keys = list_keys(report, (const char *const[]){ "name", "user", NULL });
+    AUTO(strv_free) struct strv headings = { 0 };
+    struct column columns[FIELDS_MAX];
+    for (size_t i = 0; i < keys.count; i++) {
+        strv_add(&headings, keys.items[i]);
+        for (char *at = headings.items[i]; *at; at++)
+            *at = (char)toupper(*at);
+        columns[i] = (struct column){ headings.items[i],
+                                      strcmp(keys.items[i], "name") == 0 ? COLUMN_SHRINKS : 0 };
+    }
+    memcpy(&columns[keys.count], figure_columns, sizeof figure_columns);
+    struct table *table = table_new(columns, keys.count + COUNT_OF(figure_columns));
+    const json_t *rows = json_object_get(report, "rows");
+    JSON_FOREACH(row, rows) {
+        for (size_t i = 0; i < keys.count; i++) {
+            AUTO_FREE char *text = strcmp(keys.items[i], "job") == 0
+                                       ? job_text(row)
+                                       : json_get_text(row, keys.items[i]);
+            table_cell(table, COLOUR_NONE, "%s", text ?: "(none)");
+        }
+        add_figures(table, row, strv_has(&keys, "job"), unit);
+    }
     if (json_array_size(rows) > 1 || json_get_int(report, "omitted")) {
-        table_cell(table, COLOUR_CYAN, "all");
-        table_cell(table, COLOUR_NONE, "%s", "");
-        table_cell(table, COLOUR_NONE, "%s",
-                   by_job ? "" : format_integer(json_get_int(total, "jobs")).text);
-        add_figures(table, total, unit);
+        for (size_t i = 0; i < keys.count; i++)
+            table_cell(table, COLOUR_CYAN, "%s", i ? "" : "all");
+        add_figures(table, json_object_get(report, "total"), strv_has(&keys, "job"), unit);
     }
     table_finish(table);
 }
@@ -167,41 +217,144 @@ static void print_advice(const json_t *advice)
 {
     if (json_array_size(advice))
         putchar('\n');
-    JSON_FOREACH(job, advice)
-        term_line("job %" PRId64 " (%s) %s", json_get_int(job, "job"), json_show(job, "name").text,
+    JSON_FOREACH(job, advice) {
+        AUTO_FREE char *id = job_text(job);
+        term_line("job %s (%s) %s", id, json_show(job, "name").text,
                   json_get_string(json_object_get(job, "advice"), "text"));
+    }
+}
+
+/* TIME_UNITS if the keys have none. */
+static enum time_unit time_unit_among(const char *keys)
+{
+    enum time_unit unit = 0;
+    while (unit < TIME_UNITS && !strcasestr(keys, time_unit_names[unit]))
+        unit++;
+    return unit;
+}
+
+static bool is_by_waste(const json_t *report)
+{
+    const char *by = json_get_string(report, "by") ?: "";
+    return !strchr(by, ',') && time_unit_among(by) == TIME_UNITS;
+}
+
+static void print_period(const json_t *report)
+{
+    int64_t since = 0, until = 0;
+    parse_timestamp(json_show(report, "until").text, &until);
+    if (!parse_timestamp(json_show(report, "since").text, &since))
+        printf("Up to %s\n", format_moment(until).text);
+    else if (since < until)
+        printf("From %s to %s\n", format_moment(since).text, format_moment(until).text);
+    else
+        printf("From %s, which is yet to come\n", format_moment(since).text);
 }
 
 static void print_text(const json_t *report)
 {
     const json_t *total = json_object_get(report, "total");
-    if (!json_get_int(total, "jobs")) {
+    print_period(report);
+    if (!json_array_size(json_object_get(report, "rows"))) {
         puts("No such job ran in that time; check any -u or -P, or try `--since all`.");
         return;
     }
-    bool is_long = json_number_value(member(total, "allocated", "cpu_seconds")) >= 3600;
+    bool is_long = MAX(json_number_value(member(total, "allocated", "cpu_seconds")),
+                       json_number_value(member(total, "outside", "gpu_seconds"))) >= 3600;
     struct unit unit = is_long ? (struct unit){ 3600, "hours" } : (struct unit){ 1, "seconds" };
-    printf("Allocated and used, in GPU, CPU and GiB %s; the largest waste first\n\n", unit.name);
+    term_line("Allocated and used, in GPU, CPU and GiB %s%s%s%s", unit.name,
+              *json_show(report, "currency").text ? "; cost in " : "",
+              json_show(report, "currency").text,
+              is_by_waste(report) ? "; the largest waste first" : "");
+    putchar('\n');
     print_table(report, unit);
     print_advice(json_object_get(report, "advice"));
 }
 
+void report_print(const struct args *args, const json_t *report)
+{
+    int64_t omitted = json_get_int(report, "omitted");
+    if (args_has(args, OPT_JSON))
+        json_print(json_incref((json_t *)report));
+    else if (args_has(args, OPT_CSV))
+        print_csv(report);
+    else
+        print_text(report);
+    fflush(stdout); /* remarks come last, where a long report does not hide them */
+    if (omitted)
+        term_say("%" PRId64 " row%s%s %s left out; %s", omitted, plural(omitted),
+                 is_by_waste(report) ? " with less waste" : "", omitted == 1 ? "is" : "are",
+                 json_array_size(json_object_get(report, "rows")) < ROWS_MAX
+                     ? "raise --limit"
+                     : "ask for a shorter time");
+    JSON_FOREACH(model, json_object_get(report, "unpriced")) {
+        AUTO_FREE char *name = json_to_text(model);
+        term_say("the cost leaves out the card '%s', which has no price; add it to prices.gpus",
+                 name ?: "");
+    }
+}
+
+static int read_until(const char *text, int64_t now, struct time_range *range, struct error *err)
+{
+    struct time_range named;
+    if (parse_time_range(text, now, range->since, &named))
+        range->until = named.since;
+    else if (parse_moment(text, now, LOOKING_BACK, &range->until, err) < 0)
+        return error_prefix(err, "--until");
+    if (range->until <= range->since)
+        return error_set(err, EINVAL,
+                         "--until is %s, but the report would begin on %s; it ends just before "
+                         "--until, so give a later one, or use --in for a whole month",
+                         format_moment(range->until).text, format_moment(range->since).text);
+    return 0;
+}
+
+static int read_range(const struct args *args, struct time_range *ret, struct error *err)
+{
+    const char *since = args_value(args, OPT_SINCE), *until = args_value(args, OPT_UNTIL),
+               *in = args_value(args, OPT_IN);
+    int64_t now = clock_wall_ms();
+    *ret = (struct time_range){ 0, NEVER };
+    if (in && (since || until))
+        return error_set(err, EINVAL, "--in contradicts --%s; drop one", since ? "since" : "until");
+    if (in)
+        return parse_time_range(in, now, 0, ret)
+                   ? 0
+                   : error_set(err, EINVAL,
+                               "--in: '%.60s' is no month, quarter or year; write it like nov, "
+                               "2026-11, 2026-Q4, 2026 or 'last month'",
+                               in);
+    if ((since || !until) && parse_since(since ?: USUAL_SINCE, now, &ret->since, err) < 0)
+        return error_prefix(err, "--since");
+    enum time_unit unit = time_unit_among(args_value(args, OPT_BY) ?: "");
+    if (!since && !until && unit != TIME_UNITS) /* so that the first row is a whole one */
+        ret->since = time_unit_around(unit, ret->since).since;
+    return until ? read_until(until, now, ret, err) : 0;
+}
+
 static int read_question(const struct args *args, json_t **ret, struct error *err)
 {
-    int64_t since, limit = args_has(args, OPT_JSON) || args_has(args, OPT_CSV) ? -1 : TABLE_ROWS;
+    const char *by = args_value(args, OPT_BY);
+    bool is_short_list = !args_has(args, OPT_JSON) && !args_has(args, OPT_CSV) &&
+                         strcasecmp(by ?: "job", "job") == 0;
+    int64_t limit = is_short_list ? TABLE_ROWS : -1;
+    struct time_range range;
     if (args->n_words)
         return error_set(err, EINVAL,
                          "report takes no '%.60s'; try --by project, or `tessel show` for one job",
                          args->words[0]);
     if (args_has(args, OPT_JSON) && args_has(args, OPT_CSV))
         return error_set(err, EINVAL, "--json contradicts --csv; drop one");
-    if (parse_since(args_value(args, OPT_SINCE) ?: USUAL_SINCE, clock_wall_ms(), &since, err) < 0)
-        return error_prefix(err, "--since");
+    if (read_range(args, &range, err) < 0)
+        return error_result(err);
     if (args_has(args, OPT_LIMIT) &&
         parse_integer(args_value(args, OPT_LIMIT), 1, ROWS_MAX, &limit, err) < 0)
         return error_prefix(err, "--limit");
-    *ret = json_pack("{so so so so so}", "by", json_from_text(args_value(args, OPT_BY)), "since",
-                     json_from_time(since), "limit", json_from_figure(limit), "user",
+    AUTO_FREE char *zone = zone_name();
+    *ret = json_pack("{so so so so so so so}", "by", json_from_text(by), "since",
+                     json_from_time(range.since), "until",
+                     json_from_time(range.until == NEVER ? 0 : range.until), "zone",
+                     json_from_text(zone), "limit", json_from_figure(limit), "user",
                      json_from_text(args_value(args, OPT_WITH_USER)), "project",
                      json_from_text(args_value(args, OPT_WITH_PROJECT)));
     return 0;
@@ -216,15 +369,6 @@ int cmd_report(const struct args *args, struct error *err)
         client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
         client_inquire(client, "report", TAKE(question), &report, err) < 0)
         return error_result(err);
-    int64_t omitted = json_get_int(report, "omitted");
-    if (omitted)
-        term_say("%" PRId64 " row%s with less waste %s left out; raise --limit", omitted,
-                 plural(omitted), omitted == 1 ? "is" : "are");
-    if (args_has(args, OPT_JSON))
-        json_print(TAKE(report));
-    else if (args_has(args, OPT_CSV))
-        print_csv(report);
-    else
-        print_text(report);
+    report_print(args, report);
     return 0;
 }
