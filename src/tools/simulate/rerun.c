@@ -1,5 +1,6 @@
 /* Runs the past through a scenario's scheduler, on a simulated clock. */
 #include <math.h>
+#include <string.h>
 
 #include "match/price_list.h"
 #include "tools/simulate/endings.h"
