@@ -13,7 +13,7 @@ ANN, BOB, STAFF, SERVICE = 60101, 60102, 60201, 999
 CARDS = "model 4080-super\n" * 4
 SETTINGS = f"""limits: {{per_user: {{gpus: 1}}}}
 projects: {{vision: {{members: ['@{STAFF}']}}, default: {{}}}}
-hooks: {{on_event: [sh, -c, 'cat >> events']}}
+hooks: {{on_event: [sh, -c, 'cat >> heard']}}
 """
 
 
@@ -46,7 +46,7 @@ def going_on(root):
 
 
 def events(root, name):
-    path = root.home / "events"
+    path = root.home / "heard"
     lines = path.read_text().split("\n")[:-1] if path.exists() else []
     return [event for event in map(json.loads, lines) if event["event"] == name]
 
