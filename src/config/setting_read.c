@@ -120,10 +120,12 @@ static int refuse_unknown_key(const struct reader *reader, const struct setting 
     }
     find_homes(reader->root, NULL, key->text, &homes);
 
+    /* "cpu" beside `cpus` is a slip, though it is a key elsewhere. */
+    AUTO_FREE char *with_s = xasprintf("%ss", key->text);
     AUTO_STRBUF struct strbuf fix = { 0 };
     if (strpbrk(key->text, ":="))
         strbuf_puts(&fix, "write `key: value`, with a space after the colon");
-    else if (homes.length)
+    else if (homes.length && !find_member(mapping, with_s))
         strbuf_printf(&fix, "it belongs %s, and the nearest key here is '%s'", homes.data,
                       near.best);
     else if (suggestion_is_close(&near))
