@@ -122,6 +122,28 @@ departments: {cs: {max_time: 8h, projects: {course: {max_time: %s}, ml: {max_tim
     assert "course.max_time" in refusal(bare, "retry", 1)
 
 
+def test_a_runner_keeps_to_the_rules(ci):
+    """GitLab's timeout is an hour."""
+    ci.start(machine=CARDS + "partitions: {lab: {cpus: 6, members: ['1']}, debug: {max_time: 10m}}")
+    ci.succeed("true")
+    assert limit_of(ci.t, 1) == 600 and ci.t.job(1)["attempts"][0]["granted"]["partition"] == "debug"
+
+
+def test_a_rule_sends_no_job_to_another_engine(site):
+    site.configure("partitions: {debug: {max_time: 1h}}", overflow="too_big")
+    assert "debug.max_time" in refusal(site.t, "submit", "-t", "2h", "true")
+    assert "bsub" in site.t("submit", "--dry-run", "-t", "2h", "-c", 64, "true").stdout
+
+
+def test_the_machines_rule_for_idle_cards(bare):
+    bare.configure("machine: {cpus: 4, idle_gpu: {warn: 1s, stop: 2s}}\n"
+                   "projects: {lax: {idle_gpu: off}}")
+    bare.install_driver("card 8192 8.6 NVIDIA A\n" * 2)
+    lax = bare.occupy("-P", "lax", "-g", 1)
+    assert "this machine does not allow" in bare.finish("-g", 1, "sleep", 600)["reason"]["text"]
+    assert bare.state(lax) == "running" and not bare("logs", lax).stdout
+
+
 NAMED = CARDS + f"""limits:
   max_time: 1h
   per_user: {{gpus: 2, queued_jobs: 2, connections: 2, log_space: 8K}}

@@ -61,8 +61,8 @@ def test_house_rules(past):
                  f"limits: {{users: {{{os.getuid()}: {{gpus: 1}}}}}}",
                  f"limits: {{users: {{'@{os.getgid()}': {{gpus: 1}}}}}}"):
         assert outcome(past, PROJECTS + rule) == one_at_a_time, rule
-    assert outcome(past, PROJECTS + f"limits: {{per_user: {{gpus: 1}},"
-                                    f" users: {{{os.getuid()}: {{gpus: unlimited}}}}}}") == AS_IT_WAS
+    lifted = f"limits: {{per_user: {{gpus: 1}}, users: {{{os.getuid()}: {{gpus: unlimited}}}}}}"
+    assert outcome(past, PROJECTS + lifted) == AS_IT_WAS
     assert outcome(past, PROJECTS + "limits: {per_user: {queued_jobs: 2}}") == {
         "a": 0, "b": 85, "refused": 1}
     assert outcome(past, PROJECTS + SPLIT % ("max_time: 1h", "max_time: 1h")) == {
