@@ -13,6 +13,7 @@ SETTLING_SECONDS = 20
 MEASURED_SECONDS = 30
 FINISHED_JOBS = 1_000_000
 KINDS = 100
+SPREAD_MS = 360 * 86400 * 1000
 
 
 def cpu_seconds(pids: list[int]) -> float:
@@ -48,14 +49,16 @@ def copy_rows(database: sqlite3.Connection, table: str, key: str, changes: dict[
 
 
 def fill_history(home: Path) -> None:
-    """A hundred real jobs, copied with other times and figures."""
+    """A hundred real jobs, copied with other figures, and spread over a year."""
     for kind in range(KINDS):
         needs = ["-P", f"p{kind % 10}", "-g", str(kind % 3), "-m", f"{kind + 1}G"]
         tessel(home, "run", *needs, "true", str(kind))
     tessel(home, "daemon", "stop")
     with closing(sqlite3.connect(home / "tessel.db")) as database, database:
         copy_rows(database, "jobs", "id", {})
-        copy_rows(database, "attempts", "job", {"started_at": "ended_at - abs(random() % 3600000)",
+        ended = f"ended_at - ({FINISHED_JOBS} - n) * {SPREAD_MS // FINISHED_JOBS}"
+        copy_rows(database, "attempts", "job", {"started_at": f"{ended} - abs(random() % 3600000)",
+                                                "ended_at": ended,
                                                 "cpu_ms": "abs(random() % 600000)",
                                                 "mem_mean": "abs(random() % 1000000000)"})
 
@@ -63,16 +66,18 @@ def fill_history(home: Path) -> None:
 def reports() -> None:
     projects = ", ".join(f"p{number}: {{}}" for number in range(10))
     config = ("machine: {cpus: 8, mem: 1T, gpus: [{name: A100, count: 2}]}\n"
+              "prices: {cpu: 0.02, gib: 0.005, gpus: {a100: 1.20}}\n"
               f"departments: {{d: {{projects: {{{projects}}}}}}}")
     with throwaway_home(config) as home:
         fill_history(home)
-        assert json.loads(tessel(home, "report", "--json", "--by", "user"))["total"]["jobs"] \
-            == FINISHED_JOBS
+        bill = json.loads(tessel(home, "report", "--json", "--by", "month", "--since", "all"))
+        assert bill["total"]["jobs"] == FINISHED_JOBS and len(bill["rows"]) >= 12
         query = ("import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('SELECT label, "
                  "sum(cpu_ms), sum(ended_at - started_at) FROM attempts GROUP BY 1').fetchall()")
-        groupings = ["job", "user", "project", "department", "model"]
+        groupings = ["job", "user", "project", "department", "model", "month,project"]
         peer, *own = medians(home, 5, [sys.executable, "-c", query, str(home / "tessel.db")],
-                             *([TESSEL, "report", "--by", by] for by in groupings))
+                             *([TESSEL, "report", "--by", by, "--since", "all"]
+                               for by in groupings))
     print(f"\n| over {FINISHED_JOBS:,} jobs | time | beside two sums by SQL's `GROUP BY` |")
     print("| --- | --- | --- |")
     for by, ms in zip(groupings, own):

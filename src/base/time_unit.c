@@ -46,28 +46,13 @@ struct time_range time_unit_around(enum time_unit unit, int64_t at)
     return found;
 }
 
-static struct short_text format_local(const char *format, int64_t at)
-{
-    struct short_text out;
-    struct tm local = local_time(at);
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    strftime(out.text, sizeof out.text, format, &local);
-#pragma GCC diagnostic pop
-    return out;
-}
-
 struct short_text time_unit_label(enum time_unit unit, int64_t at)
 {
     static const char *const formats[TIME_UNITS] = { "%F", "%G-W%V", "%Y-%m", "%Y", "%Y" };
-    struct short_text label = format_local(formats[unit], at);
-    return unit == UNIT_QUARTER ? format_short("%s-Q%d", label.text, local_time(at).tm_mon / 3 + 1)
-                                : label;
-}
-
-struct short_text format_local_time(int64_t at)
-{
-    return format_local(local_time(at).tm_sec ? "%F %T %Z" : "%F %R %Z", at);
+    struct short_text label;
+    struct tm local = local_time(at);
+    strftime(label.text, sizeof label.text, formats[unit], &local);
+    return unit == UNIT_QUARTER ? format_short("%s-Q%d", label.text, local.tm_mon / 3 + 1) : label;
 }
 
 static bool is_written_as(const char *text, const char *format, struct tm *ret)

@@ -22,9 +22,6 @@ struct time_range time_unit_around(enum time_unit unit, int64_t at);
 /* "2026-11-02", "2026-W45", "2026-11", "2026-Q4" or "2026", which sort in order of time. */
 struct short_text time_unit_label(enum time_unit unit, int64_t at);
 
-/* "2026-11-01 00:00 CET". */
-struct short_text format_local_time(int64_t at);
-
 /* Reads a month, a quarter or a year: 2026-11, nov, Nov 2026, 2026-Q4, 2026, this month, last week.
  * A month with no year is the latest that has begun; or, unless `earliest` is 0, the first that
  * begins then or later. False if the text is none of those. */

@@ -235,15 +235,24 @@ void store_each_use_of(struct store *store, struct id_range jobs, int64_t since,
     }
 }
 
-void store_set_prices(struct store *store, json_t *prices, int64_t since, int64_t now)
+bool store_set_prices(struct store *store, json_t *prices, int64_t since, int64_t now)
 {
     int64_t list = texts_put(store, json_incref(prices));
+    bool replaces =
+        since && since < now &&
+        sql_integer(
+            store,
+            sql_query(store,
+                      "SELECT count(*) FROM prices WHERE list != ?1 AND since < ?3 AND since >="
+                      " (SELECT coalesce(max(since), 0) FROM prices WHERE since <= ?2)",
+                      "iii", list, since, now));
     sql_write(store, sql_query(store, "DELETE FROM prices WHERE since > ?", "i", since ?: now));
     int64_t last = sql_integer(
         store, sql_query(store, "SELECT list FROM prices ORDER BY since DESC LIMIT 1", ""));
     if (last != list)
         sql_write(store, sql_query(store, "REPLACE INTO prices (since, list) VALUES (?, ?)", "ii",
                                    since || !last ? since : now, list));
+    return replaces;
 }
 
 json_t *store_load_prices(struct store *store)

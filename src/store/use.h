@@ -17,8 +17,9 @@ struct pauses {
 struct pauses store_load_pauses(struct store *store, const struct attempt_use *use);
 
 /* From `since` on, these prices hold, in place of any that were stored for later. With 0 that is
- * from `now`, if they differ from those in force; the first prices of all also cover the past. */
-void store_set_prices(struct store *store, json_t *prices, int64_t since, int64_t now);
+ * from `now`, if they differ from those in force; the first prices of all also cover the past.
+ * Returns whether it has replaced prices that held before now. */
+bool store_set_prices(struct store *store, json_t *prices, int64_t since, int64_t now);
 
 /* [{"since", "prices"}], oldest first. */
 json_t *store_load_prices(struct store *store);

@@ -1,5 +1,6 @@
 /* `tessel quota`: the tree, with what each part of it holds, borrows and waits for. */
 #include "base/clock.h"
+#include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"
 #include "daemon/services/budgets.h"
 #include "daemon/services/outside/outside_use.h"
@@ -64,15 +65,25 @@ json_t *quota_tree_json(struct daemon *daemon)
     return nodes;
 }
 
+static int answer_once_counted(const struct request *request, void *state, struct strbuf *result,
+                               struct error *err)
+{
+    (void)state, (void)err;
+    struct daemon *daemon = request->daemon;
+    if (!budgets_refresh(daemon))
+        return WORK_REMAINS;
+    result_add(result,
+               json_pack("{so so so}", "tree", quota_tree_json(daemon), "outside",
+                         outside_use_json(daemon), "warnings",
+                         json_from_strv(&sched_machine(daemon_sched(daemon))->quotas.warnings)));
+    return 0;
+}
+
 static int request_quota(const struct request *request, json_t **ret, struct error *err)
 {
-    (void)err;
-    budgets_refresh(request->daemon);
-    *ret =
-        json_pack("{so so so}", "tree", quota_tree_json(request->daemon), "outside",
-                  outside_use_json(request->daemon), "warnings",
-                  json_from_strv(&sched_machine(daemon_sched(request->daemon))->quotas.warnings));
-    return 0;
+    (void)ret, (void)err;
+    static const struct sliced_work work = { answer_once_counted, .free = free };
+    return request_in_slices(request, &work, NULL);
 }
 
 const struct service quota_service = {

@@ -39,6 +39,7 @@ struct budgets {
     struct spent_budgets spent; /* as the scheduler has it */
     int64_t outside_counted_at;
     bool has_started, has_news;
+    bool has_repriced; /* the last reload has changed the cost of the past */
 };
 
 static const struct quotas *quotas_of(const struct budgets *budgets)
@@ -227,11 +228,12 @@ static void on_timer(evutil_socket_t unused, short what, void *budgets)
     check(budgets);
 }
 
-void budgets_refresh(struct daemon *daemon)
+bool budgets_refresh(struct daemon *daemon)
 {
     struct budgets *budgets = daemon_service(daemon, &budgets_service);
     budgets->outside_counted_at = 0;
     check(budgets);
+    return budgets->counted_to == ALL_COUNTED;
 }
 
 json_t *budget_json(const struct daemon *daemon, size_t node)
@@ -293,13 +295,23 @@ static void configure(void *context, const json_t *resolved)
     const struct config *config = daemon_config(budgets->daemon);
     AUTO_JSON json_t *prices = config_prices(config);
     budgets->meter.now = clock_wall_ms();
-    if (prices)
-        store_set_prices(budgets->meter.store, prices, config_prices_since(config),
-                         budgets->meter.now);
+    budgets->has_repriced =
+        prices && store_set_prices(budgets->meter.store, prices, config_prices_since(config),
+                                   budgets->meter.now);
     begin_count(budgets);
     meter_load_prices(&budgets->meter);
     check(budgets);
     budgets->has_started = true;
+}
+
+static void add_warnings(const void *context, json_t *warnings)
+{
+    const struct budgets *budgets = context;
+    if (budgets->has_repriced)
+        json_array_append_new(
+            warnings,
+            json_sprintf("as prices.since says, these prices now also hold for the past, from %s",
+                         format_moment(config_prices_since(daemon_config(budgets->daemon))).text));
 }
 
 static void *create(struct daemon *daemon)
@@ -328,4 +340,5 @@ const struct service budgets_service = {
     .before_pass = check_news,
     .on_action = on_action,
     .after_commit = check_news,
+    .add_warnings = add_warnings,
 };

@@ -8,8 +8,10 @@
 
 extern const struct service budgets_service;
 
-/* Brings the figures up to the moment. Otherwise they are up to a few seconds old. */
-void budgets_refresh(struct daemon *daemon);
+/* Brings the figures up to the moment. Otherwise they are up to a few seconds old. While a count is
+ * under way, it does a slice of that, and returns false if more is left. */
+bool budgets_refresh(struct daemon *daemon);
 
-/* For a position in the machine's quotas; null if that has no budget. */
+/* For a position in the machine's quotas; null if that has no budget. During a count, its `spent`
+ * and `left` are null. */
 json_t *budget_json(const struct daemon *daemon, size_t node);

@@ -1,6 +1,7 @@
 /* Which jobs are over their quota, and what quotas mean for a job in words. */
 #include <inttypes.h>
 
+#include "sched/budgets.h"
 #include "sched/explain/explain.h"
 #include "sched/quota/outside.h"
 
@@ -124,6 +125,14 @@ static char *describe(const struct sched *sched, struct bound bound)
 }
 
 #define BUDGET_IS_SPENT "the project %s has spent its budget, which renews on %s"
+
+char *sched_explain_budget(const struct sched *sched, const char *project)
+{
+    const struct branch *branch = quota_branch_of(sched, project);
+    return branch->spent
+               ? xasprintf(BUDGET_IS_SPENT, branch->node->name, branch->spent->renewal.text)
+               : NULL;
+}
 
 int quota_refuse(const struct sched *sched, const struct group *group, struct error *err)
 {

@@ -47,19 +47,39 @@ static bool stays_text(const char *text)
            (!strpbrk(text, "0123456789") || has_plain_word(text));
 }
 
+static void print_quoted(const char *text)
+{
+    putchar('"');
+    for (const char *at = text; *at; at++)
+        printf("%c%s", *at, *at == '"' ? "\"" : "");
+    putchar('"');
+}
+
+/* Spreadsheets disagree on how a formula escapes a quote, and on what a backslash does there. */
+static void write_formula(const char *text, struct strbuf *out)
+{
+    strbuf_puts(out, "=\"");
+    for (const char *at = text, *literal = text; *at; at++) {
+        if (at - literal >= LITERAL_MAX_BYTES && (*at & 0xC0) != 0x80) {
+            strbuf_puts(out, "\"&\"");
+            literal = at;
+        }
+        if (*at == '"' || *at == '\\')
+            strbuf_printf(out, "\"&CHAR(%d)&\"", *at);
+        else
+            strbuf_add(out, at, 1);
+    }
+    strbuf_puts(out, "\"");
+}
+
 void csv_print_text(const char *text)
 {
     AUTO_FREE char *safe = escape_text(text);
-    bool as_formula = !stays_text(safe), quoted = as_formula || strpbrk(safe, "\",;");
-    fputs(as_formula ? "\"=\"\"" : quoted ? "\"" : "", stdout);
-    for (const char *at = safe, *literal = safe; *at; at++) {
-        if (as_formula && at - literal >= LITERAL_MAX_BYTES && (*at & 0xC0) != 0x80) {
-            fputs("\"\"&\"\"", stdout);
-            literal = at;
-        }
-        if (*at == '"')
-            fputs(as_formula ? "\"\"\"" : "\"", stdout);
-        putchar(*at);
-    }
-    fputs(as_formula ? "\"\"\"" : quoted ? "\"" : "", stdout);
+    AUTO_STRBUF struct strbuf formula = { 0 };
+    if (!stays_text(safe))
+        write_formula(safe, &formula);
+    if (formula.length || strpbrk(safe, "\",;"))
+        print_quoted(formula.data ?: safe);
+    else
+        fputs(safe, stdout);
 }

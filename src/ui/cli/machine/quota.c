@@ -115,13 +115,9 @@ static void print_tree(const json_t *tree)
     free(resources.items);
 }
 
-static void add_money(struct table *table, enum colour colour, const json_t *budget,
-                      const char *key)
+static struct short_text money_of(const json_t *budget, const char *key)
 {
-    table_cell(table, colour, "%s",
-               json_is_number(json_object_get(budget, key))
-                   ? format_money(json_get_scaled(budget, key, MONEY_SCALE)).text
-                   : "counting");
+    return format_money(json_get_scaled(budget, key, MONEY_SCALE));
 }
 
 static void print_budgets(const json_t *tree)
@@ -142,12 +138,11 @@ static void print_budgets(const json_t *tree)
         enum colour colour = exhausted ? COLOUR_YELLOW : COLOUR_NONE;
         fputs(count++ ? "" : "\n", stdout);
         table_cell(table, COLOUR_NONE, "%s", json_get_string(node, "name"));
-        table_cell(table, COLOUR_NONE, "%s%s%s a %s",
-                   format_money(json_get_scaled(budget, "amount", MONEY_SCALE)).text,
+        table_cell(table, COLOUR_NONE, "%s%s%s a %s", money_of(budget, "amount").text,
                    *json_show(budget, "currency").text ? " " : "",
                    json_show(budget, "currency").text, json_get_string(budget, "per"));
-        add_money(table, COLOUR_NONE, budget, "spent");
-        add_money(table, colour, budget, "left");
+        table_cell(table, COLOUR_NONE, "%s", money_of(budget, "spent").text);
+        table_cell(table, colour, "%s", money_of(budget, "left").text);
         table_cell(table, COLOUR_NONE, "%s", format_moment(renews_at).text);
         table_cell(table, colour, "%s", exhausted ? "can only borrow" : "");
     }
