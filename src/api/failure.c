@@ -14,6 +14,8 @@ char *failure_line(const struct error *err, bool as_json)
     json_t *error = wire_error_to_json(err);
     if (err->code == ETIME)
         json_object_set_new(error, "code", json_string("timeout"));
+    if (err->code == EUNREACHED)
+        json_object_set_new(error, "code", json_string("unreachable"));
     AUTO_JSON json_t *json = json_pack("{so}", "error", error);
     struct strbuf line = { 0 };
     json_write_line(&line, json);

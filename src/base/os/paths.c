@@ -32,6 +32,12 @@ static char *xdg_folder(const char *variable, const char *below_home)
     return home ? xasprintf("%s/%s", home, below_home) : NULL;
 }
 
+char *paths_personal_config(void)
+{
+    AUTO_FREE char *folder = xdg_folder("XDG_CONFIG_HOME", ".config");
+    return folder ? xasprintf("%s/tessel/config.yaml", folder) : NULL;
+}
+
 int paths_find(struct paths *ret, struct error *err)
 {
     const char *home = getenv("TESSEL_HOME");
@@ -44,13 +50,13 @@ int paths_find(struct paths *ret, struct error *err)
         return 0;
     }
 
-    AUTO_FREE char *config = xdg_folder("XDG_CONFIG_HOME", ".config");
+    AUTO_FREE char *config = paths_personal_config();
     AUTO_FREE char *state = xdg_folder("XDG_STATE_HOME", ".local/state");
     struct utsname host;
     if (!config || !state || uname(&host) < 0)
         return error_set(err, ENOENT,
                          "you have no home folder; set TESSEL_HOME to a folder of yours");
-    ret->config = xasprintf("%s/tessel/config.yaml", config);
+    ret->config = TAKE(config);
     /* Homes are often shared between hosts, and a queue belongs to one. */
     ret->state = xasprintf("%s/tessel/%s", state, host.nodename);
     return 0;

@@ -17,6 +17,9 @@ struct paths {
 /* From TESSEL_HOME; else the system service's, if there is one; else from the XDG variables or the
  * home folder. Both come out absolute, and a relative TESSEL_HOME is made so in the environment. */
 int paths_find(struct paths *ret, struct error *err);
+/* The user's own configuration, even where there is a system service; NULL with no home. The
+ * caller frees it. */
+char *paths_personal_config(void);
 bool paths_are_system(const struct paths *paths);
 const char *paths_socket_folder(const struct paths *paths);
 void paths_free(struct paths *paths);

@@ -41,6 +41,7 @@ size_t command_options(const struct command *command, const struct option *out[C
         else
             count += submit_list_options((enum submit_group)(*id - OPTION_COUNT), out + count);
     }
+    out[count++] = &options[OPT_HOST];
     out[count++] = &options[OPT_JSON];
     out[count++] = &options[OPT_HELP];
     return count;
@@ -82,6 +83,28 @@ const char *args_value(const struct args *args, enum option_id id)
 {
     const struct given_option *given = last_given(args, &options[id]);
     return given ? given->value : NULL;
+}
+
+bool args_is_dependency(const struct given_option *given)
+{
+    return strcmp(given->option->name, "after") == 0 ||
+           strcmp(given->option->name, "after-any") == 0;
+}
+
+size_t args_count_host_words(char *const *words)
+{
+    if (!*words)
+        return 0;
+    if (strcmp(*words, "-H") == 0 || strcmp(*words, "--host") == 0)
+        return words[1] ? 2 : 1;
+    return strncmp(*words, "-H", 2) == 0 || strncmp(*words, "--host=", strlen("--host=")) == 0;
+}
+
+void args_put_name_first(char **words, size_t host_words)
+{
+    char *name = words[host_words];
+    memmove(words + 1, words, host_words * sizeof *words);
+    *words = name;
 }
 
 int args_action(const struct args *args, const char *const *actions, size_t more, struct error *err)

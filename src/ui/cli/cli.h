@@ -11,6 +11,7 @@ enum option_id {
     OPT_END,
     OPT_RUNNER_PROJECT,
     OPT_DRY_RUN,
+    OPT_KEY,
     OPT_NEXT,
     OPT_DRAIN_PARTITION,
     OPT_DRAIN_GPU,
@@ -61,6 +62,7 @@ enum option_id {
     OPT_TAIL,
     OPT_ATTEMPT,
     OPT_FORCE,
+    OPT_HOST,
     OPT_JSON,
     OPT_HELP,
     OPTION_COUNT,
@@ -69,6 +71,8 @@ enum option_id {
     OPTS_JOB = OPTION_COUNT + SUBMIT_JOB,
     OPTS_BATCH = OPTION_COUNT + SUBMIT_BATCH,
 };
+
+#define HOST_VARIABLE "TESSEL_HOST"
 
 enum { COMMAND_OPTIONS_MAX = OPTION_COUNT + SUBMIT_OPTIONS_MAX };
 
@@ -93,7 +97,7 @@ struct command {
     const char *usage;    /* completion reads it too */
     const char *examples; /* a line each */
     const char *details;
-    const enum option_id *options; /* up to OPT_END; --json and --help are understood */
+    const enum option_id *options; /* up to OPT_END; --host, --json and --help are understood */
     const char *suits;             /* the states of the jobs to complete; NULL for any */
     bool wraps_command;            /* options end at the first word that is not one */
     const char *synonyms;          /* what other tools call it, between spaces; for suggestions */
@@ -130,6 +134,14 @@ void args_free(struct args *args);
 bool args_has(const struct args *args, enum option_id id);
 /* The last one given, or NULL. */
 const char *args_value(const struct args *args, enum option_id id);
+
+/* Whether it is --after or --after-any, whose value names jobs. */
+bool args_is_dependency(const struct given_option *given);
+
+/* How many of the words are a -H and its value, which may come before the command's name. */
+size_t args_count_host_words(char *const *words);
+/* Moves the word after those to the front. */
+void args_put_name_first(char **words, size_t host_words);
 
 /* Which of the NULL-terminated `actions` the first word is, with at most `more` words after it. */
 int args_action(const struct args *args, const char *const *actions, size_t more,

@@ -13,7 +13,7 @@ const char *help_on_ids(const struct command *command)
 {
     return strstr(command->usage, "ID...")
                ? "An ID is 42, a range like 12-111, last, the whole array 42_, or its task 42_3.\n"
-                 "Filters narrow ids, or replace them.\n"
+                 "gpu2:42 is on the machine gpu2. Filters narrow ids, or replace them.\n"
                : "";
 }
 
@@ -30,7 +30,9 @@ void help_overview(FILE *out)
     fputs("\ntessel " HELP_PURPOSE ".\n\nCommands:\n", out);
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "  %-10s %s\n", command->name, command->summary);
-    fputs("\n`tessel COMMAND --help` says more, and `tessel --version` gives the version.\n", out);
+    fputs("\n`tessel -H HOST COMMAND` does it on another machine, through ssh.\n"
+          "`tessel COMMAND --help` says more, and `tessel --version` gives the version.\n",
+          out);
 }
 
 static void print_option(const struct option *option, FILE *out)

@@ -15,7 +15,7 @@ static bool is_option(const struct given_option *given, const char *name)
     return given->option == submit_find_option(name);
 }
 
-static const char *job_option(const struct args *args, const char *name)
+const char *submission_option(const struct args *args, const char *name)
 {
     for (const struct given_option *it = args->given; it != args->given + args->n_given; it++)
         if (is_option(it, name))
@@ -31,7 +31,7 @@ static struct submit_input input_of(const struct args *args)
     for (const struct given_option *it = args->given; it != args->given + args->n_given; it++)
         if (submit_find_option(it->option->name) == it->option && !is_option(it, "chdir"))
             APPEND(values, count) = (struct submit_value){ it->option->name, it->value };
-    if (job_option(args, "chdir")) /* which is entered by now, and overrules a script's */
+    if (submission_option(args, "chdir")) /* which is entered by now, and overrules a script's */
         APPEND(values, count) = (struct submit_value){ "chdir", "." };
     return (struct submit_input){ values, count, args->words, args->n_words,
                                   args->command->run == cmd_run ? "tessel run" : "tessel submit" };
@@ -65,16 +65,35 @@ static int enter_folder(const char *path, struct error *err)
 
 int submission_read(const struct args *args, struct spec *ret, struct error *err)
 {
-    const char *folder = job_option(args, "chdir"), *array = job_option(args, "array");
-    if (array && strchr(array, '%') && job_option(args, "max-running"))
+    const char *folder = submission_option(args, "chdir"),
+               *array = submission_option(args, "array");
+    if (array && strchr(array, '%') && submission_option(args, "max-running"))
         return error_set(err, EINVAL, "--max-running repeats the %% of --array; drop one");
+    const char *key = args_value(args, OPT_KEY);
+    if (key && (!*key || strlen(key) > SPEC_KEY_MAX_BYTES))
+        return error_set(err, EINVAL, "--key takes 1 to %d bytes", SPEC_KEY_MAX_BYTES);
     if (folder && enter_folder(folder, err) < 0)
         return error_result(err);
     AUTO(input_free) struct submit_input input = input_of(args);
     AUTO_STRV struct strv warnings = { 0 };
     int result = submit_read(&input, ret, &warnings, err);
     print_warnings(&warnings);
+    if (key) {
+        free(ret->key);
+        ret->key = xstrdup(key);
+    }
     return result;
+}
+
+int submission_check_before_sending(const struct args *args, struct error *err)
+{
+    AUTO(input_free) struct submit_input input = input_of(args);
+    /* As for an engine, its program may be one that this machine lacks. */
+    struct spec outline = { .command = { args->words, args->n_words },
+                            .cwd = ".",
+                            .input = (char *)submission_option(args, "input"),
+                            .needs.engine = "" };
+    return args->n_words ? submit_check_pitfalls(&input, &outline, err) : 0;
 }
 
 int submission_read_changes(const struct args *args, json_t **ret, struct error *err)
@@ -109,6 +128,8 @@ int submission_forecast(const struct args *args, const struct spec *spec, struct
     if (daemon_ask("submit", params, &forecast, err) < 0)
         return error_result(err);
     if (args_has(args, OPT_JSON)) {
+        if (term_host())
+            json_object_set_new(forecast, "host", json_string(term_host()));
         json_print(TAKE(forecast));
         return 0;
     }
@@ -134,8 +155,7 @@ int submission_forecast(const struct args *args, const struct spec *spec, struct
         strbuf_puts(&text, reason);
     else
         describe_start(forecast, &text);
-    AUTO_FREE char *safe = escape_text(text.data);
-    puts(safe);
+    term_line("%s", text.data);
     return 0;
 }
 
@@ -143,6 +163,7 @@ static void print_ids(const struct args *args, json_t *result)
 {
     int64_t first = json_get_int(result, "id"), last = json_get_int(result, "last_id");
     if (!args_has(args, OPT_JSON)) {
+        fputs(term_id_prefix(), stdout);
         printf(first == last ? "%" PRId64 "\n" : "%" PRId64 "-%" PRId64 "\n", first, last);
         return;
     }
@@ -150,6 +171,12 @@ static void print_ids(const struct args *args, json_t *result)
     for (int64_t id = first; id <= last; id++)
         json_array_append_new(ids, json_integer(id));
     json_object_set_new(result, "ids", ids);
+    if (term_host()) {
+        json_object_set_new(result, "host", json_string(term_host()));
+        json_object_set_new(result, "ref",
+                            json_sprintf(first == last ? "%s%" PRId64 : "%s%" PRId64 "-%" PRId64,
+                                         term_id_prefix(), first, last));
+    }
     json_print(json_incref(result));
 }
 

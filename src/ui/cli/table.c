@@ -5,6 +5,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_RUNNER_PROJECT] = { "project", 'P', "NAME", .help = "whose quota it counts against",
                              .completes = "PROJECT" },
     [OPT_DRY_RUN] = { "dry-run", 0, NULL, .help = "only say where and when it would start" },
+    [OPT_KEY] = { "key", 0, "TEXT", .help = "with the same key again, make no second job" },
     [OPT_NEXT] = { "next", 0, NULL, .help = "put it before every other job (administrators)" },
     [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", .help = "only this partition",
                               .completes = "PARTITION" },
@@ -79,6 +80,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_TAIL] = { "tail", 'n', "N", .help = "only the last N lines" },
     [OPT_ATTEMPT] = { "attempt", 0, "N", .help = "an earlier attempt of a job that was retried" },
     [OPT_FORCE] = { "force", 0, NULL, .help = "kill at once, with no grace period" },
+    [OPT_HOST] = { "host", 'H', "HOST", .help = "do it on that machine, through ssh; or all, any" },
     [OPT_JSON] = { "json", 0, NULL, .help = "print JSON" },
     [OPT_HELP] = { "help", 'h', NULL, .help = "print this help" },
 };
@@ -119,7 +121,7 @@ const struct command commands[] = {
                     "tessel submit --shell 'sort data.txt | uniq -c > counts.txt'\n",
         .details = "The job gets this shell's folder, environment, umask and limits.\n"
                    "`tessel logs` prints its output.\n",
-        .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH, OPT_WAIT_FOR_JOBS),
+        .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH, OPT_KEY, OPT_WAIT_FOR_JOBS),
         .wraps_command = true,
         .synonyms = " add enqueue sbatch qsub bsub ",
     },
@@ -133,7 +135,7 @@ const struct command commands[] = {
                     "tessel shell -g 1 --port jupyter lab --port {port}\n",
         .details = "Ctrl-] d, or a dropped connection, only detaches; `tessel attach` comes back.\n"
                    "With no command, it is your $SHELL. Needs tmux. Exits as `run` does.\n",
-        .options = OPTIONS(JOB_OPTIONS),
+        .options = OPTIONS(JOB_OPTIONS, OPT_KEY),
         .wraps_command = true,
         .synonyms = " interactive salloc tmux ",
     },

@@ -1,4 +1,5 @@
-/* tessel-web here ADDRESS text|json, for `tessel web`; tessel-web serve, for the daemon. */
+/* tessel-web here ADDRESS text|json [FORWARDED], for `tessel web`; tessel-web serve, for the
+ * daemon. FORWARDED is the address on another machine that ssh leads here. */
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
@@ -32,16 +33,18 @@ static int serve_for_daemon(struct error *err)
     return serve(DASHBOARD_LISTENER_FD, &guard, client_over(DASHBOARD_DAEMON_FD), true, err);
 }
 
-static int serve_here(const char *address, bool as_json, struct error *err)
+/* The users of a machine that forwards to it may have no account on this one. */
+static int serve_here(const char *address, const char *forwarded, bool as_json, struct error *err)
 {
     AUTO(guard_free) struct guard guard = { 0 };
     AUTO_CLIENT struct client *client = NULL;
     AUTO_CLOSE int listener = address_listen(address, err);
     if (listener < 0 || client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        (dashboard_needs_token(client_paths(client), listener) &&
+        ((forwarded || dashboard_needs_token(client_paths(client), listener)) &&
          dashboard_new_token(&guard.token, err) < 0))
         return error_result(err);
-    AUTO_FREE char *url = dashboard_url(listener, guard.token);
+    AUTO_FREE char *url = forwarded ? xasprintf("http://%s/?token=%s", forwarded, guard.token)
+                                    : dashboard_url(listener, guard.token);
     if (as_json)
         printf("{\"url\": \"%s\"}\n", url);
     else
@@ -55,9 +58,9 @@ static int serve_here(const char *address, bool as_json, struct error *err)
 int main(int argc, char **argv)
 {
     struct error err;
-    bool here = argc == 4 && strcmp(argv[1], "here") == 0;
-    if ((here ? serve_here(argv[2], strcmp(argv[3], "json") == 0, &err) : serve_for_daemon(&err)) ==
-        0)
+    bool here = (argc == 4 || argc == 5) && strcmp(argv[1], "here") == 0;
+    if ((here ? serve_here(argv[2], argv[4], strcmp(argv[3], "json") == 0, &err)
+              : serve_for_daemon(&err)) == 0)
         return EXIT_SUCCESS;
     failure_print(&err, here && strcmp(argv[3], "json") == 0);
     return err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE;

@@ -21,6 +21,7 @@
 #include "ui/cli/cli.h"
 #include "ui/cli/job/fields.h"
 #include "ui/cli/machine/slurm.h"
+#include "ui/cli/remote/lab.h"
 
 /* The candidates for a value that is being typed: jobs, states, projects, and so on. */
 
@@ -56,6 +57,9 @@ static void give_up(int signal)
     _exit(EXIT_FAILURE);
 }
 
+/* Whether the command is for another machine, of which this one's daemon knows nothing. */
+static bool is_for_another_host;
+
 /* NULL if there is no daemon. One that hangs must not hang the shell. */
 static json_t *ask_daemon(const char *op, json_t *params)
 {
@@ -65,7 +69,7 @@ static json_t *ask_daemon(const char *op, json_t *params)
     struct error ignored;
     signal(SIGALRM, give_up);
     alarm(TIMEOUT_SECONDS);
-    if (client_open(CLIENT_EXISTING_DAEMON, &client, &ignored) == 0)
+    if (!is_for_another_host && client_open(CLIENT_EXISTING_DAEMON, &client, &ignored) == 0)
         client_call(client, op, TAKE(kept), &result, &ignored);
     alarm(0);
     return result;
@@ -128,6 +132,18 @@ static void offer_slurm_commands(struct unfinished_word word)
         offer(word, names.items[i], NULL);
 }
 
+static void offer_hosts(struct unfinished_word word)
+{
+    AUTO_STRV struct strv hosts = { 0 };
+    struct error ignored;
+    if (lab_find_hosts(&hosts, &ignored) < 0)
+        return;
+    for (size_t i = 0; i < hosts.count; i++)
+        offer(word, hosts.items[i], NULL);
+    offer(word, "all", "each of those");
+    offer(word, "any", "the one where the job would start first");
+}
+
 static struct unfinished_word after_last_comma(struct unfinished_word word)
 {
     const char *comma = strrchr(word.text + word.kept, ',');
@@ -146,6 +162,8 @@ static void offer_values(struct unfinished_word word, const char *kind, const ch
         offer_names(word, "status", "partitions");
     else if (strcmp(kind, "PROJECT") == 0)
         offer_names(word, "quota", "tree");
+    else if (strcmp(kind, "HOST") == 0)
+        offer_hosts(word);
     else if (strcmp(kind, "COLUMN") == 0)
         offer_columns(after_last_comma(word));
     else if (strcmp(kind, "PROGRAM") == 0)
@@ -247,7 +265,9 @@ static int parse_with_placeholder(char *const *words, size_t count, const char *
     strv_add_owned(argv, xasprintf("%s?", attached));
     if (command_find(words[0], &command, &ignored) < 0)
         return error_result(&ignored);
-    return args_parse(command, argv->items, ret, &ignored);
+    int result = args_parse(command, argv->items, ret, &ignored);
+    is_for_another_host |= args_has(ret, OPT_HOST);
+    return result;
 }
 
 /* Returns false if the word is not an option's value. */
@@ -281,11 +301,17 @@ static void complete_option_or_argument(char *const *words, size_t count)
 }
 
 /* `words` follow "tessel"; the last is the one being typed, and may be empty. */
-static void complete(char *const *words, size_t count)
+static void complete(char **words, size_t count)
 {
     const char *typed = words[count - 1], *equals = strchr(typed, '=');
     size_t kept = equals && *typed == '-' ? (size_t)(equals + 1 - typed) : 0;
-    if (count == 1 || (count == 2 && strcmp(words[0], "help") == 0))
+    size_t at = args_count_host_words((char *[]){ words[0], count > 1 ? words[1] : NULL });
+    is_for_another_host = *(getenv(HOST_VARIABLE) ?: "");
+    if (at + 1 < count) /* so that the command's name comes first */
+        args_put_name_first(words, at);
+    if (at == count && (count == 2 || kept))
+        complete_option_value(&options[OPT_HOST], (struct unfinished_word){ typed, kept });
+    else if (count <= at + 1 || (count == 2 && strcmp(words[0], "help") == 0))
         complete_command_name(typed);
     else if (!complete_if_value(words, count, kept))
         complete_option_or_argument(words, count);

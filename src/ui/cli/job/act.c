@@ -23,7 +23,8 @@ static int report(const struct args *args, const struct verb *verb, const json_t
     if (args_has(args, OPT_JSON))
         json_print(json_incref((json_t *)result));
     else if (*ids)
-        printf("%s job%s %s\n", verb->past, plural((int64_t)json_array_size(changed)), ids);
+        printf("%s job%s %s%s\n", verb->past, plural((int64_t)json_array_size(changed)),
+               term_id_prefix(), ids);
 
     submission_warn(result);
     bool failed = false;

@@ -54,6 +54,12 @@ static char *as_local_time(const json_t *value)
     return xstrdup(out.text);
 }
 
+/* A job among several hosts' has a `ref`. */
+static char *id_of(const json_t *job)
+{
+    return as_is(json_object_get(job, "ref") ?: json_object_get(job, "id"));
+}
+
 static char *task_of(const json_t *job)
 {
     return json_get_int(job, "array_id")
@@ -79,7 +85,7 @@ static const struct field {
     char *(*text)(const json_t *value);
     const char *member, *inner; /* NULL for the whole job, and the whole member */
 } all_fields[] = {
-    { { "ID", COLUMN_RIGHT }, as_is, "id", NULL },
+    { { "ID", COLUMN_RIGHT }, id_of, NULL, NULL },
     { { "TASK", 0 }, task_of, NULL, NULL },
     { { "ITEM", COLUMN_SHRINKS }, as_is, "item", NULL },
     { { "NAME", COLUMN_SHRINKS }, as_is, "name", NULL },
@@ -103,6 +109,7 @@ static const struct field {
     { { "MEM-PEAK", COLUMN_RIGHT }, as_size, "used", "mem_peak" },
     { { "FOLDER", COLUMN_SHRINKS }, as_is, "cwd", NULL },
     { { "LOG", COLUMN_SHRINKS }, as_is, "log", NULL },
+    { { "HOST", 0 }, as_is, "host", NULL },
     { { "COMMAND", COLUMN_SHRINKS }, job_command_text, NULL, NULL },
 };
 
@@ -144,6 +151,14 @@ int fields_choose(const char *list, struct fields *ret, struct error *err)
         ret->columns[ret->count] = all_fields[at].column;
     }
     return 0;
+}
+
+int fields_choose_by_args(const struct args *args, struct fields *ret, struct error *err)
+{
+    const char *names = args_value(args, OPT_COLUMNS);
+    if (names && args_has(args, OPT_JSON))
+        return error_set(err, EINVAL, "--json prints whole jobs; drop it or --columns");
+    return names && fields_choose(names, ret, err) < 0 ? error_prefix(err, "--columns") : 0;
 }
 
 void fields_free(struct fields *fields)

@@ -14,6 +14,8 @@ struct fields {
 
 /* From names joined by commas. */
 int fields_choose(const char *list, struct fields *ret, struct error *err);
+/* From --columns; none if that is not given. */
+int fields_choose_by_args(const struct args *args, struct fields *ret, struct error *err);
 void fields_free(struct fields *fields);
 
 /* Its context is a struct fields. */

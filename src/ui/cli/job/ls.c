@@ -55,11 +55,8 @@ int cmd_ls(const struct args *args, struct error *err)
     AUTO(fields_free) struct fields fields = { 0 };
     const char *names = args_value(args, OPT_COLUMNS);
     bool as_json = args_has(args, OPT_JSON);
-    if (names && as_json)
-        return error_set(err, EINVAL, "--json prints whole jobs; drop it or --columns");
-    if (names && fields_choose(names, &fields, err) < 0)
-        return error_prefix(err, "--columns");
-    if (choice_open(args, 0, false, &choice, err) < 0)
+    if (fields_choose_by_args(args, &fields, err) < 0 ||
+        choice_open(args, 0, false, &choice, err) < 0)
         return error_result(err);
 
     struct json_list list = { 0 };

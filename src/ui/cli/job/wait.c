@@ -245,7 +245,7 @@ static int wait_and_tell(struct wait *wait, struct error *err)
     if (wait->as_json && print_jobs(wait, err) < 0)
         return error_result(err);
     if (wait->any && !wait->as_json)
-        printf("%" PRId64 "\n", wait->jobs[0].id);
+        printf("%s%" PRId64 "\n", term_id_prefix(), wait->jobs[0].id);
     tell_ends(wait);
     return wait->count == 1 ? wait->jobs[0].status : count_failed(wait) > 0;
 }

@@ -6,6 +6,8 @@
 static const char closing_sections[] =
     ".SH ENVIRONMENT\n"
     ".TP\n.B TESSEL_HOME\nA folder for the configuration, state and logs of a separate daemon.\n"
+    ".TP\n.B TESSEL_HOST\nThe machine to use, as with \\fB\\-H\\fR.\n"
+    ".TP\n.B TESSEL_HOST_TIMEOUT\nHow long to wait for a machine that does not answer.\n"
     ".TP\n.B NO_COLOR\nIf not empty, nothing is coloured.\n"
     ".SH FILES\n"
     "The configuration, which is optional, is the first of these that applies:\n"
@@ -13,7 +15,7 @@ static const char closing_sections[] =
     ".TP\n.I /etc/tessel/config.yaml\nWhere there is a system service.\n"
     ".TP\n.I $XDG_CONFIG_HOME/tessel/config.yaml\nFor a personal daemon.\n"
     ".SH EXIT STATUS\n"
-    "0 for success, 1 for failure and 2 for bad usage.\n"
+    "0 for success, 1 for failure, 2 for bad usage, and 69 if a host cannot be reached.\n"
     "\\fBrun\\fR, \\fBexec\\fR and \\fBwait\\fR pass on that of the command.\n"
     ".SH SEE ALSO\n"
     "The full manual is in \\fIshare/doc/tessel\\fR, beneath where tessel is installed.\n";
