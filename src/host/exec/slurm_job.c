@@ -43,6 +43,8 @@ static void add_place(const struct launch *launch, struct strv *out)
 {
     const char *node = slurm_node_name();
     SET(out, "SLURM_JOB_PARTITION=%s", launch->grant->node ?: SLURM_PARTITION);
+    if (launch->spec->needs.booking)
+        SET(out, "SLURM_JOB_RESERVATION=%s", launch->spec->needs.booking);
     SET(out, "SLURM_JOB_NODELIST=%s", node);
     SET(out, "SLURM_NODELIST=%s", node);
     SET(out, "SLURMD_NODENAME=%s", node);
