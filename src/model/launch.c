@@ -20,7 +20,7 @@ void launch_environment(const struct launch *launch, struct strv *forced, struct
     strv_add_owned(forced, xasprintf("TESSEL_ATTEMPT=%d", launch->attempt));
     strv_add_owned(forced, xasprintf("TESSEL_CPUS=%s", format_milli(needs->cpu_milli).text));
     sizing_environment(launch->spec, defaults);
-    if (launch->log)
+    if (launch->log && !launch->spec->terminal)
         strv_add(defaults, "PYTHONUNBUFFERED=1");
 }
 

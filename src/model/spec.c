@@ -23,6 +23,12 @@ json_t *spec_extras_to_json(const struct spec *spec)
         json_object_set_new(json, "preempt_signal", json_integer(spec->preempt_signal));
     if (spec->signal_first)
         json_object_set_new(json, "signal_first", json_true());
+    if (spec->terminal)
+        json_object_set_new(json, "terminal", json_true());
+    if (spec->attach_ms)
+        json_object_set_new(json, "attach_seconds", json_from_scaled(spec->attach_ms, SECOND_MS));
+    if (spec->wants_port)
+        json_object_set_new(json, "wants_port", json_true());
     if (spec->notify)
         json_object_set_new(json, "notify", json_from_text(spec->notify));
     if (spec->error_output)
@@ -60,6 +66,10 @@ int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *er
             0 ||
         json_read_int(json, "preempt_signal", 1, NSIG - 1, &preempt_signal, err) < 0 ||
         json_read_bool(json, "signal_first", &ret->signal_first, err) < 0 ||
+        json_read_bool(json, "terminal", &ret->terminal, err) < 0 ||
+        json_read_scaled(json, "attach_seconds", SECOND_MS, 0, SPAN_LIMIT_MS, &ret->attach_ms,
+                         err) < 0 ||
+        json_read_bool(json, "wants_port", &ret->wants_port, err) < 0 ||
         json_read_text(json, "error_output", PATH_MAX, &ret->error_output, err) < 0 ||
         json_read_text(json, "input", PATH_MAX, &ret->input, err) < 0 ||
         json_read_bool(json, "append", &ret->append, err) < 0 ||
@@ -155,15 +165,37 @@ static int check_files(const struct spec *spec, struct error *err)
     return 0;
 }
 
+int spec_check_interactive(const struct spec *spec, struct error *err)
+{
+    if (spec->wants_port && (spec->parts.count > 1 || spec->gitlab))
+        return error_set(err, EINVAL,
+                         "--port cannot reach a job with --service, which has a network of its "
+                         "own; drop one");
+    if (spec->attach_ms && !spec->terminal)
+        return error_set(err, EINVAL, "\"attach_seconds\" needs \"terminal\"");
+    if (spec->terminal && spec->parts.count)
+        return error_set(err, EINVAL,
+                         "a shell cannot have --image; start tmux yourself, and in it `tessel run "
+                         "--image IMAGE bash`");
+    if (spec->terminal && (spec->attached || spec->gitlab || spec->output || spec->error_output ||
+                           spec->input || spec->rules.retries || tasks_are_many(&spec->tasks)))
+        return error_set(err, EINVAL,
+                         "a shell is one job on its own terminal, with no files for its streams "
+                         "and no retries; to ignore a script's options, add --no-directives");
+    return 0;
+}
+
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
 {
     static const char *const keys[] = {
-        "key",          "command",      "cwd",          "output", "name",    "tags",
-        "priority",     "hold",         "attached",     "needs",  "context", "array",
-        "items",        "warn_signal",  "warn_seconds", "notify", "offer",   "dry_run",
-        "image",        "cards",        "services",     "auto",   "gitlab",  "preempt_signal",
-        "signal_first", "error_output", "input",        "append", "script",  "code",
-        "slurm",        "placeholders", RULES_KEYS,     NULL,
+        "key",          "command",      "cwd",      "output",         "name",
+        "tags",         "priority",     "hold",     "attached",       "needs",
+        "context",      "array",        "items",    "warn_signal",    "warn_seconds",
+        "notify",       "offer",        "dry_run",  "image",          "cards",
+        "services",     "auto",         "gitlab",   "preempt_signal", "signal_first",
+        "error_output", "input",        "append",   "script",         "code",
+        "slurm",        "placeholders", "terminal", "attach_seconds", "wants_port",
+        RULES_KEYS,     NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -182,8 +214,8 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         needs_from_json(json_object_get(json, "needs"), &ret->needs, err) < 0 ||
         context_from_json(json_object_get(json, "context"), &ret->context, err) < 0 ||
         check_object(json, "code", err) < 0 || check_object(json, "slurm", err) < 0 ||
-        check_files(ret, err) < 0 || code_check(ret, err) < 0 ||
-        spec_check_placeholders(ret, err) < 0)
+        check_files(ret, err) < 0 || spec_check_interactive(ret, err) < 0 ||
+        code_check(ret, err) < 0 || spec_check_placeholders(ret, err) < 0)
         return error_result(err);
     if (json_object_size(json_object_get(ret->slurm, "variables")) > SLURM_VARIABLES_MAX)
         return error_set(err, EINVAL, "\"slurm\" may have at most %d \"variables\"",

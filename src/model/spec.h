@@ -28,6 +28,10 @@ struct spec {
     bool hold;
     bool automatic; /* CPUs and memory that are not given come from past runs */
     bool attached;  /* the client runs the command itself, so the context is not needed */
+    bool terminal;  /* it has one of its own, which its owner can attach to */
+    int64_t
+        attach_ms; /* it is cancelled unless they do so this soon after its start; 0 for never */
+    bool wants_port;
     struct tasks tasks;
     struct rules rules;
     int warn_signal; /* sent `warn_ms` before the time limit; 0 for none */
@@ -48,6 +52,9 @@ json_t *spec_to_json(const struct spec *spec);
 /* *ret starts as { 0 }, and is the caller's to free even on failure. Names an unnamed job. */
 int spec_from_json(const json_t *json, struct spec *ret, struct error *err);
 void spec_free(struct spec *spec);
+
+/* Refuses what a job with a terminal or a port cannot have. */
+int spec_check_interactive(const struct spec *spec, struct error *err);
 
 /* Whether the program is a shell, Python or the like. */
 bool spec_is_interpreter(const char *path);

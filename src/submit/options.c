@@ -200,6 +200,8 @@ static const struct spec_option {
       .option = { "no-preempt", 0, NULL, .help = "within quota only (default for run)" } },
     { SUBMIT_JOB,
       .option = { "auto", 0, NULL, .help = "take CPUs and memory from past runs of the command" } },
+    { SUBMIT_JOB,
+      .option = { "port", 0, NULL, .help = "give it a free port, as {port} and TESSEL_PORT" } },
     { SUBMIT_JOB, read_image,
       .option = { "image", 0, "IMAGE",
                   .help = "run it in this container, with this folder mounted" } },
@@ -379,6 +381,7 @@ int submit_read_options(const struct submit_input *input, struct spec *ret, stru
         code_ask_for_snapshot(ret);
     ret->hold = submit_given(input, "hold");
     ret->signal_first = submit_given(input, "signal-first");
+    ret->wants_port = submit_given(input, "port");
     ret->append = submit_given(input, "append");
     ret->automatic = submit_given(input, "auto");
     if (submit_given(input, "no-preempt")) {

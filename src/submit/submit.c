@@ -62,6 +62,12 @@ static int read_command(const struct submit_input *input, struct spec *spec, str
             input->words[0]);
     if (!list && !input->n_words)
         return error_set(err, EINVAL, "no command is given; try `%s -c 2 make`", input->invoked_as);
+    /* As other programs take it. */
+    if (!list && spec->wants_port && *input->words[0] &&
+        !input->words[0][strspn(input->words[0], "0123456789")])
+        return error_set(err, EINVAL,
+                         "--port takes no number, but picks one; write {port} where the command "
+                         "needs it");
     if (list) {
         use_shell(spec, "{}");
         char *file = strcmp(list, "-") == 0 ? "commands" : (char *)list;
@@ -90,7 +96,7 @@ int submit_read(const struct submit_input *typed, struct spec *ret, struct strv 
     struct submit_input input;
     if (script_read(typed, ret->attached, &script, &input, warnings, err) < 0 ||
         submit_read_options(&input, ret, err) < 0 || read_command(&input, ret, err) < 0 ||
-        parts_validate(&ret->parts, err) < 0)
+        parts_validate(&ret->parts, err) < 0 || spec_check_interactive(ret, err) < 0)
         return error_result(err);
     if (ret->parts.count && !needs_are_remote(&ret->needs) && !command_is_on_path("podman"))
         return error_set(err, ENOENT, NO_PODMAN);

@@ -8,7 +8,7 @@ import pytest
 from harness import PATIENCE, eventually, is_alive, until
 
 ADDED = {"TESSEL_JOB_ID", "TESSEL_TASK", "TESSEL_ATTEMPT", "TESSEL_CPUS", "TESSEL_GPUS",
-         "TESSEL_JOB_MARK", "TESSEL_JOB_UUID", "CUDA_VISIBLE_DEVICES"}
+         "TESSEL_JOB_MARK", "TESSEL_JOB_UUID", "CUDA_VISIBLE_DEVICES", "TMUX_TMPDIR", "SCREENDIR"}
 
 
 @pytest.fixture(params=["run", "submit"])

@@ -10,7 +10,10 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "gpu/variables.h"
+#include "host/exec/port.h"
 #include "host/exec/slurm_job.h"
+#include "host/exec/socket_folder.h"
+#include "model/mark.h"
 
 struct reason *command_failure_page(void)
 {
@@ -197,15 +200,40 @@ static void enter_slurm_job(struct strv *env, const char *folder)
         command_set_variable(env, path, true);
 }
 
+static void drop_variables(struct strv *env, const struct strv *stale)
+{
+    struct strv kept = { 0 };
+    for (size_t i = 0; i < env->count; i++)
+        if (!strv_has(stale, env->items[i]))
+            strv_add(&kept, env->items[i]);
+    strv_free(env);
+    *env = kept;
+}
+
+/* With these, tmux and screen would talk to the session that the job was started from. */
+static void leave_session(struct strv *env)
+{
+    AUTO_STRV struct strv stale = { 0 };
+    for (size_t i = 0; i < env->count; i++)
+        if (starts_with(env->items[i], "TMUX=") || starts_with(env->items[i], "TMUX_PANE=") ||
+            starts_with(env->items[i], "STY="))
+            strv_add(&stale, env->items[i]);
+    if (stale.count)
+        drop_variables(env, &stale);
+}
+
 void command_drop_enclosing_job(struct strv *env)
 {
+    bool in_job = find_value(env, MARK_VARIABLE "=");
     AUTO_STRV struct strv stale = { 0 };
     undo_slurm(env, &stale);
     undo_scratch(env, &stale);
     for (size_t i = 0; i < env->count; i++) {
         if (starts_with(env->items[i], DEFAULTS_LIST) ||
             starts_with(env->items[i], "TESSEL_ITEM=") ||
-            starts_with(env->items[i], "TESSEL_COLUMN_"))
+            starts_with(env->items[i], "TESSEL_COLUMN_") ||
+            (in_job && (starts_with(env->items[i], PORT_VARIABLE) ||
+                        socket_folder_is_named_by(env->items[i]))))
             strv_add(&stale, env->items[i]);
         AUTO_FREE char *list = starts_with(env->items[i], DEFAULTS_LIST)
                                    ? xstrdup(env->items[i] + strlen(DEFAULTS_LIST))
@@ -213,17 +241,14 @@ void command_drop_enclosing_job(struct strv *env)
         for (char *rest = list; rest && *rest;)
             strv_add(&stale, strsep(&rest, " "));
     }
-    struct strv kept = { 0 };
-    for (size_t i = 0; i < env->count; i++)
-        if (!strv_has(&stale, env->items[i]))
-            strv_add(&kept, env->items[i]);
-    strv_free(env);
-    *env = kept;
+    drop_variables(env, &stale);
 }
 
 void command_merge_env(struct strv *env, const struct strv *forced, const struct strv *defaults)
 {
     command_drop_enclosing_job(env);
+    if (find_value(forced, "TMUX_TMPDIR="))
+        leave_session(env);
     if (find_value(forced, SLURM_JOB_VARIABLE))
         enter_slurm_job(env, find_value(forced, SLURM_JOB_VARIABLE));
     if (find_value(forced, SCRATCH_VARIABLE) && find_value(env, "TMPDIR="))

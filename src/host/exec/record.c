@@ -6,7 +6,9 @@
 #include "base/os/file.h"
 #include "base/os/lines.h"
 #include "host/exec/command.h"
+#include "host/exec/port.h"
 #include "host/exec/slurm_job.h"
+#include "host/exec/socket_folder.h"
 #include "model/mark.h"
 
 enum { RECORD_VERSION = 1, RECORD_MAX_BYTES = 1 << 20 };
@@ -42,6 +44,8 @@ static void read_line(const json_t *line, struct record *ret)
         json_copy_text(mark, "scratch", ret->scratch, sizeof ret->scratch);
         json_copy_text(mark, "script", ret->script, sizeof ret->script);
         json_copy_text(mark, "log", ret->log, sizeof ret->log);
+        json_copy_text(mark, "sockets", ret->sockets, sizeof ret->sockets);
+        ret->port = (int)json_get_int(mark, "port");
         ret->uid = (uid_t)json_get_int(mark, "uid");
         ret->gid = (gid_t)json_get_int(mark, "gid");
         ret->n_parts = (size_t)json_get_int(mark, "parts");
@@ -88,7 +92,8 @@ int record_write_cgroup(int fd, const struct cgroup *cgroup)
 
 static json_t *mark_to_json(const struct record *record)
 {
-    return json_pack("{so* sI sI sI so so so so so}", "script",
+    return json_pack("{ss si so* sI sI sI so so so so so}", "sockets", record->sockets, "port",
+                     record->port, "script",
                      *record->script ? json_from_text(record->script) : NULL, "uid",
                      (json_int_t)record->uid, "gid", (json_int_t)record->gid, "parts",
                      (json_int_t)record->n_parts, "scratch", json_from_text(record->scratch), "log",
@@ -148,6 +153,8 @@ void job_environment(const struct launch *launch, const struct record *record,
 {
     job_environment_at(record_gpu_place(record, launch->grant), launch, record, state_dir, forced,
                        defaults);
+    if (!launch->spec->gitlab)
+        socket_folder_environment(record, forced);
 }
 
 void job_environment_at(struct gpu_place place, const struct launch *launch,
@@ -159,6 +166,8 @@ void job_environment_at(struct gpu_place place, const struct launch *launch,
     if (launch->spec->slurm)
         slurm_job_environment(launch, record, forced, defaults);
     strv_add_owned(forced, mark_format(launch->id, record->shim, state_dir));
+    if (record->port)
+        strv_add_owned(forced, xasprintf(PORT_VARIABLE "%d", record->port));
     if (!*record->scratch)
         return;
     strv_add_owned(forced, xasprintf("TMPDIR=%s", record->scratch));

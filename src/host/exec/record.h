@@ -28,6 +28,8 @@ char *record_path(int64_t job, int attempt, const char *suffix);
 /* In the state folder. A daemon holds a shared lock on it for as long as it uses its cgroups. */
 #define TREE_LOCK_FILE "cgroups.lock"
 
+enum { SOCKET_FOLDER_SIZE = 32 };
+
 struct record {
     struct cgroup cgroup;
     bool marked;
@@ -37,7 +39,9 @@ struct record {
     char log[64];             /* within the state folder; empty if it has none there */
     char scratch[PATH_MAX];   /* empty if it has none */
     char script[PATH_MAX];    /* the folder of its script's copy; empty if it has none */
-    uid_t uid;                /* its owner, as whom that is emptied */
+    char sockets[SOCKET_FOLDER_SIZE]; /* see socket_folder.h; empty if it has none */
+    int port;                         /* 0 if it has none */
+    uid_t uid;                        /* its owner, as whom those are emptied */
     gid_t gid;
     size_t n_parts; /* its containers; then `first` is the tessel-container that keeps them */
     bool ended;
@@ -72,6 +76,6 @@ struct gpu_place record_gpu_place(const struct record *record, const struct gran
 void job_environment_at(struct gpu_place place, const struct launch *launch,
                         const struct record *record, const char *state_dir, struct strv *forced,
                         struct strv *defaults);
-/* The same on the host. */
+/* The same on the host, where it also has its folder for sockets. */
 void job_environment(const struct launch *launch, const struct record *record,
                      const char *state_dir, struct strv *forced, struct strv *defaults);

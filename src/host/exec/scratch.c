@@ -82,7 +82,7 @@ static void remove_tree(const char *path)
     fts_close(tree);
 }
 
-static void remove_as(const char *path, uid_t uid, gid_t gid)
+void scratch_remove_as(const char *path, uid_t uid, gid_t gid)
 {
     identity_borrow(uid, gid);
     remove_tree(path);
@@ -95,9 +95,9 @@ static void remove_as(const char *path, uid_t uid, gid_t gid)
 void scratch_remove(const struct record *record)
 {
     if (*record->scratch)
-        remove_as(record->scratch, record->uid, record->gid);
+        scratch_remove_as(record->scratch, record->uid, record->gid);
     if (*record->script)
-        remove_as(record->script, geteuid(), getegid());
+        scratch_remove_as(record->script, geteuid(), getegid());
 }
 
 /* An attempt's pipe has a reader from before its folder is made. */
@@ -125,7 +125,7 @@ static void remove_abandoned_in(const char *parent)
         struct stat info;
         if (is_abandoned(entry->d_name, tag) && lstat(path, &info) == 0 && S_ISDIR(info.st_mode) &&
             (geteuid() == 0 || info.st_uid == geteuid()))
-            remove_as(path, info.st_uid, info.st_gid);
+            scratch_remove_as(path, info.st_uid, info.st_gid);
     }
 }
 

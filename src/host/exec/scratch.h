@@ -26,5 +26,8 @@ static inline bool scratch_is_used(const struct record *record)
  * enters no other file system, and removes only what a folder's owner could. */
 void scratch_remove(const struct record *record);
 
+/* The same for one folder. */
+void scratch_remove_as(const char *path, uid_t uid, gid_t gid);
+
 /* Likewise, every folder of this state folder's whose attempt has no shim. */
 void scratch_remove_abandoned(void);

@@ -84,9 +84,10 @@ int attached_greet(struct shim *shim, struct process *ret_client, struct error *
     json_t *cgroup = is_trusted(shim) && cgroup_is_set(&shim->record.cgroup)
                          ? cgroup_to_json(&shim->record.cgroup)
                          : NULL;
-    lines_send(shim->client, json_pack("{ss si so so so*}", "event", "grant", "pid", getpid(),
-                                       "env", json_from_strv(&forced), "env_defaults",
-                                       json_from_strv(&defaults), "cgroup", cgroup));
+    lines_send(shim->client,
+               json_pack("{ss si si so so so*}", "event", "grant", "pid", getpid(), "port",
+                         shim->record.port, "env", json_from_strv(&forced), "env_defaults",
+                         json_from_strv(&defaults), "cgroup", cgroup));
     return 0;
 }
 

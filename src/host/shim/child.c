@@ -58,7 +58,9 @@ int child_open_stdio(struct shim *shim, struct stdio *ret, struct error *err)
 {
     const struct spec *spec = shim->launch->spec;
     int *fds = ret->fds;
-    if ((fds[STDIN_FILENO] = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
+    if (spec->terminal && (fds[STDIN_FILENO] = terminal_open(shim, err)) < 0)
+        return error_result(err);
+    if (!spec->terminal && (fds[STDIN_FILENO] = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
         return error_set(err, EIO, "cannot open /dev/null: %m");
     fds[STDOUT_FILENO] =
         spec->output ? start_copier(shim, spec->output, &shim->copier, err) : open_log(shim, err);
@@ -108,6 +110,7 @@ static _Noreturn void become_command(const struct shim *shim, struct strv *env,
     inherit_add_signals(&spec->context);
     if (job_files_open(shim->launch, standard, open_own_file, NULL, &err) < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "%s", err.text);
+    terminal_enter(shim, env);
     if (chdir(spec->cwd) < 0)
         command_fail(shim->failure, EXIT_TESSEL_FAILED, "cannot enter %s: %m", spec->cwd);
     if (spec->slurm)
@@ -138,7 +141,8 @@ static int admit(struct shim *shim, pid_t pid, int gate, struct error *err)
     bool asks = cgroup_is_set(&shim->record.cgroup);
     if (pid < 0 || (asks && read(gate, &placed, sizeof placed) < 0) || !process_read(pid, &first))
         return error_set(err, EIO, "cannot make a process for it: %m");
-    setpgid(pid, pid);
+    if (!shim->launch->spec->terminal) /* the leader of a group could start no session */
+        setpgid(pid, pid);
     if (shim_confine(shim, &first, placed, err) < 0)
         return error_set(err, EIO, "%s", err->text);
     return shim_admit(shim, &self, &first, err);

@@ -13,8 +13,10 @@
 #include "base/os/file.h"
 #include "host/exec/fence.h"
 #include "host/exec/inherit.h"
+#include "host/exec/port.h"
 #include "host/exec/scratch.h"
 #include "host/exec/script_copy.h"
+#include "host/exec/socket_folder.h"
 #include "host/shim/alarm.h"
 #include "host/shim/shim.h"
 #include "model/mark.h"
@@ -26,6 +28,7 @@ struct shim_process {
     struct process_id self;
     struct cgroup tree; /* which held the cgroup of its last attempt */
     struct last_context context;
+    struct socket_folder sockets;
 };
 
 static int read_launch(int file, struct last_context *last, struct owned_launch *ret,
@@ -53,7 +56,16 @@ static int start_fenced(struct shim *shim, const struct starter *starter, struct
     return 0;
 }
 
-static int begin(struct shim *shim, struct process_id self, const struct starter *starter,
+static int give_port(struct shim *shim, struct error *err)
+{
+    shim->port_claim = port_claim(shim->launch->uuid ?: "", &shim->record.port, err);
+    if (shim->port_claim < 0)
+        return error_set(err, EPERM, "%s", err->text);
+    port_fill((struct strv *)&shim->launch->spec->command, shim->record.port);
+    return 0;
+}
+
+static int begin(struct shim *shim, struct shim_process *process, const struct starter *starter,
                  struct error *err)
 {
     const struct launch *launch = shim->launch;
@@ -61,12 +73,15 @@ static int begin(struct shim *shim, struct process_id self, const struct starter
     shim->record_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (shim->record_fd < 0 || record_read(path, &shim->record) < 0)
         return error_set(err, EIO, "cannot open %s: %m", path);
-    shim->record.shim = self;
+    shim->record.shim = process->self;
     shim->writer.samples_path = launch->samples;
     shim->record.uid = launch->owner ? launch->owner->uid : geteuid();
     shim->record.gid = launch->owner ? launch->owner->gid : getegid();
     shim->family.cgroup = &shim->record.cgroup;
-    shim->family.mark = mark_format(launch->id, self, shim->state_dir);
+    shim->family.mark = mark_format(launch->id, process->self, shim->state_dir);
+    shim->sockets_lock = socket_folder_take(&process->sockets, &shim->record);
+    if (launch->spec->wants_port && give_port(shim, err) < 0)
+        return error_result(err);
     if (launch->spec->needs.scratch &&
         scratch_make(launch->scratch_dir, launch->id, launch->attempt, &shim->record, err) < 0)
         return error_result(err);
@@ -129,6 +144,9 @@ static bool run(struct shim_process *process, int launch_file)
         .copier = -1,
         .error_copier = -1,
         .client = -1,
+        .sockets_lock = -1,
+        .port_claim = -1,
+        .terminal = TERMINAL_NONE,
     };
     shim.writer.record = &shim.record;
     struct error err;
@@ -138,7 +156,7 @@ static bool run(struct shim_process *process, int launch_file)
                                     : owned.spec.attached  ? &attached_starter
                                                            : &child_starter;
     if (result == 0)
-        result = begin(&shim, process->self, starter, &err);
+        result = begin(&shim, process, starter, &err);
     note_tree(process, &shim.record.cgroup);
     if (result == 0)
         supervise(&shim, starter);
@@ -147,6 +165,9 @@ static bool run(struct shim_process *process, int launch_file)
     bool clean = result == 0 && starter != &contained_starter;
     shim_remove_cgroup(&shim.record);
     mark_remove_steps_file(owned.launch.id, process->self);
+    socket_folder_give_back(&process->sockets, shim.sockets_lock);
+    drop_fd(&shim.port_claim);
+    drop_fd(&shim.terminal.socket);
     clean &= shim_await_files(&shim);
     /* Before the report, upon which the daemon may send the next. */
     if (!clean)
@@ -201,6 +222,7 @@ int main(int argc, char **argv)
         return sweep(argv[2], strtoll(argv[3], NULL, 10), argv[4], strcmp(argv[1], "sweep") == 0);
     if (cgroup_is_set(&process.tree))
         remove_tree_if_abandoned(&process.tree);
+    socket_folder_remove(&process.sockets);
     cgroup_free(&process.tree);
     last_context_free(&process.context);
     return EXIT_SUCCESS;

@@ -34,7 +34,7 @@ static void tree_free(struct tree *tree)
     free(tree->nodes);
 }
 
-static bool is_shell(const char *program)
+bool recipients_is_shell(const char *program)
 {
     static const char *const shells[] = { "sh",    "ash",  "dash", "bash", "zsh",  "ksh",
                                           "ksh93", "mksh", "csh",  "tcsh", "fish", "busybox" };
@@ -59,7 +59,7 @@ static struct node describe(const struct process *process, int signal)
     if (is_relay(process))
         return node;
     struct process_status status = process_read_status(process->id.pid);
-    node.is_shell = is_shell(node.program);
+    node.is_shell = recipients_is_shell(node.program);
     node.catches = status.caught & signal_bit(signal);
     uint64_t blocked = node.is_shell ? 0 : status.blocked; /* dash blocks all whenever it forks */
     node.ignores = !node.catches && (status.ignored | blocked) & signal_bit(signal);

@@ -28,3 +28,5 @@ struct recipients {
 struct recipients recipients_choose(const struct processes *job, struct occasion occasion);
 
 void recipients_free(struct recipients *recipients);
+
+bool recipients_is_shell(const char *program);

@@ -82,13 +82,13 @@ static void list_main_container(const struct shim *shim, struct processes *out)
     process_add_descendants(out, 0);
 }
 
-static void list_on_host(const struct shim *shim, const struct processes *guests,
-                         struct processes *out)
+static void list_on_host(struct shim *shim, const struct processes *guests, struct processes *out)
 {
     const struct processes *members = &shim->family.members;
     for (size_t i = 0; i < members->count; i++)
         if (!processes_have(guests, members->items[i].id.pid))
             APPEND(out->items, out->count) = members->items[i];
+    terminal_spare(shim, out);
 }
 
 static void keep_first(const struct shim *shim, struct processes *job)

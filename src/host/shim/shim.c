@@ -30,7 +30,7 @@ void shim_say(struct shim *shim, const char *text)
     if (shim->client >= 0)
         lines_send(shim->client,
                    json_pack("{ss so}", "event", "notice", "text", json_from_text(text)));
-    else
+    else if (!terminal_say(shim, text))
         write_line(shim, shim->copier, line);
 }
 

@@ -5,6 +5,7 @@
 #include "host/exec/family.h"
 #include "host/exec/record.h"
 #include "host/shim/code_watch.h"
+#include "host/shim/terminal.h"
 #include "host/shim/writer.h"
 #include "model/launch.h"
 
@@ -23,11 +24,14 @@ struct shim {
     bool first_ended;      /* the command's own process; others may remain */
     bool parent_childless; /* which only the parent can tell without a race */
 
+    int sockets_lock, port_claim; /* or -1 */
+
     /* For a submitted job, whose parent the shim is. */
     struct reason *failure;
     int copier, error_copier; /* the sockets of those of its -o and -e files, or -1 */
     int child_signals;
     struct rusage reaped; /* of this attempt's processes, summed */
+    struct terminal terminal;
 
     /* For an attached job, whose parent is its client. */
     int client;

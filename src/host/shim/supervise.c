@@ -67,6 +67,8 @@ static void deliver(struct watch *watch, int signal, bool by_owner)
     /* A CI job's containers end by its executor, which cannot pass on a pause. */
     bool to_all = !watch->starter->signal ||
                   (shim->launch->spec->gitlab && (signal == SIGSTOP || signal == SIGCONT));
+    if (signal != SIGCONT)
+        terminal_spare(shim, &shim->family.members);
     const struct processes *targets = to_all ? &shim->family.members : &shim->family.guests;
     for (size_t i = 0; i < targets->count; i++)
         if (!by_owner || shim->record.uid == geteuid() ||
@@ -97,6 +99,7 @@ static void pause_job(struct watch *watch)
     struct error ignored;
     if (watch->paused_at || watch->ending)
         return;
+    terminal_on_pause(watch->shim);
     watch->paused_at = clock_steady_ms();
     watch->frozen = cgroup_freeze(&watch->shim->record.cgroup, true, &ignored) == 0;
     for (int round = 0; !watch->frozen && round < 2; round++) /* for what forks meanwhile */
@@ -146,6 +149,7 @@ static void end_job(struct watch *watch, int64_t grace_ms)
 
 static void clear_leftovers(struct watch *watch)
 {
+    terminal_close(watch->shim, true);
     watch->clearing = true;
     watch->term_at = clock_steady_ms() + LINGER_MS;
     end_job(watch, LINGER_MS + LEFTOVER_GRACE_MS);
@@ -176,6 +180,7 @@ static void stop_for(struct watch *watch, const struct reason *reason, int64_t g
     const struct spec *spec = shim->launch->spec;
     if (!watch->stopped)
         slurm_lines_on_stop(shim, reason->code);
+    terminal_on_stop(shim, reason, grace_ms);
     if (!shim->record.outcome.reason.code && !shim->first_ended &&
         process_exists(shim->record.first))
         shim->record.outcome.reason = *reason;
@@ -372,8 +377,10 @@ static void keep_time(struct watch *watch)
         watch->warned = true;
         warn(watch);
     }
+    struct reason reason;
+    if (!terminal_keep_time(watch->shim, watch->limit_ms, limit_at(watch), &reason))
+        stop_for(watch, &reason, launch->kill_after_ms);
     if (clock_steady_ms() >= limit_at(watch)) {
-        struct reason reason;
         reason_set(&reason, REASON_TIME_LIMIT, "reached its time limit of %s; ask for more with -t",
                    format_span_exact(watch->limit_ms).text);
         stop_for(watch, &reason, launch->kill_after_ms);
@@ -437,6 +444,7 @@ static bool is_over(struct watch *watch)
         shim->family.members.count = 0;
         return true;
     }
+    terminal_close(shim, false);
     family_refresh(&shim->family);
     if (overdue ? !family_is_alive(&shim->family)
                 : !shim->family.members.count && parent_is_done(watch))
@@ -464,6 +472,7 @@ static void await_change(struct watch *watch)
     int64_t wake_at =
         MIN(MIN(watch->look_at, warn_at(watch)), MIN(limit_at(watch), watch->term_at));
     wake_at = MIN(wake_at, MIN(watch->warning.check_at, watch->stop.check_at));
+    wake_at = MIN(wake_at, terminal_due_at(&shim->terminal));
     if (wake_at != watch->alarm_for)
         alarm_put_off(clock_timeout_until(watch->alarm_for = wake_at));
     if (poll(fds, COUNT_OF(fds), clock_timeout_until(wake_at)) <= 0)

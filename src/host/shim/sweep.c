@@ -73,6 +73,8 @@ int sweep(const char *state_dir, int64_t id, const char *path, bool shim_just_di
     shim_remove_cgroup(&record);
     sync_log(&record);
     scratch_remove(&record);
+    if (*record.sockets)
+        scratch_remove_as(record.sockets, record.uid, record.gid);
     mark_remove_steps_file(id, record.shim);
 
     struct outcome outcome = OUTCOME_UNKNOWN;

@@ -25,5 +25,8 @@ struct attachment {
  * EDEADLK means that the caller is inside a job, and ECANCELED that the job ended as it waited. */
 int attach_run(struct attachment *attachment, struct error *err);
 
+/* Fills it in, and tells the user of it. Does nothing for 0. */
+void attach_give_port(struct strv *command, int port);
+
 /* The job as it is now, or NULL. Only a job that has ended is worth starting a daemon for. */
 json_t *attach_fetch_job(const struct attachment *attachment);

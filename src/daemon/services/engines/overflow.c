@@ -22,6 +22,10 @@ static int translate(const struct daemon *daemon, const json_t *engine, const st
                              .kill_after_ms = daemon_config(daemon)->kill_after_ms };
     if (engine_check_member(engine, owner.name, owner.identity, err) < 0)
         return error_result(err);
+    if (spec->terminal || spec->wants_port)
+        return error_set(err, EINVAL, "%s works only on this machine, and not on %s",
+                         spec->terminal ? "`tessel shell`" : "--port",
+                         json_get_string(engine, "name"));
     first.command = (struct strv){ 0 };
     strv_add_all(&first.command, (const char *const *)spec->command.items);
     if (tasks_next(&spec->tasks, &cursor, &launch.task))

@@ -11,6 +11,8 @@
 #include "daemon/core/stall.h"
 #include "daemon/services/gpus/gpus.h"
 #include "daemon/services/views/usage.h"
+#include "host/exec/port.h"
+#include "host/exec/record.h"
 #include "model/code.h"
 
 /* After forget_private_parts(). */
@@ -93,7 +95,7 @@ json_t *job_extras_json(json_t *extras, bool for_others)
 {
     static const char *const public[] = { RULES_KEYS,       "warn_signal",  "warn_seconds",
                                           "preempt_signal", "signal_first", "append",
-                                          "slurm" };
+                                          "slurm",          "terminal" };
     static const char *const public_of_slurm[] = {
         "command", "ntasks",    "cpus_per_task", "array",       "dependency",      "partition",
         "account", "qos",       "gres",          "features",    "licenses",        "nice",
@@ -116,6 +118,17 @@ json_t *job_script_json(const struct daemon *daemon, struct caller viewer, int64
                  caller_controls(viewer, job.submitter.uid);
     AUTO_FREE char *script = shown ? store_load_script(daemon_store(daemon), &job) : NULL;
     return json_from_text(script);
+}
+
+/* It is the shim that picks the port. */
+static json_t *server_json(const struct job_record *job)
+{
+    if (!job->spec.wants_port || !job->current || job->ended_at || is_private(job))
+        return json_null();
+    AUTO_FREE char *path = record_path(job->id, job->attempt, "");
+    AUTO_RECORD struct record record;
+    bool has_port = record_read(path, &record) == 0 && record.port;
+    return has_port ? port_describe(record.port, job->submitter.user, NULL) : json_null();
 }
 
 static json_t *full_json(const struct daemon *daemon, const struct job_record *job, json_t *brief)
@@ -146,6 +159,8 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "cancelled_by", json_from_figure(job->cancelled_by));
     json_object_set_new(json, "output", json_from_text(spec->output));
     json_object_set_new(json, "attached", json_boolean(spec->attached));
+    json_object_set_new(json, "terminal", json_boolean(spec->terminal));
+    json_object_set_new(json, "server", server_json(job));
     json_object_set_new(json, "cwd", json_from_text(spec->cwd));
     json_object_set_new(json, "log", log_json(daemon, job, current));
     json_object_set_new(json, "error_log", error_log_json(job, current));
@@ -177,6 +192,7 @@ static json_t *row_json(const struct daemon *daemon, const struct job_record *jo
     int64_t ms = current ? run_ms(job) : (job->ended_at ?: clock_wall_ms()) - job->submitted_at;
     bool has_projects = sched_machine(daemon_sched(daemon))->quotas.declared;
     AUTO_STRBUF struct strbuf needs = { 0 };
+    strbuf_puts(&needs, job->spec.terminal ? "shell, " : "");
     needs_describe(&job->spec.needs, &needs);
     json_t *cards = json_array();
     for (size_t i = 0; current && i < current->grant.n_cards; i++)

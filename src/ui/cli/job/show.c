@@ -4,6 +4,7 @@
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "host/exec/port.h"
 #include "model/quotas.h"
 #include "ui/cli/jobs.h"
 
@@ -58,6 +59,24 @@ static void print_grant(const json_t *grant)
             strbuf_printf(&text, ", %.3g%% of it", 100 * share);
         print_field("on GPU", text.data);
     }
+}
+
+static void print_ways_in(const json_t *job)
+{
+    const json_t *server = json_object_get(job, "server");
+    bool ended = job_time(job, "ended_at");
+    AUTO_FREE char *attach =
+        xasprintf("tessel attach %s%" PRId64, term_id_prefix(), json_get_int(job, "id"));
+    if (json_get_bool(job, "terminal"))
+        print_field("shell", ended ? "closed" : attach);
+    if (json_get_bool(job, "wants_port") && !ended && !json_is_object(server))
+        print_field("address", "given when it starts");
+    print_member("address", server, "address");
+    AUTO_JSON json_t *by_typed_name =
+        json_is_object(server) && term_host()
+            ? port_describe((int)json_get_int(server, "port"), NULL, term_host())
+            : NULL;
+    print_member("tunnel", by_typed_name ?: server, "ssh");
 }
 
 static void print_outsiders(const json_t *job)
@@ -215,8 +234,8 @@ static int print_job(void *printed, const json_t *job, struct error *err)
     (void)err;
     AUTO_FREE char *story = job_story(job);
     AUTO_FREE char *safe_story = escape_text(story);
-    printf("%sjob %" PRId64 " %s\n", (*(size_t *)printed)++ ? "\n" : "", json_get_int(job, "id"),
-           safe_story);
+    printf("%sjob %s%" PRId64 " %s\n", (*(size_t *)printed)++ ? "\n" : "", term_id_prefix(),
+           json_get_int(job, "id"), safe_story);
 
     AUTO_FREE char *command = job_command_text(job);
     AUTO_FREE char *needs = job_needs_text(job);
@@ -242,6 +261,7 @@ static int print_job(void *printed, const json_t *job, struct error *err)
         print_field("priority", format_milli(1000 * json_get_int(job, "priority")).text);
     print_field("needs", needs);
     print_grant(json_object_get(job, "granted"));
+    print_ways_in(job);
     print_outsiders(job);
     print_use(json_object_get(job, "used"));
     print_curves(job);
@@ -266,7 +286,7 @@ static int print_story(void *unused, const json_t *job, struct error *err)
     (void)unused, (void)err;
     AUTO_FREE char *story = job_story(job);
     AUTO_FREE char *safe = escape_text(story);
-    printf("job %" PRId64 " %s\n", json_get_int(job, "id"), safe);
+    printf("job %s%" PRId64 " %s\n", term_id_prefix(), json_get_int(job, "id"), safe);
     return 0;
 }
 

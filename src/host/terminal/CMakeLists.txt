@@ -1,0 +1,2 @@
+tessel_library(terminal exec)
+tessel_program(tessel-terminal libexec/tessel terminal)
