@@ -345,11 +345,13 @@ const struct command commands[] = {
         .name = "book",
         .run = cmd_book,
         .summary = "keep room for some people at a set time, or list the bookings",
-        .usage = "[OPTIONS] [NAME]",
+        .usage = "[OPTIONS] [BOOKING]",
         .examples = "tessel book class -g 4 --from 'tue 9:00' --for 3h --users u1,@students\n"
                     "tessel book\n"
                     "tessel book class --cancel\n",
-        .details = "Jobs enter a booking with --booking NAME. It never stops a running job.\n",
+        .details = "Jobs enter a booking with --booking NAME. It never stops a running job.\n"
+                   "Only needs that are room can be booked: not -t, --on, caps or priorities.\n"
+                   "With --every and --for, --until ends the repeats.\n",
         .options = OPTIONS(OPTS_NEEDS, OPT_FROM, OPT_FOR, OPT_BOOK_UNTIL, OPT_EVERY, OPT_USERS,
                            OPT_REASON, OPT_CANCEL),
         .synonyms = " reserve reservation bookings calendar ",
@@ -360,8 +362,10 @@ const struct command commands[] = {
         .summary = "stop starting jobs on the machine, a partition or a card",
         .usage = "[OPTIONS] [PARTITION]",
         .examples = "tessel drain --wait && sudo reboot\n"
-                    "tessel drain --gpu 3\n",
-        .details = "Running jobs go on. It lasts, through restarts too, until `tessel resume`.\n",
+                    "tessel drain --gpu 3\n"
+                    "tessel drain --from 'fri 9:00' --for 2h --reason 'new driver'\n",
+        .details = "Running jobs go on, and until --from, jobs start whose limits end before it.\n"
+                   "With no end it lasts, through restarts too, until `tessel resume`.\n",
         .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU, OPT_FROM, OPT_FOR, OPT_BOOK_UNTIL,
                            OPT_REASON, OPT_WAIT),
         .synonyms = " cordon ",
@@ -373,7 +377,8 @@ const struct command commands[] = {
         .usage = "[OPTIONS] [PARTITION]",
         .examples = "tessel resume\n"
                     "tessel resume --gpu 3\n",
-        .details = "With no partition or card, it ends every drain.\n",
+        .details = "With no partition or card, it ends every drain that has begun.\n"
+                   "Maintenance that is still to come stays; see `tessel book`.\n",
         .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU),
         .synonyms = " uncordon undrain ",
     },

@@ -160,6 +160,8 @@ static void offer_values(struct unfinished_word word, const char *kind, const ch
         offer_signals(word);
     else if (strcmp(kind, "PARTITION") == 0)
         offer_names(word, "status", "partitions");
+    else if (strcmp(kind, "BOOKING") == 0)
+        offer_names(word, "bookings", "bookings");
     else if (strcmp(kind, "PROJECT") == 0)
         offer_names(word, "quota", "tree");
     else if (strcmp(kind, "HOST") == 0)
