@@ -2,11 +2,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/time_unit.h"
 #include "ui/cli/machine/report.h"
 #include "ui/cli/remote/lab.h"
 #include "ui/term/term.h"
 
-enum { TABLE_ROWS = 20, ROWS_MAX = 100000 };
+enum { TABLE_JOBS = 20, USUAL_JOBS = 1000, ROWS_MAX = 100000 };
 
 int lab_plan_report(const struct args *args, int64_t *ret_asked, int64_t *ret_shown,
                     struct error *err)
@@ -15,7 +16,7 @@ int lab_plan_report(const struct args *args, int64_t *ret_asked, int64_t *ret_sh
     bool is_table = !args_has(args, OPT_JSON) && !args_has(args, OPT_CSV);
     if (args_has(args, OPT_JSON) && args_has(args, OPT_CSV))
         return error_set(err, EINVAL, "--json contradicts --csv; drop one");
-    *ret_shown = is_table && strcasecmp(by, "job") == 0 ? TABLE_ROWS : ROWS_MAX;
+    *ret_shown = strcasecmp(by, "job") != 0 ? ROWS_MAX : is_table ? TABLE_JOBS : USUAL_JOBS;
     if (limit && parse_integer(limit, 1, ROWS_MAX, ret_shown, err) < 0)
         return error_prefix(err, "--limit");
     /* A row that is small on each host may be among the largest of all. */
@@ -101,9 +102,8 @@ static void add_rows(const struct answer *answer, const json_t *report, json_t *
 
 static bool is_time(const char *key)
 {
-    static const char *const units[] = { "day", "week", "month", "quarter", "year" };
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strcmp(key, units[i]) == 0)
+    for (enum time_unit unit = 0; unit < TIME_UNITS; unit++)
+        if (strcmp(key, time_unit_names[unit]) == 0)
             return true;
     return false;
 }
@@ -166,7 +166,11 @@ static int add_report(json_t *sum, json_t *report, const char *host, struct erro
         sum, "omitted",
         json_integer(json_get_int(sum, "omitted") + json_get_int(report, "omitted")));
     json_array_extend(json_object_get(sum, "advice"), json_object_get(report, "advice"));
-    json_array_extend(json_object_get(sum, "unpriced"), json_object_get(report, "unpriced"));
+    AUTO_STRV struct strv known = { 0 };
+    json_to_strv(json_object_get(sum, "unpriced"), &known);
+    JSON_FOREACH(model, json_object_get(report, "unpriced"))
+        if (!strv_has(&known, json_string_value(model) ?: ""))
+            json_array_append(json_object_get(sum, "unpriced"), model);
     return 0;
 }
 
