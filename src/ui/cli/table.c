@@ -5,6 +5,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_RUNNER_PROJECT] = { "project", 'P', "NAME", .help = "whose quota it counts against",
                              .completes = "PROJECT" },
     [OPT_DRY_RUN] = { "dry-run", 0, NULL, .help = "only say where and when it would start" },
+    [OPT_KEY] = { "key", 0, "TEXT", .help = "with the same key again, make no second job" },
     [OPT_NEXT] = { "next", 0, NULL, .help = "put it before every other job (administrators)" },
     [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", .help = "only this partition",
                               .completes = "PARTITION" },
@@ -45,10 +46,11 @@ const struct option options[OPTION_COUNT] = {
                     .choices = "1d 7d 30d all" },
     [OPT_UNTIL] = { "until", 0, "WHEN",
                     .help = "up to, but not including: 2026-04-01 (default now)" },
+    [OPT_IN] = { "in", 0, "MONTH", .help = "just this: nov, 2026-11, 2026-Q4, 2026, 'last month'" },
     [OPT_BY] = { "by", 0, "LIST", .help = "job (default), user, project, department, model, month",
-                 .choices = "job user project department model month" },
+                 .choices = "job user project department model day week month quarter year" },
     [OPT_LIMIT] = { "limit", 'n', "N",
-                    .help = "at most N rows (default 20; 1000 for JSON and CSV)" },
+                    .help = "at most N rows (by job: 20, or 1000 in JSON and CSV)" },
     [OPT_CSV] = { "csv", 0, NULL, .help = "print CSV" },
     [OPT_WITH_PROJECT] = { "project", 'P', "NAME", .help = "this project's jobs",
                            .completes = "PROJECT" },
@@ -78,6 +80,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_TAIL] = { "tail", 'n', "N", .help = "only the last N lines" },
     [OPT_ATTEMPT] = { "attempt", 0, "N", .help = "an earlier attempt of a job that was retried" },
     [OPT_FORCE] = { "force", 0, NULL, .help = "kill at once, with no grace period" },
+    [OPT_HOST] = { "host", 'H', "HOST", .help = "do it on that machine, through ssh; or all, any" },
     [OPT_JSON] = { "json", 0, NULL, .help = "print JSON" },
     [OPT_HELP] = { "help", 'h', NULL, .help = "print this help" },
 };
@@ -118,7 +121,7 @@ const struct command commands[] = {
                     "tessel submit --shell 'sort data.txt | uniq -c > counts.txt'\n",
         .details = "The job gets this shell's folder, environment, umask and limits.\n"
                    "`tessel logs` prints its output.\n",
-        .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH, OPT_WAIT_FOR_JOBS),
+        .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH, OPT_KEY, OPT_WAIT_FOR_JOBS),
         .wraps_command = true,
         .synonyms = " add enqueue sbatch qsub bsub ",
     },
@@ -128,9 +131,11 @@ const struct command commands[] = {
         .summary = "wait for room, then open a shell that outlasts your connection",
         .usage = "[OPTIONS] [--] [COMMAND...]",
         .examples = "tessel shell -g 1 -t 8h\n"
-                    "tessel shell -g 1 ipython\n",
-        .details = "A dropped connection only detaches; `tessel attach` comes back.\n",
-        .options = OPTIONS(JOB_OPTIONS),
+                    "tessel shell -g 1 ipython\n"
+                    "tessel shell -g 1 --port jupyter lab --port {port}\n",
+        .details = "Ctrl-] d, or a dropped connection, only detaches; `tessel attach` comes back.\n"
+                   "With no command, it is your $SHELL. Needs tmux. Exits as `run` does.\n",
+        .options = OPTIONS(JOB_OPTIONS, OPT_KEY),
         .wraps_command = true,
         .synonyms = " interactive salloc tmux ",
     },
@@ -140,8 +145,10 @@ const struct command commands[] = {
         .summary = "come back to a job of `tessel shell`",
         .usage = "[OPTIONS] ID",
         .examples = "tessel attach 42\n",
+        .details =
+            "Only its owner can. Ctrl-] d detaches, and Page Up or the wheel scrolls back.\n",
         .synonyms = " reattach sattach ",
-        .suits = "pending running",
+        .suits = UNFINISHED,
     },
     {
         .name = "status",
@@ -338,11 +345,13 @@ const struct command commands[] = {
         .name = "book",
         .run = cmd_book,
         .summary = "keep room for some people at a set time, or list the bookings",
-        .usage = "[OPTIONS] [NAME]",
+        .usage = "[OPTIONS] [BOOKING]",
         .examples = "tessel book class -g 4 --from 'tue 9:00' --for 3h --users u1,@students\n"
                     "tessel book\n"
                     "tessel book class --cancel\n",
-        .details = "Jobs enter a booking with --booking NAME. It never stops a running job.\n",
+        .details = "Jobs enter a booking with --booking NAME. It never stops a running job.\n"
+                   "Only needs that are room can be booked: not -t, --on, caps or priorities.\n"
+                   "With --every and --for, --until ends the repeats.\n",
         .options = OPTIONS(OPTS_NEEDS, OPT_FROM, OPT_FOR, OPT_BOOK_UNTIL, OPT_EVERY, OPT_USERS,
                            OPT_REASON, OPT_CANCEL),
         .synonyms = " reserve reservation bookings calendar ",
@@ -353,8 +362,10 @@ const struct command commands[] = {
         .summary = "stop starting jobs on the machine, a partition or a card",
         .usage = "[OPTIONS] [PARTITION]",
         .examples = "tessel drain --wait && sudo reboot\n"
-                    "tessel drain --gpu 3\n",
-        .details = "Running jobs go on. It lasts, through restarts too, until `tessel resume`.\n",
+                    "tessel drain --gpu 3\n"
+                    "tessel drain --from 'fri 9:00' --for 2h --reason 'new driver'\n",
+        .details = "Running jobs go on, and until --from, jobs start whose limits end before it.\n"
+                   "With no end it lasts, through restarts too, until `tessel resume`.\n",
         .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU, OPT_FROM, OPT_FOR, OPT_BOOK_UNTIL,
                            OPT_REASON, OPT_WAIT),
         .synonyms = " cordon ",
@@ -366,7 +377,8 @@ const struct command commands[] = {
         .usage = "[OPTIONS] [PARTITION]",
         .examples = "tessel resume\n"
                     "tessel resume --gpu 3\n",
-        .details = "With no partition or card, it ends every drain.\n",
+        .details = "With no partition or card, it ends every drain that has begun.\n"
+                   "Maintenance that is still to come stays; see `tessel book`.\n",
         .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU),
         .synonyms = " uncordon undrain ",
     },
@@ -385,11 +397,12 @@ const struct command commands[] = {
         .summary = "show allocated beside used, the largest waste first",
         .usage = "[OPTIONS]",
         .examples = "tessel report\n"
-                    "tessel report --by project --since 7d\n"
-                    "tessel report --by user --since 2026-01-01 --csv\n",
-        .details = "Running jobs count so far. A job that began earlier counts in part.\n",
-        .options = OPTIONS(OPT_BY, OPT_SINCE, OPT_UNTIL, OPT_WITH_USER, OPT_WITH_PROJECT, OPT_LIMIT,
-                           OPT_CSV),
+                    "tessel report --by project --in nov\n"
+                    "tessel report --by month,user --since 2026-01-01 --csv\n",
+        .details = "Running jobs count so far. A job that began earlier counts in part.\n"
+                   "--by also takes day, week, quarter or year. With prices, it shows the cost.\n",
+        .options = OPTIONS(OPT_BY, OPT_IN, OPT_SINCE, OPT_UNTIL, OPT_WITH_USER, OPT_WITH_PROJECT,
+                           OPT_LIMIT, OPT_CSV),
         .synonyms = " usage sacct sreport seff stats ",
     },
     {
