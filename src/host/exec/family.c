@@ -122,6 +122,17 @@ void family_refresh(struct family *family)
     family->members = found;
 }
 
+void family_adopt_strays(struct family *family, uid_t user)
+{
+    AUTO(processes_free) struct processes all = { 0 };
+    family_refresh(family);
+    process_list_all(&all);
+    for (const struct process *it = all.items; it != all.items + all.count; it++)
+        if (!was_member(family, it) && process_belongs_to(it->id, user) &&
+            process_has_variable(it->id.pid, family->mark))
+            APPEND(family->guests.items, family->guests.count) = *it;
+}
+
 static void family_signal(const struct family *family, int signal)
 {
     for (size_t i = 0; i < family->members.count; i++)

@@ -24,6 +24,10 @@ struct family {
  * empty list means that the job is gone. */
 void family_refresh(struct family *family);
 
+/* With no cgroup, what a guest has left in the background has no tie to the job but its mark. This
+ * makes guests of that user's processes that have it. It reads all of /proc. */
+void family_adopt_strays(struct family *family, uid_t user);
+
 /* Refreshes too. */
 void family_kill(struct family *family);
 

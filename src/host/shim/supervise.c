@@ -139,8 +139,17 @@ static int64_t warn_at(const struct watch *watch)
                : watch->started_at + MIN(watch->limit_ms / 2, 30 * SECOND_MS);
 }
 
+static void seek_strays(struct watch *watch)
+{
+    struct shim *shim = watch->shim;
+    if (watch->had_guests && !watch->ending && !cgroup_is_set(&shim->record.cgroup) &&
+        !shim->record.n_parts)
+        family_adopt_strays(&shim->family, shim->record.uid);
+}
+
 static void end_job(struct watch *watch, int64_t grace_ms)
 {
+    seek_strays(watch);
     watch->kill_at = MIN(watch->kill_at, clock_steady_ms() + grace_ms);
     resume_job(watch);
     watch->ending = true;
@@ -444,6 +453,7 @@ static bool is_over(struct watch *watch)
         shim->family.members.count = 0;
         return true;
     }
+    seek_strays(watch);
     terminal_close(shim, false);
     family_refresh(&shim->family);
     if (overdue ? !family_is_alive(&shim->family)
