@@ -54,7 +54,7 @@ int output_open(struct output *output, const struct launch *launch, struct error
 static const char *describe_cause(int cause)
 {
     return cause == NO_SPACE_LEFT
-               ? "your running jobs' logs reached limits.per_user.log_space; use -o FILE"
+               ? "your running jobs' logs reached your log_space under `limits`; use -o FILE"
                : strerror(cause);
 }
 

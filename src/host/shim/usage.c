@@ -36,8 +36,9 @@ static void explain_excess(const struct launch *launch, int64_t peak, int64_t on
     reason_set(ret, REASON_OUT_OF_MEMORY,
                "ran out of memory, with a peak of %s%s and a cap of %s%s", format_size(peak).text,
                part ?: "", format_size(cap).text,
-               cap == launch->mem_ceiling ? ", the most that a user may have (limits.per_user.mem)"
-                                          : remedy);
+               cap == launch->mem_ceiling
+                   ? ", the most that its owner may have (limits.per_user.mem or limits.users)"
+                   : remedy);
 }
 
 static bool part_was_killed(const struct shim *shim, struct reason *ret)
