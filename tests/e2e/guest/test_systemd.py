@@ -127,8 +127,9 @@ def test_a_login_is_denied_the_card_that_its_job_can_open(ann, service):
     Tessel(Path("/run")).install_driver("model l4\nmodel l4\n")
     login = Login(ann)
     configure("deny")
-    system("systemctl set-environment LD_LIBRARY_PATH=/run/driver && systemctl enable tessel && "
-           "systemctl restart tessel && systemctl daemon-reload")
+    for change in ("set-environment LD_LIBRARY_PATH=/run/driver", "enable --no-reload tessel",
+                   "restart tessel", "daemon-reload"):
+        system(f"systemctl {change}")
     assert openable(login.type(OPEN)) == [1]
     assert openable(login.type(f"tessel run -g 1 {OPEN}")) == [0]
     job = int(login.type(f'tessel submit -g 1 --shell "{OPEN} > seen; exec sleep 600"'))
