@@ -1,7 +1,9 @@
 /* Which jobs are over their quota, and what quotas mean for a job in words. */
 #include <inttypes.h>
 
+#include "sched/budgets.h"
 #include "sched/explain/explain.h"
+#include "sched/quota/outside.h"
 
 enum { VICTIMS_NAMED = 8 };
 
@@ -124,6 +126,14 @@ static char *describe(const struct sched *sched, struct bound bound)
 
 #define BUDGET_IS_SPENT "the project %s has spent its budget, which renews on %s"
 
+char *sched_explain_budget(const struct sched *sched, const char *project)
+{
+    const struct branch *branch = quota_branch_of(sched, project);
+    return branch->spent
+               ? xasprintf(BUDGET_IS_SPENT, branch->node->name, branch->spent->renewal.text)
+               : NULL;
+}
+
 int quota_refuse(const struct sched *sched, const struct group *group, struct error *err)
 {
     const struct branch *project = group->branch;
@@ -173,6 +183,8 @@ bool quota_explain_wait(const struct sched *sched, const struct group *group, st
         sched, group, has_room ? &sched->place->booked : &sched->place->drained, amount_left);
 
     AUTO_FREE char *clause = describe(sched, bound);
+    if (bound.is_limit && outside_explain(sched, -1, bound.branch, bound.dimension, clause, ret))
+        return true;
     if (bound.is_limit)
         reason_set(ret, REASON_PROJECT_LIMIT, "waits for other jobs to end: %s", clause);
     else
