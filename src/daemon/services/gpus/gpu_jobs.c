@@ -180,12 +180,20 @@ static const struct quota_node *project_of(const struct daemon *daemon, int64_t 
     return projects_find(daemon, sched_needs(daemon_sched(daemon), job)->project);
 }
 
+/* Whose idle_gpu rule holds for its jobs. */
+static char *rule_giver(const struct quota_node *project)
+{
+    return project->idle.of_machine ? xstrdup("this machine")
+                                    : xasprintf("the project %s", project->name);
+}
+
 static void idleness_explain(const struct daemon *daemon, int64_t job,
                              const struct idleness *idleness, struct reason *ret)
 {
     const struct quota_node *project = project_of(daemon, job);
-    AUTO_FREE char *threat = xasprintf("; the project %s stops such jobs after %s", project->name,
-                                       format_span(project->idle.stop_ms).text);
+    AUTO_FREE char *giver = rule_giver(project);
+    AUTO_FREE char *threat =
+        xasprintf("; %s stops such jobs after %s", giver, format_span(project->idle.stop_ms).text);
     reason_set(ret, REASON_IDLE_GPU, "has left its GPU%s idle for %s%s",
                plural(sched_needs(daemon_sched(daemon), job)->gpus),
                format_span(idleness->idle_ms).text, project->idle.stop_ms ? threat : "");
@@ -203,10 +211,11 @@ static void warn(struct daemon *daemon, int64_t job, struct idleness *idleness)
 static void stop(struct daemon *daemon, int64_t job, struct idleness *idleness)
 {
     struct reason reason;
+    AUTO_FREE char *giver = rule_giver(project_of(daemon, job));
     reason_set(&reason, REASON_IDLE_GPU,
-               "left its GPU%s idle for %s, which the project %s does not allow (idle_gpu.stop)",
+               "left its GPU%s idle for %s, which %s does not allow (idle_gpu.stop)",
                plural(sched_needs(daemon_sched(daemon), job)->gpus),
-               format_span(idleness->idle_ms).text, project_of(daemon, job)->name);
+               format_span(idleness->idle_ms).text, giver);
     daemon_backend(daemon)->ops->fail(daemon_backend(daemon), job, &reason,
                                       daemon_config(daemon)->grace_ms);
     idleness->stopped = true;
