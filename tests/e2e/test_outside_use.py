@@ -60,6 +60,8 @@ def test_it_counts_against_the_users_limit_until_it_ends(root):
     assert bob.finish("-g", 1, "true")["state"] == ann.finish("true")["state"] == "done"
     assert root.reason(job) == "user_limit"
     assert f"train (pid {pid}, user {ANN}) on GPU 2" in ann("why", job).stdout
+    assert f"{ANN} uses GPU 2 outside tessel (train, pid {pid})" in bob("quota").stdout
+    assert root.json("report")["total"]["outside"]["gpu_seconds"] > 0
     use(root)
     ann("wait", job)
     assert rows(root) == [(ANN, "vision", 1000000, 0)]
