@@ -1,8 +1,10 @@
 /* Picking up where the last daemon left off, however it ended. */
+#include "daemon/core/accounts.h"
 #include "daemon/core/attached.h"
 #include "daemon/core/awaited.h"
 #include "daemon/core/daemon.h"
 #include "daemon/core/state.h"
+#include "host/exec/shutdown.h"
 
 struct recovery {
     struct daemon *daemon;
@@ -66,7 +68,8 @@ static void restore(void *argument, const struct unfinished_job *stored)
         job.evicted = record.reason.code == REASON_PREEMPTING;
         job.to_hold = record.reason.code == REASON_REQUEUEING_HELD;
         job.requeueing = job.to_hold || record.reason.code == REASON_REQUEUEING;
-        job.rebooted = strcmp(record.current->handle ?: "", process_boot_id()) != 0;
+        job.rebooted = strcmp(record.current->handle ?: "", process_boot_id()) != 0 &&
+                       !shutdown_was_ruled_out(job.id, job.attempt);
         job.interruption = record.current->interruption;
         APPEND(recovery->running.items, recovery->running.count) = job.id;
     }
@@ -75,6 +78,7 @@ static void restore(void *argument, const struct unfinished_job *stored)
         awaited_describe(&recovery->awaited, daemon->store, stored->task, &job);
     if (job.sent || job.attempt)
         job.doomed_by = job.follows_failed = 0;
+    account_recall(daemon, job.user, job.id);
     daemon_tell(daemon, (struct sched_event){ EVENT_RESTORE, .job = &job });
     if (job.attached) {
         attached_add(daemon, job.id, recovery->sibling.submitter.client);
