@@ -124,9 +124,11 @@ departments: {cs: {max_time: 8h, projects: {course: {max_time: %s}, ml: {max_tim
 
 def test_a_runner_keeps_to_the_rules(ci):
     """GitLab's timeout is an hour."""
-    ci.start(machine=CARDS + "partitions: {lab: {cpus: 6, members: ['1']}, debug: {max_time: 10m}}")
+    ci.start(machine="machine: {cpus: 8, mem: 8G, gpus: []}\n"
+                     f"partitions: {{lab: {{members: [{ANN}]}}, debug: {{max_time: 10m}}}}")
     ci.succeed("true")
-    assert limit_of(ci.t, 1) == 600 and ci.t.job(1)["attempts"][0]["granted"]["partition"] == "debug"
+    assert limit_of(ci.t, 1) == 600
+    assert ci.t.job(1)["attempts"][0]["granted"]["partition"] == "debug"
 
 
 def test_a_rule_sends_no_job_to_another_engine(site):
