@@ -43,7 +43,7 @@ find_library(TESSEL_STATIC_JANSSON libjansson.a HINTS ${jansson_LIBDIR}
 
 include(cmake/targets.cmake)
 foreach(folder base model match sched config api store submit daemon gitlab gpu
-    host/cgroup host/exec host/shim host/container host/probe host/doctor
+    host/cgroup host/exec host/shim host/terminal host/container host/probe host/doctor
     backend/local backend/engine ui/term ui/cli ui/slurm ui/top ui/web
     tools/report tools/simulate tools/owner tools/hook)
   add_subdirectory(src/${folder})

@@ -77,7 +77,7 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
         json_pack("{ss si sI}", "op", "enter", "pid", guest.pid, "start", (json_int_t)guest.start));
     remember_guest(attempt, guest);
     if (process_user(guest.pid) != record.uid) /* the owner could swap their files in there */
-        *record.scratch = '\0';
+        *record.scratch = *record.sockets = '\0';
     job_environment(launch, &record, local->state_dir, forced, defaults);
     return 0;
 }

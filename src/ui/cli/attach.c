@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/os/lines.h"
 #include "host/exec/command.h"
+#include "host/exec/port.h"
 #include "submit/code/code.h"
 #include "ui/cli/gate.h"
 #include "ui/cli/jobs.h"
@@ -73,14 +74,25 @@ static int await_grant(struct run *run, json_t **ret_grant, struct error *err)
     }
 }
 
+void attach_give_port(struct strv *command, int port)
+{
+    if (!port)
+        return;
+    AUTO_FREE char *remark = port_remark(port, term_host() ? NULL : getenv("USER"), term_host());
+    term_say("%s", remark);
+    port_fill(command, port);
+}
+
 static int start_command(struct run *run, const json_t *grant, struct error *err)
 {
     if (run->job->granted)
         run->job->granted(run->job);
+    AUTO_STRV struct strv words = { 0 };
+    strv_add_all(&words, (const char *const *)(run->job->argv ?: run->job->spec->command.items));
+    attach_give_port(&words, (int)json_get_int(grant, "port"));
     if (run->job->spec->parts.count)
         return lend_start(run->client, err);
-    struct gated_command command = { run->job->argv ?: run->job->spec->command.items, &run->caller,
-                                     run->failure };
+    struct gated_command command = { words.items, &run->caller, run->failure };
     return gate_start(run->client, grant, command, &run->parent, err);
 }
 

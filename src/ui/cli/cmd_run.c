@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/os/paths.h"
 #include "host/exec/command.h"
+#include "host/exec/port.h"
 #include "model/mark.h"
 #include "ui/cli/attach.h"
 #include "ui/cli/parent.h"
@@ -28,6 +29,18 @@ static void add_time_limit(int64_t ms, struct strv *out)
     strv_add_owned(out, xasprintf("%" PRId64 ".%03d", ms / SECOND_MS, (int)(ms % SECOND_MS)));
 }
 
+/* There is no shim to hold the claim, so the command inherits it. */
+static void claim_port(const struct spec *spec, struct strv *command)
+{
+    struct error err;
+    int port, claim = port_claim(spec->key, &port, &err);
+    if (claim < 0)
+        command_fail(NULL, EXIT_TESSEL_FAILED, "%s", err.text);
+    fcntl(claim, F_SETFD, 0);
+    setenv(PORT_NAME, format_integer(port).text, 1);
+    attach_give_port(command, port);
+}
+
 /* Its own job may hold the very room that it would wait for. */
 static _Noreturn void run_in_enclosing_job(const struct spec *spec)
 {
@@ -41,6 +54,8 @@ static _Noreturn void run_in_enclosing_job(const struct spec *spec)
     if (needs->time_ms)
         add_time_limit(needs->time_ms, &command);
     strv_add_all(&command, (const char *const *)spec->command.items);
+    if (spec->wants_port)
+        claim_port(spec, &command);
     command_exec(command.items, environ, NULL);
 }
 
