@@ -314,6 +314,14 @@ def test_a_hook_that_tests_its_card_is_no_outsider(h):
     assert [process["pid"] for process in outside] == [stranger]
 
 
+def test_a_spent_budget_is_told(h):
+    h.configure((h.home / "config.yaml").read_text()
+                + "\nprices: {cpu: 36000}\nprojects: {vision: {budget: {amount: 1}}}")
+    h.occupy("-P", "vision")
+    assert eventually(lambda: events(h))[0].items() >= {"event": "budget_spent",
+                                                        "project": "vision"}.items()
+
+
 def test_a_full_disk_is_told_once_each_time(bare):
     def fill_and_refuse():
         fill(bare.home)
