@@ -73,11 +73,17 @@ struct lane {
     bool non_preemptible, backing_off;
     int64_t *caps;               /* a buffer for quota_caps() */
     size_t first_node, end_node; /* where its jobs may run */
+    bool *barred;                /* for each node, whether its rules keep them out; may be NULL */
     bool *cards;                 /* for each card of the machine, whether they may use it */
     bool mixed;                  /* whether one job's cards may be of several models */
     struct group *root;
     struct lane *prev, *next; /* among the lanes that have a root */
 };
+
+static inline bool lane_is_barred(const struct lane *lane, size_t node)
+{
+    return lane->barred && lane->barred[node];
+}
 
 /* Compared member by member; lower goes first. */
 struct rank {
@@ -93,6 +99,12 @@ struct group_traits {
     bool speculative;     /* an offer for work that may not exist, which gains nothing by waiting */
     bool backing_off;     /* recently evicted, so it may not borrow */
     int64_t expected_mem; /* 0 unless that is more than it reserves */
+};
+
+/* See agenda_opening(). */
+struct opening {
+    int64_t at, longest_ms;
+    uint64_t version; /* of the agenda */
 };
 
 /* Written by queue/. */
@@ -118,6 +130,12 @@ struct group {
     bool can_fit; /* on the idle machine */
     bool can_run; /* on what is not drained of it */
 
+    /* And these from the bookings. A group with a room is never in a tree. */
+    struct room *room;  /* of its booking, unless that is over */
+    int64_t last_start; /* after that, its time limit reaches room that it cannot do without */
+    struct opening opening;
+    struct group *booking_prev, *booking_next;
+
     /* Its place in the lane's tree, while it has ready jobs and can run. */
     bool queued;
     size_t n_counted; /* in the lane's `n_ready` */
@@ -129,11 +147,6 @@ struct group {
     /* Written by quota/: what one job wants of each dimension, and how many count as waiting. */
     int64_t *wants;
     size_t n_tallied;
-};
-
-struct card_hold {
-    size_t card;
-    int64_t amount;
 };
 
 /* What a running job or a lease has. With `claim`, it is instead the room that is promised to a
@@ -148,7 +161,9 @@ struct run {
     /* While `epoch` is the scheduler's, only a right stronger than this one can preempt it. */
     enum right right;
     uint64_t epoch;
-    bool stuck; /* set only during sched_find_deadlock() */
+    bool stuck;        /* set only during sched_find_deadlock() */
+    struct room *room; /* the booking that it runs in, while that lasts */
+    int64_t cut_ms;    /* a shorter time limit, which keeps it out of later bookings; or 0 */
 
     /* Written by place/. */
     struct grant grant;
@@ -171,6 +186,7 @@ struct job {
     enum job_state state;
     enum requeue_rule requeue;
     bool attached, client_away;
+    bool deferred;         /* its `begin_at` is from EVENT_DEFER */
     bool sent, cancelling; /* to another engine, where it has no run; and cancelled since */
 
     /* Written by queue/, which also resets `ready_since` when it admits a job. */
@@ -197,6 +213,7 @@ struct sched {
     struct sched_settings settings;
     struct machine *machine;
     struct drains drains;
+    struct outside_stretches outside;      /* those that go on and count; written by queue/ */
     size_t n_resources, n_demands, n_keys; /* where each section of a group's vector ends */
     int64_t now;
     json_t *plan;          /* the memo of the plan, as last remembered or recalled */
@@ -208,6 +225,7 @@ struct sched {
     const struct quota_state *quota;
     const struct queue_state *queue;
     const struct calendar_state *calendar;
+    struct agenda *agenda;
     struct preempt_state *preempt; /* which is opaque */
 
     /* The result of the present event, and the data that it points to. */
@@ -272,4 +290,10 @@ static inline bool run_is_leaving(const struct run *run)
 static inline bool run_awaits_resume(const struct run *run)
 {
     return run->paused && !run_is_leaving(run);
+}
+
+/* 0 if it has none. */
+static inline int64_t run_limit(const struct run *run)
+{
+    return run->cut_ms ?: run->job->group->needs.time_ms;
 }

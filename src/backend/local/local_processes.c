@@ -77,7 +77,7 @@ int local_enter(struct backend *backend, const struct launch *launch, struct pro
         json_pack("{ss si sI}", "op", "enter", "pid", guest.pid, "start", (json_int_t)guest.start));
     remember_guest(attempt, guest);
     if (process_user(guest.pid) != record.uid) /* the owner could swap their files in there */
-        *record.scratch = '\0';
+        *record.scratch = *record.sockets = '\0';
     job_environment(launch, &record, local->state_dir, forced, defaults);
     return 0;
 }
@@ -115,7 +115,7 @@ int64_t local_enclosing_job(struct backend *backend, pid_t pid)
     const struct local *local = (struct local *)backend;
     if (!map_count(&local->attempts))
         return 0;
-    int64_t job = job_by_cgroup(local, pid);
+    int64_t job = job_by_cgroup(local, pid) ?: local_job_of_hook(local, pid);
     MAP_FOREACH(struct attempt, attempt, &local->attempts) {
         AUTO_RECORD struct record record = { 0 };
         if (!job && !attempt->reaper.pid && local_read_record(attempt, &record) == 0)

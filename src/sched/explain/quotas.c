@@ -1,7 +1,9 @@
 /* Which jobs are over their quota, and what quotas mean for a job in words. */
 #include <inttypes.h>
 
+#include "sched/budgets.h"
 #include "sched/explain/explain.h"
+#include "sched/quota/outside.h"
 
 enum { VICTIMS_NAMED = 8 };
 
@@ -122,8 +124,24 @@ static char *describe(const struct sched *sched, struct bound bound)
                      dimension_format(sched->machine, bound.dimension, amount_of(bound)).text);
 }
 
+#define BUDGET_IS_SPENT "the project %s has spent its budget, which renews on %s"
+
+char *sched_explain_budget(const struct sched *sched, const char *project)
+{
+    const struct branch *branch = quota_branch_of(sched, project);
+    return branch->spent
+               ? xasprintf(BUDGET_IS_SPENT, branch->node->name, branch->spent->renewal.text)
+               : NULL;
+}
+
 int quota_refuse(const struct sched *sched, const struct group *group, struct error *err)
 {
+    const struct branch *project = group->branch;
+    if (project->spent && quota_allows_with_budget(sched, group))
+        return error_set(err, ERANGE,
+                         "the job may not be preempted, so it cannot borrow, and " BUDGET_IS_SPENT
+                         "; add --preemptible to borrow, or choose another project with -P",
+                         project->node->name, project->spent->renewal.text);
     struct bound bound = find_bound(sched, group, &sched->place->idle, amount_of);
     AUTO_FREE char *clause = describe(sched, bound);
     AUTO_STRBUF struct strbuf needs = { 0 };
@@ -140,6 +158,18 @@ int quota_refuse(const struct sched *sched, const struct group *group, struct er
         needs.data, clause);
 }
 
+void quota_explain_unfit(const struct sched *sched, const struct group *group,
+                         const struct error *refusal, struct reason *ret)
+{
+    const struct branch *project = group->branch;
+    if (project->spent && group->traits.non_preemptible && quota_allows_with_budget(sched, group))
+        reason_set(ret, REASON_BUDGET,
+                   "waits because " BUDGET_IS_SPENT ". With --preemptible it could borrow",
+                   project->node->name, project->spent->renewal.text);
+    else
+        reason_set(ret, REASON_CANNOT_FIT, "no longer fits: %s", refusal->text);
+}
+
 bool quota_explain_wait(const struct sched *sched, const struct group *group, struct reason *ret)
 {
     struct ledger now =
@@ -153,6 +183,8 @@ bool quota_explain_wait(const struct sched *sched, const struct group *group, st
         sched, group, has_room ? &sched->place->booked : &sched->place->drained, amount_left);
 
     AUTO_FREE char *clause = describe(sched, bound);
+    if (bound.is_limit && outside_explain(sched, -1, bound.branch, bound.dimension, clause, ret))
+        return true;
     if (bound.is_limit)
         reason_set(ret, REASON_PROJECT_LIMIT, "waits for other jobs to end: %s", clause);
     else
@@ -212,6 +244,9 @@ char *quota_explain_no_preemption(const struct sched *sched, const struct group 
 {
     if (!sched->machine->quotas.declared)
         return NULL;
+    if (group->branch->spent)
+        return xasprintf("It can only borrow: " BUDGET_IS_SPENT, group->branch->node->name,
+                         group->branch->spent->renewal.text);
     if (!quota_is_within(sched, group))
         return xasprintf("It is over the quota of %s, so jobs within theirs go first",
                          group->branch->node->name);
