@@ -191,7 +191,7 @@ def test_quota_shows_the_tree_and_a_reload_kills_nothing(t):
     t.sweep("-P", "speech", "-g", 1, "--array", "1-7", "sleep", 600)
     tree = {node["name"]: node for node in t.json("quota")["tree"]}
     assert tree["speech"]["gpus"] == {"quota": 2, "limit": 6, "used": 6, "borrowed": 4,
-                                      "waiting": 1, "fair_share": 6}
+                                      "waiting": 1, "fair_share": 6, "outside": 0}
     assert (tree["cs"]["gpus"]["borrowed"], tree["speech"]["department"]) == (0, "cs")
     assert "speech gpus 2 6 6 4 1 6" in " ".join(t("quota").stdout.split())
     t.configure(TEN_CARDS + "projects: {speech: {quota: {gpus: 1}, limit: {gpus: 1}}}")

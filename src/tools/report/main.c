@@ -15,7 +15,8 @@ static int answer(const json_t *order, struct store *store, struct error *err)
                  *params = json_object_get(order, "params");
     if (question_read(json_is_object(params) ? params : NULL, &question, err) < 0)
         return error_result(err);
-    AUTO(zone_leave) char *outer_zone = zone_enter(question.zone ?: getenv("TZ"));
+    if (question.zone)
+        free(zone_enter(question.zone)); /* for good */
     AUTO_JSON json_t *event =
         json_pack("{sO so}", "event", json_object_get(order, "event"), "result",
                   json_member_is(order, "event", "history")

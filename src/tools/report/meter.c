@@ -1,6 +1,7 @@
 #include "tools/report/meter.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "match/price_list.h"
@@ -216,7 +217,7 @@ static void add_costs(const struct meter *meter, const struct metered *metered,
 
 static __int128 nearest(double value)
 {
-    return value < 0x1p62 ? (int64_t)(value + 0.5) : (__int128)value;
+    return value < 0x1p62 ? llround(value) : (__int128)value;
 }
 
 /* The readings at a moment after its start. */

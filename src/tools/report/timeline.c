@@ -65,7 +65,7 @@ static void add_attempt(void *argument, const struct meter *meter, const struct 
 
 static json_t *mean_json(const struct timeline *timeline, enum kind kind, __int128 sum)
 {
-    double mean = (double)sum * (kind == KIND_MEM ? SECOND_MS : 1) / (double)timeline->step_ms;
+    double mean = (double)(sum * (kind == KIND_MEM ? SECOND_MS : 1)) / (double)timeline->step_ms;
     return json_real(round(mean * 1000) / 1000);
 }
 
