@@ -128,7 +128,7 @@ def test_a_runner_keeps_to_the_rules(ci):
                      f"partitions: {{lab: {{members: [{ANN}]}}, debug: {{max_time: 10m}}}}")
     ci.succeed("true")
     assert limit_of(ci.t, 1) == 600
-    assert ci.t.job(1)["attempts"][0]["granted"]["partition"] == "debug"
+    assert partition_of(ci.t, 1) == "debug"
 
 
 def test_a_rule_sends_no_job_to_another_engine(site):
