@@ -2,7 +2,8 @@
  *
  * A job that starts now cares only for the most that is booked before it ends. So all the periods
  * come down to a few "steps": the moments at which more of something is booked than at any since
- * now. The cost of a start follows the number of steps, not of bookings. */
+ * now. The end of a booking that is under way is one too, as its jobs then become outsiders. The
+ * cost of a start follows the number of steps, not of bookings. */
 #pragma once
 
 #include "sched/place/place.h"

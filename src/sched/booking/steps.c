@@ -45,14 +45,13 @@ static bool exceeds(const struct ledger *ledger, const struct ledger *other)
     return false;
 }
 
-static void add_step_if_higher(struct sched *sched, int64_t at, const struct ledger *all,
-                               const struct ledger *coming)
+static void consider_step(struct sched *sched, int64_t at, bool needed, const struct ledger *all, const struct ledger *coming)
 {
     struct agenda *agenda = sched->agenda;
     const struct step *last = agenda->n_steps ? &agenda->steps[agenda->n_steps - 1] : NULL;
     const struct ledger *kept = last ? &last->kept : &sched->place->idle;
     const struct ledger *came = last ? &last->coming : &sched->place->idle;
-    if (!exceeds(all, kept) && !exceeds(coming, came))
+    if (!needed && !exceeds(all, kept) && !exceeds(coming, came))
         return;
     struct step step = { .at = at };
     ledger_copy(sched, &step.kept, kept);
@@ -72,13 +71,17 @@ static void list_steps(struct sched *sched)
     agenda_drop_steps(sched);
     struct sweep sweep = sweep_begin(sched);
     for (size_t seen = 0; sweep_next(&sweep);) {
-        for (; seen < sweep.next; seen++)
-            if (agenda->edges[seen].from > sched->now)
-                ledger_add(&coming, &agenda->edges[seen].room->amounts, agenda->edges[seen].sign);
-        bool present = sweep.span.from == sched->now;
+        bool present = sweep.span.from == sched->now, frees_runs = false;
+        for (; seen < sweep.next; seen++) {
+            const struct edge *edge = &agenda->edges[seen];
+            if (edge->from > sched->now)
+                ledger_add(&coming, &edge->room->amounts, edge->sign);
+            else
+                frees_runs |= !present && !edge->room->booking.maintenance;
+        }
         if (present)
             agenda->next_edge = sweep.span.until;
-        add_step_if_higher(sched, present ? INT64_MIN : sweep.span.from, &sweep.level, &coming);
+        consider_step(sched, present ? INT64_MIN : sweep.span.from, frees_runs, &sweep.level, &coming);
     }
     ledger_free(&sweep.level);
 }

@@ -37,7 +37,9 @@ static bool heed_bookings(const struct sched *sched, struct preempt_plan *plan, 
         mark_victim(sched, it, true);
     }
     plan->place.job = plan->job;
-    if (!plan->job->run)
+    if (plan->job->run)
+        clear &= !agenda_obstacle(sched, plan->job->run, end, RUN_RESUMES);
+    else
         clear = !agenda_obstacle(sched, &plan->place, end, RUN_IS_NEW | LEAVERS_ARE_GONE);
     for (struct victim *it = plan->victims; it != plan->victims + plan->n_victims; it++)
         mark_victim(sched, it, false);

@@ -106,6 +106,8 @@ static int64_t time_after(const struct slot *slot, int64_t ms)
 static int64_t gone_by(const struct slot *slot)
 {
     int64_t at = time_after(slot, slot->limit_ms ? slot->limit_ms + GRACE_MS : 0);
+    if (slot->told.evicted && slot->told.state == JOB_PAUSED)
+        return 0;
     return slot->told.evicted ? MIN(at, time_after(slot, slot->ends_after_ms)) : at;
 }
 
@@ -602,8 +604,6 @@ static void lengthen(struct world *world, struct slot *slot)
 
 static int64_t end_time(const struct slot *slot)
 {
-    if (slot->told.evicted && slot->told.state == JOB_PAUSED)
-        return 0;
     return MIN(time_after(slot, slot->ends_after_ms), gone_by(slot));
 }
 
