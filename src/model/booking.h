@@ -48,7 +48,8 @@ void booking_list_periods(struct booking *booking, int64_t now, add_days_fn *add
 /* The one that is under way at that time, or else the next; NULL if all are over. */
 const struct period *booking_period_at(const struct booking *booking, int64_t at);
 
-/* As needs_complete(), for a booking. It refuses what is not room, and keeps a CPU for each card. */
+/* As needs_complete(), for a booking. It refuses what is not room, and keeps a CPU for each card.
+ */
 int booking_complete_needs(struct needs *needs, const struct needs_defaults *defaults,
                            struct error *err);
 

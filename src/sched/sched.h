@@ -142,18 +142,18 @@ enum sched_event_kind {
     EVENT_MACHINE,  /* `machine` replaces the old one, and is the scheduler's to free */
     EVENT_SETTINGS, /* `settings` */
     EVENT_DRAINS,   /* `drains` replace the old ones */
-    /* `booking`, which is copied, and replaces one of the same name. It is refused with ERANGE if it
-     * is larger than the machine, and with EBUSY if it clashes; see sched_find_clash(). */
+    /* `booking`, which is copied, and replaces one of the same name. It is refused with ERANGE if
+     * it is larger than the machine, and with EBUSY if it clashes; see sched_find_clash(). */
     EVENT_BOOK,
     /* The same, never refused and on the cards that it had: after a restart, or with more periods.
      * It comes after EVENT_RECALL. */
     EVENT_REBOOK,
-    EVENT_UNBOOK, /* `name`; ENOENT if there is none */
-    EVENT_BUDGETS,  /* `spent` replace the old ones */
-    EVENT_RECALL,   /* `memo`: as last remembered; oldest key first, and before any job */
-    EVENT_VERDICT,  /* `verdict`: starts what was picked */
-    EVENT_MEMORY,   /* `memory` */
-    EVENT_OUTSIDE,  /* `outside`: all the uses that go on, and those that have just ended */
+    EVENT_UNBOOK,  /* `name`; ENOENT if there is none */
+    EVENT_BUDGETS, /* `spent` replace the old ones */
+    EVENT_RECALL,  /* `memo`: as last remembered; oldest key first, and before any job */
+    EVENT_VERDICT, /* `verdict`: starts what was picked */
+    EVENT_MEMORY,  /* `memory` */
+    EVENT_OUTSIDE, /* `outside`: all the uses that go on, and those that have just ended */
     EVENT_OWNER, /* `unknown`: whether the jobs of the user `id` must wait for the user database */
     /* `suspended`: whether that user's jobs must wait for a moment, keeping their reservations. */
     EVENT_SUSPEND,
@@ -353,7 +353,8 @@ bool sched_is_first_in_group(const struct sched *sched, int64_t id);
 bool sched_is_in_line(const struct sched *sched, int64_t id);
 /* `since` is when the room is due, or NEVER if no time limit says. */
 void sched_each_reservation(const struct sched *sched, sched_visit_fn *visit, void *context);
-/* Whether the job with this reservation is planned to get that card, which may be held until then. */
+/* Whether the job with this reservation is planned to get that card, which may be held until then.
+ */
 bool sched_reservation_has_card(const struct sched *sched, int64_t id, size_t card);
 /* Each group of jobs that wait here. One has waited for room `since` then, or NEVER. */
 typedef void sched_backlog_fn(void *context, const struct needs *needs, size_t count,

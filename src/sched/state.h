@@ -105,6 +105,7 @@ struct group_traits {
 struct opening {
     int64_t at, longest_ms;
     uint64_t version; /* of the agenda */
+    bool repeats;
 };
 
 /* Written by queue/. */

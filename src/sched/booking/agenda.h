@@ -182,6 +182,8 @@ bool sweep_next(struct sweep *sweep);
 /* After the group is next shut out: when it could start again on an idle machine, or NEVER; and
  * the longest limit with which it could in the following weeks, or 0. */
 struct opening agenda_opening(const struct sched *sched, const struct group *group);
+/* Whether that comes of a repeating booking, and so will happen again. */
+bool agenda_shuts_out_again(const struct sched *sched, const struct group *group);
 /* Of the bookings in force at that time but `skipped`, the one that is most in the group's way. */
 const struct room *agenda_culprit(const struct sched *sched, const struct group *group, int64_t at,
                                   const struct room *skipped, bool skips_maintenance);

@@ -45,7 +45,8 @@ static bool exceeds(const struct ledger *ledger, const struct ledger *other)
     return false;
 }
 
-static void consider_step(struct sched *sched, int64_t at, bool needed, const struct ledger *all, const struct ledger *coming)
+static void consider_step(struct sched *sched, int64_t at, bool needed, const struct ledger *all,
+                          const struct ledger *coming)
 {
     struct agenda *agenda = sched->agenda;
     const struct step *last = agenda->n_steps ? &agenda->steps[agenda->n_steps - 1] : NULL;
@@ -81,7 +82,8 @@ static void list_steps(struct sched *sched)
         }
         if (present)
             agenda->next_edge = sweep.span.until;
-        consider_step(sched, present ? INT64_MIN : sweep.span.from, frees_runs, &sweep.level, &coming);
+        consider_step(sched, present ? INT64_MIN : sweep.span.from, frees_runs, &sweep.level,
+                      &coming);
     }
     ledger_free(&sweep.level);
 }

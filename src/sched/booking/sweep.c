@@ -30,7 +30,7 @@ bool sweep_next(struct sweep *sweep)
 /* Each stretch is made as long as it can be, and the next begins where that stops. */
 static struct opening find_opening(const struct sched *sched, const struct group *group)
 {
-    struct opening opening = { NEVER, 0, sched->agenda->version };
+    struct opening opening = { NEVER, .version = sched->agenda->version };
     AUTO(ledger_free) struct ledger peak;
     ledger_copy(sched, &peak, &sched->place->drained);
     struct sweep sweep = sweep_begin(sched);
@@ -59,6 +59,8 @@ static struct opening find_opening(const struct sched *sched, const struct group
                 MAX(opening.longest_ms, sweep.span.until - since - sched->settings.grace_ms);
     }
     ledger_free(&sweep.level);
+    const struct room *culprit = agenda_culprit(sched, group, first_shut_at, NULL, false);
+    opening.repeats = culprit && culprit->booking.repeat != REPEAT_NEVER;
     return opening;
 }
 
@@ -122,4 +124,10 @@ const struct room *agenda_culprit(const struct sched *sched, const struct group 
         }
     }
     return culprit;
+}
+
+bool agenda_shuts_out_again(const struct sched *sched, const struct group *group)
+{
+    struct opening opening = agenda_opening(sched, group);
+    return opening.at != NEVER && opening.repeats;
 }

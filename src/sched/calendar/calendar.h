@@ -32,6 +32,7 @@ struct reservation {
     size_t n_holds;
     int64_t at;           /* when time limits make the room; NEVER if not within a day */
     int64_t until;        /* the job is then kept clear of bookings that begin before this */
+    bool overdue;         /* `at` is the end of a booking, and jobs may still run then */
     int64_t gap_ms;       /* a job that is likely to be no longer may start all the same */
     struct ledger future; /* what jobs hold at that moment, this one among them */
     size_t lack;          /* the resource that it is for; cards come after the last */
@@ -93,7 +94,7 @@ void calendar_recall(struct sched *sched, const json_t *value, int64_t at);
 /* outlook.c: when there will be room for a job. */
 
 /* Returns when time limits make room for the group, and sets `future`, which must be initialised,
- * to what is booked then. If they do not by `latest`, it returns NEVER, and `future` is as if jobs
+ * to what is held then. If they do not by `latest`, it returns NEVER, and `future` is as if jobs
  * ended in the order in which they started. Either way it has the room of the bookings that begin
  * before `until` added. */
 int64_t outlook_by_limits(const struct sched *sched, const struct group *group, int64_t latest,
@@ -201,11 +202,11 @@ static inline struct run_time group_run_time(const struct group *group)
     return (struct run_time){ group->needs.time_ms ?: NEVER, group->likely_ms };
 }
 
-/* Books a new run in each reservation that it will overlap. */
+/* Counts a new run in each reservation that it will overlap. */
 void reserve_note_start(struct sched *sched, const struct run *run);
 /* The job whose reservation the run would delay with this time limit, or 0. */
 int64_t reserve_delayed_by(const struct sched *sched, const struct run *run, int64_t limit_ms);
-/* Books a run in each reservation that it will overlap only with this new time limit. */
+/* Counts a run in each reservation that it will overlap only with this new time limit. */
 void reserve_note_limit(struct sched *sched, const struct run *run, int64_t limit_ms);
 /* How many reservations, from the first, the group's next job has to respect. */
 size_t reserve_binding(const struct sched *sched, const struct group *group, enum tier tier);
@@ -225,7 +226,7 @@ const struct reservation *reserve_find(const struct sched *sched, int64_t id);
 struct job *pause_next_to_resume(const struct sched *sched);
 /* When it would be certain to be gone, if it went on now. */
 int64_t pause_end_if_resumed(const struct sched *sched, const struct run *run);
-/* Books the CPUs that paused jobs wait for, which new borrowers must leave to them. */
+/* Adds the CPUs that paused jobs wait for, which new borrowers must leave to them. */
 void pause_book_awaited(const struct sched *sched, struct ledger *ledger);
 /* The id of a paused job for which CPUs are kept now; 0 if there is none. */
 int64_t pause_find_awaiting(const struct sched *sched);

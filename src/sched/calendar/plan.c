@@ -147,7 +147,7 @@ static void find_time(const struct sched *sched, const struct group *group, stru
 {
     int64_t grace_ms = sched->settings.grace_ms, latest = horizon(sched);
     if (group->last_start != NEVER)
-        latest = MIN(latest, group->last_start - grace_ms);
+        latest = MIN(latest, MAX(group->last_start, 0) - grace_ms);
     const int64_t soonest = new->until = end_of_job(sched, group, sched->now);
     for (size_t met = SIZE_MAX; met != agenda_steps_before(sched, new->until);) {
         met = agenda_steps_before(sched, new->until);
@@ -167,6 +167,17 @@ static bool comes_too_late(const struct sched *sched, const struct group *group)
                group->last_start - last_tick(sched);
 }
 
+/* Plans for after the booking, where jobs that end by then are not in the way. */
+static void plan_for_opening(const struct sched *sched, const struct group *group,
+                             struct reservation *new)
+{
+    int64_t at = agenda_opening(sched, group).at;
+    new->until = INT64_MIN;
+    new->overdue = outlook_by_limits(sched, group, at, new->until, &new->future) == NEVER;
+    new->at = at;
+    new->grounds = GROUNDS_FIXED;
+}
+
 /* `now` is what the job must fit beside at present. Returns false if even an idle machine has no
  * room, since memory is in use outside any job; or if none comes in time. */
 static bool plan_future(struct sched *sched, struct job *job, const struct ledger *now, bool fits,
@@ -180,8 +191,14 @@ static bool plan_future(struct sched *sched, struct job *job, const struct ledge
     } else {
         find_time(sched, job->group, new);
         own_calendar(sched)->weighed |= job->group->last_start != NEVER;
-        if (!fit_anywhere(sched, &new->future, job->group) ||
-            (new->at == NEVER &&comes_too_late(sched, job->group)))
+        bool late = group_is_shut_out(sched, job->group) ||
+                    (new->at == NEVER &&comes_too_late(sched, job->group));
+        if (late &&
+            (job->group->rank.senior_since == NEVER || !agenda_shuts_out_again(sched, job->group)))
+            return false;
+        if (late)
+            plan_for_opening(sched, job->group, new);
+        if (!fit_anywhere(sched, &new->future, job->group))
             return false;
     }
     struct run run = { .job = job };
@@ -208,8 +225,9 @@ static bool decide(struct sched *sched, const struct applicant *applicant, bool 
         return false;
     new->promised = new->at <= reach(sched, sched->settings.timing.max_drain_ms) &&
                     comes_before_bookings(sched, new->at) && can_promise(sched, applicant);
-    if (fits || (new->promised &&held && held->promised) || applicant->job->client_away ||
-        sched->settings.order_by_arrival || policy_script_decides(sched))
+    if (fits || new->grounds || (new->promised &&held && held->promised) ||
+        applicant->job->client_away || sched->settings.order_by_arrival ||
+        policy_script_decides(sched))
         new->grounds = GROUNDS_FIXED;
     else
         grounds_weigh(sched, group, new);
@@ -217,7 +235,7 @@ static bool decide(struct sched *sched, const struct applicant *applicant, bool 
     if (new->promised)
         new->gap_ms = 0;
     return new->grounds != GROUNDS_NONE &&
-           (new->at != NEVER || grounds_end_by_themselves(sched, new->grounds) ||
+           ((new->at != NEVER && !new->overdue) || grounds_end_by_themselves(sched, new->grounds) ||
             timer_allows(sched, &own_calendar(sched)->lapse_timers[new->lack]));
 }
 
@@ -245,8 +263,8 @@ static void add(struct sched *sched, const struct applicant *applicant)
         reservation_free(&new);
         return;
     }
-    if (!fits &&
-        (new.at == NEVER || outlook_fits_without(sched, group, now.caps, is_open_ended, NULL)))
+    if (!fits && (new.at == NEVER || new.overdue ||
+                  outlook_fits_without(sched, group, now.caps, is_open_ended, NULL)))
         keep_what_is_lacked(sched, group, new.until, &new.future);
     new.future.caps = NULL;
     calendar->reservations[calendar->n_reservations++] = new;

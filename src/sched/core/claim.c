@@ -23,7 +23,7 @@ static struct run *open_claim(struct sched *sched, struct job *job, enum right r
     return job->claim;
 }
 
-/* Takes the bookings of `place`. */
+/* Takes the holds of `place`. */
 static void claim_make(struct sched *sched, struct job *job, struct run *place, enum right right)
 {
     struct run *claim = open_claim(sched, job, right);

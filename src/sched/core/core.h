@@ -23,9 +23,9 @@ int job_change_rules(struct sched *sched, struct job *job, const struct sched_jo
 int job_apply(struct sched *sched, struct job *job, const struct sched_event *event,
               struct error *err);
 
-/* The job must be ready, and fit beside `ledger`, which includes all that is booked. */
+/* The job must be ready, and fit beside `ledger`, which includes all that is allocated. */
 void job_start(struct sched *sched, struct job *job, const struct ledger *ledger);
-/* The same on the node and cards of `place`, whose bookings it takes. */
+/* The same on the node and cards of `place`, whose holds it takes. */
 void job_start_at(struct sched *sched, struct job *job, const struct run *place);
 /* These make room for another job. An evicted job is queued again once it has ended. */
 void job_evict(struct sched *sched, struct job *job, int64_t for_job);
@@ -79,7 +79,7 @@ void regroup_outdated(struct sched *sched, struct job *job);
 void regroup_slice(struct sched *sched);
 /* For when quotas have been enabled or disabled. */
 void regroup_all(struct sched *sched);
-/* These learn what similar jobs will use. The first also books what is in use. */
+/* These learn what similar jobs will use. The first also allocates what is in use. */
 void regroup_for_memory_use(struct sched *sched, const struct memory_use *use);
 void regroup_for_outcome(struct sched *sched, struct job *job, const struct outcome *outcome);
 
@@ -103,7 +103,7 @@ bool claim_start_elsewhere(struct sched *sched);
 int64_t claim_next_change(const struct sched *sched);
 
 /* remote.c: jobs for other engines wait here for their dependencies and their array's limit. Once
- * sent they book nothing on this machine, and their states follow the engine's. */
+ * sent they hold nothing on this machine, and their states follow the engine's. */
 
 void remote_send_ready(struct sched *sched);
 /* An event about a job that has been sent. */

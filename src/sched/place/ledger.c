@@ -1,4 +1,4 @@
-/* Adding up bookings, and what they leave free. */
+/* Adding up what is allocated, and what that leaves free. */
 #include "sched/place/private.h"
 
 /* The system itself takes some memory, and a job that asks for all of it must still start. So a

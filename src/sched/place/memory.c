@@ -1,4 +1,4 @@
-/* Booking the memory that is in use without having been reserved. */
+/* Allocating the memory that is in use without having been reserved. */
 #include "model/advice.h"
 #include "sched/place/private.h"
 

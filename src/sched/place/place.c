@@ -104,7 +104,7 @@ int64_t place_amount_of_card(const struct needs *needs, const struct card *card)
 }
 
 struct candidate {
-    struct card_hold booking;
+    struct card_hold hold;
     struct cost cost;
 };
 
@@ -112,7 +112,7 @@ static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
     int order = cheaper(&b->cost, &a->cost) - cheaper(&a->cost, &b->cost);
-    return order ?: (a->booking.card > b->booking.card) - (a->booking.card < b->booking.card);
+    return order ?: (a->hold.card > b->hold.card) - (a->hold.card < b->hold.card);
 }
 
 /* The cards of the node that could each serve the job, cheapest first. */
@@ -142,18 +142,18 @@ static bool take_cards(const struct sched *sched, const struct ledger *ledger,
                        struct choice *choice)
 {
     size_t wanted = (size_t)group->needs.gpus;
-    size_t family = card_family(&sched->place->card_facts[candidates[0].booking.card], group->lane);
+    size_t family = card_family(&sched->place->card_facts[candidates[0].hold.card], group->lane);
     choice->n_holds = 0;
     choice->cost = (struct cost){ 0 };
     int64_t taken[DIMENSIONS_MAX] = { 0 };
     for (size_t i = 0; i < count && choice->n_holds < wanted; i++) {
-        size_t card = candidates[i].booking.card;
+        size_t card = candidates[i].hold.card;
         if (card_family(&sched->place->card_facts[card], group->lane) != family)
             continue;
         if (wanted > 1 && ++taken[sched->place->card_facts[card].dimension] >
                               fit_cap_for_card(sched, ledger, card) / WHOLE_CARD)
             continue;
-        choice->holds[choice->n_holds++] = candidates[i].booking;
+        choice->holds[choice->n_holds++] = candidates[i].hold;
         choice->cost.cards_opened += candidates[i].cost.cards_opened;
         choice->cost.price += candidates[i].cost.price;
         choice->cost.card_left += candidates[i].cost.card_left;
@@ -220,10 +220,10 @@ static void prefer_connected(const struct sched *sched, const struct group *grou
     AUTO_FREE size_t *positions = NULL;
     size_t n_positions = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct card_facts *facts = &sched->place->card_facts[candidates[i].booking.card];
+        const struct card_facts *facts = &sched->place->card_facts[candidates[i].hold.card];
         if (card_family(facts, group->lane) == card_family(costliest, group->lane) &&
             facts->price <= costliest->price)
-            APPEND(positions, n_positions) = candidates[i].booking.card;
+            APPEND(positions, n_positions) = candidates[i].hold.card;
     }
     connect_cards(sched->machine->cards, positions, n_positions, choice->n_holds);
     for (size_t i = 0; i < MIN(n_positions, choice->n_holds); i++)
@@ -284,8 +284,8 @@ static bool interchangeable(const struct sched *sched, const struct candidate *a
                             const struct candidate *b)
 {
     return a->cost.card_left == b->cost.card_left &&
-           sched->place->card_facts[a->booking.card].kind ==
-               sched->place->card_facts[b->booking.card].kind;
+           sched->place->card_facts[a->hold.card].kind ==
+               sched->place->card_facts[b->hold.card].kind;
 }
 
 static void try_cards(const struct sched *sched, const struct site *site,

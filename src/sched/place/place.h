@@ -1,4 +1,4 @@
-/* place.h - what is booked on the machine, what fits beside that, and where a job should go.
+/* place.h - what is allocated on the machine, what fits beside that, and where a job should go.
  *
  * This part knows nothing of the queue's order or of quotas. Others ask it "what if" questions by
  * passing a ledger of their own. */
@@ -6,8 +6,8 @@
 
 #include "sched/state.h"
 
-/* A set of bookings. It can exceed what there is: a drain books everything, and a reload may shrink
- * the machine. The arrays are one allocation. */
+/* A set of allocations. It can exceed what there is: a drain takes everything, and a reload may
+ * shrink the machine. The arrays are one allocation. */
 struct ledger {
     int64_t *nodes;   /* NODE_RESOURCES entries for each node */
     int64_t *shared;  /* the other resources */
@@ -61,18 +61,18 @@ struct place_state {
 
 struct place_state *place_new(void);
 void place_free(struct sched *sched);
-/* Binding leaves nothing booked. Once the groups are bound, call run_rebind() for each run and
+/* Binding leaves nothing allocated. Once the groups are bound, call run_rebind() for each run and
  * claim, and then price_bind(). */
 void place_bind(struct sched *sched);
 void place_unbind(struct sched *sched);
 void run_rebind(struct sched *sched, struct run *run);
 
-/* Adds a copy of `initial` to the runs or the claims. It books nothing yet. */
+/* Adds a copy of `initial` to the runs or the claims. It allocates nothing yet. */
 struct run *run_open(struct sched *sched, struct run initial);
 void run_free(struct sched *sched, struct run *run);
 /* Gives it a stored grant, and finds that grant's node and cards in the present machine. */
 void run_restore_grant(struct sched *sched, struct run *run, const struct grant *grant);
-/* Adds (+1) or removes (-1) it in what is booked. Claims are never booked. */
+/* Adds (+1) or removes (-1) it in what is allocated. Claims never are. */
 void run_book(struct sched *sched, const struct run *run, int sign);
 /* When its time limit ends it; NEVER if it has none, or is paused. */
 int64_t run_deadline(const struct run *run);
@@ -81,7 +81,7 @@ int64_t run_deadline_with(const struct run *run, int64_t limit_ms);
 
 /* Changes `ledger` to what it will be once the leaving runs have gone and the claims are met. */
 void ledger_apply_claims(const struct sched *sched, struct ledger *ledger);
-/* The same for a new copy of what is booked. */
+/* The same for a new copy of what is allocated. */
 void ledger_after_claims(const struct sched *sched, struct ledger *ret);
 
 /* ledger.c */
@@ -103,7 +103,7 @@ static inline int64_t *ledger_entry(const struct ledger *ledger, size_t node, si
     return &ledger->shared[resource - NODE_RESOURCES];
 }
 
-/* A view of the same bookings with other caps. It must not be freed. */
+/* A view of the same allocations with other caps. It must not be freed. */
 static inline struct ledger ledger_capped(const struct ledger *ledger, const int64_t *caps)
 {
     struct ledger view = *ledger;
@@ -111,7 +111,7 @@ static inline struct ledger ledger_capped(const struct ledger *ledger, const int
     return view;
 }
 
-/* These book so much that no job's end can make room again. */
+/* These take so much that no job's end can make room again. */
 void ledger_close(struct ledger *ledger, size_t node, size_t resource);
 void ledger_close_card(struct ledger *ledger, size_t card);
 void ledger_drain(const struct sched *sched, struct ledger *ledger, const struct drain *drain);
@@ -125,12 +125,12 @@ int64_t ledger_card_free(const struct sched *sched, const struct ledger *ledger,
 void ledger_book(const struct sched *sched, struct ledger *ledger, const struct run *run, int sign);
 /* The same for its CPUs alone, whether or not it is paused. */
 void ledger_book_cpus(struct ledger *ledger, const struct run *run, int sign);
-/* Whether the run could be booked, on its very node and cards. */
+/* Whether the run could be added, on its very node and cards. */
 bool ledger_has_room(const struct sched *sched, const struct ledger *ledger, const struct run *run);
 
-/* memory.c: a job that may use more than it reserved is booked at what it does use. Until that has
- * stopped growing, it is booked at what similar jobs have used. Memory that is used outside any job
- * is booked too. */
+/* memory.c: a job that may use more than it reserved is allocated what it does use. Until that has
+ * stopped growing, it is allocated what similar jobs have used. Memory that is used outside any job
+ * counts too. */
 
 static inline int64_t run_memory(const struct sched *sched, const struct run *run)
 {
@@ -177,9 +177,9 @@ int64_t fit_cards_of_one_model(const struct sched *sched, const struct ledger *l
 
 /* place.c */
 
-/* How much of the card a job with these needs would book. */
+/* How much of the card a job with these needs would hold. */
 int64_t place_amount_of_card(const struct needs *needs, const struct card *card);
-/* Chooses the node and bookings of a new run. The group must fit beside `ledger`. */
+/* Chooses the node and holds of a new run. The group must fit beside `ledger`. */
 void place_run(const struct sched *sched, const struct ledger *ledger, const struct group *group,
                struct run *run);
 /* Writes the grant that follows from those. */

@@ -25,7 +25,7 @@ int64_t fit_card_room(const struct sched *sched, const struct ledger *ledger, si
 
 /* An entry for each card. The caller frees it. */
 struct card_facts *place_card_facts(const struct machine *machine);
-/* Fills in the CPUs of a new run's grant, from its node and bookings. */
+/* Fills in the CPUs of a new run's grant, from its node and holds. */
 void cores_grant(const struct sched *sched, struct run *run);
 
 /* What a job would take of a node. */

@@ -17,7 +17,7 @@ struct preempt_plan {
     size_t n_victims;
     struct job *job; /* which waits or is paused */
     enum right right;
-    struct run place; /* only its node and bookings: where a waiting job then fits */
+    struct run place; /* only its node and holds: where a waiting job then fits */
 };
 
 void preempt_plan_free(struct preempt_plan *plan);
@@ -36,7 +36,7 @@ bool reclaim_would_help(struct sched *sched, struct job *job);
 
 /* victims.c */
 
-/* Looks for the victims that lose the least work and let the job fit beside `base`, which must book
+/* Looks for the victims that lose the least work and let the job fit beside `base`, which must hold
  * no run that is leaving. The plan may need none. For a paused job, others are only paused. */
 bool victims_choose(struct sched *sched, struct job *job, enum right right,
                     const struct ledger *base, struct preempt_plan *ret);

@@ -205,16 +205,16 @@ static bool clear_card(struct trial *trial, size_t at)
 {
     const struct sched *sched = trial->sched;
     const struct card *card = &sched->machine->cards[at];
-    struct card_hold booking = { at, place_amount_of_card(&trial->request.group->needs, card) };
-    if (booking.amount > ledger_card_free(sched, &sched->place->drained, at))
+    struct card_hold hold = { at, place_amount_of_card(&trial->request.group->needs, card) };
+    if (hold.amount > ledger_card_free(sched, &sched->place->drained, at))
         return false;
     const size_t dimensions[] = { sched->n_resources, sched->place->card_facts[at].dimension };
     for (size_t i = 0; i < COUNT_OF(dimensions) && dimensions[i]; i++) {
-        trial->request.wants[dimensions[i]] += card_amount_fraction(card, booking.amount);
+        trial->request.wants[dimensions[i]] += card_amount_fraction(card, hold.amount);
         if (trial->request.wants[dimensions[i]] > trial->entitled[dimensions[i]])
             return false;
     }
-    return take_victims_for(trial, (struct lack){ sched->n_resources, .card = &booking });
+    return take_victims_for(trial, (struct lack){ sched->n_resources, .card = &hold });
 }
 
 /* A victim that frees several of the cards still needed costs that much less for each. */

@@ -74,9 +74,21 @@ static void count_in_lane(struct group *group, size_t count)
     group->n_counted = count;
 }
 
+/* A senior group that a repeating booking shuts out stays in its lane. It needs a reservation for
+ * after the booking, or long jobs could take its room each time. */
+static bool awaits_opening(const struct sched *sched, const struct group *group)
+{
+    int64_t may_reserve_at, senior_at;
+    if (!group->ready.count || !group->needs.time_ms)
+        return false;
+    find_ages(sched, group, &may_reserve_at, &senior_at);
+    return senior_at <= sched->now && agenda_shuts_out_again(sched, group);
+}
+
 void group_requeue(struct sched *sched, struct group *group)
 {
-    bool competes = group->can_run && !group->room && !group_is_shut_out(sched, group);
+    bool competes = group->can_run && !group->room &&
+                    (!group_is_shut_out(sched, group) || awaits_opening(sched, group));
     quota_tally_waiting(sched, group,
                         competes && !group->traits.speculative ? group->ready.count : 0);
     /* An outdated job must neither start from this group nor be overtaken within it. */
@@ -94,7 +106,7 @@ void group_requeue(struct sched *sched, struct group *group)
     int64_t due = may_reserve_at > sched->now ? may_reserve_at
                   : senior_at > sched->now    ? senior_at
                                               : NEVER;
-    if (group->last_start != NEVER)
+    if (group->last_start != NEVER && !group_is_shut_out(sched, group))
         due = MIN(due, group->last_start + 1);
     if (group->queued && due == keys[KEY_DUE] && keys[KEY_LIKELY] == group->likely_ms &&
         memcmp(&rank, &group->rank, sizeof rank) == 0)

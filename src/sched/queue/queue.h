@@ -165,7 +165,7 @@ void group_requeue(struct sched *sched, struct group *group);
 void group_charge(struct sched *sched, const struct run *run, int sign);
 /* For EVENT_OWNER and EVENT_SUSPEND. */
 void group_block_owner(struct sched *sched, const struct sched_event *event);
-/* Whether the two book the same things, whatever their time limits. */
+/* Whether the two need the same things, whatever their time limits. */
 bool group_same_room(const struct group *a, const struct group *b);
 
 /* tree.c */

@@ -267,10 +267,12 @@ static void read_room(struct world *world, struct entry *entry)
     if (!booking->maintenance)
         room = without_cards(&booking->needs, view.node);
     for (int node = 0; booking->maintenance && node < NODES; node++)
-        if (booking->part.kind == DRAIN_MACHINE || strcmp(booking->part.name, node_names[node]) == 0)
+        if (booking->part.kind == DRAIN_MACHINE ||
+            strcmp(booking->part.name, node_names[node]) == 0)
             room.of[CPU + node] = CLOSED;
     for (size_t i = 0; i < view.n_cards; i++)
-        room.of[CARD + view.cards[i].card] = booking->maintenance ? CLOSED : quarters(&booking->needs);
+        room.of[CARD + view.cards[i].card] =
+            booking->maintenance ? CLOSED : quarters(&booking->needs);
     assert_true(booking->maintenance || (int64_t)view.n_cards == booking->needs.gpus);
     if (memcmp(&room, &entry->room, sizeof room) != 0)
         entry->changed_at = world->now;
@@ -465,6 +467,7 @@ static void open_sched(struct world *world)
         lab_node(&lab, node)->quota[RESOURCE_CPU] = i ? 8000 : 0;
     }
     lab.settings.grace_ms = GRACE_MS;
+    lab.settings.timing.seniority_ms = 6 * HOUR_MS;
     if (!world->reserves)
         lab.settings.timing = (struct timing){ SPAN_LIMIT_MS, SPAN_LIMIT_MS, HOUR_MS };
     lab_open(&lab);
@@ -492,7 +495,7 @@ static void restart(struct world *world)
     open_sched(world);
     const char *key;
     json_t *row;
-    json_object_foreach (world->memos, key, row) {
+    json_object_foreach(world->memos, key, row) {
         struct memo memo = { key, json_integer_value(json_array_get(row, 0)),
                              json_array_get(row, 1) };
         apply(world, (struct sched_event){ EVENT_RECALL, .memo = &memo });
@@ -550,7 +553,8 @@ static void submit(struct world *world, struct slot *slot)
 
 static void book(struct world *world, struct entry *entry)
 {
-    struct entry new = { .booking = { names[entry - world->entries], .needs = random_needs(world, 6),
+    struct entry new = { .booking = { names[entry - world->entries],
+                                      .needs = random_needs(world, 6),
                                       .maintenance = !below(world, 5), .periods = new.periods,
                                       .n_periods = below(world, 3) ? 1 : PERIODS } };
     struct booking *booking = &new.booking;

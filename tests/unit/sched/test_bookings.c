@@ -47,8 +47,10 @@ static struct booking weekly(struct booking booking)
 
 static struct booking reboot(int64_t from, int64_t until)
 {
-    return (struct booking){ "reboot", .maker = "root", .reason = "new driver", .maintenance = true,
-                             .part.name = "", .first = { from, until } };
+    return (struct booking){
+        "reboot",        .maker = "root",         .reason = "new driver", .maintenance = true,
+        .part.name = "", .first = { from, until }
+    };
 }
 
 static void book(struct lab *lab, struct booking booking)
@@ -108,8 +110,9 @@ static void test_jobs_run_right_up_to_it(void **state)
     lab_end(&lab, brief);
     int64_t late = lab_submit(&lab, NULL, 1, timed(GPUS(1), 2 * H));
     assert_int_equal(lab_reason(&lab, late), REASON_BOOKED);
-    assert_why(&lab, late, "would overlap the booking class, which begins in 2h and lasts 3h. "
-                           "With a time limit under 1h59m it could go first");
+    assert_why(&lab, late,
+               "would overlap the booking class, which begins in 2h and lasts 3h. "
+               "With a time limit under 1h59m it could go first");
     lab_wait_until(&lab, 5 * H - 1);
     assert_int_equal(lab.jobs[late].state, JOB_PENDING);
     lab_wait_until(&lab, 5 * H);
@@ -148,7 +151,8 @@ static void test_cards_are_chosen_clear_of_jobs_and_replaced(void **state)
     for (int i = 0; i < 3; i++)
         all[i] = (struct drain){ .kind = DRAIN_CARD,
                                  .name = lab.machine->cards[lab.jobs[brief - i].first_card].uuid };
-    lab_apply(&lab, (struct sched_event){ EVENT_DRAINS, .drains = &(struct drains){ all, 1 } }, NULL);
+    lab_apply(&lab, (struct sched_event){ EVENT_DRAINS, .drains = &(struct drains){ all, 1 } },
+              NULL);
     lab_settle(&lab);
     assert_int_equal(view_of(&lab, "class").cards[0].card, lab.jobs[longer].first_card);
     int64_t overrunners = 0;
@@ -159,7 +163,8 @@ static void test_cards_are_chosen_clear_of_jobs_and_replaced(void **state)
     lab_wait_until(&lab, 2 * H);
     assert_why(&lab, student, "Job 2 started before it, and still holds");
 
-    lab_apply(&lab, (struct sched_event){ EVENT_DRAINS, .drains = &(struct drains){ all, 3 } }, NULL);
+    lab_apply(&lab, (struct sched_event){ EVENT_DRAINS, .drains = &(struct drains){ all, 3 } },
+              NULL);
     lab_settle(&lab);
     assert_true(view_of(&lab, "class").is_short);
 }
@@ -226,17 +231,20 @@ static void test_maintenance_wins_and_idles_nothing_before_it(void **state)
     const char *hit = "";
     sched_each_hit(lab.sched, "reboot", note_name, &hit);
     assert_string_equal(hit, "class");
-    assert_int_equal(try_booking(&lab, cards("demo", 1, 47 * H, 49 * H), &(struct error){ 0 }), -EBUSY);
+    assert_int_equal(try_booking(&lab, cards("demo", 1, 47 * H, 49 * H), &(struct error){ 0 }),
+                     -EBUSY);
     int64_t student = lab_submit(&lab, NULL, 1, in_class(GPUS(1)));
 
     int64_t first = lab_submit(&lab, NULL, 1, timed(CPUS(4), 20 * H));
     int64_t large = lab_submit(&lab, NULL, 1, timed(CPUS(8), 40 * H));
     lab_wait_until(&lab, 7 * H);
-    assert_int_equal(lab.jobs[lab_submit(&lab, NULL, 1, timed(CPUS(2), 30 * H))].state, JOB_RUNNING);
+    assert_int_equal(lab.jobs[lab_submit(&lab, NULL, 1, timed(CPUS(2), 30 * H))].state,
+                     JOB_RUNNING);
     lab_wait_until(&lab, 20 * H);
     lab_end(&lab, first);
     assert_why(&lab, large, "maintenance by root (new driver), which begins in 1d4h and lasts 2h");
-    assert_int_equal(lab.jobs[lab_submit(&lab, NULL, 1, timed(CPUS(2), 27 * H))].state, JOB_RUNNING);
+    assert_int_equal(lab.jobs[lab_submit(&lab, NULL, 1, timed(CPUS(2), 27 * H))].state,
+                     JOB_RUNNING);
     lab_wait_until(&lab, 49 * H);
     assert_why(&lab, student, "kept for maintenance by root (new driver), which ends in 1h");
     lab_wait_until(&lab, 50 * H);
@@ -253,9 +261,33 @@ static void test_a_reservation_leaves_booked_cards_to_short_jobs(void **state)
     lab_wait_until(&lab, H);
     sched_each_reservation(lab.sched, note_id, &reserved);
     assert_int_equal(reserved, large);
-    assert_false(sched_reservation_has_card(lab.sched, large, view_of(&lab, "class").cards[0].card));
-    lab_submit(&lab, NULL, 3, timed(GPUS(1), DAY_MS));
+    assert_false(
+        sched_reservation_has_card(lab.sched, large, view_of(&lab, "class").cards[0].card));
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(lab.jobs[lab_submit(&lab, NULL, 1, timed(GPUS(1), DAY_MS))].first_card,
+                         view_of(&lab, "class").cards[i].card);
     assert_int_equal(sched_count(lab.sched, JOB_RUNNING), 3);
+}
+
+/* Each long job ends too near the class for the large one to follow it. */
+static void test_a_weekly_booking_starves_no_large_job(void **state)
+{
+    (void)state;
+    AUTO_LAB struct lab lab = open_lab(8, 2);
+    book(&lab, weekly(cards("class", 1, 8 * DAY_MS, 8 * DAY_MS + H)));
+    int64_t longer = lab_submit(&lab, NULL, 1, timed(GPUS(1), 7 * DAY_MS));
+    lab.user = 1;
+    int64_t large = lab_submit(&lab, NULL, 1, timed(GPUS(2), 2 * DAY_MS));
+    lab.user = 2;
+    lab_wait_until(&lab, 7 * DAY_MS);
+    lab_end(&lab, longer);
+    int64_t next = lab_submit(&lab, NULL, 1, timed(GPUS(1), 7 * DAY_MS));
+    int64_t brief = lab_submit(&lab, NULL, 1, timed(GPUS(1), H));
+    assert_int_equal(lab.jobs[brief].state, JOB_RUNNING);
+    lab_end(&lab, brief);
+    assert_int_equal(lab_reason(&lab, next), REASON_RESERVED);
+    lab_wait_until(&lab, 8 * DAY_MS + H);
+    assert_int_equal(lab.jobs[large].state, JOB_RUNNING);
 }
 
 static void test_a_job_is_not_paused_into_a_booking(void **state)
@@ -283,6 +315,7 @@ int main(void)
         cmocka_unit_test(test_a_job_that_can_never_run_is_told),
         cmocka_unit_test(test_maintenance_wins_and_idles_nothing_before_it),
         cmocka_unit_test(test_a_reservation_leaves_booked_cards_to_short_jobs),
+        cmocka_unit_test(test_a_weekly_booking_starves_no_large_job),
         cmocka_unit_test(test_a_job_is_not_paused_into_a_booking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
