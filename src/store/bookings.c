@@ -112,10 +112,14 @@ void store_add_booking(struct store *store, const struct stored_booking *stored,
 
 void store_cancel_booking(struct store *store, int64_t id, int64_t now, const char *key)
 {
-    sql_write(store, sql_query(store,
-                               "UPDATE bookings SET over_at = ?1, cancelled_at = ?1,"
-                               " cancel_key = ?2 WHERE id = ?3",
-                               "iti", now, key, id));
+    sql_write(store,
+              sql_query(store, "UPDATE bookings SET cancelled_at = ?, cancel_key = ? WHERE id = ?",
+                        "iti", now, key, id));
+}
+
+void store_drop_booking(struct store *store, int64_t id)
+{
+    sql_write(store, sql_query(store, "DELETE FROM bookings WHERE id = ?", "i", id));
 }
 
 bool store_find_booking(struct store *store, const char *key, struct stored_booking *ret)
@@ -128,7 +132,10 @@ bool store_find_booking(struct store *store, const char *key, struct stored_book
 void store_each_booking(struct store *store, int64_t since, stored_booking_fn *visit, void *context)
 {
     AUTO_SQL sqlite3_stmt *row =
-        sql_query(store, SELECT_BOOKINGS "WHERE over_at > ? ORDER BY id", "i", since);
+        sql_query(store,
+                  SELECT_BOOKINGS
+                  "WHERE over_at > ?1 AND (NOT cancelled_at OR cancelled_at > ?1) ORDER BY id",
+                  "i", since);
     for (struct stored_booking stored; read_row(store, row, &stored);)
         visit(context, &stored);
 }

@@ -19,7 +19,9 @@ void stored_booking_free(struct stored_booking *stored);
 int64_t store_next_booking_id(struct store *store);
 /* `key` is that of the request, and may be NULL. */
 void store_add_booking(struct store *store, const struct stored_booking *stored, const char *key);
+/* A `now` of 0 takes that back. */
 void store_cancel_booking(struct store *store, int64_t id, int64_t now, const char *key);
+void store_drop_booking(struct store *store, int64_t id);
 
 /* The one that the request with this key made or cancelled. */
 bool store_find_booking(struct store *store, const char *key, struct stored_booking *ret);

@@ -159,8 +159,7 @@ static const char *const migrations[] = {
     "  job INTEGER NOT NULL REFERENCES jobs, attempt INTEGER NOT NULL, after_ms INTEGER NOT NULL,"
     "  length_ms INTEGER NOT NULL, PRIMARY KEY (job, attempt, after_ms)) WITHOUT ROWID;"
     "CREATE TABLE prices (since INTEGER PRIMARY KEY, list INTEGER NOT NULL REFERENCES texts);"
-    /* See bookings.h. `over_at` is when it ends or was cancelled; the keys are those of the
-     * requests that made it and cancelled it. */
+    /* See bookings.h. The keys are those of the requests that made it and cancelled it. */
     "CREATE TABLE bookings ("
     "  id INTEGER PRIMARY KEY, name TEXT NOT NULL COLLATE NOCASE, body TEXT NOT NULL,"
     "  over_at INTEGER NOT NULL, cancelled_at INTEGER NOT NULL, key TEXT UNIQUE,"

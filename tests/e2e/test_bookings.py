@@ -264,9 +264,9 @@ def test_a_failed_commit_changes_nothing(t):
 
 
 def test_the_daemon_dies_at_any_moment(t):
-    def despite_a_kill(*words):
+    def despite_a_kill(command, *words):
         t("status")
-        client = t.spawn(*words, "--json")
+        client = t.spawn(command, "--json", *words)
         time.sleep(random.uniform(0, 0.02))
         t.kill_daemon()
         output, remarks = client.communicate(timeout=PATIENCE)
@@ -274,7 +274,12 @@ def test_the_daemon_dies_at_any_moment(t):
         return json.loads(output)
 
     def kill_until(condition):
-        eventually(lambda: t("status") and (condition() or not t.kill_daemon() and False))
+        def holds_after_a_kill():
+            t.kill_daemon()
+            t("status")
+            return condition()
+
+        eventually(holds_after_a_kill)
 
     def running():
         return [job for job in t.jobs() if job["state"] == "running"]

@@ -67,10 +67,39 @@ static struct entry *keep(struct bookings *bookings, struct stored_booking *stor
     return entry;
 }
 
+/* A commit that fails is refused to its clients, but may be in the database after all. So what it
+ * made and what it cancelled are noted where a rebuild finds them, and takes them back. */
+static json_t *uncommitted(const struct bookings *bookings, const char *change)
+{
+    json_t *lasting = daemon_lasting(bookings->daemon);
+    if (!json_object_get(lasting, change))
+        json_object_set_new(lasting, change, json_array());
+    return json_object_get(lasting, change);
+}
+
+static void after_commit(void *context)
+{
+    const struct bookings *bookings = context;
+    if (daemon_outage(bookings->daemon))
+        return;
+    json_array_clear(uncommitted(bookings, "bookings_made"));
+    json_array_clear(uncommitted(bookings, "bookings_cancelled"));
+}
+
+static void take_back_refused(const struct bookings *bookings)
+{
+    struct store *store = daemon_store(bookings->daemon);
+    JSON_FOREACH(id, uncommitted(bookings, "bookings_made"))
+        store_drop_booking(store, json_integer_value(id));
+    JSON_FOREACH(id, uncommitted(bookings, "bookings_cancelled"))
+        store_cancel_booking(store, json_integer_value(id), 0, NULL);
+}
+
 struct entry *bookings_add(struct bookings *bookings, struct stored_booking *stored,
                            const char *key)
 {
     store_add_booking(daemon_store(bookings->daemon), stored, key);
+    json_array_append_new(uncommitted(bookings, "bookings_made"), json_integer(stored->id));
     return keep(bookings, stored);
 }
 
@@ -84,6 +113,8 @@ static void remove_from_calendar(struct bookings *bookings, struct entry *entry)
 void bookings_cancel(struct bookings *bookings, struct entry *entry, const char *key)
 {
     store_cancel_booking(daemon_store(bookings->daemon), entry->stored.id, clock_wall_ms(), key);
+    json_array_append_new(uncommitted(bookings, "bookings_cancelled"),
+                          json_integer(entry->stored.id));
     remove_from_calendar(bookings, entry);
     bookings->due_at = 0;
 }
@@ -211,6 +242,7 @@ static void *create(struct daemon *daemon)
 {
     struct bookings *bookings = xmalloc(sizeof *bookings);
     *bookings = (struct bookings){ daemon, .timer = timer_new(daemon_loop(daemon), NULL, NULL) };
+    take_back_refused(bookings);
     store_each_booking(daemon_store(daemon), clock_wall_ms(), load, bookings);
     maintenance_update(bookings, clock_wall_ms()); /* before any card is opened */
     return bookings;
@@ -252,4 +284,5 @@ const struct service bookings_service = {
     .configure = configure,
     .start = start,
     .before_pass = before_pass,
+    .after_commit = after_commit,
 };

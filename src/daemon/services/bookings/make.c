@@ -126,7 +126,8 @@ static int check_name(const struct bookings *bookings, const char *name, struct 
         return error_set(err, EEXIST,
                          "%s has already booked the name %s; choose another, or first run "
                          "`tessel book %s --cancel`",
-                         other->stored.booking.maker, other->stored.booking.name, name);
+                         other->stored.booking.maker, other->stored.booking.name,
+                         other->stored.booking.name);
     return 0;
 }
 

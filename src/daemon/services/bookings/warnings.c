@@ -3,7 +3,7 @@
 
 #include "daemon/services/bookings/private.h"
 
-enum { NAMED_MAX = 5, IN_LINE_MAX = 1000 };
+enum { NAMED_MAX = 5, WAITING_MAX = 10000 };
 
 struct outlook {
     struct daemon *daemon;
@@ -17,10 +17,10 @@ struct outlook {
 };
 
 /* Whether there is room to name it. */
-static bool count_jobs(struct outlook *it, int64_t id, size_t count)
+static bool count_job(struct outlook *it, int64_t id)
 {
     it->first_job = it->n_jobs ? it->first_job : id;
-    it->n_jobs += count;
+    it->n_jobs++;
     if (it->n_named == NAMED_MAX)
         return false;
     it->n_named++;
@@ -51,7 +51,7 @@ static void add_overrunner(void *argument, int64_t id, const struct needs *needs
                                     json_from_text(job.submitter.user), "name",
                                     json_from_text(job.spec.name), "ends_at",
                                     json_from_time(ends_at == NEVER ? 0 : ends_at)));
-    if (count_jobs(it, id, 1))
+    if (count_job(it, id))
         strbuf_printf(&it->jobs, "%" PRId64 " (%s, %s%s)", id, job.submitter.user,
                       ends_at == NEVER ? "no time limit" : "until ",
                       ends_at == NEVER ? "" : format_moment(ends_at - ends_at % MINUTE_MS).text);
@@ -85,27 +85,32 @@ static bool needs_its_room(const struct outlook *it, const struct needs *needs)
         return true;
     if (machine->n_nodes > 1 && strcasecmp(needs->partition ?: "", node->name) != 0)
         return false;
+    size_t taken = needs_share(needs) && needs_share(&booking->needs) ? 0 : it->view.n_cards;
     return (booking->maintenance && booking->part.kind == DRAIN_PARTITION) ||
-           needs->gpus > (int64_t)(node->n_cards - it->view.n_cards) ||
+           needs->gpus > (int64_t)(node->n_cards - taken) ||
            needs->cpu_milli > node->cpu_milli - booking->needs.cpu_milli ||
            needs->mem > node->mem - booking->needs.mem;
 }
 
-static void add_delayed(void *argument, int64_t id, size_t more)
+static void list_delayed(struct outlook *it)
 {
-    struct outlook *it = argument;
-    const struct needs *needs = sched_needs(daemon_sched(it->daemon), id);
-    if (id < FIRST_OFFER_ID && !needs->booking && needs_its_room(it, needs) &&
-        (!needs->time_ms || it->now + needs->time_ms > it->view.period.from) &&
-        count_jobs(it, id, 1 + more))
-        strbuf_printf(&it->jobs, "%" PRId64, id);
+    AUTO(ids_free) struct ids jobs = { 0 };
+    store_select(daemon_store(it->daemon), &(struct selector){ .states[JOB_PENDING] = true }, 0,
+                 WAITING_MAX, &jobs);
+    for (size_t i = 0; i < jobs.count; i++) {
+        const struct needs *needs = sched_needs(daemon_sched(it->daemon), jobs.items[i]);
+        if (needs && !needs->booking && !needs_are_remote(needs) && needs_its_room(it, needs) &&
+            (!needs->time_ms || it->now + needs->time_ms > it->view.period.from) &&
+            count_job(it, jobs.items[i]))
+            strbuf_printf(&it->jobs, "%" PRId64, jobs.items[i]);
+    }
 }
 
 static void warn_of_waiting_jobs(struct outlook *it)
 {
     const struct config *config = daemon_config(it->daemon);
     bool is_ahead = it->view.period.from > it->now;
-    sched_each_in_line(daemon_sched(it->daemon), IN_LINE_MAX, add_delayed, it);
+    list_delayed(it);
     AUTO_FREE char *jobs = it->n_jobs ? take_jobs(it) : NULL;
     if (jobs && is_ahead)
         strv_add_owned(&it->warnings,
