@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from harness import PATIENCE, Wire, eventually, preloading, until
+from test_real_cards import MIG
 
 ANN, BOB, CAROL, STUDENTS = 60101, 60102, 60103, 60201
 MACHINE = """machine: {cpus: 8, mem: 16G, gpus: [{name: A, mem: 8G, count: 4}]}
@@ -350,3 +351,24 @@ limits: {{users: {{{BOB}: {{gpus: 1}}}}}}
     ann("book", "a", "--cancel")
     shared("book", "b", "--cancel")
     assert names(carol) == ["c"]
+
+
+def test_status_calls_no_card_free_that_a_job_could_not_have(bare):
+    bare.configure("""machine: {cpus: 8, mem: 16G, gpus: [{name: A, mem: 8G, count: 4}]}
+partitions: {a: {gpus: 'index < 2', cpus: 4, mem: 8G}, b: {gpus: 'index > 1', cpus: 4, mem: 8G}}
+scheduling: {patience: 100ms}
+""")
+    assert bare.json("drain", "b", "--for", "1h")["gpus"] == [2, 3]
+    assert "idle" not in bare("status").stdout and bare.json("status")["partitions"][1]["drained"]
+    bare.occupy("-g", 1, "-t", "9m")
+    large = bare.occupy("-g", 2, "--partition", "a")
+    eventually(lambda: states(bare) == ["allocated", "reserved", "drained", "drained"])
+    assert bare.ask("scene")["gpus"][1]["reserved_for"] == large
+    assert bare("status").stdout.count("free") == 2  # the CPUs and the memory of `a`
+
+
+def test_all_instances_of_a_card_are_under_maintenance(bare):
+    bare.configure("machine: {cpus: 8, gpu_ids: index}")
+    bare.install_driver(MIG)
+    bare("drain", "--gpu", 0, "--for", "1h")
+    assert states(bare) == ["drained"] * 2 and bare.reason(bare.submit("-g", 1, "true")) == "booked"
