@@ -101,6 +101,7 @@ def test_a_card_that_is_used_outside_is_not_handed_out(g):
     outsider = g.launch(["sleep", 600])
     lines = f"{THREE}process 0 {outsider.pid} 500 compute 50\n"
     g.tell_driver(lines)
+    assert card(g, 0)["state"] == "outside" and "is idle" not in g("status").stdout
     assert g.cards(g.occupy("-g", 1)) == [1]
     waiting, three = g.occupy(*on(0)), g.occupy("-g", 2)
     culprit = f"sleep (pid {outsider.pid}, user {pwd.getpwuid(os.getuid()).pw_name})"
@@ -273,7 +274,7 @@ def test_mig_instances_are_cards(g):
     assert "GPU 0:2 failed" in g.outcome(large)["reason"]["text"]
     eventually(lambda: g.job(small)["used"]["gpu_mem_peak"] == 100 << 20)
     assert g.state(small) == "running" and g.job(small)["used"]["gpu_util"] is None
-    assert g.json("drain", "--gpu", 0) == {"drained": True, "running": 1}
+    assert g.json("drain", "--gpu", 0) == {"drained": True, "running": 1, "warnings": []}
 
 
 def test_mig_with_no_instances_is_said(g):

@@ -117,7 +117,7 @@ def test_drain_the_machine(t):
 
 def test_drain_a_card_or_a_partition(parts):
     parts.occupy("--gpu-model", "2080")
-    assert parts.json("drain", "--gpu", 4) == {"drained": True, "running": 1}
+    assert parts.json("drain", "--gpu", 4) == {"drained": True, "running": 1, "warnings": []}
     parts("drain", "--gpu", 5, "--wait")
     parts("drain", "--partition", "ampere")
     assert parts.cards(parts.occupy("-g", 1)) == [6]
