@@ -52,6 +52,7 @@ int inspect_check(const char *path, bool as_json, struct error *err)
         return error_result(err);
     struct strv *warnings = &seen.machine->quotas.warnings;
     roster_check(&seen.machine->quotas, warnings);
+    roster_check_rules(seen.machine, warnings);
     if (as_json) {
         json_print(json_pack("{sb so sb so}", "valid", true, "config", json_from_text(path),
                              "found", seen.config->found, "warnings", json_from_strv(warnings)));
