@@ -76,18 +76,21 @@ static const char *take_name(char ***words)
     return *(*words)++;
 }
 
+static int print_version(const struct args *args, struct error *err)
+{
+    (void)args, (void)err;
+    puts("tessel " TESSEL_VERSION);
+    return 0;
+}
+
 static int dispatch(char **argv, char **words, struct args *args, struct error *err)
 {
     const char *name = take_name(&words);
     char **rest = words + args_count_host_words(words);
-    if (is_any_of(name, "--version", "-V", "version")) {
-        if (rest != words)
-            return error_set(err, EINVAL,
-                             "for another machine's, use `tessel -H HOST daemon "
-                             "status`, or `ssh HOST tessel --version`");
-        puts("tessel " TESSEL_VERSION);
-        return 0;
-    }
+    static const struct command version = { .name = "version", .run = print_version };
+    if (is_any_of(name, "--version", "-V", "version"))
+        return rest == words ? print_version(args, err)
+                             : args_parse(&version, words, args, err) ?: run_command(argv, args, err);
     bool help = is_any_of(name, "--help", "-h", "help");
     if (help && !*rest) {
         help_overview(stdout);

@@ -58,6 +58,8 @@ def test_each_command_takes_a_host_or_an_id_with_one(me):
     me("wait", "gpu2:2", status=128 + signal.SIGKILL)
     assert json.loads(me("show", "gpu2:9", "--json", status=1).stderr)["error"]["code"] == \
         "not_found"
+    assert me("-H", "gpu2", "--version").stdout == me("--version").stdout
+    assert me("-H", "gpu2", "slurm", "sbatch", "--parsable", input="#!/bin/sh\n").stdout == "4\n"
     assert not me.state_of("desk").exists()
 
 
@@ -86,7 +88,7 @@ def test_a_job_takes_its_folder_environment_and_umask(me):
     folder = me.write("a b/seeds", "").parent
     env = {"SECRET": "hunter2\n'", "TESSEL_HOST": "gpu2", "DISPLAY": ":0", "TMUX": "x",
            "SSH_CONNECTION": "here", "XDG_RUNTIME_DIR": "/run/here", "TESSEL_HOME": "/nowhere",
-           "CUDA_VISIBLE_DEVICES": "7"}
+           "CUDA_VISIBLE_DEVICES": "7", "TMPDIR": "/nowhere"}
     script = "pwd; umask; cat /proc/*/cmdline 2>&- | grep -ac 'hunter[2]'; env -0"
     job = me("submit", "sh", "-c", script, cwd=folder, env=env, umask=0o027).stdout.strip()
     for output in (me("logs", "-f", job).stdout,
@@ -132,8 +134,8 @@ def test_pipes_and_loops_work_as_here(me):
     assert me.bash("tessel -H gpu2 run sh -c 'for i in 1 2 3; do echo o; echo e >&2; done' 2>&1"
                    ).stdout == "o\ne\n" * 3
     assert me.bash("cat lines | while read x; do tessel -H gpu2 submit echo $x; done; "
-                   "while read x; do tessel -H gpu2 run echo $x; done <lines"
-                   ).stdout == "gpu2:3\ngpu2:4\na\nb\n"
+                   "loop() { while read x; do tessel -H gpu2 run echo $x; done; }; "
+                   "loop <lines; cat lines | loop").stdout == "gpu2:3\ngpu2:4\n" + "a\nb\n" * 2
     assert "would be lost" in me.bash("tessel -H gpu2 submit sort <lines", status=2).stderr
     assert "cannot write" in me.bash("tessel -H gpu2 ls >/dev/full", status=1).stderr
 
@@ -296,7 +298,8 @@ def test_a_host_that_is_down_or_hangs_is_named(me):
     status = json.loads((me.dir / "status").read_text())
     assert [it["host"] for it in status["hosts"]] == ["desk"]
     assert [it["host"] for it in status["missing"]] == failing
-    assert said.endswith("69\n") and all(it["text"] in said for it in status["missing"])
+    assert re.search(r'"unreachable".*\n69\n$', said)
+    assert all(it["text"] in said for it in status["missing"])
     assert "Connection refused" in me("-H", "down", "run", "true", status=125).stderr
     with me.terminal() as terminal:
         terminal.type("tessel -H stranger run hostname\n")

@@ -19,6 +19,8 @@
 
 /* How long a command may take to end, once its user is gone. */
 enum { HANG_UP_GRACE_MS = 10000 };
+/* Nothing tells of a read from a pipe, so it is looked for, ever less often. */
+enum { LOOK_SOON_MS = 2, LOOK_RARELY_MS = 250 };
 
 struct far {
     struct link link;
@@ -29,6 +31,9 @@ struct far {
     int childs[3]; /* its ends. The first stays open, to see what it has left unread */
     struct strbuf unwritten;
     bool input_ends, input_is_terminal;
+    /* Until the command first reads its stdin, none counts as taken: it may be another's. */
+    bool has_read;
+    int offered;
     int status;
     bool has_ended;
 };
@@ -162,7 +167,27 @@ static void pass_input(struct far *far)
     if (written <= 0)
         return;
     strbuf_consume(&far->unwritten, (size_t)written);
-    acknowledge(far, written);
+    if (far->has_read || far->input_is_terminal)
+        acknowledge(far, written);
+    else
+        far->offered += (int)written;
+}
+
+static int count_unread(const struct far *far)
+{
+    int unread = 0;
+    if (far->offered || far->has_read)
+        ioctl(far->childs[STDIN_FILENO], FIONREAD, &unread);
+    return unread;
+}
+
+static void look_for_first_read(struct far *far)
+{
+    if (!far->offered || count_unread(far) == far->offered)
+        return;
+    acknowledge(far, far->offered);
+    far->offered = 0;
+    far->has_read = true;
 }
 
 /* What was typed comes from the terminal, or `run` would pass it on to a command that has it. */
@@ -200,13 +225,14 @@ static void hear(struct far *far)
 /* What it wrote comes first. The bound is for a process that it has left writing. */
 static void tell_status(struct far *far)
 {
-    for (enum frame_kind kind = FRAME_STDOUT; kind <= FRAME_TERMINAL; kind++)
-        while (far->link.unsent.length < LINK_WINDOW_BYTES * (size_t)kind && pass_output(far, kind))
+    for (enum frame_kind kind = FRAME_STDOUT; kind <= FRAME_TERMINAL; kind++) {
+        size_t bound = far->link.unsent.length + LINK_WINDOW_BYTES;
+        while (far->link.unsent.length < bound && pass_output(far, kind))
             continue;
-    int unread = 0;
-    ioctl(far->childs[STDIN_FILENO], FIONREAD, &unread);
+    }
+    int taken = far->has_ended ? far->offered - count_unread(far) : 0;
     link_send_json(&far->link, FRAME_CONTROL,
-                   json_pack("{si si}", "status", far->status, "unread", unread));
+                   json_pack("{si si}", "status", far->status, "taken", taken));
 }
 
 /* Returns whether it has stopped or ended. */
@@ -238,6 +264,7 @@ static void hang_up(struct far *far)
 static void carry(struct far *far)
 {
     enum { LINK = FRAME_TERMINAL + 1, SIGNALS = LINK + 2, COUNT };
+    int pause = LOOK_SOON_MS;
     for (hear(far); !far->link.ended; hear(far)) {
         struct pollfd fds[COUNT] = { { far->unwritten.length ? far->input : -1, POLLOUT, 0 },
                                      [SIGNALS] = { far->signals, POLLIN, 0 } };
@@ -245,7 +272,8 @@ static void carry(struct far *far)
         for (enum frame_kind kind = FRAME_STDOUT; kind <= FRAME_TERMINAL; kind++)
             fds[kind] = (struct pollfd){ has_room ? far->outputs[kind] : -1, POLLIN, 0 };
         link_watch(&far->link, fds + LINK);
-        poll(fds, COUNT, -1);
+        if (poll(fds, COUNT, far->offered ? pause : -1) == 0)
+            pause = MIN(2 * pause, LOOK_RARELY_MS);
         link_move(&far->link, fds + LINK);
         if (fds[0].revents)
             pass_input(far);
@@ -257,6 +285,7 @@ static void carry(struct far *far)
             if (far->has_ended)
                 return;
         }
+        look_for_first_read(far);
     }
     hang_up(far);
 }

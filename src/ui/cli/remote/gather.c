@@ -170,6 +170,15 @@ void answers_tell(const struct answers *answers)
         answer_tell(&answers->items[i]);
 }
 
+void answers_tell_json(const struct answers *answers)
+{
+    const struct answer *it = answers->items, *end = it + answers->count;
+    while (it != end && !it->failure.code)
+        it++;
+    if (it != end)
+        failure_print(&it->failure, true);
+}
+
 json_t *answers_missing(const struct answers *answers)
 {
     json_t *missing = json_array();

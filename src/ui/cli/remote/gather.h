@@ -37,6 +37,9 @@ json_t *answer_json(struct answer *answer);
 void answer_tell(const struct answer *answer);
 void answers_tell(const struct answers *answers);
 
+/* With --json, stderr must end with a line of it if anything has failed. */
+void answers_tell_json(const struct answers *answers);
+
 /* {"host", "text"} for each that has failed. */
 json_t *answers_missing(const struct answers *answers);
 

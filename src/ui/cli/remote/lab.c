@@ -110,6 +110,8 @@ int lab_ask_all(struct args *args, struct error *err)
         lab_print_jobs(args, &answers);
     else if (lab_print_report(args, &answers, shown, err) < 0)
         return error_result(err);
+    if (args_has(args, OPT_JSON))
+        answers_tell_json(&answers);
     return exit_status(&answers);
 }
 

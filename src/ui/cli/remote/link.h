@@ -25,8 +25,8 @@ enum frame_kind {
     FRAME_TERMINAL, /* what the command wrote to its terminal */
     FRAME_STDIN,    /* empty at its end */
     /* JSON. To the far end: {"signal", "typed"}, {"size"} or {"closed"}. From it: {"taken"}, which
-     * answers each frame; {"status", "unread"} when the command stops or ends; and {"errno"} if it
-     * cannot start. */
+     * answers each frame; {"status"} when the command stops or ends, with a `taken` that corrects
+     * the sum to what it has read; and {"errno"} if it cannot start. */
     FRAME_CONTROL,
 };
 

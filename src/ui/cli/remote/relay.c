@@ -35,6 +35,8 @@ struct run {
     struct frame held; /* output that there is no room for yet */
     size_t seen;       /* of stdout */
     size_t under_way;  /* of stdin */
+    bool has_read;     /* the command, from its stdin */
+    size_t peeked;     /* sent, but still in the pipe */
     bool interrupt_typed;
     int64_t answer_by;
     int unanswered; /* the signal that was last sent, if nothing has come since */
@@ -148,10 +150,38 @@ static void pass_signals(struct run *run)
 
 /* Streams. */
 
+/* A command that never reads its stdin must leave it to the next, as in `... | while read`. So the
+ * start of a pipe is only copied, and a file is wound back at the end. */
+static ssize_t read_input(struct run *run, char chunk[LINK_CHUNK_BYTES])
+{
+    int copy[2];
+    if (run->has_read || fcntl(STDIN_FILENO, F_GETPIPE_SZ) < 0 || pipe2(copy, O_CLOEXEC) < 0)
+        return read(STDIN_FILENO, chunk, LINK_CHUNK_BYTES);
+    AUTO_CLOSE int out = copy[0], in = copy[1];
+    ssize_t got = tee(STDIN_FILENO, in, LINK_CHUNK_BYTES, SPLICE_F_NONBLOCK);
+    run->peeked = (size_t)MAX(got, 0);
+    return got > 0 ? read(out, chunk, run->peeked) : got;
+}
+
+static void settle_input(struct run *run, int64_t taken)
+{
+    char chunk[LINK_CHUNK_BYTES];
+    bool is_last = run->session.status >= 0;
+    run->under_way -= (size_t)taken;
+    if (taken > 0 && run->peeked)
+        (void)!read(STDIN_FILENO, chunk, is_last ? MIN((size_t)taken, run->peeked) : run->peeked);
+    if (taken > 0) {
+        run->has_read = true;
+        run->peeked = 0;
+    }
+    if (is_last && run->under_way)
+        lseek(STDIN_FILENO, -(off_t)run->under_way, SEEK_CUR);
+}
+
 static void pass_input(struct run *run)
 {
     char chunk[LINK_CHUNK_BYTES];
-    ssize_t got = read(STDIN_FILENO, chunk, sizeof chunk);
+    ssize_t got = read_input(run, chunk);
     if (got < 0 && errno == EAGAIN)
         return;
     if (got == 0 && run->is_terminal[0] && !run->is_raw && isatty(STDIN_FILENO))
@@ -212,11 +242,8 @@ static void hold_output(struct run *run, struct frame frame)
 
 static void heed(struct run *run, const json_t *control)
 {
-    run->under_way -= (size_t)json_get_int(control, "taken");
-    if (run->session.status >= 0 && run->relay->reads_stdin) {
-        /* What is left of a file is the next command's, as in a `while read` loop. */
-        lseek(STDIN_FILENO, -(off_t)run->under_way - json_get_int(control, "unread"), SEEK_CUR);
-    } else if (run->session.status < 0 && json_object_get(control, "status")) {
+    settle_input(run, json_get_int(control, "taken"));
+    if (run->session.status < 0 && json_object_get(control, "status")) {
         stop(run);
         tell(run, json_pack("{si}", "signal", SIGCONT));
     }
@@ -247,7 +274,7 @@ static void await_and_move(struct run *run)
     bool is_behind = run->is_terminal[0] && !is_in_foreground(run);
     bool has_turn = session->greeted && !is_behind;
     set_raw(run, run->wants_raw && has_turn);
-    bool reads = has_turn && run->is_open[0] && run->under_way < LINK_WINDOW_BYTES;
+    bool reads = has_turn && run->is_open[0] && !run->peeked && run->under_way < LINK_WINDOW_BYTES;
     struct pollfd fds[COUNT] = {
         { reads ? STDIN_FILENO : -1, POLLIN, 0 },
         [HELD] = { run->held.size ? fd_for(run, run->held.kind) : -1, POLLOUT, 0 },

@@ -32,7 +32,7 @@ static const char *const for_machine[] = { "HOSTNAME",
                                            "KRB5CCNAME",
                                            "TMUX*",
                                            "STY",
-                                           "TMPDIR",
+
                                            "*_VISIBLE_DEVICES",
                                            "GPU_DEVICE_ORDINAL",
                                            "TESSEL_HOME",
@@ -201,6 +201,9 @@ static void adopt_environment(const json_t *request, bool whole)
             setenv(name, value ?: "", 1);
         }
     }
+    const char *temporary = getenv("TMPDIR");
+    if (temporary && access(temporary, W_OK) < 0)
+        unsetenv("TMPDIR");
 }
 
 /* Times are read and shown in the zone of whoever typed them. */

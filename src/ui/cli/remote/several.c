@@ -102,5 +102,7 @@ int several_run(struct args *args, const struct parties *parties, struct error *
         lab_print_jobs(args, &answers);
     else
         print_answers(args, &answers);
+    if (args_has(args, OPT_JSON))
+        answers_tell_json(&answers);
     return exit_status(args, &answers);
 }
