@@ -465,9 +465,10 @@ const struct command commands[] = {
         .examples = "tessel daemon status\n"
                     "tessel daemon stop\n"
                     "tessel daemon run\n",
-        .details = "Other commands start the daemon when they need it. `stop` leaves running jobs\n"
-                   "running. `status` starts nothing, and exits with 1 if there is no daemon.\n"
-                   "`run` stays in the foreground. (`anchor` is for tessel-jobs.service alone.)\n",
+        .details =
+            "Other commands start the daemon when they need it. `stop` leaves running jobs\n"
+            "running. `status` starts nothing, and exits with 1 if there is no daemon.\n"
+            "`run` stays in the foreground. (`anchor` and `logins` are for systemd's units.)\n",
         .synonyms = " server start ",
     },
     {
