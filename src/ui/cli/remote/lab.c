@@ -53,25 +53,24 @@ int lab_find_hosts(struct strv *out, struct error *err)
                            personal ?: paths.config);
 }
 
-struct given_option *lab_ask_for_json(struct args *args)
+struct args lab_ask_for_json(const struct args *args)
 {
-    struct given_option *given = xcalloc(args->n_given + 1, sizeof *given);
-    size_t count = 0;
+    struct args copy = { .command = args->command };
     for (const struct given_option *it = args->given; it != args->given + args->n_given; it++)
         if (it->option != &options[OPT_COLUMNS] && it->option != &options[OPT_CSV] &&
             it->option != &options[OPT_LIMIT])
-            given[count++] = *it;
-    given[count++] = (struct given_option){ &options[OPT_JSON], NULL };
-    args->n_given = count;
-    return args->given = given;
+            APPEND(copy.given, copy.n_given) = *it;
+    APPEND(copy.given, copy.n_given) = (struct given_option){ &options[OPT_JSON], NULL };
+    for (size_t i = 0; i < args->n_words; i++)
+        APPEND(copy.words, copy.n_words) = args->words[i];
+    return copy;
 }
 
 /* `option` may be NULL. */
 static int ask_each(const struct strv *hosts, const struct args *args, const json_t *request,
                     const char *option, struct answers *ret, struct error *err)
 {
-    struct args asked = *args;
-    AUTO_FREE struct given_option *given = lab_ask_for_json(&asked);
+    AUTO(args_free) struct args asked = lab_ask_for_json(args);
     for (size_t i = 0; i < hosts->count; i++)
         answers_add(ret, hosts->items[i],
                     request_for(request, hosts->items[i], &asked, ARGV(option)));

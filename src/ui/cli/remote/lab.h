@@ -9,9 +9,8 @@
 /* Appends them. Fails if there are none. */
 int lab_find_hosts(struct strv *out, struct error *err);
 
-/* Makes *args ask for JSON, with no option about its form. The caller frees the result, which is
- * the new list of options. */
-struct given_option *lab_ask_for_json(struct args *args);
+/* A copy that asks for JSON, with no option about its form; for args_free(). */
+struct args lab_ask_for_json(const struct args *args);
 
 /* Each returns as a command does. */
 int lab_ask_all(struct args *args, struct error *err);

@@ -207,13 +207,25 @@ static void close_output(struct run *run, int fd)
     tell(run, json_pack("{si}", "closed", fd));
 }
 
-/* No more at once than a pipe is sure to take, so that signals are heard while its reader waits. */
+/* How much a descriptor that is ready takes without blocking, so that signals are heard while its
+ * reader waits. */
+static size_t room_in(int fd)
+{
+    struct stat info;
+    int queued;
+    if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode))
+        return LINK_CHUNK_BYTES;
+    int capacity = fcntl(fd, F_GETPIPE_SZ);
+    return capacity > 0 && ioctl(fd, FIONREAD, &queued) == 0 && !queued ? (size_t)capacity
+                                                                        : PIPE_BUF;
+}
+
 static int pass_output(struct run *run, struct error *err)
 {
     struct frame *held = &run->held;
     int fd = fd_for(run, held->kind);
     while (held->size && poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, 0) > 0) {
-        ssize_t written = write(fd, held->data, MIN(held->size, PIPE_BUF));
+        ssize_t written = write(fd, held->data, MIN(held->size, room_in(fd)));
         if (written < 0 && errno == EAGAIN)
             break;
         if (written < 0 && errno != EPIPE && held->kind == FRAME_STDOUT)

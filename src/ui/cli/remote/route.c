@@ -155,15 +155,16 @@ static int check_followed(struct args *args, const char *host, struct strv *kept
         AUTO(parties_free) struct parties parties = { 0 };
         if (share_out(it->value, host, &parties, err) < 0)
             return error_prefix(err, "--%s", it->option->name);
-        for (struct party *party = parties.items; party != parties.items + parties.count; party++)
+        AUTO_STRBUF struct strbuf ids = { 0 };
+        for (struct party *party = parties.items; party != parties.items + parties.count; party++) {
             if (!is_same_host(party->host, host))
                 return error_set(err, EINVAL,
                                  "--%s: each machine has its own queue, so a job can follow only "
                                  "jobs of the same one; add `-H %s`, or `tessel wait %.60s` first",
                                  it->option->name, party->host, it->value);
-        struct strbuf ids = { 0 };
-        for (size_t i = 0; i < parties.items->words.count; i++)
-            strbuf_printf(&ids, "%s%s", i ? "," : "", parties.items->words.items[i]);
+            for (size_t i = 0; i < party->words.count; i++)
+                strbuf_printf(&ids, "%s%s", i ? "," : "", party->words.items[i]);
+        }
         strv_add_owned(kept, strbuf_take(&ids));
         it->value = kept->items[kept->count - 1];
     }

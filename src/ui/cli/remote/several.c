@@ -83,13 +83,12 @@ int several_run(struct args *args, const struct parties *parties, struct error *
     struct utsname own;
     uname(&own);
     bool lists = args->command->run == cmd_ls;
-    struct args asked = *args;
-    AUTO_FREE struct given_option *given = lists ? lab_ask_for_json(&asked) : NULL;
+    AUTO(args_free) struct args for_json = lab_ask_for_json(args);
     if (check_command(args, err) < 0 || (lists && lab_check_ls(args, err) < 0) ||
         request_make(args, &request, err) < 0)
         return error_result(err);
     for (const struct party *it = parties->items; it != parties->items + parties->count; it++) {
-        struct args part = party_args(it, &asked);
+        struct args part = party_args(it, lists ? &for_json : args);
         const char *host = it->host ?: own.nodename;
         answers_add(&answers, host, request_for(request, host, &part, ARGV(NULL)));
     }
