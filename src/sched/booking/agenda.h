@@ -2,7 +2,8 @@
  *
  * A job that starts now cares only for the most that is booked before it ends. So all the periods
  * come down to a few "steps": the moments at which more of something is booked than at any since
- * now. The cost of a start follows the number of steps, not of bookings. */
+ * now. The end of a booking that is under way is one too, as its jobs then become outsiders. The
+ * cost of a start follows the number of steps, not of bookings. */
 #pragma once
 
 #include "sched/place/place.h"
@@ -181,6 +182,8 @@ bool sweep_next(struct sweep *sweep);
 /* After the group is next shut out: when it could start again on an idle machine, or NEVER; and
  * the longest limit with which it could in the following weeks, or 0. */
 struct opening agenda_opening(const struct sched *sched, const struct group *group);
+/* Whether that comes of a repeating booking, and so will happen again. */
+bool agenda_shuts_out_again(const struct sched *sched, const struct group *group);
 /* Of the bookings in force at that time but `skipped`, the one that is most in the group's way. */
 const struct room *agenda_culprit(const struct sched *sched, const struct group *group, int64_t at,
                                   const struct room *skipped, bool skips_maintenance);
