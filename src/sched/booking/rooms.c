@@ -34,6 +34,11 @@ static void locate_maintenance(const struct sched *sched, struct room *room)
     const struct drain *part = &room->booking.part;
     struct ledger *amounts = &room->amounts;
     ledger_drain(sched, amounts, part);
+    /* All the MIG instances of a card have its number, and are closed together. */
+    ssize_t named = part->kind == DRAIN_CARD ? machine_find_card(machine, part->name) : -1;
+    for (size_t i = 0; named >= 0 && i < machine->n_cards; i++)
+        if (machine->cards[i].index == machine->cards[named].index)
+            amounts->cards[i] = UNDER_MAINTENANCE;
     for (size_t at = 0; at < machine->n_nodes; at++) {
         const struct node *node = &machine->nodes[at];
         bool whole = *ledger_entry(amounts, at, RESOURCE_CPU);

@@ -136,24 +136,30 @@ static bool can_promise(const struct sched *sched, const struct applicant *appli
             !turns_are_nearly_up(sched, applicant->job->group->user));
 }
 
+/* When the room that is due at that time is clear. If it is due already, the grace is under way. */
+static int64_t with_grace(const struct sched *sched, int64_t at)
+{
+    return at > sched->now && at != NEVER ? at + sched->settings.grace_ms : at;
+}
+
 /* A booking's jobs may run on past its end, so nothing is promised beyond one's beginning. */
 static bool comes_before_bookings(const struct sched *sched, int64_t at)
 {
-    return !sched->agenda->n_active && at < sched->agenda->next_edge - sched->settings.grace_ms;
+    return !sched->agenda->n_active && with_grace(sched, at) < sched->agenda->next_edge;
 }
 
 /* The later that the job starts, the more bookings it meets, and so the later it may start. */
 static void find_time(const struct sched *sched, const struct group *group, struct reservation *new)
 {
-    int64_t grace_ms = sched->settings.grace_ms, latest = horizon(sched);
+    int64_t latest = horizon(sched);
     if (group->last_start != NEVER)
-        latest = MIN(latest, MAX(group->last_start, 0) - grace_ms);
+        latest = MIN(latest, MAX(group->last_start, 0) - sched->settings.grace_ms);
     const int64_t soonest = new->until = end_of_job(sched, group, sched->now);
     for (size_t met = SIZE_MAX; met != agenda_steps_before(sched, new->until);) {
         met = agenda_steps_before(sched, new->until);
         new->at = outlook_by_limits(sched, group, latest, new->until, &new->future);
         if (new->at != NEVER)
-            new->until = MAX(new->until, end_of_job(sched, group, new->at + grace_ms));
+            new->until = MAX(new->until, end_of_job(sched, group, with_grace(sched, new->at)));
     }
     if (new->at == NEVER &&new->until != soonest)
         outlook_by_limits(sched, group, INT64_MIN, new->until = soonest, &new->future);
