@@ -20,8 +20,8 @@ static bool quota_is_within(const struct sched *sched, const struct group *group
 /* A quota covers the jobs that cannot be preempted, and then the others in order of starting. */
 static bool is_covered_first(const struct run *run, const struct run *last, bool started_earlier)
 {
-    return run == last ||
-           (!run->paused && (run->job->group->traits.non_preemptible || started_earlier));
+    return run == last || (!run->paused && !run->room &&
+                           (run->job->group->traits.non_preemptible || started_earlier));
 }
 
 static bool borrows(const struct sched *sched, const struct run *last)
@@ -47,10 +47,16 @@ static bool borrows(const struct sched *sched, const struct run *last)
     return false;
 }
 
+static bool can_borrow(const struct job *job)
+{
+    return !job->group->traits.non_preemptible && !needs_are_remote(&job->group->needs) &&
+           !(job->run ? job->run->room : job->group->room);
+}
+
 bool sched_is_over_quota(const struct sched *sched, int64_t id)
 {
     const struct job *job = sched->machine->quotas.declared ? jobs_find(sched, id) : NULL;
-    if (!job || job->group->traits.non_preemptible || needs_are_remote(&job->group->needs))
+    if (!job || !can_borrow(job))
         return false;
     if (job->claim)
         return job->claim->right != RIGHT_QUOTA;
@@ -61,7 +67,7 @@ bool sched_is_over_quota(const struct sched *sched, int64_t id)
 bool sched_may_borrow(const struct sched *sched, int64_t id)
 {
     const struct job *job = sched->machine->quotas.declared ? jobs_find(sched, id) : NULL;
-    if (!job || job->group->traits.non_preemptible || needs_are_remote(&job->group->needs))
+    if (!job || !can_borrow(job))
         return false;
     for (size_t i = 0; i <= sched->n_resources; i++) {
         const struct branch *ancestor = quota_nearest(job->group->branch, i);
