@@ -1,5 +1,7 @@
 """Bookings and maintenance, on four stand-in cards."""
 import json
+import os
+import pwd
 import random
 import signal
 import time
@@ -17,6 +19,7 @@ defaults: {mem: 1G}
 scheduling: {kill_after: 1s}
 """
 LATER = ["--from", "+2h", "--for", "3h"]
+ME = pwd.getpwuid(os.getuid()).pw_name
 BERLIN = ZoneInfo("Europe/Berlin")
 
 
@@ -103,8 +106,8 @@ def test_bad_input_is_refused_and_changes_nothing(t):
             ([*one, *LATER, "--on", "cluster"], "--on"),
             ([*one, *LATER, "-P", "none"], "no project 'none'"),
             ([*one, "--cancel"], "leave out --gpus"),
-            (["x", "-g", 5, *LATER], "4"),
-            (["x", "-g", 2, *LATER], "clashes with class, which root has for"),
+            (["x", "-g", 5, *LATER], "5 GPUs"),
+            (["x", "-g", 2, *LATER], f"clashes with class, which {ME} has for"),
             (["x", *LATER], "say what to book"),
             (["Class", "-g", 1, *LATER], "book class --cancel"),
             (["a b", "-g", 1, *LATER], "letters and digits"),
@@ -128,7 +131,7 @@ def test_other_jobs_run_up_to_it_and_none_is_killed(t):
     made = t.json("book", "class", "-g", 4, *LATER)
     assert [(job["id"], job["ends_at"]) for job in made["overrunning"]] == [(endless, None)]
     overrun, waiting, unlimited = made["warnings"]
-    assert "job 1 (root, no time limit)" in overrun and "Nothing is killed" in overrun
+    assert f"job 1 ({ME}, no time limit)" in overrun and "Nothing is killed" in overrun
     assert f"waiting job {late} cannot now start" in waiting and "no time limit" in unlimited
     t.end(brief)
     assert t.reason(late) == "booked" and "class" in t("why", late).stdout
@@ -189,7 +192,7 @@ def test_maintenance_is_planned_begins_and_ends(t):
     eventually(lambda: names(t) == ["maintenance-2", "class"])
     assert t.finish("-t", "1h", "true")["state"] == "done"
     told = t("submit", "-t", "3h", "true")
-    assert "new driver" in told.stderr and "root" in told.stderr
+    assert "new driver" in told.stderr and ME in told.stderr
     assert "tessel book maintenance-2 --cancel" in t("resume").stderr
     assert "kept free" in t("submit", "--booking", "maintenance-2", "true", status=1).stderr
     assert waiter.poll() is None and not t.json("status")["drained"]
@@ -221,12 +224,12 @@ def test_a_plain_drain_says_who_and_why(t):
     t.kill_daemon()
     told = t("submit", "true").stderr
     for text in (told, t("why", 1).stdout, t("status").stdout, t("book").stdout):
-        assert "by root since" in text and ": fan" in text
+        assert f"by {ME} since" in text and ": fan" in text
     assert states(t) == ["drained"] * 4 and "free" not in t("status").stdout
     t("resume")
     t("drain", "--gpu", 2)
     drain = t.json("status")["gpus"][2]["drain"]
-    assert (drain["by"], drain["reason"], drain["until"]) == ("root", None, None)
+    assert (drain["by"], drain["reason"], drain["until"]) == (ME, None, None)
 
 
 def test_a_card_under_maintenance_is_let_go(bare):
@@ -249,6 +252,10 @@ def test_a_repeated_request_does_its_work_once(t):
         t("status")
         assert first and t.ask(op, key=op, **params) == first
     assert names(t) == ["maintenance-2", "b"]
+    brief = {"name": "brief", "needs": {"cpus": 1}, "seconds": 1, "key": "brief"}
+    first = t.ask("book", **brief)
+    eventually(lambda: "brief" not in names(t))
+    assert t.ask("book", **brief)["until"] == first["until"] and "brief" not in names(t)
 
 
 def test_a_failed_commit_changes_nothing(t):

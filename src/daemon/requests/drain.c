@@ -99,8 +99,9 @@ static int request_drain(const struct request *request, json_t **ret, struct err
     const char *name = json_get_string(result, "name");
     int drained = name ? maintenance_has_begun(daemon, name, err) : true;
     size_t running = 0;
-    if (drained < 0)
+    if (drained < 0 && json_get_bool(request->params, "only_count"))
         return drained;
+    drained = MAX(drained, 0);
     for (const struct drain *it = target.items; it != target.items + target.count; it++) {
         drained &= is_drained(daemon, it->kind, it->name);
         running += sched_count_within(daemon_sched(daemon), it);

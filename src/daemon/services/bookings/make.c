@@ -252,11 +252,11 @@ static int find_repeat(const struct request *request, char **ret_key, json_t **r
         return error_result(err);
     if (!store_find_booking(daemon_store(request->daemon), *ret_key, &earlier))
         return 0;
-    const struct entry *entry = bookings_find(bookings_of(request->daemon), earlier.booking.name);
-    if (!entry || entry->stored.id != earlier.id)
-        return error_set(err, ENOENT, "%s was booked, and has already ended or been cancelled",
+    if (earlier.cancelled_at)
+        return error_set(err, ENOENT, "%s was booked, and has since been cancelled",
                          earlier.booking.name);
-    *ret = made_json(request->daemon, &entry->stored);
+    stored_booking_list_periods(&earlier, clock_wall_ms());
+    *ret = made_json(request->daemon, &earlier);
     return 0;
 }
 
