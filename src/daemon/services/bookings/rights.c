@@ -3,6 +3,7 @@
 #include "config/max_time.h"
 #include "daemon/core/projects.h"
 #include "daemon/services/bookings/private.h"
+#include "sched/budgets.h"
 
 enum { BOOKINGS_OF_A_MEMBER_MAX = 100 };
 
@@ -157,6 +158,9 @@ static int check_quotas(const struct sched *sched, const struct booking_view *vi
 {
     const struct machine *machine = sched_machine(sched);
     const char *project = view->booking->needs.project;
+    AUTO_FREE char *spent = sched_explain_budget(sched, project);
+    if (spent)
+        return error_set(err, EPERM, "%s; until then, ask an administrator to book it", spent);
     bool has_quota = false;
     for (size_t at = quotas_charge_to(&machine->quotas, project); at;
          at = machine->quotas.nodes[at].parent) {
