@@ -60,6 +60,7 @@ def test_a_shell_outlasts_its_connection_and_the_daemon(ten, desk):
         first.expect("in1> ")
         first.type("kept=$TESSEL_GPUS; echo cards $kept; echo $TMUX_TMPDIR > folder\n")
         folder = Path(read_line(t.dir / "folder"))
+    assert eventually((folder / "attached").exists)  # so it is not given up as forgotten
     cards = ",".join(map(str, t.cards(1)))
     server = int(re.search(r"\d+", os.readlink(folder / "tmux"))[0])
     assert is_within(t, 1, server)
@@ -152,15 +153,12 @@ def test_ctrl_c_cancels_a_wait_and_a_hang_up_does_not(bare):
     assert t.state(3) == "done" and t.job(3)["attach_seconds"] == 1800
 
 
-def submit_shell(t, **more):
+def test_a_shell_that_nobody_attaches_to_gives_its_grant_back(t):
     t("status")
     env = [f"{name}={value}" for name, value in t.env.items()]
-    return t.ask("submit", command=["bash"], cwd=str(t.dir), terminal=True,
-                 context={"env": env}, **more)["id"]
-
-
-def test_a_shell_that_nobody_attaches_to_gives_its_grant_back(t):
-    job = t.outcome(submit_shell(t, attach_seconds=0.5))
+    t.ask("submit", command=["bash"], cwd=str(t.dir), context={"env": env}, terminal=True,
+          attach_seconds=0.5)
+    job = t.outcome(1)
     assert job["state"] == "cancelled" and "nobody attached" in job["reason"]["text"]
 
 
@@ -196,11 +194,9 @@ time.sleep(600)
     assert t("logs", 1).stdout.count("this job ends") == 1
 
     enter(desk, "clear; tessel shell -P host -t 1h; echo status $?", "^in4>")
-    t("edit", 4, "-t", "1s")
-    desk.expect("^status 124", "job 4 failed.* time limit", "ends within 1h: it reached its time")
-    job = submit_shell(t, needs={"time_seconds": 3, "project": "host"})
-    t.outcome(job)
-    assert re.search(f"time limit in .s; `tessel edit {job} -t", t("logs", job).stdout)
+    t("edit", 4, "-t", "3s")
+    desk.expect("time limit in .s; `tessel edit 4 -t", "ends within 1h: it reached its time",
+                "job 4 failed.* time limit", "^status 124")
 
 
 def test_what_a_shell_refuses(t):
@@ -312,8 +308,8 @@ def test_each_job_has_a_port_of_its_own(bare):
             assert (eventually(lambda: t.job(1)["server"])["port"] != ports[0]) == taken
             t.end(1)
 
-    done = t("run", "--port", "sh", "-c", 'echo {port} $TESSEL_PORT; tessel run --port echo "$0"port}',
-             "{")
+    done = t("run", "--port", "sh", "-c",
+             'echo {port} $TESSEL_PORT; tessel run --port echo "$0"port}', "{")
     outer, variable, inner = done.stdout.split()
     assert outer == variable != inner and f"ssh -N -L {outer}:" in done.stderr and int(inner)
     assert t("run", "echo", "{port}").stdout == "{port}\n"

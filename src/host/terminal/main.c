@@ -134,7 +134,7 @@ int main(int argc, char **argv)
     fcntl(TERMINAL_HANDOVER_FD, F_SETFD, FD_CLOEXEC);
     setenv("SHELL", "/bin/sh", 1);
     umask(077);
-    struct keeper keeper = { .server = { argv[2], argv[3], argv[4] } };
+    struct keeper keeper = { .server = { .folder = argv[2], .name = argv[3], .job = argv[4] } };
     struct error err;
     if (start(&keeper, &err) < 0) {
         dprintf(TERMINAL_HANDOVER_FD, "%s", err.text);

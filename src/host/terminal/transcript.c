@@ -11,7 +11,8 @@ static void add_text(struct transcript *it, char byte, struct strbuf *out)
     if (it->full_screen)
         return;
     it->returned |= byte == '\r';
-    if (byte == DELETE || ((unsigned char)byte < ' ' && !memchr("\n\t\b", byte, 3)))
+    bool is_control = (unsigned char)byte < ' ' || byte == DELETE;
+    if (is_control && byte != '\n' && byte != '\t' && byte != '\b')
         return;
     if (it->returned && it->in_line && byte != '\n')
         strbuf_put(out, '\r');
