@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "daemon/services/hooks/hooks.h"
 
 enum { FIRST_LOOK_PATIENCE_MS = 3000 };
 
@@ -46,6 +47,15 @@ static struct finding find_health(const struct gpus *gpus, size_t card)
     return finding;
 }
 
+static void raise_drain(struct daemon *daemon, const struct card *card, const struct drain *drain)
+{
+    const char *why = drain->reason ?: "an administrator asked for that";
+    AUTO_FREE char *text = xasprintf("GPU %s is drained: %s", card_number(card).text, why);
+    hooks_raise(daemon, "card_drained", card->uuid, text,
+                json_pack("{si ss so}", "card", card->index, "uuid", card->uuid, "why",
+                          json_from_text(why)));
+}
+
 /* A person's own drain gains the reason, since the card's jobs must be able to give it. */
 static void drain_as_sick(struct gpus *gpus, const struct card *card, const struct finding *finding)
 {
@@ -58,6 +68,7 @@ static void drain_as_sick(struct gpus *gpus, const struct card *card, const stru
     drain->reason = xasprintf("GPU %s failed: %s", card_number(card).text, finding->text);
     log_line("%s (%s); it is drained", drain->reason, card->uuid);
     store_set_drains(daemon_store(daemon), daemon_drains(daemon));
+    raise_drain(daemon, card, drain); /* here too, since a lost card is not the machine's */
     gpus->drains_changed = true;
 }
 
@@ -114,12 +125,16 @@ static void on_report(void *argument)
     gpu_jobs_check(gpus);
 }
 
+static bool is_closed(const struct gpus *gpus, enum drain_kind kind, const char *name)
+{
+    return drains_find(daemon_drains(gpus->daemon), kind, name) ||
+           drains_find(&gpus->maintained, kind, name);
+}
+
 static bool is_in_service(const struct gpus *gpus, size_t position)
 {
-    const struct drains *drains = daemon_drains(gpus->daemon);
     const struct card *card = card_at(gpus, position);
-    bool drained =
-        drains_find(drains, DRAIN_MACHINE, "") || drains_find(drains, DRAIN_CARD, card->uuid);
+    bool drained = is_closed(gpus, DRAIN_MACHINE, "") || is_closed(gpus, DRAIN_CARD, card->uuid);
     return !card->stand_in && (!drained || gpus->cards[position].holders.count);
 }
 
@@ -149,9 +164,7 @@ static void look_after_drivers(struct gpus *gpus)
         readiness_update(gpus->readiness[vendor], in_service[vendor]);
         held |= in_service[vendor] && readiness_problem(gpus->readiness[vendor]);
     }
-    rediscovery_want(gpus->rediscovery,
-                     changed && !held &&
-                         !drains_find(daemon_drains(gpus->daemon), DRAIN_MACHINE, ""));
+    rediscovery_want(gpus->rediscovery, changed && !held && !is_closed(gpus, DRAIN_MACHINE, ""));
 }
 
 static void on_trial(void *argument, bool recovered)
@@ -213,6 +226,20 @@ static bool same_drains(const struct drains *a, const struct drains *b)
     return a->count == b->count;
 }
 
+static void raise_drains(const struct gpus *gpus)
+{
+    for (size_t i = 0; i < gpus->n_cards; i++) {
+        const struct card *card = card_at(gpus, i);
+        const struct drain *drain =
+            drains_find(daemon_drains(gpus->daemon), DRAIN_CARD, card->uuid);
+        drain = drain ?: drains_find(&gpus->maintained, DRAIN_CARD, card->uuid);
+        if (drain)
+            raise_drain(gpus->daemon, card, drain);
+        else
+            hooks_clear(gpus->daemon, "card_drained", card->uuid);
+    }
+}
+
 static void update_drains(struct gpus *gpus)
 {
     struct drains passing = { 0 };
@@ -220,7 +247,7 @@ static void update_drains(struct gpus *gpus)
         AUTO_FREE char *reason = is_in_service(gpus, i) ? describe_passing_trouble(gpus, i) : NULL;
         if (reason)
             drains_append(&passing, (struct drain){ DRAIN_CARD, (char *)card_at(gpus, i)->uuid,
-                                                    reason, true });
+                                                    reason, .passing = true });
     }
     gpus->drains_changed |= !same_drains(&passing, &gpus->passing);
     drains_free(&gpus->passing);
@@ -245,6 +272,7 @@ static void settle(void *context)
     choose_watchers(gpus);
     gpu_jobs_check(gpus);
     update_drains(gpus);
+    raise_drains(gpus);
     if (daemon_is_stopping(gpus->daemon))
         gpu_jobs_store_all(gpus);
 }
@@ -371,6 +399,7 @@ static void destroy(void *context)
     timer_free(gpus->tick);
     forget_cards(gpus);
     drains_free(&gpus->passing);
+    drains_free(&gpus->maintained);
     free(gpus);
 }
 
