@@ -39,9 +39,9 @@ def measure(home: Path, routes: str) -> None:
     for title, settings in SETTINGS.items():
         Path("/etc/ssh/ssh_config").write_text(f"User u1\n{settings}\n{routes}")
         status_over(HOSTS, home)
-        one, ten, bare_one, bare_ten = map(statistics.median, zip(*(
-            (status_over(HOSTS[:1], home), status_over(HOSTS, home),
-             bare_ssh_to(HOSTS[:1]), bare_ssh_to(HOSTS)) for _ in range(ROUNDS))))
+        rounds = [[status_over(HOSTS[:1], home), status_over(HOSTS, home),
+                   bare_ssh_to(HOSTS[:1]), bare_ssh_to(HOSTS)] for _ in range(ROUNDS)]
+        one, ten, bare_one, bare_ten = (statistics.median(it[i] for it in rounds) for i in range(4))
         print(f"| {title} | {one * 1000:.0f} | {ten * 1000:.0f} | {ten / one:.2f} "
               f"| {bare_ten / bare_one:.2f} |")
 
