@@ -240,7 +240,7 @@ struct sched_settings config_sched_settings(const struct config *config,
         .timing = config->timing,
         .preemption = { config->min_runtime_ms, config->by_priority == TRUTH_TRUE,
                         config->backoff_ms },
-        .grace_ms = config->grace_ms,
+        .grace_ms = config->grace_ms + hook_settings_span(&config->hooks),
         .picks_needed = config->policy.command.count > 0,
     };
 }

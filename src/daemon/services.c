@@ -32,6 +32,7 @@ const struct service *const daemon_services[] = {
 
     /* Each of these may use those before it. */
     &hooks_service,
+    &job_hooks_service,
     &offers_service,
     &waits_service,
     &reports_service,

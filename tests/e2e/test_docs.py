@@ -24,7 +24,7 @@ CODE = re.compile(r"`([^`]+)`")
 LINK = re.compile(r"\]\(([^)\s]+)\)")
 
 REAL = {"bash", "sh", "cat", "echo", "env", "printf", "seq", "sleep", "sort", "true", "uniq"}
-STAND_INS = {"conda", "mail", "podman", "python", "torchrun"}
+STAND_INS = {"conda", "jupyter", "mail", "podman", "python", "torchrun"}
 WRAPPERS = {"run", "submit", "exec", "slurm"}
 HARMLESS = {"tessel", "conda", "echo", "printf", "seq", "for", "done"}
 # Programs that pages may show, though this machine lacks them.
@@ -32,7 +32,7 @@ ELSEWHERE = {"apt", "apt-get", "debootstrap", "dpkg", "hyperfine", "journalctl",
              "loginctl", "man", "nvidia-ctk", "nvidia-smi", "podman", "reboot", "ssh", "sudo",
              "sbatch", "squeue", "srun", "systemctl", "useradd", "cd", "export", "source", "wait"}
 # These never end, or need a terminal, a server or a trace.
-ONLY_CHECKED = re.compile(r"top|web|events|daemon (run|anchor)|gitlab (register|import)"
+ONLY_CHECKED = re.compile(r"top|web|shell|attach|events|daemon (run|anchor)|gitlab (register|import)"
                           r"|simulate (?!--history)")
 # A page's other settings name hosts, accounts, programs or hardware.
 APPLIED = {"defaults", "departments", "limits", "partitions", "preemption", "projects",

@@ -39,19 +39,14 @@ char *settings_folder(const struct config *config)
 
 int settings_check_policy(const struct config *config, struct error *err)
 {
-    const struct strv *command = &config->policy.command;
     AUTO_FREE char *folder = settings_folder(config);
-    /* The program, and the script that it may interpret. */
-    for (size_t i = 0, files = 0; i < command->count && files < 2; i++) {
-        const char *word = command->items[i];
-        AUTO_FREE char *path = xasprintf("%s%s", *word == '/' ? "" : folder, word);
-        struct stat info;
-        bool is_file = stat(path, &info) == 0 && S_ISREG(info.st_mode);
-        if (is_file && trust_check_path(path, err) < 0)
-            return error_result(err);
-        files += is_file || !i;
-    }
-    return 0;
+    return trust_check_command(&config->policy.command, folder, err);
+}
+
+static int check_hooks(const struct config *config, struct error *err)
+{
+    AUTO_FREE char *folder = settings_folder(config);
+    return hook_settings_check_trust(&config->hooks, folder, err);
 }
 
 int settings_check_trust(const struct config *config, struct error *err)
@@ -59,7 +54,9 @@ int settings_check_trust(const struct config *config, struct error *err)
     const char *path = config->path;
     AUTO_FREE char *folder = xstrndup(path, MAX((size_t)(strrchr(path, '/') - path), 1));
     struct stat of_file = stat_or_zero(path), of_folder = stat_or_zero(folder);
-    return trust_check(path, &of_file, err) ?: trust_check(folder, &of_folder, err) ?: settings_check_policy(config, err);
+    if (trust_check(path, &of_file, err) < 0 || trust_check(folder, &of_folder, err) < 0)
+        return error_result(err);
+    return settings_check_policy(config, err) ?: check_hooks(config, err);
 }
 
 int settings_find_admins(const struct config *config, int64_t *ret_gid, struct error *err)

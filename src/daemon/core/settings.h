@@ -18,7 +18,8 @@ bool settings_are_stale(const struct daemon *daemon);
 
 /* The file's folder, with a final slash. The caller frees it. */
 char *settings_folder(const struct config *config);
-/* For root: these fail if somebody else could change the policy script; or that, or the file. */
+/* For root: these fail if somebody else could change the policy script; or that, a hook or the
+ * file. */
 int settings_check_policy(const struct config *config, struct error *err);
 int settings_check_trust(const struct config *config, struct error *err);
 /* It may wait on a directory server. */

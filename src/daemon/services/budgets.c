@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text/moment.h"
 #include "config/prices.h"
+#include "daemon/services/hooks/hooks.h"
 #include "store/outside.h"
 #include "tools/report/meter.h"
 
@@ -176,6 +177,16 @@ static const struct spent_budget *find_spent(const struct spent_budgets *list, c
     return NULL;
 }
 
+static void announce(struct daemon *daemon, const struct spent_budget *item)
+{
+    AUTO_FREE char *text =
+        xasprintf("the project %s has spent its budget, and can only borrow until %s",
+                  item->project, item->renewal.text);
+    log_line("%s", text);
+    hooks_raise(daemon, "budget_spent", item->project, text,
+                json_pack("{ss}", "project", item->project));
+}
+
 static void tell_scheduler(struct budgets *budgets)
 {
     struct spent_budgets spent = { 0 };
@@ -189,11 +200,13 @@ static void tell_scheduler(struct budgets *budgets)
         APPEND(spent.items, spent.count) = item;
         const struct spent_budget *told = find_spent(&budgets->spent, item.project);
         if (!told || strcmp(told->renewal.text, item.renewal.text) != 0) {
-            log_line("the project %s has spent its budget, and can only borrow until %s",
-                     item.project, item.renewal.text);
+            announce(budgets->daemon, &item);
             has_changed = true;
         }
     }
+    for (size_t i = 0; i < budgets->spent.count; i++)
+        if (!find_spent(&spent, budgets->spent.items[i].project))
+            hooks_clear(budgets->daemon, "budget_spent", budgets->spent.items[i].project);
     has_changed |= spent.count != budgets->spent.count;
     free(budgets->spent.items);
     budgets->spent = spent;

@@ -16,6 +16,7 @@
 #include "host/exec/port.h"
 #include "host/exec/scratch.h"
 #include "host/exec/script_copy.h"
+#include "host/exec/shutdown.h"
 #include "host/exec/socket_folder.h"
 #include "host/shim/alarm.h"
 #include "host/shim/shim.h"
@@ -172,6 +173,8 @@ static bool run(struct shim_process *process, int launch_file)
     /* Before the report, upon which the daemon may send the next. */
     if (!clean)
         close(SHIM_CHANNEL_FD);
+    if (result == 0 && getppid() != process->daemon)
+        shutdown_rule_out(shim.record_fd, &owned.launch, &shim.record.outcome);
     if (result == 0)
         report_end(&shim, starter);
     else
