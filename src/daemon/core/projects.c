@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text/suggest.h"
+#include "sched/budgets.h"
 
 static const struct quotas *quotas_of(const struct daemon *daemon)
 {
@@ -88,6 +89,12 @@ void projects_warn(const struct request *request, bool project_given, int64_t la
     if (!sched_may_borrow(daemon_sched(daemon), last_id))
         return;
     const char *project = sched_needs(daemon_sched(daemon), last_id)->project;
+    AUTO_FREE char *spent = sched_explain_budget(daemon_sched(daemon), project);
+    if (spent) {
+        strv_add_owned(out,
+                       xasprintf("%s, so this borrows what is idle and may be preempted", spent));
+        return;
+    }
     AUTO_STRV struct strv own = { 0 };
     if (!project_given && !project)
         roster_list_projects(daemon_roster(daemon), quotas_of(daemon), request_person(request),
