@@ -5,12 +5,6 @@
 #include "base/os/address.h"
 #include "base/text/strbuf.h"
 
-bool dashboard_needs_token(const struct paths *paths, int listener)
-{
-    union address address = address_of(listener);
-    return !paths_are_system(paths) || !address_is_loopback(&address);
-}
-
 int dashboard_new_token(char **ret, struct error *err)
 {
     unsigned char bytes[16];

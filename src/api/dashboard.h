@@ -7,9 +7,6 @@
  */
 enum { DASHBOARD_LISTENER_FD = 3, DASHBOARD_DAEMON_FD };
 
-/* True except for the system service on loopback, whose users may all see the same data anyway. */
-bool dashboard_needs_token(const struct paths *paths, int listener);
-
 /* The caller frees each. `token` may be NULL. */
 int dashboard_new_token(char **ret, struct error *err);
 char *dashboard_url(int listener, const char *token);

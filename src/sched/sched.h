@@ -344,7 +344,7 @@ struct waiter {
 ssize_t sched_find_deadlock(struct sched *sched, const struct waiter *waiters, size_t count,
                             struct reason *ret);
 
-/* `more` jobs of its group, which are not visited, stand behind this one. */
+/* `more` jobs of its group and name, which are not visited, stand behind this one. */
 typedef void sched_line_fn(void *context, int64_t id, size_t more);
 /* Up to `limit` of the jobs that wait only for room, in the order that they have now. */
 void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context);

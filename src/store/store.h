@@ -407,6 +407,7 @@ struct attempt_use {
     int64_t started_at, ended_at, paused_ms; /* `ended_at` is 0 while it runs */
     int64_t paused_at; /* of a pause that goes on, and is not in `paused_ms`; or 0 */
     int64_t cpu_ms, mem_mean, mem_peak, gpu_permille;
+    int64_t granted; /* as `label` */
 };
 
 typedef void attempt_use_fn(void *context, const struct attempt_use *use);

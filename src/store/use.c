@@ -162,7 +162,7 @@ static int64_t figure(sqlite3_value *value)
 
 #define USE_COLUMNS                                                                                \
     "job, number, label, started_at, ended_at, paused_ms, paused_at, cpu_ms, mem_mean, mem_peak,"  \
-    " gpu_permille"
+    " gpu_permille, granted"
 enum {
     JOB,
     NUMBER,
@@ -175,6 +175,7 @@ enum {
     MEM_MEAN,
     MEM_PEAK,
     GPU,
+    GRANTED,
     COLUMNS
 };
 
@@ -192,6 +193,7 @@ static void visit_row(const struct visitor *visitor, sqlite3_value **row)
         figure(row[MEM_MEAN]),
         figure(row[MEM_PEAK]),
         figure(row[GPU]),
+        sqlite3_value_int64(row[GRANTED]),
     };
     if (!use.label)
         use.gpu_permille = gpu_permille(visitor->store, use.job, use.attempt);
@@ -265,4 +267,16 @@ json_t *store_load_prices(struct store *store)
                               json_pack("{sI so?}", "since", sqlite3_column_int64(row, 0), "prices",
                                         texts_get(store, sqlite3_column_int64(row, 1))));
     return history;
+}
+
+void store_load_grant(struct store *store, const struct attempt_use *use, struct grant *ret)
+{
+    AUTO_JSON json_t *json = texts_get(store, use->granted);
+    grant_from_json(json, ret);
+}
+
+int64_t store_first_submission(struct store *store)
+{
+    return sql_integer(store,
+                       sql_query(store, "SELECT submitted_at FROM jobs ORDER BY id LIMIT 1", ""));
 }

@@ -8,6 +8,10 @@
 void store_each_use_of(struct store *store, struct id_range jobs, int64_t since,
                        attempt_use_fn *visit, void *context);
 
+void store_load_grant(struct store *store, const struct attempt_use *use, struct grant *ret);
+/* When the first job was submitted; 0 if none was. */
+int64_t store_first_submission(struct store *store);
+
 struct pauses {
     struct time_range *items; /* the caller's to free */
     size_t count;

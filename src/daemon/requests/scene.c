@@ -25,6 +25,17 @@ static void add_in_line(void *tiles, int64_t id, size_t more)
     json_object_set_new(add_tile(tiles, id), "more", json_integer((json_int_t)more));
 }
 
+/* It holds others up, so it is listed however far down it stands. */
+static void add_if_missing(void *argument, int64_t id, const struct needs *needs, int64_t at)
+{
+    (void)needs, (void)at;
+    const struct tiles *tiles = argument;
+    JSON_FOREACH(tile, tiles->list)
+        if (json_get_int(tile, "id") == id)
+            return;
+    add_in_line(argument, id, 0);
+}
+
 /* Those that wait for something other than room follow, and keep a few places. */
 static json_t *queue_json(struct daemon *daemon, size_t limit)
 {
@@ -41,15 +52,25 @@ static json_t *queue_json(struct daemon *daemon, size_t limit)
     struct tiles tiles = { daemon, json_array() };
     sched_each_in_line(daemon_sched(daemon), limit - MIN(others.count, limit / 4), add_in_line,
                        &tiles);
+    if (limit)
+        sched_each_reservation(daemon_sched(daemon), add_if_missing, &tiles);
     for (size_t i = 0; i < others.count && json_array_size(tiles.list) < limit; i++)
         add_in_line(&tiles, others.items[i], 0);
     return tiles.list;
 }
 
-static void add_reservation(void *tiles, int64_t id, const struct needs *needs, int64_t at)
+static void add_reservation(void *argument, int64_t id, const struct needs *needs, int64_t at)
 {
     (void)needs;
-    json_object_set_new(add_tile(tiles, id), "due_at", json_from_time(at == NEVER ? 0 : at));
+    const struct tiles *tiles = argument;
+    const struct sched *sched = daemon_sched(tiles->daemon);
+    json_t *cards = json_array();
+    for (size_t i = 0; i < sched_machine(sched)->n_cards; i++)
+        if (sched_reservation_has_card(sched, id, i))
+            json_array_append_new(cards, json_integer(sched_machine(sched)->cards[i].index));
+    json_object_update_new(
+        add_tile(tiles, id),
+        json_pack("{so so}", "due_at", json_from_time(at == NEVER ? 0 : at), "gpus", cards));
 }
 
 static int request_scene(const struct request *request, json_t **ret, struct error *err)
@@ -72,6 +93,8 @@ static int request_scene(const struct request *request, json_t **ret, struct err
                                      "waiting", queue_json(daemon, (size_t)limit), "ended",
                                      jobs_json(daemon, ONLOOKER, &ended, VIEW_TILE), "reservations",
                                      reserved.list, "quota", quota_tree_json(daemon)));
+    json_object_set_new(*ret, "quota_warnings",
+                        json_from_strv(&sched_machine(daemon_sched(daemon))->quotas.warnings));
     json_object_set_new(*ret, "periods", bookings_periods_json(daemon));
     return 0;
 }

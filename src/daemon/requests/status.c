@@ -183,6 +183,25 @@ static const char *card_state(const json_t *card)
                                                                   : "free";
 }
 
+/* What a job could have of its CPUs and memory now. The machine has no more than its partitions. */
+static void add_free(json_t *part)
+{
+    const json_t *partitions = json_object_get(part, "partitions");
+    for (size_t i = 0; i < NODE_RESOURCES; i++) {
+        const char *name = resource_kinds[i].name;
+        json_t *amount = json_object_get(part, name);
+        int64_t scale = resource_scale(i), within = json_array_size(partitions) ? 0 : INT64_MAX;
+        JSON_FOREACH(partition, partitions)
+            within += json_get_scaled(json_object_get(partition, name), "free", scale);
+        int64_t left =
+            json_get_scaled(amount, "total", scale) - json_get_scaled(amount, "allocated", scale) -
+            json_get_scaled(amount, "outside", scale) - json_get_scaled(amount, "booked", scale);
+        bool drained = json_is_object(json_object_get(part, "drain"));
+        json_object_set_new(amount, "free",
+                            json_from_scaled(drained ? 0 : MAX(MIN(left, within), 0), scale));
+    }
+}
+
 static void add_states(const struct daemon *daemon, json_t *status)
 {
     const struct machine *machine = sched_machine(daemon_sched(daemon));
@@ -226,6 +245,9 @@ json_t *machine_status_json(const struct daemon *daemon)
     json_object_set_new(json, "notes", notes_json(daemon));
     bookings_add_to_status(daemon, json);
     add_states(daemon, json);
+    JSON_FOREACH(partition, json_object_get(json, "partitions"))
+        add_free(partition);
+    add_free(json);
     return json;
 }
 

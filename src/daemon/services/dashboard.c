@@ -73,14 +73,20 @@ static int start_program(struct dashboard *dashboard, const char *token, struct 
     return dashboard->connection ? 0 : error_set(err, EIO, "cannot talk to tessel-web");
 }
 
+/* The system service's shows only what any user of the machine may see. */
+static bool needs_token(const struct dashboard *dashboard)
+{
+    union address address = address_of(dashboard->listener);
+    return !paths_are_system(daemon_paths(dashboard->daemon)) || !address_is_loopback(&address);
+}
+
 static int launch(struct dashboard *dashboard, struct error *err)
 {
     AUTO_FREE char *token = NULL;
     if (dashboard->listener < 0 &&
         (dashboard->listener = address_listen(dashboard->listen, err)) < 0)
         return error_result(err);
-    if ((dashboard_needs_token(daemon_paths(dashboard->daemon), dashboard->listener) &&
-         provide_token(&token, err) < 0) ||
+    if ((needs_token(dashboard) && provide_token(&token, err) < 0) ||
         start_program(dashboard, token, err) < 0)
         return error_result(err);
     dashboard->address = dashboard_url(dashboard->listener, token);

@@ -1,4 +1,5 @@
 /* Questions about the past, which tessel-report answers beside the loop. */
+#include <string.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -6,8 +7,10 @@
 #include "daemon/core/request.h"
 #include "daemon/services.h"
 #include "daemon/services/programs.h"
+#include "daemon/services/views/job_json.h"
 #include "daemon/services/views/usage.h"
 #include "tools/report/question.h"
+#include "tools/report/search.h"
 
 enum { FOR_A_USER = 8 };
 #define TIMEOUT_MS (5 * MINUTE_MS)
@@ -58,13 +61,24 @@ static void destroy(void *reports)
     free(reports);
 }
 
-/* The answer is a whole event, and may be too long to parse in the loop. */
+/* Only the daemon knows why a job waits. */
+static json_t *with_tiles(const struct daemon *daemon, const struct strbuf *found)
+{
+    json_t *event = json_parse(strbuf_text(found), found->length);
+    JSON_FOREACH(job, json_object_get(json_object_get(event, "result"), "jobs"))
+        json_object_update_new(job, job_json(daemon, ONLOOKER, json_get_int(job, "id"), VIEW_TILE));
+    return event;
+}
+
+/* The answer is a whole event. But for a search's, it may be too long to parse in the loop. */
 static void on_answer(void *argument, const char *failure, const struct strbuf *output)
 {
     struct pending_report *pending = argument;
     if (failure)
         connection_send(pending->connection, json_pack("{ss so}", "event", pending->event,
                                                        "failure", json_from_text(failure)));
+    else if (strcmp(pending->event, "search") == 0)
+        connection_send(pending->connection, with_tiles(pending->daemon, output));
     else
         connection_send_line(pending->connection, output);
     forget(pending);
@@ -116,32 +130,38 @@ static json_t *facts_json(const struct daemon *daemon)
     const struct machine *machine = sched_machine(daemon_sched(daemon));
     struct survey survey = { daemon, json_array() };
     sched_each_running(daemon_sched(daemon), add_running, &survey);
-    json_t *departments = json_object();
+    json_t *departments = json_object(), *numbers = json_object();
+    for (size_t i = 0; i < machine->n_cards; i++)
+        json_object_set_new(numbers, machine->cards[i].uuid, json_integer(machine->cards[i].index));
     for (size_t i = 1; i < machine->quotas.n_nodes; i++) {
         AUTO_FREE char *path = quotas_department_path(&machine->quotas, i);
         if (machine->quotas.nodes[i].is_project && path)
             json_object_set_new(departments, machine->quotas.nodes[i].name, json_string(path));
     }
-    return json_pack("{sI sI sI sI so so so?}", "now", (json_int_t)clock_wall_ms(), "cpu_milli",
+    return json_pack("{sI sI sI sI so so so so?}", "now", (json_int_t)clock_wall_ms(), "cpu_milli",
                      (json_int_t)machine_total(machine, RESOURCE_CPU), "mem",
                      (json_int_t)machine_total(machine, RESOURCE_MEM), "cards",
-                     (json_int_t)machine->n_cards, "departments", departments, "running",
-                     survey.running, "prices", config_prices(daemon_config(daemon)));
+                     (json_int_t)machine->n_cards, "card_numbers", numbers, "departments",
+                     departments, "running", survey.running, "prices",
+                     config_prices(daemon_config(daemon)));
 }
 
 static int inquire(const struct request *request, const char *event, json_t **ret,
                    struct error *err)
 {
     struct daemon *daemon = request->daemon;
-    AUTO(question_free) struct question checked = { 0 };
+    AUTO(question_free) struct question question = { 0 };
+    AUTO(search_free) struct search search = { 0 };
+    bool is_search = strcmp(event, "search") == 0;
     AUTO_FREE char *program = NULL;
-    if (question_read(request->params, &checked, err) < 0 ||
+    if ((is_search ? search_read(request->params, &search, err)
+                   : question_read(request->params, &question, err)) < 0 ||
         request_check_unattached(request, "ask that", err) < 0 || check_room(request, err) < 0 ||
         program_find("tessel-report", &program, err) < 0 ||
         store_commit(daemon_store(daemon), err) < 0) /* so that it reads every end so far */
         return error_result(err);
-    json_t *order = json_pack("{ss sO? so}", "event", event, "params", request->params, "facts",
-                              facts_json(daemon));
+    json_t *order = json_pack("{ss sO? so?}", "event", event, "params", request->params, "facts",
+                              is_search ? NULL : facts_json(daemon));
     struct pending_report *pending = xmalloc(sizeof *pending);
     *pending = (struct pending_report){ daemon, request->connection, .event = event };
     DL_APPEND(reports_of(daemon)->list, pending);
@@ -165,14 +185,25 @@ static int request_timeline(const struct request *request, json_t **ret, struct 
     return inquire(request, "timeline", ret, err);
 }
 
+static int request_usage(const struct request *request, json_t **ret, struct error *err)
+{
+    return inquire(request, "usage", ret, err);
+}
+
+static int request_search(const struct request *request, json_t **ret, struct error *err)
+{
+    return inquire(request, "search", ret, err);
+}
+
+#define REPORT_KEYS "by", "since", "until", "zone", "limit", "user", "project"
+
 const struct service reports_service = {
     .name = "reports",
-    .operations =
-        OPERATIONS({ "report", request_report,
-                     .params = { "by", "since", "until", "zone", "limit", "user", "project" },
-                     .for_onlookers = true },
-                   { "history", request_history, .params = { "since" } },
-                   { "timeline", request_timeline, { "since" }, .for_onlookers = true }),
+    .operations = OPERATIONS({ "report", request_report, { REPORT_KEYS }, .for_onlookers = true },
+                             { "usage", request_usage, { REPORT_KEYS }, .for_onlookers = true },
+                             { "search", request_search, { SEARCH_KEYS }, .for_onlookers = true },
+                             { "history", request_history, .params = { "since" } },
+                             { "timeline", request_timeline, { "since" }, .for_onlookers = true }),
     .create = create,
     .destroy = destroy,
     .client_closed = drop_reports,

@@ -3,7 +3,7 @@
 #include "sched/explain/explain.h"
 #include "sched/queue/batch.h"
 
-enum { SHOWN_OF_A_GROUP = 5 };
+enum { SHOWN_OF_A_GROUP = 5, NAMES_READ_MAX = 200000 };
 
 struct in_line {
     const struct group *group;
@@ -16,19 +16,52 @@ static int compare_places(const void *left, const void *right, void *sched)
     return order_before(sched, &a->contender, &b->contender) ? -1 : 1;
 }
 
-/* Returns how many it visited. A heap's k lowest lie within its first k levels. */
-static size_t visit_group(const struct group *group, size_t limit, sched_line_fn *visit,
-                          void *context)
+/* A job, and how many others of its name it stands for. */
+struct shown {
+    const struct job *job;
+    size_t more;
+};
+
+static bool share_a_name(const struct job *a, const struct job *b)
 {
-    int64_t ids[(1 << SHOWN_OF_A_GROUP) - 1];
-    size_t count = MIN(group->ready.count, COUNT_OF(ids));
-    for (size_t i = 0; i < count; i++)
-        ids[i] = group->ready.jobs[i]->id;
-    qsort(ids, count, sizeof *ids, compare_int64s);
-    size_t shown = MIN(MIN(count, limit), SHOWN_OF_A_GROUP);
-    for (size_t i = 0; i < shown; i++)
-        visit(context, ids[i], i + 1 == shown ? group->ready.count - shown : 0);
-    return shown;
+    return a->namesakes && a->namesakes == b->namesakes;
+}
+
+/* Keeps `shown` as the oldest so far, in order of id, and with `fold` of as many names. */
+static size_t consider(struct shown *shown, size_t count, const struct job *job, bool fold)
+{
+    size_t at = 0;
+    while (at < count && !(fold && share_a_name(shown[at].job, job)))
+        at++;
+    count += at == count && count < SHOWN_OF_A_GROUP;
+    at = MIN(at, count - 1);
+    if (shown[at].job && shown[at].job->id < job->id)
+        return count;
+    for (; at && shown[at - 1].job->id > job->id; at--)
+        shown[at] = shown[at - 1];
+    shown[at].job = job;
+    return count;
+}
+
+/* Returns how many it visited. The oldest are near the top of the heap, so once *budget is spent it
+ * reads only that, and counts too few. */
+static size_t visit_group(const struct group *group, size_t limit, size_t *budget,
+                          sched_line_fn *visit, void *context)
+{
+    struct shown shown[SHOWN_OF_A_GROUP] = { 0 };
+    struct job *const *jobs = group->ready.jobs;
+    size_t count = 0, read = MIN(group->ready.count, MAX(*budget, 1U << SHOWN_OF_A_GROUP));
+    bool fold = read > SHOWN_OF_A_GROUP;
+    *budget -= MIN(read, *budget);
+    for (size_t i = 0; i < read; i++)
+        count = consider(shown, count, jobs[i], fold);
+    count = MIN(count, limit);
+    for (size_t i = 0; fold && i < read; i++)
+        for (struct shown *it = shown; it != shown + count; it++)
+            it->more += jobs[i] != it->job && share_a_name(jobs[i], it->job);
+    for (const struct shown *it = shown; it != shown + count; it++)
+        visit(context, it->job->id, it->more);
+    return count;
 }
 
 void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit, void *context)
@@ -48,8 +81,9 @@ void sched_each_in_line(struct sched *sched, size_t limit, sched_line_fn *visit,
     }
     if (count)
         qsort_r(places, count, sizeof *places, compare_places, sched);
+    size_t budget = NAMES_READ_MAX;
     for (size_t i = 0; i < count && limit; i++)
-        limit -= visit_group(places[i].group, limit, visit, context);
+        limit -= visit_group(places[i].group, limit, &budget, visit, context);
 }
 
 int64_t sched_max_running(const struct sched *sched, int64_t id)

@@ -31,6 +31,24 @@ typedef void observer_fn(void *context, const struct meter *meter, const struct 
 json_t *report_make(struct store *store, const struct question *question, const json_t *facts,
                     observer_fn *observe, void *context);
 
+/* curves.c */
+
+enum { CURVE_STEPS = 120 };
+
+struct curves {
+    int64_t since, step_ms;
+    struct totals steps[CURVE_STEPS];
+};
+
+/* They end with the range, and may begin a little before it. */
+void curves_begin(struct curves *curves, struct time_range range);
+observer_fn curves_add;
+/* With the `report`, which it takes. */
+json_t *curves_json(const struct curves *curves, json_t *report);
+
+/* A report, and the curves of its period. */
+json_t *usage_make(struct store *store, const struct question *question, const json_t *facts);
+
 json_t *timeline_make(struct store *store, int64_t since, const json_t *facts);
 
 json_t *history_make(struct store *store, int64_t since, int64_t now);

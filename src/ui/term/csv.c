@@ -1,7 +1,6 @@
 #include "ui/term/csv.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -47,12 +46,12 @@ static bool stays_text(const char *text)
            (!strpbrk(text, "0123456789") || has_plain_word(text));
 }
 
-static void print_quoted(const char *text)
+static void write_quoted(const char *text, struct strbuf *out)
 {
-    putchar('"');
+    strbuf_put(out, '"');
     for (const char *at = text; *at; at++)
-        printf("%c%s", *at, *at == '"' ? "\"" : "");
-    putchar('"');
+        strbuf_printf(out, "%c%s", *at, *at == '"' ? "\"" : "");
+    strbuf_put(out, '"');
 }
 
 /* Spreadsheets disagree on how a formula escapes a quote, and on what a backslash does there. */
@@ -72,14 +71,14 @@ static void write_formula(const char *text, struct strbuf *out)
     strbuf_puts(out, "\"");
 }
 
-void csv_print_text(const char *text)
+void csv_write_text(struct strbuf *out, const char *text)
 {
     AUTO_FREE char *safe = escape_text(text);
     AUTO_STRBUF struct strbuf formula = { 0 };
     if (!stays_text(safe))
         write_formula(safe, &formula);
     if (formula.length || strpbrk(safe, "\",;"))
-        print_quoted(formula.data ?: safe);
+        write_quoted(formula.data ?: safe, out);
     else
-        fputs(safe, stdout);
+        strbuf_puts(out, safe);
 }

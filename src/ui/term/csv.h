@@ -1,6 +1,8 @@
 /* csv.h - text in CSV, for spreadsheets and programs alike. */
 #pragma once
 
-/* Prints one field on stdout. Text that a spreadsheet could take for a number, a date, a truth or a
+#include "base/text/strbuf.h"
+
+/* Appends one field. Text that a spreadsheet could take for a number, a date, a truth or a
  * formula is written as ="007", since quotes alone do not prevent that. */
-void csv_print_text(const char *text);
+void csv_write_text(struct strbuf *out, const char *text);

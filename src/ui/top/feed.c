@@ -92,7 +92,6 @@ static void take_scene(struct feed *feed, const json_t *reply)
     if (!feed->refusal) {
         json_decref(feed->scene);
         feed->scene = json_incref(json_object_get(reply, "result"));
-        scene_fold_sweeps(feed->scene);
     }
 }
 

@@ -16,16 +16,19 @@ struct grid {
     int columns, rows, cell_width;
 };
 
+/* Whether what is left of it is not to be had. */
 static bool is_withdrawn(const json_t *card)
 {
-    return json_get_bool(card, "drained") || json_is_string(json_object_get(card, "problem")) ||
-           json_array_size(json_object_get(card, "outside"));
+    return json_is_object(json_object_get(card, "drain")) ||
+           json_is_object(json_object_get(card, "booked")) ||
+           json_is_string(json_object_get(card, "problem")) ||
+           json_array_size(json_object_get(card, "outside")) ||
+           json_member_is(card, "state", "reserved");
 }
 
-/* Neither held, even in part, nor out of service. */
 static bool cards_is_free(const json_t *card)
 {
-    return !is_withdrawn(card) && scene_figure(card, "allocated") <= 0;
+    return json_member_is(card, "state", "free");
 }
 
 /* Adds a card's holders to a bar that counts cards. */
@@ -161,6 +164,7 @@ static struct bar resource_bar(const struct map *map, const json_t *place, const
     const json_t *partition = json_object_get(place, "name");
     struct bar bar = { .total = scene_figure(amount, "total"),
                        .held = scene_figure(amount, "allocated") };
+    bar.withdrawn = MAX(bar.total - bar.held - MAX(scene_figure(amount, "free"), 0), 0);
     JSON_FOREACH(job, scene_jobs(map->scene, SECTION_RUNNING))
         if (!partition ||
             json_equal(partition, json_object_get(json_object_get(job, "granted"), "partition")))
@@ -173,9 +177,10 @@ static void draw_resource(struct map *map, const json_t *place, const char *reso
                           const char *label)
 {
     AUTO(bar_free) struct bar bar = resource_bar(map, place, resource);
-    struct pen pen = draw_gauge(map, json_get_string(place, "name") ?: "", label, &bar,
-                                format_amount(resource, MAX(bar.total - bar.held, 0)).text,
-                                format_amount(resource, bar.total).text);
+    struct pen pen =
+        draw_gauge(map, json_get_string(place, "name") ?: "", label, &bar,
+                   format_amount(resource, MAX(bar.total - bar.held - bar.withdrawn, 0)).text,
+                   format_amount(resource, bar.total).text);
     if (bar_used(&bar) > 0)
         pen_write(&pen, A_DIM, ", %s in use", format_amount(resource, bar_used(&bar)).text);
 }

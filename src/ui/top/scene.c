@@ -5,26 +5,6 @@
 
 #include "ui/term/job_words.h"
 
-static bool read_alike(const json_t *a, const json_t *b)
-{
-    return json_same_member(a, b, "name") && json_same_member(a, b, "user") &&
-           json_same_member(a, b, "needs") && json_same_member(a, b, "reason");
-}
-
-void scene_fold_sweeps(json_t *scene)
-{
-    json_t *queue = json_object_get(scene, "waiting");
-    for (size_t i = json_array_size(queue); i-- > 1;) {
-        json_t *job = json_array_get(queue, i), *ahead = json_array_get(queue, i - 1);
-        int64_t more = json_get_int(job, "more");
-        if (more && read_alike(ahead, job)) {
-            json_object_set_new(ahead, "more",
-                                json_integer(json_get_int(ahead, "more") + 1 + more));
-            json_array_remove(queue, i);
-        }
-    }
-}
-
 const json_t *scene_jobs(const json_t *scene, enum section section)
 {
     static const char *const keys[SECTION_COUNT] = { "running", "waiting", "ended" };

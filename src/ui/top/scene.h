@@ -7,10 +7,6 @@
 
 enum section { SECTION_RUNNING, SECTION_WAITING, SECTION_ENDED, SECTION_COUNT };
 
-/* The daemon lists the first few jobs of a sweep. This leaves one row for those that read alike, so
- * that a small screen has room for other people's. */
-void scene_fold_sweeps(json_t *scene);
-
 const json_t *scene_jobs(const json_t *scene, enum section section);
 /* NULL if it is not there. */
 const json_t *scene_find(const json_t *scene, int64_t id);

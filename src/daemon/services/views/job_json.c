@@ -232,8 +232,9 @@ static json_t *tile_json(const struct daemon *daemon, const struct job_record *j
     if (current && !current->grant.exclusive) /* the same long list in every job */
         json_object_del(granted, "cpus");
     return json_pack(
-        "{sI si so so so ss so sb so so so so so so so so so}", "id", (json_int_t)job->id,
-        "attempt", job->attempt, "name", json_from_text(job->spec.name), "user",
+        "{sI sI si si so so so ss so sb so so so so so so so so so}", "id", (json_int_t)job->id,
+        "uid", (json_int_t)job->submitter.uid, "preemptions", job_record_evictions(job), "attempt",
+        job->attempt, "name", json_from_text(job->spec.name), "user",
         json_from_text(job->submitter.user), "project",
         json_from_text(needs->project ?: DEFAULT_PROJECT), "state", job_state_name(job->state),
         "reason", reason_to_json(&job->reason), "over_quota",

@@ -4,115 +4,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/report.h"
 #include "base/clock.h"
-#include "base/os/zone.h"
 #include "base/text/moment.h"
 #include "model/prices.h"
 #include "ui/cli/jobs.h"
-#include "ui/term/csv.h"
+#include "ui/term/report_csv.h"
 #include "ui/term/table.h"
 
-enum { TABLE_ROWS = 20, ROWS_MAX = 100000, FIELDS_MAX = 32 };
-
-/* A member of a row, or of one of its sections. */
-struct field {
-    const char *section, *key;
-};
-
-static const struct field figure_fields[] = {
-    { NULL, "jobs" },
-    { NULL, "run_seconds" },
-    { "allocated", "cpu_seconds" },
-    { "used", "cpu_seconds" },
-    { "efficiency", "cpus" },
-    { "allocated", "mem_byte_seconds" },
-    { "used", "mem_byte_seconds" },
-    { "used", "mem_peak" },
-    { "efficiency", "mem" },
-    { "allocated", "gpu_seconds" },
-    { "used", "gpu_seconds" },
-    { "efficiency", "gpus" },
-    { NULL, "waste_seconds" },
-};
-
-static const json_t *member(const json_t *row, const char *section, const char *key)
-{
-    return json_object_get(section ? json_object_get(row, section) : row, key);
-}
-
-static void add_once(struct strv *keys, const char *key)
-{
-    if (!strv_has(keys, key))
-        strv_add(keys, key);
-}
-
-/* The members that say what a row is about. A job brings those in `of_job`, which ends with NULL.
- */
-static struct strv list_keys(const json_t *report, const char *const *of_job)
-{
-    struct strv keys = { 0 };
-    AUTO_FREE char *by = json_get_text(report, "by");
-    if (json_object_get(json_array_get(json_object_get(report, "rows"), 0), "host"))
-        add_once(&keys, "host");
-    for (char *rest = by, *key; keys.count < FIELDS_MAX / 4 && (key = strsep(&rest, ","));) {
-        add_once(&keys, key);
-        for (const char *const *it = of_job; strcmp(key, "job") == 0 && *it; it++)
-            add_once(&keys, *it);
-    }
-    return keys;
-}
-
-static bool has_prices(const json_t *report)
-{
-    return json_is_number(member(report, "total", "cost"));
-}
-
-static void print_csv_value(const json_t *value)
-{
-    AUTO_FREE char *text = json_to_text(value);
-    if (text)
-        csv_print_text(text);
-    else if (json_is_integer(value))
-        printf("%" PRId64, (int64_t)json_integer_value(value));
-    else if (json_is_real(value))
-        printf("%.15g", json_real_value(value));
-}
-
-/* With no row, their headings. */
-static void print_csv_row(const json_t *row, const struct field *fields, size_t count)
-{
-    for (const struct field *it = fields; it != fields + count; it++) {
-        const json_t *ref = strcmp(it->key, "job") == 0 ? json_object_get(row, "ref") : NULL;
-        if (row)
-            print_csv_value(ref ?: member(row, it->section, it->key));
-        else
-            printf("%s%s%s", it->section ?: "", it->section ? "_" : "", it->key);
-        putchar(it + 1 < fields + count ? ',' : '\n');
-    }
-}
-
-static void print_csv(const json_t *report)
-{
-    AUTO(strv_free)
-    struct strv keys =
-        list_keys(report, (const char *const[]){ "name", "user", "project", "state", NULL });
-    struct field fields[FIELDS_MAX];
-    size_t count = 0;
-    for (size_t i = 0; i < keys.count; i++)
-        fields[count++] = (struct field){ NULL, keys.items[i] };
-    for (size_t i = 0; i < COUNT_OF(figure_fields); i++)
-        fields[count++] = figure_fields[i];
-    if (has_prices(report)) {
-        fields[count++] = (struct field){ NULL, "cost" };
-        fields[count++] = (struct field){ NULL, "wasted_cost" };
-        fields[count++] = (struct field){ "outside", "cost" };
-    }
-    if (has_prices(report) || json_get_real(member(report, "total", "outside"), "gpu_seconds") > 0)
-        fields[count++] = (struct field){ "outside", "gpu_seconds" };
-    print_csv_row(NULL, fields, count);
-    JSON_FOREACH(row, json_object_get(report, "rows"))
-        print_csv_row(row, fields, count);
-}
+#define TABLE_ROWS "20"
 
 /* In one unit for a whole table, so that rows compare at a glance. */
 struct unit {
@@ -129,9 +29,9 @@ static struct short_text format_amount(double amount)
 static void add_pair(struct table *table, const json_t *row, const char *key, const char *short_key,
                      double scale)
 {
-    double allocated = json_number_value(member(row, "allocated", key));
-    const json_t *used = member(row, "used", key),
-                 *efficiency = member(row, "efficiency", short_key);
+    double allocated = json_number_value(report_member(row, "allocated", key));
+    const json_t *used = report_member(row, "used", key),
+                 *efficiency = report_member(row, "efficiency", short_key);
     bool none = allocated == 0 && json_number_value(used) == 0;
     table_cell(table, COLOUR_NONE, "%s", none ? "" : format_amount(allocated / scale).text);
     if (none || !json_is_number(used))
@@ -162,7 +62,7 @@ static const struct column figure_columns[] = {
 
 static void add_figures(struct table *table, const json_t *row, bool by_job, struct unit unit)
 {
-    double outside = json_number_value(member(row, "outside", "gpu_seconds"));
+    double outside = json_number_value(report_member(row, "outside", "gpu_seconds"));
     table_cell(table, COLOUR_NONE, "%s",
                by_job ? "" : format_integer(json_get_int(row, "jobs")).text);
     add_pair(table, row, "gpu_seconds", "gpus", unit.seconds);
@@ -183,9 +83,9 @@ static char *job_text(const json_t *row)
 static void print_table(const json_t *report, struct unit unit)
 {
     AUTO(strv_free)
-    struct strv keys = list_keys(report, (const char *const[]){ "name", "user", NULL });
+    struct strv keys = report_list_keys(report, (const char *const[]){ "name", "user", NULL });
     AUTO(strv_free) struct strv headings = { 0 };
-    struct column columns[FIELDS_MAX];
+    struct column columns[REPORT_COLUMNS_MAX];
     for (size_t i = 0; i < keys.count; i++) {
         strv_add(&headings, keys.items[i]);
         for (char *at = headings.items[i]; *at; at++)
@@ -224,19 +124,10 @@ static void print_advice(const json_t *advice)
     }
 }
 
-/* TIME_UNITS if the keys have none. */
-static enum time_unit time_unit_among(const char *keys)
-{
-    enum time_unit unit = 0;
-    while (unit < TIME_UNITS && !strcasestr(keys, time_unit_names[unit]))
-        unit++;
-    return unit;
-}
-
 static bool is_by_waste(const json_t *report)
 {
     const char *by = json_get_string(report, "by") ?: "";
-    return !strchr(by, ',') && time_unit_among(by) == TIME_UNITS;
+    return !strchr(by, ',') && report_time_unit(by) == TIME_UNITS;
 }
 
 static void print_period(const json_t *report)
@@ -259,8 +150,8 @@ static void print_text(const json_t *report)
         puts("No such job ran in that time; check any -u or -P, or try `--since all`.");
         return;
     }
-    bool is_long = MAX(json_number_value(member(total, "allocated", "cpu_seconds")),
-                       json_number_value(member(total, "outside", "gpu_seconds"))) >= 3600;
+    bool is_long = MAX(json_number_value(report_member(total, "allocated", "cpu_seconds")),
+                       json_number_value(report_member(total, "outside", "gpu_seconds"))) >= 3600;
     struct unit unit = is_long ? (struct unit){ 3600, "hours" } : (struct unit){ 1, "seconds" };
     term_line("Allocated and used, in GPU, CPU and GiB %s%s%s%s", unit.name,
               *json_show(report, "currency").text ? "; cost in " : "",
@@ -269,6 +160,13 @@ static void print_text(const json_t *report)
     putchar('\n');
     print_table(report, unit);
     print_advice(json_object_get(report, "advice"));
+}
+
+static void print_csv(const json_t *report)
+{
+    AUTO_STRBUF struct strbuf csv = { 0 };
+    report_write_csv(&csv, report);
+    fputs(csv.data, stdout);
 }
 
 void report_print(const struct args *args, const json_t *report)
@@ -284,7 +182,7 @@ void report_print(const struct args *args, const json_t *report)
     if (omitted)
         term_say("%" PRId64 " row%s%s %s left out; %s", omitted, plural(omitted),
                  is_by_waste(report) ? " with less waste" : "", omitted == 1 ? "is" : "are",
-                 json_array_size(json_object_get(report, "rows")) < ROWS_MAX
+                 json_array_size(json_object_get(report, "rows")) < REPORT_ROWS_MAX
                      ? "raise --limit"
                      : "ask for a shorter time");
     JSON_FOREACH(model, json_object_get(report, "unpriced")) {
@@ -294,70 +192,27 @@ void report_print(const struct args *args, const json_t *report)
     }
 }
 
-static int read_until(const char *text, int64_t now, struct time_range *range, struct error *err)
-{
-    struct time_range named;
-    if (parse_time_range(text, now, range->since, &named))
-        range->until = named.since;
-    else if (parse_moment(text, now, LOOKING_BACK, &range->until, err) < 0)
-        return error_prefix(err, "--until");
-    if (range->until <= range->since)
-        return error_set(err, EINVAL,
-                         "--until is %s, but the report would begin on %s; it ends just before "
-                         "--until, so give a later one, or use --in for a whole month",
-                         format_moment(range->until).text, format_moment(range->since).text);
-    return 0;
-}
-
-static int read_range(const struct args *args, struct time_range *ret, struct error *err)
-{
-    const char *since = args_value(args, OPT_SINCE), *until = args_value(args, OPT_UNTIL),
-               *in = args_value(args, OPT_IN);
-    int64_t now = clock_wall_ms();
-    *ret = (struct time_range){ 0, NEVER };
-    if (in && (since || until))
-        return error_set(err, EINVAL, "--in contradicts --%s; drop one", since ? "since" : "until");
-    if (in)
-        return parse_time_range(in, now, 0, ret)
-                   ? 0
-                   : error_set(err, EINVAL,
-                               "--in: '%.60s' is no month, quarter or year; write it like nov, "
-                               "2026-11, 2026-Q4, 2026 or 'last month'",
-                               in);
-    if ((since || !until) && parse_since(since ?: USUAL_SINCE, now, &ret->since, err) < 0)
-        return error_prefix(err, "--since");
-    enum time_unit unit = time_unit_among(args_value(args, OPT_BY) ?: "");
-    if (!since && !until && unit != TIME_UNITS) /* so that the first row is a whole one */
-        ret->since = time_unit_around(unit, ret->since).since;
-    return until ? read_until(until, now, ret, err) : 0;
-}
-
 static int read_question(const struct args *args, json_t **ret, struct error *err)
 {
-    const char *by = args_value(args, OPT_BY);
-    bool is_short_list = !args_has(args, OPT_JSON) && !args_has(args, OPT_CSV) &&
-                         strcasecmp(by ?: "job", "job") == 0;
-    int64_t limit = is_short_list ? TABLE_ROWS : -1;
-    struct time_range range;
+    struct report_words words = {
+        .by = args_value(args, OPT_BY),
+        .since = args_value(args, OPT_SINCE),
+        .until = args_value(args, OPT_UNTIL),
+        .in = args_value(args, OPT_IN),
+        .user = args_value(args, OPT_WITH_USER),
+        .project = args_value(args, OPT_WITH_PROJECT),
+        .limit = args_value(args, OPT_LIMIT),
+    };
     if (args->n_words)
         return error_set(err, EINVAL,
                          "report takes no '%.60s'; try --by project, or `tessel show` for one job",
                          args->words[0]);
     if (args_has(args, OPT_JSON) && args_has(args, OPT_CSV))
         return error_set(err, EINVAL, "--json contradicts --csv; drop one");
-    if (read_range(args, &range, err) < 0)
-        return error_result(err);
-    if (args_has(args, OPT_LIMIT) &&
-        parse_integer(args_value(args, OPT_LIMIT), 1, ROWS_MAX, &limit, err) < 0)
-        return error_prefix(err, "--limit");
-    AUTO_FREE char *zone = zone_name();
-    *ret = json_pack("{so so so so so so so}", "by", json_from_text(by), "since",
-                     json_from_time(range.since), "until",
-                     json_from_time(range.until == NEVER ? 0 : range.until), "zone",
-                     json_from_text(zone), "limit", json_from_figure(limit), "user",
-                     json_from_text(args_value(args, OPT_WITH_USER)), "project",
-                     json_from_text(args_value(args, OPT_WITH_PROJECT)));
-    return 0;
+    if (!args_has(args, OPT_JSON) && !args_has(args, OPT_CSV) &&
+        strcasecmp(words.by ?: "job", "job") == 0)
+        words.limit = words.limit ?: TABLE_ROWS;
+    return report_question(&words, ret, err);
 }
 
 int cmd_report(const struct args *args, struct error *err)
