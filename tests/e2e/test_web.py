@@ -12,7 +12,8 @@ import pytest
 from harness import ROOT, Wire, eventually, is_alive, until
 from visitor import HOSTILE, Visitor
 
-DATA = ["/api/scene", "/api/timeline", "/api/job/1", "/metrics"]
+DATA = ["/api/scene", "/api/timeline", "/api/job/1", "/metrics", "/api/jobs", "/api/usage",
+        "/api/usage.csv"]
 SMALL = "machine: {cpus: 4, mem: 8G, gpus: []}\n"
 
 
@@ -60,7 +61,13 @@ def test_the_host_is_checked(web):
 
 def test_bad_requests(web):
     for path, status in [("/api/job/7", 404), ("/api/job/x", 404), ("/../../etc/passwd", 404),
-                         ("/api/timeline?period=1y", 400), ("/api/scene?%", 400)]:
+                         ("/api/timeline?period=1y", 400), ("/api/scene?%", 400),
+                         ("/api/jobs?sort=size", 400), ("/api/jobs?limit=201", 400),
+                         ("/api/jobs?offset=x", 400), ("/api/jobs?q=state:busy", 400),
+                         ("/api/jobs?q=%ff", 400), (f"/api/jobs?q={'a+' * 17}", 400),
+                         (f"/api/jobs?q={'a' * 1001}", 400), ("/api/usage?by=colour", 400),
+                         ("/api/usage?since=soon", 400), ("/api/usage?zone=/etc/passwd", 400),
+                         ("/api/own/7", 404), ("/api/own/x", 404), ("/api/own/1/hold", 400)]:
         assert web.ask(path, Authorization=f"bearer {web.token}").status == status, path
     assert web.ask("/api/scene", "POST").status == 405
     assert web.ask("/", Padding="x" * 40000).status in (400, 413)
@@ -79,7 +86,7 @@ def test_bad_addresses(t, web):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces")
-def test_the_service_needs_a_token_only_off_loopback(bare):
+def test_tessel_web_needs_its_token_under_the_service_too(bare):
     ask = ("import sys, urllib.request as r\ntry: print(r.urlopen(r.Request(sys.argv[1],"
            " headers={'Host': sys.argv[2]})).status)\nexcept r.HTTPError as e: print(e.code)")
     script = """
@@ -90,15 +97,15 @@ def test_the_service_needs_a_token_only_off_loopback(bare):
         until tessel daemon status >/dev/null; do sleep 0.01; done
         read -r near < <(tessel web --listen 81)
         read -r far < <(tessel web --listen 0.0.0.0:82)
-        echo "$near" "${far%=*}"
+        echo "${near%=*}" "${far%=*}"
         python3 -c "$0" http://127.0.0.1:81/metrics localhost
         python3 -c "$0" http://127.0.0.1:82/metrics localhost
         python3 -c "$0" "http://127.0.0.1:82/metrics?${far#*\\?}" "$HOSTNAME.example.com:82"
         python3 -c "$0" "http://127.0.0.1:82/metrics?${far#*\\?}" evil.example
         tessel daemon stop >/dev/null"""  # noqa: E501
     done = bare.execute(["unshare", "-mnpf", "--mount-proc", "bash", "-ec", script, ask])
-    assert done.stdout.split() == ["http://127.0.0.1:81/", f"http://{os.uname()[1]}:82/?token",
-                                   "200", "401", "200", "403"]
+    assert done.stdout.split() == ["http://127.0.0.1:81/?token",
+                                   f"http://{os.uname()[1]}:82/?token", "401", "401", "200", "403"]
 
 
 def test_it_shows_no_secret_even_to_the_owner(t, web):
@@ -119,9 +126,10 @@ def test_the_queue_is_in_order_and_no_sweep_hides_a_job(t):
     t.sweep("--array", "1-2000", "true")
     urgent = t.submit("--priority", 5, "-c", 3, "true")
     held = t.submit("--hold", "true")
+    final = t.submit("--name", "final", "true")
     scene = Visitor.start(t).json("scene")
     assert [(job["id"], job["more"]) for job in scene["waiting"]] == [
-        (urgent, 0), (2, 0), (3, 0), (4, 0), (5, 0), (6, 1995), (held, 0)]
+        (urgent, 0), (2, 1999), (final, 0), (held, 0)]
     assert scene["waiting"][0]["reason"]["code"] == "cpus"
     assert scene["reservations"][0]["id"] == urgent
     assert scene["reservations"][0]["due_at"] == t.job(urgent)["reason"]["expected_start"]
@@ -239,3 +247,75 @@ def test_the_longest_wait_is_not_the_first_jobs(t, web):
     t("release", held)
     eventually(lambda: web.metrics()['jobs{state="held"}'] == 0)
     assert web.metrics()[name] > 0.3
+
+
+def test_the_job_with_a_reservation_is_listed_however_far_down(t):
+    t.configure(SMALL + "scheduling: {patience: 0s}")
+    t.occupy("-c", 1, "-m", "8G", "-t", "1h")
+    large = t.submit("-c", 4, "-t", "1h", "true")
+    for megabytes in range(1, 5):
+        t.submit("-m", f"{megabytes}M", "-t", "1m", "true")
+    scene = t.ask("scene", limit=2)
+    assert [job["id"] for job in scene["reservations"] if job["id"] == large]
+    assert [job["id"] for job in scene["waiting"]].index(large) >= 2
+
+
+def test_searching(bare):
+    bare.configure(SMALL + "projects: {Vision: {}}")
+    web = Visitor.start(bare)
+    (bare.dir / "rates").write_text("0.1\n0.25\n0.3\n")
+    bare.finish("--name", "Größe 12", "--tag", "paper", "-P", "vision", "false")
+    bare("submit", "--hold", "--each", "rates", "--name", "lr-{}", "echo", "{}")
+    bare("submit", "--hold", "--array", "1-10", "--name", "seeds", "--tag", "paper2", "true")
+    bare.ask("edit", select={"ids": [7]}, name="FINAL")
+    bare("cancel", 8)
+
+    def ids(words, **fields):
+        return [job["id"] for job in web.find(words, **fields)["jobs"]]
+
+    me = bare.job(1)["user"]
+    for words, found in [("GRÖ", [1]), ('"ße 1"', [1]), ("r-0.2", [3]), ("final", [7]), ("{}", []),
+                         ("12", [12, 1]), ("name:12", [1]), ("id:3,1", [3, 1]), ("#2", [2]),
+                         ("failed", [1]), ("STATE:failed,cancelled", [8, 1]), ("visi", [1]),
+                         ("tag:PAPER", [1]), ("aper cancelled", [8]), ("project:visi", []),
+                         ("default", []), ("lr project:default", [4, 3, 2]), ("%", []), (".*", []),
+                         (f"user:{me} failed tag:", [1]), ("user:nobody-here", [])]:
+        assert ids(words) == found, words
+    assert ids("", sort="name", offset=1, limit=3) == [1, 2, 3] and web.find()["total"] == 14
+    assert ids("", sort="ended", limit=2) == [1, 8] and ids("", sort="-state", limit=2) == [8, 1]
+    assert ids("", fold=1) == [7, 5, 2, 1] and ids("", sweep=2, sort="id") == [2, 3, 4]
+    [seeds] = web.find("seeds held", fold=1)["jobs"]
+    assert (seeds["sweep"]["matched"], seeds["sweep"]["last_id"]) == (8, 14)
+    assert {state: n for state, n in seeds["sweep"]["counts"].items() if n} == {
+        "held": 9, "cancelled": 1}
+    assert seeds["reason"] == bare.job(5)["reason"]
+
+
+def test_only_tessel_web_acts_and_only_on_its_users_jobs(shared):
+    shared.configure(SMALL + "web: {listen: 0}")
+    daemons = daemons_own(shared)
+    one, other = shared.as_user(60101), shared.as_user(60102)
+    mine, theirs = one.submit("--hold", "echo", "a b"), other.submit("--hold", "true")
+    web, roots = Visitor.start(one), Visitor.start(shared)
+    assert web.json(f"own/{mine}")["command"] == "echo 'a b'" and daemons.json("own") is None
+    for visitor, job, status in [(web, theirs, 403), (roots, mine, 403), (daemons, mine, 404)]:
+        assert visitor.ask(f"/api/own/{job}?token={visitor.token}").status == status
+        assert visitor.act(f"{job}/cancel").status in (403, 405)
+    assert web.ask(f"/api/own/{mine}/cancel?token={web.token}", "POST").status == 403
+    assert web.ask(f"/api/own/{mine}/cancel?token={web.token}").status == 400
+    assert web.act(f"{mine}/cancel", **{"Sec-Fetch-Site": "same-site"}).status == 403
+    assert web.act(f"{mine}/stop").status == 404
+    assert shared.states() == ["held", "held"]
+    assert json.loads(web.act(f"{mine}/release").text)["changed"] == [mine]
+    shared.await_job(mine, "done")
+    assert web.json(f"own/{mine}")["log"]["text"] == "a b\n"
+
+
+def test_a_long_log_is_cut_and_a_pipe_is_left_alone(t, web):
+    t.finish("-e", "errors", "--shell", "seq 100000; echo oh >&2")
+    own = web.json("own/1")
+    assert own["log"]["text"].endswith("\n100000\n") and own["error_log"]["text"] == "oh\n"
+    assert own["log"]["omitted"] + len(own["log"]["text"]) == 588895
+    (t.dir / "errors").unlink()
+    os.mkfifo(t.dir / "errors")
+    assert web.json("own/1")["error_log"]["problem"] == "It is not a file"

@@ -2,7 +2,7 @@
 import http.client
 import json
 import re
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from harness import PATIENCE
 
@@ -38,6 +38,13 @@ class Visitor:
 
     def json(self, route):
         return json.loads(self.get(f"/api/{route}"))
+
+    def act(self, route, **headers):
+        return self.ask(f"/api/own/{route}", "POST", Authorization=f"Bearer {self.token}",
+                        **headers)
+
+    def find(self, words="", **fields):
+        return self.json(f"jobs?{urlencode({'q': words, **fields})}")
 
     def metrics(self):
         samples = re.findall(r"^tessel_(.*) (\S+)$", self.get("/metrics"), re.M)

@@ -3,7 +3,7 @@ find_file(TESSEL_CHART_JS NAMES chart.min.js chart.umd.js REQUIRED
   PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist
   DOC "Chart.js 3 or 4 as one file; Debian's libjs-chart.js has it")
 
-tessel_library(web api PkgConfig::libevent PkgConfig::evhttp)
+tessel_library(web api term PkgConfig::libevent PkgConfig::evhttp)
 tessel_program(tessel-web libexec/tessel web)
 
 # The page is part of the program, which so needs no access to files.

@@ -11,14 +11,14 @@
 #include "base/os/identity.h"
 #include "ui/web/web.h"
 
-static int serve(int listener, struct guard *guard, struct client *client, bool only,
+static int serve(int listener, struct guard *guard, struct client *client, bool shared,
                  struct error *err)
 {
     union address address = address_of(listener);
     guard->loopback = address_is_loopback(&address);
     /* Or the end of a long answer waits for the browser's delayed acknowledgement. */
     setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-    return site_serve(listener, guard, client, only, err);
+    return site_serve(listener, guard, client, shared, err);
 }
 
 static int serve_for_daemon(struct error *err)
@@ -33,15 +33,14 @@ static int serve_for_daemon(struct error *err)
     return serve(DASHBOARD_LISTENER_FD, &guard, client_over(DASHBOARD_DAEMON_FD), true, err);
 }
 
-/* The users of a machine that forwards to it may have no account on this one. */
+/* It acts as its user, so it needs a token wherever it listens. */
 static int serve_here(const char *address, const char *forwarded, bool as_json, struct error *err)
 {
     AUTO(guard_free) struct guard guard = { 0 };
     AUTO_CLIENT struct client *client = NULL;
     AUTO_CLOSE int listener = address_listen(address, err);
     if (listener < 0 || client_open(CLIENT_START_DAEMON, &client, err) < 0 ||
-        ((forwarded || dashboard_needs_token(client_paths(client), listener)) &&
-         dashboard_new_token(&guard.token, err) < 0))
+        dashboard_new_token(&guard.token, err) < 0)
         return error_result(err);
     AUTO_FREE char *url = forwarded ? xasprintf("http://%s/?token=%s", forwarded, guard.token)
                                     : dashboard_url(listener, guard.token);

@@ -34,8 +34,17 @@ void reply_text(struct evhttp_request *request, int status, const char *text)
 void reply_failure(struct evhttp_request *request, const struct error *err)
 {
     reply_text(request,
-               err->code == ENOENT   ? HTTP_NOTFOUND
-               : err->code == EINVAL ? HTTP_BADREQUEST
-                                     : HTTP_SERVUNAVAIL,
+               err->code == ENOENT                            ? HTTP_NOTFOUND
+               : err->code == EINVAL                          ? HTTP_BADREQUEST
+               : err->code == EPERM                           ? HTTP_FORBIDDEN
+               : err->code == ERANGE || err->code == EALREADY ? HTTP_CONFLICT
+                                                              : HTTP_SERVUNAVAIL,
                err->text);
+}
+
+void reply_json(struct evhttp_request *request, const json_t *body)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    json_write_compact(&text, body);
+    reply(request, HTTP_OK, JSON_TYPE, text.data, text.length);
 }

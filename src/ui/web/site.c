@@ -47,13 +47,14 @@ static const char *asset_type(const struct asset *asset)
     return "text/javascript; charset=utf-8";
 }
 
-/* The server and its routes. */
+/* The server, and who may ask it what. */
 
 enum { HEADERS_MAX_BYTES = 32768, IDLE_SECONDS = 30, PAUSE_US = 100000 };
 
 struct site {
     const struct guard *guard;
     struct source *source;
+    bool shared;
 };
 
 static const char *header(struct evhttp_request *request, const char *name)
@@ -61,14 +62,20 @@ static const char *header(struct evhttp_request *request, const char *name)
     return evhttp_find_header(evhttp_request_get_input_headers(request), name);
 }
 
-static bool has_token(const struct site *site, struct evhttp_request *request,
-                      const struct evkeyvalq *query)
+static bool has_token_in_header(const struct site *site, struct evhttp_request *request)
 {
     static const char scheme[] = "Bearer ";
     const char *credentials = header(request, "Authorization") ?: "";
-    return guard_takes_token(site->guard, evhttp_find_header(query, "token")) ||
-           (strncasecmp(credentials, scheme, strlen(scheme)) == 0 &&
-            guard_takes_token(site->guard, credentials + strlen(scheme)));
+    return strncasecmp(credentials, scheme, strlen(scheme)) == 0 &&
+           guard_takes_token(site->guard, credentials + strlen(scheme));
+}
+
+/* Another site's page can send a form here, even to an address that it has learned. It cannot add
+ * a header, and the browser says where it came from. */
+static bool may_act(const struct site *site, struct evhttp_request *request)
+{
+    return has_token_in_header(site, request) &&
+           strcmp(header(request, "Sec-Fetch-Site") ?: "same-origin", "same-origin") == 0;
 }
 
 static void on_request(struct evhttp_request *request, void *argument)
@@ -77,24 +84,36 @@ static void on_request(struct evhttp_request *request, void *argument)
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
     const char *path = evhttp_uri_get_path(uri) ?: "";
     const struct asset *asset = asset_find(path[0] && path[1] ? path + 1 : "index.html");
+    bool looks = evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    bool own = strncmp(path, OWN_ROUTE, strlen(OWN_ROUTE)) == 0;
     struct evkeyvalq query;
     bool parsed = evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query) == 0;
     if (!guard_knows_host(site->guard, header(request, "Host")))
         reply_text(request, HTTP_FORBIDDEN,
                    "the dashboard does not go by this host name; add it to web.hosts");
-    else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD)))
-        reply_text(request, HTTP_BADMETHOD, "the dashboard is read-only");
+    else if (!looks &&
+             (site->shared || !own || evhttp_request_get_command(request) != EVHTTP_REQ_POST))
+        reply_text(request, HTTP_BADMETHOD, "this is read-only");
+    else if (!looks && !may_act(site, request))
+        reply_text(
+            request, HTTP_FORBIDDEN,
+            "only the dashboard's own page may act, with the token in its Authorization header");
     else if (asset)
         reply(request, HTTP_OK, asset_type(asset), asset->start,
               (size_t)(asset->end - asset->start));
     else if (!parsed)
         reply_text(request, HTTP_BADREQUEST, "each part of the query must be NAME=VALUE");
-    else if (!has_token(site, request, &query))
+    else if (!guard_takes_token(site->guard, evhttp_find_header(&query, "token")) &&
+             !has_token_in_header(site, request))
         reply_text(request, HTTP_UNAUTHORIZED,
                    "this needs the token in the address that `tessel web` or `tessel daemon "
                    "status` prints");
+    else if (own && !site->shared)
+        own_answer(site->source, request, path + strlen(OWN_ROUTE));
+    else if (strcmp(path, OWN_ROUTE) == 0)
+        reply_json(request, json_null());
     else
-        source_answer(site->source, request, path, evhttp_find_header(&query, "period"));
+        routes_answer(site->source, request, path, &query);
     evhttp_clear_headers(&query);
 }
 
@@ -120,12 +139,12 @@ static void exit_at_once(int number)
     _exit(EXIT_SUCCESS);
 }
 
-int site_serve(int listener, const struct guard *guard, struct client *client, bool only,
+int site_serve(int listener, const struct guard *guard, struct client *client, bool shared,
                struct error *err)
 {
     struct event_base *loop = event_base_new();
     struct evhttp *http = evhttp_new(loop);
-    struct site site = { guard, source_new(loop, client, only) };
+    struct site site = { guard, source_new(loop, client, shared), shared };
     evhttp_set_max_headers_size(http, HEADERS_MAX_BYTES);
     evhttp_set_max_body_size(http, HEADERS_MAX_BYTES);
     evhttp_set_timeout(http, IDLE_SECONDS);

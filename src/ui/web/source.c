@@ -4,27 +4,21 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/json/json.h"
+#include "base/map.h"
 
-enum {
-    KEPT_FOR_TIMES = 30,
-    KEPT_AT_MOST_MS = 15000,
-    SCENE_KEPT_MS = 500,
-    TIMELINE_KEPT_MS = 3000,
-    WAITERS_MAX = 1000,
-};
-
-static const struct period {
-    const char *name;
-    int64_t ms;
-} periods[] = { { "1h", HOUR_MS }, { "10m", 10 * MINUTE_MS }, { "6h", 6 * HOUR_MS },
-                { "1d", DAY_MS },  { "7d", 7 * DAY_MS },      { "30d", 30 * DAY_MS } };
+enum { KEPT_FOR_TIMES = 30, KEPT_AT_MOST_MS = 15000, ANSWERS_MAX = 64, WAITERS_MAX = 1000 };
 
 struct answer {
+    struct map_entry entry;
+    char *key;
+    const struct topic *topic;
     struct strbuf text;
-    int64_t asked_at, took_ms, good_until;
+    int64_t asked_at, took_ms, good_until, wanted_at;
     struct evhttp_request **waiters;
     size_t n_waiters;
+    json_t *params; /* until it is asked for */
+    bool awaited;   /* its event is on the way */
+    bool expired;   /* while it was, so it is not to be kept */
 };
 
 struct source {
@@ -32,26 +26,25 @@ struct source {
     struct client *client; /* NULL while there is no daemon */
     struct event *readable;
     bool only;
-    struct answer scene, metrics, timelines[COUNT_OF(periods)];
-    struct answer *awaited; /* the one timeline that is being made */
+    struct map answers;
 };
 
-static bool is_fresh(const struct answer *answer)
+static void give(const struct answer *answer, struct evhttp_request *request)
 {
-    return clock_steady_ms() < answer->good_until;
+    reply(request, HTTP_OK, answer->topic->type, strbuf_text(&answer->text), answer->text.length);
 }
 
-static void keep(struct answer *answer, int64_t at_least_ms)
+static void keep(struct answer *answer, const json_t *result)
 {
+    strbuf_free(&answer->text);
+    answer->topic->write(&answer->text, result);
     int64_t now = clock_steady_ms();
     int64_t usual_ms = MIN(now - answer->asked_at, answer->took_ms); /* one stall says nothing */
     answer->took_ms = now - answer->asked_at;
-    answer->good_until = now + MAX(at_least_ms, MIN(usual_ms * KEPT_FOR_TIMES, KEPT_AT_MOST_MS));
-}
-
-static void give(const struct answer *answer, struct evhttp_request *request, const char *type)
-{
-    reply(request, HTTP_OK, type, strbuf_text(&answer->text), answer->text.length);
+    answer->good_until =
+        answer->expired
+            ? 0
+            : now + MAX(answer->topic->kept_ms, MIN(usual_ms * KEPT_FOR_TIMES, KEPT_AT_MOST_MS));
 }
 
 /* `failure` is NULL if the answer is there. */
@@ -61,18 +54,29 @@ static void release_waiters(struct answer *answer, const struct error *failure)
         if (failure)
             reply_failure(answer->waiters[i], failure);
         else
-            give(answer, answer->waiters[i], JSON_TYPE);
+            give(answer, answer->waiters[i]);
     free(TAKE(answer->waiters));
+    json_decref(TAKE(answer->params));
     answer->n_waiters = 0;
+    answer->awaited = false;
+}
+
+static void drop(struct source *source, struct answer *answer)
+{
+    map_remove(&source->answers, answer);
+    strbuf_free(&answer->text);
+    free(answer->key);
+    free(answer);
 }
 
 static void disconnect(struct source *source)
 {
     struct error gone;
     error_format(&gone, ECONNRESET, "the daemon is not running");
-    for (size_t i = 0; i < COUNT_OF(periods); i++)
-        release_waiters(&source->timelines[i], &gone);
-    source->awaited = NULL;
+    MAP_FOREACH(struct answer, answer, &source->answers) {
+        release_waiters(answer, &gone);
+        drop(source, answer);
+    }
     if (source->readable)
         event_free(TAKE(source->readable));
     client_close(TAKE(source->client));
@@ -89,7 +93,7 @@ static void watch(struct source *source)
     event_add(source->readable, NULL);
 }
 
-static int call(struct source *source, const char *op, json_t *params, json_t **ret,
+int source_call(struct source *source, const char *op, json_t *params, json_t **ret,
                 struct error *err)
 {
     if (!source->client &&
@@ -104,36 +108,56 @@ static int call(struct source *source, const char *op, json_t *params, json_t **
     return client_call(source->client, op, params, ret, err);
 }
 
-static void ask_next_timeline(struct source *source)
+static void ask(struct source *source, struct answer *answer)
 {
-    for (size_t i = 0; i < COUNT_OF(periods) && !source->awaited; i++) {
-        struct answer *answer = &source->timelines[i];
-        struct error err;
-        if (!answer->n_waiters)
-            continue;
-        answer->asked_at = clock_steady_ms();
-        json_t *since = json_from_time(clock_wall_ms() - periods[i].ms);
-        if (call(source, "timeline", json_pack("{so}", "since", since), NULL, &err) < 0)
-            release_waiters(answer, &err);
-        else
-            source->awaited = answer;
+    AUTO_JSON json_t *result = NULL;
+    struct error err;
+    answer->asked_at = clock_steady_ms();
+    answer->expired = false;
+    if (source_call(source, answer->topic->op, TAKE(answer->params), &result, &err) < 0) {
+        release_waiters(answer, &err);
+    } else if (answer->topic->follows) {
+        answer->awaited = true;
+    } else {
+        keep(answer, result);
+        release_waiters(answer, NULL);
     }
 }
 
-static void take_timeline(struct source *source, const json_t *event)
+/* The one whose event is on the way, or else the one that has been wanted longest; or NULL. */
+static struct answer *first_in_line(const struct source *source, const char *op)
 {
-    struct answer *answer = TAKE(source->awaited);
+    struct answer *first = NULL;
+    MAP_FOREACH(struct answer, it, &source->answers) {
+        if (!it->n_waiters || strcmp(it->topic->op, op) != 0)
+            continue;
+        if (it->awaited)
+            return it;
+        first = first && first->wanted_at <= it->wanted_at ? first : it;
+    }
+    return first;
+}
+
+/* One of an operation at a time, since an event does not say which question it answers. */
+static void ask_next(struct source *source, const char *op)
+{
+    for (struct answer *it; (it = first_in_line(source, op)) && !it->awaited;)
+        ask(source, it);
+}
+
+static void take_event(struct source *source, const json_t *event)
+{
+    struct answer *answer = first_in_line(source, json_get_string(event, "event") ?: "");
+    if (!answer || !answer->awaited)
+        return;
     const json_t *result = json_object_get(event, "result");
     struct error err;
-    if (result) {
-        strbuf_free(&answer->text);
-        json_write_compact(&answer->text, result);
-        keep(answer, TIMELINE_KEPT_MS);
-    } else {
+    if (result)
+        keep(answer, result);
+    else
         error_format(&err, EIO, "tessel-report %s", json_get_string(event, "failure") ?: "failed");
-    }
     release_waiters(answer, result ? NULL : &err);
-    ask_next_timeline(source);
+    ask_next(source, answer->topic->op);
 }
 
 static void on_readable(evutil_socket_t socket, short what, void *argument)
@@ -144,8 +168,7 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
     int result;
     for (json_t *event; (result = client_next_event(source->client, 0, &event, &err)) > 0;
          json_decref(event))
-        if (source->awaited && json_member_is(event, "event", "timeline"))
-            take_timeline(source, event);
+        take_event(source, event);
     if (result < 0)
         disconnect(source);
 }
@@ -161,76 +184,51 @@ struct source *source_new(struct event_base *loop, struct client *client, bool o
 void source_free(struct source *source)
 {
     disconnect(source);
-    strbuf_free(&source->scene.text);
-    strbuf_free(&source->metrics.text);
-    for (size_t i = 0; i < COUNT_OF(periods); i++)
-        strbuf_free(&source->timelines[i].text);
     free(source);
 }
 
-/* Asks the daemon, unless `answer` is still fresh. Consumes `params`. */
-static void give_fresh(struct source *source, struct evhttp_request *request, const char *op,
-                       json_t *params, struct answer *answer)
+void source_expire(struct source *source)
 {
-    bool metrics = answer == &source->metrics;
-    if (!is_fresh(answer)) {
-        AUTO_JSON json_t *result = NULL;
-        struct error err;
-        answer->asked_at = clock_steady_ms();
-        if (call(source, op, TAKE(params), &result, &err) < 0) {
-            reply_failure(request, &err);
-            return;
-        }
-        strbuf_free(&answer->text);
-        (metrics ? metrics_write : json_write_compact)(&answer->text, result);
-        keep(answer, answer == &source->scene ? SCENE_KEPT_MS : 0);
+    MAP_FOREACH(struct answer, answer, &source->answers) {
+        answer->good_until = 0;
+        answer->expired = true;
     }
-    json_decref(params);
-    give(answer, request, metrics ? METRICS_TYPE : JSON_TYPE);
 }
 
-static void give_job(struct source *source, struct evhttp_request *request, const char *id)
+/* False if every answer is being waited for. */
+static bool make_room(struct source *source)
 {
-    struct answer answer = { 0 };
-    struct error err;
-    int64_t number;
-    if (parse_integer(id, 1, INT64_MAX, &number, &err) < 0)
-        reply_text(request, HTTP_NOTFOUND, "a job's id is a number, such as 42");
-    else
-        give_fresh(source, request, "job", json_pack("{sI}", "id", (json_int_t)number), &answer);
-    strbuf_free(&answer.text);
+    struct answer *stalest = NULL;
+    if (map_count(&source->answers) < ANSWERS_MAX)
+        return true;
+    MAP_FOREACH(struct answer, it, &source->answers)
+        if (!it->n_waiters && (!stalest || it->good_until < stalest->good_until))
+            stalest = it;
+    if (stalest)
+        drop(source, stalest);
+    return stalest;
 }
 
-static void give_timeline(struct source *source, struct evhttp_request *request, const char *period)
+void source_answer(struct source *source, struct evhttp_request *request, const struct topic *topic,
+                   const char *key, json_t *params)
 {
-    size_t at = 0;
-    while (period && at < COUNT_OF(periods) && strcasecmp(period, periods[at].name) != 0)
-        at++;
-    struct answer *answer = &source->timelines[at];
-    if (at == COUNT_OF(periods)) {
-        reply_text(request, HTTP_BADREQUEST, "the period must be 10m, 1h, 6h, 1d, 7d or 30d");
-    } else if (is_fresh(answer)) {
-        give(answer, request, JSON_TYPE);
-    } else if (answer->n_waiters == WAITERS_MAX) {
-        reply_text(request, HTTP_SERVUNAVAIL, "too many wait for this; ask again later");
+    AUTO_JSON json_t *question = params;
+    struct answer *answer = map_find(&source->answers, key, strlen(key));
+    if (!answer && make_room(source)) {
+        answer = xmalloc(sizeof *answer);
+        *answer = (struct answer){ .key = xstrdup(key), .topic = topic };
+        map_add(&source->answers, answer, answer->key, strlen(key));
+    }
+    if (!answer || answer->n_waiters == WAITERS_MAX) {
+        reply_text(request, HTTP_SERVUNAVAIL, "too many wait for answers; ask again later");
+    } else if (clock_steady_ms() < answer->good_until) {
+        give(answer, request);
     } else {
+        if (!answer->n_waiters) {
+            answer->params = TAKE(question);
+            answer->wanted_at = clock_steady_ms();
+        }
         APPEND(answer->waiters, answer->n_waiters) = request;
-        ask_next_timeline(source);
+        ask_next(source, topic->op);
     }
-}
-
-void source_answer(struct source *source, struct evhttp_request *request, const char *path,
-                   const char *period)
-{
-    static const char job_route[] = "/api/job/";
-    if (strcmp(path, "/api/scene") == 0)
-        give_fresh(source, request, "scene", NULL, &source->scene);
-    else if (strcmp(path, "/api/timeline") == 0)
-        give_timeline(source, request, period);
-    else if (strncmp(path, job_route, strlen(job_route)) == 0)
-        give_job(source, request, path + strlen(job_route));
-    else if (strcmp(path, "/metrics") == 0)
-        give_fresh(source, request, "metrics", NULL, &source->metrics);
-    else
-        reply_text(request, HTTP_NOTFOUND, "there is no such page");
 }

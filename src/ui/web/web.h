@@ -6,10 +6,11 @@
 #include "api/client.h"
 #include "ui/web/guard.h"
 
-/* site.c: the HTTP server, with the routes and limits that docs/dashboard.md lists. */
+/* site.c: the HTTP server, with the limits that docs/dashboard.md lists. */
 
-/* Takes `listener` and `client`, and serves until a signal or, with `only`, the client's end. */
-int site_serve(int listener, const struct guard *guard, struct client *client, bool only,
+/* Takes `listener` and `client`, and serves until a signal or, if it is the daemon's `shared`
+ * dashboard, the client's end. Any other also serves its user's own jobs. */
+int site_serve(int listener, const struct guard *guard, struct client *client, bool shared,
                struct error *err);
 
 /* source.c: fetches the daemon's answers, and caches them for all visitors.
@@ -22,19 +23,45 @@ int site_serve(int listener, const struct guard *guard, struct client *client, b
 struct source *source_new(struct event_base *loop, struct client *client, bool only);
 void source_free(struct source *source);
 
-/* Answers a request for data, now or later. `period` is the query's, and may be NULL. */
-void source_answer(struct source *source, struct evhttp_request *request, const char *path,
-                   const char *period);
+/* An operation of the daemon's, and how its result is served. */
+struct topic {
+    const char *op;
+    bool follows; /* as an event of the same name, which tessel-report makes */
+    int64_t kept_ms;
+    const char *type;
+    void (*write)(struct strbuf *out, const json_t *result);
+};
+
+/* Answers now or later. Requests with the same `key` share an answer. Consumes `params`. */
+void source_answer(struct source *source, struct evhttp_request *request, const struct topic *topic,
+                   const char *key, json_t *params);
+/* Past the cache. Consumes `params`. */
+int source_call(struct source *source, const char *op, json_t *params, json_t **ret,
+                struct error *err);
+/* After a change that its maker should see at once. */
+void source_expire(struct source *source);
+
+/* routes.c: what anybody may see. */
+void routes_answer(struct source *source, struct evhttp_request *request, const char *path,
+                   const struct evkeyvalq *query);
+
+/* own.c: the commands and logs of this user's jobs, and acting on them. `path` follows OWN_ROUTE.
+ */
+
+#define OWN_ROUTE "/api/own"
+
+void own_answer(struct source *source, struct evhttp_request *request, const char *path);
 
 /* reply.c: sends HTTP responses, with the security headers. Each ends its request. */
 
-enum { HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403 };
+enum { HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403, HTTP_CONFLICT = 409 };
 
 #define JSON_TYPE "application/json"
 
 void reply(struct evhttp_request *request, int status, const char *type, const char *body,
            size_t size);
 void reply_text(struct evhttp_request *request, int status, const char *text);
+void reply_json(struct evhttp_request *request, const json_t *body);
 /* For what the daemon refused, or could not be asked. */
 void reply_failure(struct evhttp_request *request, const struct error *err);
 

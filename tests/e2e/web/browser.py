@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import urllib.request
 
-from harness import PATIENCE
+from harness import PATIENCE, eventually
 
 KEYS = {"Tab": "\ue004", "Enter": "\ue007"}
 
@@ -41,12 +41,35 @@ class Browser:
     def text(self, selector="body"):
         return self.evaluate(f"document.querySelector({json.dumps(selector)})?.innerText") or ""
 
+    def panel(self, title):
+        return self.text(f'section[data-key="{title}"]')
+
     def count(self, selector):
         return self.evaluate(f"document.querySelectorAll({json.dumps(selector)}).length")
 
     def press(self, key):
         strokes = [{"type": kind, "value": KEYS[key]} for kind in ("keyDown", "keyUp")]
         self.send("/actions", actions=[{"type": "key", "id": "keys", "actions": strokes}])
+
+    def element(self, selector):
+        found = self.send("/element", using="css selector", value=selector)
+        return f"/element/{next(iter(found.values()))}"
+
+    def click(self, selector):
+        eventually(lambda: self.count(selector))
+        self.send(f"{self.element(selector)}/click")
+
+    def type(self, selector, text):
+        eventually(lambda: self.count(selector))
+        self.send(f"{self.element(selector)}/value", text=text)
+
+    def all(self, selector, what="innerText"):
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                             f".map((it) => it.{what})")
+
+    def style(self, selector, name):
+        return self.evaluate(f"getComputedStyle(document.querySelector({json.dumps(selector)}))"
+                             f".getPropertyValue({json.dumps(name)})")
 
     def devtools(self, command, **params):
         return self.send("/goog/cdp/execute", cmd=command, params=params)

@@ -16,6 +16,8 @@ const wanted = new Map();
 const drawn = new Map();
 /** @type {Promise<unknown> | undefined} */
 let loading;
+/** The curves that the reader has hidden, as "title: label". */
+const hidden = new Set(JSON.parse(sessionStorage.getItem("hidden") ?? "[]"));
 
 /** A place for it; drawCharts() fills those that are on the page. @param {string} title @param {Plot} plot */
 export function chart(title, plot) {
@@ -27,11 +29,11 @@ export function chart(title, plot) {
 /** @param {string} name */
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
-/** @param {Plot} plot */
-function dataOf({ labels, used, allocated }) {
+/** @param {string} title @param {Plot} plot */
+function dataOf(title, { labels, used, allocated }) {
   /** @param {string} label @param {Figure[]} data @param {string} line @param {string} opacity */
   const curve = (label, data, line, opacity) => ({
-    label, data, borderColor: line, backgroundColor: line + opacity, fill: true, borderWidth: 1.5,
+    label, data, borderColor: line, backgroundColor: line + opacity, fill: true, borderWidth: 1.5, hidden: hidden.has(`${title}: ${label}`),
     // A value between two gaps has no line.
     pointRadius: data.map((_, at) => (data[at - 1] == null && data[at + 1] == null ? 3 : 0)),
   });
@@ -39,8 +41,15 @@ function dataOf({ labels, used, allocated }) {
   return { labels, datasets: curves.filter(({ data }) => data.some((value) => value != null)) };
 }
 
-/** @param {Plot} plot @returns {import("chart.js").ChartOptions<"line">} */
-function optionsOf({ top, words }) {
+/** @param {string} curve */
+function toggle(curve) {
+  if (!hidden.delete(curve)) hidden.add(curve);
+  sessionStorage.setItem("hidden", JSON.stringify([...hidden]));
+  drawCharts();
+}
+
+/** @param {string} title @param {Plot} plot @returns {import("chart.js").ChartOptions<"line">} */
+function optionsOf(title, { top, words }) {
   const color = colour("quiet");
   return {
     animation: false, maintainAspectRatio: false, interaction: { mode: "index", intersect: false },
@@ -50,7 +59,7 @@ function optionsOf({ top, words }) {
         ticks: { color, stepSize: top / 4 || undefined, maxTicksLimit: 7, callback: (value) => words(Number(value)) } },
     },
     plugins: {
-      legend: { align: "end", labels: { color, boxWidth: 10, boxHeight: 10 } },
+      legend: { align: "end", labels: { color, boxWidth: 10, boxHeight: 10 }, onClick: (_, { text }) => toggle(`${title}: ${text}`) },
       tooltip: { callbacks: { label: (point) => `${point.dataset.label}: ${words(point.parsed.y)}` } },
     },
   };
@@ -65,9 +74,9 @@ export async function drawCharts() {
     script.addEventListener("error", () => resolve((loading = undefined)));
   }));
   for (const canvas of document.querySelectorAll("canvas")) {
-    const plot = wanted.get(canvas.dataset.key ?? ""), old = drawn.get(canvas);
+    const title = canvas.dataset.key ?? "", plot = wanted.get(title), old = drawn.get(canvas);
     if (!plot) continue;
-    const settings = { data: dataOf(plot), options: optionsOf(plot) };
+    const settings = { data: dataOf(title, plot), options: optionsOf(title, plot) };
     if (old) Object.assign(old, settings).update();
     else drawn.set(canvas, new Chart(canvas, { type: "line", ...settings }));
   }

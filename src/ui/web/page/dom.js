@@ -52,20 +52,41 @@ function patch(old, wanted) {
 
 /** @param {Element} parent @param {Node[]} children */
 function patchChildren(parent, children) {
-  const keys = new Set(children.map(keyOf));
-  for (const old of [...parent.childNodes]) if (!keys.has(keyOf(old))) old.remove();
+  /** @type {Map<string, ChildNode[]>} */
+  const olds = new Map();
+  for (const old of parent.childNodes) if (!olds.get(keyOf(old))?.push(old)) olds.set(keyOf(old), [old]);
+  const kept = children.map((wanted) => olds.get(keyOf(wanted))?.shift());
+  for (const left of olds.values()) left.forEach((old) => old.remove());
   children.forEach((wanted, at) => {
-    const old = parent.childNodes[at];
-    if (old && keyOf(old) === keyOf(wanted)) patch(old, wanted);
-    else parent.insertBefore(wanted, old ?? null);
+    const old = kept[at];
+    if (old) patch(old, wanted);
+    if (!old || old !== parent.childNodes[at]) parent.insertBefore(old ?? wanted, parent.childNodes[at] ?? null);
   });
-  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+/** @param {string} selector */
+export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** What finds the focused element again, after its row has moved or its view has come back. */
+export function focusKey() {
+  const focused = document.activeElement;
+  return focused instanceof HTMLElement ? focused.dataset.focus ?? "" : "";
+}
+
+/** @param {string} key */
+export function refocus(key) {
+  const [element] = [`main table [data-focus="${CSS.escape(key)}"]`, `main [data-focus="${CSS.escape(key)}"]`].map(find).filter(Boolean);
+  if (document.activeElement === document.body) element?.focus({ preventScroll: true });
 }
 
 /**
- * Keeps the elements that stay, and so the focus and any selection.
+ * Keeps the elements that stay, and so any selection, and the focus. A log that was at its end stays there.
  * @param {Element} parent @param {Child} content
  */
 export function show(parent, content) {
+  const key = focusKey(), logs = () => [...parent.querySelectorAll(".log")];
+  const beingRead = logs().filter((log) => log.scrollTop + log.clientHeight < log.scrollHeight - 4);
   patchChildren(parent, [...h("div", {}, content).childNodes]);
+  for (const log of logs()) if (!beingRead.includes(log)) log.scrollTop = log.scrollHeight;
+  if (key) refocus(key);
 }

@@ -1,18 +1,34 @@
 // Figures and users' text, in the words of the command line.
 
-/**
- * Controls and characters that reorder text are spelt out.
- * @param {unknown} value a string, or {base64} for bytes that are not UTF-8
- */
-export function text(value) {
+/** @param {unknown} value a string, or {base64} for bytes that are not UTF-8 */
+function decode(value) {
   const encoded = /** @type {{base64?: string} | null} */ (value)?.base64;
-  const whole = encoded
-    ? new TextDecoder().decode(Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0)))
-    : String(value ?? "");
-  return whole.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (character) => {
+  return encoded ? new TextDecoder().decode(Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0))) : String(value ?? "");
+}
+
+/** Controls and characters that reorder text are spelt out. @param {unknown} value */
+export function text(value) {
+  return decode(value).replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (character) => {
     const code = character.charCodeAt(0).toString(16).padStart(2, "0");
     return (code.length > 2 ? "\\u" : "\\x") + code;
   });
+}
+
+/** As a terminal would leave it, without its colours: a progress bar shows its last state. @param {unknown} value */
+export function logText(value) {
+  // eslint-disable-next-line no-control-regex
+  const lines = decode(value).replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split("\n");
+  return lines.map((line) => (line.split("\r").filter(Boolean).pop() ?? "").split("\t").map(text).join("\t")).join("\n");
+}
+
+/** @param {string} words */
+export function sentence(words) {
+  return `${words.charAt(0).toUpperCase()}${words.slice(1)}.`;
+}
+
+/** @param {number} amount @param {unknown} [currency] */
+export function money(amount, currency) {
+  return `${amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })} ${text(currency)}`.trim();
 }
 
 /** @param {number} value */
@@ -57,4 +73,9 @@ export function moment(time, detail) {
     ...(detail !== "time" && { month: "short", day: "numeric" }),
     ...(detail !== "day" && { hour: "2-digit", minute: "2-digit", hourCycle: "h23" }),
   });
+}
+
+/** The day is left out if it is today. @param {string} time @param {string} now */
+export function clock(time, now) {
+  return moment(Date.parse(time), new Date(time).toDateString() === new Date(now).toDateString() ? "time" : "both");
 }

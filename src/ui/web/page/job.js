@@ -1,9 +1,13 @@
 // One job: its story, its curves and advice.
+import { ask } from "./api.js";
+import { jobTags, startCell } from "./cells.js";
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
 import { between, moment, number, percent, size, span, text } from "./format.js";
+import { buttons, isMine, ownParts } from "./own.js";
 import { ownerCell } from "./owners.js";
-import { emptyState, panel, stateBadge, table } from "./parts.js";
+import { emptyState, panel, prose, stateBadge, table } from "./parts.js";
+import { addressOf } from "./place.js";
 
 /** @param {string | null} time */
 const when = (time) => time && moment(Date.parse(time), "both");
@@ -14,20 +18,23 @@ function story({ id, state }, reason) {
   return `Job ${id} ${start}${text(reason.text)}`;
 }
 
-/** @param {Job} job */
-function facts(job) {
+/** @param {Job} job @param {Scene} scene @param {[string, Child][]} own */
+function facts(job, scene, own) {
   const { cpu_seconds: cpu, mem_peak: peak, gpu_util: util } = job.used;
   const used = [cpu != null && `${span(cpu)} of CPU time`, peak != null && `${size(peak)} at most`,
     util != null && `GPUs ${percent(util)} busy`];
   /** @type {[string, Child][]} */
   const rows = [
+    ["Starts", !!(job.reason?.expected_start ?? job.reason?.estimated_start) && startCell(job, scene)],
+    ["Sweep", !!job.array_id && h("a.more", { href: addressOf("jobs", { sweep: job.array_id }) }, `task ${job.task} of ${job.array_id}_`)],
     ["Owner", ownerCell(job)], ["Needs", text(job.needs_text)], ["Tags", job.tags.map(text).join(", ")],
     ["Cards", job.granted?.gpus.map(({ index }) => `#${index}`).join(" ")], ["Partition", job.granted?.partition],
     ["Submitted", when(job.submitted_at)], ["Waited", job.waited_seconds != null && span(job.waited_seconds)],
     ["Ran", job.run_seconds != null && span(job.run_seconds)], ["Ended", when(job.ended_at)],
-    ["Used", used.filter(Boolean).join(", ")], ["Output", job.started_at && h("code", {}, `tessel logs ${job.id}`)],
+    ["Used", used.filter(Boolean).join(", ")], ["Output", !isMine(job) && job.started_at && h("code", {}, `tessel logs ${job.id}`)],
   ];
-  return h("dl", {}, rows.filter(([, value]) => value).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h("dl", {}, [...rows, ...own].filter(([, value]) => value).map(([name, value]) =>
+    h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value))));
 }
 
 /** @param {Job} job */
@@ -57,14 +64,18 @@ function attempts(job, now) {
   ] })));
 }
 
-/** @param {Scene} scene @param {Job} job */
-export function jobView(scene, job) {
+/** @param {Scene} scene @param {Place} place */
+export async function jobView(scene, { argument }) {
+  /** @type {Job} */
+  const job = await ask(`job/${encodeURIComponent(argument)}`), own = await ownParts(job);
   return [
     h("section.panel", {},
-      h("h1", {}, h("span.id", {}, `${job.id} `), text(job.name), stateBadge(job.state), job.over_quota && h("span.tag", {}, "over quota")),
-      job.reason && h("p", {}, story(job, job.reason)),
-      facts(job),
+      h("div.heading", {},
+        h("h1", {}, h("span.id", {}, `${job.id} `), text(job.name), " ", stateBadge(job.state), jobTags(job)), buttons(job)),
+      job.reason && h("p", {}, prose(story(job, job.reason))),
+      facts(job, scene, own.facts),
       job.advice && h("p.note", {}, job.advice.text)),
+    own.logs,
     job.started_at && panel("Allocated beside used", "", curves(job)),
     job.attempts.length > (job.started_at ? 1 : 0) && panel("Attempts", "", attempts(job, scene.now)),
   ];

@@ -1,49 +1,37 @@
 // The first view: what is free, who holds the rest, whether they use it, and whose turn it is.
+import { me } from "./api.js";
+import { nameCell, reasonCell, startCell } from "./cells.js";
 import { h } from "./dom.js";
-import { between, counted, number, percent, size, span, text } from "./format.js";
+import { between, clock, counted, number, percent, size, span, text } from "./format.js";
+import { UNFINISHED } from "./jobs.js";
 import { machineMap } from "./map.js";
-import { colourOf, ownerCell, ownerOf } from "./owners.js";
-import { emptyState, figure, jobLink, meter, panel, stateBadge, table } from "./parts.js";
+import { colourOf, ownerCell } from "./owners.js";
+import { emptyState, figure, meter, panel, prose, searchBox, stateBadge, table } from "./parts.js";
+import { addressOf } from "./place.js";
 
-const RUNNING_SHOWN = 100;
+const RUNNING_SHOWN = 100, PERIODS_SHOWN = 5;
 
 /** @param {Scene} scene */
 function summary({ cpus, mem, gpus, counts }) {
-  const idle = gpus.filter((card) => !card.allocated && !card.drained && !card.problem).length;
   return h("div.figures", {},
-    figure("CPUs free", number(Math.max(0, cpus.total - cpus.allocated)), `of ${number(cpus.total)}`),
-    figure("Memory free", size(Math.max(0, mem.total - mem.allocated)), `of ${size(mem.total)}`),
-    gpus.length > 0 && figure("GPUs free", String(idle), `of ${gpus.length}`),
+    figure("CPUs free", number(cpus.free), `of ${number(cpus.total)}`),
+    figure("Memory free", size(mem.free), `of ${size(mem.total)}`),
+    gpus.length > 0 && figure("GPUs free", String(gpus.filter(({ state }) => state === "free").length), `of ${gpus.length}`),
     figure("Jobs waiting", number(counts.pending + counts.held), `beside ${number(counts.running)} running`));
-}
-
-/** @param {Tile} job */
-function nameCell(job) {
-  return [jobLink(job.id, job.name), job.over_quota && h("span.tag", {}, "over quota"),
-    job.attempt > 1 && h("span.tag", {}, `${job.attempt} attempts`)];
-}
-
-/** The cause stands out from the details, of which the job's page has all. @param {string} reason */
-function reasonCell(reason) {
-  const [cause] = reason.split(/; |\. /), details = reason.slice(cause.length);
-  return h("div.reason", { title: reason }, cause, h("span.quiet", {}, details));
 }
 
 /** @param {Tile} job @param {Scene} scene */
 function waitingRow(job, scene) {
-  const due = job.reason?.expected_start, guess = job.reason?.estimated_start;
-  const reserved = scene.reservations.some(({ id }) => id === job.id);
+  const namesakes = addressOf("jobs", { q: `user:"${text(job.user)}" name:"${text(job.name)}"`, state: "pending,held" });
   return { key: job.id, cells: [
-    [nameCell(job), !!job.more && h("div.quiet", {}, `and ${number(job.more)} more like it`)],
-    ownerCell(job), text(job.needs_text), span(job.waited_seconds ?? 0),
-    due ? `within ${between(scene.now, due)}` : reserved ? "room is kept" : !!guess && `about ${between(scene.now, guess)}`,
-    reasonCell(text(job.reason?.text)),
+    [nameCell(job), !!job.more && h("div", {}, h("a.more", { href: namesakes }, `and ${number(job.more)} more of this name`))],
+    ownerCell(job), text(job.needs_text), span(job.waited_seconds ?? 0), startCell(job, scene), reasonCell(job),
   ] };
 }
 
 /** @param {Tile} job */
 function useCells(job) {
-  const colour = colourOf(ownerOf(job)), { cpus, mem } = job.needs;
+  const colour = colourOf(job), { cpus, mem } = job.needs;
   const { cpus: busy = null, mem: touched = null, gpu_util: util = null } = job.using ?? {};
   const cards = job.granted?.gpus.map(({ index, share }) => (share < 1 ? `${percent(share)} of #${index}` : `#${index}`)).join(" ");
   return [
@@ -58,7 +46,7 @@ function useCells(job) {
 function runningRow(job, scene) {
   const limit = job.needs.time_seconds;
   return { key: job.id, cells: [
-    [nameCell(job), job.state !== "running" && stateBadge(job.state), job.reason && h("div.quiet", {}, text(job.reason.text))],
+    [nameCell(job), job.state !== "running" && [" ", stateBadge(job.state)], job.reason && h("div.quiet", {}, text(job.reason.text))],
     ownerCell(job),
     [job.run_seconds != null && span(job.run_seconds), !!limit && h("span.quiet", {}, ` of ${span(limit)}`)],
     ...useCells(job).slice(0, scene.gpus.length ? 3 : 2),
@@ -68,16 +56,32 @@ function runningRow(job, scene) {
 /** @param {Tile} job @param {Scene} scene */
 function endedRow(job, scene) {
   return { key: job.id, cells: [
-    jobLink(job.id, job.name), ownerCell(job),
+    nameCell(job), ownerCell(job),
     job.run_seconds != null && span(job.run_seconds),
     job.ended_at && `${between(job.ended_at, scene.now)} ago`,
     [stateBadge(job.state), job.reason?.code !== "cancelled" && ` ${text(job.reason?.text)}`],
   ] };
 }
 
-/** @param {number} count */
-function omitted(count) {
-  return count > 0 && h("p.quiet", {}, `and ${number(count)} more; `, h("code", {}, "tessel ls --all"), " lists them");
+/** @param {number} count @param {string} state */
+function omitted(count, state) {
+  return count > 0 && h("p", {}, h("a.more", { href: addressOf("jobs", { state }) }, `and ${number(count)} more`));
+}
+
+/** @param {Scene} scene */
+function calendar({ periods, now }) {
+  const rows = periods.slice(0, PERIODS_SHOWN).map(({ name, kind, from, until, gpus, part, partition, reason }) => ({
+    key: `${name} ${from}`, cells: [
+    h("strong", {}, kind === "maintenance" ? "maintenance" : name),
+    Date.parse(from) > Date.parse(now) ? [clock(from, now), h("span.quiet", {}, `, in ${between(now, from)}`)] : "now",
+    until ? clock(until, now) : "it is ended",
+    part === "machine" ? "the whole machine" : part === "partition" ? `partition ${partition}`
+      : gpus.length ? `GPU ${gpus.join(", ")}` : "no GPU",
+    text(reason),
+  ] }));
+  return rows.length > 0 && panel("Booked",
+    periods.length > rows.length && h("a.more", { href: "#/timeline/30d" }, "the timeline has more"),
+    table(["For", "From", "Until", "What", "Reason"], rows));
 }
 
 /** @param {Scene} scene */
@@ -89,18 +93,22 @@ function jobPanels(scene) {
   return [
     queued > 0 && panel("Waiting", `${counted(queued, "job")}, in their present order`,
       table(["Job", "Owner", "Needs", "Waited", "Starts", "Why"], waiting.map((job) => waitingRow(job, scene))),
-      omitted(queued - listed)),
+      omitted(queued - listed, "pending,held")),
     started > 0 && panel("Running", counted(started, "job"),
-      table(headings, running.map((job) => runningRow(job, scene))), omitted(started - running.length)),
+      table(headings, running.map((job) => runningRow(job, scene))), omitted(started - running.length, "running,paused")),
     queued + started === 0 && panel("Nothing runs or waits", "", emptyState("Put tessel before a command, and it appears here.",
       scene.gpus.length ? "tessel run -g 1 python train.py" : "tessel run sleep 30",
       `tessel submit -c ${Math.min(4, Math.ceil(scene.cpus.total))} -t 1h make`)),
-    ended.length > 0 && panel("Ended lately", "",
+    calendar(scene),
+    ended.length > 0 && panel("Ended lately",
+      h("a.more", { href: addressOf("jobs", { state: "done,failed,cancelled", sort: "-ended" }) }, "All"),
       table(["Job", "Owner", "Ran", "Ended", "Outcome"], ended.map((job) => endedRow(job, scene)))),
   ];
 }
 
-/** @param {Scene} scene */
+/** @type {View} */
 export function nowView(scene) {
-  return [scene.notes.map((note) => h("p.note", {}, text(note))), summary(scene), machineMap(scene), jobPanels(scene)];
+  const mine = me && h("a.more", { href: addressOf("jobs", { mine: 1, state: UNFINISHED }) }, "Your jobs");
+  return [scene.notes.map((note) => h("p.note", {}, prose(text(note)))), summary(scene),
+    h("form", { "data-view": "jobs", role: "search" }, searchBox(), mine), machineMap(scene), jobPanels(scene)];
 }

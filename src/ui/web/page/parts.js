@@ -3,8 +3,6 @@ import { h } from "./dom.js";
 import { text } from "./format.js";
 import { colourOf, ownerOf } from "./owners.js";
 
-export const PERIODS = ["10m", "1h", "6h", "1d", "7d", "30d"];
-
 /** @param {string} title @param {Child} aside @param {...Child} content */
 export function panel(title, aside, ...content) {
   const heading = h("div.heading", {}, h("h2", {}, title), h("div.aside", {}, aside));
@@ -16,6 +14,11 @@ export function emptyState(sentence, ...commands) {
   return h("div.empty", {}, h("p", {}, sentence), commands.length > 0 && h("pre", {}, commands.join("\n")));
 }
 
+/** One of the daemon's sentences, which have commands between backquotes. @param {string} words */
+export function prose(words) {
+  return words.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+}
+
 /** @param {string} label @param {string} value @param {string} detail */
 export function figure(label, value, detail) {
   return h("div.figure", {}, h("div.quiet", {}, label), h("strong", {}, value), h("span.quiet", {}, ` ${detail}`));
@@ -23,13 +26,13 @@ export function figure(label, value, detail) {
 
 /** @param {number} id @param {unknown} name */
 export function jobLink(id, name) {
-  return h("a.job", { href: `#/job/${id}` }, h("span.id", {}, `${id} `), text(name));
+  return h("a.job", { href: `#/job/${id}`, "data-focus": id }, h("span.id", {}, `${id} `), text(name));
 }
 
 /** The attributes of a job's patch in a picture. Tables serve the keyboard. @param {Owned} job @param {string} detail */
 export function patchOf(job, detail) {
   const title = `${job.id} ${text(job.name)} (${ownerOf(job)}): ${detail}`;
-  return { href: `#/job/${job.id}`, title, tabindex: -1, "--colour": colourOf(ownerOf(job)) };
+  return { href: `#/job/${job.id}`, title, tabindex: -1, "--colour": colourOf(job) };
 }
 
 /** @param {string} state */
@@ -38,13 +41,13 @@ export function stateBadge(state) {
 }
 
 /** On a phone each row becomes a block, whose cells carry their headings.
- * @param {string[]} headings @param {{key: string | number, cells: Child[]}[]} rows */
-export function table(headings, rows) {
+ * @param {string[]} headings @param {Row[]} rows @param {(heading: string) => Child} [head] */
+export function table(headings, rows, head = (heading) => heading) {
   /** @param {Child} cell @param {number} at */
   const td = (cell, at) => h("td", { "data-label": at > 0 && headings[at] }, h("div", {}, cell));
   return h("table", {},
-    h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", {}, rows.map(({ key, cells }) => h("tr", { "data-key": key }, cells.map(td)))));
+    h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, head(heading))))),
+    h("tbody", {}, rows.map(({ key, cells, kind = "" }) => h(`tr.${kind}`, { "data-key": key }, cells.map(td)))));
 }
 
 /** @param {Figure} fraction of the allocation, in use @param {string} words @param {string} colour */
@@ -52,8 +55,25 @@ export function meter(fraction, words, colour) {
   return h("span.metered", {}, h("span.meter.held", { "--colour": colour, "--used": Math.min(1, fraction ?? 0) }), words);
 }
 
-/** @param {string} view @param {string} current */
-export function periodPicker(view, current) {
-  return h("nav.periods", { "aria-label": "Period" }, PERIODS.map((period) =>
-    h("a", { href: `#/${view}/${period}`, "aria-current": period === current && "true" }, period)));
+/** @param {string} label @param {{words: string, href: string, current: boolean}[]} choices */
+export function picker(label, choices) {
+  return h("nav.picker", { "aria-label": label }, choices.map(({ words, href, current }) =>
+    h("a", { href, "aria-current": current && "true" }, words)));
+}
+
+/** @param {string} name @param {string} label @param {string[][]} options values, each with its words @param {string} [current] */
+export function select(name, label, options, current = "") {
+  return h("label", {}, label, h("select", { name }, options.map(([value, words = value]) =>
+    h("option", { value, selected: value === current && "" }, words))));
+}
+
+/** For what a form keeps of the address. @param {Fields} fields */
+export function hidden(fields) {
+  return Object.entries(fields).map(([name, value]) => !!value && h("input", { type: "hidden", name, value, "data-key": name }));
+}
+
+/** @param {string} [words] */
+export function searchBox(words = "") {
+  return h("input", { type: "search", name: "q", value: words, maxlength: 300, "aria-label": "Search all jobs",
+    placeholder: "Find a job by id, name, user, tag, project or state" });
 }

@@ -1,8 +1,8 @@
 // The quota tree: what each part is promised, holds and borrows.
 import { h } from "./dom.js";
-import { number, size } from "./format.js";
-import { colourOf, ownerBadge } from "./owners.js";
-import { emptyState, panel, table } from "./parts.js";
+import { clock, money, number, size, text } from "./format.js";
+import { badge, projectColour } from "./owners.js";
+import { emptyState, meter, panel, table } from "./parts.js";
 
 /** @typedef {{title: string, words: (amount: number) => string, of: (branch: Branch) => Share}} Column */
 
@@ -21,33 +21,48 @@ function columnsOf(tree) {
 
 /** @param {Branch} branch @param {Column} column @param {number} top */
 function shareCell(branch, { words, of }, top) {
-  const { quota, limit, used, borrowed, waiting } = of(branch);
-  const colour = branch.kind === "project" ? colourOf(branch.name) : "var(--quiet)";
+  const { quota, limit, used, borrowed, waiting, outside, fair_share: fair } = of(branch);
+  const colour = branch.kind === "project" ? projectColour(branch.name) : "var(--quiet)";
   const remarks = [borrowed > 0 && `borrows ${words(borrowed)}`, waiting > 0 && `waits for ${words(waiting)}`,
-    limit != null && `limit ${words(limit)}`];
+    outside > 0 && `${words(outside)} outside tessel`, `fair share ${words(fair)}`, limit != null && `limit ${words(limit)}`];
   return [
     h("div.share", { "--colour": colour, "aria-hidden": "true" },
       h("span.promised", { "--part": (quota ?? 0) / top }),
-      h("span.own", { "--part": (used - borrowed) / top }), h("span.borrowed", { "--part": borrowed / top })),
+      h("span.own", { "--part": (used - borrowed) / top }), h("span.borrowed", { "--part": borrowed / top }),
+      h("span.fair", { "--left": fair / top })),
     words(used), quota != null && ` of ${words(quota)}`,
     h("span.quiet", {}, remarks.filter(Boolean).map((remark) => ` · ${remark}`)),
   ];
 }
 
 /** @param {Scene} scene */
-export function quotasView({ quota: tree }) {
+function budgets({ quota: tree, now }) {
+  const rows = tree.flatMap(({ name, budget }) => (budget ? { key: name, cells: [
+    badge(name, projectColour(name)), `${money(budget.amount, budget.currency)} a ${budget.per}`,
+    budget.spent == null ? "being counted" : meter(budget.spent / budget.amount, money(budget.spent), projectColour(name)),
+    budget.left != null && [money(budget.left), budget.exhausted && [" ", h("span.tag", {}, "can only borrow")]],
+    clock(budget.renews_at, now),
+  ] } : []));
+  return rows.length > 0 && panel("Budgets", "", table(["Project", "Budget", "Spent", "Left", "Renews"], rows));
+}
+
+/** @type {View} */
+export function quotasView(scene) {
+  const tree = scene.quota;
   if (!tree.length)
     return panel("Quotas", "", emptyState(
       "There are no projects, so users share equally. To promise each a part, put lines like these in the configuration.",
       "projects:", "  vision: {quota: {gpus: 4, cpus: 16}}", "  speech: {quota: {gpus: 2, cpus: 8}}"));
   const columns = columnsOf(tree);
-  const tops = columns.map(({ of }) => Math.max(...tree.map((branch) => Math.max(of(branch).quota ?? 0, of(branch).used))) || 1);
+  const tops = columns.map(({ of }) => Math.max(...tree.map((branch) =>
+    Math.max(of(branch).quota ?? 0, of(branch).used, of(branch).fair_share))) || 1);
   const rows = tree.map((branch, key) => ({ key, cells: [
     h("div.branch", { "--depth": branch.department?.split("/").length ?? 0 },
-      branch.kind === "project" ? ownerBadge(branch.name) : h("strong", {}, branch.name)),
+      branch.kind === "project" ? badge(branch.name, projectColour(branch.name)) : h("strong", {}, branch.name)),
     ...columns.map((column, at) => shareCell(branch, column, tops[at])),
   ] }));
-  const key = [["promised", "quota"], ["own", "held"], ["borrowed", "borrowed"]]
+  const key = [["promised", "quota"], ["own", "held"], ["borrowed", "borrowed"], ["fair", "fair share"]]
     .map(([kind, word]) => h("span.key", {}, h(`span.swatch.${kind}`, {}), word));
-  return panel("Quotas", key, table(["Department or project", ...columns.map(({ title }) => title)], rows));
+  return [scene.quota_warnings.map((warning) => h("p.note", {}, text(warning))),
+    panel("Quotas", key, table(["Department or project", ...columns.map(({ title }) => title)], rows)), budgets(scene)];
 }

@@ -5,8 +5,21 @@ type Child = Node | string | false | null | undefined | Child[];
 
 declare const Chart: typeof import("chart.js").Chart;
 
-interface Owned { id: number; name: unknown; user: unknown; project: string }
-interface Amount { total: number; allocated: number }
+type Fields = Record<string, string | number | false | undefined>;
+interface Place { view: string; argument: string; fields: Fields }
+type View = (scene: Scene, place: Place) => Child | Promise<Child>;
+interface Row { key: string | number; cells: Child[]; kind?: string }
+
+interface Me { uid: number; user: unknown }
+interface Log { path: unknown; problem: string | null; omitted: number; text: unknown }
+
+interface Owner { user: unknown; uid?: number; project: string }
+interface Owned extends Owner { id: number; name: unknown }
+interface Amount { total: number; allocated: number; free: number }
+interface Drain { reason: unknown; until: string | null }
+interface Part { cpus: Amount; mem: Amount; drain: Drain | null }
+interface Slot { name: string; kind: string; from: string; until: string | null }
+interface Period extends Slot { gpus: number[]; part: string | null; partition: string | null; reason: unknown }
 interface Reason { code: string; text: unknown; expected_start?: string; estimated_start?: string }
 interface Grant { partition: string | null; cpus?: number[]; gpus: { index: number; share: number; mem: number }[] }
 
@@ -14,8 +27,9 @@ interface Tile extends Owned {
   state: string;
   reason: Reason | null;
   attempt: number;
+  preemptions: number;
   over_quota: boolean;
-  needs: { cpus: number; mem: number; gpus: number; time_seconds?: number; on?: string };
+  needs: { cpus: number; mem: number; gpus: number; time_seconds?: number; on?: string; booking?: string };
   needs_text: unknown;
   granted: Grant | null;
   using: { cpus: Figure; mem: Figure; gpu_util: Figure } | null;
@@ -26,40 +40,53 @@ interface Tile extends Owned {
   run_seconds: Figure;
   more?: number;
   due_at?: string | null;
+  gpus?: number[];
+  sweep?: Sweep;
 }
+
+interface Sweep { id: number; last_id: number; name: unknown; matched: number; counts: Record<string, number> }
+interface Found { total: number; jobs: Tile[] }
 
 interface Card {
   index: number; name: string; mem: Figure; allocated: number; util: Figure; mem_used: Figure;
-  drained: boolean; problem: unknown; stand_in: boolean;
+  state: string; drain: Drain | null; booked: Slot | null; next: Slot | null; reserved_for: Figure; problem: unknown; stand_in: boolean;
   jobs: { id: number; name: unknown; share: number }[];
 }
 
-interface Share { quota: Figure; limit: Figure; used: number; borrowed: number; waiting: number; fair_share: number }
+interface Share { quota: Figure; limit: Figure; used: number; borrowed: number; waiting: number; outside: number; fair_share: number }
 interface Branch {
   name: string; kind: string; department: string | null;
+  budget: { amount: number; per: string; currency: unknown; spent: Figure; left: Figure; exhausted: boolean; renews_at: string } | null;
   cpus: Share; mem: Share; gpus: Share; gpu_models: Record<string, Share>; resources: Record<string, Share>;
 }
 
-interface Scene {
+interface Scene extends Part {
   now: string; host: string; notes: unknown[];
-  cpus: Amount; mem: Amount; gpus: Card[]; resources: Record<string, Amount>;
-  partitions: { name: string; cpus: Amount }[];
+  gpus: Card[]; resources: Record<string, Amount>;
+  partitions: (Part & { name: string })[];
   counts: Record<string, number>;
   running: Tile[]; waiting: Tile[]; ended: Tile[]; reservations: Tile[];
-  quota: Branch[];
+  quota: Branch[]; quota_warnings: unknown[]; periods: Period[];
 }
 
-interface Totals { jobs: number; run_seconds: number; waste_seconds: number; efficiency: Record<string, Figure> }
-interface Curves { allocated: number[]; used: Figure[] }
-interface Attempt extends Owned { granted: Grant | null; started_at: string | null; ended_at: string | null; ended_by?: string | null }
-interface Timeline {
-  since: string; step_seconds: number; cpus: Curves; mem: Curves; gpus: Curves;
-  attempts: Attempt[]; omitted: number;
-  report: { total: Totals; rows: (Totals & Omit<Owned, "id"> & { job: number; advice: { text: string } | null })[] };
+interface Totals {
+  jobs: number; cost: Figure; wasted_cost: Figure;
+  allocated: Record<string, number>; compared: Record<string, number>; efficiency: Record<string, Figure>;
 }
+interface Report {
+  by: string; until: string; currency: unknown; unpriced: unknown[]; omitted: number; total: Totals;
+  rows: (Totals & Record<string, unknown> & { job?: Figure; advice?: { text: string } | null })[];
+}
+interface Curves { allocated: number[]; used: Figure[] }
+interface Usage { since: string; step_seconds: number; cpus: Curves; mem: Curves; gpus: Curves; report: Report }
+interface Attempt extends Owned { granted: Grant | null; started_at: string | null; ended_at: string | null; ended_by?: string | null }
+interface Merged { gpu: Figure; from: string; until: string; runs: number; busy: number; outside: boolean }
+interface Timeline extends Usage { attempts: Attempt[]; merged: Merged[] }
 
 interface Job extends Tile {
   tags: unknown[];
+  array_id: Figure;
+  task: Figure;
   used: Record<string, Figure>;
   advice: { text: string } | null;
   series: Record<string, { step_seconds: number; values: Figure[] } | undefined>;

@@ -1,48 +1,95 @@
-// Allocated beside used over a period, and the jobs that wasted most.
+// Allocated beside used, over any period and by any grouping that `tessel report` takes.
+import { ask, asMistake, queryOf, Refusal } from "./api.js";
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
-import { moment, number, percent, size, span } from "./format.js";
-import { colourOf, ownerCell, ownerOf } from "./owners.js";
-import { emptyState, jobLink, meter, panel, periodPicker, table } from "./parts.js";
+import { counted, moment, money, number, percent, sentence, size, text } from "./format.js";
+import { emptyState, figure, hidden, jobLink, meter, panel, picker, select, table } from "./parts.js";
+import { addressOf } from "./place.js";
+
+const JOBS_SHOWN = 20, ROWS_SHOWN = 500, HOUR = 3600, GIB = 2 ** 30;
+/** @type {Fields[]} */
+const PRESETS = [{ since: "1h" }, { since: "1d" }, { since: "7d" }, { since: "30d" }, { in: "this month" }, { in: "last month" }];
+const GROUPINGS = [["job"], ["user"], ["project"], ["department"], ["model", "card model"], ["project,user", "project and user"],
+  ["project,model", "project and model"]];
+const UNITS = [["", "whole period"], ["day"], ["week"], ["month"], ["quarter"], ["year"]];
 
 /** @param {Scene} scene */
 function kindsOf(scene) {
   return /** @type {const} */ ([
-    { key: "cpus", title: "CPUs", top: scene.cpus.total, words: number },
-    { key: "mem", title: "Memory", top: scene.mem.total, words: size },
-    { key: "gpus", title: "GPUs", top: scene.gpus.length, words: number },
+    { key: "gpus", title: "GPUs", top: scene.gpus.length, words: number, sum: "gpu_seconds", unit: "GPU-h", scale: HOUR },
+    { key: "cpus", title: "CPUs", top: scene.cpus.total, words: number, sum: "cpu_seconds", unit: "CPU-h", scale: HOUR },
+    { key: "mem", title: "Memory", top: scene.mem.total, words: size, sum: "mem_byte_seconds", unit: "GiB-h", scale: HOUR * GIB },
   ]).filter(({ top }) => top);
 }
 
-/** @param {Scene} scene @param {Timeline} timeline */
-function curves(scene, timeline) {
-  const step = 1000 * timeline.step_seconds, since = Date.parse(timeline.since);
-  const labels = timeline.cpus.allocated.map((_, at) => moment(since + at * step, step > 3.6e6 ? "both" : "time"));
-  return h("div.charts", {}, kindsOf(scene).map(({ key, title, top, words }) => {
-    const efficiency = timeline.report.total.efficiency[key];
-    return h("div", {}, chart(title, { labels, ...timeline[key], top, words }),
-      h("p.quiet", {}, efficiency == null ? "Nothing allocated was measured." : `${percent(efficiency)} of what was allocated was used.`));
-  }));
+/** @param {Scene} scene @param {Usage} usage */
+function curves(scene, usage) {
+  const step = 1000 * usage.step_seconds, since = Date.parse(usage.since);
+  const labels = usage.cpus.allocated.map((_, at) => moment(since + at * step, step > 3e6 ? "both" : "time"));
+  return h("div.charts", {}, kindsOf(scene).map(({ key, title, top, words }) => chart(title, { labels, ...usage[key], top, words })));
 }
 
-/** @param {Scene} scene @param {Timeline} timeline */
-function waste(scene, timeline) {
-  const kinds = kindsOf(scene);
-  const rows = timeline.report.rows.filter((row) => row.waste_seconds > 0).map((row) => ({ key: row.job, cells: [
-    jobLink(row.job, row.name), ownerCell(row), span(row.run_seconds),
-    ...kinds.map(({ key }) => {
-      const used = row.efficiency[key];
-      return used != null && meter(used, percent(used), colourOf(ownerOf(row)));
-    }),
-    row.advice?.text,
-  ] }));
-  return rows.length > 0 && panel("Largest waste", "the part used of what each held",
-    table(["Job", "Owner", "Ran", ...kinds.map(({ title }) => title), "Advice"], rows));
+/** What was held and not used, of what was measured. @param {Totals} row @param {ReturnType<typeof kindsOf>[0]} kind */
+function wasted({ compared, efficiency }, { key, scale }) {
+  return compared[key] * Math.max(0, 1 - (efficiency[key] ?? 1)) / scale;
 }
 
-/** @param {Scene} scene @param {Timeline} timeline @param {string} period */
-export function usageView(scene, timeline, period) {
-  const content = timeline.report.total.jobs ? curves(scene, timeline)
-    : emptyState("No job has run in this period.", "tessel submit -m 1G sleep 60");
-  return [panel("Allocated beside used", periodPicker("usage", period), content), waste(scene, timeline)];
+/** @param {Scene} scene @param {Report} report */
+function totals(scene, { total, currency }) {
+  return h("div.figures", {}, kindsOf(scene).map((kind) => figure(`${kind.unit} wasted`,
+    total.efficiency[kind.key] == null ? "–" : number(wasted(total, kind)),
+    `of ${number(total.allocated[kind.sum] / kind.scale)} allocated`)),
+  total.cost != null && figure("Cost of waste", money(total.wasted_cost ?? 0), `of ${money(total.cost, currency)}`));
+}
+
+/** @param {Scene} scene @param {Report} report */
+function reportTable(scene, { by, rows, total, omitted }) {
+  const keys = by.split(","), kinds = kindsOf(scene), byJob = keys.includes("job"), priced = total.cost != null;
+  const headings = [...keys.map((key) => sentence(key).slice(0, -1)), byJob ? "User" : "Jobs", ...kinds.map(({ unit }) => unit), "Wasted",
+    ...priced ? ["Cost", "Cost of waste"] : []];
+  return [table(headings, rows.map((row) => ({ key: keys.map((key) => text(row[key])).join(" ") + text(row.user), cells: [
+    ...keys.map((key) => (key !== "job" ? text(row[key] ?? "(none)") : row.job ? jobLink(row.job, row.name) : text(row.name))),
+    byJob ? text(row.user) : number(row.jobs),
+    ...kinds.map(({ key, sum, scale }) => row.allocated[sum] > 0 && [h("span.amount", {}, number(row.allocated[sum] / scale)), " ",
+      row.efficiency[key] != null && meter(row.efficiency[key], percent(row.efficiency[key] ?? 0), "var(--accent)")]),
+    [kinds.filter((kind) => wasted(row, kind) >= 0.005).map((kind) => `${number(wasted(row, kind))}\u00a0${kind.unit}`).join(", "),
+      row.advice && h("div.quiet", {}, row.advice.text)],
+    ...priced ? [money(row.cost ?? 0), money(row.wasted_cost ?? 0)] : [],
+  ] }))), omitted > 0 && h("p.quiet", {}, `The CSV also has the other ${counted(omitted, "row")}.`)];
+}
+
+/** @param {Fields} fields */
+function controls(fields) {
+  const { by, per } = fields;
+  /** @param {string} name @param {string} label @param {string} placeholder */
+  const box = (name, label, placeholder) => h("label", {}, label, h("input", { name, placeholder, value: fields[name] || "", size: 11 }));
+  return [
+    picker("Period", PRESETS.map((preset) => ({ words: String(preset.since ?? preset.in), href: addressOf("usage", { ...preset, by, per }),
+      current: !fields.until && preset.since === fields.since && preset.in === fields.in }))),
+    h("form", { "data-view": "usage" }, fields.in ? box("in", "In", "nov")
+      : [box("since", "Since", "2026-11-01"), box("until", "Until", "now")],
+      select("by", "By", GROUPINGS, String(by ?? "job")), select("per", "Per", UNITS, String(per ?? "")),
+      hidden({ user: fields.user, project: fields.project }), h("button", {}, "Show")),
+  ];
+}
+
+/** @param {Scene} scene @param {Place} place */
+export async function usageView(scene, place) {
+  const { in: named, since, until } = place.fields;
+  /** @type {Fields} */
+  const fields = { ...!named && !since && !until && { since: place.argument || "1d" }, ...place.fields };
+  const by = [fields.per, fields.by ?? "job"].filter(Boolean).join(",");
+  const question = { ...fields, by, per: "", zone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+  /** @type {Usage | Refusal} */
+  const usage = await ask("usage", { ...question, limit: by === "job" ? JOBS_SHOWN : ROWS_SHOWN }).catch(asMistake);
+  const top = h("section.panel.controls", {}, controls(fields));
+  if (usage instanceof Refusal) return [top, h("p.note", {}, sentence(usage.message.replaceAll("--", "")))];
+  const { report } = usage, period = `${moment(Date.parse(usage.since), "both")} to ${moment(Date.parse(report.until), "both")}`;
+  if (!report.rows.length)
+    return [top, panel("Allocated beside used", "", emptyState("No job ran in this period.", "tessel submit -m 1G sleep 60"))];
+  const csv = h("button", { "data-download": `usage.csv?${queryOf({ ...question, limit: 100000 })}` }, "Download CSV");
+  return [top, report.unpriced.map((model) => h("p.note", {}, `The cost leaves out ${text(model)}, which has no price.`)),
+    totals(scene, report), panel("Allocated beside used", period, curves(scene, usage)),
+    panel(by === "job" ? "Largest waste" : `By ${by.replaceAll(",", " and ")}`,
+      ["Hours allocated, and the part used", csv], reportTable(scene, report))];
 }
