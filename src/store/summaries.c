@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "model/placeholders.h"
 #include "store/sql.h"
 
 struct project {
@@ -20,7 +19,6 @@ struct reader {
     /* Of the submission that is being read. */
     int64_t spec;
     struct strv tags;
-    json_t *placeholders;
 };
 
 static const char *project_of(struct reader *reader, int64_t needs)
@@ -43,34 +41,14 @@ static void next_tag(struct reader *reader)
     reader->tag = NULL;
 }
 
-static void enter_submission(struct reader *reader, const struct job_summary *job)
+static void enter_submission(struct reader *reader, int64_t id)
 {
-    reader->spec = job->submission.first;
+    reader->spec = id;
     strv_free(&reader->tags);
     for (int64_t spec; reader->tag && (spec = sqlite3_column_int64(reader->tag, 0)) <= reader->spec;
          next_tag(reader))
         if (spec == reader->spec)
             strv_add(&reader->tags, sql_text(reader->tag, 1));
-    json_decref(TAKE(reader->placeholders));
-    if (!strchr(job->submitted_name, '{'))
-        return;
-    int64_t id =
-        sql_integer(reader->store, sql_query(reader->store, "SELECT extras FROM specs WHERE id = ?",
-                                             "i", reader->spec));
-    AUTO_JSON json_t *extras = id ? texts_get(reader->store, id) : NULL;
-    reader->placeholders = json_incref(json_object_get(extras, "placeholders"));
-}
-
-static char *task_name(const struct reader *reader, const struct job_summary *job)
-{
-    AUTO_SQL sqlite3_stmt *row =
-        sql_query(reader->store, "SELECT task, item FROM jobs WHERE id = ?", "i", job->id);
-    struct spec spec = { .name = (char *)job->submitted_name,
-                         .placeholders = reader->placeholders };
-    return sql_row(reader->store, row)
-               ? spec_task_name(
-                     &spec, &(struct task){ sql_figure(row, 0), sql_text(row, 1), reader->spec })
-               : NULL;
 }
 
 static enum job_state state_named(const char *name)
@@ -102,13 +80,11 @@ static void on_row(sqlite3_context *call, int count, sqlite3_value **row)
         .user = text_of(row[USER]),
         .project = project_of(reader, sqlite3_value_int64(row[NEEDS])),
         .submitted_name = text_of(row[NAME]),
-        .renamed = sqlite3_value_type(row[NEW_NAME]) != SQLITE_NULL,
+        .name = text_of(row[sqlite3_value_type(row[NEW_NAME]) == SQLITE_NULL ? NAME : NEW_NAME]),
         .tags = &reader->tags,
     };
     if (spec != reader->spec)
-        enter_submission(reader, &job);
-    AUTO_FREE char *filled = reader->placeholders ? task_name(reader, &job) : NULL;
-    job.name = job.renamed ? text_of(row[NEW_NAME]) : filled ?: job.submitted_name;
+        enter_submission(reader, spec);
     reader->visit(reader->context, &job);
 }
 
@@ -137,5 +113,4 @@ void store_each_summary(struct store *store, struct id_range ids, job_summary_fn
         free(project);
     }
     strv_free(&reader.tags);
-    json_decref(reader.placeholders);
 }

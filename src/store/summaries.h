@@ -11,7 +11,6 @@ struct job_summary {
     int64_t ended_at; /* 0 if it has not */
     const char *name, *user, *project;
     const char *submitted_name; /* which its sweep has, placeholders and all */
-    bool renamed;
     const struct strv *tags;
 };
 

@@ -26,6 +26,7 @@ RIGS = {
     "slurm": (holds("/proc/1/cmdline", b"with-slurm\0") and
               os.environ.get("SLURM_CONF") == f"{os.environ.get('RIG_DIR')}/slurm.conf",
               "tests/rigs/with-slurm"),
+    "ssh": (holds("/proc/1/cmdline", b"with-ssh\0"), "tests/rigs/with-ssh"),
     "torch": ("TEST_TORCH" in os.environ, "tests/rigs/with-torch"),
     "workflows": ("TEST_WORKFLOWS" in os.environ, "tests/rigs/with-workflows"),
     "web": ("TEST_WEB" in os.environ, "tests/rigs/with-web"),

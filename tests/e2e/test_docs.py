@@ -32,8 +32,8 @@ ELSEWHERE = {"apt", "apt-get", "debootstrap", "dpkg", "hyperfine", "journalctl",
              "loginctl", "man", "nvidia-ctk", "nvidia-smi", "podman", "reboot", "ssh", "sudo",
              "sbatch", "squeue", "srun", "systemctl", "useradd", "cd", "export", "source", "wait"}
 # These never end, or need a terminal, a server or a trace.
-ONLY_CHECKED = re.compile(r"top|web|shell|attach|events|daemon (run|anchor)|gitlab (register|import)"
-                          r"|simulate (?!--history)")
+ONLY_CHECKED = re.compile(r"top|web|shell|attach|events|daemon (run|anchor)"
+                          r"|gitlab (register|import)|simulate (?!--history)")
 # A page's other settings name hosts, accounts, programs or hardware.
 APPLIED = {"defaults", "departments", "limits", "partitions", "preemption", "projects",
            "resources", "retention", "scheduling"}
@@ -117,7 +117,9 @@ def options_of(command):
 
 def parse(words, whole=True):
     """Checks what follows `tessel`. A mention in prose need not be whole."""
-    if not words or words[0] in ("--help", "--version", "--json") or words[0].isupper():
+    if words and words[0] in ("-H", "--host"):
+        words = words[2:]
+    if not words or words[0] in ("--help", "…", "--version", "--json") or words[0].isupper():
         return Call("", {}, [])
     call, rest = Call(words[0], {}, []), iter(words[1:])
     known = options_of(call.command)
@@ -163,7 +165,9 @@ def may_run(statement):
     """Only if it keeps to the test's own folder, daemon and PATH."""
     text = " ".join(split(statement))
     leaves = re.search(r"(^|[\s=<>])/|\.\./|://|`|\b(TESSEL_|XDG_|LD_|PATH|HOME)\w*=", text)
-    return (not leaves and all(words[0] in HARMLESS for words in commands_of(statement))
+    goes_by_ssh = re.search(r"\s(-H|--host)\b|\s[a-z][\w@.-]*:(\d|last)", text)
+    return (not leaves and not goes_by_ssh
+            and all(words[0] in HARMLESS for words in commands_of(statement))
             and not any(ONLY_CHECKED.match(" ".join([call.command, *call.options, *call.words]))
                         or "--on" in call.options for call in calls_of(statement)))
 
@@ -355,7 +359,8 @@ def test_named_files_exist():
     "sudo tessel config reload", "tessel drain --wait && sudo reboot", "ssh gpu1", "./dev test",
     "tessel config show > /etc/tessel/config.yaml", "TESSEL_HOME=other tessel status",
     "tessel gitlab register URL", "tessel run curl https://example.com", "tessel web",
-    "tessel submit --on cluster true", "x=$(podman pull debian)", "tessel run /sbin/reboot"])
+    "tessel submit --on cluster true", "x=$(podman pull debian)", "tessel run /sbin/reboot",
+    "tessel -H gpu2 status", "tessel ls --host=all", "tessel wait 1 gpu2:42"])
 def test_what_is_never_run(statement):
     assert not may_run(statement)
 

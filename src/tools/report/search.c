@@ -130,6 +130,18 @@ static void close_sweep(struct finder *finder)
     finder->sweep = (struct row){ 0 };
 }
 
+/* Whether it has its sweep's name, with anything in the place of the placeholders. */
+static bool keeps_its_name(const struct job_summary *job)
+{
+    const char *pattern = job->submitted_name, *open = strchr(pattern, '{'),
+               *close = strrchr(pattern, '}');
+    if (!open || !close)
+        return strcmp(job->name, pattern) == 0;
+    size_t length = strlen(job->name), end = strlen(close + 1);
+    return strncmp(job->name, pattern, (size_t)(open - pattern)) == 0 && length >= end &&
+           strcmp(job->name + length - end, close + 1) == 0;
+}
+
 /* A task that has been renamed, or is asked for by its id, keeps a row of its own. */
 static void visit(void *argument, const struct job_summary *job)
 {
@@ -147,7 +159,7 @@ static void visit(void *argument, const struct job_summary *job)
     if (!words_match(search->words, job))
         return;
     bool is_named = words_name_id(search->words, job->id);
-    if (folds && !job->renamed && !is_named) {
+    if (folds && !is_named && keeps_its_name(job)) {
         add_to_row(search, job, &finder->sweep);
         return;
     }

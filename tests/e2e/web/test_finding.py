@@ -20,7 +20,7 @@ def test_a_job_is_found_among_hundreds(shared, page):
     status = shared.json("status")
     waiting = status["counts"]["pending"] + status["counts"]["held"]
     assert page.all(".figure strong") == ["10", "112G", "0", str(waiting)]
-    assert (status["cpus"]["free"], status["mem"]["free"] >> 30) == (10, 111)
+    assert (status["cpus"]["free"], status["mem"]["free"] >> 30) == (10, 112)
 
     page.type("[name=q]", "PRÜF\ue007")
     eventually(lambda: page.panel("Jobs") and rows(page) == [str(lab.long_ended)])

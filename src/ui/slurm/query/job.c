@@ -74,6 +74,7 @@ static const struct translation {
     { "hook", .reason = "Prolog" },
     { "policy", .reason = "Priority" },
     { "user_limit", .reason = "AssociationResourceLimit" },
+    { "budget", .reason = "AssocGrpBillingMinutes" },
     { "quota", .reason = "AssociationResourceLimit" },
     { "project_limit", .reason = "AssociationResourceLimit" },
     { "drained", .reason = "ReqNodeNotAvail" },

@@ -49,8 +49,8 @@ export function followForms(refresh) {
     event.preventDefault();
     follow(/** @type {HTMLFormElement} */ (event.target));
   });
+  addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && target.form?.requestSubmit());
   addEventListener("input", ({ target }) => {
-    if (target instanceof HTMLSelectElement) target.form?.requestSubmit();
     if (!(target instanceof HTMLInputElement) || target.type !== "search" || target.form?.dataset.view !== here().view) return;
     clearTimeout(timer);
     timer = setTimeout(() => target.isConnected && target.form?.requestSubmit(), TYPING_PAUSE_MS);
