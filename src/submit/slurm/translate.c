@@ -283,7 +283,7 @@ int slurm_word_refusal(struct error *err)
     static const char *const causes[][2] = {
         { "no partition '", "Invalid partition name specified" },
         { "no booking '", "Requested reservation is invalid" },
-        { "member of the booking", "Access denied to requested reservation" },
+        { "is not for you", "Access denied to requested reservation" },
         { ".members)", "User's group not permitted to use this partition" },
         { "no project '", "Invalid account or account/partition combination specified" },
         { "not a member", "Invalid account or account/partition combination specified" },
