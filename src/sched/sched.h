@@ -388,5 +388,5 @@ void sched_each_hit(const struct sched *sched, const char *name, sched_booking_f
 bool sched_find_clash(struct sched *sched, const struct booking *booking, struct booking_view *ret);
 /* The waiting job for which a claim or a reservation keeps that card; 0 if there is none. */
 int64_t sched_card_kept_for(const struct sched *sched, size_t card);
-/* The time limit of a running job, which a booking may have made shorter than its own; else 0. */
+/* Of a running job, which a booking may have made shorter than its own; 0 for none. */
 int64_t sched_time_limit(const struct sched *sched, int64_t id);

@@ -164,6 +164,18 @@ def test_a_class_gets_its_cards_when_the_clock_reaches_it(t):
     assert "booking" not in t.outcome(2)["needs"]
 
 
+def test_a_limit_is_cut_to_end_before_what_is_booked_next(t):
+    t("book", "class", "-g", 1, "--for", "3h")
+    t("drain", "--from", "+1h", "--for", "1h")
+    job = t.occupy("--booking", "class", "-g", 1)
+    t.await_job(job, "running")
+    t("daemon", "stop")
+    t("daemon", "start")
+    assert "limit cut to 59m" in t("why", job).stdout
+    t("book", "maintenance-2", "--cancel")
+    eventually(lambda: "cut" not in t("why", job).stdout)
+
+
 def test_a_repeat_keeps_its_local_time_and_goes_on(t):
     def coming(name):
         return [when(period["from"]).astimezone(BERLIN).strftime("%d %H:%M %Z")

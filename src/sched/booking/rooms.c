@@ -1,6 +1,4 @@
 /* The list of bookings, and the room that each has on the present machine. */
-#include <ctype.h>
-
 #include "sched/booking/agenda.h"
 
 struct agenda *agenda_new(void)
@@ -142,7 +140,8 @@ static char *key_of(const char *name)
 {
     char *key = xstrdup(name);
     for (char *it = key; *it; it++)
-        *it = (char)tolower((unsigned char)*it);
+        if (*it >= 'A' && *it <= 'Z')
+            *it += 'a' - 'A';
     return key;
 }
 

@@ -303,7 +303,7 @@ static int check_longer_limit(const struct sched *sched, const struct run *run, 
     if (!run_limit(run) || (limit_ms && limit_ms <= run_limit(run)))
         return 0;
     int64_t end = end_of_limit(sched, run->started_at + run->interruption.paused_ms, limit_ms);
-    const struct step *step = run->paused ? NULL : agenda_obstacle(sched, run, end, 0);
+    const struct step *step = agenda_obstacle(sched, run, run->paused ? NEVER : end, 0);
     int64_t delayed = reserve_delayed_by(sched, run, limit_ms);
     if (step) {
         AUTO_FREE char *clause = booking_describe_step(sched, run->job->group, step, sched->now);
