@@ -254,7 +254,7 @@ def test_reload_applies_at_once_and_kills_nothing(t):
     t.configure("machine: {cpsu: 7}")
     error = t("config", "reload", status=1).stderr
     assert "config.yaml:1" in error and "'cpus'" in error
-    assert t.json("status")["cpus"] == {"total": 2, "allocated": 4}
+    assert t.json("status")["cpus"] == {"total": 2, "allocated": 4, "booked": 0, "free": 0}
     t.configure("machine: {cpus: 7}")
     t("config", "reload")
     assert t.state(second) == "running"

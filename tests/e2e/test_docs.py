@@ -302,10 +302,11 @@ def options_in_tables(page):
 def test_options_in_tables(ten):
     """Those with real values, and not placeholders, get a dry run."""
     examples = set()
-    for code in (code for page in PAGES for code in options_in_tables(page)):
+    for page, code in ((page, code) for page in PAGES for code in options_in_tables(page)):
+        command = {"bookings.md": "book", "reports.md": "report"}.get(page.name, "submit")
         words = shlex.split(re.sub(r"^-\w, ", "", code))
-        call = parse(["submit", *words], whole=False)
-        if all(value and not re.match(r"[A-Z]", value) for value in call.options.values()):
+        values = parse([command, *words], whole=False).options.values()
+        if command == "submit" and all(it and not re.match(r"[A-Z]", it) for it in values):
             examples.add(tuple(words))
     ten("submit", "--hold", "--array", "1-42", "true")
     for words in examples:

@@ -396,8 +396,12 @@ def test_what_has_waited_overflows(site):
     site.configure(overflow="busy", overflow_after="300ms")
     t.submit("-c", 2, "--shell", until("gate"))
     pinned, held = t.submit("--on", "local", "true"), t.submit("--hold", "true")
+    (t.dir / "code").mkdir()
+    t.execute(["git", "init", "-q", "code"])
+    snapshot = t.submit("--snapshot", "-c", 2, "true", cwd=t.dir / "code")
     assert t.finish("true")["remote"]["engine"] == "cluster"
     assert (t.state(pinned), t.state(held), len(site.lsf.jobs)) == ("pending", "held", 1)
+    assert t.state(snapshot) == "pending" and "on" not in t.job(snapshot)["needs"]
 
 
 def test_each_user_submits_and_polls_as_themselves(shared):

@@ -4,6 +4,7 @@
 #include "backend/engine/engine.h"
 #include "base/clock.h"
 #include "daemon/services/engines/engines.h"
+#include "model/code.h"
 
 /* A long sweep is so shared between this machine and the engine, and does not all move at once. */
 enum { OVERFLOW_WAITING_MAX = 100, LOOK_MIN_MS = 100, LOOK_MAX_MS = 10000 };
@@ -126,6 +127,7 @@ static bool move(struct daemon *daemon, const json_t *engine, int64_t id)
     AUTO(job_record_free) struct job_record job;
     struct error ignored;
     if (!store_load_job(daemon_store(daemon), id, JOB_FOR_LAUNCH, &job) || job.spec.needs.engine ||
+        code_snapshot(&job.spec) ||
         !would_take(daemon, engine, &job.spec, engines_owner(&job), &ignored))
         return false;
     address(&job.spec.needs, engine);

@@ -23,7 +23,7 @@ CASES = {
         scontrol -o show res later | grep -oE '\b(ReservationName|Duration|TRES|Users|State)=\S*'
         scontrol show res other; echo "status $?"
         sbatch -W -t 5 --reservation a_long_named_one -o out --wrap 'echo $SLURM_JOB_RESERVATION'
-        id=$(sbatch --parsable -t 5 --reservation later --wrap true)
+        id=$(sbatch --parsable -t 5 --reservation later --wrap true 2>/dev/null)
         await eval "squeue -hj $id -o %r | grep Reservation"
         squeue -R later -o '%i %v %R'; squeue -hR a_long_named_one
         scontrol show job $id | grep ' Reservation='
