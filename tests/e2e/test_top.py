@@ -185,6 +185,19 @@ def test_partitions_and_notes_leave_room_for_the_jobs(bare, top):
                "^Note: partition pascal is drained", "^> +1  sleep")
 
 
+def test_reserved_booked_and_drained_cards_are_not_free(bare, top):
+    bare.configure((ROOT / "examples/partitions.yaml").read_text()
+                   + "scheduling: {patience: 0s, max_drain: 1d}")
+    bare.occupy("--partition", "ampere", "-g", 3, "-t", "2h")
+    bare("edit", bare.occupy("--partition", "ampere", "-g", 4, "-t", "1h"), "--next")
+    bare("book", "class", "--gpu-model", 2080, "-g", 2, "--for", "1h")
+    bare("drain", "pascal")
+    top.open(columns=160, rows=40)
+    screen = top.expect(" 3 free of 10", r"\d!RTX 3090 24G +×{8} reserved", "9!TITAN.*×{8} drained",
+                        "^pascal CPUs +×+ +0 free of 4")
+    assert len(re.findall(r"\d!RTX 2080 Ti 11G +×{8} booked for class", screen)) == 2
+
+
 def test_a_terminal_that_cannot_be_drawn_on(t, top):
     top.open("TERM=dumb")
     top.expect("status 1")

@@ -116,6 +116,7 @@ def test_it_shows_no_secret_even_to_the_owner(t, web):
     t.submit("--name", "b", "--shell", "sleep 600 # SECRET")
     t.submit("--name", "c", "--hold", "echo", "SECRET")
     texts = [web.get(path) for path in DATA + ["/api/job/2", "/api/job/3"]]
+    assert web.find("secret")["total"] == 0
     assert json.loads(texts[2])["reason"]["code"] == "start_failed"
     assert not any("SECRET" in text for text in texts)
 
@@ -291,6 +292,19 @@ def test_searching(bare):
     assert seeds["reason"] == bare.job(5)["reason"]
 
 
+def test_each_visitor_gets_their_own_answer_though_others_leave(t, web):
+    t("submit", "--hold", "--array", "1-70", "true")  # more questions than are cached
+
+    def search(job):
+        with socket.create_connection(("127.0.0.1", web.port)) as impatient:
+            impatient.sendall(f"GET /api/jobs?q=id:{job}&token={web.token} HTTP/1.1\r\n"
+                              "Host: localhost\r\n\r\n".encode())
+        return [it["id"] for it in web.find(f"id:{job}")["jobs"]]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(search, range(1, 71))) == [[job] for job in range(1, 71)]
+
+
 def test_only_tessel_web_acts_and_only_on_its_users_jobs(shared):
     shared.configure(SMALL + "web: {listen: 0}")
     daemons = daemons_own(shared)
@@ -316,6 +330,7 @@ def test_a_long_log_is_cut_and_a_pipe_is_left_alone(t, web):
     own = web.json("own/1")
     assert own["log"]["text"].endswith("\n100000\n") and own["error_log"]["text"] == "oh\n"
     assert own["log"]["omitted"] + len(own["log"]["text"]) == 588895
+    assert web.ask(f"/api/own/1?attempt=2&token={web.token}").status == 404
     (t.dir / "errors").unlink()
     os.mkfifo(t.dir / "errors")
     assert web.json("own/1")["error_log"]["problem"] == "It is not a file"

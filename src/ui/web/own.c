@@ -34,12 +34,17 @@ static json_t *log_json(const json_t *attempt, const char *key)
     AUTO_FREE char *bytes = xmalloc(LOG_SHOWN_BYTES);
     off_t from = fd >= 0 && fstat(fd, &info) == 0 ? MAX(0, info.st_size - LOG_SHOWN_BYTES) : 0;
     ssize_t got = fd < 0 ? -1 : pread(fd, bytes, LOG_SHOWN_BYTES, from);
-    const char *problem = is_special ? "It is not a file" : got < 0 ? strerror(errno) : NULL;
+    bool is_to_come = got < 0 && errno == ENOENT && !json_get_string(attempt, "ended_at");
+    const char *problem = is_special               ? "It is not a file"
+                          : got < 0 && !is_to_come ? strerror(errno)
+                                                   : NULL;
     return json_pack("{ss? so so sI}", "problem", problem, "path", json_from_text(path), "text",
                      json_from_bytes(bytes, (size_t)MAX(got, 0)), "omitted", (json_int_t)from);
 }
 
-static int describe(struct source *source, int64_t id, json_t **ret, struct error *err)
+/* With the logs of the attempt that `wanted` numbers, or if that is NULL, of the latest. */
+static int describe(struct source *source, int64_t id, const char *wanted, json_t **ret,
+                    struct error *err)
 {
     AUTO_JSON json_t *listed = NULL;
     if (source_call(source, "list",
@@ -49,15 +54,20 @@ static int describe(struct source *source, int64_t id, json_t **ret, struct erro
     const json_t *job = json_array_get(json_object_get(listed, "jobs"), 0);
     if (!job)
         return error_set(err, EPERM, "job %" PRId64 " is not yours", id);
-    const json_t *attempts = json_object_get(job, "attempts"),
-                 *last = json_array_get(attempts, json_array_size(attempts) - 1);
-    bool apart = !json_equal(json_object_get(last, "log"), json_object_get(last, "error_log"));
+    const json_t *attempts = json_object_get(job, "attempts");
+    int64_t number = (int64_t)json_array_size(attempts);
+    if (wanted && parse_integer(wanted, 1, number, &number, err) < 0)
+        return error_set(err, ENOENT, "job %" PRId64 " has had no such attempt", id);
+    const json_t *attempt = json_array_get(attempts, (size_t)number - 1);
+    bool apart =
+        !json_equal(json_object_get(attempt, "log"), json_object_get(attempt, "error_log"));
     AUTO_STRV struct strv command = { 0 };
     json_to_strv(json_object_get(job, "command"), &command);
     AUTO_FREE char *line = escape_command(&command);
-    *ret = json_pack("{so sO? so so}", "command", json_from_text(line), "cwd",
-                     json_object_get(job, "cwd"), "log", log_json(last, "log"), "error_log",
-                     apart ? log_json(last, "error_log") : json_null());
+    *ret = json_pack("{sI so sO? so so}", "attempt", (json_int_t)number, "command",
+                     json_from_text(line), "cwd", json_object_get(job, "cwd"), "log",
+                     log_json(attempt, "log"), "error_log",
+                     apart ? log_json(attempt, "error_log") : json_null());
     return 0;
 }
 
@@ -83,8 +93,8 @@ static int act(struct source *source, const char *action, int64_t id, bool sweep
 }
 
 /* The path is empty, or /42; or for an action, /42/cancel or, of a sweep, /42_/cancel. */
-static int answer(struct source *source, bool acts, const char *path, json_t **ret,
-                  struct error *err)
+static int answer(struct source *source, bool acts, const char *path, const struct evkeyvalq *query,
+                  json_t **ret, struct error *err)
 {
     if (!*path && !acts) {
         *ret = user_json();
@@ -100,14 +110,15 @@ static int answer(struct source *source, bool acts, const char *path, json_t **r
         return error_set(err, EINVAL,
                          "GET shows a job, and POST acts on it, as to /api/own/42/hold");
     return acts ? act(source, rest + sweep + 1, id, sweep, ret, err)
-                : describe(source, id, ret, err);
+                : describe(source, id, evhttp_find_header(query, "attempt"), ret, err);
 }
 
-void own_answer(struct source *source, struct evhttp_request *request, const char *path)
+void own_answer(struct source *source, struct evhttp_request *request, const char *path,
+                const struct evkeyvalq *query)
 {
     AUTO_JSON json_t *result = NULL;
     struct error err;
-    if (answer(source, evhttp_request_get_command(request) == EVHTTP_REQ_POST, path, &result,
+    if (answer(source, evhttp_request_get_command(request) == EVHTTP_REQ_POST, path, query, &result,
                &err) < 0)
         reply_failure(request, &err);
     else

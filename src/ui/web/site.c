@@ -109,7 +109,7 @@ static void on_request(struct evhttp_request *request, void *argument)
                    "this needs the token in the address that `tessel web` or `tessel daemon "
                    "status` prints");
     else if (own && !site->shared)
-        own_answer(site->source, request, path + strlen(OWN_ROUTE));
+        own_answer(site->source, request, path + strlen(OWN_ROUTE), &query);
     else if (strcmp(path, OWN_ROUTE) == 0)
         reply_json(request, json_null());
     else

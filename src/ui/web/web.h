@@ -50,7 +50,8 @@ void routes_answer(struct source *source, struct evhttp_request *request, const 
 
 #define OWN_ROUTE "/api/own"
 
-void own_answer(struct source *source, struct evhttp_request *request, const char *path);
+void own_answer(struct source *source, struct evhttp_request *request, const char *path,
+                const struct evkeyvalq *query);
 
 /* reply.c: sends HTTP responses, with the security headers. Each ends its request. */
 

@@ -48,7 +48,7 @@ class Browser:
         return self.evaluate(f"document.querySelectorAll({json.dumps(selector)}).length")
 
     def press(self, key):
-        strokes = [{"type": kind, "value": KEYS[key]} for kind in ("keyDown", "keyUp")]
+        strokes = [{"type": kind, "value": KEYS.get(key, key)} for kind in ("keyDown", "keyUp")]
         self.send("/actions", actions=[{"type": "key", "id": "keys", "actions": strokes}])
 
     def element(self, selector):

@@ -45,8 +45,9 @@ def test_a_job_is_found_among_hundreds(shared, page):
     eventually(lambda: rows(page) == shown)
 
     page.open(f"{web.url}#/jobs?state=running,paused")
-    page.click("th:first-child a")
     by_name = sorted(shared.json("ls", "--state", "running"), key=lambda job: job["name"])
+    eventually(lambda: len(rows(page)) == len(by_name))
+    page.click("th:first-child a")
     eventually(lambda: rows(page) == [str(job["id"]) for job in by_name])
 
     page.emulate(360)
@@ -84,7 +85,7 @@ def test_ones_own_job_is_followed_and_acted_on(t, page):
         page.click(f"[data-action={action}]")
         t.await_job(job, state)
         eventually(lambda: page.text("h1 .state") == state)
-    assert page.text("#said") == f"Job {job} is released."
+    eventually(lambda: page.text("#said") == f"Job {job} is released.")
     assert "echo later" in page.text('[data-key="Command"]')
     t.end(blocker)
     eventually(lambda: page.text(".log") == "<b>9%\n")
@@ -97,6 +98,64 @@ def test_ones_own_job_is_followed_and_acted_on(t, page):
     page.send("/alert/accept")
     page.click("[data-action=retry]")
     eventually(lambda: t.job(job)["attempt"] == 2)
+
+
+def test_each_attempts_output_is_there_and_says_whose_it_is(t, page):
+    job = t.finish("--retries", 1, "--shell", "echo try $TESSEL_ATTEMPT; exit 1")["id"]
+    page.open(f"{Visitor.start(t).url}#/job/{job}")
+    eventually(lambda: "try 2" in page.panel("Output of attempt 2"))
+    page.click('[data-key="Attempts"] a')
+    eventually(lambda: "try 1" in page.panel("Output of attempt 1"))
+    assert f"tessel logs {job} --attempt 1" in page.text() and "try 2" not in page.text()
+
+
+def test_typing_goes_on_while_answers_are_on_their_way(t, page):
+    for name in ("abcd", "abc", "ab"):
+        t.submit("--hold", "--name", name, "true")
+    page.open(Visitor.start(t).url)
+    page.evaluate("""(window.gate = Promise.withResolvers(), window.fetch = ((fetch) =>
+        async (url, options) => (url.includes("jobs?") && await gate.promise, fetch(url, options))
+        )(fetch), 0)""")
+    page.type("[name=q]", "ab\ue007c")
+    page.evaluate("gate.resolve()")
+    eventually(lambda: page.panel("Jobs") and rows(page) == ["2", "1"])
+    page.press("d")
+    eventually(lambda: rows(page) == ["1"])
+
+    page.evaluate("(window.gate = Promise.withResolvers(), 0)")
+    page.click("th:first-child a")
+    page.type("[name=q]", "\ue003\ue003")
+    page.evaluate("gate.resolve()")
+    eventually(lambda: rows(page) == ["3", "2", "1"])
+    assert page.all("[name=q]", "value") == ["ab"] and "sort=name" in page.evaluate("location.hash")
+
+
+def test_every_tab_follows_the_newest_token(t, page):
+    job = t.submit("--hold", "true")
+    old = Visitor.start(t)
+    page.open(f"{old.url}#/job/{job}")
+    eventually(lambda: page.count("[data-action]"))
+    first = page.send("/window", method="GET")
+    old.server.terminate()
+    old.server.wait()
+    new = Visitor.start(t, "--listen", old.port)
+    page.send("/window", handle=page.send("/window/new", type="tab")["handle"])
+    try:
+        page.open(new.url)
+        eventually(lambda: page.panel("Waiting"))
+    finally:
+        page.send("/window", method="DELETE")
+        page.send("/window", handle=first)
+    t.end(job)
+    page.click("[data-action=retry]")
+    t.await_job(job, "done")
+
+
+def test_a_refusal_names_its_job(t, page):
+    t("run", "false", status=1)
+    page.open(f"{Visitor.start(t).url}#/job/1")
+    page.click("[data-action=retry]")
+    eventually(lambda: page.text("#said").startswith("Job 1 is left as it was: it ran under"))
 
 
 def test_a_sweep_is_acted_on_as_one(t, page):

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from harness import eventually
+from harness import ROOT, eventually
 from visitor import Visitor
 
 MACHINE = """
@@ -54,7 +54,7 @@ def test_a_reservation_is_drawn_at_its_time_and_a_promise_is_no_estimate(four, p
 
     page.open(f"{web.url}#/timeline/1h")
     eventually(lambda: page.count(".beyond .promised") == 4)
-    assert page.text(on_row(0, ".beyond")).split()[-1] in ("9h", "10h")
+    assert page.text(on_row(0, ".beyond")).endswith("in 10h")
     assert not page.count(".track .reserved")
     page.open(f"{web.url}#/timeline/7d")
     eventually(lambda: page.count(".track .promised") == 4)
@@ -88,6 +88,8 @@ def test_booked_and_drained_cards_are_not_free(four, page):
 
     page.open(f"{web.url}#/timeline/1d")
     eventually(lambda: page.count(".track .maintenance") == 5)
+    assert page.all(".drained", "title") == ["drained: smoke"] * 4
+    assert place(page, ".drained") == pytest.approx((0, 1), abs=0.01)
     cards = four.json("book", "class")["gpus"]
     assert page.count('.booking[title^="class"]') == len(cards) == 2
     for index in cards:
@@ -96,14 +98,36 @@ def test_booked_and_drained_cards_are_not_free(four, page):
     assert place(page, on_row(0, ".maintenance")) == pytest.approx((6 / 8, 7 / 8), abs=0.01)
 
 
-def test_a_card_that_an_outsider_keeps_busy(bare, page):
-    bare.configure("machine: {cpus: 4, mem: 8G}")
-    outsider = bare.launch(["sleep", 600]).pid
-    bare.install_driver(f"model 4080-super\nprocess 0 {outsider} 4000 compute 90\n")
+def test_cards_that_outsiders_keep_busy(shared, page):
+    shared.configure("machine: {cpus: 4, mem: 8G}")
+    persons, roots = (it.launch(["sleep", 600]).pid for it in (shared.as_user(60101), shared))
+    shared.install_driver("model 4080-super\n" * 2 + f"process 0 {persons} 4000 compute 90\n"
+                          f"process 1 {roots} 4000 compute 90\n")
+    shared("daemon", "start")
+    web = Visitor.start(shared)
+    page.open(web.url)
+    eventually(lambda: "outside tessel" in card(page, 0) and "outside tessel" in card(page, 1))
+    assert page.all(".figure strong")[2] == "0" and "idle" not in shared("status").stdout
+    page.open(f"{web.url}#/timeline")
+    eventually(lambda: page.count(on_row(0, ".merged.outside")))
+    for index in (0, 1):
+        assert place(page, on_row(index, ".outsider")) == pytest.approx((0, 1), abs=0.01)
+
+
+def test_a_paused_job_holds_no_cpu_and_has_no_known_end(bare, page):
+    bare.configure((ROOT / "examples/quotas.yaml").read_text())
+    job = bare.occupy("-P", "speech", "-c", 38, "-t", "2m")
+    bare.occupy("-P", "vision", "-c", 16, "-t", "1h")
+    bare.await_job(job, "paused")
     web = Visitor.start(bare)
     page.open(web.url)
-    eventually(lambda: "outside tessel" in card(page, 0))
-    assert page.all(".figure strong")[2] == "0" and "idle" not in bare("status").stdout
+    eventually(lambda: "paused" in page.text(f'tr[data-key="{job}"] .state'))
+    assert "1 running, 1 paused" in page.text(".figures") and page.count(".core a") == 16
+    assert page.all(".figure strong")[0] == str(bare.json("status")["cpus"]["free"])
+    page.open(f"{web.url}#/timeline")
+    bar = f'.span[href="#/job/{job}"]'
+    eventually(lambda: page.count(bar))
+    assert place(page, bar)[1] == pytest.approx(1) and "paused" in page.all(bar, "title")[0]
 
 
 def test_many_cpu_jobs_hide_no_run_on_a_card(four, page):
@@ -129,7 +153,13 @@ projects:
     for project, cpus in [("a", 8), ("b", 2)]:
         bare.finish("-P", project, "-c", cpus, "--name", "007", "sleep", "0.3")
     web = Visitor.start(bare)
-    page.open(f"{web.url}#/usage?since=1h")
+    page.open(f"{web.url}#/usage/1h")  # as bookmarks have it
+    eventually(lambda: page.text(".picker [aria-current]") == "1h")
+    page.open(f"{web.url}#/usage?by=user,model&project=b")
+    eventually(lambda: page.all('[data-label="Jobs"]') == ["1"])
+    assert page.all("[name=by], [name=project]", "value") == ["user,model", "b"]
+    page.open(f"{web.url}#/usage/1h")
+    eventually(lambda: page.panel("Largest waste"))
     page.click('[name=by] [value="project"]')
     eventually(lambda: page.panel("By project"))
     report = bare.json("report", "--by", "project", "--since", "1h")
@@ -155,7 +185,7 @@ projects:
     quota = bare.json("quota")
     a, b = quota["tree"][:2]
     eventually(lambda: f"fair share {b['gpus']['fair_share']}" in page.text('tr[data-key="1"]'))
-    assert page.all("main > .note") == quota["warnings"] != []
+    assert page.all("main > .note") == [f"Warning: {it}." for it in quota["warnings"]] != []
     spent = float(page.text('[data-label="Spent"]'))
     assert spent == pytest.approx(a["budget"]["spent"], abs=0.0051)
     assert "can only borrow" in page.panel("Budgets")

@@ -1,7 +1,8 @@
 // Asking the server, with the token.
 const SCENE_PATIENCE_MS = 10000, PATIENCE_MS = 60000;
-const typed = new URLSearchParams(location.search).get("token");
-const token = typed ?? localStorage.getItem("token");
+// A proxy may have several dashboards, each at its own path.
+const TOKEN_KEY = `token ${location.pathname}`;
+const typedToken = () => new URLSearchParams(location.search).get("token");
 
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -13,6 +14,7 @@ export class Refusal extends Error {
 
 /** @param {string} route @param {string} method */
 async function send(route, method) {
+  const token = typedToken() ?? localStorage.getItem(TOKEN_KEY); // another tab may have been given a newer one
   // A damaged token may have characters that no header can.
   const headers = token ? { Authorization: `Bearer ${encodeURIComponent(token)}` } : undefined;
   const signal = AbortSignal.timeout(route === "scene" ? SCENE_PATIENCE_MS : PATIENCE_MS);
@@ -55,7 +57,8 @@ export let me;
 export async function learnMe() {
   if (me !== undefined) return;
   me = await ask("own");
+  const typed = typedToken();
   if (!me || !typed) return;
-  localStorage.setItem("token", typed);
+  localStorage.setItem(TOKEN_KEY, typed);
   history.replaceState(history.state, "", location.pathname + location.hash);
 }

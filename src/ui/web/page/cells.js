@@ -16,6 +16,11 @@ export function nameCell(job) {
   return [jobLink(job.id, job.name), jobTags(job)];
 }
 
+/** It breaks only between its parts. @param {Tile} job */
+export function needsCell(job) {
+  return text(job.needs_text).replace(/(?<=\d) /g, "\u00a0");
+}
+
 /** The cause stands out from the details. Those of a promise are its caveats, so even a brief cell has them.
  * @param {Tile} job @param {boolean} [brief] */
 export function reasonCell(job, brief) {

@@ -90,3 +90,16 @@ export function show(parent, content) {
   for (const log of logs()) if (!beingRead.includes(log)) log.scrollTop = log.scrollHeight;
   if (key) refocus(key);
 }
+
+/** Keeps nothing but a search that is being typed, which goes on in the new content's box.
+ * @param {Element} parent @param {Child} content */
+export function showAnew(parent, content) {
+  const typedIn = parent.querySelector("[type=search]:focus");
+  parent.replaceChildren();
+  show(parent, content);
+  const box = parent.querySelector("[type=search]");
+  if (!(typedIn instanceof HTMLInputElement && box instanceof HTMLInputElement) || !box.value) return;
+  box.replaceWith(typedIn);
+  typedIn.defaultValue = box.value;
+  typedIn.focus();
+}

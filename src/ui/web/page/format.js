@@ -62,6 +62,12 @@ export function span(seconds) {
   return shown.join("") || "0s";
 }
 
+/** To the nearest of its largest unit. @param {number} seconds */
+export function roughly(seconds) {
+  const unit = [86400, 3600, 60].find((each) => seconds >= each) ?? 1;
+  return span(Math.round(seconds / unit) * unit);
+}
+
 /** @param {string} from @param {string} to */
 export function between(from, to) {
   return span((Date.parse(to) - Date.parse(from)) / 1000);

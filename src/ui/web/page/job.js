@@ -59,15 +59,17 @@ function curves(job) {
 /** @param {Job} job @param {string} now */
 function attempts(job, now) {
   return table(["Attempt", "Started", "Lasted", "Outcome"], job.attempts.map((each) => ({ key: each.attempt, cells: [
-    String(each.attempt), when(each.started_at), between(each.started_at, each.ended_at ?? now),
+    [String(each.attempt), isMine(job) && [" · ", h("a.more", {
+      href: addressOf(`job/${job.id}`, { attempt: each.attempt < job.attempts.length && each.attempt }) }, "its output")]],
+    when(each.started_at), between(each.started_at, each.ended_at ?? now),
     text(each.reason?.text) || (each.ended_at ? "succeeded" : "runs"),
   ] })));
 }
 
 /** @param {Scene} scene @param {Place} place */
-export async function jobView(scene, { argument }) {
+export async function jobView(scene, { argument, fields }) {
   /** @type {Job} */
-  const job = await ask(`job/${encodeURIComponent(argument)}`), own = await ownParts(job);
+  const job = await ask(`job/${encodeURIComponent(argument)}`), own = await ownParts(job, fields);
   return [
     h("section.panel", {},
       h("div.heading", {},
@@ -75,8 +77,8 @@ export async function jobView(scene, { argument }) {
       job.reason && h("p", {}, prose(story(job, job.reason))),
       facts(job, scene, own.facts),
       job.advice && h("p.note", {}, job.advice.text)),
+    job.attempts.length > (job.started_at ? 1 : 0) && panel("Attempts", "", attempts(job, scene.now)),
     own.logs,
     job.started_at && panel("Allocated beside used", "", curves(job)),
-    job.attempts.length > (job.started_at ? 1 : 0) && panel("Attempts", "", attempts(job, scene.now)),
   ];
 }

@@ -1,11 +1,11 @@
 // Every job, waiting or long ended: searching, sorting and paging.
 import { ask, asMistake, me, Refusal } from "./api.js";
-import { nameCell, reasonCell, startCell } from "./cells.js";
+import { nameCell, needsCell, reasonCell, startCell } from "./cells.js";
 import { h } from "./dom.js";
 import { clock, number, sentence, span, text } from "./format.js";
 import { buttons } from "./own.js";
 import { ownerCell } from "./owners.js";
-import { emptyState, hidden, panel, searchBox, select, stateBadge, table } from "./parts.js";
+import { emptyState, panel, searchBox, select, stateBadge, table } from "./parts.js";
 import { addressOf } from "./place.js";
 
 const PAGE = 50, TASKS_PAGE = 20;
@@ -39,7 +39,8 @@ function sweepName({ id, last_id: last, name, matched }, fields) {
 
 /** @param {Tile} job @param {Scene} scene */
 function news(job, scene) {
-  if (job.state === "pending" || job.state === "held") return [startCell(job, scene), h("div", {}, reasonCell(job, true))];
+  if (job.state === "pending" || job.state === "held")
+    return [startCell(job, scene), h("div", {}, job.sweep && `job ${job.id} `, reasonCell(job, true))];
   const ran = job.run_seconds != null && `${job.ended_at ? "ran" : "has run"} for ${span(job.run_seconds)}`;
   return [ran, job.reason?.code !== "cancelled" && text(job.reason?.text)].filter(Boolean).join("; ");
 }
@@ -49,9 +50,9 @@ function jobRow(job, scene, fields) {
   const { sweep } = job;
   return { key: sweep ? `${sweep.id}_` : job.id, cells: [
     sweep ? sweepName(sweep, fields) : nameCell(job), ownerCell(job),
-    sweep ? progress(sweep.counts) : stateBadge(job.state), text(job.needs_text), clock(job.submitted_at, scene.now),
+    sweep ? progress(sweep.counts) : stateBadge(job.state), needsCell(job), clock(job.submitted_at, scene.now),
     !sweep && job.ended_at && clock(job.ended_at, scene.now),
-    [sweep ? job.state === "pending" && [`Job ${job.id} `, reasonCell(job, true)] : news(job, scene), buttons(job)],
+    [(!sweep || job.state === "pending") && news(job, scene), buttons(job)],
   ] };
 }
 
@@ -99,7 +100,6 @@ export async function jobsView(scene, { fields }) {
   const found = await ask("jobs", { q: wordsOf(fields), fold: !fields.sweep && 1, sweep: fields.sweep, sort: fields.sort,
     offset: offsetOf(fields, "page", PAGE), limit: PAGE }).catch(asMistake);
   const form = h("form", { "data-view": "jobs", role: "search" }, searchBox(String(fields.q ?? "")),
-    hidden({ sort: fields.sort, sweep: fields.sweep }),
     select("state", "State", STATE_CHOICES, String(fields.state ?? "")),
     !!fields.sweep && h("a.more", { href: addressOf("jobs", { ...fields, sweep: "" }) }, `Only the sweep ${fields.sweep}_ ✕`),
     me && select("mine", "Whose", [["", "everybody's"], ["1", "yours"]], String(fields.mine ?? "")));
@@ -108,5 +108,5 @@ export async function jobsView(scene, { fields }) {
     : "There have been no jobs yet.";
   return panel("Jobs", found.total > 0 && pager(found, fields, "page", PAGE), form,
     found.total ? jobTable(await rowsOf(found, scene, fields), (heading) => sortingHead(heading, fields)) : emptyState(none),
-    found.jobs.length > 10 && pager(found, fields, "page", PAGE));
+    found.total > PAGE && found.jobs.length > 10 && pager(found, fields, "page", PAGE));
 }

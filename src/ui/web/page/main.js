@@ -1,7 +1,7 @@
 // Chooses the view from the address, and keeps it fresh while the page is in sight.
 import { ask, download, learnMe, Refusal } from "./api.js";
 import { drawCharts } from "./charts.js";
-import { find, h, show } from "./dom.js";
+import { find, h, show, showAnew } from "./dom.js";
 import { moment, sentence, span, text } from "./format.js";
 import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
@@ -37,7 +37,7 @@ async function refresh() {
   const own = ++turn, place = here();
   clearTimeout(timer);
   show(find("header nav"), TABS.map(([name, label]) =>
-    h("a", { href: `#/${name}`, "aria-current": name === place.view && "page" }, label)));
+    h("a", { href: `#/${name}`, "aria-current": name === (place.view === "job" ? "jobs" : place.view) && "page" }, label)));
   try {
     /** @type {[Scene, unknown]} */
     const [scene] = await Promise.all([ask("scene"), learnMe()]);
@@ -47,8 +47,8 @@ async function refresh() {
     document.title = `${text(scene.host)} · tessel`;
     show(find("#host"), text(scene.host));
     show(find("#trouble"), null);
-    if (place.view !== drawnView) find("main").replaceChildren();
-    show(find("main"), content);
+    if (place.view === drawnView) show(find("main"), content);
+    else showAnew(find("main"), content);
     if (arrived) restorePlace(place.view === drawnView);
     [drawnAt, drawnView, arrived] = [Date.now(), place.view, false];
     await drawCharts();
@@ -76,6 +76,7 @@ addEventListener("click", ({ target }) => {
 });
 addEventListener("hashchange", () => {
   arrived = true;
+  show(find("#said"), null);
   refresh();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -1,6 +1,6 @@
 // The first view: what is free, who holds the rest, whether they use it, and whose turn it is.
 import { me } from "./api.js";
-import { nameCell, reasonCell, startCell } from "./cells.js";
+import { nameCell, needsCell, reasonCell, startCell } from "./cells.js";
 import { h } from "./dom.js";
 import { between, clock, counted, number, percent, size, span, text } from "./format.js";
 import { UNFINISHED } from "./jobs.js";
@@ -17,7 +17,8 @@ function summary({ cpus, mem, gpus, counts }) {
     figure("CPUs free", number(cpus.free), `of ${number(cpus.total)}`),
     figure("Memory free", size(mem.free), `of ${size(mem.total)}`),
     gpus.length > 0 && figure("GPUs free", String(gpus.filter(({ state }) => state === "free").length), `of ${gpus.length}`),
-    figure("Jobs waiting", number(counts.pending + counts.held), `beside ${number(counts.running)} running`));
+    figure("Jobs waiting", number(counts.pending + counts.held),
+      `beside ${number(counts.running)} running${counts.paused ? `, ${number(counts.paused)} paused` : ""}`));
 }
 
 /** @param {Tile} job @param {Scene} scene */
@@ -25,7 +26,7 @@ function waitingRow(job, scene) {
   const namesakes = addressOf("jobs", { q: `user:"${text(job.user)}" name:"${text(job.name)}"`, state: "pending,held" });
   return { key: job.id, cells: [
     [nameCell(job), !!job.more && h("div", {}, h("a.more", { href: namesakes }, `and ${number(job.more)} more of this name`))],
-    ownerCell(job), text(job.needs_text), span(job.waited_seconds ?? 0), startCell(job, scene), reasonCell(job),
+    ownerCell(job), needsCell(job), span(job.waited_seconds ?? 0), startCell(job, scene), reasonCell(job),
   ] };
 }
 
@@ -46,7 +47,8 @@ function useCells(job) {
 function runningRow(job, scene) {
   const limit = job.needs.time_seconds;
   return { key: job.id, cells: [
-    [nameCell(job), job.state !== "running" && [" ", stateBadge(job.state)], job.reason && h("div.quiet", {}, text(job.reason.text))],
+    [nameCell(job), job.state !== "running" && [" ", stateBadge(job.state)],
+      job.reason && h("div.quiet", {}, prose(text(job.reason.text)))],
     ownerCell(job),
     [job.run_seconds != null && span(job.run_seconds), !!limit && h("span.quiet", {}, ` of ${span(limit)}`)],
     ...useCells(job).slice(0, scene.gpus.length ? 3 : 2),
@@ -109,6 +111,6 @@ function jobPanels(scene) {
 /** @type {View} */
 export function nowView(scene) {
   const mine = me && h("a.more", { href: addressOf("jobs", { mine: 1, state: UNFINISHED }) }, "Your jobs");
-  return [scene.notes.map((note) => h("p.note", {}, prose(text(note)))), summary(scene),
+  return [scene.notes.map((note) => h("p.note", {}, prose(`Note: ${text(note)}.`))), summary(scene),
     h("form", { "data-view": "jobs", role: "search" }, searchBox(), mine), machineMap(scene), jobPanels(scene)];
 }

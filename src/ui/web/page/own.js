@@ -34,25 +34,29 @@ export async function act(job, action) {
   const { changed, skipped, warnings = [] } = await post(`own/${job}/${action}`);
   const subject = changed.length === 1 ? `job ${changed[0]} is` : `${counted(changed.length, "job")} are`;
   return [...skipped.length && !changed.length ? [] : [`${subject} ${ACTIONS[action].done}`],
-    ...skipped.map((each) => text(each.text)), ...warnings.map(text)].map(sentence).join(" ");
+    ...skipped.slice(0, 1).map((each) => `job ${each.id} is left as it was: ${text(each.text)}`),
+    ...skipped.length > 1 ? [`so ${skipped.length > 2 ? "are" : "is"} ${number(skipped.length - 1)} more`] : [],
+    ...warnings.map(text)].map(sentence).join(" ");
 }
 
-/** @param {string} title @param {Log} log @param {Tile} job */
-function logPanel(title, { path, problem, omitted, text: content }, job) {
-  const lines = logText(content);
-  return panel(title, [omitted > 0 && `without the first ${size(omitted)}`, h("code", {}, `tessel logs ${job.id}`)],
+/** @param {string} title @param {Log} log @param {Job} job @param {number} attempt */
+function logPanel(title, { path, problem, omitted, text: content }, job, attempt) {
+  const lines = logText(content), isPresent = !!job.started_at && attempt === job.attempt;
+  const command = `tessel logs ${job.id}${isPresent ? "" : ` --attempt ${attempt}`}`;
+  return panel(isPresent && attempt === 1 ? title : `${title} of attempt ${attempt}`,
+    [omitted > 0 && `without the first ${size(omitted)}`, h("code", {}, command)],
     problem ? emptyState(`${text(path)}: ${problem}.`)
       : lines ? h("pre.log", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": title }, lines)
-        : emptyState(job.ended_at ? "It printed nothing." : "It has printed nothing yet."));
+        : emptyState(job.ended_at || !isPresent ? "It printed nothing." : "It has printed nothing yet."));
 }
 
-/** @param {Tile} job @returns {Promise<{facts: [string, Child][], logs: Child}>} */
-export async function ownParts(job) {
+/** @param {Job} job @param {Fields} fields @returns {Promise<{facts: [string, Child][], logs: Child}>} */
+export async function ownParts(job, fields) {
   if (!isMine(job)) return { facts: [], logs: null };
-  /** @type {{command: unknown, cwd: unknown, log: Log | null, error_log: Log | null}} */
-  const { command, cwd, log, error_log: errors } = await ask(`own/${job.id}`);
+  /** @type {{attempt: number, command: unknown, cwd: unknown, log: Log | null, error_log: Log | null}} */
+  const { attempt, command, cwd, log, error_log: errors } = await ask(`own/${job.id}`, { attempt: fields.attempt });
   return {
     facts: [["Command", h("code", {}, text(command))], ["Folder", h("code", {}, text(cwd))]],
-    logs: [log && logPanel("Output", log, job), errors && logPanel("Errors", errors, job)],
+    logs: [log && logPanel("Output", log, job, attempt), errors && logPanel("Errors", errors, job, attempt)],
   };
 }

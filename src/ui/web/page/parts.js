@@ -43,8 +43,9 @@ export function stateBadge(state) {
 /** On a phone each row becomes a block, whose cells carry their headings.
  * @param {string[]} headings @param {Row[]} rows @param {(heading: string) => Child} [head] */
 export function table(headings, rows, head = (heading) => heading) {
-  /** @param {Child} cell @param {number} at */
-  const td = (cell, at) => h("td", { "data-label": at > 0 && headings[at] }, h("div", {}, cell));
+  /** @param {Child} cell @param {number} at @param {Child[]} cells */
+  const td = (cell, at, cells) =>
+    h("td", { "data-label": at > 0 && headings[at], colspan: cells.length === 1 && headings.length }, h("div", {}, cell));
   return h("table", {},
     h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, head(heading))))),
     h("tbody", {}, rows.map(({ key, cells, kind = "" }) => h(`tr.${kind}`, { "data-key": key }, cells.map(td)))));
@@ -63,13 +64,9 @@ export function picker(label, choices) {
 
 /** @param {string} name @param {string} label @param {string[][]} options values, each with its words @param {string} [current] */
 export function select(name, label, options, current = "") {
-  return h("label", {}, label, h("select", { name }, options.map(([value, words = value]) =>
+  const all = options.some(([value]) => value === current) ? options : [...options, [current]]; // an address may have any
+  return h("label", {}, h("span", {}, label), h("select", { name }, all.map(([value, words = value]) =>
     h("option", { value, selected: value === current && "" }, words))));
-}
-
-/** For what a form keeps of the address. @param {Fields} fields */
-export function hidden(fields) {
-  return Object.entries(fields).map(([name, value]) => !!value && h("input", { type: "hidden", name, value, "data-key": name }));
 }
 
 /** @param {string} [words] */

@@ -21,15 +21,21 @@ history.scrollRestoration = "manual";
 /** @type {Map<number, {top: number, focus: string}>} */
 const places = new Map();
 let entry = 0;
+/** Since the address last changed. */
+let hasTyped = false;
 
-addEventListener("popstate", () => places.set(entry, { top: scrollY, focus: focusKey() }));
+addEventListener("popstate", () => {
+  places.set(entry, { top: scrollY, focus: focusKey() });
+  hasTyped = false;
+});
+addEventListener("input", () => (hasTyped = true));
 
 /** Once a new address is drawn. @param {boolean} stays in the same view, where it does not scroll to the top */
 export function restorePlace(stays) {
   entry = history.state ?? Math.random();
   history.replaceState(entry, "");
   const place = places.get(entry);
-  for (const form of document.forms) form.reset();
+  if (!hasTyped) for (const form of document.forms) form.reset();
   if (place) refocus(place.focus);
   if (place || !stays) scrollTo(0, place?.top ?? 0);
 }
@@ -39,9 +45,12 @@ export function followForms(refresh) {
   let timer = 0;
   /** @param {HTMLFormElement} form */
   const follow = (form) => {
-    const { view = "" } = form.dataset, address = addressOf(view, /** @type {Fields} */ (Object.fromEntries(new FormData(form))));
+    const { view = "" } = form.dataset, now = here();
+    // The order and the sweep are chosen by links, and the form may be older than the last click on one.
+    const kept = view === now.view && { sort: now.fields.sort, sweep: now.fields.sweep };
+    const address = addressOf(view, { .../** @type {Fields} */ (Object.fromEntries(new FormData(form))), ...kept });
     clearTimeout(timer);
-    if (view !== here().view) return void (location.hash = address);
+    if (view !== now.view) return void (location.hash = address);
     history.replaceState(history.state, "", address);
     refresh();
   };
@@ -53,6 +62,6 @@ export function followForms(refresh) {
   addEventListener("input", ({ target }) => {
     if (!(target instanceof HTMLInputElement) || target.type !== "search" || target.form?.dataset.view !== here().view) return;
     clearTimeout(timer);
-    timer = setTimeout(() => target.isConnected && target.form?.requestSubmit(), TYPING_PAUSE_MS);
+    timer = setTimeout(() => hasTyped && target.form && follow(target.form), TYPING_PAUSE_MS);
   });
 }

@@ -63,6 +63,6 @@ export function quotasView(scene) {
   ] }));
   const key = [["promised", "quota"], ["own", "held"], ["borrowed", "borrowed"], ["fair", "fair share"]]
     .map(([kind, word]) => h("span.key", {}, h(`span.swatch.${kind}`, {}), word));
-  return [scene.quota_warnings.map((warning) => h("p.note", {}, text(warning))),
+  return [scene.quota_warnings.map((warning) => h("p.note", {}, `Warning: ${text(warning)}.`)),
     panel("Quotas", key, table(["Department or project", ...columns.map(({ title }) => title)], rows)), budgets(scene)];
 }

@@ -1,7 +1,7 @@
 // Past jobs, running jobs up to their limits, reservations and bookings, on a row for each card.
 import { ask } from "./api.js";
 import { h } from "./dom.js";
-import { clock, counted, moment, percent, span, text } from "./format.js";
+import { clock, counted, moment, percent, roughly, span, text } from "./format.js";
 import { ownerBadges } from "./owners.js";
 import { emptyState, panel, patchOf, picker } from "./parts.js";
 
@@ -24,19 +24,22 @@ const labelOf = (job) => `${job.id} ${text(job.name)}`;
 /** @param {Attempt} job @param {number} now @param {number} [left] seconds, of its time limit @returns {Bar} */
 function runBar(job, now, left = Infinity) {
   const from = Date.parse(job.started_at ?? ""), until = job.ended_at ? Date.parse(job.ended_at) : now;
-  const cause = job.ended_at ? job.ended_by?.replaceAll("_", " ") : left === Infinity && "it has no time limit";
+  // A paused job's time limit stands still, so there is no telling when it ends.
+  const cause = job.ended_at ? job.ended_by?.replaceAll("_", " ")
+    : job.state === "paused" ? "it is paused" : left === Infinity && "it has no time limit";
   return {
     job, label: labelOf(job), from, until, cards: job.granted?.gpus.map(({ index }) => index) ?? [],
-    limit: job.ended_at ? until : until + 1000 * Math.max(0, left),
+    limit: job.ended_at ? until : cause ? Infinity : until + 1000 * Math.max(0, left),
     kind: job.ended_at ? (cause ? "cut" : "past") : cause ? "live.endless" : "live",
     detail: `${job.ended_at ? "lasted" : "has lasted"} ${span((until - from) / 1000)}${cause ? `; ${cause}` : ""}`,
   };
 }
 
-/** @param {Merged} merged @returns {Bar} */
-function mergedBar({ gpu, from, until, runs, busy, outside }) {
+/** @param {Merged} merged @param {number} now @returns {Bar} */
+function mergedBar({ gpu, from, until, runs, busy, outside }, now) {
   const label = outside ? "used outside tessel" : counted(runs, "short run");
-  return { label, cards: gpu == null ? [] : [gpu], from: Date.parse(from), until: Date.parse(until), limit: Date.parse(until), busy,
+  const end = Math.min(Date.parse(until), now); // the scene may be a little older
+  return { label, cards: gpu == null ? [] : [gpu], from: Date.parse(from), until: end, limit: end, busy,
     kind: outside ? "merged.outside" : "merged", detail: gpu == null ? "" : `${percent(busy)} of the time` };
 }
 
@@ -59,13 +62,26 @@ function bookedBar({ name, kind, from, until, gpus, part, reason }, now) {
     detail: [`${clock(from, now)} to ${until ? clock(until, now) : "its end"}`, text(reason)].filter(Boolean).join(": ") };
 }
 
+/** Maintenance is among the periods; a drain with no end is only on its cards. @param {Card} card @returns {Bar[]} */
+function drainedBars({ index, drain }) {
+  return !drain || drain.booking ? [] : [{ label: "drained", cards: [index], from: drain.since ? Date.parse(drain.since) : 0,
+    until: Infinity, limit: Infinity, kind: "booked.drained", detail: text(drain.reason) }];
+}
+
+/** It has no known end. Its past is on record only if it counts against somebody.
+ * @param {Card} card @param {string} now @returns {Bar[]} */
+function outsiderBars({ index, outside }, now) {
+  return outside.length ? [{ label: "in use outside tessel", cards: [index], from: Date.parse(now), until: Date.parse(now),
+    limit: Infinity, kind: "outsider.endless", detail: "" }] : [];
+}
+
 /** The scene is the fresher of the two. @param {Scene} scene @param {Timeline} timeline */
 function runBars(scene, timeline) {
   const now = Date.parse(scene.now), madeAt = Date.parse(timeline.since) + 1000 * timeline.step_seconds * timeline.cpus.allocated.length;
   const known = new Set(timeline.attempts.map((job) => `${job.id} ${job.started_at}`));
   const fresh = [...scene.ended.filter((job) => Date.parse(job.ended_at ?? "") >= madeAt), ...scene.running].filter((job) =>
     job.started_at && (job.needs.on ?? "local") === "local" && !known.has(`${job.id} ${job.started_at}`));
-  return [...timeline.attempts.map((job) => runBar(job, now)), ...timeline.merged.map(mergedBar),
+  return [...timeline.attempts.map((job) => runBar(job, now)), ...timeline.merged.map((each) => mergedBar(each, now)),
     ...fresh.map((job) => runBar({ ...job, ended_by: job.ended_at && job.reason?.code }, now,
       (job.needs.time_seconds ?? Infinity) - (job.run_seconds ?? 0)))];
 }
@@ -88,7 +104,7 @@ function drawBar(bar, lane, { place }) {
 function drawBeyond(bars, { now }) {
   return h("div.beyond", {}, [bars.find(({ job }) => job), bars.find(({ job }) => !job)].map((bar) => bar &&
     h(`${bar.job ? "a" : "div"}.${bar.kind}`, { ...attributesOf(bar), "data-key": bar.label }, h("span", {}, bar.label),
-      bar.from === Infinity ? "later" : `in ${span((bar.from - now) / 1000).replace(/(?<=[dhm]).*/, "")}`)));
+      bar.from === Infinity ? "later" : `in ${roughly((bar.from - now) / 1000)}`)));
 }
 
 /** @param {string} label @param {Bar[]} bars @param {Scale} scale @param {boolean} hasMargin */
@@ -128,7 +144,9 @@ export async function timelineView(scene, { argument }) {
   /** @type {Scale} */
   const scale = { now, since, end, place: (time) => Math.max(0, Math.min(1, (time - since) / (end - since))) };
   const bars = [...runBars(scene, timeline), ...scene.reservations.map((job) => reservedBar(job, scene.now)),
-    ...scene.periods.map((each) => bookedBar(each, scene.now))].filter(({ limit }) => limit > since).sort((a, b) => a.from - b.from || 0);
+    ...scene.periods.map((each) => bookedBar(each, scene.now)),
+    ...scene.gpus.flatMap((card) => [...drainedBars(card), ...outsiderBars(card, scene.now)])]
+    .filter(({ limit }) => limit > since).sort((a, b) => a.from - b.from || 0);
   const choice = picker("Period", PERIODS.map((words) => ({ words, href: `#/timeline/${words}`, current: words === period })));
   if (!bars.length) return panel("Timeline", choice, emptyState("No job has run in this period.", "tessel submit sleep 60"));
   const plain = bars.filter((bar) => !bar.cards.length || bar.everywhere), hasMargin = bars.some(({ from }) => from >= end);
@@ -138,5 +156,6 @@ export async function timelineView(scene, { argument }) {
       plain.length > 0 && drawRow(scene.gpus.length ? "No GPU" : "Jobs", plain, scale, hasMargin)),
     h("div.aside.below", {}, ownerBadges(bars.flatMap(({ job }) => job ?? [])),
       "The line is now. Past it, a job may run up to its time limit, and one that fades has none. An outline is a reservation, " +
-      "solid if its start is promised. Stripes are bookings and maintenance. A red end did not succeed."));
+      "solid if its start is promised. Stripes are bookings, maintenance and drains. A run with a red end did not succeed. " +
+      "Grey stands for runs too short to draw, and red for use outside tessel."));
 }

@@ -16,7 +16,7 @@ interface Log { path: unknown; problem: string | null; omitted: number; text: un
 interface Owner { user: unknown; uid?: number; project: string }
 interface Owned extends Owner { id: number; name: unknown }
 interface Amount { total: number; allocated: number; free: number }
-interface Drain { reason: unknown; until: string | null }
+interface Drain { reason: unknown; since: string | null; until: string | null; booking: string | null }
 interface Part { cpus: Amount; mem: Amount; drain: Drain | null }
 interface Slot { name: string; kind: string; from: string; until: string | null }
 interface Period extends Slot { gpus: number[]; part: string | null; partition: string | null; reason: unknown }
@@ -50,7 +50,7 @@ interface Found { total: number; jobs: Tile[] }
 interface Card {
   index: number; name: string; mem: Figure; allocated: number; util: Figure; mem_used: Figure;
   state: string; drain: Drain | null; booked: Slot | null; next: Slot | null; reserved_for: Figure; problem: unknown; stand_in: boolean;
-  jobs: { id: number; name: unknown; share: number }[];
+  jobs: { id: number; name: unknown; share: number }[]; outside: unknown[];
 }
 
 interface Share { quota: Figure; limit: Figure; used: number; borrowed: number; waiting: number; outside: number; fair_share: number }
@@ -79,7 +79,9 @@ interface Report {
 }
 interface Curves { allocated: number[]; used: Figure[] }
 interface Usage { since: string; step_seconds: number; cpus: Curves; mem: Curves; gpus: Curves; report: Report }
-interface Attempt extends Owned { granted: Grant | null; started_at: string | null; ended_at: string | null; ended_by?: string | null }
+interface Attempt extends Owned {
+  granted: Grant | null; started_at: string | null; ended_at: string | null; ended_by?: string | null; state?: string;
+}
 interface Merged { gpu: Figure; from: string; until: string; runs: number; busy: number; outside: boolean }
 interface Timeline extends Usage { attempts: Attempt[]; merged: Merged[] }
 

@@ -3,7 +3,7 @@ import { ask, asMistake, queryOf, Refusal } from "./api.js";
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
 import { counted, moment, money, number, percent, sentence, size, text } from "./format.js";
-import { emptyState, figure, hidden, jobLink, meter, panel, picker, select, table } from "./parts.js";
+import { emptyState, figure, jobLink, meter, panel, picker, select, table } from "./parts.js";
 import { addressOf } from "./place.js";
 
 const JOBS_SHOWN = 20, ROWS_SHOWN = 500, HOUR = 3600, GIB = 2 ** 30;
@@ -25,7 +25,7 @@ function kindsOf(scene) {
 /** @param {Scene} scene @param {Usage} usage */
 function curves(scene, usage) {
   const step = 1000 * usage.step_seconds, since = Date.parse(usage.since);
-  const labels = usage.cpus.allocated.map((_, at) => moment(since + at * step, step > 3e6 ? "both" : "time"));
+  const labels = usage.cpus.allocated.map((_, at) => moment(since + at * step, step > 1e6 ? "both" : "time"));
   return h("div.charts", {}, kindsOf(scene).map(({ key, title, top, words }) => chart(title, { labels, ...usage[key], top, words })));
 }
 
@@ -50,8 +50,9 @@ function reportTable(scene, { by, rows, total, omitted }) {
   return [table(headings, rows.map((row) => ({ key: keys.map((key) => text(row[key])).join(" ") + text(row.user), cells: [
     ...keys.map((key) => (key !== "job" ? text(row[key] ?? "(none)") : row.job ? jobLink(row.job, row.name) : text(row.name))),
     byJob ? text(row.user) : number(row.jobs),
-    ...kinds.map(({ key, sum, scale }) => row.allocated[sum] > 0 && [h("span.amount", {}, number(row.allocated[sum] / scale)), " ",
-      row.efficiency[key] != null && meter(row.efficiency[key], percent(row.efficiency[key] ?? 0), "var(--accent)")]),
+    ...kinds.map(({ key, sum, scale }) => row.allocated[sum] > 0 && h("span.metered", {},
+      h("span.amount", {}, number(row.allocated[sum] / scale)), " ",
+      row.efficiency[key] != null && meter(row.efficiency[key], percent(row.efficiency[key] ?? 0), "var(--accent)"))),
     [kinds.filter((kind) => wasted(row, kind) >= 0.005).map((kind) => `${number(wasted(row, kind))}\u00a0${kind.unit}`).join(", "),
       row.advice && h("div.quiet", {}, row.advice.text)],
     ...priced ? [money(row.cost ?? 0), money(row.wasted_cost ?? 0)] : [],
@@ -60,16 +61,18 @@ function reportTable(scene, { by, rows, total, omitted }) {
 
 /** @param {Fields} fields */
 function controls(fields) {
-  const { by, per } = fields;
+  const { by, per, user, project } = fields;
   /** @param {string} name @param {string} label @param {string} placeholder */
-  const box = (name, label, placeholder) => h("label", {}, label, h("input", { name, placeholder, value: fields[name] || "", size: 11 }));
+  const box = (name, label, placeholder) =>
+    h("label", { "data-key": name }, h("span", {}, label), h("input", { name, placeholder, value: fields[name] || "", size: 9 }));
   return [
-    picker("Period", PRESETS.map((preset) => ({ words: String(preset.since ?? preset.in), href: addressOf("usage", { ...preset, by, per }),
+    picker("Period", PRESETS.map((preset) => ({ words: String(preset.since ?? preset.in),
+      href: addressOf("usage", { ...preset, by, per, user, project }),
       current: !fields.until && preset.since === fields.since && preset.in === fields.in }))),
     h("form", { "data-view": "usage" }, fields.in ? box("in", "In", "nov")
       : [box("since", "Since", "2026-11-01"), box("until", "Until", "now")],
       select("by", "By", GROUPINGS, String(by ?? "job")), select("per", "Per", UNITS, String(per ?? "")),
-      hidden({ user: fields.user, project: fields.project }), h("button", {}, "Show")),
+      box("user", "User", "any"), box("project", "Project", "any"), h("button", {}, "Show")),
   ];
 }
 
@@ -86,7 +89,8 @@ export async function usageView(scene, place) {
   if (usage instanceof Refusal) return [top, h("p.note", {}, sentence(usage.message.replaceAll("--", "")))];
   const { report } = usage, period = `${moment(Date.parse(usage.since), "both")} to ${moment(Date.parse(report.until), "both")}`;
   if (!report.rows.length)
-    return [top, panel("Allocated beside used", "", emptyState("No job ran in this period.", "tessel submit -m 1G sleep 60"))];
+    return [top, panel("Allocated beside used", "", emptyState(fields.user || fields.project ? "No such job ran in this period."
+      : "No job ran in this period.", "tessel submit -m 1G sleep 60"))];
   const csv = h("button", { "data-download": `usage.csv?${queryOf({ ...question, limit: 100000 })}` }, "Download CSV");
   return [top, report.unpriced.map((model) => h("p.note", {}, `The cost leaves out ${text(model)}, which has no price.`)),
     totals(scene, report), panel("Allocated beside used", period, curves(scene, usage)),
