@@ -67,6 +67,9 @@ def test_a_shell_outlasts_its_connection_and_the_daemon(ten, desk):
     assert re.search(r"running .* shell, 1 CPU", t("ls").stdout)
     assert "tessel attach 1" in t("show", 1).stdout and not t.job(1)["preemptible"]
     t.kill_daemon()
+    # As a cleaner of /tmp that heeds no lock would, a month from now.
+    t.execute(["find", folder, "(", "-type", "s", "-o", "-type", "l", ")", "!", "-newermt",
+               "next month", "-delete"])
 
     sit_down(desk)
     enter(desk, "tessel attach 1", f"^cards {cards}$", "job 1, until .* Ctrl-] d detaches")
@@ -279,6 +282,19 @@ def test_tiny_jobs_share_a_folder_for_sockets_that_goes_with_their_shim(bare):
     folders = set((bare.dir / "folders").read_text().split())
     assert len(folders) < 20
     eventually(lambda: not any(map(os.path.exists, folders)))
+
+
+def test_a_read_only_tmp_stops_only_shells_and_tmux(bare):
+    if os.geteuid():
+        pytest.skip("only root can mount")
+    bare.configure(SMALL)
+    bare.execute(["unshare", "--mount", "sh", "-ec",
+                  'mount --bind "$0" "$0"; mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp; '
+                  "tessel daemon start", bare.dir])
+    assert bare.finish("sh", "-c", "! tmux new -d")["state"] == "done"
+    with Terminal(bare) as terminal:
+        assert re.fullmatch("tessel: job 2 failed: .* /tmp, which is full or read-only\n",
+                            terminal.run("tessel shell"))
 
 
 def test_each_job_has_a_port_of_its_own(bare):

@@ -58,13 +58,14 @@ int child_open_stdio(struct shim *shim, struct stdio *ret, struct error *err)
 {
     const struct spec *spec = shim->launch->spec;
     int *fds = ret->fds;
-    if (spec->terminal && (fds[STDIN_FILENO] = terminal_open(shim, err)) < 0)
-        return error_result(err);
     if (!spec->terminal && (fds[STDIN_FILENO] = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
         return error_set(err, EIO, "cannot open /dev/null: %m");
     fds[STDOUT_FILENO] =
         spec->output ? start_copier(shim, spec->output, &shim->copier, err) : open_log(shim, err);
     if (fds[STDOUT_FILENO] < 0)
+        return error_result(err);
+    /* After the log, which `shell` prints even if this fails. */
+    if (spec->terminal && (fds[STDIN_FILENO] = terminal_open(shim, err)) < 0)
         return error_result(err);
     fds[STDERR_FILENO] = spec->error_output
                              ? start_copier(shim, spec->error_output, &shim->error_copier, err)

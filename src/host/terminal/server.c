@@ -1,7 +1,9 @@
 #include "host/terminal/server.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -71,6 +73,13 @@ int server_start(struct server *server, const char *pipe, struct error *err)
     return 0;
 }
 
+/* Not every cleaner of /tmp heeds the shim's lock on the folder, but none removes a new file. */
+static int postdate(const char *path)
+{
+    struct timespec later = { .tv_sec = (clock_wall_ms() + SPAN_LIMIT_MS) / SECOND_MS };
+    return utimensat(AT_FDCWD, path, (struct timespec[]){ later, later }, AT_SYMLINK_NOFOLLOW);
+}
+
 /* By way of /proc, the link is good even after tmux has been upgraded. */
 int server_publish(const struct server *server, struct error *err)
 {
@@ -78,7 +87,8 @@ int server_publish(const struct server *server, struct error *err)
     AUTO_FREE char *link = path_of(server, TERMINAL_TMUX);
     AUTO_FREE char *first = path_of(server, FIRST_NAME);
     AUTO_FREE char *socket = path_of(server, server->name);
-    if (symlink(program, link) < 0 || rename(first, socket) < 0)
+    if (symlink(program, link) < 0 || postdate(link) < 0 || postdate(first) < 0 ||
+        rename(first, socket) < 0)
         return error_set(err, EIO, "cannot write to %s: %m", server->folder);
     return 0;
 }
