@@ -27,6 +27,8 @@ json_t *spec_extras_to_json(const struct spec *spec)
         json_object_set_new(json, "terminal", json_true());
     if (spec->attach_ms)
         json_object_set_new(json, "attach_seconds", json_from_scaled(spec->attach_ms, SECOND_MS));
+    if (spec->ssh_host)
+        json_object_set_new(json, "ssh_host", json_from_text(spec->ssh_host));
     if (spec->wants_port)
         json_object_set_new(json, "wants_port", json_true());
     if (spec->notify)
@@ -69,6 +71,7 @@ int spec_extras_from_json(const json_t *json, struct spec *ret, struct error *er
         json_read_bool(json, "terminal", &ret->terminal, err) < 0 ||
         json_read_scaled(json, "attach_seconds", SECOND_MS, 0, SPAN_LIMIT_MS, &ret->attach_ms,
                          err) < 0 ||
+        json_read_text(json, "ssh_host", NAME_MAX, &ret->ssh_host, err) < 0 ||
         json_read_bool(json, "wants_port", &ret->wants_port, err) < 0 ||
         json_read_text(json, "error_output", PATH_MAX, &ret->error_output, err) < 0 ||
         json_read_text(json, "input", PATH_MAX, &ret->input, err) < 0 ||
@@ -195,7 +198,7 @@ int spec_from_json(const json_t *json, struct spec *ret, struct error *err)
         "services",     "auto",         "gitlab",   "preempt_signal", "signal_first",
         "error_output", "input",        "append",   "script",         "code",
         "slurm",        "placeholders", "terminal", "attach_seconds", "wants_port",
-        RULES_KEYS,     NULL,
+        "ssh_host",     RULES_KEYS,     NULL,
     };
     int64_t priority = 0;
     if (json_check_keys(json, keys, err) < 0 ||
@@ -256,6 +259,7 @@ void spec_free(struct spec *spec)
     json_decref(spec->placeholders);
     free(spec->name);
     free(spec->notify);
+    free(spec->ssh_host);
     json_decref(spec->gitlab);
     tasks_free(&spec->tasks);
     rules_free(&spec->rules);

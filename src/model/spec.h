@@ -29,8 +29,9 @@ struct spec {
     bool automatic; /* CPUs and memory that are not given come from past runs */
     bool attached;  /* the client runs the command itself, so the context is not needed */
     bool terminal;  /* it has one of its own, which its owner can attach to */
-    int64_t
-        attach_ms; /* it is cancelled unless they do so this soon after its start; 0 for never */
+    /* It is cancelled unless they do so this soon after its start; 0 for never. */
+    int64_t attach_ms;
+    char *ssh_host; /* NULL, or what its owner calls this machine, for the banner of --port */
     bool wants_port;
     struct tasks tasks;
     struct rules rules;

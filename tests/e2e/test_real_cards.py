@@ -1,12 +1,14 @@
 """Sampling, shares, outsiders, faults, MIG and links, against the stand-in for NVML."""
 import os
 import pwd
+import shlex
 import shutil
 import signal
 
 import pytest
 
 from harness import PATIENCE, eventually, is_alive, until
+from terminal import Terminal
 
 CARD = "card 8192 8.6 NVIDIA A\n"
 THREE = CARD * 3
@@ -95,6 +97,9 @@ def test_a_job_that_holds_an_idle_card_is_warned_and_stopped(g):
     series = g.json("show", busy, "--series")["series"]
     assert {value for value in series["gpu_util"]["values"] if value is not None} == {0.5}
     assert g.json("report", "-P", "strict")["total"]["used"]["gpu_seconds"] > 0
+    with Terminal(g) as terminal:
+        said = terminal.run(f"tessel shell -P strict {shlex.join(map(str, on(0)))} sleep 600")
+    assert "stops such jobs after 2s" in said and g.reason(4) == "idle_gpu"
 
 
 def test_a_card_that_is_used_outside_is_not_handed_out(g):

@@ -321,8 +321,9 @@ static int submission_step(const struct request *request, void *state, struct st
                   it->ids.last, &it->warnings);
     bookings_warn(request, it->ids.last, &it->warnings);
     result_add(result,
-               json_pack("{sI sI so}", "id", (json_int_t)it->ids.first, "last_id",
-                         (json_int_t)it->ids.last, "warnings", json_from_strv(&it->warnings)));
+               json_pack("{sI sI so so*}", "id", (json_int_t)it->ids.first, "last_id",
+                         (json_int_t)it->ids.last, "warnings", json_from_strv(&it->warnings),
+                         "repeated", it->is_repeat ? json_true() : NULL));
     return 0;
 }
 

@@ -27,7 +27,8 @@ int terminal_open(struct shim *shim, struct error *err)
 {
     int ends[2];
     if (!*shim->record.sockets)
-        return error_set(err, EPERM, "its terminal needs a folder in /tmp; make room there");
+        return error_set(err, EPERM,
+                         "its terminal needs a folder in /tmp, which is full or read-only");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return error_set(err, EIO, "cannot prepare to run it: %m");
     int64_t patience = shim->launch->spec->attach_ms;
@@ -86,9 +87,10 @@ void terminal_enter(const struct shim *shim, struct strv *env)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(tty, fd);
     command_set_variable(env, "TERM=" TERMINAL_TYPE, true);
+    const char *host = shim->launch->spec->ssh_host;
     if (shim->record.port)
         dprintf(STDERR_FILENO, "tessel: %s\n",
-                port_remark(shim->record.port, shim->launch->user, NULL));
+                port_remark(shim->record.port, host ? NULL : shim->launch->user, host));
 }
 
 void terminal_spare(struct shim *shim, struct processes *list)

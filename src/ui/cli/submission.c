@@ -109,6 +109,13 @@ void submission_warn(const json_t *reply)
     print_warnings(&warnings);
 }
 
+void submission_tell_repeat(const struct args *args, const json_t *reply)
+{
+    if (args_has(args, OPT_KEY) && json_get_bool(reply, "repeated"))
+        term_say("job %s%" PRId64 " was already submitted with this key, so nothing new is queued",
+                 term_id_prefix(), json_get_int(reply, "id"));
+}
+
 static void describe_start(const json_t *forecast, struct strbuf *out)
 {
     AUTO_FREE char *partition = json_get_text(json_object_get(forecast, "granted"), "partition");
@@ -203,6 +210,7 @@ int cmd_submit(const struct args *args, struct error *err)
         return error_result(err);
     }
     submission_warn(result);
+    submission_tell_repeat(args, result);
     print_ids(args, result);
     if (!args_has(args, OPT_WAIT_FOR_JOBS))
         return 0;

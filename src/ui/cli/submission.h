@@ -17,3 +17,5 @@ int submission_forecast(const struct args *args, const struct spec *spec, struct
 
 /* Prints the warnings in the daemon's reply. */
 void submission_warn(const json_t *reply);
+/* Says so if --key has led to an earlier job, whose command may be another. */
+void submission_tell_repeat(const struct args *args, const json_t *reply);

@@ -54,9 +54,9 @@ class Member(Tessel):
         """The usual key exchange would take most of the tests' time."""
         self.write(".ssh/config", f"{text}\nHost *\nKexAlgorithms curve25519-sha256\n")
 
-    def line_to(self, host):
+    def line_to(self, host, alias=None):
         line = Line(host)
-        self.ssh_config(f"Host {host}\nHostName 127.0.0.1\nPort {line.port}\n")
+        self.ssh_config(f"Host {alias or host}\nHostName 127.0.0.1\nPort {line.port}\n")
         return line
 
     def state_of(self, host):

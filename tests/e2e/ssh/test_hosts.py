@@ -60,6 +60,9 @@ def test_each_command_takes_a_host_or_an_id_with_one(me):
         "not_found"
     assert me("-H", "gpu2", "--version").stdout == me("--version").stdout
     assert me("-H", "gpu2", "slurm", "sbatch", "--parsable", input="#!/bin/sh\n").stdout == "4\n"
+    sbatch = me.rig / "prefix/libexec/tessel/slurm/sbatch"
+    assert me.execute([sbatch], input="#!/bin/sh\n", env={"TESSEL_HOST": "gpu2"}).stdout == \
+        "Submitted batch job 5\n"
     assert not me.state_of("desk").exists()
 
 
@@ -88,7 +91,7 @@ def test_a_job_takes_its_folder_environment_and_umask(me):
     folder = me.write("a b/seeds", "").parent
     env = {"SECRET": "hunter2\n'", "TESSEL_HOST": "gpu2", "DISPLAY": ":0", "TMUX": "x",
            "SSH_CONNECTION": "here", "XDG_RUNTIME_DIR": "/run/here", "TESSEL_HOME": "/nowhere",
-           "CUDA_VISIBLE_DEVICES": "7", "TMPDIR": "/nowhere"}
+           "CUDA_VISIBLE_DEVICES": "7", "TESSEL_PORT": "1", "TMPDIR": "/nowhere"}
     script = "pwd; umask; cat /proc/*/cmdline 2>&- | grep -ac 'hunter[2]'; env -0"
     job = me("submit", "sh", "-c", script, cwd=folder, env=env, umask=0o027).stdout.strip()
     for output in (me("logs", "-f", job).stdout,
@@ -122,10 +125,13 @@ def test_a_laptop_shares_nothing(me):
     jobs = me.json("ls", "2-5", **there)
     assert [job["item"] for job in jobs] == [{"base64": "ZWNobyD/"}, "echo b", "far", "piped"]
     assert jobs[0]["name"] == "list" and jobs[3]["begin_at"].startswith("2099-01-01T00:00")
-    me.execute(["ssh", "gpu2", f"mkdir {laptop}.a {laptop}.b; mv $(find {laptop}.? ! -inum "
-                f"{laptop.stat().st_ino} | head -1) {laptop}"])
-    done = me("run", "sh", "-c", "echo $THERE-$HERE", **there)
-    assert done.stdout == "1-\n" and "of its own" in done.stderr
+
+    # Each machine has its own /srv, and all have the same inode.
+    assert me.execute(["ssh", "gpu2", "stat -c %i /srv"]).stdout == f"{os.stat('/srv').st_ino}\n"
+    for home, seen in ((laptop, "1-\n"), (me.dir, "-1\n")):
+        done = me("run", "sh", "-c", "echo $THERE-$HERE", cwd="/srv",
+                  env=there["env"] | {"HOME": str(home)})
+        assert done.stdout == seen and "gpu2 has a /srv of its own" in done.stderr
 
 
 def test_pipes_and_loops_work_as_here(me):
@@ -161,7 +167,7 @@ def test_signals_reach_the_job_and_nothing_is_left_behind(me):
     client.send_signal(signal.SIGINT)
     assert client.wait(PATIENCE) == -signal.SIGINT
     eventually(lambda: subprocess.run(["pgrep", "-u", str(me.uid), "-f", "far-end"]).returncode)
-    assert me.states_on("gpu2") == ["failed"] * 3 + ["running"]
+    eventually(lambda: me.states_on("gpu2") == ["failed"] * 3 + ["running"])
 
 
 def test_a_terminal_is_the_commands_own(me):
@@ -207,20 +213,21 @@ def test_a_terminal_is_the_commands_own(me):
 
 
 def test_a_shell_outlasts_its_connection(me):
-    line = me.line_to("gpu2")
-    me.configure("hosts: [gpu2]\n")
-    with me.terminal() as terminal:
-        terminal.type("tessel -H any shell -g 1 env PS1=in: sh\n")
+    line = me.line_to("gpu2", "alias")
+    me.configure("hosts: [alias]\n")
+    with me.terminal(columns=150) as terminal:
+        terminal.type("tessel -H any shell -g 1 --port env PS1=in: sh\n")
         terminal.expect("in:")
         terminal.type("x=$(hostname)-kept; echo $x\n")
         terminal.expect("gpu2-kept")
+        eventually(lambda: re.search(r"ssh -N -L \S+ alias\n", me("logs", "alias:1").stdout))
         line.cut()
         assert "\033[?1049l" in terminal.expect("the shell goes on")
         terminal.expect(PROMPT)
-        terminal.type("tessel attach gpu2:1\n")
+        terminal.type("tessel attach alias:1\n")
         terminal.expect("gpu2-kept")
         terminal.type("exit ${#x}\n")
-        terminal.expect(PROMPT)
+        assert "job alias:1 failed" in terminal.expect(PROMPT)
         assert terminal.run("echo $?") == "9\n"
 
 
@@ -232,7 +239,11 @@ def test_web_has_its_port_forwarded(me):
     assert b"tessel_" in opener.open(url.replace("/?", "/metrics?")).read()
     with pytest.raises(urllib.error.HTTPError):
         opener.open(url.split("?")[0] + "metrics")
-    assert me.state_of("gpu2").exists() and not me.state_of("desk").exists()
+    me("-H", "gpu2", "submit", "--hold", "true")
+    site, token = url.split("?token=")
+    opener.open(urllib.request.Request(f"{site}api/own/1/cancel", b"",
+                                       {"Authorization": f"Bearer {token}"}))
+    assert me.states_on("gpu2") == ["cancelled"] and not me.state_of("desk").exists()
     client.terminate()
     eventually(lambda: subprocess.run(["pgrep", "-u", str(me.uid), "tessel-web"]).returncode)
 
@@ -248,6 +259,7 @@ def test_one_command_takes_the_jobs_of_several_hosts(me):
     assert me("cancel", "1", "gpu1:last").stdout == "cancelled job desk:1\ncancelled job gpu1:1\n"
     assert "gpu2: job 1 failed" in me("wait", *ids, status=1).stderr
     assert me("submit", "--after-any", "desk:1", "true").stdout == "2\n"
+    assert me.json("-H", "desk", "book") == me.json("book")
 
 
 def test_all_gives_one_status_ls_and_report(me):
@@ -269,6 +281,10 @@ def test_all_gives_one_status_ls_and_report(me):
     assert sorted((it["host"], it["job"]) for it in rows) == [("gpu1", "gpu1:1"),
                                                               ("gpu3", "gpu3:1")]
     assert "1 row with less waste is left out" in me("-H", "all", "report", "-n", "1").stderr
+    me.configure(f"hosts: {HOSTS}\nprices: {{cpu: 3600, currency: USD}}\n")
+    me("-H", "gpu3", "config", "reload")
+    mixed = me("-H", "all", "report", status=1)
+    assert "gpu3 has another prices.currency" in mixed.stderr and not mixed.stdout
 
     me("-H", "gpu2", "submit", "-g", "1", "sleep", "600")
     assert [job["ref"] for job in me.json("ls", "-H", "all")] == ["gpu1:1", "gpu2:1", "gpu3:1"]
@@ -288,14 +304,20 @@ def test_a_host_that_is_down_or_hangs_is_named(me):
         me("daemon", "start")
         stuck = me.json("-H", "gpu2", "daemon", "start")["pid"]
         os.kill(stuck, signal.SIGSTOP)
+
+        def ask():
+            """On a loaded machine, even the sound host may be too slow."""
+            said = terminal.run("tessel -H all status --json >status; echo $?")
+            status = json.loads((me.dir / "status").read_text())
+            return status["hosts"] and (said, status)
+
         try:
             with me.terminal(TESSEL_HOST_TIMEOUT="") as terminal:
-                said = terminal.run("tessel -H all status --json >status; echo $?")
+                said, status = eventually(ask)
         finally:
             os.kill(stuck, signal.SIGCONT)
         assert "mute does not answer" in me("-H", "mute", "ls", status=69,
                                             env={"TESSEL_HOST_TIMEOUT": "100ms"}).stderr
-    status = json.loads((me.dir / "status").read_text())
     assert [it["host"] for it in status["hosts"]] == ["desk"]
     assert [it["host"] for it in status["missing"]] == failing
     assert re.search(r'"unreachable".*\n69\n$', said)
@@ -327,8 +349,8 @@ def test_any_goes_where_the_job_would_start_first(me):
 def test_a_cut_at_any_step_makes_one_job_or_says_that_it_made_none(me):
     line = me.line_to("gpu2")
     me("-H", "gpu2", "daemon", "start")
-    made, repeats = [], []
-    for step in range(100):
+    made, repeats, step = [], [], 0
+    for _ in range(300):
         line.plan(step)
         done = me("-H", "gpu2", "submit", "--hold", "--name", step, "true", status=None)
         if done.returncode == 0:
@@ -337,10 +359,12 @@ def test_a_cut_at_any_step_makes_one_job_or_says_that_it_made_none(me):
         else:
             assert done.returncode == 69 and "nothing was submitted" in done.stderr
         repeats += [step] * ("trying again" in done.stderr)
-        if not line.was_cut:
+        if repeats and not line.was_cut:
             break
+        # How the bytes fall into pieces varies, so a round may miss the submission itself.
+        step = step + 1 if line.was_cut else 0
     assert [job["name"] for job in me.jobs_on("gpu2")] == made
-    assert repeats and len(made) < step
+    assert repeats and "0" not in made
 
 
 def test_a_line_that_stays_down_leaves_a_way_to_be_sure(me):
@@ -357,7 +381,9 @@ def test_a_line_that_stays_down_leaves_a_way_to_be_sure(me):
     line.plan(None)
     (me.dir / "list").unlink()
     me.write("list", "a\n")
-    assert [me("submit", *again, *words).stdout for _ in range(2)] == ["gpu2:1\n"] * 2
+    first, second = (me("submit", *again, *words) for _ in range(2))
+    assert first.stdout == second.stdout == "gpu2:1\n"
+    assert "job gpu2:1 was already submitted" in second.stderr
 
     client = me.spawn("-H", "gpu2", "submit", "--wait", "sh", "-c", until("go"))
     assert client.stdout.readline() == "gpu2:2\n"
@@ -379,10 +405,10 @@ def test_a_host_with_another_release_or_none_says_so(me):
                         "echo \"tessel: '$1' must come after a command\" >&2; exit 2\n")
     stand_in.chmod(0o755)
     assert me("-H", "gpu2", "ls", status=69).stderr.startswith(
-        "tessel: gpu2 has another release, tessel 0.1.0,")
+        "tessel: gpu2 has tessel 0.1.0, which is too old")
     stand_in.write_text("#!/bin/sh\necho; echo tessel-far-end 2 9.0.0; cat\n")
     error = json.loads(me("-H", "gpu2", "ls", "--json", status=69).stderr)["error"]
-    assert error["code"] == "unreachable" and "release, tessel 9.0.0," in error["text"]
+    assert error["code"] == "unreachable" and "has tessel 9.0.0, whose -H" in error["text"]
 
     # This copy is on desk alone, and gpu3's is hidden from this user.
     alone = Path(f"/srv/alone{me.uid}")

@@ -82,9 +82,9 @@ static _Noreturn void cancel_and_die(struct visit *visit)
     struct error err;
     json_t *params = json_pack("{s{s[I]}}", "select", "ids", (json_int_t)visit->id);
     if (client_call_retrying(visit->client, "cancel", params, NULL, &err) < 0)
-        term_say("job %" PRId64 " is not cancelled: %s", visit->id, err.text);
+        term_say("job %s%" PRId64 " is not cancelled: %s", term_id_prefix(), visit->id, err.text);
     else
-        term_say("job %" PRId64 " is cancelled", visit->id);
+        term_say("job %s%" PRId64 " is cancelled", term_id_prefix(), visit->id);
     raise(SIGINT);
     _exit(128 + SIGINT);
 }
@@ -96,7 +96,7 @@ static int remark_on_wait(struct visit *visit, struct error *err)
     if (job_state_of(visit->job) == JOB_RUNNING || has_ended(visit))
         return 0;
     AUTO_FREE char *story = job_story(visit->job);
-    term_say("job %" PRId64 " %s", visit->id, story);
+    term_say("job %s%" PRId64 " %s", term_id_prefix(), visit->id, story);
     if (visit->is_new)
         term_say("Ctrl-C cancels it. If you hang up it keeps its place, and `tessel attach %" PRId64
                  "` comes back",
@@ -151,8 +151,8 @@ static int conclude(struct visit *visit, struct error *err)
     int result = refresh(visit, err);
     for (int64_t remark_at = clock_steady_ms() + QUIET_END_MS; result >= 0 && !has_ended(visit);) {
         if (clock_steady_ms() >= remark_at) {
-            term_say("the terminal of job %" PRId64 " has closed; waiting for the job to end",
-                     visit->id);
+            term_say("the terminal of job %s%" PRId64 " has closed; waiting for the job to end",
+                     term_id_prefix(), visit->id);
             remark_at = NEVER;
         }
         result = await_news(visit, LOOK_MS, err);
@@ -164,7 +164,7 @@ static int conclude(struct visit *visit, struct error *err)
     if (job_state_of(job) == JOB_DONE)
         return 0;
     AUTO_FREE char *story = job_story(job);
-    term_say("job %" PRId64 " %s", visit->id, story);
+    term_say("job %s%" PRId64 " %s", term_id_prefix(), visit->id, story);
     if (json_member_is(json_object_get(job, "reason"), "code", "time_limit"))
         return EXIT_TIME_LIMIT;
     if (json_get_int(job, "signal"))
@@ -178,9 +178,10 @@ static int attach(struct visit *visit, const char *socket, struct error *err)
     int end = socket ? screen_attach(socket, err) : SCREEN_CLOSED;
     if (end == SCREEN_CLOSED)
         return conclude(visit, err);
-    term_say("job %" PRId64 " goes on; `tessel attach %" PRId64 "` comes back, and `tessel cancel "
+    term_say("job %s%" PRId64 " goes on; `tessel attach %" PRId64
+             "` comes back, and `tessel cancel "
              "%" PRId64 "` ends it",
-             visit->id, visit->id, visit->id);
+             term_id_prefix(), visit->id, visit->id, visit->id);
     return MIN(end, 0);
 }
 
@@ -203,13 +204,15 @@ static int read_spec(const struct args *args, struct spec *spec, struct error *e
     if (submission_read(&whole, spec, err) < 0)
         return error_result(err);
     spec->terminal = true;
+    spec->ssh_host = spec->wants_port ? xstrdup(term_host()) : NULL;
     spec->attach_ms = args->n_words ? 0 : ATTACH_WITHIN_MS;
     spec->needs.preemption = spec->needs.preemption ?: PREEMPTION_FORBIDDEN;
     spec->rules.requeue = REQUEUE_NEVER; /* it would start again with nobody there */
     return spec_check_interactive(spec, err);
 }
 
-static int submit(struct visit *visit, struct spec *spec, struct error *err)
+static int submit(const struct args *args, struct visit *visit, struct spec *spec,
+                  struct error *err)
 {
     AUTO_STRV struct strv warnings = { 0 };
     AUTO_JSON json_t *reply = NULL;
@@ -225,6 +228,7 @@ static int submit(struct visit *visit, struct spec *spec, struct error *err)
     if (client_call_retrying(visit->client, "submit", spec_to_json(spec), &reply, err) < 0)
         return error_result(err);
     submission_warn(reply);
+    submission_tell_repeat(args, reply);
     visit->id = json_get_int(reply, "id");
     return refresh(visit, err);
 }
@@ -243,7 +247,7 @@ int cmd_shell(const struct args *args, struct error *err)
                          "tmux is not installed, or not on the PATH; install it, as with `sudo apt "
                          "install tmux`, or use `tessel run bash`");
     if (refuse_json(args, err) < 0 || screen_check("shell", err) < 0 ||
-        paths_find(&visit.paths, err) < 0 || submit(&visit, &spec, err) < 0 ||
+        paths_find(&visit.paths, err) < 0 || submit(args, &visit, &spec, err) < 0 ||
         await_terminal(&visit, &socket, err) < 0)
         return error_result(err);
     signal(SIGINT, SIG_DFL);

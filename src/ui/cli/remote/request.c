@@ -2,17 +2,22 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/os/file.h"
+#include "base/os/process.h"
 #include "base/os/zone.h"
 #include "ui/cli/submission.h"
 #include "ui/term/term.h"
 
 #define LIST_MAX_BYTES (48 * MIB)
+
+enum { XFS_MAGIC = 0x58465342, ZFS_MAGIC = 0x2fc12fc1 };
 
 /* How output should look. */
 static const char *const for_display[] = { "TERM", "COLORTERM", "NO_COLOR", "LANG",
@@ -32,12 +37,12 @@ static const char *const for_machine[] = { "HOSTNAME",
                                            "KRB5CCNAME",
                                            "TMUX*",
                                            "STY",
-
                                            "*_VISIBLE_DEVICES",
                                            "GPU_DEVICE_ORDINAL",
                                            "TESSEL_HOME",
                                            "TESSEL_JOB_MARK",
                                            "TESSEL_JOB_SCRATCH",
+                                           "TESSEL_PORT",
                                            "HOME",
                                            "USER",
                                            "LOGNAME",
@@ -85,6 +90,23 @@ bool request_reads_stdin(const struct args *args)
 
 /* The near side. */
 
+/* Names the disk of this machine that a folder is on; NULL if it may be a server's. Inodes alone do
+ * not tell folders apart: two machines of one image have the same, and so have most disks' roots.
+ */
+static char *name_local_disk(const char *path, const struct stat *info)
+{
+    static const uint32_t local[] = { EXT4_SUPER_MAGIC, BTRFS_SUPER_MAGIC,     F2FS_SUPER_MAGIC,
+                                      TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, XFS_MAGIC,
+                                      ZFS_MAGIC };
+    struct statfs system;
+    if (statfs(path, &system) < 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(local); i++)
+        if ((uint32_t)system.f_type == local[i])
+            return xasprintf("%s %jx", process_boot_id(), (uintmax_t)info->st_dev);
+    return NULL;
+}
+
 /* By the name that the shell has for it and by its real one, since either may be the shared one. */
 static json_t *describe_folder(const char *path)
 {
@@ -92,8 +114,9 @@ static json_t *describe_folder(const char *path)
     AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
     if (!real || stat(real, &info) < 0)
         return json_null();
-    return json_pack("{s[oo] sI}", "paths", json_from_text(path), json_from_text(real), "inode",
-                     (json_int_t)info.st_ino);
+    AUTO_FREE char *disk = name_local_disk(real, &info);
+    return json_pack("{s[oo] sI ss*}", "paths", json_from_text(path), json_from_text(real), "inode",
+                     (json_int_t)info.st_ino, "disk", disk);
 }
 
 /* A file of this machine's, unless --chdir says that it is to be found from a folder there. */
@@ -168,6 +191,14 @@ json_t *request_for(const json_t *request, const char *host, const struct args *
 
 /* The far side. */
 
+static bool is_same_folder(const json_t *folder, const char *path, const struct stat *info)
+{
+    const char *theirs = json_get_string(folder, "disk");
+    AUTO_FREE char *ours = name_local_disk(path, info);
+    return (int64_t)info->st_ino == json_get_int(folder, "inode") &&
+           (!theirs || !ours || strcmp(theirs, ours) == 0);
+}
+
 /* Returns the path that it has here, or NULL. With `same`, only if it is that very folder. */
 static char *find_folder(const json_t *folder, bool same)
 {
@@ -175,7 +206,7 @@ static char *find_folder(const json_t *folder, bool same)
         AUTO_FREE char *path = json_to_text(name);
         struct stat info;
         if (path && stat(path, &info) == 0 && S_ISDIR(info.st_mode) &&
-            (!same || (int64_t)info.st_ino == json_get_int(folder, "inode")))
+            (!same || is_same_folder(folder, path, &info)))
             return TAKE(path);
     }
     return NULL;
@@ -237,7 +268,8 @@ int request_adopt(const json_t *request, const struct args *args, struct error *
     AUTO_FREE char *home = find_folder(json_object_get(request, "home"), true);
     AUTO_FREE char *folder = find_folder(wanted, true);
     bool is_shared = home || folder, has_own_folder = submission_option(args, "chdir");
-    if (!folder && !has_own_folder)
+    bool takes_namesake = !folder && !has_own_folder;
+    if (takes_namesake)
         folder = find_folder(wanted, false);
     if (folder && chdir(folder) == 0)
         setenv("PWD", folder, 1);
@@ -246,9 +278,9 @@ int request_adopt(const json_t *request, const struct args *args, struct error *
 
     /* Its paths would lead nowhere on a machine that shares no files. */
     adopt_environment(request, is_shared && needs_environment(args));
-    if (!is_shared && request_submits(args) && !has_own_folder)
-        term_say("%s has a %s of its own; the job runs in that, with your environment there",
-                 term_host(), folder);
+    if (takes_namesake && request_submits(args))
+        term_say("%s has a %s of its own; the job runs in that%s", term_host(), folder,
+                 is_shared ? "" : ", with your environment there");
     adopt_zone(json_get_string(request, "zone"));
     umask((mode_t)json_get_int(request, "umask"));
     return 0;

@@ -171,13 +171,24 @@ static int check_followed(struct args *args, const char *host, struct strv *kept
     return 0;
 }
 
+/* Some commands go through all their options, and would refuse this one. */
+static int run_here(const struct args *args, struct error *err)
+{
+    AUTO_FREE struct given_option *given = xcalloc(args->n_given + 1, sizeof *given);
+    struct args own = { args->command, given, 0, args->words, args->n_words };
+    for (size_t i = 0; i < args->n_given; i++)
+        if (args->given[i].option != &options[OPT_HOST])
+            given[own.n_given++] = args->given[i];
+    return own.command->run(&own, err);
+}
+
 static int run_on(const char *host, struct args *args, struct error *err)
 {
     static char own_name[HOST_MAX_BYTES + 1];
     if (host && host_is_here(host))
         term_set_host(strncpy(own_name, host, HOST_MAX_BYTES));
     if (!host || host_is_here(host))
-        return args->command->run(args, err);
+        return run_here(args, err);
     AUTO_JSON json_t *request = NULL;
     return request_make(args, &request, err) ?: near_run(host, args, request, err);
 }

@@ -19,6 +19,8 @@
 enum {
     CHATTER_MAX_BYTES = MIB, /* from a login, on either stream */
     EXIT_WAIT_MS = 1000,
+    CAUSE_WAIT_MS =
+        10000, /* where its status says what is wrong, and no other host is kept waiting */
     EXIT_POLL_MS = 2,
     EXIT_NO_SSH = 254,
     EXIT_SSH_FAILED = 255,
@@ -265,18 +267,22 @@ static const char *last_line(struct strbuf *text)
 int session_explain(struct session *session, struct error *err)
 {
     const char *host = session->host, *answer = last_line(&session->link.received);
-    int status = collect_ssh(session, *session->other_release ? 0 : EXIT_WAIT_MS);
+    int64_t patience = session->greeted || session->unattended ? EXIT_WAIT_MS : CAUSE_WAIT_MS;
+    int status = collect_ssh(session, *session->other_release ? 0 : patience);
     read_remarks(session);
     if (session->start_errno)
         return error_set(err, EIO, "cannot start the command on %s: %s", host,
                          strerror(session->start_errno));
     if (session->greeted)
         return error_set(err, EUNREACHED, "the connection to %s was lost", host);
-    if (*session->other_release || (status == 0 && strstr(answer, "tessel ") == answer))
+    if (*session->other_release)
         return error_set(err, EUNREACHED,
-                         "%s has another release, %.40s, which this one cannot use through -H; "
-                         "install the same on both",
-                         host, *session->other_release ? session->other_release : answer);
+                         "%s has %s, whose -H does not work with this tessel " TESSEL_VERSION
+                         "; install the same release on both",
+                         host, session->other_release);
+    if (status == 0 && strstr(answer, "tessel ") == answer)
+        return error_set(err, EUNREACHED, "%s has %.40s, which is too old for -H; upgrade it there",
+                         host, answer);
     if (status == EXIT_NO_SSH)
         return error_set(err, EUNREACHED,
                          "-H needs ssh, which is not on the PATH; install OpenSSH");
