@@ -10,19 +10,21 @@ from harness import PATIENCE, ROOT, TEN_CARDS, eventually, is_alive
 
 def test_what_ssh_starts_is_in_the_job(tmp_path):
     rig = Path(os.environ["RIG_DIR"])
-    home, programs = rig / "home/u2", rig / "hosts/gpu3/bin"
+    home = rig / "home/u2"
+    programs = home / "bin"
+    programs.mkdir(exist_ok=True)
+    (programs / "tessel").symlink_to(rig / "prefix/bin/tessel")
     library = next((rig / "unpacked").rglob("libwrap.so.0")).parent
     (programs / "sshd").write_text(
         f'#!/bin/sh\nLD_LIBRARY_PATH={library} exec {rig}/unpacked/usr/sbin/sshd "$@"\n')
     (programs / "sshd").chmod(0o755)
-    (home / "bin").mkdir(exist_ok=True)
-    shutil.copy(ROOT / "examples/job-sshd", home / "bin")
+    shutil.copy(ROOT / "examples/job-sshd", programs)
     shutil.copy(rig / "key.pub", home / ".ssh/authorized_keys")
     guide = (ROOT / "docs/guides/researcher.md").read_text()
     entry = re.search(r"(?ms)^Host gpu1-editor$.*?(?=^```)", guide)[0]
     (tmp_path / "config").write_text(
         entry.replace("gpu1", "gpu3").replace("alice", "u2")
-        .replace("ssh gpu3", "ssh u2@gpu3 TESSEL_HOME=/srv/editor"))
+        .replace("ssh gpu3", "ssh u2@gpu3 TESSEL_HOME=/srv/editor TESSEL_HOST=gpu1 PATH=/bin"))
 
     def ssh(*words, check=True, **settings):
         done = subprocess.run(["ssh", *map(str, words)], capture_output=True, text=True,
