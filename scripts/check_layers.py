@@ -17,7 +17,7 @@ SENDERS = "kill|killpg|tkill|tgkill|sigqueue|rt_sigqueueinfo|pidfd_send_signal"
 # All that the scheduler may call, beyond itself, `model` and `match`.
 PURE = re.compile(r"_GLOBAL_OFFSET_TABLE_|__(assert_fail|stack_chk_\w+|u?divti3|aarch64_\w+)"
                   r"|(__)?(v?snprintf|mem(cmp|cpy|move|set))(_chk)?|str(len|n?cmp|casecmp|tou?ll)"
-                  r"|free|qsort(_r)?|exp|log|sqrt|(ll)?round|floor|ceil"
+                  r"|strstr|utf8_cut|free|qsort(_r)?|exp|log|sqrt|(ll)?round|floor|ceil"
                   r"|x(asprintf|calloc|malloc|memdup|strdup)|grow_array|error_format"
                   r"|(format|json(?!_print|_load|_dump)|map|strbuf|strv|suggestion)_\w+")
 

@@ -390,3 +390,5 @@ bool sched_find_clash(struct sched *sched, const struct booking *booking, struct
 int64_t sched_card_kept_for(const struct sched *sched, size_t card);
 /* Of a running job, which a booking may have made shorter than its own; 0 for none. */
 int64_t sched_time_limit(const struct sched *sched, int64_t id);
+/* Whether its booking has done that, or may when it starts. */
+bool sched_may_be_cut(const struct sched *sched, int64_t id);

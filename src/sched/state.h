@@ -162,9 +162,10 @@ struct run {
     /* While `epoch` is the scheduler's, only a right stronger than this one can preempt it. */
     enum right right;
     uint64_t epoch;
-    bool stuck;        /* set only during sched_find_deadlock() */
-    struct room *room; /* the booking that it runs in, while that lasts */
-    int64_t cut_ms;    /* a shorter time limit, which keeps it out of later bookings; or 0 */
+    bool stuck;           /* set only during sched_find_deadlock() */
+    struct room *room;    /* the booking that it runs in, while that lasts */
+    int64_t exempt_until; /* if it ends by then, it counts against no limit or quota; or 0 */
+    int64_t cut_ms;       /* a shorter time limit, which keeps it out of later bookings; or 0 */
 
     /* Written by place/. */
     struct grant grant;

@@ -176,6 +176,18 @@ def test_a_limit_is_cut_to_end_before_what_is_booked_next(t):
     eventually(lambda: "cut" not in t("why", job).stdout)
 
 
+def test_whoever_may_be_stopped_or_shut_out_is_told(t):
+    t.configure(MACHINE + "limits: {max_time: 7d}")
+    made = t("book", "class", "-g", 1, *LATER, "--every", "week")
+    assert "limit of 7d, and so is never given this room" in made.stderr
+    t("book", "once", "-g", 1, *LATER)
+    told = [t("submit", "--booking", "once", "true"), t("edit", 1, "-t", "3h")]
+    t("cancel", 1)
+    told.append(t("retry", 1))
+    assert all("is stopped" in it.stderr for it in told)
+    assert t("edit", 1, "-t", "2h").stderr == ""
+
+
 def test_a_repeat_keeps_its_local_time_and_goes_on(t):
     def coming(name):
         return [when(period["from"]).astimezone(BERLIN).strftime("%d %H:%M %Z")
@@ -361,6 +373,7 @@ limits: {{users: {{{BOB}: {{gpus: 1}}}}}}
     ann("book", "b", "-g", 2, "--from", hours[1], "--for", "1h")
     assert "already has 2 GPUs" in refusal(ann, "-g", 2, *LATER)
     assert "projects.ml.max_time" in refusal(ann, "-g", 1, "--for", "5h")
+    assert "may book 6 CPUs" in refusal(ann, "-c", 8, "--for", "1h")
     assert "your own limits" in refusal(bob, "-g", 2, "--for", "1h")
     assert "quota" in refusal(carol, "-c", 1, *LATER)
     assert "not a member" in refusal(carol, "-g", 1, "-P", "ml", *LATER)
@@ -370,6 +383,10 @@ limits: {{users: {{{BOB}: {{gpus: 1}}}}}}
     ann("book", "a", "--cancel")
     shared("book", "b", "--cancel")
     assert names(carol) == ["c"]
+
+    bob("book", "now", "-g", 1, "--for", "1h")
+    bob.await_job(bob.occupy("-g", 1, "-t", "9m"), "running")
+    assert bob.reason(bob.occupy("-g", 1, "-t", "9m", "--booking", "now")) == "user_limit"
 
 
 def test_status_calls_no_card_free_that_a_job_could_not_have(bare):

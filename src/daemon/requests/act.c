@@ -5,6 +5,7 @@
 #include "daemon/core/outage.h"
 #include "daemon/core/slices.h"
 #include "daemon/requests/requests.h"
+#include "daemon/services/bookings/bookings.h"
 #include "daemon/services/erasure.h"
 
 enum { JOBS_AT_ONCE = 32 };
@@ -44,6 +45,7 @@ struct act {
     enum phase phase;
     struct scan scan;
     struct strbuf changed, skipped;
+    struct strv warnings;
     int64_t last_changed;
     struct ids suspended; /* users */
 };
@@ -60,6 +62,7 @@ static void act_free(void *state)
     scan_free(&act->scan);
     strbuf_free(&act->changed);
     strbuf_free(&act->skipped);
+    strv_free(&act->warnings);
     ids_free(&act->suspended);
     free(act);
 }
@@ -98,6 +101,12 @@ static json_t *skipped_json(const struct daemon *daemon, int64_t id, struct erro
                      json_from_text(why->text));
 }
 
+static bool edits(const struct verb *verb)
+{
+    enum sched_event_kind kind = verb->event.kind;
+    return kind == EVENT_SUBMIT || kind == EVENT_EDIT || kind == EVENT_REQUEUE;
+}
+
 static void act_on_some(const struct request *request, struct act *act, const struct ids *ids)
 {
     bool noted = !daemon_outage(act->daemon) || act->verb.event.kind != EVENT_CANCEL ||
@@ -108,6 +117,8 @@ static void act_on_some(const struct request *request, struct act *act, const st
             continue;
         if (act_on(request, act, *id, noted, &why) == 0) {
             act->last_changed = *id;
+            if (edits(&act->verb) && !act->warnings.count)
+                bookings_warn_of_cut(act->daemon, *id, &act->warnings);
             strbuf_separate(&act->changed, ",");
             strbuf_printf(&act->changed, "%" PRId64, *id);
         } else if (act->phase == ACT_NAMED || why.code == ERANGE || why.code == EINVAL) {
@@ -134,20 +145,22 @@ static struct selector selector_of_phase(const struct act *act)
     return selector;
 }
 
-static void write_result(const struct act *act, struct strbuf *result)
+static void write_result(struct act *act, struct strbuf *result)
 {
     strbuf_printf(result, "{\"changed\":[%s],\"skipped\":[%s]", strbuf_text(&act->changed),
                   strbuf_text(&act->skipped));
     int64_t takers = act->edit.env_takers;
     if (takers)
-        strbuf_printf(result,
-                      ",\"warnings\":[\"%" PRId64
-                      " job%s had ended over %s ago, when an environment is erased, and so take%s "
-                      "this shell's\"]",
-                      takers, plural(takers), format_span(erasure_age_ms(act->daemon)).text,
-                      takers == 1 ? "s" : "");
-    else if (act->verb.event.kind == EVENT_SUBMIT || act->edit.requeues)
-        strbuf_puts(result, ",\"warnings\":[]");
+        strv_add_owned(&act->warnings,
+                       xasprintf("%" PRId64 " job%s had ended over %s ago, when an environment is "
+                                 "erased, and so take%s this shell's",
+                                 takers, plural(takers),
+                                 format_span(erasure_age_ms(act->daemon)).text,
+                                 takers == 1 ? "s" : ""));
+    if (act->warnings.count || act->verb.event.kind == EVENT_SUBMIT || act->edit.requeues) {
+        strbuf_puts(result, ",\"warnings\":");
+        result_add(result, json_from_strv(&act->warnings));
+    }
     strbuf_puts(result, "}");
 }
 
@@ -233,9 +246,7 @@ static int begin(const struct request *request, struct verb verb, json_t **ret, 
     struct act *act = xmalloc(sizeof *act);
     *act = (struct act){ request->daemon, verb,
                          .scan = store_begin_scan(daemon_store(request->daemon), 0) };
-    bool edits = verb.event.kind == EVENT_SUBMIT || verb.event.kind == EVENT_EDIT ||
-                 verb.event.kind == EVENT_REQUEUE;
-    if ((edits && edit_read(request, &act->edit, err) < 0) ||
+    if ((edits(&verb) && edit_read(request, &act->edit, err) < 0) ||
         read_selection(request, act, err) < 0) {
         act_free(act);
         return error_result(err);

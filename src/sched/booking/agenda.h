@@ -94,6 +94,24 @@ bool room_shuns_card(const struct sched *sched, const struct room *room, size_t 
 bool room_is_short(const struct sched *sched, const struct room *room);
 /* The room that the run counts as part of, or NULL. */
 struct room *room_of_run(const struct run *run);
+/* Until when its jobs are free of limits and quotas: 0 for NULL, or if it is a project's. */
+static inline int64_t room_exempts_until(const struct room *room)
+{
+    return room && !room->booking.needs.project ? room->period.until : 0;
+}
+
+/* Only while the run is not charged. */
+static inline void run_find_room(struct run *run)
+{
+    run->room = room_of_run(run);
+    run->exempt_until = room_exempts_until(run->room);
+}
+
+static inline bool run_is_exempt(const struct run *run)
+{
+    return run->exempt_until && run_deadline(run) <= run->exempt_until;
+}
+
 /* Confines `ledger` to what one more job may have of the room beside `used`, and points it to
  * `caps`, which has DIMENSIONS_MAX entries. CPUs and memory that the booking does not name may
  * also come from what `others` leaves free. */

@@ -254,6 +254,10 @@ const struct room *book_find_clash(const struct sched *sched, const struct book_
  * step that the job must end before, if it fits otherwise. */
 bool inside_allows(const struct sched *sched, const struct group *group, struct ledger *ret,
                    const struct step **ret_obstacle);
+/* Whether its jobs start with a shorter time limit, where their own would be too long. */
+bool inside_may_be_cut(const struct sched *sched, const struct group *group);
+/* False if the limits of its user or project hold its next job back. */
+bool inside_keeps_limits(const struct sched *sched, const struct group *group);
 struct job *inside_next(const struct sched *sched);
 
 /* select.c */

@@ -3,10 +3,19 @@
 
 /* A job that could never end within one period is let in all the same, with its limit cut. A
  * shorter one has said how long it needs, and waits rather than be killed early. */
-static bool may_be_cut(const struct sched *sched, const struct group *group)
+bool inside_may_be_cut(const struct sched *sched, const struct group *group)
 {
     struct period period = group->room->period;
     return !group->needs.time_ms || end_of_job(sched, group, period.from) >= period.until;
+}
+
+/* Or a booking would be a way round limits and quotas. */
+bool inside_keeps_limits(const struct sched *sched, const struct group *group)
+{
+    int64_t until = room_exempts_until(group->room);
+    return (until &&
+            (inside_may_be_cut(sched, group) || sched->now + group->needs.time_ms <= until)) ||
+           queue_owners_allow(sched, group);
 }
 
 static void raise_to_step(const struct room *room, const struct step *step, struct ledger *ledger)
@@ -38,7 +47,8 @@ bool inside_allows(const struct sched *sched, const struct group *group, struct 
     confine(sched, group->room, &ledger);
     ledger_copy(sched, &next, &ledger);
     next.caps = ledger.caps;
-    bool fits = group->room->active && group->can_run && fit_anywhere(sched, &ledger, group);
+    bool fits = group->room->active && group->can_run && fit_anywhere(sched, &ledger, group) &&
+                inside_keeps_limits(sched, group);
     size_t count = agenda_steps_before(sched, end_of_job(sched, group, sched->now));
     for (size_t i = 0; fits && !obstacle && i < count; i++) {
         raise_to_step(group->room, &steps[i], &next);
@@ -48,7 +58,7 @@ bool inside_allows(const struct sched *sched, const struct group *group, struct 
             obstacle = &steps[i];
     }
     if (obstacle)
-        fits = may_be_cut(sched, group) && limit_before(sched, obstacle) >= SECOND_MS;
+        fits = inside_may_be_cut(sched, group) && limit_before(sched, obstacle) >= SECOND_MS;
     if (ret_obstacle)
         *ret_obstacle = obstacle;
     if (fits && ret)

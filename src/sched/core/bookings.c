@@ -11,10 +11,10 @@ void bookings_update(struct sched *sched)
     queue_heed_bookings(sched);
     for (struct run *run = sched->place->runs; run; run = run->next) {
         struct room *room = room_of_run(run);
-        if (room == run->room)
+        if (room == run->room && room_exempts_until(room) == run->exempt_until)
             continue;
         run_charge(sched, run, -1);
-        run->room = room;
+        run_find_room(run);
         run_charge(sched, run, +1);
     }
 }
@@ -165,13 +165,18 @@ static void mend(struct sched *sched, struct room *room)
     free(place.holds);
 }
 
-/* The time limit that keeps the run out of others' bookings; 0 if its own does. */
-static int64_t find_cut(const struct sched *sched, const struct run *run)
+/* The time limit that keeps the run out of others' bookings, and within its own unless it may go on
+ * as an ordinary job; 0 if its own limit does. */
+static int64_t find_cut(struct sched *sched, const struct run *run)
 {
     int64_t start = run->started_at + run->interruption.paused_ms;
     const struct step *step =
         agenda_obstacle(sched, run, end_of_job(sched, run->job->group, start), 0);
-    return step ? MAX(limit_before(sched, step) + sched->now - start, 1) : 0;
+    int64_t cut_ms = step ? MAX(limit_before(sched, step) + sched->now - start, 1) : 0;
+    if (run_deadline_with(run, cut_ms ?: run->job->group->needs.time_ms) > run->exempt_until &&
+        (run->exempt_until || run->cut_ms) && !queue_owners_allow_run(sched, run))
+        return MAX(run->cut_ms, run->exempt_until - start);
+    return cut_ms;
 }
 
 static void set_cut(struct sched *sched, struct run *run, int64_t cut_ms)
@@ -190,7 +195,7 @@ void bookings_cut_limit(struct sched *sched, struct run *run)
         set_cut(sched, run, cut_ms);
 }
 
-/* What was in a run's way may have been cancelled, or moved. */
+/* What was in a run's way may have been cancelled or moved, or its owner's other jobs ended. */
 static void lengthen_cuts(struct sched *sched)
 {
     for (struct run *run = sched->place->n_cut ? sched->place->runs : NULL; run; run = run->next) {

@@ -291,13 +291,13 @@ void job_restore(struct sched *sched, const struct sched_job *given)
                       .to_hold = given->to_hold, .rebooted = given->rebooted,
                       .right = memo_right_of(sched, job->id), .epoch = sched->epoch,
                       .cut_ms = memo_cut_of(sched, job->id) });
-    job->run->room = room_of_run(job->run);
+    run_find_room(job->run);
     run_restore_grant(sched, job->run, given->grant);
     run_charge(sched, job->run, +1);
     repeat_actions(sched, job);
 }
 
-static int check_longer_limit(const struct sched *sched, const struct run *run, int64_t limit_ms,
+static int check_longer_limit(struct sched *sched, const struct run *run, int64_t limit_ms,
                               struct error *err)
 {
     if (!run_limit(run) || (limit_ms && limit_ms <= run_limit(run)))
@@ -311,6 +311,11 @@ static int check_longer_limit(const struct sched *sched, const struct run *run, 
                          "that time limit would overlap %s; only an administrator can allow that",
                          clause);
     }
+    if ((run_is_exempt(run) || run->cut_ms) &&
+        run_deadline_with(run, limit_ms) > run->exempt_until && !queue_owners_allow_run(sched, run))
+        return error_set(err, EPERM,
+                         "it would outlast its booking, and the limits of its owner or project "
+                         "leave no room for that; only an administrator can allow it");
     if (delayed)
         return error_set(err, EPERM,
                          "its room is being kept for %s, which a longer time limit would delay; "
@@ -382,7 +387,7 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
         run_open(sched, (struct run){ job, .started_at = sched->now, .right = place->right,
                                       .epoch = sched->epoch, .node = place->node,
                                       .holds = place->holds, .n_holds = place->n_holds });
-    run->room = room_of_run(run);
+    run_find_room(run);
     place_write_grant(sched, run);
     job->attempt++;
     set_state(sched, job, JOB_RUNNING);

@@ -128,6 +128,13 @@ int64_t sched_time_limit(const struct sched *sched, int64_t id)
     return job && job->run ? run_limit(job->run) : 0;
 }
 
+bool sched_may_be_cut(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job && job->group->room && (!job->run || job->run->cut_ms || job->run->requeueing) &&
+           inside_may_be_cut(sched, job->group);
+}
+
 char *booking_describe(const struct room *room, int64_t at, int64_t now)
 {
     const struct booking *booking = &room->booking;
@@ -262,6 +269,19 @@ static void explain_full(const struct sched *sched, const struct room *room, str
     strbuf_free(&names.ids);
 }
 
+static void explain_limits(const struct sched *sched, const struct group *group, int64_t now,
+                           struct reason *ret)
+{
+    if (!limit_allows(sched, group))
+        limit_explain(sched, group, ret);
+    else
+        quota_explain_wait(sched, group, ret);
+    int64_t left_ms = room_exempts_until(group->room) - now;
+    if (left_ms >= SECOND_MS)
+        reason_add(ret, "With a time limit under %s it would end within its booking, and not count",
+                   format_limit(left_ms).text);
+}
+
 void booking_explain_inside(const struct sched *sched, const struct group *group, int64_t now,
                             bool brief, struct reason *ret)
 {
@@ -269,6 +289,10 @@ void booking_explain_inside(const struct sched *sched, const struct group *group
     const struct step *obstacle = NULL;
     if (room->active && inside_allows(sched, group, NULL, &obstacle)) {
         reason_set(ret, REASON_STARTING, "has room in its booking, and is about to start");
+        return;
+    }
+    if (room->active && !inside_keeps_limits(sched, group)) {
+        explain_limits(sched, group, now, ret);
         return;
     }
     ret->code = obstacle ? REASON_BOOKED : REASON_IN_BOOKING;
@@ -292,6 +316,13 @@ void booking_explain_cut(const struct sched *sched, const struct run *run, int64
                          struct reason *ret)
 {
     const struct group *group = run->job->group;
+    if (run_deadline(run) == run->exempt_until) {
+        reason_set(ret, REASON_IN_BOOKING,
+                   "runs with its time limit cut to %s, to end with its booking: the limits of its "
+                   "owner or project leave it no room after that",
+                   format_span(run->cut_ms).text);
+        return;
+    }
     const struct step *step = agenda_obstacle(sched, run, NEVER, 0);
     AUTO_FREE char *clause = step ? booking_describe_step(sched, group, step, now) : NULL;
     reason_set(ret, REASON_IN_BOOKING, "runs with its time limit cut to %s, to end before %s",

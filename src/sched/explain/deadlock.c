@@ -34,8 +34,8 @@ static bool lacks_room(const struct search *search, const struct job *job)
     const struct group *group = job->group;
     if (job->state != JOB_PENDING || job->claim || !group->can_run || job->backoff_until ||
         job->begin_at)
-        return false; /* it waits for something else */
-    if (group->room)  /* which no limit or quota binds, and whose booking will end */
+        return false;                    /* it waits for something else */
+    if (room_exempts_until(group->room)) /* whose booking will end */
         return !fit_anywhere(search->sched, &search->ledger, group);
     struct ledger view =
         ledger_capped(&search->ledger, quota_caps(search->sched, group->lane, TIER_BORROWING));

@@ -20,8 +20,9 @@ static bool quota_is_within(const struct sched *sched, const struct group *group
 /* A quota covers the jobs that cannot be preempted, and then the others in order of starting. */
 static bool is_covered_first(const struct run *run, const struct run *last, bool started_earlier)
 {
-    return run == last || (!run->paused && !run->room &&
-                           (run->job->group->traits.non_preemptible || started_earlier));
+    return run == last ||
+           (!run->paused && !run_is_exempt(run) &&
+            (run->room || run->job->group->traits.non_preemptible || started_earlier));
 }
 
 static bool borrows(const struct sched *sched, const struct run *last)

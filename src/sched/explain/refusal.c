@@ -163,7 +163,8 @@ int refusal_explain(const struct sched *sched, const struct group *group, struct
                 resource_format(i, room[i]).text, resource_kinds[i].name, resource_kinds[i].name);
     if (refuse_counted(sched->machine, needs, err) < 0)
         return error_result(err);
-    if (group->room)
+    if (group->room &&
+        (room_exempts_until(group->room) || !room_could_hold(sched, group->room, group)))
         return booking_refuse(sched, group, err);
     if (!limit_ever_allows(sched, group))
         return limit_refuse(sched, group, err);

@@ -147,10 +147,10 @@ static struct room *find_room(const struct sched *sched, const struct needs *nee
 static void find_fit(const struct sched *sched, struct group *group, bool resources_are_known)
 {
     group->room = find_room(sched, &group->needs);
-    group->can_fit =
-        resources_are_known && fit_anywhere(sched, &sched->place->idle, group) &&
-        (group->room ? room_could_hold(sched, group->room, group)
-                     : limit_ever_allows(sched, group) && quota_ever_allows(sched, group));
+    group->can_fit = resources_are_known && fit_anywhere(sched, &sched->place->idle, group) &&
+                     (!group->room || room_could_hold(sched, group->room, group)) &&
+                     (room_exempts_until(group->room) ||
+                      (limit_ever_allows(sched, group) && quota_ever_allows(sched, group)));
     group->can_fit |= needs_are_remote(&group->needs); /* which never joins the search for room */
 }
 
@@ -192,10 +192,23 @@ void queue_heed_bookings(struct sched *sched)
 
 void queue_charge_owners(struct sched *sched, const struct run *run, int sign)
 {
-    if (run->room)
+    if (run_is_exempt(run))
         return;
     limit_charge(sched, run, sign);
     quota_charge(sched, run, sign);
+}
+
+bool queue_owners_allow(const struct sched *sched, const struct group *group)
+{
+    return limit_allows(sched, group) && quota_allows(sched, group, TIER_BORROWING);
+}
+
+bool queue_owners_allow_run(struct sched *sched, const struct run *run)
+{
+    queue_charge_owners(sched, run, -1);
+    bool allowed = queue_owners_allow(sched, run->job->group);
+    queue_charge_owners(sched, run, +1);
+    return allowed;
 }
 
 static void group_unbind(struct sched *sched, struct group *group)

@@ -140,6 +140,10 @@ void queue_heed_bookings(struct sched *sched);
 /* Adds (+1) or removes (-1) a run or a claim in its owner's limits and its project's quota. A run
  * in a booking counts in neither. */
 void queue_charge_owners(struct sched *sched, const struct run *run, int sign);
+/* Whether the limits of its user and project leave room for one more job of the group; and whether
+ * they would for the run, if it had yet to start. */
+bool queue_owners_allow(const struct sched *sched, const struct group *group);
+bool queue_owners_allow_run(struct sched *sched, const struct run *run);
 
 /* Whether a booking keeps its jobs from starting now, even on an idle machine. */
 static inline bool group_is_shut_out(const struct sched *sched, const struct group *group)

@@ -193,6 +193,63 @@ static void test_a_class_needs_no_quota(void **state)
     assert_why(&lab, last, "Its booking class is over or cancelled");
 }
 
+static int lengthen(struct lab *lab, int64_t id, struct needs needs, struct error *err)
+{
+    struct sched_job job = { id, .user = lab->user, .needs = &needs };
+    return lab_apply(lab, (struct sched_event){ EVENT_EDIT, .job = &job }, err);
+}
+
+static void test_only_jobs_within_limits_outlast_it(void **state)
+{
+    (void)state;
+    AUTO_LAB struct lab lab = lab_new(8, 4);
+    struct error err;
+    lab.settings.per_user.gpus = 1;
+    lab_open(&lab);
+    book(&lab, cards("class", 4, 0, 3 * H));
+    lab_wait_until(&lab, 2 * H);
+    int64_t first = lab_submit(&lab, NULL, 1, in_class(GPUS(1)));
+    int64_t second = lab_submit(&lab, NULL, 1, in_class(GPUS(1)));
+    assert_int_equal(sched_time_limit(lab.sched, first), 0);
+    assert_int_equal(sched_time_limit(lab.sched, second), H);
+    assert_why(&lab, second, "cut to 1h, to end with its booking");
+
+    int64_t late = lab_submit(&lab, NULL, 1, in_class(timed(GPUS(1), 2 * H)));
+    assert_int_equal(lab_reason(&lab, late), REASON_USER_LIMIT);
+    assert_why(&lab, late, "With a time limit under 1h it would end within its booking");
+    int64_t brief = lab_submit(&lab, NULL, 1, in_class(timed(GPUS(1), H / 2)));
+    assert_int_equal(lengthen(&lab, brief, in_class(timed(GPUS(1), H)), &err), 0);
+    assert_int_equal(lengthen(&lab, brief, in_class(timed(GPUS(1), 9 * H)), &err), -EPERM);
+    assert_contains(err.text, "outlast its booking");
+
+    lab_end(&lab, brief);
+    lab_apply(&lab, (struct sched_event){ EVENT_UNBOOK, .name = "class" }, NULL);
+    lab_settle(&lab);
+    assert_int_equal(sched_time_limit(lab.sched, second), H);
+    lab_end(&lab, first);
+    assert_int_equal(sched_time_limit(lab.sched, second), 0);
+    assert_int_equal(lab.jobs[late].state, JOB_PENDING);
+}
+
+static void test_a_projects_booking_adds_nothing_to_its_quota(void **state)
+{
+    (void)state;
+    AUTO_LAB struct lab lab = lab_new(8, 4);
+    lab_node(&lab, lab_project(&lab, "ml", 0, 2))->limit[lab_cards(&lab)] = 3 * WHOLE_CARD;
+    lab_project(&lab, "bio", 0, 2);
+    lab_open(&lab);
+    struct booking booking = cards("class", 2, 0, 3 * H);
+    booking.needs.project = "ml";
+    book(&lab, booking);
+    int64_t outside = lab_submit(&lab, "ml", 2, GPUS(1));
+    int64_t inside = lab_submit(&lab, "ml", 2, in_class(timed(GPUS(1), H)));
+    assert_int_equal(lab_reason(&lab, inside), REASON_PROJECT_LIMIT);
+    assert_true(sched_is_over_quota(lab.sched, outside));
+    lab_submit(&lab, "bio", 2, GPUS(1));
+    assert_int_equal(lab_running(&lab, "bio"), 2);
+    assert_int_equal(lab.jobs[inside].state, JOB_RUNNING);
+}
+
 static void test_a_student_with_no_limit_starts(void **state)
 {
     (void)state;
@@ -311,6 +368,8 @@ int main(void)
         cmocka_unit_test(test_what_cannot_be_booked_is_refused),
         cmocka_unit_test(test_cards_are_chosen_clear_of_jobs_and_replaced),
         cmocka_unit_test(test_a_class_needs_no_quota),
+        cmocka_unit_test(test_only_jobs_within_limits_outlast_it),
+        cmocka_unit_test(test_a_projects_booking_adds_nothing_to_its_quota),
         cmocka_unit_test(test_a_student_with_no_limit_starts),
         cmocka_unit_test(test_a_job_that_can_never_run_is_told),
         cmocka_unit_test(test_maintenance_wins_and_idles_nothing_before_it),

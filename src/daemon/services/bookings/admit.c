@@ -38,19 +38,23 @@ int bookings_admit(const struct request *request, struct needs *needs, struct er
     return 0;
 }
 
-static void warn_of_own_booking(const struct booking *booking, const struct needs *needs,
-                                struct strv *out)
+static void warn_of_time(const struct booking *booking, struct strv *out)
 {
     int64_t now = clock_wall_ms();
     const struct period *period = booking_period_at(booking, now);
     if (period && period->from > now)
         strv_add_owned(out, xasprintf("the booking %s is for %s", booking->name,
                                       format_period(period->from, period->until).text));
-    if (period && (!needs->time_ms || needs->time_ms > period->until - MAX(period->from, now)) &&
-        (booking->repeat || !needs->time_ms))
-        strv_add_owned(out, xasprintf("this may outlast the booking %s, and is then stopped when "
-                                      "its room is next booked; `tessel why` says when",
-                                      booking->name));
+}
+
+void bookings_warn_of_cut(const struct daemon *daemon, int64_t id, struct strv *out)
+{
+    if (sched_may_be_cut(daemon_sched(daemon), id))
+        strv_add_owned(out, xasprintf("with no time limit shorter than the booking %s, a job is "
+                                      "stopped where it would overlap other booked room or "
+                                      "maintenance, or outlast the booking beyond your limits; "
+                                      "`tessel why` says when",
+                                      sched_needs(daemon_sched(daemon), id)->booking));
 }
 
 void bookings_warn(const struct request *request, int64_t last_id, struct strv *out)
@@ -62,7 +66,8 @@ void bookings_warn(const struct request *request, int64_t last_id, struct strv *
         return;
     const struct entry *entry = bookings_find(bookings_of(daemon), needs->booking ?: "");
     if (entry)
-        warn_of_own_booking(&entry->stored.booking, needs, out);
+        warn_of_time(&entry->stored.booking, out);
+    bookings_warn_of_cut(daemon, last_id, out);
     int64_t now = clock_wall_ms();
     enum reason_code code = sched_reason_code(sched, last_id, now);
     if (code != REASON_BOOKED && code != REASON_DRAINED)

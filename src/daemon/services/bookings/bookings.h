@@ -15,6 +15,8 @@ int bookings_admit(const struct request *request, struct needs *needs, struct er
 
 /* For a submission that has been queued: appends what bookings and drains mean for it. */
 void bookings_warn(const struct request *request, int64_t last_id, struct strv *out);
+/* The part of that which says that the job's time limit may be cut. */
+void bookings_warn_of_cut(const struct daemon *daemon, int64_t id, struct strv *out);
 
 /* make.c */
 

@@ -1,5 +1,5 @@
-/* What somebody who is no administrator may book. A booking's jobs count against no quota or limit,
- * so the booking itself must keep them all. */
+/* What somebody who is no administrator may book. Booked room is kept from everybody else,
+ * used or not, so the booking itself must keep within all quotas and limits. */
 #include "config/max_time.h"
 #include "daemon/core/projects.h"
 #include "daemon/services/bookings/private.h"
@@ -153,6 +153,28 @@ static int check_caps(const struct sched *sched, const struct booking_view *view
     return 0;
 }
 
+/* The largest part of anything that its quota gives it; 0 if that gives nothing. */
+static double part_of_machine(const struct machine *machine, const struct quota_node *node)
+{
+    double part = 0;
+    for (size_t i = 0; i < dimension_count(machine); i++) {
+        int64_t total = dimension_total(machine, MIN(i, dimension_of_cards(machine)));
+        if (node->quota[i] < UNBOUNDED && total)
+            part = MAX(part, (double)node->quota[i] / (double)total);
+    }
+    return MIN(part, 1);
+}
+
+/* What no quota names is free for all, but to book all of it would stop the machine. */
+static int64_t most_to_book(const struct machine *machine, const struct quota_node *node,
+                            double part, size_t dimension)
+{
+    int64_t most = node->quota[dimension];
+    if (most == UNBOUNDED && part && dimension <= dimension_of_cards(machine))
+        most = (int64_t)(part * (double)dimension_total(machine, dimension) + 0.5);
+    return MIN(most, node->limit[dimension]);
+}
+
 static int check_quotas(const struct sched *sched, const struct booking_view *view,
                         struct error *err)
 {
@@ -166,10 +188,10 @@ static int check_quotas(const struct sched *sched, const struct booking_view *vi
          at = machine->quotas.nodes[at].parent) {
         const struct quota_node *node = &machine->quotas.nodes[at];
         int64_t caps[DIMENSIONS_MAX];
-        for (size_t i = 0; i < dimension_count(machine); i++) {
-            caps[i] = MIN(node->quota[i], node->limit[i]);
-            has_quota |= node->quota[i] && node->quota[i] < UNBOUNDED;
-        }
+        double part = part_of_machine(machine, node);
+        has_quota |= part > 0;
+        for (size_t i = 0; i < dimension_count(machine); i++)
+            caps[i] = most_to_book(machine, node, part, i);
         AUTO_FREE char *whose = xasprintf("by its quota the %s %s",
                                           node->is_project ? "project" : "department", node->name);
         if (check_caps(sched, view, (ssize_t)at, caps, whose, err) < 0)

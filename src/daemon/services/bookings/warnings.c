@@ -70,7 +70,7 @@ static void warn_of_overrunners(struct outlook *it)
                              "cancel %" PRId64 "` ends it",
                              jobs,
                              booking->maintenance
-                                 ? "so the maintenance would have to wait"
+                                 ? "and it begins all the same"
                                  : "so the booking's jobs would wait for that room",
                              it->first_job, it->first_job));
 }
@@ -108,7 +108,6 @@ static void list_delayed(struct outlook *it)
 
 static void warn_of_waiting_jobs(struct outlook *it)
 {
-    const struct config *config = daemon_config(it->daemon);
     bool is_ahead = it->view.period.from > it->now;
     list_delayed(it);
     AUTO_FREE char *jobs = it->n_jobs ? take_jobs(it) : NULL;
@@ -119,11 +118,25 @@ static void warn_of_waiting_jobs(struct outlook *it)
                                  jobs, format_span(it->view.period.from - it->now).text));
     else if (jobs)
         strv_add_owned(&it->warnings, xasprintf("waiting %s cannot now start until it ends", jobs));
-    if (is_ahead && !config->defaults.time_ms && !config->limits.max_time_ms)
+}
+
+static void warn_of_default_limit(struct outlook *it)
+{
+    const struct config *config = daemon_config(it->daemon);
+    const struct booking *booking = it->view.booking;
+    int64_t limit = MIN(config->defaults.time_ms ?: NEVER, config->limits.max_time_ms ?: NEVER);
+    int64_t gap = (booking->repeat == REPEAT_DAILY ? 1 : 7) * DAY_MS -
+                  (booking->first.until - booking->first.from);
+    if (limit != NEVER && booking->repeat && limit >= gap)
+        strv_add_owned(&it->warnings,
+                       xasprintf("a job with no -t gets a limit of %s, and so is never given this "
+                                 "room; set defaults.time under the %s between two times of it",
+                                 format_span(limit).text, format_span(gap).text));
+    if (limit == NEVER && (booking->repeat || it->view.period.from > it->now))
         strv_add_owned(&it->warnings,
                        xasprintf("from now on, a job with no time limit is not given this room%s; "
                                  "-t gives a job one, and defaults.time every job",
-                                 it->view.booking->repeat ? " at all" : " until it is over"));
+                                 booking->repeat ? " at all" : " until it is over"));
 }
 
 static void add_hit(void *argument, const struct booking_view *other)
@@ -157,6 +170,7 @@ void warnings_add(struct daemon *daemon, const char *name, json_t *result)
     if (sched_booking(daemon_sched(daemon), name, &it.view)) {
         warn_of_overrunners(&it);
         warn_of_waiting_jobs(&it);
+        warn_of_default_limit(&it);
         warn_of_partition(&it);
         sched_each_hit(daemon_sched(daemon), name, add_hit, &it);
     }
