@@ -114,6 +114,13 @@ def test_a_drained_machine_takes_nothing_and_an_oversized_class_says_so(ci):
     assert ci.outcome(jobs[0])[0] == "success" and jobs[1].state == "pending"
 
 
+def test_maintenance_that_is_days_away_stops_no_runner(ci):
+    ci.t.configure(MACHINE)
+    ci.t("drain", "--from", "+3d", "--for", "1h")
+    ci.start(SMALL, machine=MACHINE)
+    await_start(ci.add("true", tags=SMALL))
+
+
 def test_every_page_of_the_queue_is_read_and_a_failure_falls_back(ci):
     ci.gitlab.page = 2
     wanted = ci.add("true", tags=SMALL)

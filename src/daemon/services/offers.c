@@ -110,7 +110,13 @@ static int read_offer(const struct request *request, struct spec *ret, struct er
         needs_from_json(json_object_get(request->params, "needs"), &ret->needs, err) < 0 ||
         projects_resolve(request, &ret->needs.project, err) < 0)
         return error_result(err);
-    return request_complete_needs(request, &ret->needs, err);
+    bool is_open_ended = connection_role(request->connection) && !ret->needs.time_ms;
+    if (request_complete_needs(request, &ret->needs, err) < 0)
+        return error_result(err);
+    /* A runner does not know its next job's timeout. With no bound, any booking would stop it. */
+    if (is_open_ended)
+        ret->needs.time_ms = MIN(ret->needs.time_ms ?: NEVER, DAY_MS);
+    return 0;
 }
 
 static int request_offer(const struct request *request, json_t **ret, struct error *err)

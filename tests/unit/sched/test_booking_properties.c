@@ -9,7 +9,7 @@ enum { WORLDS = ROUNDS(36), EVENTS_IN_A_WORLD = 500, SLOTS = 20, NAMES = 6, PERI
 enum { NODES = 2, CARDS_EACH = 3, CPUS_EACH = 8, MEM_EACH = 16, QUARTERS = 4 };
 /* Amounts are whole CPUs, GiB, quarters of a card, and licences. */
 enum { CPU = 0, MEM = NODES, CARD = 2 * NODES, LICENCE = CARD + NODES * CARDS_EACH, ENTRIES };
-enum { LICENCES = 3, CLOSED = 1000 };
+enum { LICENCES = 3, CLOSED = 1000, JOBS_OF_A_USER = 3 /* in a world with projects */ };
 #define GRACE_MS (30 * SECOND_MS)
 
 static char *const names[NAMES] = { "a", "b", "c", "d", "e", "f" };
@@ -195,12 +195,30 @@ static void check_clear(struct world *world, const struct slot *slot, bool only_
     }
 }
 
+/* Whether it is sure to end within its booking, and so counts against no limit. */
+static bool is_exempt(struct world *world, const struct slot *slot)
+{
+    const struct entry *entry = entry_of(world, slot);
+    return is_inside(world, slot, entry, world->now) &&
+           time_after(slot, slot->limit_ms) <= period_at(entry, world->now)->until;
+}
+
+static void check_user_limit(struct world *world, const struct slot *slot)
+{
+    int count = 0;
+    for (const struct slot *it = world->slots; it < world->slots + SLOTS; it++)
+        count += has_started(it) && it->told.user == slot->told.user && !is_exempt(world, it);
+    assert_in_range(count, 0, JOBS_OF_A_USER);
+}
+
 static void check_start(struct world *world, const struct slot *slot)
 {
     struct entry *entry = entry_of(world, slot);
     check_clear(world, slot, false);
     assert_true(!slot->promised_at || world->now <= slot->promised_at + GRACE_MS);
     seen.promises += slot->promised_at != 0;
+    if (world->projects && entry && !is_exempt(world, slot))
+        check_user_limit(world, slot);
     seen.starts++;
     seen.inside += entry != NULL;
     seen.cuts += slot->limit_ms != slot->needs.time_ms;
@@ -466,6 +484,7 @@ static void open_sched(struct world *world)
         size_t node = lab_project(&lab, names[i], 0, i ? 3 : 0);
         lab_node(&lab, node)->quota[RESOURCE_CPU] = i ? 8000 : 0;
     }
+    lab.settings.per_user.jobs = world->projects ? JOBS_OF_A_USER : 0;
     lab.settings.grace_ms = GRACE_MS;
     lab.settings.timing.seniority_ms = 6 * HOUR_MS;
     if (!world->reserves)
