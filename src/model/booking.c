@@ -39,7 +39,7 @@ static const char *option_that_is_not_room(const struct needs *needs)
     return needs->cpu_limit_milli   ? "cpu-limit"
            : needs->exclusive_cores ? "exclusive-cores"
            : needs->mem_limit       ? "mem-limit"
-           : needs->preemption      ? "preemptible"
+           : needs->preemption      ? "preemptible or --no-preempt"
            : needs->booking         ? "booking"
            : needs->time_ms         ? "time"
            : needs->engine          ? "on"

@@ -186,6 +186,9 @@ def test_whoever_may_be_stopped_or_shut_out_is_told(t):
     told.append(t("retry", 1))
     assert all("is stopped" in it.stderr for it in told)
     assert t("edit", 1, "-t", "2h").stderr == ""
+    assert "unless another card" in t("drain", "--gpu", t.json("book", "once")["gpus"][0]).stderr
+    t("book", "rest", "-g", 2, *LATER)
+    assert "some is drained" in t("book").stdout
 
 
 def test_a_repeat_keeps_its_local_time_and_goes_on(t):

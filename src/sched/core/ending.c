@@ -99,6 +99,10 @@ static void settle_reason(const struct run *run, struct reason *reason)
         reason_set(reason, REASON_CANCELLED, "cancelled while it was being queued again");
     else if (requeued && reason->code != REASON_PREEMPTED && reason->code != REASON_CANCELLED)
         reason_set(reason, REASON_REQUEUED, "%s", REQUEUED_TEXT);
+    else if (run->cut_ms && reason->code == REASON_TIME_LIMIT)
+        reason_set(reason, REASON_TIME_LIMIT,
+                   "reached its time limit, which its booking had cut to %s",
+                   format_span(run->cut_ms).text);
 }
 
 /* A job that ended by itself before a cancel or a preemption reached it keeps its true result. */

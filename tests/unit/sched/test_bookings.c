@@ -231,6 +231,28 @@ static void test_only_jobs_within_limits_outlast_it(void **state)
     assert_int_equal(lab.jobs[late].state, JOB_PENDING);
 }
 
+static void test_a_cut_is_named_when_it_stops_a_job(void **state)
+{
+    (void)state;
+    AUTO_LAB struct lab lab = open_lab(8, 1);
+    book(&lab, weekly(cards("class", 1, 0, H)));
+    struct sched_event end = { EVENT_ENDED, lab_submit(&lab, NULL, 1, in_class(GPUS(1))),
+                               .outcome = &(struct outcome){ .reason.code = REASON_TIME_LIMIT } };
+    struct actions actions;
+    assert_int_equal(sched_apply(lab.sched, &end, lab.now, &actions, &(struct error){ 0 }), 0);
+    assert_contains(actions.items[0].outcome->reason.text, "its booking had cut to 6d23h");
+}
+
+static void test_a_jobs_grace_counts_as_overrunning(void **state)
+{
+    (void)state;
+    AUTO_LAB struct lab lab = open_lab(8, 1);
+    int64_t job = lab_submit(&lab, NULL, 1, timed(GPUS(1), H)), overrunners = 0;
+    book(&lab, cards("class", 1, H + SECOND_MS, 2 * H));
+    sched_each_overrunner(lab.sched, "class", note_id, &overrunners);
+    assert_int_equal(overrunners, job);
+}
+
 static void test_a_projects_booking_adds_nothing_to_its_quota(void **state)
 {
     (void)state;
@@ -369,6 +391,8 @@ int main(void)
         cmocka_unit_test(test_cards_are_chosen_clear_of_jobs_and_replaced),
         cmocka_unit_test(test_a_class_needs_no_quota),
         cmocka_unit_test(test_only_jobs_within_limits_outlast_it),
+        cmocka_unit_test(test_a_cut_is_named_when_it_stops_a_job),
+        cmocka_unit_test(test_a_jobs_grace_counts_as_overrunning),
         cmocka_unit_test(test_a_projects_booking_adds_nothing_to_its_quota),
         cmocka_unit_test(test_a_student_with_no_limit_starts),
         cmocka_unit_test(test_a_job_that_can_never_run_is_told),

@@ -145,13 +145,14 @@ static void add_hit(void *argument, const struct booking_view *other)
     struct short_text when = format_moment(other->period.from);
     if (it->n_named++ >= NAMED_MAX)
         return;
-    strv_add_owned(&it->warnings,
-                   other->booking->maintenance
-                       ? xasprintf("it clashes with %s of %s, and has no room while that lasts",
-                                   other->booking->name, when.text)
-                       : xasprintf("it clashes with %s of %s, whose jobs will wait until the "
-                                   "maintenance is over; tell %s",
-                                   other->booking->name, when.text, other->booking->maker));
+    strv_add_owned(
+        &it->warnings,
+        other->booking->maintenance
+            ? xasprintf("it clashes with %s of %s, and has no room while that lasts",
+                        other->booking->name, when.text)
+            : xasprintf("it clashes with %s of %s, which %s booked; its jobs wait for that room "
+                        "while the maintenance lasts",
+                        other->booking->name, when.text, other->booking->maker));
 }
 
 static void warn_of_partition(struct outlook *it)
@@ -206,8 +207,13 @@ json_t *drain_warnings(const struct daemon *daemon, const struct drain *drain)
     sched_each_booking(daemon_sched(daemon), find_first_threatened, &it);
     if (!it.first.booking)
         return json_array();
-    return json_pack("[o]", json_sprintf("the booking %s of %s has room there, which its jobs get "
-                                         "only after `tessel resume`",
-                                         it.first.booking->name,
-                                         format_moment(it.first.period.from).text));
+    return json_pack(
+        "[o]",
+        json_sprintf(
+            "the booking %s of %s has room there, which its jobs get "
+            "only after `tessel resume`%s",
+            it.first.booking->name, format_moment(it.first.period.from).text,
+            drain->kind == DRAIN_CARD
+                ? ", unless another card can take its place; `tessel book` shows which it has"
+                : ""));
 }

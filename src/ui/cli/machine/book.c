@@ -93,6 +93,8 @@ static char *room_text(const json_t *booking)
     free(needs.partition);
     needs.partition = json_get_text(booking, "partition");
     needs_describe(&needs, &text);
+    if (json_get_bool(booking, "short"))
+        strbuf_puts(&text, " (some is drained or gone)");
     return strbuf_take(&text);
 }
 
