@@ -170,7 +170,7 @@ static int64_t most_to_book(const struct machine *machine, const struct quota_no
                             double part, size_t dimension)
 {
     int64_t most = node->quota[dimension];
-    if (most == UNBOUNDED && part && dimension <= dimension_of_cards(machine))
+    if (most == UNBOUNDED && part > 0 && dimension <= dimension_of_cards(machine))
         most = (int64_t)(part * (double)dimension_total(machine, dimension) + 0.5);
     return MIN(most, node->limit[dimension]);
 }
