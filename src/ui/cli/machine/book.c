@@ -132,8 +132,9 @@ static void print_booking(const json_t *booking)
     print_field("by", json_get_text(booking, "made_by"));
     print_field("reason", json_get_text(booking, "reason"));
     if (!is_maintenance)
-        print_field("to use",
-                    xasprintf("tessel submit --booking %s ...", json_show(booking, "name").text));
+        print_field("to use", xasprintf("tessel %s%s%ssubmit --booking %s ...",
+                                        term_host() ? "-H " : "", term_host() ?: "",
+                                        term_host() ? " " : "", json_show(booking, "name").text));
 }
 
 void book_print_made(const json_t *reply)
