@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from harness import FAULTS, ROOT, TEN_CARDS, eventually, is_alive, read_line, until
+from terminal import Terminal
 from tmux import Tmux
 
 PROJECTS = "projects: {vision: {quota: {gpus: 6}}, speech: {quota: {gpus: 4}}}\n"
@@ -185,7 +186,7 @@ def test_partitions_and_notes_leave_room_for_the_jobs(bare, top):
                "^Note: partition pascal is drained", "^> +1  sleep")
 
 
-def test_reserved_booked_and_drained_cards_are_not_free(bare, top):
+def test_reserved_booked_and_drained_cards_are_not_free_here_or_in_status(bare, top):
     bare.configure((ROOT / "examples/partitions.yaml").read_text()
                    + "scheduling: {patience: 0s, max_drain: 1d}")
     bare.occupy("--partition", "ampere", "-g", 3, "-t", "2h")
@@ -196,6 +197,10 @@ def test_reserved_booked_and_drained_cards_are_not_free(bare, top):
     screen = top.expect(" 3 free of 10", r"\d!RTX 3090 24G +×{8} reserved", "9!TITAN.*×{8} drained",
                         "^pascal CPUs +×+ +0 free of 4")
     assert len(re.findall(r"\d!RTX 2080 Ti 11G +×{8} booked for class", screen)) == 2
+    with Terminal(bare, columns=160) as terminal:
+        lines = terminal.run("tessel status").splitlines()
+    green = [line for line in lines if "\x1b[32m" in line and re.match("GPU|pascal", line)]
+    assert [line.split()[-1] for line in green] == ["free"] * 3
 
 
 def test_a_terminal_that_cannot_be_drawn_on(t, top):

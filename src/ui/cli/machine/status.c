@@ -10,14 +10,17 @@
 
 enum { BAR_WIDTH = 20 };
 
-static void add_gauge(struct table *table, const char *label, double fraction, const char *text)
+/* Green says that all of it can be had. */
+static void add_gauge(struct table *table, const char *label, double fraction, bool is_free,
+                      const char *text)
 {
     AUTO_FREE char *bar = term_bar(fraction, BAR_WIDTH);
     table_cell(table, COLOUR_NONE, "%s", label);
     table_cell(table,
                fraction >= 1  ? COLOUR_YELLOW
                : fraction > 0 ? COLOUR_CYAN
-                              : COLOUR_GREEN,
+               : is_free      ? COLOUR_GREEN
+                              : COLOUR_DIM,
                "%s", bar);
     table_cell(table, COLOUR_NONE, "%s", text);
 }
@@ -32,13 +35,14 @@ static void add_resource(struct table *table, const char *label, const json_t *r
     AUTO_FREE char *others =
         outside ? xasprintf(", %s used outside tessel", resource_format(kind, outside).text) : NULL;
     int64_t booked = json_get_scaled(resource, "booked", scale);
-    int64_t left = drained ? MAX(0, total - held - outside - booked) : json_get_scaled(resource, "free", scale);
+    int64_t left = drained ? MAX(0, total - held - outside - booked)
+                           : json_get_scaled(resource, "free", scale);
     AUTO_FREE char *text = xasprintf(
         "%s of %s held%s%s, %s %s", resource_format(kind, held).text,
         resource_format(kind, total).text, others ?: "",
         booked ? format_short(", %s booked", resource_format(kind, booked).text).text : "",
         resource_format(kind, left).text, drained ? "drained" : "free");
-    add_gauge(table, label, total ? (double)held / (double)total : 0, text);
+    add_gauge(table, label, total ? (double)held / (double)total : 0, !drained && !booked, text);
 }
 
 /* Returns whether it is a stand-in. */
@@ -50,7 +54,8 @@ static bool add_card(struct table *table, const json_t *json)
     AUTO_FREE char *label =
         xasprintf("GPU %s%s %s", card_number(&card).text, card.stand_in ? "*" : "", model);
     AUTO_FREE char *holders = card_holders_text(json);
-    add_gauge(table, label, json_get_real(json, "allocated"), holders);
+    add_gauge(table, label, json_get_real(json, "allocated"),
+              !json_object_get(json, "state") || json_member_is(json, "state", "free"), holders);
     return card.stand_in;
 }
 
