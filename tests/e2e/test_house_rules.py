@@ -1,8 +1,12 @@
 """Time limits and members of partitions and projects, and the limits of named users."""
+import os
+from contextlib import suppress
+from pathlib import Path
+
 import pytest
 
 from harness import eventually, until
-from test_rights import users  # noqa: F401
+from test_rights import in_a_directory, users  # noqa: F401
 
 ANN, BOB, CAROL, STUDENTS, STAFF = 60101, 60102, 60103, 60211, 60212
 CARDS = "machine: {cpus: 8, mem: 8G, gpus: [{name: T4, count: 2}, {name: L40, count: 2}]}\n"
@@ -99,6 +103,28 @@ def test_membership_is_the_user_databases_of_now(shared, users):  # noqa: F811
     users.set()
     shared("config", "reload")
     assert partition_of(shared, second) == "lab"
+
+
+@in_a_directory
+def test_a_directory_that_hangs_is_waited_for_only_once(shared, users):  # noqa: F811
+    def is_served_during_the_look_up():
+        shared("config", "reload")  # which makes the last answer old
+        ann("ls")
+        children = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
+        with suppress(OSError):
+            return "tessel-owner\n" in (Path(f"/proc/{pid}/comm").read_text() for pid in children)
+
+    apply(shared, PARTITIONS % ("1h", "'@lab'"))
+    ann, daemon = shared.as_user(ANN), shared.daemon_pid()
+    ann("ls")
+    passwd = users.folder / "passwd"
+    passwd.unlink()
+    os.mkfifo(passwd)
+    try:
+        eventually(is_served_during_the_look_up)
+        assert ann.job(ann.submit("-c", 4, "--hold", "true"))["state"] == "held"  # still a member
+    finally:
+        passwd.unlink()
 
 
 def test_the_tightest_time_limit_holds(bare):

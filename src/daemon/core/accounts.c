@@ -58,10 +58,11 @@ static void set_name(struct account *account, char *name)
     renew_standing(account);
 }
 
-/* Their requests are read only once it is known who they are. */
+/* Their requests are read only once it is known who they are. A directory server that gave no
+ * answer last time is not waited for again until it has given one. */
 static bool is_known(const struct account *account)
 {
-    return account->name && !account->asking_groups;
+    return account->name && (!account->asking_groups || account->unanswered);
 }
 
 static void resume_if_known(const struct account *account)
@@ -143,6 +144,7 @@ static void on_groups(void *argument, const char *failure, const struct strbuf *
     user_entry_from_json(answer, &entry);
     account_learn(account->daemon, account->uid, &entry);
     account->asking_groups = false;
+    account->unanswered = !answer;
     account->asked_at = clock_steady_ms();
     resume_if_known(account);
 }

@@ -20,6 +20,7 @@ struct account {
 
     /* Their groups are the user database's, or if that does not list them, those last seen. */
     bool seen, listed, asking_groups;
+    bool unanswered; /* the last question about them got no answer */
     struct identity identity;
     int64_t asked_at;              /* on the steady clock; 0 to ask again */
     struct user_standing standing; /* as the scheduler has it */
