@@ -240,7 +240,9 @@ struct sched_settings config_sched_settings(const struct config *config,
         .timing = config->timing,
         .preemption = { config->min_runtime_ms, config->by_priority == TRUTH_TRUE,
                         config->backoff_ms },
-        .grace_ms = config->grace_ms + hook_settings_span(&config->hooks),
+        .grace_ms =
+            MAX(config->grace_ms, config->kill_after_ms) + hook_settings_span(&config->hooks),
+        .starts_with_hook = config->hooks.commands[HOOK_BEFORE_JOB].count,
         .picks_needed = config->policy.command.count > 0,
     };
 }

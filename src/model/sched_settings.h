@@ -43,6 +43,7 @@ struct sched_settings {
     struct user_limits per_user; /* unless the machine's named limits say otherwise */
     int64_t grace_ms;            /* how long a job may outlast its time limit */
     bool picks_needed;           /* a policy script chooses what starts */
+    bool starts_with_hook;       /* each start is followed by EVENT_PREPARED, if it succeeds */
 
     /* For baselines. */
     bool order_by_arrival; /* alone: no priorities, fair share, time limits or seniority */

@@ -88,8 +88,9 @@ struct sched_job {
     struct interruption interruption;
     bool stopping, evicted;
     bool requeueing, to_hold;
-    bool rebooted; /* the machine has restarted since its attempt began */
-    bool sent;     /* to its engine */
+    bool preparing; /* its before_job hook has not passed */
+    bool rebooted;  /* the machine has restarted since its attempt began */
+    bool sent;      /* to its engine */
     int evictions;
     int losses;         /* how many of its last attempts were lost, in a row */
     int64_t evicted_at; /* when its last attempt ended, if that was evicted; else 0 */
@@ -174,6 +175,7 @@ enum sched_event_kind {
     EVENT_RENAME,  /* `name` */
     EVENT_CLIENT_BACK,
     EVENT_CLIENT_GONE,
+    EVENT_PREPARED,  /* `time`: when its before_job hook passed */
     EVENT_ENDED,     /* `outcome`: the last process of its attempt is gone */
     EVENT_UNSTARTED, /* its attempt is over, and certainly never ran the command */
     EVENT_NEWS,      /* `state`: an unfinished one, as its engine has it */
@@ -209,7 +211,8 @@ struct sched_event {
 enum action_kind {
     /* Store and announce the job's `state`, `attempt` and `reason`. Also as ACTION_READY. */
     ACTION_RECORD,
-    ACTION_START, /* store the attempt with its `grant`, then start it; it waited since `time` */
+    ACTION_START,    /* store the attempt with its `grant`, then start it; it waited since `time` */
+    ACTION_PREPARED, /* store that its before_job hook has passed, and took `time` */
     ACTION_CLOSE_ATTEMPT, /* store its `outcome` */
     ACTION_DROP_ATTEMPT,  /* forget it: it never ran */
     ACTION_STOP,          /* end its processes, at once if `force` */
@@ -284,6 +287,8 @@ int64_t sched_longest_limit(struct sched *sched, int64_t user, const struct need
 const struct machine *sched_machine(const struct sched *sched);
 /* What a running job holds now; NULL for any other. Good until the next event. */
 const struct grant *sched_grant(const struct sched *sched, int64_t id);
+/* Whether it has its room, and EVENT_PREPARED is still to come. */
+bool sched_is_preparing(const struct sched *sched, int64_t id);
 /* Of an unfinished job, likewise. */
 const struct needs *sched_needs(const struct sched *sched, int64_t id);
 /* How many of its array may run at once; 0 for no limit, or a finished job. */

@@ -157,6 +157,7 @@ struct run {
     int64_t started_at;
     struct interruption interruption;
     bool stopping, evicted, paused, claim;
+    bool preparing;           /* its before_job hook has not passed, so it may yet be undone */
     bool rebooted;            /* it is restored in a later boot, only to be collected */
     bool requeueing, to_hold; /* on request; and it is then to be held */
     /* While `epoch` is the scheduler's, only a right stronger than this one can preempt it. */

@@ -178,19 +178,21 @@ static void load_attempts(struct store *store, enum job_detail detail, struct jo
         PAUSED_MS,
         UNFLUSHED,
         SCRIPT_CHANGED,
+        HOOK_MS,
         REASON
     };
     AUTO_SQL sqlite3_stmt *row = sql_query(
         store,
         "SELECT number, handle, granted, started_at, ended_at, exit_code, signal, cpu_ms,"
         " mem_peak, mem_mean, preempted_for, paused_at, paused_ms, unflushed, script_changed,"
-        " reason_code, reason_text FROM attempts WHERE job = ? ORDER BY number",
+        " hook_ms, reason_code, reason_text FROM attempts WHERE job = ? ORDER BY number",
         "i", job->id);
     while (sql_row(store, row)) {
         struct attempt_record attempt = {
             .number = sqlite3_column_int(row, NUMBER),
             .handle = xstrdup(sql_text(row, HANDLE)),
             .started_at = sqlite3_column_int64(row, STARTED),
+            .hook_ms = sql_figure(row, HOOK_MS),
             .unflushed = sqlite3_column_int(row, UNFLUSHED),
             .outcome = { .exit_code = (int)sql_figure(row, EXIT_CODE),
                          .signal = (int)sql_figure(row, SIGNAL),

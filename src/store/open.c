@@ -147,6 +147,8 @@ static const char *const migrations[] = {
     "ALTER TABLE jobs ADD COLUMN new_name TEXT;"
     "ALTER TABLE jobs ADD COLUMN cancelled_by INTEGER;"
     "ALTER TABLE attempts ADD COLUMN script_changed INTEGER NOT NULL DEFAULT 0;"
+    /* How long the before_job hook took, before `started_at`; NULL until it has passed. */
+    "ALTER TABLE attempts ADD COLUMN hook_ms INTEGER DEFAULT 0;"
     /* See model/outside.h. */
     "CREATE TABLE outside_use ("
     "  id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, user TEXT NOT NULL, project TEXT NOT NULL,"

@@ -94,6 +94,10 @@ void store_set_ready_since(struct store *store, int64_t id, int64_t since);
 /* `handle` is whatever the backend needs to find the attempt again. */
 void store_open_attempt(struct store *store, int64_t id, int attempt, const char *backend,
                         const char *handle, const struct grant *grant, int64_t now);
+/* An attempt counts in no report while its before_job hook runs. Its start then moves to the end of
+ * the hook. */
+void store_begin_preparing(struct store *store, int64_t id, int attempt);
+void store_end_preparing(struct store *store, int64_t id, int attempt, int64_t hook_ms);
 void store_set_grant(struct store *store, int64_t id, int attempt, const struct grant *grant);
 void store_set_gpu_use(struct store *store, int64_t id, int attempt, const struct gpu_use *use);
 /* The processes that have used its cards from outside. Borrows the array. */
@@ -144,6 +148,7 @@ struct attempt_record {
     char *handle;
     struct grant grant;
     int64_t started_at;
+    int64_t hook_ms; /* how long it had its room before that; -1 while its before_job hook runs */
     struct interruption interruption;
     struct outcome outcome; /* unknown throughout while it runs */
     bool unflushed;         /* it ended just before the machine went down unclean */

@@ -214,7 +214,8 @@ void store_each_use(struct store *store, int64_t since, attempt_use_fn *visit, v
     sqlite3_create_function(store->db, "visit", COLUMNS, SQLITE_UTF8, &visitor, on_call, NULL,
                             NULL);
     sql_integer(store, sql_query(store,
-                                 "SELECT 1 FROM attempts WHERE CASE WHEN ended_at < ? THEN 0"
+                                 "SELECT 1 FROM attempts WHERE CASE"
+                                 " WHEN ended_at < ? OR hook_ms IS NULL THEN 0"
                                  " ELSE visit(" USE_COLUMNS ") END",
                                  "i", since));
     sqlite3_create_function(store->db, "visit", COLUMNS, SQLITE_UTF8, NULL, NULL, NULL, NULL);
@@ -227,7 +228,7 @@ void store_each_use_of(struct store *store, struct id_range jobs, int64_t since,
     AUTO_SQL sqlite3_stmt *statement =
         sql_query(store,
                   "SELECT " USE_COLUMNS " FROM attempts WHERE job BETWEEN ? AND ?"
-                  " AND (ended_at IS NULL OR ended_at >= ?)",
+                  " AND (ended_at IS NULL OR ended_at >= ?) AND hook_ms IS NOT NULL",
                   "iii", jobs.first, jobs.last, since);
     while (sql_row(store, statement)) {
         sqlite3_value *row[COLUMNS];

@@ -200,6 +200,24 @@ void store_open_attempt(struct store *store, int64_t id, int attempt, const char
                                "iittii", id, (int64_t)attempt, backend, handle, granted, now));
 }
 
+void store_begin_preparing(struct store *store, int64_t id, int attempt)
+{
+    sql_write(store,
+              sql_query(store, "UPDATE attempts SET hook_ms = NULL WHERE job = ? AND number = ?",
+                        "ii", id, (int64_t)attempt));
+}
+
+/* Any pauses so far were timed from the old start. Their sum is kept. */
+void store_end_preparing(struct store *store, int64_t id, int attempt, int64_t hook_ms)
+{
+    sql_write(store, sql_query(store, "DELETE FROM pauses WHERE job = ? AND attempt = ?", "ii", id,
+                               (int64_t)attempt));
+    sql_write(store, sql_query(store,
+                               "UPDATE attempts SET hook_ms = ?1, started_at = started_at + ?1"
+                               " WHERE job = ?2 AND number = ?3",
+                               "iii", hook_ms, id, (int64_t)attempt));
+}
+
 void store_set_grant(struct store *store, int64_t id, int attempt, const struct grant *grant)
 {
     int64_t granted = texts_put(store, grant_to_json(grant));

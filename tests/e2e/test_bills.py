@@ -1,9 +1,12 @@
 """Periods, prices and budgets: what reports charge, and what a project may spend."""
 import csv
 import json
+import os
 import random
 import shutil
+import signal
 import sqlite3
+import time
 from collections import defaultdict
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
@@ -13,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from harness import TEN_CARDS, eventually, preloading, until
+from harness import TEN_CARDS, eventually, is_alive, preloading, until
 
 BERLIN = ZoneInfo("Europe/Berlin")
 HOUR = 3600
@@ -345,6 +348,22 @@ def cell_of(cell):
     return "".join(kinds), "".join("".join(it.itertext()) for it in cell.iterfind("{*}p"))
 
 
+def test_nobody_pays_while_the_machine_is_off(t):
+    t.configure(BUDGETS % 100000)
+    t.submit("-P", "vision", "-g", 1, "--shell", "echo $$ > pid; exec sleep 600")
+    victims, samples = (t.shim_of(1), t.pid_in("pid")), t.home / "logs/0/1.1.use"
+    eventually(samples.exists)
+    t.kill_daemon()
+    for victim in victims:
+        os.kill(victim, signal.SIGKILL)
+        eventually(lambda: not is_alive(victim))
+    started = int(time.time()) - 48 * HOUR
+    os.utime(samples, (started + 100, started + 100))
+    with closing(sqlite3.connect(t.home / "tessel.db")) as database, database:
+        database.execute(f"UPDATE attempts SET handle = 'another boot', started_at = {started}000")
+    assert t.outcome(1)["reason"]["code"] == "lost" and costs(t, "project") == [("vision", 100)]
+
+
 def budget(t, project="vision"):
     return next(it["budget"] for it in exactly(t, "quota")["tree"] if it["name"] == project)
 
@@ -385,6 +404,18 @@ def test_a_project_past_its_budget_can_only_borrow(t):
         t("quota").stdout.split())
     reload(t, BUDGETS % 100000)
     assert t.outcome(waiting)["state"] == "done"
+
+
+def test_a_running_jobs_card_spends_the_budget_and_then_members_cannot_book(shared):
+    shared.configure(BUDGETS % 0.01 + "bookings: {by: members}")
+    shared("status")
+    member, words = shared.as_user(60101), ["-P", "vision", "-g", 1, "--for", "1h"]
+    member("book", "early", *words)
+    member.occupy("-P", "vision", "-g", 1)
+    eventually(lambda: budget(shared)["exhausted"])
+    assert "vision has spent its budget" in member("book", "late", *words, status=1).stderr
+    inside = member.finish("-P", "vision", "-g", 1, "--booking", "early", "true")
+    assert inside["state"] == "done"
 
 
 def test_a_budget_is_counted_at_the_start_and_renews(t):

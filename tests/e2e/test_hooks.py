@@ -124,6 +124,19 @@ def test_hooks_hold_the_room_and_take_none_of_the_jobs_time(h):
     assert trail(h) == ["before 1", "job 1", "after 1 done", "before 2", "job 2", "after 2 done"]
 
 
+def test_the_next_run_waits_for_the_cleaning_after_the_last(h):
+    h.open("after.hangs")
+    h("run", *JOB)
+    following = h.spawn("run", *JOB)
+    eventually(lambda: h.states() == ["running", "pending"] and "after 1 done" in trail(h))
+    ended = time.time()
+    remove(h, "after.hangs")
+    assert following.wait(PATIENCE) == 0
+    h("wait", 1, 2)
+    assert datetime.fromisoformat(h.job(1)["ended_at"]).timestamp() < ended + 0.002
+    assert trail(h) == ["before 1", "job 1", "after 1 done", "before 2", "job 2", "after 2 done"]
+
+
 def test_a_job_whose_hook_fails_waits_and_keeps_its_place(h, how):
     h.open("before.fails")
     job, client = h.begin(how, *JOB)
@@ -148,6 +161,37 @@ def test_a_job_whose_hook_fails_waits_and_keeps_its_place(h, how):
         ("hook_failed", "before_job", 1)]
     said = client.communicate(timeout=PATIENCE)[1]
     assert client.returncode == 0 and said.count("status 3: no disk") == (how == "run")
+
+
+def test_a_job_starts_and_is_billed_only_once_its_hook_has_passed(h):
+    def assert_not_started():
+        assert h.reason(follower) == "dependency" and h.json("report")["rows"] == []
+
+    job = h.submit("--hold", "sleep", 600)
+    (h.dir / "follow.sh").write_text(f"#!/bin/sh\n#SBATCH -J good -d after:{job}\n")
+    follower = h.submit("follow.sh")
+    h.open("before.fails")
+    h("release", job)
+    await_failure(h, job)
+    assert_not_started()
+    h.open("before.hangs")
+    remove(h, "before.fails")
+    remove(h, "before.pid")
+    h("config", "reload")
+    h.pid_in("before.pid")
+    assert_not_started()
+    h.kill_daemon()
+    assert_not_started()
+
+    released = time.time()
+    remove(h, "before.hangs")
+    eventually(lambda: h.reason(follower) == "cpus")
+    started = h.job(job)["started_at"]
+    assert datetime.fromisoformat(started).timestamp() > released - 0.002
+    h.kill_daemon()
+    assert (h.job(job)["started_at"], h.reason(follower)) == (started, "cpus")
+    assert 0 < h.json("report")["total"]["run_seconds"] < time.time() - released + 0.002
+    assert len(h.job(job)["attempts"]) == 1
 
 
 def test_a_sweep_that_fails_its_hook_is_slowed_and_others_get_by(h):

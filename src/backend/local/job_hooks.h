@@ -13,6 +13,9 @@ struct job_hooks {
      * ran, or may have. */
     json_t *(*order)(void *context, enum hook_kind kind, int64_t job,
                      const struct outcome *outcome);
+    /* The attempt has got past its before_job hook, at this time; 0 if it had none. It may be said
+     * more than once. */
+    void (*prepared)(void *context, int64_t job, int64_t at);
     /* `failure` is NULL, or as in a struct hook_note. That of a before_job hook comes just after
      * the backend's `unstarted`. */
     void (*ended)(void *context, enum hook_kind kind, int64_t job, const char *failure);

@@ -246,9 +246,8 @@ static int recover(struct backend *backend, struct attempt_id id, const char *bo
         attempt->lost = files_gone;
     if (!same_boot && !ended && record.n_parts)
         shims_remove_containers(local->shims, id.job, &record);
-    if (result == 0)
-        local_adopt_hooks(attempt);
-    else
+    local_recover_hooks(attempt, result == 0);
+    if (result < 0)
         settle(attempt, false);
     return 0;
 }

@@ -57,8 +57,8 @@ int64_t local_enclosing_job(struct backend *backend, pid_t pid);
 /* As shims_launch(), but by way of the before_job hook, if there is one. */
 int local_launch(struct attempt *attempt, const struct launch *launch, int control, int client,
                  struct error *err);
-/* For one that an earlier daemon left running. */
-void local_adopt_hooks(struct attempt *attempt);
+/* For one that an earlier daemon left. `is_held`: its pipe still has a reader. */
+void local_recover_hooks(struct attempt *attempt, bool is_held);
 /* For one that is over, with an `outcome` or else unstarted. Returns true if its after_job hook
  * must run first: the attempt is then settled again, to the same result. */
 bool local_clean_up(struct attempt *attempt, const struct outcome *outcome, const char *trouble);

@@ -50,8 +50,10 @@ static void peek(evutil_socket_t unused, short what, void *argument)
     const struct job_hooks *hooks = &attempt->local->hooks;
     if (note.ended)
         event_free(TAKE(attempt->peek));
-    if (note.ended && !*note.failure)
+    if (note.passed_at) {
+        hooks->prepared(hooks->context, attempt->id.job, note.passed_at);
         hooks->ended(hooks->context, HOOK_BEFORE_JOB, attempt->id.job, NULL);
+    }
 }
 
 static void begin_peeking(struct attempt *attempt)
@@ -66,23 +68,30 @@ int local_launch(struct attempt *attempt, const struct launch *launch, int contr
 {
     struct local *local = attempt->local;
     AUTO_JSON json_t *order = order_for(attempt, HOOK_BEFORE_JOB, NULL);
-    if (!order)
+    if (!order) {
+        /* A reload may have removed the hook since the start was decided. */
+        if (local->hooks.prepared)
+            local->hooks.prepared(local->hooks.context, attempt->id.job, 0);
         return shims_launch(local->shims, launch, control, client, err);
+    }
     begin_peeking(attempt);
     return shims_run_hook(
         local->shims,
         &(struct hook_start){ HOOK_BEFORE_JOB, attempt->id, order, launch, control, client }, err);
 }
 
-void local_adopt_hooks(struct attempt *attempt)
+void local_recover_hooks(struct attempt *attempt, bool is_held)
 {
     AUTO_RECORD struct record record = { 0 };
     local_read_record(attempt, &record);
     struct hook_note before = read_note(attempt, HOOK_BEFORE_JOB);
+    const struct job_hooks *hooks = &attempt->local->hooks;
     if (before.began && !before.ended)
         begin_peeking(attempt);
+    else if (before.passed_at || record.marked)
+        hooks->prepared(hooks->context, attempt->id.job, before.passed_at);
     attempt->cleaning =
-        (record.ended || record.excused) && read_note(attempt, HOOK_AFTER_JOB).began;
+        is_held && (record.ended || record.excused) && read_note(attempt, HOOK_AFTER_JOB).began;
 }
 
 /* So that whoever reads the record after the hook comes to the same result. An empty record beside
@@ -122,6 +131,8 @@ bool local_clean_up(struct attempt *attempt, const struct outcome *outcome, cons
 {
     const struct job_hooks *hooks = &attempt->local->hooks;
     int64_t job = attempt->id.job;
+    if (attempt->peek) /* a short job ends between two peeks */
+        peek(-1, 0, attempt);
     if (!outcome && !take_note(attempt, HOOK_BEFORE_JOB).began)
         return false;
     AUTO_JSON json_t *order = order_for(attempt, HOOK_AFTER_JOB, outcome);

@@ -1,4 +1,7 @@
 /* What the daemon tells the backend once it has committed, and what it hears back. */
+#include <string.h>
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/os/crash.h"
 #include "daemon/core/accounts.h"
@@ -9,16 +12,33 @@
 #include "daemon/core/state.h"
 #include "gpu/variables.h"
 
-static void on_ended(void *argument, int64_t job, const struct outcome *outcome)
+/* An attempt that went down with the machine ended when its samples were last saved, so that nobody
+ * pays for the time that the machine was off. Any other with no known end has only just ended. */
+static int64_t find_end(const struct daemon *daemon, int64_t id)
+{
+    AUTO(job_record_free) struct job_record job;
+    if (!store_load_job(daemon->store, id, JOB_BRIEF, &job) || !job.current ||
+        strcmp(job.current->handle ?: "", process_boot_id()) == 0)
+        return 0;
+    AUTO_FREE char *samples = logs_file((struct attempt_id){ id, job.attempt }, FILE_SAMPLES);
+    struct stat info;
+    if (stat(samples, &info) < 0)
+        return job.current->started_at;
+    return MIN(info.st_mtim.tv_sec * SECOND_MS + info.st_mtim.tv_nsec / 1000000, clock_wall_ms());
+}
+
+static void on_ended(void *argument, int64_t job, const struct outcome *given)
 {
     struct daemon *daemon = argument;
     const struct service *const *services = daemon->process->services;
     if (daemon_notice_clock_step(daemon)) /* the rebuild collects it */
         return;
+    struct outcome outcome = *given;
+    outcome.ended_at = outcome.ended_at ?: find_end(daemon, job);
     for (size_t i = 0; services[i]; i++)
-        if (services[i]->takes_end && services[i]->takes_end(daemon->contexts[i], job, outcome))
+        if (services[i]->takes_end && services[i]->takes_end(daemon->contexts[i], job, &outcome))
             return;
-    daemon_tell(daemon, (struct sched_event){ EVENT_ENDED, job, .outcome = outcome });
+    daemon_tell(daemon, (struct sched_event){ EVENT_ENDED, job, .outcome = &outcome });
 }
 
 static void on_unstarted(void *daemon, int64_t job, const char *trouble)

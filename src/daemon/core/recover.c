@@ -63,7 +63,9 @@ static void restore(void *argument, const struct unfinished_job *stored)
             MIN(record.attempts[record.n_attempts - 1].outcome.ended_at, daemon->started_at);
     if (running && record.current) {
         job.grant = &record.current->grant;
-        job.started_at = MIN(record.current->started_at, daemon->started_at);
+        job.preparing = record.current->hook_ms < 0;
+        job.started_at =
+            MIN(record.current->started_at - MAX(record.current->hook_ms, 0), daemon->started_at);
         job.stopping = record.reason.code == REASON_STOPPING;
         job.evicted = record.reason.code == REASON_PREEMPTING;
         job.to_hold = record.reason.code == REASON_REQUEUEING_HELD;

@@ -80,7 +80,12 @@ static void store_action(struct daemon *daemon, const struct action *action, int
     case ACTION_START:
         store_open_attempt(daemon->store, action->id, action->attempt, daemon->local->ops->name,
                            daemon->local->ops->prepare(daemon->local, attempt), action->grant, now);
+        if (sched_is_preparing(daemon->sched, action->id))
+            store_begin_preparing(daemon->store, action->id, action->attempt);
         break;
+    case ACTION_PREPARED:
+        store_end_preparing(daemon->store, action->id, action->attempt, action->time);
+        return;
     case ACTION_CLOSE_ATTEMPT:
         store_close_attempt(daemon->store, action->id, action->attempt, action->outcome);
         logs_settle(daemon, attempt);

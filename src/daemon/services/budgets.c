@@ -283,8 +283,10 @@ static void on_action(void *context, const struct action *action)
 {
     struct budgets *budgets = context;
     enum action_kind kind = action->kind;
+    /* At ACTION_START the job's row does not yet have the attempt, so its cards would be missed. */
+    bool runs = kind == ACTION_RECORD && action->state == JOB_RUNNING;
     if (budgets->since == NEVER || action->id > budgets->counted_to ||
-        (kind != ACTION_START && kind != ACTION_PAUSE && kind != ACTION_RESUME &&
+        (!runs && kind != ACTION_PREPARED && kind != ACTION_PAUSE && kind != ACTION_RESUME &&
          kind != ACTION_EVICT && kind != ACTION_CLOSE_ATTEMPT && kind != ACTION_DROP_ATTEMPT))
         return;
     forget_running(budgets, map_find_id(&budgets->running, action->id));

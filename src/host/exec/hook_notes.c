@@ -13,9 +13,10 @@ struct hook_note hook_note_read(const char *record, enum hook_kind kind)
         const json_t *json = json_object_get(line, hook_name(kind));
         if (!json)
             continue;
-        note = (struct hook_note){ true, json_get_bool(json, "ended"),
-                                   .process = { (pid_t)json_get_int(json, "pid"),
-                                                json_get_int(json, "start") } };
+        note =
+            (struct hook_note){ true, json_get_bool(json, "ended"), json_get_int(json, "passed_at"),
+                                .process = { (pid_t)json_get_int(json, "pid"),
+                                             json_get_int(json, "start") } };
         json_copy_text(json, "failure", note.failure, sizeof note.failure);
     }
     return note;
@@ -24,9 +25,9 @@ struct hook_note hook_note_read(const char *record, enum hook_kind kind)
 int hook_note_write(int record_fd, enum hook_kind kind, const struct hook_note *note)
 {
     AUTO_JSON json_t *line =
-        json_pack("{si s{sb si sI so}}", "v", 1, hook_name(kind), "ended", note->ended, "pid",
-                  note->process.pid, "start", (json_int_t)note->process.start, "failure",
-                  json_from_text(note->failure));
+        json_pack("{si s{sb sI si sI so}}", "v", 1, hook_name(kind), "ended", note->ended,
+                  "passed_at", (json_int_t)note->passed_at, "pid", note->process.pid, "start",
+                  (json_int_t)note->process.start, "failure", json_from_text(note->failure));
     AUTO_STRBUF struct strbuf text = { 0 };
     strbuf_puts(&text, "\n"); /* ends whatever a failed write has left */
     lines_encode(&text, line);

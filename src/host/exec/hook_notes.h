@@ -12,6 +12,7 @@ enum { HOOK_FAILURE_SIZE = 320 };
 
 struct hook_note {
     bool began, ended;
+    int64_t passed_at;         /* when a before_job hook let its job start; else 0 */
     struct process_id process; /* which leads a group; 0 until it is known */
     /* Completes "the hook ...", and has a colon before whatever the hook wrote. Empty if it
      * succeeded, or was stopped with its job. */

@@ -19,7 +19,7 @@ static void set_state(struct sched *sched, struct job *job, enum job_state state
     job->state = state;
     jobs_tally(sched, job, +1);
     batch_file_job(sched, job);
-    if (state == JOB_RUNNING || state == JOB_PAUSED)
+    if ((state == JOB_RUNNING || state == JOB_PAUSED) && !(job->run && job->run->preparing))
         depend_note_start(sched, job);
 }
 
@@ -291,6 +291,7 @@ void job_restore(struct sched *sched, const struct sched_job *given)
                       .to_hold = given->to_hold, .rebooted = given->rebooted,
                       .right = memo_right_of(sched, job->id), .epoch = sched->epoch,
                       .cut_ms = memo_cut_of(sched, job->id) });
+    job->run->preparing = given->preparing;
     job->run->room = room_of_run(job->run);
     run_restore_grant(sched, job->run, given->grant);
     run_charge(sched, job->run, +1);
@@ -385,6 +386,7 @@ void job_start_at(struct sched *sched, struct job *job, const struct run *place)
     run->room = room_of_run(run);
     place_write_grant(sched, run);
     job->attempt++;
+    run->preparing = sched->settings.starts_with_hook && !is_offer(job);
     set_state(sched, job, JOB_RUNNING);
     run_charge(sched, run, +1);
     batch_note_start(sched, job);
@@ -474,6 +476,19 @@ void job_announce(struct sched *sched, struct job *job, enum job_state state)
     record(sched, job, copy_for_action(sched, &reason, sizeof reason), NULL);
 }
 
+/* The run keeps its `started_at`, since the plans that were made for it allow for the hook. */
+static int end_preparing(struct sched *sched, struct job *job, int64_t at)
+{
+    struct run *run = job->run;
+    int64_t took_ms = attempt_run_ms(run->started_at, run->interruption, sched->now);
+    if (run->preparing)
+        emit(sched, (struct action){ ACTION_PREPARED, job->id, job->attempt,
+                                     .time = MAX(0, MIN(took_ms, at - run->started_at)) });
+    run->preparing = false;
+    depend_note_start(sched, job);
+    return 0;
+}
+
 static int undo_start(struct sched *sched, struct job *job)
 {
     bool cancelled = job->run->stopping, to_hold = job->run->to_hold;
@@ -546,7 +561,10 @@ static int apply_to_running(struct sched *sched, struct job *job, const struct s
         return 0;
     case EVENT_REQUEUE:
         return requeue_running(sched, job, event->hold, err);
+    case EVENT_PREPARED:
+        return end_preparing(sched, job, event->time);
     case EVENT_ENDED:
+        end_preparing(sched, job, 0);
         return job_end_attempt(sched, job, event->outcome);
     case EVENT_UNSTARTED:
         return undo_start(sched, job);

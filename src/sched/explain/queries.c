@@ -152,6 +152,12 @@ const struct grant *sched_grant(const struct sched *sched, int64_t id)
     return job && job->run ? &job->run->grant : NULL;
 }
 
+bool sched_is_preparing(const struct sched *sched, int64_t id)
+{
+    const struct job *job = jobs_find(sched, id);
+    return job && job->run && job->run->preparing;
+}
+
 const struct needs *sched_needs(const struct sched *sched, int64_t id)
 {
     const struct job *job = jobs_find(sched, id);

@@ -43,7 +43,7 @@ static bool await_next_start(struct sched *sched, struct term *term)
         for (const struct job *job; (job = jobs_last_in(sched, *left));) {
             left->last = job->id - 1;
             struct id_range one = { job->id, job->id };
-            if (!job->attempt)
+            if (job->attempt == (job->run && job->run->preparing ? 1 : 0))
                 depend_await(sched, &term->wait,
                              &(struct selector){ .ranges = &one, .n_ranges = 1 }, ON_START);
             if (term->wait.n_unmet)

@@ -74,10 +74,12 @@ static void run_before_job(struct hook_run *run, const char *state_dir)
     }
     run->is_unwanted = job_is_unwanted;
     hook_run(run);
+    if (!*run->note.failure && !run->stopped && !job_is_unwanted())
+        run->note.passed_at = clock_wall_ms();
     hook_note_write(run->record_fd, run->kind, &run->note);
     if (*run->note.failure)
         tell_client(run->note.failure);
-    else if (!run->stopped && !job_is_unwanted())
+    else if (run->note.passed_at)
         become_shim(state_dir, &err);
     record_write_excuse(run->record_fd, err.text);
 }

@@ -147,6 +147,13 @@ static void on_ended(void *context, enum hook_kind kind, int64_t job, const char
         hooks_clear(all->daemon, "hook_failed", hook_name(kind));
 }
 
+static void on_prepared(void *context, int64_t job, int64_t at)
+{
+    struct failures *all = context;
+    if (sched_is_preparing(daemon_sched(all->daemon), job))
+        daemon_tell(all->daemon, (struct sched_event){ EVENT_PREPARED, job, .time = at });
+}
+
 static json_t *make_order(void *context, enum hook_kind kind, int64_t job,
                           const struct outcome *outcome)
 {
@@ -204,7 +211,7 @@ static void *create(struct daemon *daemon)
 {
     struct failures *all = xmemdup(&(struct failures){ .daemon = daemon }, sizeof *all);
     local_set_hooks(daemon_backend(daemon),
-                    (struct job_hooks){ all, make_order, on_ended, last_failure });
+                    (struct job_hooks){ all, make_order, on_prepared, on_ended, last_failure });
     return all;
 }
 
