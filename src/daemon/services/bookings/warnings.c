@@ -70,7 +70,7 @@ static void warn_of_overrunners(struct outlook *it)
                              "cancel %" PRId64 "` ends it",
                              jobs,
                              booking->maintenance
-                                 ? "so the maintenance would have to wait"
+                                 ? "and it begins all the same"
                                  : "so the booking's jobs would wait for that room",
                              it->first_job, it->first_job));
 }
@@ -108,7 +108,6 @@ static void list_delayed(struct outlook *it)
 
 static void warn_of_waiting_jobs(struct outlook *it)
 {
-    const struct config *config = daemon_config(it->daemon);
     bool is_ahead = it->view.period.from > it->now;
     list_delayed(it);
     AUTO_FREE char *jobs = it->n_jobs ? take_jobs(it) : NULL;
@@ -119,11 +118,25 @@ static void warn_of_waiting_jobs(struct outlook *it)
                                  jobs, format_span(it->view.period.from - it->now).text));
     else if (jobs)
         strv_add_owned(&it->warnings, xasprintf("waiting %s cannot now start until it ends", jobs));
-    if (is_ahead && !config->defaults.time_ms && !config->limits.max_time_ms)
+}
+
+static void warn_of_default_limit(struct outlook *it)
+{
+    const struct config *config = daemon_config(it->daemon);
+    const struct booking *booking = it->view.booking;
+    int64_t limit = MIN(config->defaults.time_ms ?: NEVER, config->limits.max_time_ms ?: NEVER);
+    int64_t gap = (booking->repeat == REPEAT_DAILY ? 1 : 7) * DAY_MS -
+                  (booking->first.until - booking->first.from);
+    if (limit != NEVER && booking->repeat && limit >= gap)
+        strv_add_owned(&it->warnings,
+                       xasprintf("a job with no -t gets a limit of %s, and so is never given this "
+                                 "room; set defaults.time under the %s between two times of it",
+                                 format_span(limit).text, format_span(gap).text));
+    if (limit == NEVER && (booking->repeat || it->view.period.from > it->now))
         strv_add_owned(&it->warnings,
                        xasprintf("from now on, a job with no time limit is not given this room%s; "
                                  "-t gives a job one, and defaults.time every job",
-                                 it->view.booking->repeat ? " at all" : " until it is over"));
+                                 booking->repeat ? " at all" : " until it is over"));
 }
 
 static void add_hit(void *argument, const struct booking_view *other)
@@ -132,13 +145,14 @@ static void add_hit(void *argument, const struct booking_view *other)
     struct short_text when = format_moment(other->period.from);
     if (it->n_named++ >= NAMED_MAX)
         return;
-    strv_add_owned(&it->warnings,
-                   other->booking->maintenance
-                       ? xasprintf("it clashes with %s of %s, and has no room while that lasts",
-                                   other->booking->name, when.text)
-                       : xasprintf("it clashes with %s of %s, whose jobs will wait until the "
-                                   "maintenance is over; tell %s",
-                                   other->booking->name, when.text, other->booking->maker));
+    strv_add_owned(
+        &it->warnings,
+        other->booking->maintenance
+            ? xasprintf("it clashes with %s of %s, and has no room while that lasts",
+                        other->booking->name, when.text)
+            : xasprintf("it clashes with %s of %s, which %s booked; its jobs wait for that room "
+                        "while the maintenance lasts",
+                        other->booking->name, when.text, other->booking->maker));
 }
 
 static void warn_of_partition(struct outlook *it)
@@ -157,6 +171,7 @@ void warnings_add(struct daemon *daemon, const char *name, json_t *result)
     if (sched_booking(daemon_sched(daemon), name, &it.view)) {
         warn_of_overrunners(&it);
         warn_of_waiting_jobs(&it);
+        warn_of_default_limit(&it);
         warn_of_partition(&it);
         sched_each_hit(daemon_sched(daemon), name, add_hit, &it);
     }
@@ -192,8 +207,13 @@ json_t *drain_warnings(const struct daemon *daemon, const struct drain *drain)
     sched_each_booking(daemon_sched(daemon), find_first_threatened, &it);
     if (!it.first.booking)
         return json_array();
-    return json_pack("[o]", json_sprintf("the booking %s of %s has room there, which its jobs get "
-                                         "only after `tessel resume`",
-                                         it.first.booking->name,
-                                         format_moment(it.first.period.from).text));
+    return json_pack(
+        "[o]",
+        json_sprintf(
+            "the booking %s of %s has room there, which its jobs get "
+            "only after `tessel resume`%s",
+            it.first.booking->name, format_moment(it.first.period.from).text,
+            drain->kind == DRAIN_CARD
+                ? ", unless another card can take its place; `tessel book` shows which it has"
+                : ""));
 }
