@@ -21,6 +21,46 @@ def test_help_leads_with_examples_and_starts_nothing(bare):
     assert not bare.home.exists()
 
 
+def help_lines(t, command):
+    """What a command's help says of each option."""
+    return dict(re.findall(r"(?m)^  (?:-\w,|   ) (--[\w-]+) (.*)", t(command, "--help").stdout))
+
+
+def test_help_fits_a_terminal_and_names_the_whole_lab_only_where_it_works(bare):
+    overview = bare("--help").stdout
+    takers = {"`all`": set(), "`any`": set()}
+    for command in re.findall(r"(?m)^  (\w+) ", overview.partition("Commands:")[2]):
+        text = bare(command, "--help").stdout
+        assert not [line for line in (overview + text).splitlines() if len(line) > 80]
+        for word in re.findall("`all`|`any`", re.search("--host HOST.*", text)[0]):
+            takers[word].add(command)
+    assert takers == {"`all`": {"status", "ls", "report"}, "`any`": {"run", "submit", "shell"}}
+
+
+def test_help_says_whose_jobs_all_means(shared):
+    shared.configure("machine: {cpus: 1, mem: 1G, gpus: []}\n")
+    shared("config", "reload")
+    ann, bob = shared.as_user(60101), shared.as_user(60102)
+    anns, bobs = ann.submit("--hold", "true"), bob.submit("--hold", "true")
+    assert "everybody's" in help_lines(shared, "ls")["--all"]
+    assert [job["id"] for job in ann.json("ls", "--all")] == [anns, bobs]
+    assert "your jobs" in help_lines(shared, "cancel")["--all"]
+    assert ann.json("cancel", "--all")["changed"] == [anns]
+
+
+def test_help_of_book_lists_just_the_needs_that_can_be_booked(bare):
+    filters = help_lines(bare, "hold").keys()
+    needs = help_lines(bare, "retry").keys() - filters
+    refused = {"--cpu-limit": ["2"], "--exclusive-cores": [], "--mem-limit": ["2G"],
+               "--booking": ["x"], "--on": ["local"], "--time": ["1h"], "--priority": ["1"],
+               "--preemptible": [], "--no-preempt": []}
+    assert needs - help_lines(bare, "book").keys() == refused.keys()
+    bare.configure("machine: {cpus: 2, mem: 4G, gpus: []}\n")
+    for option, value in refused.items():
+        done = bare("book", "class", "-m", "1G", "--for", "1h", option, *value, status=2)
+        assert "job" in done.stderr
+
+
 @pytest.mark.parametrize("words, part", [
     ("sumbit true", "did you mean 'submit'"),
     ("kill 3", "did you mean 'cancel'"),

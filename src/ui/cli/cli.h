@@ -90,6 +90,12 @@ struct args {
 /* Returns the exit status, or fails: EINVAL is bad usage. */
 typedef int command_fn(const struct args *args, struct error *err);
 
+/* What one command's help says of an option, in place of the option's usual line. */
+struct own_help {
+    const char *option; /* its long name */
+    const char *text;   /* NULL for one that the command knows only so as to say why it refuses */
+};
+
 struct command {
     const char *name;
     command_fn *run;
@@ -97,10 +103,11 @@ struct command {
     const char *usage;    /* completion reads it too */
     const char *examples; /* a line each */
     const char *details;
-    const enum option_id *options; /* up to OPT_END; --host, --json and --help are understood */
-    const char *suits;             /* the states of the jobs to complete; NULL for any */
-    bool wraps_command;            /* options end at the first word that is not one */
-    const char *synonyms;          /* what other tools call it, between spaces; for suggestions */
+    const enum option_id *options;   /* up to OPT_END; --host, --json and --help are understood */
+    const struct own_help *own_help; /* up to an empty one */
+    const char *suits;               /* the states of the jobs to complete; NULL for any */
+    bool wraps_command;              /* options end at the first word that is not one */
+    const char *synonyms;            /* what other tools call it, between spaces; for suggestions */
 };
 
 /* Ends with an entry that has no name. */
@@ -152,8 +159,10 @@ int args_action(const struct args *args, const char *const *actions, size_t more
 #define HELP_PURPOSE "schedules commands by CPUs, memory and GPUs"
 
 extern const char help_first_examples[]; /* a line each */
-/* A line, which is empty for a command that takes no ids. */
+/* Whole lines, and none for a command that takes no ids. */
 const char *help_on_ids(const struct command *command);
+/* NULL if it is not to be listed. */
+const char *help_on_option(const struct command *command, const struct option *option);
 
 void help_overview(FILE *out);
 void help_command(const struct command *command, FILE *out);

@@ -9,12 +9,25 @@ const char help_first_examples[] =
     "tessel status                             who holds which CPUs and cards\n"
     "tessel why 42                             what job 42 waits for\n";
 
+#define ON_IDS                                                                                     \
+    "An ID is 42, a range like 12-111, last, the whole array 42_, or its task 42_3.\n"             \
+    "gpu2:42 is job 42 on the machine gpu2. Filters such as --state narrow the ids.\n"
+
 const char *help_on_ids(const struct command *command)
 {
-    return strstr(command->usage, "ID...")
-               ? "An ID is 42, a range like 12-111, last, the whole array 42_, or its task 42_3.\n"
-                 "gpu2:42 is on the machine gpu2. Filters narrow ids, or replace them.\n"
-               : "";
+    if (strstr(command->usage, "[ID...]"))
+        return ON_IDS "Without ids, filters choose among everybody's jobs.\n";
+    if (strstr(command->usage, "ID..."))
+        return ON_IDS "Without ids, filters choose among your own jobs, or those of --user.\n";
+    return "";
+}
+
+const char *help_on_option(const struct command *command, const struct option *option)
+{
+    for (const struct own_help *own = command->own_help; own && own->option; own++)
+        if (strcmp(own->option, option->name) == 0)
+            return own->text;
+    return option->help;
 }
 
 static void print_examples(const char *lines, FILE *out)
@@ -35,11 +48,13 @@ void help_overview(FILE *out)
           out);
 }
 
-static void print_option(const struct option *option, FILE *out)
+static void print_option(const struct option *option, const char *help, FILE *out)
 {
+    if (!help)
+        return;
     char letter[] = { '-', option->letter, ',', '\0' };
     AUTO_FREE char *form = xasprintf("--%s %s", option->name, option->value ?: "");
-    fprintf(out, "  %-3s %-20s %s\n", option->letter ? letter : "", form, option->help);
+    fprintf(out, "  %-3s %-20s %s\n", option->letter ? letter : "", form, help);
 }
 
 void help_command(const struct command *command, FILE *out)
@@ -52,5 +67,5 @@ void help_command(const struct command *command, FILE *out)
     fputs("\nOptions:\n", out);
     const struct option *known[COMMAND_OPTIONS_MAX];
     for (size_t i = 0, count = command_options(command, known); i < count; i++)
-        print_option(known[i], out);
+        print_option(known[i], help_on_option(command, known[i]), out);
 }

@@ -2,24 +2,26 @@
 #include "ui/cli/cli.h"
 
 const struct option options[OPTION_COUNT] = {
-    [OPT_RUNNER_PROJECT] = { "project", 'P', "NAME", .help = "whose quota it counts against",
+    [OPT_RUNNER_PROJECT] = { "project", 'P', "NAME",
+                             .help = "the project whose quota the CI jobs count against",
                              .completes = "PROJECT" },
     [OPT_DRY_RUN] = { "dry-run", 0, NULL, .help = "only say where and when it would start" },
-    [OPT_KEY] = { "key", 0, "TEXT", .help = "with the same key again, make no second job" },
+    [OPT_KEY] = { "key", 0, "TEXT", .help = "if you have used this key, give that job again" },
     [OPT_NEXT] = { "next", 0, NULL, .help = "put it before every other job (administrators)" },
     [OPT_DRAIN_PARTITION] = { "partition", 0, "NAME", .help = "only this partition",
                               .completes = "PARTITION" },
     [OPT_DRAIN_GPU] = { "gpu", 0, "N", .help = "only this card" },
     [OPT_FROM] = { "from", 0, "WHEN", .help = "when it begins: 'tue 9:00', +2h (default now)" },
     [OPT_FOR] = { "for", 0, "SPAN", .help = "how long it lasts: 3h" },
-    [OPT_BOOK_UNTIL] = { "until", 0, "WHEN", .help = "or when it ends: 'fri 17:00'" },
+    [OPT_BOOK_UNTIL] = { "until", 0, "WHEN",
+                         .help = "when it ends, in place of --for: 'fri 17:00'" },
     [OPT_EVERY] = { "every", 0, "day|week", .help = "repeat it, at the same local time",
                     .choices = "day week" },
     [OPT_USERS] = { "users", 0, "LIST", .help = "who may use it: u1,@students (default you)",
                     .repeats = true },
     [OPT_REASON] = { "reason", 0, "TEXT", .help = "why, for everybody to see" },
-    [OPT_CANCEL] = { "cancel", 0, NULL, .help = "remove the booking" },
-    [OPT_WAIT] = { "wait", 0, NULL, .help = "return once nothing runs there" },
+    [OPT_CANCEL] = { "cancel", 0, NULL, .help = "remove the booking, or the planned maintenance" },
+    [OPT_WAIT] = { "wait", 0, NULL, .help = "return once it has begun and nothing runs there" },
     [OPT_WAIT_FOR_JOBS] = { "wait", 0, NULL, .help = "then wait, and exit as `tessel wait` does" },
     [OPT_ANY] = { "any", 0, NULL, .help = "only until one has ended, and print its id" },
     [OPT_TIMEOUT] = { "timeout", 0, "SPAN", .help = "give up after this long, and exit with 75" },
@@ -32,22 +34,22 @@ const struct option options[OPTION_COUNT] = {
                       .help = "try an idle card with real work, and print a report" },
     [OPT_SWF] = { "swf", 0, "FILE", .help = "replay this Standard Workload Format log" },
     [OPT_NODES] = { "nodes", 0, "FILE", .help = "the nodes of a GPU trace" },
-    [OPT_PODS] = { "pods", 0, "FILE", .help = "the tasks to pack onto them" },
-    [OPT_SEED] = { "seed", 0, "N", .help = "for shuffling those (default 42)" },
-    [OPT_POLICY] = { "policy", 0, "NAME",
-                     .help = "a baseline: greedy, fcfs, easy; first-fit, best-fit, fgd",
+    [OPT_PODS] = { "pods", 0, "FILE", .help = "the tasks to pack onto those nodes" },
+    [OPT_SEED] = { "seed", 0, "N", .help = "for shuffling those tasks (default 42)" },
+    [OPT_POLICY] = { "policy", 0, "NAME", .help = "schedule by a baseline policy instead",
                      .choices = "greedy fcfs easy first-fit best-fit fgd" },
     [OPT_NO_LIMITS] = { "no-limits", 0, NULL, .help = "ignore the log's time limits" },
     [OPT_AS] = { "as", 0, "cpus|gpus", .help = "what the log's processors are (default cpus)",
                  .choices = "cpus gpus" },
     [OPT_HISTORY] = { "history", 0, NULL, .help = "replay this machine's own past jobs" },
-    [OPT_CONFIG] = { "config", 0, "FILE", .help = "the configuration to try them under" },
+    [OPT_CONFIG] = { "config", 0, "FILE", .help = "with --history, the configuration to try" },
     [OPT_SINCE] = { "since", 0, "WHEN", .help = "how far back: 7d, 2026-03-01 or all (default 30d)",
                     .choices = "1d 7d 30d all" },
     [OPT_UNTIL] = { "until", 0, "WHEN",
                     .help = "up to, but not including: 2026-04-01 (default now)" },
-    [OPT_IN] = { "in", 0, "MONTH", .help = "just this: nov, 2026-11, 2026-Q4, 2026, 'last month'" },
-    [OPT_BY] = { "by", 0, "LIST", .help = "job (default), user, project, department, model, month",
+    [OPT_IN] = { "in", 0, "PERIOD",
+                 .help = "one period: nov, 2026-11, 2026-Q4, 2026, 'last month'" },
+    [OPT_BY] = { "by", 0, "LIST", .help = "what a row stands for: month,project (default job)",
                  .choices = "job user project department model day week month quarter year" },
     [OPT_LIMIT] = { "limit", 'n', "N",
                     .help = "at most N rows (by job: 20, or 1000 in JSON and CSV)" },
@@ -59,7 +61,7 @@ const struct option options[OPTION_COUNT] = {
     [OPT_WITH_TAG] = { "tag", 0, "TEXT", .help = "jobs with this tag; may repeat",
                        .repeats = true },
     [OPT_WITH_STATE] = { "state", 0, "STATE",
-                         .help = "pending, held, running, paused, done, failed, cancelled",
+                         .help = "jobs in this state, such as failed; may repeat",
                          .repeats = true },
     [OPT_CLASS] = { "class", 0, "TAGS",
                     .help = "a size class, by its tags: cpu=4,mem=16G; may repeat",
@@ -68,19 +70,20 @@ const struct option options[OPTION_COUNT] = {
                      .help = "make the runners: instance, group:ID or project:ID",
                      .choices = "instance" },
     [OPT_CA_FILE] = { "ca-file", 0, "FILE", .help = "the certificate of GitLab's private CA" },
-    [OPT_PROXY] = { "proxy", 0, "URL", .help = "reach GitLab through this" },
+    [OPT_PROXY] = { "proxy", 0, "URL", .help = "reach GitLab through this proxy" },
     [OPT_LISTEN] = { "listen", 0, "ADDRESS",
                      .help = "where: 127.0.0.1:7878 (default: any free port)" },
     [OPT_WITH_USER] = { "user", 'u', "NAME", .help = "this user's jobs" },
     [OPT_WITH_SINCE] = { "since", 0, "WHEN",
                          .help = "jobs that had not ended by then: 2h, yesterday",
                          .choices = "1h 1d 7d today yesterday" },
-    [OPT_ALL] = { "all", 'a', NULL, .help = "all of your jobs" },
+    [OPT_ALL] = { "all", 'a', NULL, .help = "all of your jobs, or all of --user's" },
     [OPT_FOLLOW] = { "follow", 'f', NULL, .help = "keep printing until the job ends" },
     [OPT_TAIL] = { "tail", 'n', "N", .help = "only the last N lines" },
-    [OPT_ATTEMPT] = { "attempt", 0, "N", .help = "an earlier attempt of a job that was retried" },
+    [OPT_ATTEMPT] = { "attempt", 0, "N",
+                      .help = "that of attempt N, if the job ran more than once" },
     [OPT_FORCE] = { "force", 0, NULL, .help = "kill at once, with no grace period" },
-    [OPT_HOST] = { "host", 'H', "HOST", .help = "do it on that machine, through ssh; or all, any" },
+    [OPT_HOST] = { "host", 'H', "HOST", .help = "do it on that machine, through ssh" },
     [OPT_JSON] = { "json", 0, NULL, .help = "print JSON" },
     [OPT_HELP] = { "help", 'h', NULL, .help = "print this help" },
 };
@@ -89,6 +92,19 @@ const struct option options[OPTION_COUNT] = {
 #define JOB_OPTIONS OPTS_NEEDS, OPTS_JOB, OPT_DRY_RUN
 #define UNFINISHED "pending held running paused"
 #define FILTERS OPT_WITH_NAME, OPT_WITH_TAG, OPT_WITH_STATE, OPT_WITH_USER, OPT_ALL
+
+#define OWN_HELP(...) ((const struct own_help[]){ __VA_ARGS__, { 0 } })
+/* clang-format off */
+#define UNLISTED(option) { option, NULL }
+#define HOST_OR_ALL { "host", "ask that machine, through ssh; `all` asks every host" }
+#define HOST_OR_ANY { "host", "on that machine; `any` picks where it starts first" }
+#define NO_PREEMPT_BY_DEFAULT { "no-preempt", "within its quota, and not preempted (the default)" }
+/* What is not given stays, so these have no defaults. */
+#define CHANGED_NEEDS \
+    { "cpus", "CPUs to reserve: 4, 0.5 or 500m" }, \
+    { "partition", "only in this partition" }, \
+    { "priority", "its rank among its owner's jobs, higher first" }
+/* clang-format on */
 
 const struct command commands[] = {
     {
@@ -102,9 +118,10 @@ const struct command commands[] = {
                     "tessel run -g 1 --image docker.io/pytorch/pytorch python train.py\n",
         .details =
             "The terminal, pipes, Ctrl-C, Ctrl-Z and the exit status are the command's own.\n"
-            "Exits with 124 at the time limit, and 125 if tessel refused or failed.\n"
-            "With --json, the finished job is printed on stderr.\n",
+            "Exits with 124 at the time limit, and 125 if tessel refused or failed.\n",
         .options = OPTIONS(JOB_OPTIONS),
+        .own_help = OWN_HELP(HOST_OR_ANY, NO_PREEMPT_BY_DEFAULT,
+                             { "json", "print the finished job as JSON, on stderr" }),
         .wraps_command = true,
         .synonyms = " srun ",
     },
@@ -122,6 +139,8 @@ const struct command commands[] = {
         .details = "The job gets this shell's folder, environment, umask and limits.\n"
                    "`tessel logs` prints its output.\n",
         .options = OPTIONS(JOB_OPTIONS, OPTS_BATCH, OPT_KEY, OPT_WAIT_FOR_JOBS),
+        .own_help = OWN_HELP(HOST_OR_ANY,
+                             { "preemptible", "it may borrow, and be preempted (the default)" }),
         .wraps_command = true,
         .synonyms = " add enqueue sbatch qsub bsub ",
     },
@@ -136,6 +155,9 @@ const struct command commands[] = {
         .details = "Ctrl-] d, or a dropped connection, only detaches; `tessel attach` comes back.\n"
                    "With no command, it is your $SHELL. Needs tmux. Exits as `run` does.\n",
         .options = OPTIONS(JOB_OPTIONS, OPT_KEY),
+        .own_help =
+            OWN_HELP(HOST_OR_ANY, NO_PREEMPT_BY_DEFAULT, { "json", "with --dry-run, print JSON" },
+                     UNLISTED("image"), UNLISTED("service"), UNLISTED("cards"), UNLISTED("on")),
         .wraps_command = true,
         .synonyms = " interactive salloc tmux ",
     },
@@ -147,6 +169,7 @@ const struct command commands[] = {
         .examples = "tessel attach 42\n",
         .details =
             "Only its owner can. Ctrl-] d detaches, and Page Up or the wheel scrolls back.\n",
+        .own_help = OWN_HELP(UNLISTED("json")),
         .synonyms = " reattach sattach ",
         .suits = UNFINISHED,
     },
@@ -157,6 +180,7 @@ const struct command commands[] = {
         .usage = "[OPTIONS]",
         .examples = "tessel status\n"
                     "tessel status --json\n",
+        .own_help = OWN_HELP(HOST_OR_ALL),
         .synonyms = " sinfo gpus ",
     },
     {
@@ -168,7 +192,8 @@ const struct command commands[] = {
                     "tessel top --json\n",
         .details =
             "The arrows select a job. Enter says why it waits, l follows its log, c cancels\n"
-            "it, ? lists every key and q quits. --json prints what it would draw, once.\n",
+            "it, ? lists every key and q quits.\n",
+        .own_help = OWN_HELP({ "json", "print what it would draw, once, as JSON" }),
         .synonyms = " htop nvtop monitor sview ",
     },
     {
@@ -178,22 +203,27 @@ const struct command commands[] = {
         .usage = "[OPTIONS]",
         .examples = "tessel web\n"
                     "tessel web --listen 127.0.0.1:7878\n",
-        .details = "It takes a free port on loopback unless --listen is given, and stays in the\n"
-                   "foreground. --json prints {\"url\"}.\n",
+        .details = "It runs until interrupted, on a free loopback port unless --listen is given.\n"
+                   "Whoever has the whole address can read your jobs' logs and act on your jobs.\n",
         .options = OPTIONS(OPT_LISTEN),
+        .own_help = OWN_HELP({ "host", "serve that machine's, and forward its port to here" },
+                             { "json", "print the address as JSON" }),
         .synonyms = " dashboard ui serve ",
     },
     {
         .name = "ls",
         .run = cmd_ls,
-        .summary = "list unfinished and recent jobs",
+        .summary = "list everybody's unfinished and recent jobs",
         .usage = "[OPTIONS] [ID...]",
         .examples = "tessel ls\n"
                     "tessel ls --state failed --tag sweep\n"
                     "tessel ls --since yesterday --columns id,name,state,exit,mem-peak\n"
                     "tessel ls --all --json\n",
-        .details = "Lists a screenful; with ids, filters or --all, every job that matches.\n",
+        .details = "It shows a screenful; with ids, filters or --all, every job that matches.\n"
+                   "A STATE is pending, held, running, paused, done, failed or cancelled.\n",
         .options = OPTIONS(FILTERS, OPT_WITH_PROJECT, OPT_WITH_SINCE, OPT_COLUMNS),
+        .own_help =
+            OWN_HELP(HOST_OR_ALL, { "all", "everybody's jobs, however long ago they ended" }),
         .synonyms = " list ps jobs queue squeue qstat ",
     },
     {
@@ -289,6 +319,7 @@ const struct command commands[] = {
         .details = "A job that succeeded runs again only if named alone, or with --state done.\n"
                    "Needs that are given replace the old ones, and the rest stay.\n",
         .options = OPTIONS(OPTS_NEEDS, FILTERS),
+        .own_help = OWN_HELP(CHANGED_NEEDS),
         .synonyms = " rerun ",
         .suits = "done failed cancelled",
     },
@@ -325,6 +356,7 @@ const struct command commands[] = {
                     "tessel edit 42 --next\n",
         .details = "What is not given stays. A new choice of cards replaces the old one.\n",
         .options = OPTIONS(OPTS_NEEDS, OPT_NEW_BEGIN, OPT_NEXT, FILTERS),
+        .own_help = OWN_HELP(CHANGED_NEEDS),
         .synonyms = " update modify alter ",
         .suits = UNFINISHED,
     },
@@ -337,6 +369,7 @@ const struct command commands[] = {
                     "tessel exec last\n",
         .details = "It shares the job's CPUs, memory and cards, and ends when the job does.\n"
                    "With no command, it is your $SHELL. Exits as `run` does.\n",
+        .own_help = OWN_HELP({ "json", "print tessel's own errors as JSON" }),
         .wraps_command = true,
         .synonyms = " enter ssh ",
         .suits = "running",
@@ -350,10 +383,18 @@ const struct command commands[] = {
                     "tessel book\n"
                     "tessel book class --cancel\n",
         .details = "Jobs enter a booking with --booking NAME. It never stops a running job.\n"
-                   "Only needs that are room can be booked: not -t, --on, caps or priorities.\n"
+                   "With a name and no options, it shows that booking.\n"
                    "With --every and --for, --until ends the repeats.\n",
         .options = OPTIONS(OPTS_NEEDS, OPT_FROM, OPT_FOR, OPT_BOOK_UNTIL, OPT_EVERY, OPT_USERS,
                            OPT_REASON, OPT_CANCEL),
+        .own_help = OWN_HELP(
+            { "cpus", "CPUs to book: 16 (default: a job's, for each card)" },
+            { "mem", "memory to book: 64G (default: a job's, for each card)" },
+            { "gpu-share", "part of one card: 6G, 0.25" }, { "scratch", "scratch disk to book" },
+            { "project", "the project whose quota a member's booking uses" }, UNLISTED("cpu-limit"),
+            UNLISTED("exclusive-cores"), UNLISTED("mem-limit"), UNLISTED("booking"), UNLISTED("on"),
+            UNLISTED("time"), UNLISTED("priority"), UNLISTED("preemptible"),
+            UNLISTED("no-preempt")),
         .synonyms = " reserve reservation bookings calendar ",
     },
     {
@@ -364,8 +405,9 @@ const struct command commands[] = {
         .examples = "tessel drain --wait && sudo reboot\n"
                     "tessel drain --gpu 3\n"
                     "tessel drain --from 'fri 9:00' --for 2h --reason 'new driver'\n",
-        .details = "Running jobs go on, and until --from, jobs start whose limits end before it.\n"
-                   "With no end it lasts, through restarts too, until `tessel resume`.\n",
+        .details = "Running jobs go on. With --from, a job still starts if its time limit ends\n"
+                   "before then. Without --for or --until, the drain lasts until `tessel resume`,\n"
+                   "even through a reboot.\n",
         .options = OPTIONS(OPT_DRAIN_PARTITION, OPT_DRAIN_GPU, OPT_FROM, OPT_FOR, OPT_BOOK_UNTIL,
                            OPT_REASON, OPT_WAIT),
         .synonyms = " cordon ",
@@ -385,7 +427,7 @@ const struct command commands[] = {
     {
         .name = "quota",
         .run = cmd_quota,
-        .summary = "show each project's quota, use, borrowing and fair share",
+        .summary = "show each project's quota, use, borrowing, fair share and budget",
         .usage = "[OPTIONS]",
         .examples = "tessel quota\n"
                     "tessel quota --json\n",
@@ -394,15 +436,18 @@ const struct command commands[] = {
     {
         .name = "report",
         .run = cmd_report,
-        .summary = "show allocated beside used, the largest waste first",
+        .summary = "show what jobs were allocated, what they used, and what it cost",
         .usage = "[OPTIONS]",
         .examples = "tessel report\n"
                     "tessel report --by project --in nov\n"
                     "tessel report --by month,user --since 2026-01-01 --csv\n",
-        .details = "Running jobs count so far. A job that began earlier counts in part.\n"
-                   "--by also takes day, week, quarter or year. With prices, it shows the cost.\n",
+        .details =
+            "It covers everybody's jobs. One that ran for part of the period counts in part.\n"
+            "--by takes any of job, user, project, department and model, and one of day,\n"
+            "week, month, quarter and year. Costs need `prices` in the configuration.\n",
         .options = OPTIONS(OPT_BY, OPT_IN, OPT_SINCE, OPT_UNTIL, OPT_WITH_USER, OPT_WITH_PROJECT,
                            OPT_LIMIT, OPT_CSV),
+        .own_help = OWN_HELP(HOST_OR_ALL),
         .synonyms = " usage sacct sreport seff stats ",
     },
     {
@@ -414,6 +459,8 @@ const struct command commands[] = {
                     "tessel events --state failed --tag sweep\n",
         .details = "It runs until interrupted. --state chooses by the new state.\n",
         .options = OPTIONS(FILTERS),
+        .own_help = OWN_HELP({ "all", "everybody's jobs (the default)" },
+                             { "json", "print errors as JSON too" }),
         .synonyms = " watch ",
     },
     {
@@ -426,8 +473,11 @@ const struct command commands[] = {
                     "tessel simulate --swf KTH-SP2.swf --policy easy --json\n"
                     "tessel simulate --swf lab.swf --no-limits --as gpus --policy greedy\n"
                     "tessel simulate --nodes nodes.csv --pods pods.csv --seed 42\n",
+        .details = "--history needs --config. A --policy is greedy, fcfs or easy with --swf, and\n"
+                   "first-fit, best-fit or fgd with --nodes.\n",
         .options = OPTIONS(OPT_HISTORY, OPT_CONFIG, OPT_SINCE, OPT_SWF, OPT_NODES, OPT_PODS,
                            OPT_SEED, OPT_POLICY, OPT_NO_LIMITS, OPT_AS),
+        .own_help = OWN_HELP({ "since", "with --history, how far back: 7d or all (default 30d)" }),
     },
     {
         .name = "gitlab",
@@ -441,7 +491,8 @@ const struct command commands[] = {
         .details =
             "`register` reads a runner token for each class from stdin, or with --create one\n"
             "access token. The first class also takes untagged jobs. `import` carries over\n"
-            "gitlab-runner's settings. Runners start with the daemon.\n",
+            "gitlab-runner's settings. Runners start with the daemon. The options from\n"
+            "--class to --project are for `register` alone.\n",
         .options = OPTIONS(OPT_CLASS, OPT_CREATE, OPT_CA_FILE, OPT_PROXY, OPT_RUNNER_PROJECT),
         .synonyms = " runner ci register ",
     },
@@ -455,12 +506,13 @@ const struct command commands[] = {
                     "export PATH=$(tessel slurm path):$PATH\n",
         .details = "PROGRAM is sbatch, srun, salloc, squeue, sacct, scancel, sinfo, scontrol,\n"
                    "sacctmgr or sshare, and what follows is its own. `path` prints their folder.\n",
+        .own_help = OWN_HELP({ "json", "with `path`, print JSON" }),
         .wraps_command = true,
     },
     {
         .name = "daemon",
         .run = cmd_daemon,
-        .summary = "start, stop or ask after the daemon",
+        .summary = "start or stop the daemon, or say whether it runs",
         .usage = "[OPTIONS] start|stop|status|run",
         .examples = "tessel daemon status\n"
                     "tessel daemon stop\n"
@@ -503,8 +555,8 @@ const struct command commands[] = {
         .usage = "[OPTIONS] bash|zsh|fish",
         .examples = "source <(tessel completion bash)\n"
                     "tessel completion fish | source\n",
-        .details =
-            "Installing tessel puts these where the shells look. (`words` is for them alone.)\n",
+        .details = "Installing tessel puts these scripts where the shells look. They call\n"
+                   "`tessel completion words`, which you need not.\n",
         .synonyms = " completions complete autocomplete ",
     },
     { 0 },

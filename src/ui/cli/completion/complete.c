@@ -206,7 +206,9 @@ static void complete_option_name(const struct command *command, const char *type
     puts("words");
     for (size_t i = 0, count = command_options(command, known); i < count; i++) {
         AUTO_FREE char *name = xasprintf("--%s", known[i]->name);
-        offer((struct unfinished_word){ typed, 0 }, name, known[i]->help);
+        const char *help = help_on_option(command, known[i]);
+        if (help)
+            offer((struct unfinished_word){ typed, 0 }, name, help);
     }
 }
 

@@ -16,7 +16,8 @@ static const char closing_sections[] =
     ".TP\n.I $XDG_CONFIG_HOME/tessel/config.yaml\nFor a personal daemon.\n"
     ".SH EXIT STATUS\n"
     "0 for success, 1 for failure, 2 for bad usage, and 69 if a host cannot be reached.\n"
-    "\\fBrun\\fR, \\fBexec\\fR and \\fBwait\\fR pass on that of the command.\n"
+    "\\fBrun\\fR, \\fBshell\\fR, \\fBattach\\fR, \\fBexec\\fR and \\fBwait\\fR\n"
+    "pass on the job's own status.\n"
     ".SH SEE ALSO\n"
     "The full manual is in \\fIshare/doc/tessel\\fR, beneath where tessel is installed.\n";
 
@@ -68,8 +69,10 @@ static void put_examples(const char *lines, FILE *out)
     fputs(".fi\n", out);
 }
 
-static void put_option(const struct option *option, FILE *out)
+static void put_option(const struct option *option, const char *help, FILE *out)
 {
+    if (!help)
+        return;
     fputs(".TP\n", out);
     if (option->letter)
         fprintf(out, "\\fB\\-%c\\fR, ", option->letter);
@@ -79,7 +82,7 @@ static void put_option(const struct option *option, FILE *out)
     if (option->value)
         fprintf(out, " \\fI%s\\fR", option->value);
     fputc('\n', out);
-    put_text(option->help, out);
+    put_text(help, out);
     fputc('\n', out);
 }
 
@@ -92,7 +95,7 @@ static void put_command_page(const struct command *command, FILE *out)
     fputs(".SH OPTIONS\n", out);
     const struct option *known[COMMAND_OPTIONS_MAX];
     for (size_t i = 0, count = command_options(command, known); i < count; i++)
-        put_option(known[i], out);
+        put_option(known[i], help_on_option(command, known[i]), out);
     put_examples(command->examples, out);
     fputs(".SH SEE ALSO\n.BR tessel (1)\n", out);
 }
