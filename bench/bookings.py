@@ -11,7 +11,8 @@ CONFIG = """
 enforcement: advisory
 machine: {cpus: 64, mem: 256G, gpus: [{name: RTX 3090, mem: 24G, count: 16}]}
 """
-JOBS = {"no time limit": [], "`-t 1h`": ["-t", "1h"], "`-t 30d`": ["-t", "30d"]}
+JOBS: dict[str, list[str]] = {
+    "no time limit": [], "`-t 1h`": ["-t", "1h"], "`-t 30d`": ["-t", "30d"]}
 
 
 def book(home: Path) -> None:
@@ -31,9 +32,10 @@ def book(home: Path) -> None:
 def main() -> None:
     with throwaway_home(CONFIG) as empty, throwaway_home(CONFIG) as booked:
         book(booked)
-        times = medians(empty, 201, *(
+        commands = [
             ["/usr/bin/env", f"TESSEL_HOME={home}", TESSEL, "run", "-g", "1", *limit, "true"]
-            for limit in JOBS.values() for home in (empty, booked)))
+            for limit in JOBS.values() for home in (empty, booked)]
+        times = medians(empty, 201, *commands)
     print(f"| `tessel run -g 1 true` with | no bookings, ms | {BOOKINGS:,} bookings, ms | × |")
     print("| --- | --- | --- | --- |")
     for job, without, beside in zip(JOBS, times[::2], times[1::2]):

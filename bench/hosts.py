@@ -14,8 +14,7 @@ HOSTS = [f"gpu{number}" for number in range(1, 11)]
 ROUND_TRIP, ROUNDS = 0.05, 7
 SETTINGS = {"OpenSSH's defaults": "",
             "`KexAlgorithms curve25519-sha256`": "KexAlgorithms curve25519-sha256",
-            "`ControlMaster`": "ControlMaster auto\nControlPath ~/.ssh/%C\n"
-                                         "ControlPersist 10m"}
+            "`ControlMaster`": "ControlMaster auto\nControlPath ~/.ssh/%C\nControlPersist 10m"}
 
 
 def seconds_for(*command: str) -> float:
