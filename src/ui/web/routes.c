@@ -67,8 +67,10 @@ static int report_params(const char *rest, const struct evkeyvalq *query, json_t
     };
     if (zone_check(given(query, "zone"), err) < 0)
         return error_result(err);
-    AUTO(zone_leave) char *outer = zone_enter(given(query, "zone") ?: getenv("TZ"));
-    return report_question(&words, ret, err);
+    char *outer = zone_enter(given(query, "zone") ?: getenv("TZ"));
+    int result = report_question(&words, ret, err);
+    zone_leave(&outer);
+    return result;
 }
 
 static int timeline_params(const char *rest, const struct evkeyvalq *query, json_t **ret,
