@@ -70,6 +70,16 @@ def test_jobs_with_no_limit_run_on_and_push_a_reservation_past_the_edge(four, pa
     assert page.text(on_row(1, ".beyond")).endswith("later") and not page.count(".promised")
 
 
+def test_a_limit_that_a_booking_has_cut_is_drawn(four, page):
+    four("book", "now", "-g", 4, "--for", "1h")
+    four("drain", "--from", "+2h", "--for", "1h")
+    job = four.occupy("--booking", "now", "-g", 1)
+    assert 6000 < four.job(job)["limit_seconds"] < 7200
+    page.open(f"{Visitor.start(four).url}#/timeline/1d")
+    eventually(lambda: page.count(".live"))
+    assert place(page, ".live")[1] == pytest.approx(2 / 8, abs=0.01)
+
+
 def test_booked_and_drained_cards_are_not_free(four, page):
     four("book", "now", "-g", 1, "-c", 2, "--for", "1h")
     four("book", "class", "-g", 2, "--from", "+2h", "--for", "1h")

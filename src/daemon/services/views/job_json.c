@@ -79,6 +79,12 @@ static int64_t run_ms(const struct job_record *job)
                           job->ended_at ?: clock_wall_ms());
 }
 
+/* A booking may have cut that of a running job. */
+static json_t *limit_json(const struct daemon *daemon, const struct job_record *job)
+{
+    return scaled_figure(sched_time_limit(daemon_sched(daemon), job->id) ?: job->spec.needs.time_ms ?: -1, SECOND_MS);
+}
+
 /* Consumes `object`. */
 static json_t *keep_only(json_t *object, const char *const *keys, size_t count)
 {
@@ -165,6 +171,7 @@ static json_t *full_json(const struct daemon *daemon, const struct job_record *j
     json_object_set_new(json, "log", log_json(daemon, job, current));
     json_object_set_new(json, "error_log", error_log_json(job, current));
     json_object_set_new(json, "needs", needs_to_json(&spec->needs));
+    json_object_set_new(json, "limit_seconds", limit_json(daemon, job));
     json_object_set_new(json, "granted", current ? grant_to_json(&current->grant) : json_null());
     struct backend *backend = daemon_backend_for(daemon, &spec->needs);
     if (backend->ops->describe && !is_private(job))
@@ -232,7 +239,7 @@ static json_t *tile_json(const struct daemon *daemon, const struct job_record *j
     if (current && !current->grant.exclusive) /* the same long list in every job */
         json_object_del(granted, "cpus");
     return json_pack(
-        "{sI sI si si so so so ss so sb so so so so so so so so so}", "id", (json_int_t)job->id,
+        "{sI sI si si so so so ss so sb so so so so so so so so so so}", "id", (json_int_t)job->id,
         "uid", (json_int_t)job->submitter.uid, "preemptions", job_record_evictions(job), "attempt",
         job->attempt, "name", json_from_text(job->spec.name), "user",
         json_from_text(job->submitter.user), "project",
@@ -243,7 +250,8 @@ static json_t *tile_json(const struct daemon *daemon, const struct job_record *j
         usage_now_json(daemon, job), "submitted_at", json_from_time(job->submitted_at),
         "started_at", json_from_time(current ? current->started_at : 0), "ended_at",
         json_from_time(job->ended_at), "waited_seconds", scaled_figure(waited_ms(job), SECOND_MS),
-        "run_seconds", scaled_figure(current ? run_ms(job) : -1, SECOND_MS));
+        "limit_seconds", limit_json(daemon, job), "run_seconds",
+        scaled_figure(current ? run_ms(job) : -1, SECOND_MS));
 }
 
 static void forget_private_parts(struct job_record *job)

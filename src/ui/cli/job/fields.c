@@ -98,7 +98,7 @@ static const struct field {
     { { "ATTEMPT", COLUMN_RIGHT }, as_is, "attempt", NULL },
     { { "PRIORITY", COLUMN_RIGHT }, as_is, "priority", NULL },
     { { "TIME", COLUMN_RIGHT }, time_of, NULL, NULL },
-    { { "LIMIT", COLUMN_RIGHT }, as_span, "needs", "time_seconds" },
+    { { "LIMIT", COLUMN_RIGHT }, as_span, "limit_seconds", NULL },
     { { "SUBMITTED", 0 }, as_local_time, "submitted_at", NULL },
     { { "STARTED", 0 }, as_local_time, "started_at", NULL },
     { { "ENDED", 0 }, as_local_time, "ended_at", NULL },

@@ -45,7 +45,7 @@ function useCells(job) {
 
 /** @param {Tile} job @param {Scene} scene */
 function runningRow(job, scene) {
-  const limit = job.needs.time_seconds;
+  const limit = job.limit_seconds;
   return { key: job.id, cells: [
     [nameCell(job), job.state !== "running" && [" ", stateBadge(job.state)],
       job.reason && h("div.quiet", {}, prose(text(job.reason.text)))],

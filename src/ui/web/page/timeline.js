@@ -83,7 +83,7 @@ function runBars(scene, timeline) {
     job.started_at && (job.needs.on ?? "local") === "local" && !known.has(`${job.id} ${job.started_at}`));
   return [...timeline.attempts.map((job) => runBar(job, now)), ...timeline.merged.map((each) => mergedBar(each, now)),
     ...fresh.map((job) => runBar({ ...job, ended_by: job.ended_at && job.reason?.code }, now,
-      (job.needs.time_seconds ?? Infinity) - (job.run_seconds ?? 0)))];
+      (job.limit_seconds ?? Infinity) - (job.run_seconds ?? 0)))];
 }
 
 /** @param {Bar} bar */

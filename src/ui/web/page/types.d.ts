@@ -38,6 +38,7 @@ interface Tile extends Owned {
   ended_at: string | null;
   waited_seconds: Figure;
   run_seconds: Figure;
+  limit_seconds: Figure;
   more?: number;
   due_at?: string | null;
   gpus?: number[];
