@@ -268,7 +268,9 @@ def test_only_a_loss_requeues_a_job_that_asks_for_that(t):
 
     job, pid, shim = start("pid", requeue="if_lost")  # and then an orderly shutdown
     by_itself, doomed, its_shim = start("doomed", requeue="if_lost")
+    daemon = t.daemon_pid()
     t("daemon", "stop")
+    eventually(lambda: not is_alive(daemon))  # which is how a shim knows that there is none
     os.kill(doomed, signal.SIGUSR1)
     os.kill(pid, signal.SIGTERM)
     eventually(lambda: not is_alive(shim) and not is_alive(its_shim))

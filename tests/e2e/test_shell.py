@@ -109,6 +109,19 @@ def test_a_shell_outlasts_its_connection_and_the_daemon(ten, desk):
     assert f"\nstill {cards}\n" in log and "\033" not in log and "1040" not in log
 
 
+def test_a_job_that_ends_as_one_attaches_overwrites_nothing(t, desk):
+    t("daemon", "start")
+    script = f"echo $TMUX_TMPDIR > folder; {until('gate')}; echo last words"
+    t.ask("submit", command=["sh", "-c", script], cwd=str(t.dir), terminal=True,
+          context={"env": [f"PATH={t.env['PATH']}"]})
+    tmux = Path(read_line(t.dir / "folder").strip()) / "tmux"
+    tmux.unlink()
+    tmux.write_text(f"#!/bin/sh\ntouch {t.dir}/gate; exit 1\n")
+    tmux.chmod(0o755)
+    sit_down(desk)
+    enter(desk, "seq 3; tessel attach 1; echo status $?", "^1\n2\n3\n+last words\nstatus 0")
+
+
 def test_the_command_gets_its_arguments_and_its_last_words_stay(t, desk):
     words = [";", "a;", "#{pid}", "#(true)", "", "x\ny", "\udcff", "~", "z" * 50000]
     (t.dir / "words").write_bytes(b"".join(os.fsencode(word) + b"\0" for word in words))

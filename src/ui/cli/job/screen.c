@@ -9,10 +9,11 @@
 #include "base/os/spawn.h"
 #include "host/exec/socket_folder.h"
 
-/* No mouse, focus or paste reports, plain keys and text, and back from the alternate screen. */
+/* No mouse, focus or paste reports, plain keys and text, and back from the alternate screen.
+ * Resetting the margins would move the cursor home, over old text if tmux never drew anything. */
 #define RESET_MODES                                                                                \
-    "\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?1006l\033[?2004l\033[?1l\033>\033[r\033[m"  \
-    "\033[?25h\033[?1049l\r\n"
+    "\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?1006l\033[?2004l\033[?1l\033>"              \
+    "\0337\033[r\0338\033[m\033[?25h\033[?1049l\r\n"
 
 int screen_check(const char *command, struct error *err)
 {
