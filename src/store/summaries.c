@@ -88,23 +88,33 @@ static void on_row(sqlite3_context *call, int count, sqlite3_value **row)
     reader->visit(reader->context, &job);
 }
 
+static void read_range(struct store *store, int64_t first, int64_t last)
+{
+    sql_integer(store,
+                sql_query(store,
+                          "SELECT 1 FROM jobs NOT INDEXED CROSS JOIN specs ON specs.id = spec"
+                          " WHERE jobs.id BETWEEN ? AND ? AND summarize(" SUMMARY_COLUMNS ")",
+                          "ii", first, last));
+}
+
 /* By a function that the query calls, as store_each_use() does. */
 void store_each_summary(struct store *store, struct id_range ids, job_summary_fn *visit,
                         void *context)
 {
+    sql_script(store, "PRAGMA mmap_size = 2147418112"); /* which saves copying every page */
     struct reader reader = { store, visit, context,
                              .tag = sql_query(
                                  store, "SELECT spec, tag FROM tags ORDER BY spec, position", "") };
     next_tag(&reader);
     sqlite3_create_function(store->db, "summarize", COLUMNS, SQLITE_UTF8, &reader, on_row, NULL,
                             NULL);
-    sql_integer(
-        store,
-        sql_query(store,
-                  "SELECT 1 FROM jobs NOT INDEXED CROSS JOIN specs ON specs.id = spec"
-                  " WHERE jobs.id BETWEEN ? AND ? AND CASE WHEN spec IN (SELECT first FROM staged)"
-                  " THEN 0 ELSE summarize(" SUMMARY_COLUMNS ") END",
-                  "ii", ids.first, ids.last));
+    sqlite3_stmt *staged = sql_query(
+        store, "SELECT first, last FROM staged WHERE last >= ? AND first <= ? ORDER BY first", "ii",
+        ids.first, ids.last);
+    for (; sql_row(store, staged); ids.first = sqlite3_column_int64(staged, 1) + 1)
+        read_range(store, ids.first, sqlite3_column_int64(staged, 0) - 1);
+    sql_done(&staged);
+    read_range(store, ids.first, ids.last);
     sql_done(&reader.tag);
     sqlite3_create_function(store->db, "summarize", COLUMNS, SQLITE_UTF8, NULL, NULL, NULL, NULL);
     MAP_FOREACH(struct project, project, &reader.projects) {

@@ -85,9 +85,13 @@ static void keep_first(struct finder *finder, size_t keep)
 }
 
 /* Takes what the row owns. */
-static void offer(struct finder *finder, const struct row *row)
+static void offer(struct finder *finder, struct row *row)
 {
-    finder->total++;
+    bool was_cut = finder->total++ >= 2 * (int64_t)finder->keep;
+    if (was_cut && compare_rows(row, &finder->rows[finder->keep - 1], (void *)finder->search) > 0) {
+        row_free(row);
+        return;
+    }
     finder->rows[finder->count++] = *row;
     if (finder->count == 2 * finder->keep)
         keep_first(finder, finder->keep);
