@@ -3,6 +3,8 @@ import { h } from "./dom.js";
 import { between, clock, counted, text } from "./format.js";
 import { jobLink, prose } from "./parts.js";
 
+export const UNFINISHED = "running,paused,pending,held";
+
 /** @param {Tile} job */
 export function jobTags(job) {
   const tags = [job.over_quota && "over quota", job.needs.booking && `in ${job.needs.booking}`,

@@ -1,6 +1,6 @@
 // Every job, waiting or long ended: searching, sorting and paging.
 import { ask, asMistake, me, Refusal } from "./api.js";
-import { nameCell, needsCell, reasonCell, startCell } from "./cells.js";
+import { nameCell, needsCell, reasonCell, startCell, UNFINISHED } from "./cells.js";
 import { h } from "./dom.js";
 import { clock, number, sentence, span, text } from "./format.js";
 import { buttons } from "./own.js";
@@ -10,7 +10,6 @@ import { addressOf } from "./place.js";
 
 const PAGE = 50, TASKS_PAGE = 20;
 const STATES = ["done", "failed", "cancelled", "running", "paused", "pending", "held"];
-export const UNFINISHED = "running,paused,pending,held";
 const STATE_CHOICES = [["", "any"], [UNFINISHED, "unfinished"], ["pending,held", "waiting"], ["running,paused", "running"],
   ["done,failed,cancelled", "ended"], ["done"], ["failed"], ["cancelled"]];
 /** Each heading that sorts, with the way that it goes first. @type {Record<string, string | undefined>} */

@@ -1,23 +1,16 @@
 // Chooses the view from the address, and keeps it fresh while the page is in sight.
 import { ask, download, learnMe, Refusal } from "./api.js";
-import { drawCharts } from "./charts.js";
 import { find, h, show, showAnew } from "./dom.js";
 import { moment, sentence, span, text } from "./format.js";
-import { jobView } from "./job.js";
-import { jobsView } from "./jobs.js";
 import { nowView } from "./now.js";
-import { act } from "./own.js";
 import { learnOwners } from "./owners.js";
 import { emptyState, panel } from "./parts.js";
 import { followForms, here, restorePlace } from "./place.js";
-import { quotasView } from "./quotas.js";
-import { timelineView } from "./timeline.js";
-import { usageView } from "./usage.js";
 
 const EVERY_MS = 1000;
 const TABS = [["", "Now"], ["jobs", "Jobs"], ["timeline", "Timeline"], ["usage", "Usage"], ["quotas", "Quotas"]];
-/** @type {Map<string, View>} */
-const VIEWS = new Map(Object.entries({ job: jobView, jobs: jobsView, timeline: timelineView, usage: usageView, quotas: quotasView }));
+// All but the first view is fetched after that is drawn, which it would otherwise delay.
+const later = () => import("./later.js");
 
 let turn = 0, timer = 0, drawnAt = 0, drawnView = "", arrived = true;
 
@@ -42,7 +35,7 @@ async function refresh() {
     /** @type {[Scene, unknown]} */
     const [scene] = await Promise.all([ask("scene"), learnMe()]);
     learnOwners(scene);
-    const content = await (VIEWS.get(place.view) ?? nowView)(scene, place);
+    const content = await ((place.view && (await later()).VIEWS.get(place.view)) || nowView)(scene, place);
     if (own !== turn) return;
     document.title = `${text(scene.host)} · tessel`;
     show(find("#host"), text(scene.host));
@@ -51,7 +44,7 @@ async function refresh() {
     else showAnew(find("main"), content);
     if (arrived) restorePlace(place.view === drawnView);
     [drawnAt, drawnView, arrived] = [Date.now(), place.view, false];
-    await drawCharts();
+    await (await later()).drawCharts();
   } catch (error) {
     if (own === turn) showTrouble(error);
   }
@@ -61,6 +54,7 @@ async function refresh() {
 /** @param {HTMLElement} button */
 async function press({ dataset }) {
   try {
+    const { act } = await later();
     if (dataset.download) await download(dataset.download, "usage.csv");
     else if (!dataset.confirm || confirm(dataset.confirm)) show(find("#said"), await act(dataset.job ?? "", dataset.action ?? ""));
   } catch (error) {

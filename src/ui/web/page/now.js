@@ -1,9 +1,8 @@
 // The first view: what is free, who holds the rest, whether they use it, and whose turn it is.
 import { me } from "./api.js";
-import { nameCell, needsCell, reasonCell, startCell } from "./cells.js";
+import { nameCell, needsCell, reasonCell, startCell, UNFINISHED } from "./cells.js";
 import { h } from "./dom.js";
 import { between, clock, counted, number, percent, size, span, text } from "./format.js";
-import { UNFINISHED } from "./jobs.js";
 import { machineMap } from "./map.js";
 import { colourOf, ownerCell } from "./owners.js";
 import { emptyState, figure, meter, panel, prose, searchBox, stateBadge, table } from "./parts.js";
