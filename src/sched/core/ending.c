@@ -114,9 +114,11 @@ int job_end_attempt(struct sched *sched, struct job *job, const struct outcome *
     enum job_state state = outcome_final_state(outcome);
     outcome->ended_at = MAX(outcome->ended_at ?: sched->now, job->run->started_at);
     emit(sched, (struct action){ ACTION_CLOSE_ATTEMPT, job->id, job->attempt, .outcome = outcome });
-    recent_note_end(sched, job->run);
+    /* It may have ended long ago, as when the machine has been off. */
+    int64_t ended_at = MIN(outcome->ended_at, sched->now);
+    recent_note_end(sched, job->run, ended_at);
     regroup_for_outcome(sched, job, outcome);
-    history_note_end(sched, job->run,
+    history_note_end(sched, job->run, ended_at,
                      given->reason.code != REASON_PREEMPTED && !job->run->requeueing);
     bool may_repeat = state == JOB_FAILED && !job->run->stopping && !job->attached;
     if (may_repeat && excuse(sched, job, outcome))

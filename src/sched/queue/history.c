@@ -213,12 +213,12 @@ static void remember_user(struct sched *sched, const struct user *user)
                        (json_int_t)user->ends.amount));
 }
 
-void history_note_end(struct sched *sched, const struct run *run, bool finished)
+void history_note_end(struct sched *sched, const struct run *run, int64_t ended_at, bool finished)
 {
     struct group *group = run->job->group;
     struct user *user = group->user;
     struct kind *kind = find_kind(sched, group->kind);
-    int64_t ran_ms = attempt_run_ms(run->started_at, run->interruption, sched->now);
+    int64_t ran_ms = attempt_run_ms(run->started_at, run->interruption, ended_at);
     if (finished)
         learn_length(sched, group, kind, ran_ms);
     kind->served_at = MAX(kind->served_at, run->started_at);

@@ -217,7 +217,7 @@ int64_t order_waiting_since(const struct group *group);
 /* history.c: what runs have taught, about how long jobs take and what each user has had. */
 
 /* Call it before any run is closed. One that was cut short says nothing about run times. */
-void history_note_end(struct sched *sched, const struct run *run, bool finished);
+void history_note_end(struct sched *sched, const struct run *run, int64_t ended_at, bool finished);
 void history_recall_kind(struct sched *sched, const char *name, const struct memo *memo);
 void history_recall_size(struct sched *sched, const char *name, const struct memo *memo);
 void history_recall_user(struct sched *sched, const char *name, const struct memo *memo);

@@ -137,4 +137,4 @@ void share_figures(const struct sched *sched, size_t node, struct quota_figures 
 struct project *recent_find_project(struct sched *sched, const char *name);
 void recent_recall(struct sched *sched, const char *name, const struct memo *memo);
 /* Call it before the run is closed. */
-void recent_note_end(struct sched *sched, const struct run *run);
+void recent_note_end(struct sched *sched, const struct run *run, int64_t ended_at);

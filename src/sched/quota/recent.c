@@ -68,10 +68,10 @@ static void note(struct sched *sched, struct project *use, const double *parts)
                        use->parts[RECENT_CARDS]));
 }
 
-void recent_note_end(struct sched *sched, const struct run *run)
+void recent_note_end(struct sched *sched, const struct run *run, int64_t ended_at)
 {
     double parts[RECENT_KINDS] = { 0 };
-    add_run(sched, run, sched->now, parts);
+    add_run(sched, run, ended_at, parts);
     note(sched, run->job->group->project, parts);
 }
 

@@ -430,9 +430,25 @@ static void test_quotas_beyond_the_machine_are_scaled(void **state)
     assert_true(lab_running(&lab, "A") == 6 && lab_running(&lab, "B") == 2);
 }
 
+static void test_an_end_that_is_heard_of_late_counts_as_it_was(void **state)
+{
+    (void)state;
+    AUTO_LAB struct lab lab = lab_new(1, 0);
+    lab_open(&lab);
+    struct needs needs = { .cpu_milli = 1000 };
+    struct outcome outcome = { .signal = -1, .ended_at = lab.now + HOUR_MS };
+    int64_t id = lab_submit(&lab, NULL, 1, needs);
+    lab.now += 3 * DAY_MS;
+    lab_apply(&lab, (struct sched_event){ EVENT_ENDED, id, .outcome = &outcome }, NULL);
+    struct reason reason;
+    sched_explain(lab.sched, lab_submit(&lab, NULL, 2, needs), lab.now, &reason);
+    assert_in_range(reason.estimated_start - lab.now, HOUR_MS - MINUTE_MS, HOUR_MS + MINUTE_MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_an_end_that_is_heard_of_late_counts_as_it_was),
         cmocka_unit_test(test_1_borrowing_and_a_limit),
         cmocka_unit_test(test_2_weights),
         cmocka_unit_test(test_3_rounding),
