@@ -269,3 +269,9 @@ def test_config_check_and_show_need_no_daemon(ten):
     assert ten.json("config", "show", "copy.yaml") == shown
     assert "missing.yaml" in ten("config", "check", "missing.yaml", status=1).stderr
     assert ten.daemon_pid() is None
+
+
+def test_status_says_what_is_free_of_a_counted_resource(bare):
+    bare.configure("machine: {cpus: 4, mem: 8G, gpus: []}\nresources: {matlab: 3}")
+    bare.occupy("--use", "matlab=1")
+    assert "1 of 3 held, 2 free" in bare("status").stdout

@@ -35,8 +35,9 @@ static void add_resource(struct table *table, const char *label, const json_t *r
     AUTO_FREE char *others =
         outside ? xasprintf(", %s used outside tessel", resource_format(kind, outside).text) : NULL;
     int64_t booked = json_get_scaled(resource, "booked", scale);
-    int64_t left = drained ? MAX(0, total - held - outside - booked)
-                           : json_get_scaled(resource, "free", scale);
+    int64_t left = drained || !json_object_get(resource, "free") /* only CPUs and memory have it */
+                       ? MAX(0, total - held - outside - booked)
+                       : json_get_scaled(resource, "free", scale);
     AUTO_FREE char *text = xasprintf(
         "%s of %s held%s%s, %s %s", resource_format(kind, held).text,
         resource_format(kind, total).text, others ?: "",
