@@ -27,6 +27,11 @@ static json_t *resource_json(const struct sched *sched, size_t resource)
     return amount_json(sched, -1, resource, machine_total(sched_machine(sched), resource));
 }
 
+static json_t *span_json(int64_t ms)
+{
+    return ms ? json_from_scaled(ms, SECOND_MS) : json_null();
+}
+
 static json_t *partitions_json(const struct daemon *daemon)
 {
     const struct machine *machine = sched_machine(daemon_sched(daemon));
@@ -39,13 +44,12 @@ static json_t *partitions_json(const struct daemon *daemon)
                                   json_integer(machine->cards[node->first_card + card].index));
         json_array_append_new(
             partitions,
-            json_pack(
-                "{so so so so so so sb}", "name", json_from_text(node->name), "max_time_seconds",
-                node->max_time_ms ? json_from_scaled(node->max_time_ms, SECOND_MS) : json_null(),
-                "members", json_from_strv(&node->members), "cpus",
-                amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_CPU, node->cpu_milli), "mem",
-                amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_MEM, node->mem), "gpus",
-                cards, "drained", is_drained(daemon, DRAIN_PARTITION, node->name)));
+            json_pack("{so so so so so so sb}", "name", json_from_text(node->name),
+                      "max_time_seconds", span_json(node->max_time_ms), "members",
+                      json_from_strv(&node->members), "cpus",
+                      amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_CPU, node->cpu_milli),
+                      "mem", amount_json(daemon_sched(daemon), (ssize_t)i, RESOURCE_MEM, node->mem),
+                      "gpus", cards, "drained", is_drained(daemon, DRAIN_PARTITION, node->name)));
     }
     return partitions;
 }
@@ -156,11 +160,6 @@ static json_t *notes_json(const struct daemon *daemon)
     if (settings_are_stale(daemon))
         json_array_append_new(notes, json_string(STALE_CONFIG_NOTE));
     return notes;
-}
-
-static json_t *span_json(int64_t ms)
-{
-    return ms ? json_from_scaled(ms, SECOND_MS) : json_null();
 }
 
 /* Sets its own `drain`, or else that of what it is in. Returns that, or null. */

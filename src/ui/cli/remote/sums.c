@@ -2,12 +2,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/report.h"
 #include "base/time_unit.h"
 #include "ui/cli/machine/report.h"
 #include "ui/cli/remote/lab.h"
 #include "ui/term/term.h"
 
-enum { TABLE_JOBS = 20, USUAL_JOBS = 1000, ROWS_MAX = 100000 };
+enum { TABLE_JOBS = 20, USUAL_JOBS = 1000 };
 
 int lab_plan_report(const struct args *args, int64_t *ret_asked, int64_t *ret_shown,
                     struct error *err)
@@ -16,11 +17,11 @@ int lab_plan_report(const struct args *args, int64_t *ret_asked, int64_t *ret_sh
     bool is_table = !args_has(args, OPT_JSON) && !args_has(args, OPT_CSV);
     if (args_has(args, OPT_JSON) && args_has(args, OPT_CSV))
         return error_set(err, EINVAL, "--json contradicts --csv; drop one");
-    *ret_shown = strcasecmp(by, "job") != 0 ? ROWS_MAX : is_table ? TABLE_JOBS : USUAL_JOBS;
-    if (limit && parse_integer(limit, 1, ROWS_MAX, ret_shown, err) < 0)
+    *ret_shown = strcasecmp(by, "job") != 0 ? REPORT_ROWS_MAX : is_table ? TABLE_JOBS : USUAL_JOBS;
+    if (limit && parse_integer(limit, 1, REPORT_ROWS_MAX, ret_shown, err) < 0)
         return error_prefix(err, "--limit");
     /* A row that is small on each host may be among the largest of all. */
-    *ret_asked = strcasestr(by, "job") ? *ret_shown : ROWS_MAX;
+    *ret_asked = strcasestr(by, "job") ? *ret_shown : REPORT_ROWS_MAX;
     return 0;
 }
 
